@@ -1,0 +1,12 @@
+// Files built into the program. The Makefile finds these macros at the start of a line.
+#pragma once
+
+// Defines name_start and name_end; a NUL byte stands at name_end.
+#define EMBED_FILE(name, path)                                                        \
+	__asm__(".pushsection .rodata." #name ",\"a\"\n.balign 8\n" #name "_start:\n" \
+		".incbin \"" path "\"\n" #name "_end:\n.byte 0\n.popsection");        \
+	extern const char name##_start[] __attribute__((visibility("hidden"))),       \
+		name##_end[] __attribute__((visibility("hidden")))
+
+// bpf/NAME.bpf.c, as NAME_start and NAME_end.
+#define EMBED_BPF(name) EMBED_FILE(name, BUILD_DIR "/bpf/" #name ".bpf.o")

@@ -1,0 +1,32 @@
+// One table of options feeds both the parser and the help.
+#pragma once
+
+#include <stdint.h>
+
+enum { OPTION_LONG_ONLY = 256, OPTION_OPERAND = 1 };
+
+struct option_spec {
+	int id;		   // the short letter, or a number from OPTION_LONG_ONLY up
+	const char *name;  // the long name; NULL makes the row a heading
+	const char *value; // what its value is called; NULL for a switch
+	const char *help;  // NULL ends the table
+};
+
+// Called for each option in order, and with OPTION_OPERAND for each other word before "--".
+typedef void option_handler(void *context, int id, const char *value);
+
+struct command_line {
+	const char *synopsis, *examples;
+	const struct option_spec *options;
+};
+
+// Answers --help and --version, and exits with EXIT_USAGE on a wrong call.
+// Returns the words after "--", or NULL if there is no "--".
+char **options_parse(const struct command_line *line, int argc, char **argv,
+		     option_handler *handler, void *context);
+
+// These exit with EXIT_USAGE, naming `option`, on a value that does not fit.
+uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);
+uint64_t options_duration_ns(const char *option, const char *text, uint64_t least);
+// The index of `text` among the NULL-terminated choices.
+int options_choice(const char *option, const char *text, const char *const *choices);

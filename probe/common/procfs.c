@@ -1,0 +1,150 @@
+#include "common/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+char *read_file_at(int directory, const char *path, size_t *size)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	size_t used = 0, capacity = 0;
+	char *text = NULL;
+	ssize_t step;
+
+	if (fd < 0)
+		return NULL;
+	do {
+		if (used == capacity)
+			text = xreallocarray(text, (capacity = MAX(2 * capacity, 8192)) + 1, 1);
+		step = TEMP_FAILURE_RETRY(read(fd, text + used, capacity - used));
+		used += MAX(step, 0);
+	} while (step > 0);
+	if (step < 0) {
+		free(text);
+		return NULL;
+	}
+	text[used] = 0;
+	if (size)
+		*size = used;
+	return text;
+}
+
+static void add_numbered_entries(const char *path, pid_list *list)
+{
+	DIR *directory = opendir(path);
+
+	if (!directory)
+		return;
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		pid_t pid = atoi(entry->d_name);
+
+		if (pid > 0)
+			vec_push(list, pid);
+	}
+	closedir(directory);
+}
+
+void procfs_processes(pid_list *list)
+{
+	add_numbered_entries("/proc", list);
+}
+
+void procfs_threads(pid_t pid, pid_list *list)
+{
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/task", pid);
+	add_numbered_entries(path, list);
+}
+
+static pid_t parent_of(pid_t pid)
+{
+	char path[32], *status, *name_end;
+	pid_t parent = 0;
+
+	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	status = read_file_at(AT_FDCWD, path, NULL);
+	if (status && (name_end = strrchr(status, ')')) && strlen(name_end) > 4)
+		parent = atoi(name_end + 4);
+	free(status);
+	return parent;
+}
+
+struct birth {
+	pid_t parent, child;
+};
+
+static int by_parent(const void *left, const void *right)
+{
+	return ((const struct birth *)left)->parent - ((const struct birth *)right)->parent;
+}
+
+// The "children" files may skip a child while a sibling exits, so each process is asked instead.
+void procfs_add_descendants(pid_list *list)
+{
+	pid_list all = { 0 };
+	struct birth *births;
+
+	procfs_processes(&all);
+	births = xcalloc(all.count + 1, sizeof *births);
+	for (size_t i = 0; i < all.count; i++) {
+		births[i] = (struct birth){ parent_of(all.items[i]), all.items[i] };
+		vec_each(listed, list)
+			if (*listed == births[i].child)
+				births[i].parent = 0;
+	}
+	qsort(births, all.count, sizeof *births, by_parent);
+	for (size_t i = 0; i < list->count; i++) {
+		struct birth key = { .parent = list->items[i] };
+		struct birth *birth = bsearch(&key, births, all.count, sizeof key, by_parent);
+
+		while (birth && birth > births && birth[-1].parent == key.parent)
+			birth--;
+		for (; birth && birth->parent == key.parent; birth++)
+			vec_push(list, birth->child);
+	}
+	free(births);
+	vec_free(&all);
+}
+
+void cgroup_processes(int directory, pid_list *list)
+{
+	char *members = read_file_at(directory, "cgroup.procs", NULL), *rest = members;
+	DIR *entries = fdopendir(openat(directory, ".", O_RDONLY | O_CLOEXEC));
+
+	for (char *line; (line = strsep(&rest, "\n"));)
+		if (atoi(line) > 0) // 0 stands for a process outside our pid namespace
+			vec_push(list, atoi(line));
+	free(members);
+	if (!entries)
+		return;
+	for (struct dirent *entry; (entry = readdir(entries));) {
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0) {
+			AUTO_CLOSE int child =
+				openat(directory, entry->d_name, O_RDONLY | O_CLOEXEC);
+
+			cgroup_processes(child, list);
+		}
+	}
+	closedir(entries);
+}
+
+int cgroup_open(const char *path)
+{
+	int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs filesystem;
+
+	if (directory < 0)
+		return diag_fail(
+			"cannot open the cgroup %s: %m; /proc/PID/cgroup names a process's", path);
+	if (fstatfs(directory, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC)
+		return directory;
+	close(directory);
+	return diag_fail(
+		"%s is not a cgroup v2 directory; 'findmnt -t cgroup2' shows where they are", path);
+}

@@ -1,0 +1,21 @@
+// Which processes there are, as /proc and cgroup v2 tell it.
+#pragma once
+
+#include "common/memory.h"
+
+#include <sys/types.h>
+
+typedef VEC(pid_t) pid_list;
+
+// The whole file with a NUL after it, to free; NULL with errno set. `size` may be NULL.
+char *read_file_at(int directory, const char *path, size_t *size);
+
+// These append to the list. A process that is gone adds nothing.
+void procfs_processes(pid_list *list);
+void procfs_threads(pid_t pid, pid_list *list);
+// The present descendants of the processes in the list, parents before their children.
+void procfs_add_descendants(pid_list *list);
+// The processes of a cgroup v2 directory and of all below it.
+void cgroup_processes(int directory, pid_list *list);
+// Opens a cgroup v2 directory; -1 after saying why not.
+int cgroup_open(const char *path);

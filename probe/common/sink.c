@@ -1,0 +1,187 @@
+#include "common/sink.h"
+
+#include "common/stop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+// Small enough to stay in the CPU's cache between formatting and write.
+enum { FLUSH_SIZE = 128 * 1024 };
+
+static void sink_init(struct sink *sink, const char *path, int fd)
+{
+	*sink = (struct sink){ .path = path, .fd = fd };
+	sink_grow(sink, FLUSH_SIZE);
+}
+
+static bool is_stdout(const char *path)
+{
+	return !path || strcmp(path, "-") == 0;
+}
+
+static int refuse(const char *path)
+{
+	return diag_fail("cannot write %s: %m; choose another place for the output", path);
+}
+
+int sink_open(struct sink *sink, const char *path)
+{
+	int fd;
+
+	if (is_stdout(path)) {
+		sink_init(sink, "the output", STDOUT_FILENO);
+		return 0;
+	}
+	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
+	if (fd < 0)
+		return refuse(path);
+	sink_init(sink, path, fd);
+	return 0;
+}
+
+// Returns how much was written; less than all sets sink->error.
+static size_t write_buffer(struct sink *sink, int fd)
+{
+	size_t size = sink->cursor - sink->start, done = 0;
+	int interruptions = 0;
+
+	while (done < size && !sink->error) {
+		ssize_t step = write(fd, sink->start + done, size - done);
+
+		if (step >= 0) {
+			done += step;
+			interruptions = 0;
+		} else if (errno == EAGAIN) {
+			struct pollfd writable = { .fd = fd, .events = POLLOUT };
+
+			interruptions += poll(&writable, 1, -1) < 0;
+		} else if (errno == EINTR) {
+			interruptions++;
+		} else {
+			sink->error = errno;
+		}
+		if (stop_signal() && interruptions > STOP_PATIENCE_S)
+			sink->error = ETIMEDOUT;
+	}
+	return done;
+}
+
+static size_t replace_file(struct sink *sink)
+{
+	char *draft = xasprintf("%s.XXXXXX", sink->path);
+	int fd = sink->error ? -1 : mkostemp(draft, O_CLOEXEC);
+	size_t done = fd < 0 ? 0 : write_buffer(sink, fd);
+
+	if (!sink->error && (fd < 0 || fchmod(fd, 0644) || rename(draft, sink->path)))
+		sink->error = errno;
+	if (fd >= 0 && sink->error)
+		unlink(draft);
+	close_pointee(&fd);
+	free(draft);
+	return sink->error ? 0 : done;
+}
+
+int sink_open_replacing(struct sink *sink, const char *path)
+{
+	struct stat status;
+
+	if (is_stdout(path) || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+		return sink_open(sink, path);
+	sink_init(sink, path, -1);
+	sink->replaces = true;
+	replace_file(sink);
+	errno = sink->error;
+	return errno ? refuse(path) : 0;
+}
+
+// A full disk leaves part of a record, which would spoil the file for its readers.
+static void remove_tail(int fd, size_t size)
+{
+	off_t end = lseek(fd, 0, SEEK_CUR);
+
+	if (end >= (off_t)size && ftruncate(fd, end - (off_t)size) == 0)
+		lseek(fd, 0, SEEK_END);
+}
+
+void sink_flush(struct sink *sink)
+{
+	size_t done, whole = sink->record_ends.count;
+
+	if (sink->cursor == sink->start)
+		return;
+	done = sink->replaces ? replace_file(sink) : write_buffer(sink, sink->fd);
+	while (whole && sink->record_ends.items[whole - 1] > done)
+		whole--;
+	if (sink->error) {
+		if (done)
+			remove_tail(sink->fd,
+				    done - (whole ? sink->record_ends.items[whole - 1] : 0));
+		stop_request();
+	}
+	sink->written += whole;
+	sink->dropped += sink->record_ends.count - whole;
+	sink->record_ends.count = 0;
+	sink->cursor = sink->start;
+}
+
+int sink_close(struct sink *sink)
+{
+	sink_flush(sink);
+	if (sink->fd > STDOUT_FILENO && close(sink->fd) && !sink->error)
+		sink->error = errno;
+	free(sink->start);
+	vec_free(&sink->record_ends);
+	if (sink->error == ETIMEDOUT)
+		return diag_fail("gave up on %s, which nothing reads; the rest counts as lost",
+				 sink->path);
+	if (sink->error && sink->error != EPIPE)
+		return diag_fail("cannot write %s: %s; make room or choose another place for it",
+				 sink->path, strerror(sink->error));
+	return 0;
+}
+
+void sink_grow(struct sink *sink, size_t size)
+{
+	size_t used = sink->cursor - sink->start, capacity = 2 * (used + size);
+
+	sink->start = xreallocarray(sink->start, capacity, 1);
+	sink->cursor = sink->start + used;
+	sink->limit = sink->start + capacity;
+}
+
+void sink_json_string(struct sink *sink, const char *text)
+{
+	sink_text(sink, "\"");
+	sink_escaped(sink, text, strlen(text), ESCAPE_JSON);
+	sink_text(sink, "\"");
+}
+
+void sink_printf(struct sink *sink, const char *format, ...)
+{
+	for (size_t room = 256;;) {
+		va_list arguments;
+		size_t length;
+
+		va_start(arguments, format);
+		length = vsnprintf(sink_reserve(sink, room), room, format, arguments);
+		va_end(arguments);
+		if (length < room) {
+			sink->cursor += length;
+			return;
+		}
+		room = length + 1;
+	}
+}
+
+void sink_end_record(struct sink *sink)
+{
+	uint32_t used = sink->cursor - sink->start;
+
+	vec_push(&sink->record_ends, used);
+	if (used >= FLUSH_SIZE && !sink->replaces)
+		sink_flush(sink);
+}

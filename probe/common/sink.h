@@ -1,0 +1,61 @@
+// Buffered output that knows exactly how many records reached their destination.
+#pragma once
+
+#include "common/memory.h"
+#include "common/text.h"
+
+struct sink {
+	char *start, *cursor, *limit;
+	VEC(uint32_t) record_ends; // of the records still in the buffer
+	uint64_t written, dropped; // records
+	const char *path;
+	int fd;
+	int error;     // the first errno; from then on records are dropped
+	bool replaces; // each flush is the file's whole new content
+};
+
+// A NULL path or "-" is stdout. A new file is readable by its owner alone.
+int sink_open(struct sink *sink, const char *path);
+// For a file that a collector reads: world-readable, and replaced atomically by each sink_flush.
+int sink_open_replacing(struct sink *sink, const char *path);
+// A failure to write also requests a stop.
+void sink_flush(struct sink *sink);
+// Flushes, and reports a failure to write. A closed pipe is no failure.
+int sink_close(struct sink *sink);
+
+void sink_grow(struct sink *sink, size_t size);
+
+// Room for `size` bytes. Write there, then set sink->cursor to the end of what was written.
+static inline char *sink_reserve(struct sink *sink, size_t size)
+{
+	if ((size_t)(sink->limit - sink->cursor) < size)
+		sink_grow(sink, size);
+	return sink->cursor;
+}
+
+static inline void sink_bytes(struct sink *sink, const void *bytes, size_t size)
+{
+	sink->cursor = mempcpy(sink_reserve(sink, size), bytes, size);
+}
+
+static inline void sink_text(struct sink *sink, const char *text)
+{
+	sink_bytes(sink, text, strlen(text));
+}
+
+static inline void sink_u64(struct sink *sink, uint64_t value)
+{
+	sink->cursor = text_u64(sink_reserve(sink, TEXT_NUMBER_MAX), value);
+}
+
+static inline void sink_escaped(struct sink *sink, const void *bytes, size_t size,
+				enum escape style)
+{
+	sink->cursor = text_escape(sink_reserve(sink, TEXT_ESCAPED_MAX(size)), bytes, size, style);
+}
+
+// With its quotes.
+void sink_json_string(struct sink *sink, const char *text);
+PRINTF_LIKE(2) void sink_printf(struct sink *sink, const char *format, ...);
+// Counts what was appended as one record, and flushes once enough has gathered.
+void sink_end_record(struct sink *sink);

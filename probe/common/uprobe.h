@@ -1,0 +1,28 @@
+// Attaching a BPF program to places in a file: by one uprobe_multi link where the kernel has a
+// sound one, and by a perf event for each place otherwise.
+#pragma once
+
+#include "common/memory.h"
+
+#include <bpf/libbpf.h>
+#include <stdint.h>
+
+struct uprobe_place {
+	uint64_t offset;
+	uint64_t semaphore_offset; // or 0
+	uint64_t cookie;
+};
+
+typedef VEC(int) fd_list;
+
+bool uprobe_has_multi(void);
+// Whether the kernel turns a 10-byte nop into a call, and does so without touching the red zone.
+bool uprobe_has_safe_optimisation(void);
+// Call before loading the program.
+void uprobe_prepare(struct bpf_program *program);
+// Arms the places of the open file in one process, or with pid 0 in all, and appends what keeps
+// them armed to `links`. On failure it returns -1 with errno set and has added nothing.
+int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_place *places,
+		  size_t count, fd_list *links);
+// Closes the links and empties the list.
+void uprobe_detach(fd_list *links);

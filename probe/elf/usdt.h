@@ -1,0 +1,57 @@
+// The USDT probe sites of an ELF file.
+#pragma once
+
+#include "common/diag.h"
+#include "elf/operand.h"
+
+#include <stddef.h>
+
+enum { USDT_OPERANDS_MAX = 12 };
+
+struct usdt_site {
+	const char *provider, *name;
+	uint64_t address;	   // at link time, after the base adjustment
+	uint64_t offset;	   // in the file
+	uint64_t semaphore_offset; // in the file, or 0
+	// The semaphore's file page is also mapped by an earlier writable segment, as lld leaves
+	// it.
+	bool semaphore_is_aliased;
+	size_t operand_count;
+	const char *operand_texts[USDT_OPERANDS_MAX];
+};
+
+struct usdt_file {
+	struct usdt_site *sites; // in the order of the notes, without discarded code or duplicates
+	size_t site_count;
+	int machine; // EM_X86_64...
+	uint8_t pointer_size;
+	struct usdt_reader *reader;
+};
+
+enum usdt_status { USDT_OK, USDT_NOT_ELF, USDT_MALFORMED };
+
+// Opens a regular file for reading, and never blocks on or disturbs a FIFO or a device.
+// Returns -1 with errno set; EINVAL means that it is not a regular file.
+int open_regular_file(int directory, const char *path);
+
+// Reads the notes alone. `fd` stays the caller's and must outlive the file. A separate debug file
+// is sought by build id and by debug link beside `path`, under `root` (a directory fd that stays
+// the caller's too, or -1) and then under ours. An ELF file with no probes is USDT_OK.
+enum usdt_status usdt_file_read(struct usdt_file *file, int fd, const char *path, int root,
+				struct problem *problem);
+void usdt_file_free(struct usdt_file *file);
+
+// Parses a site's operands, reading symbols only if one needs them. Never fails: what cannot be
+// read is OPERAND_UNREADABLE. The strings live as long as the file.
+void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
+			struct operand operands[USDT_OPERANDS_MAX]);
+
+enum site_code {
+	SITE_NOT_A_NOP, // arming it could corrupt the program
+	SITE_NOP,
+	SITE_WIDE_NOP, // nop, then a 10-byte nop within one page, which the kernel can optimise
+};
+enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_site *site);
+
+// Whether this build can trace programs of the file's architecture.
+bool usdt_file_is_native(const struct usdt_file *file);

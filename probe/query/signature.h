@@ -1,0 +1,50 @@
+// Names and types for a probe's arguments, from C declarations.
+#pragma once
+
+#include "common/memory.h"
+#include "elf/usdt.h"
+
+enum parameter_kind {
+	PARAMETER_UNKNOWN, // a type name that nothing defines: treated as if undeclared
+	PARAMETER_INTEGER,
+	PARAMETER_POINTER,
+	PARAMETER_FLOAT,
+	PARAMETER_STRING,	  // char *name
+	PARAMETER_COUNTED_STRING, // char name[length]
+};
+
+struct parameter {
+	char *name; // argN if the declaration has none; unique in its signature
+	enum parameter_kind kind;
+	uint8_t size; // 0 for the target's pointer size: long, size_t, any pointer
+	bool is_signed;
+	uint8_t length_index; // of the parameter that holds a counted string's length
+};
+
+struct signature {
+	char *provider, *probe; // NULL for an inline signature
+	char *companion; // a probe of the provider whose semaphore must be raised too, or NULL
+	size_t count;
+	struct parameter parameters[USDT_OPERANDS_MAX];
+};
+
+typedef VEC(struct signature) signature_list;
+
+// Parses what stands between the parentheses of 'probe(int n, char *text)'.
+int signature_parse(struct signature *signature, const char *declarations, struct problem *problem);
+void signature_free(struct signature *signature);
+// As declarations again, to free: "int n, char *text".
+char *signature_describe(const struct signature *signature);
+
+// Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
+int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
+			      struct problem *problem);
+void signature_list_free(signature_list *list);
+
+// The user's own signature for the site if there is one, or else a built-in one whose argument
+// count and sizes agree with the note, or NULL. Built-in providers are parsed on first use.
+const struct signature *signature_find(const signature_list *own, const struct usdt_site *site,
+				       const struct operand *operands, uint8_t pointer_size);
+
+// The size and sign of a C integer type such as "unsigned long" or "u32"; false if it is none.
+bool signature_integer_type(const char *words, size_t length, uint8_t *size, bool *is_signed);

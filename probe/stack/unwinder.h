@@ -1,0 +1,49 @@
+// Turns the registers and stack bytes of a hit into function names, without frame pointers.
+// It never looks at a live process, so it works as well after the process has exited.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct unwinder;
+
+struct code_mapping {
+	uint64_t start, end, offset;
+	const char *path; // as the process sees it
+	int fd;		  // the file; stays the caller's
+	int root; // the process's root directory, for debug files, or -1; stays the caller's
+};
+
+struct stack_sample {
+	pid_t pid;
+	uint64_t time_ns;
+	const uint64_t
+		*registers; // the kernel's pt_regs, with the probe site as instruction pointer
+	const void *bytes;  // from the stack pointer up
+	size_t size;
+};
+
+// Equal stacks are the same object, which lives as long as the unwinder.
+struct stack {
+	size_t depth;
+	bool is_cut; // the copied bytes ended before the outermost frame
+	const char
+		*frames[]; // demangled, innermost first; "file+0xOFFSET" where there is no symbol
+};
+
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+
+// The history of address spaces. These may come from another thread than unwinder_unwind, ahead
+// of samples that are older. Repeating a known mapping is cheap.
+void unwinder_map(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
+		  const struct code_mapping *mapping);
+void unwinder_fork(struct unwinder *unwinder, pid_t parent, pid_t child, uint64_t time_ns);
+void unwinder_exec(struct unwinder *unwinder, pid_t pid, uint64_t time_ns);
+void unwinder_exit(struct unwinder *unwinder, pid_t pid, uint64_t time_ns);
+// No sample older than this will come, so what ended before it can go.
+void unwinder_forget_before(struct unwinder *unwinder, uint64_t time_ns);
+
+const struct stack *unwinder_unwind(struct unwinder *unwinder, const struct stack_sample *sample);
