@@ -1,0 +1,52 @@
+"""Chooses the tests that fit this machine, and keeps any one of them from hanging or skipping."""
+import os
+import platform
+import signal
+from pathlib import Path
+
+import pytest
+
+IN_GUEST = bool(os.environ.get("USDTPROBE_GUEST"))
+TEST_LIMIT_S = 600 if IN_GUEST else 240
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("the integration tests load BPF programs: run them with sudo", returncode=1)
+
+
+def pytest_collection_modifyitems(config, items):
+    unfit = {"host" if IN_GUEST else "guest"}
+    if platform.machine() != "x86_64":
+        unfit.add("x86")
+    kept, left = [], []
+    for item in items:
+        (left if unfit & {mark.name for mark in item.iter_markers()} else kept).append(item)
+    config.hook.pytest_deselected(items=left)
+    items[:] = kept
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol():
+    def give_up(*_):
+        pytest.fail(f"still running after {TEST_LIMIT_S} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(TEST_LIMIT_S)
+    yield
+    signal.alarm(0)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"tests are never skipped; mark it guest or host: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder, as an absolute path."""
+    return ROOT / os.environ.get("BUILD", "build")
