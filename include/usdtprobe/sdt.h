@@ -28,15 +28,17 @@
 /*
  * <sys/sdt.h> reads its settings when it is included, which now is before the program has made
  * them. These read them at each marker instead. A setting that is no macro keeps its own name, and
- * so selects the USDTPROBE_UNSET_ macro whose comma makes the pick the default.
+ * so selects the USDTPROBE_UNSET_ macro whose comma moves USDTPROBE_OTHERWISE into second
+ * place.
  */
-#define USDTPROBE_FIRST(first, ...) first
+#define USDTPROBE_THEN(then, otherwise) then
+#define USDTPROBE_OTHERWISE(then, otherwise) otherwise
 #define USDTPROBE_SECOND(first, second, ...) second
-#define USDTPROBE_PICK(...) USDTPROBE_SECOND(__VA_ARGS__, USDTPROBE_FIRST, ~)
+#define USDTPROBE_PICK(...) USDTPROBE_SECOND(__VA_ARGS__, USDTPROBE_THEN, ~)
 #define USDTPROBE_PICKER(setting) USDTPROBE_PICK(USDTPROBE_UNSET_##setting)
-#define USDTPROBE_IF_SET(setting, then, otherwise) USDTPROBE_PICKER(setting)(then, otherwise, ~)
-#define USDTPROBE_UNSET_STAP_SDT_ARG_CONSTRAINT ~, USDTPROBE_SECOND
-#define USDTPROBE_UNSET__SDT_HAS_SEMAPHORES ~, USDTPROBE_SECOND
+#define USDTPROBE_IF_SET(setting, then, otherwise) USDTPROBE_PICKER(setting)(then, otherwise)
+#define USDTPROBE_UNSET_STAP_SDT_ARG_CONSTRAINT ~, USDTPROBE_OTHERWISE
+#define USDTPROBE_UNSET__SDT_HAS_SEMAPHORES ~, USDTPROBE_OTHERWISE
 
 #undef _SDT_SEMAPHORE
 #define _SDT_SEMAPHORE(provider, name) \
