@@ -16,6 +16,11 @@ struct usdt_site {
 	// The semaphore's file page is also mapped by an earlier writable segment, as lld leaves
 	// it.
 	bool semaphore_is_aliased;
+	// The note names a semaphore that the kernel cannot raise, such as one in .bss.
+	bool semaphore_is_unreachable;
+	bool has_more_operands; // than USDT_OPERANDS_MAX, which are left out
+	// A bit for each operand on which the notes of functions that were folded into one differ.
+	uint16_t disputed_operands;
 	size_t operand_count;
 	const char *operand_texts[USDT_OPERANDS_MAX];
 };

@@ -25,6 +25,7 @@ struct signature {
 	char *provider, *probe; // NULL for an inline signature
 	char *companion; // a probe of the provider whose semaphore must be raised too, or NULL
 	size_t count;
+	size_t order; // among the declarations of its list
 	struct parameter parameters[USDT_OPERANDS_MAX];
 };
 
@@ -37,6 +38,7 @@ void signature_free(struct signature *signature);
 char *signature_describe(const struct signature *signature);
 
 // Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
+// The list is kept sorted by probe name, for signature_find.
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
 			      struct problem *problem);
 void signature_list_free(signature_list *list);
@@ -45,6 +47,10 @@ void signature_list_free(signature_list *list);
 // count and sizes agree with the note, or NULL. Built-in providers are parsed on first use.
 const struct signature *signature_find(const signature_list *own, const struct usdt_site *site,
 				       const struct operand *operands, uint8_t pointer_size);
+
+// The probe whose semaphore must be raised with the site's, whatever signature it is given, or
+// NULL.
+const char *signature_companion(const signature_list *own, const struct usdt_site *site);
 
 // The size and sign of a C integer type such as "unsigned long" or "u32"; false if it is none.
 bool signature_integer_type(const char *words, size_t length, uint8_t *size, bool *is_signed);

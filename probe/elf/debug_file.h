@@ -1,0 +1,9 @@
+// The search for an ELF file's separate debug file.
+#pragma once
+
+#include <libelf.h>
+
+// Looks by build id and then by debug link beside `path`, under `root` (a directory fd, or -1) and
+// then under our own root. A file counts only if its build id, or else its checksum, shows that it
+// belongs to `elf`. Returns an fd to close, or -1.
+int debug_file_open(Elf *elf, const char *path, int root);

@@ -1,0 +1,261 @@
+// Many source files may have a `static int count`, and a note names it as just "count". Three
+// witnesses can tell which is meant: the symbol table, DWARF, and the code around the site.
+#include "elf/symbol_table.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+enum { DIE_NESTING_MAX = 64, FUNCTION_SIZE_MAX = 16 << 20 };
+
+struct source_unit {
+	struct address_range range;
+	Dwarf_Die die;
+};
+
+struct source_units {
+	Dwarf *dwarf;
+	VEC(struct source_unit) ranges;
+};
+
+// gold lists the globals that it has made local after the last source file, as if they were its.
+static size_t doubtful_source_file(const struct symbol_table *table)
+{
+	size_t last = SOURCE_FILE_NONE;
+
+	if (image_is_from_gold(table->image))
+		for (size_t i = 0; i < table->count; i++)
+			last = MAX(last, table->symbols[i].scope.source_file);
+	return last;
+}
+
+static void place_symbols(struct symbol_table *table)
+{
+	if (table->is_placed)
+		return;
+	table->is_placed = true;
+	table->doubtful_source_file = doubtful_source_file(table);
+	for (struct symbol *symbol = table->symbols; symbol < table->symbols + table->count;
+	     symbol++) {
+		struct placed_symbol placed = { { symbol->value, symbol->size ?: 1 }, symbol };
+
+		if (!symbol->is_defined)
+			continue;
+		if (symbol->type == STT_FUNC && symbol->size)
+			vec_push(&table->functions, placed);
+		else if (symbol->scope.first->has_namesakes && symbol->type == STT_TLS)
+			vec_push(&table->thread_locals, placed);
+		else if (symbol->scope.first->has_namesakes)
+			vec_push(&table->variables, placed);
+	}
+	vec_sort_ranges(&table->functions);
+	vec_sort_ranges(&table->variables);
+	vec_sort_ranges(&table->thread_locals);
+}
+
+static const struct placed_symbol *function_at(struct symbol_table *table, uint64_t address)
+{
+	place_symbols(table);
+	return vec_find_range(&table->functions, address);
+}
+
+// Folded functions of several source files have one address.
+static bool has_alias_elsewhere(const struct symbol_table *table,
+				const struct placed_symbol *function)
+{
+	const struct placed_symbol *first = table->functions.items, *other = function;
+
+	while (other > first && other[-1].range.start == function->range.start)
+		other--;
+	for (;
+	     other < first + table->functions.count && other->range.start == function->range.start;
+	     other++)
+		if (other->symbol->scope.source_file != function->symbol->scope.source_file)
+			return true;
+	return false;
+}
+
+const struct symbol *symbol_by_source_file(struct symbol_table *table, struct symbol *first,
+					   uint64_t site)
+{
+	const struct placed_symbol *function = function_at(table, site);
+	size_t source_file = function ? function->symbol->scope.source_file : SOURCE_FILE_NONE;
+	bool exists;
+
+	if (source_file == SOURCE_FILE_NONE || source_file == table->doubtful_source_file ||
+	    has_alias_elsewhere(table, function))
+		return NULL;
+
+	const struct symbol *own = symbol_table_in_scope(table, first, source_file, &exists);
+	return exists ? own : symbol_table_in_scope(table, first, SOURCE_FILE_NONE, &exists);
+}
+
+static void testify(struct testimony *testimony, const void *witness, const struct symbol *symbol)
+{
+	if (testimony->witness != witness)
+		*testimony = (struct testimony){ witness, symbol };
+	else if (testimony->symbol != symbol)
+		testimony->symbol = NULL;
+}
+
+struct source_units *source_units_read(Elf *elf)
+{
+	struct source_units *units = xcalloc(1, sizeof *units);
+	Dwarf_Addr base, start, end;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	units->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	// dwarf_addrdie would need .debug_aranges, which clang does not write.
+	while (units->dwarf && !dwarf_get_units(units->dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+			if (start && start < end)
+				vec_push(&units->ranges,
+					 (struct source_unit){ { start, end - start }, die });
+	vec_sort_ranges(&units->ranges);
+	return units;
+}
+
+void source_units_free(struct source_units *units)
+{
+	if (!units)
+		return;
+	dwarf_end(units->dwarf);
+	vec_free(&units->ranges);
+	free(units);
+}
+
+static const struct placed_symbol *variable_of(struct symbol_table *table, Dwarf_Die *die)
+{
+	Dwarf_Attribute location, indexed;
+	Dwarf_Op *steps;
+	size_t count;
+
+	if (!dwarf_attr(die, DW_AT_location, &location) ||
+	    dwarf_getlocation(&location, &steps, &count) || !count)
+		return NULL;
+
+	Dwarf_Addr address = steps->number;
+	if (count == 2 && (steps[1].atom == DW_OP_form_tls_address ||
+			   steps[1].atom == DW_OP_GNU_push_tls_address))
+		return vec_find_range(&table->thread_locals, address);
+	if (steps->atom == DW_OP_addrx) {
+		if (dwarf_getlocation_attr(&location, steps, &indexed) ||
+		    dwarf_formaddr(&indexed, &address))
+			return NULL;
+	} else if (steps->atom != DW_OP_addr) {
+		return NULL;
+	}
+	// A pointer whose constant value is another variable's address is not that variable.
+	return steps[count - 1].atom == DW_OP_stack_value && count == 2
+		       ? NULL
+		       : vec_find_range(&table->variables, address);
+}
+
+static void hear_variables(struct symbol_table *table, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > DIE_NESTING_MAX || dwarf_child(parent, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+		const struct placed_symbol *variable =
+			tag == DW_TAG_variable ? variable_of(table, &die) : NULL;
+
+		if (variable)
+			testify(&variable->symbol->scope.first->by_debug_info, table->heard_unit,
+				variable->symbol);
+		// With -g1 there are no types, and no statics either.
+		table->unit_lists_variables |= tag == DW_TAG_base_type;
+		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+		    tag == DW_TAG_namespace)
+			hear_variables(table, &die, depth + 1);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+const struct symbol *symbol_by_debug_info(struct symbol_table *table, struct symbol *first,
+					  uint64_t site, struct source_units *units)
+{
+	struct source_unit *unit = vec_find_range(&units->ranges, site);
+	bool exists;
+
+	if (!unit)
+		return NULL;
+	place_symbols(table);
+	if (table->heard_unit != unit->die.cu) {
+		table->heard_unit = unit->die.cu;
+		table->unit_lists_variables = false;
+		hear_variables(table, &unit->die, 0);
+	}
+	if (first->by_debug_info.witness == table->heard_unit)
+		return first->by_debug_info.symbol;
+
+	// The unit defines no such variable, so it means the global one.
+	const struct symbol *global =
+		symbol_table_in_scope(table, first, SOURCE_FILE_NONE, &exists);
+	return table->unit_lists_variables && global && global->type != STT_FUNC ? global : NULL;
+}
+
+// The bytes of immediate data behind the displacement of an x86-64 instruction, given its ModRM
+// byte, or -1 if it is not a common load, store or sum. lea may point just outside a variable.
+static int immediate_size(const uint8_t *modrm)
+{
+	uint8_t opcode = modrm[-1], prefix = modrm[-2];
+
+	if (prefix == 0x0f) // movzx, movsx, and moves and sums of floats
+		return memchr("\xb6\xb7\xbe\xbf\x10\x11\x58", opcode, 7) ? 0 : -1;
+	if (opcode == 0x80 || opcode == 0x83 || opcode == 0xc6 || opcode == 0x6b)
+		return 1;
+	if (opcode == 0x81 || opcode == 0xc7 || opcode == 0x69)
+		return prefix == 0x66 ? 2 : 4;
+	if ((opcode < 0x40 && opcode % 8 < 4) || (opcode >= 0x84 && opcode <= 0x8b) ||
+	    opcode == 0x63 || opcode == 0xfe || opcode == 0xff)
+		return 0;
+	return -1;
+}
+
+static void hear_code(struct symbol_table *table, const struct placed_symbol *function)
+{
+	enum { MARGIN = 2, MODRM_MASK = 0xc7, MODRM_RIP = 0x05 };
+	struct address_range range = function->range;
+	const GElf_Phdr *segment = image_segment_at(table->image, range.start, range.size, PF_X);
+
+	if (!segment || range.size > FUNCTION_SIZE_MAX)
+		return;
+
+	uint8_t *buffer = xcalloc(MARGIN + range.size, 1), *code = buffer + MARGIN;
+	ssize_t size =
+		pread(table->image->fd, code, range.size, segment_offset(segment, range.start));
+	for (ssize_t at = 0; at + 5 <= size; at++) {
+		int trailing =
+			(code[at] & MODRM_MASK) == MODRM_RIP ? immediate_size(code + at) : -1;
+		int32_t displacement;
+
+		if (trailing < 0)
+			continue;
+		memcpy(&displacement, code + at + 1, sizeof displacement);
+
+		const struct placed_symbol *variable =
+			vec_find_range(&table->variables, range.start + at + 5 + trailing +
+								  (int32_t)le32toh(displacement));
+		if (variable)
+			testify(&variable->symbol->scope.first->by_code, function,
+				variable->symbol);
+	}
+	free(buffer);
+}
+
+// A function can reach only one variable by a name, so the one that it loads or stores is meant.
+const struct symbol *symbol_by_code(struct symbol_table *table, struct symbol *first, uint64_t site)
+{
+	const struct placed_symbol *function = function_at(table, site);
+
+	if (!function || table->image->header.e_machine != EM_X86_64)
+		return NULL;
+	if (table->heard_function != function) {
+		table->heard_function = function;
+		hear_code(table, function);
+	}
+	return first->by_code.witness == function ? first->by_code.symbol : NULL;
+}

@@ -1,0 +1,167 @@
+// The part of the operand grammar that is the same everywhere: the list, and "[-]SIZE[f]@".
+#include "common/memory.h"
+#include "elf/grammar.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define SPACES " \t\r\n"
+
+// Returns where the location begins, which is `text` if there is no size.
+static const char *skip_size(const char *text)
+{
+	const char *digits = text + (*text == '-' || *text == '+');
+	const char *at = digits + strspn(digits, "0123456789");
+
+	if (at == digits)
+		return text;
+	at += *at == 'f';
+	at += strspn(at, SPACES);
+	return *at == '@' ? at + 1 : text;
+}
+
+static bool ends_with_word(const char *start, const char *end, const char *word)
+{
+	size_t length = strlen(word);
+
+	return (size_t)(end - start) >= length && !strncasecmp(end - length, word, length) &&
+	       (end - length == start || strchr("@ ", (end - length)[-1]));
+}
+
+// White space parts operands, but assembly allows it inside one too: "4@8 + table (%rip)".
+static bool continues(const char *start, const char *end, const char *next)
+{
+	if (!*next || *next == ',' || skip_size(next) != next)
+		return false;
+	if (strchr("@+-*/:$#&|^<>~", end[-1]) || strchr("@+*/&|^<>", *next))
+		return true;
+	if (*next == '-')
+		return isspace((unsigned char)next[1]);
+	if (*next == '(') {
+		const char *location = skip_size(start);
+
+		return location != start && end[-1] != ')' && *location != '$' &&
+		       (*location != '%' || location[strnlen(location, 3)] == ':');
+	}
+	return !strncasecmp(next, "ptr ", 4) || ends_with_word(start, end, "ptr") ||
+	       (ends_with_word(start, end, "offset") && !strchr("%$", *next));
+}
+
+static char *operand_end(char *start)
+{
+	bool is_quoted = false;
+	size_t depth = 0;
+	char *at = start;
+
+	for (; *at; at++) {
+		if (*at == '"')
+			is_quoted = !is_quoted;
+		if (is_quoted)
+			continue;
+		depth += *at == '(' || *at == '[';
+		depth -= depth && (*at == ')' || *at == ']');
+		if (*at != ',' && !isspace((unsigned char)*at))
+			continue;
+
+		char *next = at + 1 + strspn(at + 1, SPACES);
+		// A size begins an operand even after a bracket that was left open.
+		if (depth ? skip_size(next) != next : *at == ',' || !continues(start, at, next))
+			break;
+		at = next - 1;
+	}
+	return at;
+}
+
+void operands_split(char *list, struct usdt_site *site)
+{
+	while (*(list += strspn(list, SPACES ","))) {
+		if (site->operand_count == USDT_OPERANDS_MAX) {
+			site->has_more_operands = true;
+			return;
+		}
+		site->operand_texts[site->operand_count++] = list;
+		list = operand_end(list);
+		if (*list)
+			*list++ = '\0';
+	}
+}
+
+void operand_give_up(struct operand *operand, const char *why)
+{
+	*operand = (struct operand){ .text = operand->text,
+				     .kind = OPERAND_UNREADABLE,
+				     .why_unreadable = why,
+				     .size = operand->size,
+				     .is_signed = operand->is_signed,
+				     .is_float = operand->is_float,
+				     .base.number = REGISTER_NONE,
+				     .index.number = REGISTER_NONE,
+				     .address_size = operand->address_size };
+}
+
+static void parse_size(struct scanner *scanner, struct operand *operand)
+{
+	char *end;
+
+	scanner->at = skip_size(operand->text);
+	if (scanner->at == operand->text)
+		return;
+
+	unsigned long size = strtoul(operand->text + !isdigit(*operand->text), &end, 10);
+	operand->is_signed = *operand->text == '-';
+	operand->is_float = *end == 'f';
+	operand->size = 8;
+	if (size > 8)
+		scan_fail(scanner, "it is wider than 8 bytes");
+	else if (!size || !powerof2(size) || (operand->is_float && size < 4))
+		scan_fail(scanner, "no integer, float or double has its size");
+	else
+		operand->size = size;
+}
+
+static bool is_constant(const struct operand *operand)
+{
+	return operand->kind == OPERAND_VALUE && operand->base.number == REGISTER_NONE &&
+	       !operand->adds_load_bias;
+}
+
+// Compilers print a constant with either sign, whatever its type: "1@$-1" is 255.
+static void narrow_constant(struct operand *operand)
+{
+	int unused = 64 - 8 * operand->size;
+	uint64_t top = (uint64_t)operand->displacement << unused;
+
+	operand->displacement = operand->is_signed && !operand->is_float ? (int64_t)top >> unused
+									 : (int64_t)(top >> unused);
+}
+
+void operand_parse(struct operand *operand, const char *text, const struct operand_context *context)
+{
+	struct scanner scanner = { .context = context };
+
+	*operand = (struct operand){ .text = text,
+				     .base.number = REGISTER_NONE,
+				     .index.number = REGISTER_NONE,
+				     .address_size = context->pointer_size };
+	parse_size(&scanner, operand);
+
+	bool has_size = operand->size;
+	if (!machine_is_known(context->machine))
+		scan_fail(&scanner, "the file is for an architecture that is not supported");
+	else if (context->machine == EM_AARCH64)
+		arm64_parse(&scanner, operand);
+	else
+		x86_parse(&scanner, operand);
+	if (scan_peek(&scanner))
+		scan_fail(&scanner, WHY_UNKNOWN_FORM);
+	if (!has_size) {
+		// A long, as for gdb. Anything narrower stays unsigned, as it may be an address.
+		operand->size = operand->size ?: context->pointer_size;
+		operand->is_signed =
+			operand->size == 8 || (is_constant(operand) && operand->displacement < 0);
+	}
+	if (scanner.failure)
+		operand_give_up(operand, scanner.failure);
+	else if (is_constant(operand))
+		narrow_constant(operand);
+}

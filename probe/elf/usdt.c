@@ -1,0 +1,298 @@
+#include "elf/usdt.h"
+
+#include "elf/grammar.h"
+#include "elf/image.h"
+#include "elf/symbols.h"
+
+#include <string.h>
+
+#define NOTE_SECTION ".note.stapsdt"
+#define NOTE_OWNER "stapsdt"
+
+enum { NOTE_TYPE = 3, X86_NOP = 0x90, X86_PAGE_SIZE = 4096 };
+
+struct usdt_reader {
+	struct image image;
+	struct symbols *symbols;
+	VEC(struct usdt_site) sites;
+	uint64_t base;		// of .stapsdt.base, or 0
+	bool keeps_dead_notes;	// the linker does not drop a note with its code
+	enum x86_syntax syntax; // of the first note that shows it
+};
+
+struct note {
+	uint64_t address, base, semaphore;
+	char *provider, *name, *operands;
+};
+
+static uint64_t take_address(const struct usdt_file *file, char **at)
+{
+	bool is_big_endian = file->reader->image.header.e_ident[EI_DATA] == ELFDATA2MSB;
+	const uint8_t *bytes = (const uint8_t *)*at;
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < file->pointer_size; i++)
+		value = value << 8 | bytes[is_big_endian ? i : file->pointer_size - 1 - i];
+	*at += file->pointer_size;
+	return value;
+}
+
+static char *take_string(char **at, const char *end)
+{
+	char *start = *at, *last = memchr(start, '\0', end - start);
+
+	if (!last)
+		return NULL;
+	*at = last + 1;
+	return start;
+}
+
+static bool decode_note(const struct usdt_file *file, char *at, size_t size, struct note *note)
+{
+	const char *end = at + size;
+
+	if (size < 3U * file->pointer_size)
+		return false;
+	note->address = take_address(file, &at);
+	note->base = take_address(file, &at);
+	note->semaphore = take_address(file, &at);
+	note->provider = take_string(&at, end);
+	note->name = take_string(&at, end);
+	// Some writers leave out an empty list of operands.
+	note->operands = at == end ? at - 1 : take_string(&at, end);
+	return note->name && note->operands;
+}
+
+// Prelinking moves the sections, but not the addresses in the notes.
+static void adjust_to_base(const struct usdt_file *file, struct note *note)
+{
+	uint64_t mask = file->pointer_size == 4 ? UINT32_MAX : UINT64_MAX;
+	uint64_t base = file->reader->base;
+
+	if (!base || !note->base || !note->address)
+		return;
+	note->address = (note->address + base - note->base) & mask;
+	if (note->semaphore)
+		note->semaphore = (note->semaphore + base - note->base) & mask;
+}
+
+static void place_semaphore(const struct image *image, struct usdt_site *site, uint64_t address)
+{
+	const GElf_Phdr *own = image_segment_at(image, address, sizeof(uint16_t), PF_W);
+	uint64_t page_size = getpagesize();
+
+	if (!own || segment_offset(own, address) % sizeof(uint16_t)) {
+		site->semaphore_is_unreachable = true;
+		return;
+	}
+	site->semaphore_offset = segment_offset(own, address);
+
+	uint64_t page = site->semaphore_offset / page_size;
+	for (size_t i = 0; i < image->segments.count; i++) {
+		const GElf_Phdr *other = &image->segments.items[i];
+
+		if (other->p_type == PT_LOAD && other->p_flags & PF_W && other->p_filesz &&
+		    other->p_vaddr < own->p_vaddr && other->p_offset / page_size <= page &&
+		    page <= (other->p_offset + other->p_filesz - 1) / page_size)
+			site->semaphore_is_aliased = true;
+	}
+}
+
+// For code that they discard, linkers leave 0, -1, or the site's offset in its lost section. That
+// offset may well be an address in other code, but hardly that of a nop.
+static void add_site(struct usdt_file *file, const struct note *note)
+{
+	struct usdt_reader *reader = file->reader;
+	const GElf_Phdr *segment = image_segment_at(&reader->image, note->address, 1, PF_X);
+	struct usdt_site site = { .provider = note->provider,
+				  .name = note->name,
+				  .address = note->address };
+
+	if (!note->address || !segment || !image_is_code(&reader->image, note->address))
+		return;
+	site.offset = segment_offset(segment, note->address);
+	if (reader->keeps_dead_notes && usdt_site_code(file, &site) == SITE_NOT_A_NOP)
+		return;
+	if (note->semaphore)
+		place_semaphore(&reader->image, &site, note->semaphore);
+	operands_split(note->operands, &site);
+	if (reader->syntax == X86_SYNTAX_UNKNOWN)
+		reader->syntax = x86_syntax_of(&site);
+	vec_push(&reader->sites, site);
+}
+
+static int read_section(struct usdt_file *file, Elf_Scn *section, struct problem *problem)
+{
+	Elf_Data *data = image_section_data(section);
+	size_t owner, description;
+	GElf_Shdr section_header;
+	GElf_Nhdr header;
+	struct note note;
+
+	if (gelf_getshdr(section, &section_header) && !section_header.sh_size)
+		return 0;
+	if (!data)
+		return problem_set(problem, "its section " NOTE_SECTION " cannot be read");
+
+	char *bytes = data->d_buf;
+	for (size_t at = 0, next; at < data->d_size; at = next) {
+		next = gelf_getnote(data, at, &header, &owner, &description);
+		if (next && (header.n_type != NOTE_TYPE || header.n_namesz != sizeof NOTE_OWNER ||
+			     memcmp(bytes + owner, NOTE_OWNER, sizeof NOTE_OWNER) != 0))
+			continue;
+		if (!next || !decode_note(file, bytes + description, header.n_descsz, &note))
+			return problem_set(
+				problem, "the note at byte %zu of " NOTE_SECTION " is damaged", at);
+		adjust_to_base(file, &note);
+		add_site(file, &note);
+	}
+	return 0;
+}
+
+static int compare_identity(const struct usdt_site *a, const struct usdt_site *b)
+{
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return strcmp(a->name, b->name) ?: strcmp(a->provider, b->provider);
+}
+
+static int compare_identity_then_order(const void *left, const void *right)
+{
+	const struct usdt_site *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return compare_identity(a, b) ?: (a > b) - (a < b);
+}
+
+// Identical code folding leaves several notes on one nop. Their code is the same, but what the
+// notes alone hold, such as a constant, may not be.
+static void merge_folded_sites(struct usdt_file *file)
+{
+	struct usdt_reader *reader = file->reader;
+	struct usdt_site **order = xcalloc(reader->sites.count, sizeof *order), *first = NULL;
+
+	for (size_t i = 0; i < reader->sites.count; i++)
+		order[i] = &reader->sites.items[i];
+	qsort(order, reader->sites.count, sizeof *order, compare_identity_then_order);
+	for (size_t i = 0; i < reader->sites.count; i++) {
+		if (!first || compare_identity(first, order[i])) {
+			first = order[i];
+			continue;
+		}
+		for (size_t n = 0; n < first->operand_count; n++)
+			if (strcmp(first->operand_texts[n], order[i]->operand_texts[n] ?: "") != 0)
+				first->disputed_operands |= 1U << n;
+		order[i]->name = NULL;
+	}
+	free(order);
+	file->sites = reader->sites.items;
+	vec_each(site, &reader->sites)
+		if (site->name)
+			file->sites[file->site_count++] = *site;
+}
+
+static int read_notes(struct usdt_file *file, struct problem *problem)
+{
+	struct usdt_reader *reader = file->reader;
+	struct image *image = &reader->image;
+	Elf_Scn *section = image_section(image->elf, NOTE_SECTION);
+
+	file->machine = image->header.e_machine;
+	file->pointer_size = image->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+	if (!section)
+		return 0;
+	if (image_read_layout(image, problem))
+		return -1;
+	reader->base = image_section_address(image, ".stapsdt.base");
+	reader->keeps_dead_notes = machine_is_known(file->machine) &&
+				   (!reader->base || image_is_from_gold(image) ||
+				    strstr(image->tools, "LLD") || strstr(image->tools, "mold"));
+	for (; section; section = image_next_section(image->elf, section, NOTE_SECTION))
+		if (read_section(file, section, problem))
+			return -1;
+	merge_folded_sites(file);
+	return 0;
+}
+
+enum usdt_status usdt_file_read(struct usdt_file *file, int fd, const char *path, int root,
+				struct problem *problem)
+{
+	struct usdt_reader *reader = xcalloc(1, sizeof *reader);
+	enum usdt_status status = image_open(&reader->image, fd, problem);
+
+	*file = (struct usdt_file){ .reader = reader };
+	reader->symbols = symbols_new(&reader->image, path, root);
+	if (status == USDT_OK && read_notes(file, problem))
+		status = USDT_MALFORMED;
+	if (status != USDT_OK)
+		usdt_file_free(file);
+	return status;
+}
+
+void usdt_file_free(struct usdt_file *file)
+{
+	if (file->reader) {
+		symbols_free(file->reader->symbols);
+		image_close(&file->reader->image);
+		vec_free(&file->reader->sites);
+		free(file->reader);
+	}
+	*file = (struct usdt_file){ 0 };
+}
+
+void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
+			struct operand operands[USDT_OPERANDS_MAX])
+{
+	const char *tools = file->reader->image.tools;
+	const struct operand_context context = {
+		.machine = file->machine,
+		.pointer_size = file->pointer_size,
+		.site_address = site->address,
+		.syntax = x86_syntax_of(site) ?: file->reader->syntax,
+		.is_from_gcc = strstr(tools, "GCC") && !strstr(tools, "clang"),
+		.resolve = symbols_resolve,
+		.symbols = file->reader->symbols,
+	};
+
+	for (size_t i = 0; i < site->operand_count; i++) {
+		operand_parse(&operands[i], site->operand_texts[i], &context);
+		if (site->disputed_operands & 1U << i)
+			operand_give_up(&operands[i],
+					"the linker folded functions that differ in it into one");
+	}
+}
+
+enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_site *site)
+{
+	static const uint8_t arm64_nop[] = { 0x1f, 0x20, 0x03, 0xd5 };
+	static const uint8_t nop10[] = { 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0 };
+	uint8_t code[1 + sizeof nop10];
+
+	memset(code, 0xff, sizeof code);
+	if (!machine_is_known(file->machine) ||
+	    pread(file->reader->image.fd, code, sizeof code, site->offset) <= 0)
+		return SITE_NOT_A_NOP;
+	if (file->machine == EM_AARCH64)
+		return site->offset % 4 || memcmp(code, arm64_nop, sizeof arm64_nop) != 0
+			       ? SITE_NOT_A_NOP
+			       : SITE_NOP;
+	// A bare five-byte nop will not do: some kernels make it a call that ruins the red zone.
+	if (code[0] != X86_NOP)
+		return SITE_NOT_A_NOP;
+	if (file->pointer_size == 8 && !memcmp(code + 1, nop10, sizeof nop10) &&
+	    (site->offset + 1) % X86_PAGE_SIZE + sizeof nop10 <= X86_PAGE_SIZE)
+		return SITE_WIDE_NOP;
+	return SITE_NOP;
+}
+
+bool usdt_file_is_native(const struct usdt_file *file)
+{
+	if (file->reader->image.header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+#if defined(__x86_64__)
+	return file->machine == EM_X86_64 || file->machine == EM_386;
+#elif defined(__aarch64__)
+	return file->machine == EM_AARCH64;
+#else
+	return false;
+#endif
+}

@@ -1,0 +1,367 @@
+// As much of the C preprocessor as provider files use. It opens no file, so #include does nothing.
+#include "query/c_tokens.h"
+
+#include <uthash.h>
+
+enum { NESTING_MAX = 64, MACRO_PARAMETERS_MAX = 32, STEPS_MAX = 4 << 20, PASTED_LENGTH_MAX = 256 };
+
+static const char predefined[] = "#define __linux__ 1\n#define __unix__ 1\n#define __STDC__ 1\n"
+				 "#define __LP64__ 1\n#define _LP64 1\n"
+#ifdef __aarch64__
+				 "#define __aarch64__ 1\n";
+#else
+				 "#define __x86_64__ 1\n";
+#endif
+
+struct span {
+	const struct c_token *start, *end;
+};
+
+struct macro {
+	struct span parameters, body; // parameters.start is NULL if it takes none
+	bool is_defined, is_active;
+	UT_hash_handle hh;
+};
+
+struct condition {
+	const struct c_token *start;
+	bool is_live, was_taken;
+};
+
+struct preprocessor {
+	struct c_cursor *cursor; // stands on the source token that is being worked on
+	struct macro *macros;
+	VEC(struct condition) conditions;
+	c_text_list *pasted;
+	size_t steps;
+	int depth;
+};
+
+static struct macro *find_entry(const struct preprocessor *state, const struct c_token *name)
+{
+	struct macro *macro = NULL;
+
+	if (name->kind == C_WORD)
+		HASH_FIND(hh, state->macros, name->text, name->length, macro);
+	return macro;
+}
+
+static struct macro *find_macro(const struct preprocessor *state, const struct c_token *name)
+{
+	struct macro *macro = find_entry(state, name);
+
+	return macro && macro->is_defined ? macro : NULL;
+}
+
+static int take_steps(struct preprocessor *state, size_t count)
+{
+	state->steps += count;
+	if (state->steps > STEPS_MAX)
+		return c_fail(state->cursor, "the macros expand to more than %d tokens", STEPS_MAX);
+	return 0;
+}
+
+static int emit(struct preprocessor *state, c_token_list *output, struct c_token token)
+{
+	token.line = state->cursor->at->line;
+	vec_push(output, token);
+	return take_steps(state, 1);
+}
+
+static int paste(struct preprocessor *state, struct c_token *left, const struct c_token *right)
+{
+	if (left->length + right->length > PASTED_LENGTH_MAX)
+		return c_fail(state->cursor, "## makes a name of more than %d bytes",
+			      PASTED_LENGTH_MAX);
+
+	char *text = xcalloc(left->length + right->length + 1, 1);
+	memcpy(mempcpy(text, left->text, left->length), right->text, right->length);
+	vec_push(state->pasted, text);
+	left->text = text;
+	left->length += right->length;
+	return take_steps(state, left->length);
+}
+
+// `call` starts at the opening parenthesis, and is moved behind the closing one.
+static int collect_arguments(struct preprocessor *state, const struct macro *macro,
+			     struct span *call, struct span arguments[MACRO_PARAMETERS_MAX])
+{
+	size_t wanted = MAX((macro->parameters.end - macro->parameters.start + 1) / 2, 1);
+	size_t count = 0, depth = 0;
+	const struct c_token *start = call->start + 1;
+
+	for (const struct c_token *at = start; at < call->end && count < wanted; at++) {
+		bool closes = c_token_is(at, ")");
+
+		if (!depth && (closes || c_token_is(at, ","))) {
+			arguments[count++] = (struct span){ start, at };
+			start = at + 1;
+		}
+		if (!depth && closes) {
+			if (count != wanted)
+				break;
+			size_t length = start - call->start;
+
+			call->start = start;
+			return take_steps(state, length);
+		}
+		depth += c_token_is(at, "(") - closes;
+	}
+	return c_fail(state->cursor, "the macro '%.*s' needs %zu argument%s and a ')'",
+		      (int)macro->hh.keylen, (const char *)macro->hh.key, wanted,
+		      wanted == 1 ? "" : "s");
+}
+
+static int substitute(struct preprocessor *state, const struct macro *macro,
+		      const struct span *arguments, c_token_list *output)
+{
+	bool pastes = false, left_exists = false;
+
+	for (const struct c_token *at = macro->body.start; at < macro->body.end; at++) {
+		struct span part = { at, at + 1 };
+
+		if (take_steps(state, 1))
+			return -1;
+		if (c_token_is(at, "##")) {
+			pastes = left_exists;
+			continue;
+		}
+		for (const struct c_token *name = macro->parameters.start;
+		     name && name < macro->parameters.end; name += 2)
+			if (name->length == at->length && !memcmp(name->text, at->text, at->length))
+				part = arguments[(name - macro->parameters.start) / 2];
+		left_exists = pastes || part.start != part.end;
+		for (; part.start != part.end; part.start++, pastes = false)
+			if (pastes && output->count
+				    ? paste(state, &output->items[output->count - 1], part.start)
+				    : emit(state, output, *part.start))
+				return -1;
+		pastes = false;
+	}
+	return 0;
+}
+
+static int expand(struct preprocessor *state, struct span input, c_token_list *output);
+
+static int expand_call(struct preprocessor *state, struct macro *macro, struct span *rest,
+		       c_token_list *output)
+{
+	struct span arguments[MACRO_PARAMETERS_MAX] = { 0 };
+	c_token_list replaced = { 0 };
+
+	if (state->depth == NESTING_MAX)
+		return c_fail(state->cursor, "macros are nested more than %d deep", NESTING_MAX);
+	if (macro->parameters.start && collect_arguments(state, macro, rest, arguments))
+		return -1;
+
+	int status = substitute(state, macro, arguments, &replaced);
+	if (!status && replaced.count) {
+		macro->is_active = true;
+		state->depth++;
+		status = expand(state,
+				(struct span){ replaced.items, replaced.items + replaced.count },
+				output);
+		state->depth--;
+		macro->is_active = false;
+	}
+	vec_free(&replaced);
+	return status;
+}
+
+static int expand(struct preprocessor *state, struct span input, c_token_list *output)
+{
+	while (input.start < input.end) {
+		const struct c_token *token = input.start++;
+		struct macro *macro = find_macro(state, token);
+		bool is_call = macro && !macro->is_active &&
+			       (!macro->parameters.start ||
+				(input.start < input.end && c_token_is(input.start, "(")));
+
+		if (!state->depth)
+			state->cursor->at = token;
+		if (is_call ? expand_call(state, macro, &input, output)
+			    : emit(state, output, *token))
+			return -1;
+	}
+	return 0;
+}
+
+static int define(struct preprocessor *state, struct span line)
+{
+	const struct c_token *name = line.start++;
+	struct span parameters = { 0 };
+
+	if (name == line.end || name->kind != C_WORD)
+		return c_fail(state->cursor, "#define needs a name");
+	if (line.start < line.end && c_token_is(line.start, "(") && !line.start->follows_space) {
+		parameters.start = parameters.end = line.start + 1;
+		while (parameters.end < line.end && !c_token_is(parameters.end, ")"))
+			parameters.end++;
+		if (parameters.end == line.end ||
+		    parameters.end - parameters.start >= 2 * MACRO_PARAMETERS_MAX)
+			return c_fail(state->cursor, "expected at most %d parameters and a ')'",
+				      MACRO_PARAMETERS_MAX);
+		line.start = parameters.end + 1;
+	}
+
+	struct macro *macro = find_entry(state, name);
+	if (!macro) {
+		macro = xcalloc(1, sizeof *macro);
+		HASH_ADD_KEYPTR(hh, state->macros, name->text, name->length, macro);
+	}
+	macro->parameters = parameters;
+	macro->body = line;
+	macro->is_defined = true;
+	return 0;
+}
+
+static int evaluate(struct preprocessor *state, struct span line, bool *is_true)
+{
+	const struct c_token *directive = state->cursor->at;
+	struct c_cursor cursor = *state->cursor;
+	c_token_list tested = { 0 }, expanded = { 0 };
+
+	for (const struct c_token *at = line.start; at < line.end; at++) {
+		struct c_token *token = vec_push(&tested, *at);
+
+		if (!c_token_is(at, "defined") || at + 1 == line.end)
+			continue;
+
+		bool is_enclosed = c_token_is(at + 1, "(") && line.end - at > 3;
+		token->text = find_macro(state, at + 1 + is_enclosed) ? "1" : "0";
+		token->length = 1;
+		token->kind = C_NUMBER;
+		at += is_enclosed ? 3 : 1;
+	}
+	vec_push(&tested, (struct c_token){ .text = "", .line = directive->line });
+
+	int status = expand(state, (struct span){ tested.items, tested.items + tested.count },
+			    &expanded);
+	state->cursor->at = directive;
+	cursor.at = expanded.items;
+	status = status ?: c_evaluate(&cursor, is_true);
+	vec_free(&tested);
+	vec_free(&expanded);
+	return status;
+}
+
+static bool is_live(const struct preprocessor *state)
+{
+	return !state->conditions.count ||
+	       state->conditions.items[state->conditions.count - 1].is_live;
+}
+
+static int obey_condition(struct preprocessor *state, const struct c_token *name, struct span rest)
+{
+	bool is_true = true;
+
+	if (*name->text == 'i') {
+		struct condition opened = { .start = name, .was_taken = !is_live(state) };
+
+		vec_push(&state->conditions, opened);
+	}
+	if (!state->conditions.count)
+		return c_fail(state->cursor, "this #%.*s has no #if", C_TOKEN_TEXT(name));
+	if (c_token_is(name, "endif")) {
+		state->conditions.count--;
+		return 0;
+	}
+
+	struct condition *condition = &state->conditions.items[state->conditions.count - 1];
+	if (condition->was_taken)
+		is_true = false;
+	else if (c_token_is(name, "ifdef") || c_token_is(name, "ifndef"))
+		is_true = (rest.start < rest.end && find_macro(state, rest.start)) ==
+			  c_token_is(name, "ifdef");
+	else if (!c_token_is(name, "else") && evaluate(state, rest, &is_true))
+		return -1;
+	condition->is_live = is_true;
+	condition->was_taken |= is_true;
+	return 0;
+}
+
+static int obey_pragma(struct preprocessor *state, struct span rest, c_token_list *output)
+{
+	if (rest.start == rest.end || !c_token_is(rest.start, "usdtprobe"))
+		return 0;
+	if (rest.end - rest.start != 4 || !c_token_is(rest.start + 1, "companion"))
+		return c_fail(state->cursor,
+			      "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
+	vec_push(output, rest.start[1])->kind = C_COMPANION;
+	vec_push(output, rest.start[2]);
+	vec_push(output, rest.start[3]);
+	return 0;
+}
+
+static int obey(struct preprocessor *state, struct span line, c_token_list *output)
+{
+	static const char *const conditions[] = {
+		"if", "ifdef", "ifndef", "elif", "else", "endif"
+	};
+	const struct c_token *name = line.start;
+	struct span rest = { line.start + 1, line.end };
+
+	for (size_t i = 0; i < LENGTH(conditions); i++)
+		if (c_token_is(name, conditions[i]))
+			return obey_condition(state, name, rest);
+	if (!is_live(state))
+		return 0;
+	if (c_token_is(name, "define"))
+		return define(state, rest);
+	if (c_token_is(name, "pragma"))
+		return obey_pragma(state, rest, output);
+
+	struct macro *macro = rest.start < rest.end ? find_macro(state, rest.start) : NULL;
+	if (macro && c_token_is(name, "undef"))
+		macro->is_defined = false;
+	return 0;
+}
+
+static bool starts_directive(const struct c_token *token)
+{
+	return token->starts_line && c_token_is(token, "#");
+}
+
+static int run(struct preprocessor *state, const struct c_token *at, c_token_list *output)
+{
+	for (const struct c_token *end; at->kind != C_END; at = end) {
+		bool is_directive = starts_directive(at);
+
+		end = at + 1;
+		while (end->kind != C_END &&
+		       !(is_directive ? end->starts_line : starts_directive(end)))
+			end++;
+		state->cursor->at = at;
+		if (is_directive
+			    ? at + 1 < end && obey(state, (struct span){ at + 1, end }, output)
+			    : is_live(state) && expand(state, (struct span){ at, end }, output))
+			return -1;
+	}
+	state->cursor->at = at;
+	if (!state->conditions.count)
+		return 0;
+	state->cursor->at = state->conditions.items[state->conditions.count - 1].start;
+	return c_fail(state->cursor, "this #if has no #endif");
+}
+
+int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *pasted)
+{
+	struct preprocessor state = { .cursor = input, .pasted = pasted };
+	const struct c_token *source = input->at;
+	c_token_list own = { 0 };
+	int status = c_tokenize(&own, NULL, predefined, sizeof predefined - 1, input->problem) ||
+		     run(&state, own.items, output) || run(&state, source, output);
+
+	vec_push(output, *input->at);
+	input->at = output->items;
+
+	struct macro *macro = state.macros;
+	HASH_CLEAR(hh, state.macros);
+	for (struct macro *next; macro; macro = next) {
+		next = macro->hh.next;
+		free(macro);
+	}
+	vec_free(&state.conditions);
+	vec_free(&own);
+	return status ? -1 : 0;
+}

@@ -1,0 +1,160 @@
+#include "query/c_tokens.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+void c_describe(const struct c_cursor *cursor, const char *format, ...)
+{
+	struct problem reason;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason.text, sizeof reason.text, format, arguments);
+	va_end(arguments);
+	if (cursor->file)
+		problem_describe(cursor->problem, "%s:%u: %s", cursor->file, cursor->at->line,
+				 reason.text);
+	else
+		*cursor->problem = reason;
+}
+
+void c_describe_unexpected(const struct c_cursor *cursor, const char *wanted)
+{
+	if (cursor->at->kind == C_END)
+		c_describe(cursor, "expected %s, but nothing follows", wanted);
+	else
+		c_describe(cursor, "expected %s, not '%.*s'", wanted, C_TOKEN_TEXT(cursor->at));
+}
+
+int c_skip_group(struct c_cursor *cursor)
+{
+	struct c_cursor start = *cursor;
+	size_t depth = 0;
+
+	do {
+		if (cursor->at->kind == C_END)
+			return c_fail(&start, "this '%.*s' is never closed",
+				      C_TOKEN_TEXT(start.at));
+		if (cursor->at->kind == C_SIGN && strchr("([{", *cursor->at->text))
+			depth++;
+		if (cursor->at->kind == C_SIGN && strchr(")]}", *cursor->at->text))
+			depth--;
+		cursor->at++;
+	} while (depth);
+	return 0;
+}
+
+struct lexer {
+	const char *at, *end;
+	unsigned line;
+};
+
+static bool looks_at(const struct lexer *lexer, const char *text)
+{
+	size_t length = strlen(text);
+
+	return (size_t)(lexer->end - lexer->at) >= length && !memcmp(lexer->at, text, length);
+}
+
+static bool skip_continuation(struct lexer *lexer)
+{
+	const char *at = lexer->at + 1;
+
+	if (*lexer->at != '\\')
+		return false;
+	while (at < lexer->end && (*at == ' ' || *at == '\t' || *at == '\r'))
+		at++;
+	if (at == lexer->end || *at != '\n')
+		return false;
+	lexer->at = at + 1;
+	lexer->line++;
+	return true;
+}
+
+// Skips up to the next token, and notes in it what lay between. False for a comment without end.
+static bool skip_space(struct lexer *lexer, struct c_token *token)
+{
+	for (; lexer->at < lexer->end; token->follows_space = true) {
+		if (isspace((unsigned char)*lexer->at)) {
+			token->starts_line |= *lexer->at == '\n';
+			lexer->line += *lexer->at++ == '\n';
+		} else if (looks_at(lexer, "//")) {
+			lexer->at = memchr(lexer->at, '\n', lexer->end - lexer->at) ?: lexer->end;
+		} else if (looks_at(lexer, "/*")) {
+			const char *close =
+				memmem(lexer->at + 2, lexer->end - lexer->at - 2, "*/", 2);
+
+			if (!close)
+				return false;
+			while (lexer->at < close + 2)
+				lexer->line += *lexer->at++ == '\n';
+		} else if (!skip_continuation(lexer)) {
+			break;
+		}
+	}
+	return true;
+}
+
+static bool is_word_byte(unsigned char byte)
+{
+	return isalnum(byte) || byte == '_' || byte == '$';
+}
+
+static enum c_token_kind scan_token(struct lexer *lexer)
+{
+	static const char pairs[][2] = {
+		"##", "&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "::"
+	};
+	unsigned char first = *lexer->at++;
+
+	if (is_word_byte(first) || first >= 0x80) {
+		while (lexer->at < lexer->end &&
+		       (first >= 0x80 ? *lexer->at & 0x80 : is_word_byte(*lexer->at)))
+			lexer->at++;
+		return first >= 0x80 ? C_SIGN : isdigit(first) ? C_NUMBER : C_WORD;
+	}
+	if (first == '"' || first == '\'') {
+		// A lone apostrophe, as in the text of an #error, ends with its line.
+		while (lexer->at < lexer->end && *lexer->at != '\n' && *lexer->at++ != first)
+			lexer->at += lexer->at[-1] == '\\' && lexer->at < lexer->end &&
+				     *lexer->at != '\n';
+		return C_QUOTED;
+	}
+	for (size_t i = 0; i < LENGTH(pairs) && lexer->at < lexer->end; i++)
+		if (first == pairs[i][0] && *lexer->at == pairs[i][1]) {
+			lexer->at++;
+			break;
+		}
+	return C_SIGN;
+}
+
+int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size,
+	       struct problem *problem)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	struct lexer lexer = { text, text + size, 1 };
+	struct c_token token = { .starts_line = true, .line = 1 };
+	const struct c_cursor here = { &token, file, problem };
+
+	if (memchr(text, '\0', size))
+		return c_fail(&here,
+			      "this is not text in UTF-8; if it is UTF-16, save it as UTF-8");
+	if (looks_at(&lexer, byte_order_mark))
+		lexer.at += sizeof byte_order_mark - 1;
+	for (;; token = (struct c_token){ 0 }) {
+		bool comments_end = skip_space(&lexer, &token);
+
+		token.line = lexer.line;
+		if (!comments_end)
+			return c_fail(&here, "this comment is never closed");
+		if (lexer.at == lexer.end)
+			break;
+		token.text = lexer.at;
+		token.kind = scan_token(&lexer);
+		token.length = lexer.at - token.text;
+		vec_push(tokens, token);
+	}
+	vec_push(tokens, (struct c_token){ .text = "", .line = lexer.line, .starts_line = true });
+	return 0;
+}

@@ -1,0 +1,63 @@
+// The tokens of C declarations, before and after preprocessing.
+#pragma once
+
+#include "common/memory.h"
+
+#include <string.h>
+
+enum c_token_kind {
+	C_END,
+	C_WORD,
+	C_NUMBER,
+	C_QUOTED,
+	C_SIGN,
+	C_COMPANION, // "#pragma usdtprobe companion"; the two names follow
+};
+
+struct c_token {
+	const char *text; // points into the source, with no NUL
+	unsigned length, line;
+	enum c_token_kind kind;
+	bool starts_line, follows_space;
+};
+
+typedef VEC(struct c_token) c_token_list;
+
+// Reads tokens that end with a C_END, and reports problems at the one that it stands on.
+struct c_cursor {
+	const struct c_token *at;
+	const char *file; // NULL for text from the command line
+	struct problem *problem;
+};
+
+#define C_TOKEN_TEXT(token) (int)MIN((token)->length, 80), (token)->text
+
+int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size,
+	       struct problem *problem);
+
+static inline bool c_token_is(const struct c_token *token, const char *text)
+{
+	return *token->text == *text && !strncmp(token->text, text, token->length) &&
+	       !text[token->length];
+}
+
+static inline bool c_accept(struct c_cursor *cursor, const char *text)
+{
+	bool found = c_token_is(cursor->at, text);
+
+	cursor->at += found;
+	return found;
+}
+
+PRINTF_LIKE(2) void c_describe(const struct c_cursor *cursor, const char *format, ...);
+#define c_fail(...) (c_describe(__VA_ARGS__), -1)
+void c_describe_unexpected(const struct c_cursor *cursor, const char *wanted);
+#define c_unexpected(...) (c_describe_unexpected(__VA_ARGS__), -1)
+// Skips an opening bracket of any kind and all up to its match.
+int c_skip_group(struct c_cursor *cursor);
+
+// Obeys #define, #undef and conditions. `pasted` receives the text of tokens that ## makes.
+typedef VEC(char *) c_text_list;
+int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *pasted);
+// The value of an #if, whose macros have been replaced.
+int c_evaluate(struct c_cursor *cursor, bool *is_true);

@@ -1,0 +1,177 @@
+// DTrace provider files: provider NAME { probe NAME(PARAMETERS); ... };
+#include "query/c_declaration.h"
+#include "query/pattern.h"
+
+enum { FILE_SIZE_MAX = 4 << 20, PROBES_MAX = 100000 };
+
+struct parser {
+	struct c_cursor cursor;
+	struct c_typedef *typedefs;
+	signature_list *list;
+	size_t first; // of this file's signatures
+};
+
+// A name may have hyphens in it, where they stand for "__".
+static char *parse_name(struct c_cursor *cursor)
+{
+	const struct c_token *first = cursor->at;
+	size_t length = 0;
+
+	if (first->kind != C_WORD)
+		return NULL;
+	do
+		length += cursor->at++->length;
+	while (c_token_is(cursor->at, "-") ||
+	       (c_token_is(cursor->at - 1, "-") &&
+		(cursor->at->kind == C_WORD || cursor->at->kind == C_NUMBER)));
+
+	char *name = xcalloc(length + 1, 1), *end = name;
+	for (; first < cursor->at; first++)
+		end = mempcpy(end, first->text, first->length);
+	return name;
+}
+
+static int parse_probe(struct parser *parser, const char *provider)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	size_t order = parser->list->count;
+
+	if (order == PROBES_MAX)
+		return c_fail(cursor, "there are more than %d probes", PROBES_MAX);
+
+	struct signature *signature = vec_push(parser->list, (struct signature){ .order = order });
+	signature->provider = xstrdup(provider);
+	signature->probe = parse_name(cursor);
+	if (!signature->probe)
+		return c_unexpected(cursor, "the probe's name");
+	if (c_accept(cursor, "(")) {
+		if (c_parse_parameters(cursor, parser->typedefs, signature))
+			return -1;
+		if (!c_accept(cursor, ")"))
+			return c_unexpected(cursor, "',' or ')'");
+	}
+	// The translated arguments are what D scripts see. The probe passes those before the colon.
+	if (c_accept(cursor, ":") && c_token_is(cursor->at, "(") && c_skip_group(cursor))
+		return -1;
+	// SystemTap's dtrace does not insist on the ';'.
+	if (c_token_is(cursor->at, "probe") || c_token_is(cursor->at, "}") || c_accept(cursor, ";"))
+		return 0;
+	return c_unexpected(cursor, "';' after the probe");
+}
+
+// The pragma follows the declaration that it is about.
+static int parse_companion(struct parser *parser)
+{
+	const struct c_token *probe = parser->cursor.at + 1, *companion = probe + 1;
+	signature_list *list = parser->list;
+	struct signature *last = list->count > parser->first ? &list->items[list->count - 1] : NULL;
+
+	if (!last || !c_token_is(probe, last->probe))
+		return c_fail(&parser->cursor, "this pragma must follow the declaration of '%.*s'",
+			      C_TOKEN_TEXT(probe));
+	free(last->companion);
+	last->companion = xstrndup(companion->text, companion->length);
+	parser->cursor.at = companion + 1;
+	return 0;
+}
+
+static int parse_members(struct parser *parser, const char *provider)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	int status = 0;
+
+	if (!c_accept(cursor, "{"))
+		return c_unexpected(cursor, "'{' after the provider's name");
+	while (!status && !c_accept(cursor, "}"))
+		if (c_accept(cursor, "probe"))
+			status = parse_probe(parser, provider);
+		else if (cursor->at->kind == C_COMPANION)
+			status = parse_companion(parser);
+		else if (c_accept(cursor, "typedef"))
+			status = c_parse_typedef(cursor, &parser->typedefs);
+		else if (!c_accept(cursor, ";"))
+			status = c_unexpected(cursor, "'probe' or '}'");
+	return status;
+}
+
+static int parse_provider(struct parser *parser)
+{
+	enum { NAME_LENGTH_MAX = 256 };
+	char *name = parse_name(&parser->cursor);
+	int status = name && strlen(name) <= NAME_LENGTH_MAX
+			     ? parse_members(parser, name)
+			     : c_unexpected(&parser->cursor,
+					    "the provider's name, of at most 256 bytes");
+
+	free(name);
+	return status;
+}
+
+// Anything else at the top level, such as a struct, a translator or an inline, is passed over.
+static int parse_file(struct parser *parser)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	int status = 0;
+
+	while (!status && cursor->at->kind != C_END)
+		if (c_token_is(cursor->at, "provider") && cursor->at[1].kind == C_WORD)
+			status = c_accept(cursor, "provider") && parse_provider(parser);
+		else if (c_token_is(cursor->at, "probe") && cursor->at[1].kind == C_WORD)
+			status = c_fail(cursor,
+					"this probe is outside any 'provider NAME { ... };'");
+		else if (cursor->at->kind == C_COMPANION)
+			status = parse_companion(parser);
+		else if (c_accept(cursor, "typedef"))
+			status = c_parse_typedef(cursor, &parser->typedefs);
+		else if (c_token_is(cursor->at, "{") || c_token_is(cursor->at, "("))
+			status = c_skip_group(cursor);
+		else
+			cursor->at++;
+	if (!status && parser->list->count == parser->first)
+		return c_fail(
+			cursor,
+			"no probes are declared; expected 'provider NAME { probe NAME(int n); };'");
+	return status;
+}
+
+static int compare_signatures(const void *left, const void *right)
+{
+	const struct signature *a = left, *b = right;
+
+	return probe_names_compare(a->probe, b->probe)
+		       ?: (a->order > b->order) - (a->order < b->order);
+}
+
+int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
+			      struct problem *problem)
+{
+	struct parser parser = { { NULL, name, problem }, .list = list, .first = list->count };
+	c_token_list source = { 0 }, tokens = { 0 };
+	c_text_list pasted = { 0 };
+
+	if (size > FILE_SIZE_MAX)
+		return problem_set(problem, "%s:1: a provider file may have at most %d MiB", name,
+				   FILE_SIZE_MAX >> 20);
+
+	int status = c_tokenize(&source, name, text, size, problem);
+	parser.cursor.at = source.items;
+	status = status || c_preprocess(&tokens, &parser.cursor, &pasted) || parse_file(&parser);
+	while (status && list->count > parser.first)
+		signature_free(&list->items[--list->count]);
+	if (!status)
+		qsort(list->items, list->count, sizeof *list->items, compare_signatures);
+	c_typedefs_free(parser.typedefs);
+	vec_each(piece, &pasted)
+		free(*piece);
+	vec_free(&pasted);
+	vec_free(&tokens);
+	vec_free(&source);
+	return status ? -1 : 0;
+}
+
+void signature_list_free(signature_list *list)
+{
+	vec_each(signature, list)
+		signature_free(signature);
+	vec_free(list);
+}

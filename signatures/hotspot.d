@@ -1,0 +1,53 @@
+// The HotSpot JVM. Its names are counted, and have no NUL at their end.
+
+#define TEXT(name) char name[name##_length], long name##_length
+#define METHOD TEXT(class), TEXT(method), TEXT(signature)
+#define MONITOR int64_t thread_id, void *monitor, TEXT(class)
+#define INITIALIZATION TEXT(class), void *loader, int64_t thread_id
+#define POOL TEXT(manager), TEXT(pool), size_t initial, size_t used, size_t committed, size_t max
+#define THREAD TEXT(name), int64_t thread_id, long native_id, bool daemon
+
+provider hotspot {
+	probe class__loaded(TEXT(class), void *loader, bool shared);
+	probe class__unloaded(TEXT(class), void *loader, bool shared);
+	probe class__initialization__required(INITIALIZATION);
+	probe class__initialization__recursive(INITIALIZATION, bool waited);
+	probe class__initialization__concurrent(INITIALIZATION, bool waited);
+	probe class__initialization__erroneous(INITIALIZATION, bool waited);
+	probe class__initialization__super__failed(INITIALIZATION, bool waited);
+	probe class__initialization__clinit(INITIALIZATION, bool waited);
+	probe class__initialization__error(INITIALIZATION, bool waited);
+	probe class__initialization__end(INITIALIZATION, bool waited);
+
+	probe gc__begin(bool full);
+	probe mem__pool__gc__begin(POOL);
+	probe mem__pool__gc__end(POOL);
+	probe object__alloc(int64_t thread_id, TEXT(class), long size);
+
+	probe method__entry(int64_t thread_id, METHOD);
+	probe method__return(int64_t thread_id, METHOD);
+	probe method__compile__begin(TEXT(compiler), METHOD);
+	probe method__compile__end(TEXT(compiler), METHOD, bool success);
+	probe compiled__method__load(METHOD, void *code, long code_size);
+	probe compiled__method__unload(METHOD);
+
+	probe monitor__contended__enter(MONITOR);
+	probe monitor__contended__entered(MONITOR);
+	probe monitor__contended__exit(MONITOR);
+	probe monitor__wait(MONITOR, int64_t timeout_ms);
+	probe monitor__waited(MONITOR);
+	probe monitor__notify(MONITOR);
+	probe monitor__notifyAll(MONITOR);
+
+	probe thread__start(THREAD);
+	probe thread__stop(THREAD);
+	probe thread__sleep__begin(int64_t ms);
+	probe thread__sleep__end(int interrupted);
+	probe thread__park__begin(void *parker, int absolute, int64_t time);
+	probe thread__park__end(void *parker);
+	probe thread__unpark(void *parker);
+
+	probe vmops__request(TEXT(operation), int mode);
+	probe vmops__begin(TEXT(operation), int mode);
+	probe vmops__end(TEXT(operation), int mode);
+};

@@ -1,0 +1,6 @@
+// HotSpot's internal probes.
+
+provider hs_private {
+	probe safepoint__begin();
+	probe safepoint__end();
+};
