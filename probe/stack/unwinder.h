@@ -12,7 +12,7 @@ struct unwinder;
 struct code_mapping {
 	uint64_t start, end, offset;
 	const char *path; // as the process sees it
-	int fd;		  // the file; stays the caller's
+	int fd;		  // the file, or -1 as for "[vdso]"; stays the caller's
 	int root; // the process's root directory, for debug files, or -1; stays the caller's
 };
 
@@ -34,6 +34,8 @@ struct stack {
 };
 
 struct unwinder *unwinder_new(void);
+// For the samples of an EM_X86_64 or EM_AARCH64 kernel that need not be this one.
+struct unwinder *unwinder_new_for(int machine);
 void unwinder_free(struct unwinder *unwinder);
 
 // The history of address spaces. These may come from another thread than unwinder_unwind, ahead
@@ -46,4 +48,9 @@ void unwinder_exit(struct unwinder *unwinder, pid_t pid, uint64_t time_ns);
 // No sample older than this will come, so what ended before it can go.
 void unwinder_forget_before(struct unwinder *unwinder, uint64_t time_ns);
 
+// For one thread at a time. The stack ends at main, and code outside any file is "[unknown]". It is
+// also cut where code has neither CFI nor a frame pointer.
 const struct stack *unwinder_unwind(struct unwinder *unwinder, const struct stack_sample *sample);
+// For that thread, if it keeps no stack: frees them all once they take some megabytes. Recursive
+// programs have no end of different ones.
+void unwinder_trim_stacks(struct unwinder *unwinder);
