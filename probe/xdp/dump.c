@@ -1,0 +1,168 @@
+#include "common/clock.h"
+#include "common/stop.h"
+#include "xdp/capture.h"
+#include "xdp/hook.h"
+#include "xdp/perf.h"
+#include "xdp/print.h"
+#include "xdp/run.h"
+#include "xdp/totals.h"
+
+#include <inttypes.h>
+#include <linux/bpf.h>
+#include <sys/sysinfo.h>
+#include <sys/timex.h>
+
+enum { PERF_BUFFER_LEAST = 512 * 1024 };
+
+struct dump {
+	const struct command *command;
+	struct hook hook;
+	struct ring *ring;
+	struct perf *perf; // NULL with the ring transport
+	struct sink sink;
+	uint64_t tai_offset_ns;
+	uint64_t received, cut_short;
+};
+
+static void take_packet(void *context, const struct xdp_record *record, const uint8_t *bytes)
+{
+	struct dump *dump = context;
+	const struct command *command = dump->command;
+
+	// CPUs that race for the last packet of -n can each submit one.
+	if (++dump->received > command->limit && command->limit)
+		return;
+	if (dump->received == command->limit)
+		stop_request();
+	dump->cut_short += record->captured < MIN(record->length, command->snaplen);
+	if (command->capture_path)
+		capture_packet(&dump->sink, record, bytes, record->time_ns - dump->tai_offset_ns);
+	else if (command->format == FORMAT_JSON)
+		print_json(&dump->sink, record, bytes, command->hex);
+	else
+		print_text(&dump->sink, record, bytes, command->hex);
+}
+
+static void take_ring_record(void *context, const void *record, size_t size)
+{
+	(void)size;
+	take_packet(context, record, (const uint8_t *)record + sizeof(struct xdp_record));
+}
+
+// BPF can read TAI but not UTC. They differ by whole seconds, whatever is done to the clock.
+static uint64_t tai_offset_ns(void)
+{
+	struct timex clock = { 0 };
+
+	adjtimex(&clock);
+	return clock.tai * NS_PER_S;
+}
+
+static uint64_t drain(void *context)
+{
+	struct dump *dump = context;
+
+	if (dump->command->capture_path)
+		dump->tai_offset_ns = tai_offset_ns();
+	if (dump->perf)
+		perf_drain(dump->perf, take_packet, dump);
+	else
+		ring_drain(dump->ring, take_ring_record, dump);
+	sink_flush(&dump->sink);
+	return dump->received;
+}
+
+static size_t power_of_two_from(size_t size)
+{
+	return (size_t)1 << (64 - __builtin_clzll(size - 1));
+}
+
+static int open_transport(struct dump *dump, const struct device *device,
+			  const struct filter *filter)
+{
+	const struct command *command = dump->command;
+	// When watching, only the perf transport reaches past a frame's first buffer.
+	bool perf = command->transport == TRANSPORT_PERF ||
+		    (command->transport == TRANSPORT_ANY && device->program_id);
+	size_t ring_size = perf ? (size_t)getpagesize() : power_of_two_from(command->buffer_size);
+	size_t cpu_share = MAX(command->buffer_size / get_nprocs(), PERF_BUFFER_LEAST);
+	struct xdp_settings settings = { .job = perf ? XDP_JOB_PERF : XDP_JOB_RING,
+					 .action = XDP_PASS,
+					 .limit = command->limit,
+					 .snaplen = command->snaplen,
+					 .wall_clock = command->capture_path != NULL };
+	struct hook *hook = &dump->hook;
+
+	if (hook_open(hook, device, filter, settings, ring_size, command->mode))
+		return -1;
+	dump->ring = ring_open(hook_map_fd(hook, "ring"), ring_size,
+			       sizeof(struct xdp_record) + command->snaplen,
+			       &hook->control->reader_asleep);
+	if (dump->ring && perf)
+		dump->perf = perf_open(hook_map_fd(hook, "perf_buffers"), hook->cpu_count,
+				       power_of_two_from(cpu_share), device->program_id);
+	return dump->ring && (dump->perf || !perf) ? 0 : -1;
+}
+
+static struct totals receive(struct dump *dump)
+{
+	uint64_t limit = dump->command->limit;
+	struct xdp_tally tally;
+
+	hook_start(&dump->hook, dump->command->duration_ns);
+	for (drain(dump); !stop_requested(); drain(dump))
+		if (dump->perf)
+			perf_wait(dump->perf, dump->ring, &dump->hook.control->reader_asleep);
+		else
+			ring_wait(dump->ring, -1, NEVER);
+	tally = hook_settle(&dump->hook, drain, dump);
+	if (limit && dump->received > limit)
+		tally.packets -= dump->received - limit;
+	if (dump->cut_short)
+		diag_note("%" PRIu64 " frames were captured only to the end of their first buffer;"
+			  " --transport perf captures all of them",
+			  dump->cut_short);
+	return (struct totals){ .packets = tally.packets,
+				.delivered = dump->sink.written,
+				.filtered = tally.filtered,
+				.lost = tally.lost + dump->sink.dropped };
+}
+
+static int close_output(struct dump *dump, const struct totals *totals)
+{
+	const struct command *command = dump->command;
+	int status = 0;
+
+	if (command->format == FORMAT_JSON) {
+		// A capture has no place for the summary, which goes to stdout.
+		if (command->capture_path)
+			status = sink_close(&dump->sink) | sink_open(&dump->sink, NULL);
+		totals_json(&dump->sink, totals);
+	}
+	return status | sink_close(&dump->sink);
+}
+
+int run_dump(const struct command *command, const struct device *device,
+	     const struct filter *filter)
+{
+	const char *path = command->capture_path ? command->capture_path : command->output;
+	struct dump dump = { .command = command };
+	struct totals totals;
+	// The output comes last, so that a run that cannot start leaves an older file as it was.
+	bool started =
+		open_transport(&dump, device, filter) == 0 && sink_open(&dump.sink, path) == 0;
+	int status = started ? 0 : -1;
+
+	if (started) {
+		if (command->capture_path)
+			capture_begin(&dump.sink, command->snaplen, device->program_id);
+		totals = receive(&dump);
+		status = close_output(&dump, &totals);
+	}
+	perf_close(dump.perf);
+	ring_close(dump.ring);
+	status |= hook_close(&dump.hook);
+	if (started)
+		totals_note(&totals);
+	return status;
+}

@@ -1,0 +1,17 @@
+// A captured packet, as every transport delivers it and every format takes it.
+#pragma once
+
+#include "bpf/xdp_layout.h"
+
+#include <stdint.h>
+
+// `bytes` holds record->captured bytes.
+typedef void packet_handler(void *context, const struct xdp_record *record, const uint8_t *bytes);
+
+static inline const char *action_name(unsigned action)
+{
+	static const char *const names[XDP_ACTIONS] = { "XDP_ABORTED", "XDP_DROP", "XDP_PASS",
+							"XDP_TX", "XDP_REDIRECT" };
+
+	return names[action];
+}
