@@ -182,7 +182,10 @@ static void start_walk(const struct unwinder *unwinder, const struct stack_sampl
 		.space = space,
 		.time_ns = sample->time_ns,
 		.layout = space && space->changed_ns <= sample->time_ns ? space->layout : 0,
-		.copy = { arch, sample->bytes, frame->registers[arch->sp], sample->size },
+		.copy = { .arch = arch,
+			  .bytes = sample->bytes,
+			  .start = frame->registers[arch->sp],
+			  .size = sample->size },
 	};
 	walk->copy.address_mask = address_mask(walk);
 }
