@@ -1,0 +1,64 @@
+"""Each program in tests/cases prints the values that the tracer must show."""
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from usdt_lab import BUILD, ROOT, stat_fields, wait_until
+
+VARIANTS = ["plain", "unoptimised", "lld", "wide"]
+HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
+           for path in sorted((ROOT / "tests/cases").glob("*.c"))}
+# Guests launch only the cases that are about starting, forking and loading.
+LAUNCHED_IN_GUESTS = re.compile(r"fork|exec|dlopen|library|link_(lld|static|by_loader)|several|i386$")
+ALL_VARIANTS_IN_GUESTS = {("wide", "red_zone"), ("lld", "dlopen_late"), ("lld", "fork_child"),
+                          ("lld", "exec_chain")}
+
+
+def runs():
+    for name, header in HEADERS.items():
+        for variant in VARIANTS:
+            for mode in ["launched"] if "launch only" in header else ["launched", "attached"]:
+                in_guests = (variant, name) in ALL_VARIANTS_IN_GUESTS or variant == "plain" and (
+                    mode == "attached" or "launch only" in header or LAUNCHED_IN_GUESTS.search(name))
+                marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)
+                yield pytest.param(name, variant, mode, marks=marks, id=f"{name}-{variant}-{mode}")
+
+
+def reads_its_input(pid):
+    call = Path(f"/proc/{pid}/syscall").read_text().split()
+    return stat_fields(pid)[0] == "S" and call[1:2] == ["0x0"]
+
+
+def launched(lab, probe):
+    tracer = lab.start(probe, "--", "./case")
+    printed = tracer.process.communicate()[0].decode()
+    return tracer.wait(), printed
+
+
+def attached(lab, probe):
+    case = lab.target("./case")
+    wait_until(lambda: reads_its_input(case.pid), "the case to wait")
+    tracer = lab.trace("-F", "-p", case.pid, probe)
+    case.send()
+    printed = case.finish()
+    return tracer.wait(), printed
+
+
+@pytest.mark.parametrize("name, variant, mode", list(runs()))
+def test_case(lab, name, variant, mode):
+    header = HEADERS[name]
+    shutil.copytree(BUILD / "tests/cases" / variant / name, lab.folder, dirs_exist_ok=True)
+    tracer, printed = {"launched": launched, "attached": attached}[mode](lab, header["probe"])
+
+    wanted = [json.loads(line) for line in printed.splitlines()]
+    assert wanted and tracer.totals == (len(wanted), 0, 0)
+    hits = tracer.hits
+    for hit, values in zip(hits, wanted):
+        for index, (argument, value) in enumerate(hit["args"].items()):
+            if value is None and argument in header.get("null allowed", "").split():
+                values[index] = None
+    assert tracer.values == wanted
+    assert not [hit["truncated"] for hit in hits if "truncated" in hit]

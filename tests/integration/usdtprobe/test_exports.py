@@ -1,0 +1,135 @@
+"""Perfetto's trace format, and Prometheus's, checked by Prometheus's own programs."""
+import http.client
+import json
+import os
+import re
+import socket
+import stat
+import subprocess
+from urllib.parse import quote
+
+import pytest
+
+from usdt_lab import BEGIN, HIT, parse_json, wait_until
+
+pytestmark = pytest.mark.host
+AWKWARD = 'a "b" \\ \n{c="d"} 9'
+
+
+def trace_events(tracer, phases):
+    trace = parse_json(tracer.out)
+    return [event for event in (trace["traceEvents"] if isinstance(trace, dict) else trace) if event["ph"] in phases]
+
+
+def test_hits_are_instants(lab):
+    puppet = lab.puppet()
+    tracer, beside = (lab.trace("-p", puppet.pid, HIT, form=form) for form in ("trace", "json"))
+    puppet.do("hit", 1, AWKWARD)
+    (event,) = trace_events(tracer.stop(), "iI")
+    assert (event["pid"], event["tid"], event["args"]) == (puppet.pid, puppet.pid, {"n": 1, "text": AWKWARD})
+    assert "hit" in event["name"] and event["ts"] == pytest.approx(beside.stop().hits[0]["time_ns"] / 1000, abs=1e6)
+
+
+def test_spans_are_nested_slices(lab):
+    tracer = lab.play(["latency", BEGIN, "end"], ("begin", 1, "outer"), ("begin", 2, "inner"), ("sleep", 20), ("end",),
+                      ("end",), form="trace")
+    inner, outer = sorted(trace_events(tracer, "X"), key=lambda event: event["args"]["text"])
+    assert inner["dur"] >= 20_000 and outer["ts"] < inner["ts"] < inner["ts"] + inner["dur"] < outer["ts"] + outer["dur"]
+
+
+def test_a_trace_with_no_hits_is_valid(lab):
+    assert trace_events(lab.play(["hit"], form="trace"), "iIX") == []
+
+
+def check_with_promtool(text):
+    checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr + text
+
+
+def series(text, name_end, label=""):
+    """The values of the samples whose name has this end and whose labels hold this text."""
+    return [float(value) for labels, value in re.findall(rf"^\w+{name_end}(\{{.*\}})? (\S+)$", text, re.M) if label in labels]
+
+
+@pytest.mark.parametrize("words", [
+    ["count", HIT],
+    ["count", "--by", "text,n % 2,n + 2,n - 2,comm", "--sum", "n", HIT],
+    ["count", "--by", "text,*(u8 *)8", HIT],
+    ["count", "--stack", HIT],
+    ["hist", "--of", "n", "--by", "le=text", HIT],
+    ["latency", "--by", "text", HIT, "end"],
+], ids=["count", "labels", "null", "stack", "hist", "latency"])
+def test_promtool_accepts(lab, words):
+    texts = [AWKWARD, b"\xff", "\\xff", "", "x" * 5000 + "a", "x" * 5000 + "b"]
+    commands = [command for text in texts for command in (("hit", -4, text), ("end",))]
+    out = lab.play(words, *commands, ("pointer", -4), form="prometheus").out
+    check_with_promtool(out)
+    names = [line.rsplit(" ", 1)[0] for line in out.splitlines() if not line.startswith("#")]
+    assert names and len(names) == len(set(names))
+
+
+def test_a_latency_histogram_is_cumulative_and_in_seconds(lab):
+    out = lab.play(["latency", BEGIN, "end"], *[("begin",), ("sleep", 20), ("end",)] * 3, form="prometheus").out
+    buckets = series(out, "_seconds_bucket")
+    assert buckets == sorted(buckets) and series(out, "_bucket", 'le="+Inf"') == series(out, "_seconds_count") == [3]
+    assert 0.06 <= series(out, "_seconds_sum")[0] < 60
+
+
+def test_the_file_is_replaced_whole_and_counts_only_grow(lab):
+    puppet = lab.puppet()
+    folder = lab.folder / "metrics"
+    folder.mkdir()
+    path = folder / "usdt.prom"
+    tracer = lab.trace("count", "-i", "100ms", "--by", "text", "-o", path, "-p", puppet.pid, HIT, form="prometheus")
+    puppet.do("hit", 0, "once")
+    for count in 1, 2, 3:
+        with path.open() as earlier:
+            content = earlier.read()
+            puppet.do("hit", 0, "again")
+            wait_until(lambda: series(path.read_text(), "_total", "again") == [count], "the next interval")
+            earlier.seek(0)
+            assert earlier.read() == content
+    tracer.stop()
+    assert series(path.read_text(), "_total", "once") == [1]
+    assert os.listdir(folder) == ["usdt.prom"] and stat.S_IMODE(path.stat().st_mode) == 0o644
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def fetch(port, path):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+    try:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read().decode() if response.status == 200 else ""
+    except OSError:
+        return ""
+    finally:
+        connection.close()
+
+
+def test_prometheus_scrapes_counts_through_node_exporter(lab):
+    exporter_port, prometheus_port = free_port(), free_port()
+    (lab.folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [
+        {"job_name": "node", "scrape_interval": "200ms", "static_configs": [{"targets": [f"127.0.0.1:{exporter_port}"]}]}]}))
+    lab.spawn(["prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{exporter_port}", "--collector.disable-defaults",
+               "--collector.textfile", f"--collector.textfile.directory={lab.folder}"])
+    lab.spawn(["prometheus", f"--web.listen-address=127.0.0.1:{prometheus_port}", "--config.file=prometheus.yml",
+               "--storage.tsdb.path=data"])
+    puppet = lab.puppet()
+    # Two tracers write to one folder, as two services' units would.
+    lab.trace("count", "-i", "100ms", "--by", "text", "-o", "hits.prom", "-p", puppet.pid, HIT, form="prometheus")
+    lab.trace("latency", "-i", "100ms", "-o", "spans.prom", "-p", puppet.pid, "begin", "end", form="prometheus")
+    for command in [("hit", 0, AWKWARD)] * 3 + [("begin",), ("end",)]:
+        puppet.do(*command)
+
+    def answer(query):
+        body = fetch(prometheus_port, f"/api/v1/query?query={quote(query)}")
+        return [(found["metric"].get("text"), found["value"][1]) for found in json.loads(body)["data"]["result"]] if body else []
+
+    wait_until(lambda: [value for _, value in answer('{text=~"(?s)a.*"}')] == ["3"], "Prometheus to have the count", 60)
+    wait_until(lambda: answer('{__name__=~"usdt.*_seconds_count"}') == [(None, "1")], "Prometheus to have the span")
+    assert "node_textfile_scrape_error 0" in fetch(exporter_port, "/metrics")

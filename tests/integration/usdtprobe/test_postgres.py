@@ -1,0 +1,93 @@
+"""A private PostgreSQL server, from tests/workloads/pg.sh."""
+import re
+import subprocess
+
+import pytest
+
+from usdt_lab import MS, WORKLOADS
+
+pytestmark = pytest.mark.host
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder = folder
+        self.binary, self.pid = re.match(r"binary=(.*) postmaster=(\d+)", self.run("start")).groups()
+
+    def run(self, *words, **settings):
+        return subprocess.run([WORKLOADS / "pg.sh", self.folder, *map(str, words)], stdout=subprocess.PIPE, text=True,
+                              **{"check": True, **settings}).stdout
+
+
+@pytest.fixture(scope="module")
+def server(module_lab):
+    server = Server(module_lab.folder)
+    yield server
+    server.run("stop")
+
+
+def follow(lab, server, *words):
+    return lab.trace(*words, "-F", "-p", server.pid)
+
+
+@pytest.mark.parametrize("target", ["-Fp", "-b"])
+def test_every_query_of_a_new_backend(lab, server, target):
+    tracer = lab.trace(target, server.binary if target == "-b" else server.pid, "query-start", "query-done")
+    server.run("queries", 100)
+    assert tracer.stop().values == [[f"select {n};"] for n in range(1, 101) for _ in range(2)]
+    assert "arg0" not in tracer.hits[0]["args"]
+
+
+def test_the_postmaster_alone_gets_a_hint(lab, server):
+    tracer = lab.trace("-p", server.pid, "query-start")
+    server.run("queries", 5)
+    assert tracer.stop().hits == [] and "-F" in tracer.err
+
+
+def test_long_queries(lab, server):
+    usual, raised = follow(lab, server, "query-start"), follow(lab, server, "--string-max", 32768, "query-start")
+    for size in 4096, 20000:
+        server.run("long", size)
+    assert [(len(text), text.endswith("END';")) for text in raised.stop().numbers] == [(4096, True), (20000, True)]
+    assert [(len(*hit["args"].values()), "truncated" in hit) for hit in usual.stop().hits] == [(4096, False), (4096, True)]
+
+
+def test_a_checkpoint(lab, server):
+    tracer = follow(lab, server, "checkpoint-done")
+    logged = re.search(r"wrote (\d+) buffers.* (\d+) WAL file\(s\) added, (\d+) removed, (\d+) recycled", server.run("checkpoint"))
+    written, *files = map(int, logged.groups())
+    assert tracer.stop().values == [[written, 2048, *files]]
+
+
+def test_a_lock_wait(lab, server):
+    tracer = follow(lab, server, "latency", "--over", "1ms", "lock-wait-start", "lock-wait-done")
+    logged_ms = float(re.search(r"after ([\d.]+) ms", server.run("lock"))[1])
+    (span,) = tracer.stop().records("span")
+    assert list(span["args"].values()) == [5, 0, 4242, 1, 10, 7]
+    assert span["duration_ns"] >= 0.99 * logged_ms * MS
+
+
+def test_failed_queries_spoil_no_later_one(lab, server):
+    tracer = follow(lab, server, "latency", "--over", "0ns", "query-start", "query-done")
+    server.run("sql", input="select 1/0;\n" * 2000 + "select 1;\n", stderr=subprocess.DEVNULL)
+    assert [list(span["args"].values()) for span in tracer.stop().records("span")] == [["select 1;"]]
+    assert tracer.summary["unmatched_starts"] == 2000
+
+
+def test_one_slow_query_among_a_hundred_thousand(lab, server):
+    server.run("bench", "-i", "-q", stderr=subprocess.DEVNULL)
+    tracer = follow(lab, server, "latency", "--slowest", 5, "query-start", "query-done")
+    bench = lab.target(WORKLOADS / "pg.sh", server.folder, "bench", "-n", "-S", "-c", 2, "-t", 50000)
+    server.run("sql", "-c", "select pg_sleep(0.3)")
+    bench.process.wait()
+    assert "100000/100000" in bench.finish()
+    spans = tracer.stop().records("span")
+    durations = {text: span["duration_ns"] for span in spans for text in span["args"].values()}
+    assert len(spans) == 5 and durations["select pg_sleep(0.3)"] >= 300 * MS
+    assert sum(tracer.totals) >= 200_002 and tracer.totals[2] == 0
+
+
+def test_every_probe_at_once(lab, server):
+    tracer = follow(lab, server, "count", "postgresql:*")
+    server.run("queries", 10)
+    assert tracer.stop().counts["postgresql:query__start"] == 10 and len(tracer.counts) > 8

@@ -1,0 +1,75 @@
+"""The least capabilities that suffice, `doctor`, and hints after a run with no hits."""
+import os
+import re
+
+import pytest
+
+from usdt_lab import AS_NOBODY, HIT, USDTPROBE
+
+# Linux 6.1 has only perf uprobes, and Debian's asks more for them.
+TO_ATTACH = ["bpf", "perfmon"] + ["sys_admin"] * (os.environ.get("USDTPROBE_GUEST") == "6.1")
+
+
+def with_only(capabilities):
+    listed = ",".join(f"+{name}" for name in capabilities)
+    return [*AS_NOBODY, f"--inh-caps={listed}", f"--ambient-caps={listed}"]
+
+
+def test_least_capabilities_for_ones_own_process(lab):
+    puppet = lab.puppet(under=AS_NOBODY)
+    tracer = lab.trace("-p", puppet.pid, HIT, under=with_only(TO_ATTACH), tool=lab.copy(USDTPROBE))
+    puppet.do("hit", 1, "mine")
+    assert tracer.stop().values == [[1, "mine"]]
+
+
+def test_least_capabilities_for_another_users_process(lab):
+    puppet = lab.puppet()
+    capabilities = [*TO_ATTACH, "sys_ptrace", "dac_read_search"]
+    tracer = lab.trace("-F", "-p", puppet.pid, HIT, under=with_only(capabilities), tool=lab.copy(USDTPROBE))
+    puppet.do("brood", 1, "theirs")
+    assert tracer.stop().values == [[0, "theirs"]]
+
+
+@pytest.mark.parametrize("missing", TO_ATTACH[-1:] if "sys_admin" in TO_ATTACH else TO_ATTACH)
+def test_a_missing_capability_is_named(lab, missing):
+    puppet = lab.puppet(under=AS_NOBODY)
+    under = with_only(set(TO_ATTACH) - {missing})
+    assert f"CAP_{missing.upper()}" in lab.refusal("-p", puppet.pid, "hit", under=under, tool=lab.copy(USDTPROBE))
+
+
+def test_doctor_is_content_with_root_and_a_target(lab):
+    puppet = lab.puppet()
+    report = lab.run("doctor", "-p", puppet.pid, form=None).out
+    assert re.search("uprobe", report) and "probe" in report and re.search(f"{puppet.pid}|puppet", report)
+    assert puppet.do("semaphore") == 0
+
+
+@pytest.mark.host
+def test_doctor_needs_no_target(lab):
+    assert lab.run("doctor", form=None).out
+
+
+@pytest.mark.host
+def test_doctor_tells_an_ordinary_user_what_to_do(lab):
+    doctor = lab.run("doctor", form=None, status=1, under=AS_NOBODY, tool=lab.copy(USDTPROBE))
+    assert "sudo" in doctor.out + doctor.err and "CAP_BPF" in doctor.out + doctor.err
+
+
+@pytest.mark.host
+def test_doctor_finds_a_target_without_probes(lab):
+    doctor = lab.run("doctor", "-b", "/bin/true", form=None, status=1)
+    assert re.search("no (USDT )?probes", doctor.out + doctor.err)
+
+
+@pytest.mark.parametrize("child_stays", [True, False], ids=["present", "gone"])
+def test_no_hits_because_the_probe_fires_in_children(lab, child_stays):
+    puppet = lab.puppet()
+    tracer = lab.trace("-p", puppet.pid, "hit")
+    puppet.do("fork" if child_stays else "brood", 1)
+    assert "-F" in tracer.stop().err
+
+
+@pytest.mark.host
+def test_no_hint_where_it_does_not_apply(lab):
+    assert "-F" not in lab.play(["hit"]).err
+    assert "-F" not in lab.play(["hit"], ("hit",), ("brood", 1)).err

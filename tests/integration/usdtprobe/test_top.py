@@ -1,0 +1,97 @@
+"""`top`, on a terminal of tmux's."""
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from usdt_lab import HIT, TOTALS, USDTPROBE, wait_until
+
+pytestmark = pytest.mark.host
+
+
+class Screen:
+    def __init__(self, lab, puppet):
+        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(lab.folder / "tmux")]
+        command = shlex.join([str(USDTPROBE), "top", "-i", "100ms", "--by", "text", "-p", str(puppet.pid), HIT])
+        self.control("new-session", "-d", "-x", "100", "-y", "24", "-e", "LC_ALL=C.UTF-8", "sh", "-c",
+                     f'trap : INT; before=$(stty -g); {command}; echo status=$?; [ "$before" = "$(stty -g)" ] && echo restored; read _')
+
+    def control(self, *words):
+        return subprocess.run([*self.tmux, *words], capture_output=True, text=True, check=True).stdout
+
+    def wait_for(self, pattern):
+        try:
+            wait_until(lambda: re.search(pattern, self.control("capture-pane", "-p"), re.M), pattern)
+        finally:
+            print(self.control("capture-pane", "-p"))
+
+
+@pytest.fixture
+def puppet(lab):
+    return lab.puppet()
+
+
+@pytest.fixture
+def screen(lab, puppet):
+    screen = Screen(lab, puppet)
+    try:
+        screen.wait_for(r"(?i)\btext\b")
+        yield screen
+    finally:
+        screen.control("kill-server")
+
+
+def fire(puppet, **counts):
+    for text, count in counts.items():
+        for _ in range(count):
+            puppet.do("hit", 0, text)
+
+
+def row(text, count):
+    return rf"^(?=.*\b{count}\b).*{text}"
+
+
+def test_is_live(screen, puppet):
+    fire(puppet, apple=13, cherry=27)
+    screen.wait_for(row("apple", 13))
+    screen.wait_for(row("cherry", 27))
+    fire(puppet, apple=40)
+    screen.wait_for(row("apple", 53))
+
+
+def test_is_sortable(screen, puppet):
+    fire(puppet, apple=13, cherry=27, banana=20)
+    screen.wait_for(r"cherry.*\n.*banana.*\n.*apple")
+    screen.control("send-keys", "r")
+    screen.wait_for(r"apple.*\n.*banana.*\n.*cherry")
+
+
+def test_is_resizable(screen, puppet):
+    fire(puppet, **{f"key{n:02}": n for n in range(1, 41)})
+    screen.wait_for("key40")
+    for width, height in (8, 2), (1, 1), (120, 60):
+        screen.control("resize-window", "-x", str(width), "-y", str(height))
+    screen.wait_for("key01")
+
+
+def test_traced_text_does_not_act_on_the_terminal(screen, puppet):
+    puppet.do("hit", 0, "\x1b[2J\x1b]0;title\x07 caf\u00e9")
+    screen.wait_for(re.escape(r"\x1b[2J") + ".*caf\u00e9")
+
+
+@pytest.mark.parametrize("ending", ["q", "C-c", "exit"])
+def test_ends_with_totals_and_the_terminal_restored(screen, puppet, ending):
+    fire(puppet, apple=3)
+    screen.wait_for("apple")
+    if ending == "exit":
+        puppet.finish()
+    else:
+        screen.control("send-keys", ending)
+    screen.wait_for(r"^status=0\nrestored")
+    assert TOTALS.search(screen.control("capture-pane", "-p")).groups() == ("3", "3", "0", "0")
+
+
+def test_without_a_terminal_it_points_to_count(lab, puppet):
+    tracer = lab.start("top", "-p", puppet.pid, "hit", form=None)
+    assert tracer.process.wait() in (1, 2) and "count" in tracer.err

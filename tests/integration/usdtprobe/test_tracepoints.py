@@ -1,0 +1,90 @@
+"""Kernel tracepoints as a source. Only guests trace the whole system."""
+from pathlib import Path
+
+import pytest
+
+SYS_ENTER = "tracepoint:raw_syscalls:sys_enter"
+
+
+def getppid_number(lab):
+    return lab.puppet().do("syscalls", 0)
+
+
+def test_a_target_narrows_a_tracepoint(lab):
+    puppet, other = lab.puppet(), lab.puppet()
+    tracer = lab.trace("count", "--by", "id,pid", "-p", puppet.pid, SYS_ENTER)
+    number = puppet.do("syscalls", 500)
+    other.do("syscalls", 7)
+    counts = tracer.stop().counts
+    assert counts[number, puppet.pid] == 500 and {pid for _, pid in counts} == {puppet.pid}
+
+
+def test_fields_have_their_names_and_strings(lab):
+    puppet = lab.puppet()
+    tracer = lab.trace("-p", puppet.pid, "tracepoint:sched:sched_process_exec")
+    puppet.do("exec", 0, str(lab.program))
+    (hit,) = tracer.stop().hits
+    assert (hit["provider"], hit["probe"], hit["pid"]) == ("sched", "sched_process_exec", puppet.pid)
+    assert hit["args"] == {"filename": str(lab.program), "pid": puppet.pid, "old_pid": puppet.pid}
+
+
+def test_a_filter_on_a_character_array(lab):
+    tracer = lab.play(["--if", 'newcomm ~ "b*"', "--print", "oldcomm,newcomm", "tracepoint:task:task_rename"],
+                      ("comm", 0, "alpha"), ("comm", 0, "beta"))
+    assert tracer.values == [["alpha", "beta"]] and tracer.totals == (1, 1, 0)
+
+
+def test_latency_between_tracepoints(lab):
+    number = getppid_number(lab)
+    tracer = lab.play(["latency", "--if", f"id == {number}", SYS_ENTER, "tracepoint:raw_syscalls:sys_exit"], ("syscalls", 100))
+    assert [row["count"] for row in tracer.rows] == [100]
+
+
+def test_tracepoints_and_markers_share_a_run(lab):
+    tracer = lab.play(["hit", "tracepoint:task:task_rename"], ("hit",), ("comm", 0, "other"), ("hit",))
+    assert [hit["probe"] for hit in tracer.hits] == ["hit", "task_rename", "hit"]
+
+
+@pytest.mark.host
+def test_a_launch_narrows_a_tracepoint(lab):
+    tracer = lab.run("count", "--by", "id", SYS_ENTER, "--", lab.program, "syscalls 33")
+    assert tracer.counts[getppid_number(lab)] == 33
+
+
+@pytest.mark.guest
+def test_system_calls_by_program_with_no_tracefs_mounted(lab):
+    mounts = Path("/proc/self/mounts")
+    before = mounts.read_text()
+    assert " tracefs " not in before
+    puppet = lab.puppet()
+    puppet.do("comm", 0, "caller")
+    tracer = lab.trace("count", "--by", "comm", SYS_ENTER)
+    puppet.do("syscalls", 1000)
+    assert mounts.read_text() == before
+    assert 1000 <= tracer.stop().counts["caller"] <= 1100 and len(tracer.counts) > 1
+    assert mounts.read_text() == before
+
+
+@pytest.mark.guest
+def test_a_system_calls_string_argument(lab):
+    tracer = lab.trace("--if", 'str(filename) ~ "*/wanted"', "--print", "str(filename)", "tracepoint:syscalls:sys_enter_openat")
+    (lab.folder / "wanted").write_text("")
+    assert tracer.stop().values == [[f"{lab.folder}/wanted"]]
+
+
+@pytest.mark.guest
+def test_streaming_system_calls_does_not_feed_on_its_own(lab):
+    tracer = lab.run("-d", "300ms", SYS_ENTER)
+    assert tracer.process.pid not in {hit["pid"] for hit in tracer.hits}
+
+
+@pytest.mark.host
+def test_list(lab):
+    assert "sched_process_exec" in lab.run("list", "tracepoint:sched:sched_process_e*", form=None).out
+
+
+@pytest.mark.host
+def test_an_unknown_tracepoint_or_field(lab):
+    pid = lab.puppet().pid
+    assert "sys_entr" in lab.refusal("-p", pid, "tracepoint:raw_syscalls:sys_entr")
+    assert "nonsense" in lab.refusal("-p", pid, "--if", "nonsense > 1", SYS_ENTER, status=2)
