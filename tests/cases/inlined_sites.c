@@ -15,10 +15,10 @@ __attribute__((always_inline)) static inline void fire(int site, long value)
 	expect(site, value);
 }
 
-#define THREE(n)                 \
-	fire(n, -(n));           \
-	fire(n + 1, seed * (n)); \
-	fire(n + 2, seed);
+#define THREE(n)                   \
+	fire(n, -(n));             \
+	fire((n) + 1, seed * (n)); \
+	fire((n) + 2, seed);
 
 __attribute__((noipa)) static void run(long seed)
 {

@@ -68,7 +68,8 @@ COMMAND(edge)
 		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	munmap(page + size, size);
-	return do_hit(n, memmove(page + size - length, text, length));
+	// NOLINTNEXTLINE(bugprone-not-null-terminated-result)
+	return do_hit(n, memcpy(page + size - length, text, length));
 }
 
 // demo:hit with a number that is also the address of an untouched page. Answers whether the page
