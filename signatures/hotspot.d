@@ -1,33 +1,34 @@
 // The HotSpot JVM. Its names are counted, and have no NUL at their end.
 
-#define TEXT(name) char name[name##_length], long name##_length
-#define METHOD TEXT(class), TEXT(method), TEXT(signature)
-#define MONITOR int64_t thread_id, void *monitor, TEXT(class)
-#define INITIALIZATION TEXT(class), void *loader, int64_t thread_id
-#define POOL TEXT(manager), TEXT(pool), size_t initial, size_t used, size_t committed, size_t max
-#define THREAD TEXT(name), int64_t thread_id, long native_id, bool daemon
+#define TEXT(name) char name[name##_len], long name##_len
+#define METHOD TEXT(class_name), TEXT(method_name), TEXT(signature)
+#define MONITOR int64_t java_thread_id, void *monitor, TEXT(class_name)
+#define INITIALIZATION TEXT(class_name), void *class_loader, long thread_type
+#define POOL TEXT(mgr_name), TEXT(pool_name), \
+	size_t initial_size, size_t used, size_t committed, size_t max_size
+#define THREAD TEXT(thread_name), int64_t java_thread_id, long native_thread_id, bool is_daemon
 
 provider hotspot {
-	probe class__loaded(TEXT(class), void *loader, bool shared);
-	probe class__unloaded(TEXT(class), void *loader, bool shared);
+	probe class__loaded(TEXT(class_name), void *class_loader, bool is_shared);
+	probe class__unloaded(TEXT(class_name), void *class_loader, bool is_shared);
 	probe class__initialization__required(INITIALIZATION);
-	probe class__initialization__recursive(INITIALIZATION, bool waited);
-	probe class__initialization__concurrent(INITIALIZATION, bool waited);
-	probe class__initialization__erroneous(INITIALIZATION, bool waited);
-	probe class__initialization__super__failed(INITIALIZATION, bool waited);
-	probe class__initialization__clinit(INITIALIZATION, bool waited);
-	probe class__initialization__error(INITIALIZATION, bool waited);
-	probe class__initialization__end(INITIALIZATION, bool waited);
+	probe class__initialization__recursive(INITIALIZATION, bool wait);
+	probe class__initialization__concurrent(INITIALIZATION, bool wait);
+	probe class__initialization__erroneous(INITIALIZATION, bool wait);
+	probe class__initialization__super__failed(INITIALIZATION, bool wait);
+	probe class__initialization__clinit(INITIALIZATION, bool wait);
+	probe class__initialization__error(INITIALIZATION, bool wait);
+	probe class__initialization__end(INITIALIZATION, bool wait);
 
-	probe gc__begin(bool full);
+	probe gc__begin(bool is_full);
 	probe mem__pool__gc__begin(POOL);
 	probe mem__pool__gc__end(POOL);
-	probe object__alloc(int64_t thread_id, TEXT(class), long size);
+	probe object__alloc(int64_t java_thread_id, TEXT(class_name), long size);
 
-	probe method__entry(int64_t thread_id, METHOD);
-	probe method__return(int64_t thread_id, METHOD);
-	probe method__compile__begin(TEXT(compiler), METHOD);
-	probe method__compile__end(TEXT(compiler), METHOD, bool success);
+	probe method__entry(int64_t java_thread_id, METHOD);
+	probe method__return(int64_t java_thread_id, METHOD);
+	probe method__compile__begin(TEXT(compiler_name), METHOD);
+	probe method__compile__end(TEXT(compiler_name), METHOD, bool is_success);
 	probe compiled__method__load(METHOD, void *code, long code_size);
 	probe compiled__method__unload(METHOD);
 

@@ -95,15 +95,18 @@ static int read_segments(struct image *image, struct problem *problem)
 	return 0;
 }
 
-static char *read_tools(Elf *elf)
+static bool mentions(const Elf_Data *comment, const char *tool)
 {
-	const Elf_Data *data = image_section_data(image_section(elf, ".comment"));
-	size_t size = data ? data->d_size : 0;
-	char *tools = xcalloc(size + 1, 1);
+	return comment && memmem(comment->d_buf, comment->d_size, tool, strlen(tool));
+}
 
-	for (size_t i = 0; i < size; i++)
-		tools[i] = ((const char *)data->d_buf)[i] ?: ' ';
-	return tools;
+static void read_tools(struct image *image)
+{
+	const Elf_Data *comment = image_section_data(image_section(image->elf, ".comment"));
+
+	image->is_from_gcc = mentions(comment, "GCC") && !mentions(comment, "clang");
+	image->is_from_gold = image_section(image->elf, ".note.gnu.gold-version");
+	image->is_from_lld = mentions(comment, "LLD") || mentions(comment, "mold");
 }
 
 int image_read_layout(struct image *image, struct problem *problem)
@@ -120,7 +123,7 @@ int image_read_layout(struct image *image, struct problem *problem)
 			vec_push(&image->code,
 				 (struct address_range){ header.sh_addr, header.sh_size });
 	vec_sort_ranges(&image->code);
-	image->tools = read_tools(image->elf);
+	read_tools(image);
 	return read_segments(image, problem);
 }
 
@@ -129,7 +132,6 @@ void image_close(struct image *image)
 	elf_end(image->elf);
 	vec_free(&image->segments);
 	vec_free(&image->code);
-	free(image->tools);
 }
 
 Elf_Scn *image_next_section(Elf *elf, Elf_Scn *after, const char *name)
@@ -206,11 +208,6 @@ const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address, u
 bool image_is_code(const struct image *image, uint64_t address)
 {
 	return vec_find_range(&image->code, address);
-}
-
-bool image_is_from_gold(const struct image *image)
-{
-	return image_section(image->elf, ".note.gnu.gold-version");
 }
 
 static int compare_ranges(const void *left, const void *right)

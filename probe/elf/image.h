@@ -15,9 +15,11 @@ struct image {
 	Elf *elf;
 	GElf_Ehdr header;
 	uint64_t size;
-	VEC(GElf_Phdr) segments;	// filled by image_read_layout, like the two below
+	// Filled by image_read_layout:
+	VEC(GElf_Phdr) segments;
 	VEC(struct address_range) code; // sorted
-	char *tools;			// the compilers and linkers that .comment names, or ""
+	// As far as the file tells. gcc's start-up code is in most files, so gcc means no clang.
+	bool is_from_gcc, is_from_gold, is_from_lld;
 };
 
 // open_regular_file for an O_PATH descriptor.
@@ -41,7 +43,6 @@ const GElf_Phdr *image_segment_at(const struct image *image, uint64_t address, u
 // 0 where there is no such section.
 uint64_t image_section_address(const struct image *image, const char *name);
 bool image_is_code(const struct image *image, uint64_t address);
-bool image_is_from_gold(const struct image *image);
 
 static inline uint64_t segment_offset(const GElf_Phdr *segment, uint64_t address)
 {

@@ -18,34 +18,22 @@ struct source_units {
 	VEC(struct source_unit) ranges;
 };
 
-// gold lists the globals that it has made local after the last source file, as if they were its.
-static size_t doubtful_source_file(const struct symbol_table *table)
-{
-	size_t last = SOURCE_FILE_NONE;
-
-	if (image_is_from_gold(table->image))
-		for (size_t i = 0; i < table->count; i++)
-			last = MAX(last, table->symbols[i].scope.source_file);
-	return last;
-}
-
 static void place_symbols(struct symbol_table *table)
 {
 	if (table->is_placed)
 		return;
 	table->is_placed = true;
-	table->doubtful_source_file = doubtful_source_file(table);
 	for (struct symbol *symbol = table->symbols; symbol < table->symbols + table->count;
 	     symbol++) {
 		struct placed_symbol placed = { { symbol->value, symbol->size ?: 1 }, symbol };
 
-		if (!symbol->is_defined)
+		if (!symbol->is_defined || symbol->is_absolute)
 			continue;
 		if (symbol->type == STT_FUNC && symbol->size)
 			vec_push(&table->functions, placed);
-		else if (symbol->scope.first->has_namesakes && symbol->type == STT_TLS)
+		else if (symbol->type == STT_TLS)
 			vec_push(&table->thread_locals, placed);
-		else if (symbol->scope.first->has_namesakes)
+		else if (symbol->type == STT_OBJECT)
 			vec_push(&table->variables, placed);
 	}
 	vec_sort_ranges(&table->functions);
@@ -75,19 +63,42 @@ static bool has_alias_elsewhere(const struct symbol_table *table,
 	return false;
 }
 
-const struct symbol *symbol_by_source_file(struct symbol_table *table, struct symbol *first,
-					   uint64_t site)
+static size_t source_file_at(struct symbol_table *table, uint64_t site)
 {
 	const struct placed_symbol *function = function_at(table, site);
-	size_t source_file = function ? function->symbol->scope.source_file : SOURCE_FILE_NONE;
+
+	if (!function || function->symbol->scope.source_file == table->doubtful_source_file ||
+	    has_alias_elsewhere(table, function))
+		return SOURCE_FILE_NONE;
+	return function->symbol->scope.source_file;
+}
+
+// A static that only notes name is lost to --gc-sections, and may leave a namesake behind.
+bool symbol_is_out_of_reach(struct symbol_table *table, const struct symbol *symbol, uint64_t site)
+{
+	if (!table->statics_are_certain || symbol->scope.source_file == SOURCE_FILE_NONE)
+		return false;
+
+	size_t source_file = source_file_at(table, site);
+	return source_file != SOURCE_FILE_NONE && source_file != symbol->scope.source_file;
+}
+
+static const struct symbol *seen_from(const struct symbol_table *table, struct symbol *first,
+				      size_t source_file)
+{
 	bool exists;
 
-	if (source_file == SOURCE_FILE_NONE || source_file == table->doubtful_source_file ||
-	    has_alias_elsewhere(table, function))
+	if (source_file == SOURCE_FILE_NONE)
 		return NULL;
 
 	const struct symbol *own = symbol_table_in_scope(table, first, source_file, &exists);
 	return exists ? own : symbol_table_in_scope(table, first, SOURCE_FILE_NONE, &exists);
+}
+
+const struct symbol *symbol_by_source_file(struct symbol_table *table, struct symbol *first,
+					   uint64_t site)
+{
+	return seen_from(table, first, source_file_at(table, site));
 }
 
 static void testify(struct testimony *testimony, const void *witness, const struct symbol *symbol)
@@ -197,7 +208,7 @@ const struct symbol *symbol_by_debug_info(struct symbol_table *table, struct sym
 	return table->unit_lists_variables && global && global->type != STT_FUNC ? global : NULL;
 }
 
-// The bytes of immediate data behind the displacement of an x86-64 instruction, given its ModRM
+// The bytes of immediate data behind the displacement of an x86 instruction, given its ModRM
 // byte, or -1 if it is not a common load, store or sum. lea may point just outside a variable.
 static int immediate_size(const uint8_t *modrm)
 {
@@ -215,10 +226,45 @@ static int immediate_size(const uint8_t *modrm)
 	return -1;
 }
 
-static void hear_code(struct symbol_table *table, const struct placed_symbol *function)
+static void hear_use(struct symbol_table *table, const struct placed_symbol *used)
 {
-	enum { MARGIN = 2, MODRM_MASK = 0xc7, MODRM_RIP = 0x05 };
-	struct address_range range = function->range;
+	size_t source_file = used->symbol->scope.source_file;
+
+	testify(&used->symbol->scope.first->by_code, table->heard_function, used->symbol);
+	if (source_file == SOURCE_FILE_NONE || !table->statics_are_certain)
+		return;
+	table->function_mixes_files |= table->function_source_file != SOURCE_FILE_NONE &&
+				       table->function_source_file != source_file;
+	table->function_source_file = source_file;
+}
+
+// `code` is a byte before a 32-bit displacement, and `end` the address behind that.
+static void hear_reference(struct symbol_table *table, const uint8_t *code, uint64_t end)
+{
+	enum { CALL = 0xe8, MODRM_MASK = 0xc7, MODRM_DISPLACEMENT = 0x05 };
+	int trailing = (*code & MODRM_MASK) == MODRM_DISPLACEMENT ? immediate_size(code) : -1;
+	const struct placed_symbol *used = NULL;
+	uint32_t bits;
+
+	memcpy(&bits, code + 1, sizeof bits);
+
+	uint64_t target = end + (int32_t)le32toh(bits);
+	if (*code == CALL) {
+		used = vec_find_range(&table->functions, target);
+		used = used && used->range.start == target ? used : NULL;
+	} else if (trailing >= 0) {
+		bool is_absolute = table->image->header.e_machine == EM_386;
+
+		used = vec_find_range(&table->variables,
+				      is_absolute ? le32toh(bits) : target + trailing);
+	}
+	if (used)
+		hear_use(table, used);
+}
+
+static void hear_code(struct symbol_table *table, struct address_range range)
+{
+	enum { MARGIN = 2, REFERENCE_SIZE = 5 };
 	const GElf_Phdr *segment = image_segment_at(table->image, range.start, range.size, PF_X);
 
 	if (!segment || range.size > FUNCTION_SIZE_MAX)
@@ -227,35 +273,26 @@ static void hear_code(struct symbol_table *table, const struct placed_symbol *fu
 	uint8_t *buffer = xcalloc(MARGIN + range.size, 1), *code = buffer + MARGIN;
 	ssize_t size =
 		pread(table->image->fd, code, range.size, segment_offset(segment, range.start));
-	for (ssize_t at = 0; at + 5 <= size; at++) {
-		int trailing =
-			(code[at] & MODRM_MASK) == MODRM_RIP ? immediate_size(code + at) : -1;
-		int32_t displacement;
-
-		if (trailing < 0)
-			continue;
-		memcpy(&displacement, code + at + 1, sizeof displacement);
-
-		const struct placed_symbol *variable =
-			vec_find_range(&table->variables, range.start + at + 5 + trailing +
-								  (int32_t)le32toh(displacement));
-		if (variable)
-			testify(&variable->symbol->scope.first->by_code, function,
-				variable->symbol);
-	}
+	for (ssize_t at = 0; at + REFERENCE_SIZE <= size; at++)
+		hear_reference(table, code + at, range.start + at + REFERENCE_SIZE);
 	free(buffer);
 }
 
-// A function can reach only one variable by a name, so the one that it loads or stores is meant.
+// A function can reach only one variable by a name, and only the statics of its own source file.
 const struct symbol *symbol_by_code(struct symbol_table *table, struct symbol *first, uint64_t site)
 {
 	const struct placed_symbol *function = function_at(table, site);
 
-	if (!function || table->image->header.e_machine != EM_X86_64)
+	if (!function || table->image->header.e_machine == EM_AARCH64)
 		return NULL;
 	if (table->heard_function != function) {
 		table->heard_function = function;
-		hear_code(table, function);
+		table->function_source_file = SOURCE_FILE_NONE;
+		table->function_mixes_files = false;
+		hear_code(table, function->range);
 	}
-	return first->by_code.witness == function ? first->by_code.symbol : NULL;
+	if (first->by_code.witness == function)
+		return first->by_code.symbol;
+	return table->function_mixes_files ? NULL
+					   : seen_from(table, first, table->function_source_file);
 }

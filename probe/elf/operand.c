@@ -29,7 +29,7 @@ static bool ends_with_word(const char *start, const char *end, const char *word)
 }
 
 // White space parts operands, but assembly allows it inside one too: "4@8 + table (%rip)".
-static bool continues(const char *start, const char *end, const char *next)
+static bool continues(const char *start, const char *location, const char *end, const char *next)
 {
 	if (!*next || *next == ',' || skip_size(next) != next)
 		return false;
@@ -37,18 +37,16 @@ static bool continues(const char *start, const char *end, const char *next)
 		return true;
 	if (*next == '-')
 		return isspace((unsigned char)next[1]);
-	if (*next == '(') {
-		const char *location = skip_size(start);
-
+	if (*next == '(')
 		return location != start && end[-1] != ')' && *location != '$' &&
 		       (*location != '%' || location[strnlen(location, 3)] == ':');
-	}
 	return !strncasecmp(next, "ptr ", 4) || ends_with_word(start, end, "ptr") ||
 	       (ends_with_word(start, end, "offset") && !strchr("%$", *next));
 }
 
 static char *operand_end(char *start)
 {
+	const char *location = skip_size(start);
 	bool is_quoted = false;
 	size_t depth = 0;
 	char *at = start;
@@ -65,7 +63,8 @@ static char *operand_end(char *start)
 
 		char *next = at + 1 + strspn(at + 1, SPACES);
 		// A size begins an operand even after a bracket that was left open.
-		if (depth ? skip_size(next) != next : *at == ',' || !continues(start, at, next))
+		if (depth ? skip_size(next) != next
+			  : *at == ',' || !continues(start, location, at, next))
 			break;
 		at = next - 1;
 	}

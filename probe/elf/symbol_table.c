@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { NAME_LENGTH_MAX = 4096 };
+
 struct symbol *symbol_table_find(const struct symbol_table *table, const char *name, size_t length)
 {
 	struct symbol *first;
@@ -62,9 +64,12 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Data *data, si
 		bool is_static = GELF_ST_BIND(entry.st_info) == STB_LOCAL &&
 				 GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
 
-		if (type == STT_FILE)
+		if (type == STT_FILE) {
 			source_file = *name ? ++source_files : SOURCE_FILE_NONE;
-		if (type == STT_FILE || type == STT_SECTION || !*name)
+			table->statics_are_certain |= !*name;
+		}
+		if (type == STT_FILE || type == STT_SECTION || !*name ||
+		    strnlen(name, NAME_LENGTH_MAX) == NAME_LENGTH_MAX)
 			continue;
 		table->symbols[i] = (struct symbol){
 			.value = entry.st_value,
@@ -76,6 +81,8 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Data *data, si
 		};
 		add_symbol(table, &table->symbols[i], name);
 	}
+	if (table->image->is_from_gold)
+		table->doubtful_source_file = source_files;
 }
 
 struct symbol_table *symbol_table_read(const struct image *image, Elf *elf, GElf_Word type)

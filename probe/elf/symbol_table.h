@@ -35,12 +35,15 @@ struct symbol_table {
 	const struct image *image;
 	struct symbol *symbols, *by_name, *by_scope;
 	size_t count;
-	// Sorted by address, on first use. Only variables that have namesakes are listed.
-	VEC(struct placed_symbol) functions, variables, thread_locals;
-	bool is_placed;
+	// bfd lists the globals that it has made local under a file without a name. lld leaves them
+	// among the statics of their file, and gold appends them to those of the last one.
+	bool statics_are_certain;
 	size_t doubtful_source_file;
-	const void *heard_unit, *heard_function;
-	bool unit_lists_variables;
+	VEC(struct placed_symbol) functions, variables, thread_locals; // sorted, on first use
+	bool is_placed;
+	const void *heard_unit, *heard_function; // the latest witnesses, and what else they tell:
+	bool unit_lists_variables, function_mixes_files;
+	size_t function_source_file;
 };
 
 // An `elf` that is NULL, or has no such table, gives an empty one.
@@ -57,6 +60,9 @@ void symbol_table_read_slots(struct symbol_table *table);
 // The address ranges of the DWARF compilation units of `elf`, which may be NULL.
 struct source_units *source_units_read(Elf *elf);
 void source_units_free(struct source_units *units);
+
+// Whether the symbol is surely a static of another source file than the code at `site`.
+bool symbol_is_out_of_reach(struct symbol_table *table, const struct symbol *symbol, uint64_t site);
 
 // Each returns the namesake of `first` that code at `site` means, or NULL if it cannot be sure.
 const struct symbol *symbol_by_source_file(struct symbol_table *table, struct symbol *first,

@@ -91,6 +91,8 @@ static const char *find(struct symbols *symbols, const char *name, size_t length
 
 		if (!first)
 			continue;
+		if (!first->has_namesakes && symbol_is_out_of_reach(symbol_table, first, site))
+			return "the linker has dropped its symbol";
 		*found = first->has_namesakes ? symbol_by_source_file(symbol_table, first, site)
 					      : first;
 		if (!*found)

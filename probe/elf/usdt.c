@@ -9,11 +9,12 @@
 #define NOTE_SECTION ".note.stapsdt"
 #define NOTE_OWNER "stapsdt"
 
-enum { NOTE_TYPE = 3, X86_NOP = 0x90, X86_PAGE_SIZE = 4096 };
+enum { NOTE_TYPE = 3, X86_NOP = 0x90, X86_PAGE_SIZE = 4096, NOTES_SIZE_MAX = 64 << 20 };
 
 struct usdt_reader {
 	struct image image;
 	struct symbols *symbols;
+	uint64_t notes_size;
 	VEC(struct usdt_site) sites;
 	uint64_t base;		// of .stapsdt.base, or 0
 	bool keeps_dead_notes;	// the linker does not drop a note with its code
@@ -123,14 +124,19 @@ static void add_site(struct usdt_file *file, const struct note *note)
 
 static int read_section(struct usdt_file *file, Elf_Scn *section, struct problem *problem)
 {
-	Elf_Data *data = image_section_data(section);
 	size_t owner, description;
-	GElf_Shdr section_header;
+	GElf_Shdr section_header = { 0 };
 	GElf_Nhdr header;
 	struct note note;
 
 	if (gelf_getshdr(section, &section_header) && !section_header.sh_size)
 		return 0;
+	if (section_header.sh_size > NOTES_SIZE_MAX - file->reader->notes_size)
+		return problem_set(problem, "it has more than %d MiB of probe notes",
+				   NOTES_SIZE_MAX >> 20);
+	file->reader->notes_size += section_header.sh_size;
+
+	Elf_Data *data = image_section_data(section);
 	if (!data)
 		return problem_set(problem, "its section " NOTE_SECTION " cannot be read");
 
@@ -204,8 +210,7 @@ static int read_notes(struct usdt_file *file, struct problem *problem)
 		return -1;
 	reader->base = image_section_address(image, ".stapsdt.base");
 	reader->keeps_dead_notes = machine_is_known(file->machine) &&
-				   (!reader->base || image_is_from_gold(image) ||
-				    strstr(image->tools, "LLD") || strstr(image->tools, "mold"));
+				   (!reader->base || image->is_from_gold || image->is_from_lld);
 	for (; section; section = image_next_section(image->elf, section, NOTE_SECTION))
 		if (read_section(file, section, problem))
 			return -1;
@@ -242,13 +247,12 @@ void usdt_file_free(struct usdt_file *file)
 void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
 			struct operand operands[USDT_OPERANDS_MAX])
 {
-	const char *tools = file->reader->image.tools;
 	const struct operand_context context = {
 		.machine = file->machine,
 		.pointer_size = file->pointer_size,
 		.site_address = site->address,
 		.syntax = x86_syntax_of(site) ?: file->reader->syntax,
-		.is_from_gcc = strstr(tools, "GCC") && !strstr(tools, "clang"),
+		.is_from_gcc = file->reader->image.is_from_gcc,
 		.resolve = symbols_resolve,
 		.symbols = file->reader->symbols,
 	};
