@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-// Left out of line, which keeps the program small.
+// What has several callers stays out of line, to keep the program small. Calls nest 8 deep at most.
 #define RULE static __attribute__((noinline))
 // Shows the verifier an index's bound, in a way that the compiler cannot reason away.
 #define WITHIN(index, count)                \
@@ -76,14 +76,14 @@ static inline bool is_resting(const struct game *game)
 	return !fits(game, game->piece.x, game->piece.y + 1, game->piece.turns);
 }
 
-RULE __s32 landing_y(const struct game *game)
+RULE __s32 drop_distance(const struct game *game)
 {
-	const struct piece *piece = &game->piece;
-	__s32 y = piece->y;
+	__s32 rows = 0;
 
-	for (int i = 0; i < FLOOR_ROW && fits(game, piece->x, y + 1, piece->turns); i++)
-		y++;
-	return y;
+	while (rows < FLOOR_ROW &&
+	       fits(game, game->piece.x, game->piece.y + rows + 1, game->piece.turns))
+		rows++;
+	return rows;
 }
 
 // Pieces come in shuffled bags of all seven, so none stays away for long.
@@ -193,7 +193,7 @@ RULE void lock(struct game *game)
 	game->due_ms = game->now_ms + FLASH_MS;
 }
 
-RULE void remove_full_rows(struct game *game)
+static inline void remove_full_rows(struct game *game)
 {
 	__u64 to = FLOOR_ROW - 1;
 
@@ -218,7 +218,7 @@ RULE bool move(struct game *game, __s32 right, __s32 down, __u32 turns)
 	return true;
 }
 
-RULE bool turn(struct game *game, bool is_clockwise)
+static inline bool turn(struct game *game, bool is_clockwise)
 {
 	__u32 from = game->piece.turns, to = (from + (is_clockwise ? 1 : 3)) % PIECE_TURNS;
 	const struct kick *kick = kicks[WITHIN(game->piece.kind == CELL_I, 2)]
@@ -231,7 +231,7 @@ RULE bool turn(struct game *game, bool is_clockwise)
 	return false;
 }
 
-RULE void hold(struct game *game)
+static inline void hold(struct game *game)
 {
 	__u32 held = game->held;
 
@@ -243,10 +243,9 @@ RULE void hold(struct game *game)
 	game->may_hold = false;
 }
 
-RULE void steer(struct game *game, __u32 key)
+static inline void steer(struct game *game, __u32 key)
 {
 	struct piece *piece = &game->piece;
-	__s32 y = piece->y;
 
 	if (key == TETRIS_LEFT || key == TETRIS_RIGHT) {
 		if (move(game, key == TETRIS_LEFT ? -1 : 1, 0, piece->turns))
@@ -258,8 +257,10 @@ RULE void steer(struct game *game, __u32 key)
 		add_score(game, 1);
 		schedule(game, true);
 	} else if (key == TETRIS_HARD_DROP) {
-		piece->y = landing_y(game);
-		add_score(game, 2 * (piece->y - y));
+		__s32 rows = drop_distance(game);
+
+		piece->y += rows;
+		add_score(game, 2 * rows);
 		lock(game);
 	} else if (key == TETRIS_HOLD && game->may_hold) {
 		hold(game);
@@ -272,7 +273,7 @@ static inline bool game_takes_keys(const struct game *game)
 	return game->phase != PHASE_NEW && game->phase != PHASE_CLEARING;
 }
 
-RULE void game_press(struct game *game, __u32 key)
+static inline void game_press(struct game *game, __u32 key)
 {
 	if (game->phase == PHASE_FALLING && (key == TETRIS_PAUSE || key == TETRIS_LEAVE)) {
 		game->phase = PHASE_PAUSED;
@@ -289,7 +290,7 @@ RULE void game_press(struct game *game, __u32 key)
 }
 
 // Does what is due at game->now_ms.
-RULE void game_advance(struct game *game, __u64 seed, __u32 first_level)
+static inline void game_advance(struct game *game, __u64 seed, __u32 first_level)
 {
 	if (game->phase == PHASE_PAUSED || game->phase == PHASE_OVER || game->now_ms < game->due_ms)
 		return;
@@ -321,7 +322,7 @@ RULE void paint_piece(const struct piece *piece, __s32 y, __u64 cell, struct tet
 	}
 }
 
-RULE void game_describe(const struct game *game, struct tetris_frame *frame)
+static inline void game_describe(const struct game *game, struct tetris_frame *frame)
 {
 	for (int y = 0; y < TETRIS_ROWS; y++) {
 		__u64 row = game->rows[TOP_ROW + y];
@@ -330,7 +331,7 @@ RULE void game_describe(const struct game *game, struct tetris_frame *frame)
 		frame->rows[y] = (row & ~EMPTY_ROW) >> 4 * WALL_CELLS;
 	}
 	if (game->phase == PHASE_FALLING || game->phase == PHASE_PAUSED) {
-		paint_piece(&game->piece, landing_y(game), CELL_GHOST, frame);
+		paint_piece(&game->piece, game->piece.y + drop_distance(game), CELL_GHOST, frame);
 		paint_piece(&game->piece, game->piece.y, game->piece.kind, frame);
 	}
 	for (int y = 0; y < 2; y++) {
