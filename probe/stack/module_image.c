@@ -1,6 +1,7 @@
 #include "stack/module_image.h"
 
 #include "elf/debug_file.h"
+#include "elf/image.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -70,7 +71,8 @@ static bool read_code_and_cfi(struct module_image *image, uint64_t file_size)
 			vec_push(&image->segments, segment);
 	read_debug_frame(image, image->elf);
 	// Without sections, libdw reads the whole file.
-	if (elf_nextscn(image->elf, NULL) || file_size <= READ_SIZE_MAX)
+	if (elf_nextscn(image->elf, NULL) ? image_section(image->elf, ".eh_frame") != NULL
+					  : file_size <= READ_SIZE_MAX)
 		image->eh_frame = dwarf_getcfi_elf(image->elf);
 	return true;
 }
