@@ -109,17 +109,26 @@ static void testify(struct testimony *testimony, const void *witness, const stru
 		testimony->symbol = NULL;
 }
 
+// For any other kind, libdw may open files that the unit names.
+static bool stands_alone(Dwarf_Die *die, uint8_t unit_type)
+{
+	return unit_type == DW_UT_compile && !dwarf_hasattr(die, DW_AT_abstract_origin) &&
+	       !dwarf_hasattr(die, DW_AT_specification);
+}
+
 struct source_units *source_units_read(Elf *elf)
 {
 	struct source_units *units = xcalloc(1, sizeof *units);
 	Dwarf_Addr base, start, end;
 	Dwarf_CU *unit = NULL;
+	uint8_t type;
 	Dwarf_Die die;
 
 	units->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 	// dwarf_addrdie would need .debug_aranges, which clang does not write.
-	while (units->dwarf && !dwarf_get_units(units->dwarf, unit, &unit, NULL, NULL, &die, NULL))
-		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+	while (units->dwarf && !dwarf_get_units(units->dwarf, unit, &unit, NULL, &type, &die, NULL))
+		for (ptrdiff_t at = 0; stands_alone(&die, type) &&
+				       (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
 			if (start && start < end)
 				vec_push(&units->ranges,
 					 (struct source_unit){ { start, end - start }, die });
@@ -178,7 +187,7 @@ static void hear_variables(struct symbol_table *table, Dwarf_Die *parent, int de
 			testify(&variable->symbol->scope.first->by_debug_info, table->heard_unit,
 				variable->symbol);
 		// With -g1 there are no types, and no statics either.
-		table->unit_lists_variables |= tag == DW_TAG_base_type;
+		table->unit_lists_variables |= dwarf_hasattr(&die, DW_AT_type);
 		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
 		    tag == DW_TAG_namespace)
 			hear_variables(table, &die, depth + 1);
@@ -241,8 +250,15 @@ static void hear_use(struct symbol_table *table, const struct placed_symbol *use
 // `code` is a byte before a 32-bit displacement, and `end` the address behind that.
 static void hear_reference(struct symbol_table *table, const uint8_t *code, uint64_t end)
 {
-	enum { CALL = 0xe8, MODRM_MASK = 0xc7, MODRM_DISPLACEMENT = 0x05 };
+	enum {
+		CALL = 0xe8,
+		LOAD_EAX = 0xa1,
+		STORE_EAX = 0xa3,
+		MODRM_MASK = 0xc7,
+		MODRM_DISPLACEMENT = 0x05
+	};
 	int trailing = (*code & MODRM_MASK) == MODRM_DISPLACEMENT ? immediate_size(code) : -1;
+	bool is_absolute = table->image->header.e_machine == EM_386;
 	const struct placed_symbol *used = NULL;
 	uint32_t bits;
 
@@ -252,8 +268,7 @@ static void hear_reference(struct symbol_table *table, const uint8_t *code, uint
 	if (*code == CALL) {
 		used = vec_find_range(&table->functions, target);
 		used = used && used->range.start == target ? used : NULL;
-	} else if (trailing >= 0) {
-		bool is_absolute = table->image->header.e_machine == EM_386;
+	} else if (trailing >= 0 || (is_absolute && (*code == LOAD_EAX || *code == STORE_EAX))) {
 
 		used = vec_find_range(&table->variables,
 				      is_absolute ? le32toh(bits) : target + trailing);

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
+#define SPACES " \t\r\n\v\f"
 
 // Returns where the location begins, which is `text` if there is no size.
 static const char *skip_size(const char *text)
@@ -20,14 +20,6 @@ static const char *skip_size(const char *text)
 	return *at == '@' ? at + 1 : text;
 }
 
-static bool ends_with_word(const char *start, const char *end, const char *word)
-{
-	size_t length = strlen(word);
-
-	return (size_t)(end - start) >= length && !strncasecmp(end - length, word, length) &&
-	       (end - length == start || strchr("@ ", (end - length)[-1]));
-}
-
 // White space parts operands, but assembly allows it inside one too: "4@8 + table (%rip)".
 static bool continues(const char *start, const char *location, const char *end, const char *next)
 {
@@ -35,13 +27,15 @@ static bool continues(const char *start, const char *location, const char *end, 
 		return false;
 	if (strchr("@+-*/:$#&|^<>~", end[-1]) || strchr("@+*/&|^<>", *next))
 		return true;
+	if (end - location > 4 && !strncasecmp(end - 4, " ptr", 4))
+		return true;
 	if (*next == '-')
 		return isspace((unsigned char)next[1]);
 	if (*next == '(')
 		return location != start && end[-1] != ')' && *location != '$' &&
 		       (*location != '%' || location[strnlen(location, 3)] == ':');
-	return !strncasecmp(next, "ptr ", 4) || ends_with_word(start, end, "ptr") ||
-	       (ends_with_word(start, end, "offset") && !strchr("%$", *next));
+	return !strncasecmp(next, "ptr ", 4) ||
+	       (end - location == 6 && !strncasecmp(location, "offset", 6) && !strchr("%$", *next));
 }
 
 static char *operand_end(char *start)

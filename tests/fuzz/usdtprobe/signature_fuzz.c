@@ -1,0 +1,39 @@
+// The same text as a provider file and as a PROBE with its signature.
+#include "query/pattern.h"
+
+#include <assert.h>
+#include <string.h>
+
+static void check(const struct signature *signature)
+{
+	for (size_t i = 0; i < signature->count; i++) {
+		const struct parameter *parameter = &signature->parameters[i];
+
+		assert(parameter->length_index < signature->count);
+		for (size_t other = 0; other < i; other++)
+			assert(strcmp(parameter->name, signature->parameters[other].name) != 0);
+	}
+	free(signature_describe(signature));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *text = xstrndup((const char *)data, size);
+	signature_list list = { 0 };
+	struct problem problem;
+	struct pattern pattern;
+
+	if (signature_parse_providers(&list, "x.d", (const char *)data, size, &problem))
+		assert(!list.count && !strncmp(problem.text, "x.d:", 4));
+	vec_each(signature, &list)
+		check(signature);
+	signature_list_free(&list);
+	if (!pattern_parse(&pattern, text, &problem)) {
+		check(&pattern.signature);
+		pattern_matches(&pattern, "my-vm", "gc__start");
+		assert(!pattern_distance(&pattern, pattern.name));
+		pattern_free(&pattern);
+	}
+	free(text);
+	return 0;
+}

@@ -1,0 +1,86 @@
+#include "query/pattern.h"
+
+#include <criterion/criterion.h>
+
+static bool matches(const char *text, const char *provider, const char *name)
+{
+	struct pattern pattern;
+	struct problem problem;
+
+	cr_assert(!pattern_parse(&pattern, text, &problem), "%s", problem.text);
+
+	bool found = pattern_matches(&pattern, provider, name);
+	pattern_free(&pattern);
+	return found;
+}
+
+Test(pattern, spellings_of_one_probe)
+{
+	static const char *const right[] = { "gc__start",      "gc-start",
+					     "my-vm:gc-start", ":gc-start",
+					     "my__vm:",	       "*",
+					     "gc-*",	       "gc_*",
+					     "gc?start",       "*_start",
+					     "[a-h]c-start",   "[[:alpha:]]c-*",
+					     "my*:::gc-start", " gc-start (int n) " };
+	static const char *const wrong[] = { "gc_start",    "gc",	 "GC-start",
+					     "vm:gc-start", "gc-start?", "[a-f]c-start" };
+
+	for (size_t i = 0; i < LENGTH(right); i++)
+		cr_expect(matches(right[i], "my__vm", "gc__start") &&
+				  matches(right[i], "my-vm", "gc-start"),
+			  "%s", right[i]);
+	for (size_t i = 0; i < LENGTH(wrong); i++)
+		cr_expect_not(matches(wrong[i], "my__vm", "gc__start"), "%s", wrong[i]);
+	cr_expect(probe_names_equal("a-_b", "a_-b") && !probe_names_equal("a-", "a_"));
+}
+
+Test(pattern, parts)
+{
+	struct pattern pattern;
+	struct problem problem;
+
+	cr_assert(!pattern_parse(&pattern, "tracepoint:sched:sched_*", &problem));
+	cr_expect(pattern.is_tracepoint && !strcmp(pattern.provider, "sched") &&
+		  !strcmp(pattern.name, "sched_*"));
+	pattern_free(&pattern);
+	cr_assert(!pattern_parse(&pattern, "p:n(std::size_t a, void (*b)(int))", &problem));
+	cr_expect(pattern.has_signature && pattern.signature.count == 2 &&
+		  !strcmp(pattern.name, "n"));
+	pattern_free(&pattern);
+}
+
+Test(pattern, mistakes)
+{
+	static const char *const cases[][2] = {
+		{ "", "names no probe" },
+		{ "(int a)", "names no probe" },
+		{ "a(int", "must end with ')'" },
+		{ "a(", "must end with ')'" },
+		{ "a(int, 5)", "not '5'" },
+		{ "usdt:/bin/x:p:n", "with -b" },
+		{ "a:b:c", "too many parts" },
+		{ "a:::b:c", "too many parts" },
+		{ "tracepoint:sched", "GROUP:NAME" },
+		{ "tracepoint:a:b(int)", "takes no signature" },
+	};
+	struct pattern pattern;
+	struct problem problem;
+
+	for (size_t i = 0; i < LENGTH(cases); i++)
+		cr_expect(pattern_parse(&pattern, cases[i][0], &problem) &&
+				  strstr(problem.text, cases[i][1]),
+			  "%s", cases[i][0]);
+}
+
+Test(pattern, nearer_names_have_smaller_distances)
+{
+	const struct pattern slip = { .name = "query-strat" }, part = { .name = "checkpoint" };
+
+	cr_expect_eq(pattern_distance(&slip, "query__strat"), 0);
+	cr_expect_eq(pattern_distance(&slip, "Query_Strat"), 1);
+	cr_expect_lt(pattern_distance(&slip, "query__start"),
+		     pattern_distance(&slip, "query__done"));
+	cr_expect_lt(pattern_distance(&part, "buffer__checkpoint__done"),
+		     pattern_distance(&part, "sort__start"));
+}

@@ -1,0 +1,226 @@
+#include "query/pattern.h"
+
+#include <criterion/criterion.h>
+#include <glob.h>
+#include <stdio.h>
+
+// The signature as it reads back, or "!" and a part of the problem.
+static void expect_text(char *text, const char *expected)
+{
+	bool agrees = *expected == '!' ? *text == '!' && strstr(text, expected + 1)
+				       : !strcmp(text, expected);
+
+	cr_expect(agrees, "expected %s, got %s", expected, text);
+	free(text);
+}
+
+static void expect_inline(const char *declarations, const char *expected)
+{
+	struct signature signature;
+	struct problem problem;
+	int status = signature_parse(&signature, declarations, &problem);
+
+	expect_text(status ? xasprintf("!%s", problem.text) : signature_describe(&signature),
+		    expected);
+	signature_free(&signature);
+}
+
+static void expect_file(const char *source, const char *expected)
+{
+	signature_list list = { 0 };
+	struct problem problem;
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (signature_parse_providers(&list, "x.d", source, strlen(source), &problem))
+		fprintf(out, "!%s", problem.text);
+	vec_each(signature, &list) {
+		char *parameters = signature_describe(signature);
+
+		fprintf(out, "%s:%s(%s) ", signature->provider, signature->probe, parameters);
+		free(parameters);
+	}
+	fclose(out);
+	expect_text(text, expected);
+	signature_list_free(&list);
+}
+
+Test(signature, c_types)
+{
+	expect_inline("", "");
+	expect_inline(" void ", "");
+	expect_inline("unsigned counter, const char *const text", "unsigned counter, char *text");
+	expect_inline("long unsigned int a, long long, short const b, signed char c, bool d",
+		      "unsigned long a, int64_t arg1, short b, int8_t c, uint8_t d");
+	expect_inline("size_t a, u32 b, std::int16_t c, float d, double e, string string",
+		      "unsigned long a, unsigned b, short c, float d, double e, char *string");
+	expect_inline(
+		"char **a, unsigned char *b, struct s *c, Foo *d, int (*e)(int, char), int f[4], std::string &g",
+		"void *a, void *b, void *c, void *d, void *e, void *f, void *g");
+	expect_inline("Oid a, foo_t, enum e b, long double c, id", "a, arg1, b, c, id");
+	expect_inline("int arg1, int", "int arg1, int arg1_");
+}
+
+Test(signature, counted_strings)
+{
+	expect_inline("char name[length], int length", "char name[length], int length");
+	expect_inline("size_t, const uint8_t data[arg0], char a[], char b[16]",
+		      "unsigned long arg0, char data[arg0], char *a, char *b");
+	expect_inline("char name[n]", "!no argument has that name");
+	expect_inline("char name[name]", "!not an integer");
+}
+
+Test(signature, mistakes)
+{
+	expect_inline("int a int b", "!expected ',' between arguments, not 'int'");
+	expect_inline("int a,", "!but nothing follows");
+	expect_inline("int a, long a", "!two arguments are named 'a'");
+	expect_inline("int a, void b", "!cannot be void");
+	expect_inline("short long a", "!no C type");
+	expect_inline("char a[", "!never closed");
+	expect_inline("int,int,int,int,int,int,int,int,int,int,int,int,int", "!at most 12");
+}
+
+Test(signature, integer_type_names)
+{
+	uint8_t size;
+	bool is_signed;
+
+	cr_expect(signature_integer_type("unsigned short *", 14, &size, &is_signed) && size == 2 &&
+		  !is_signed);
+	cr_expect(signature_integer_type("long", 4, &size, &is_signed) && size == 0 && is_signed);
+	cr_expect_not(signature_integer_type("int x", 5, &size, &is_signed));
+	cr_expect_not(signature_integer_type("float", 5, &size, &is_signed));
+	cr_expect_not(signature_integer_type("arg0", 4, &size, &is_signed));
+}
+
+Test(provider, as_projects_write_them)
+{
+	expect_file(
+		"\xef\xbb\xbf/* it's\r\n * old */\r\n#include <sys/types.h>\r\n#define Id \\\r\n unsigned int\r\n"
+		"provider p { // probe no();\r\n\r\n probe a(Id, const char *);\r\n};\r\n"
+		"#pragma D attributes Evolving/Evolving/Common provider p args",
+		"p:a(unsigned arg0, char *arg1) ");
+	expect_file(
+		"#!/usr/sbin/dtrace -s\ntypedef struct { int x; } conn_t, *conn_p; typedef char *text_t; typedef uint16_t port_t;\n"
+		"struct s { int probe; }; enum e { A = 1 }; inline int N = 3;\n"
+		"translator info_t < conn_t *c > { fd = c->x; };\n"
+		"provider p { probe a(conn_p c, text_t t, port_t) : (info_t *c, string t, int p); }",
+		"p:a(void *c, char *t, unsigned short arg2) ");
+	expect_file(
+		"provider my-app { probe gc-start(void); probe b; probe c(int n, int n, char s[MAX]) };",
+		"my-app:b() my-app:c(int n, int arg1, char *s) my-app:gc-start() ");
+}
+
+Test(provider, preprocessing)
+{
+	expect_file(
+		"#define V 3\n#if V * 2 > 5 && !defined(X) && defined V\n#define T short\n#elif 1\n#define T long\n#else\n#error don't\n#endif\n"
+		"#ifdef __APPLE__\n#if 1\n#undef T\n#else\n#undef T\n#endif\n#endif\nprovider p {\n#if UNKNOWN(1)\nprobe b();\n#endif\nprobe a(T x); };",
+		"p:a(short x) ");
+	expect_file(
+		"#define PAIR(n, list) probe n##__in list; probe n##__out();\n#define int int\nprovider p { PAIR(a, (int x, int y)) };",
+		"p:a__in(int x, int y) p:a__out() ");
+}
+
+Test(provider, problems_name_the_line)
+{
+	expect_file("provider p {\n probe a(int x;\n};", "!x.d:2: expected ',' or ')', not ';'");
+	expect_file("provider p {\n probe a();\n", "!x.d:3: expected 'probe' or '}'");
+	expect_file("\n/* open", "!x.d:2: this comment is never closed");
+	expect_file("\n#if 1\nprovider p { probe a(); };", "!x.d:2: this #if has no #endif");
+	expect_file("#endif", "!x.d:1: this #endif has no #if");
+	expect_file("probe a();", "!outside any");
+	expect_file("a.o: a.c a.h", "!no probes are declared");
+	expect_file("#define F(a, b) a\nF(1)", "!x.d:2: the macro 'F' needs 2 arguments");
+	expect_file(
+		"#define A B B B B B B B B B B B B B B B B B B B B B B B B\n#define B C C C C C C C C C C C C C C C C C C C C C C C C\n"
+		"#define C D D D D D D D D D D D D D D D D D D D D D D D D\n#define D E E E E E E E E E E E E E E E E E E E E E E E E\n"
+		"#define E F F F F F F F F F F F F F F F F F F F F F F F F\nA",
+		"!x.d:6: the macros expand to more than");
+}
+
+// `sizes` has a digit for each operand.
+static char *choose(const signature_list *own, const char *provider, const char *name,
+		    const char *sizes)
+{
+	struct usdt_site site = { .provider = provider,
+				  .name = name,
+				  .operand_count = strlen(sizes) };
+	struct operand operands[USDT_OPERANDS_MAX] = { 0 };
+
+	for (size_t i = 0; sizes[i]; i++)
+		operands[i].size = sizes[i] - '0';
+
+	const struct signature *found = signature_find(own, &site, operands, 8);
+	return found ? signature_describe(found) : xstrdup("none");
+}
+
+Test(builtin, applies_where_the_note_agrees)
+{
+	expect_text(choose(NULL, "postgresql", "query__start", "8"), "char *query");
+	expect_text(choose(NULL, "postgresql", "query__start", "4"), "none");
+	expect_text(choose(NULL, "postgresql", "query__start", "88"), "none");
+	expect_text(choose(NULL, "other", "query__start", "8"), "none");
+	expect_text(choose(NULL, "postgresql", "sort__done", "18"), "int external, int64_t space");
+	expect_text(choose(NULL, "python", "gc-start", "4"), "int generation");
+	expect_text(choose(NULL, "python", "gc__start", "8"), "none");
+	expect_text(choose(NULL, "hotspot", "vmops__end", "884"),
+		    "char operation[operation_len], long operation_len, int mode");
+	expect_text(choose(NULL, "hotspot_jni", "CallStaticShortMethodV__return", "2"),
+		    "short result");
+	expect_text(choose(NULL, "libc", "mutex_entry", "8"), "void *mutex");
+	expect_text(choose(NULL, "libc", "memory_malloc_retry", "8"), "unsigned long size");
+}
+
+Test(builtin, gives_way_to_the_users_but_keeps_its_companion)
+{
+	static const char source[] =
+		"provider python { probe function__entry(int a); probe function__entry(int a, int b); };";
+	const struct usdt_site site = { .provider = "python", .name = "function__entry" };
+	signature_list own = { 0 };
+	struct problem problem;
+
+	cr_assert(!signature_parse_providers(&own, "x.d", source, strlen(source), &problem));
+	expect_text(choose(&own, "python", "function__entry", "44"), "int a, int b");
+	expect_text(choose(&own, "python", "function__entry", "884"), "int a");
+	cr_expect_str_eq(signature_companion(&own, &site), "line");
+	signature_list_free(&own);
+}
+
+static void expect_built_in(const struct signature *declared)
+{
+	char sizes[USDT_OPERANDS_MAX + 1] = "", *expected = signature_describe(declared);
+
+	for (size_t i = 0; i < declared->count; i++) {
+		cr_expect_neq(declared->parameters[i].kind, PARAMETER_UNKNOWN, "in %s",
+			      declared->probe);
+		sizes[i] = '0' + (declared->parameters[i].size ?: 8);
+	}
+	expect_text(choose(NULL, declared->provider, declared->probe, sizes), expected);
+	free(expected);
+}
+
+Test(builtin, has_every_declaration_in_the_folder)
+{
+	static char text[1 << 16];
+	glob_t paths;
+
+	cr_assert(!glob("signatures/*.d", 0, NULL, &paths));
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		FILE *file = fopen(paths.gl_pathv[i], "r");
+		size_t size = fread(text, 1, sizeof text, file);
+		signature_list list = { 0 };
+		struct problem problem;
+
+		fclose(file);
+		cr_assert(
+			!signature_parse_providers(&list, paths.gl_pathv[i], text, size, &problem),
+			"%s", problem.text);
+		vec_each(declared, &list)
+			expect_built_in(declared);
+		signature_list_free(&list);
+	}
+	globfree(&paths);
+}
