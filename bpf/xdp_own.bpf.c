@@ -5,9 +5,13 @@
 static __always_inline __u64 stage_packet(struct xdp_md *packet, struct xdp_stage *stage,
 					  __u32 length, __u64 most)
 {
-	__u64 size = at_most(length, most);
+	__u64 last = at_most(length, most) - 1;
 
-	return size && bpf_xdp_load_bytes(packet, 0, stage->bytes, size) == 0 ? size : 0;
+	// The size must not be 0, and older verifiers learn nothing from a test for that.
+	barrier_var(last);
+	if (last >= XDP_STAGE_MAX || bpf_xdp_load_bytes(packet, 0, stage->bytes, last + 1))
+		return 0;
+	return last + 1;
 }
 
 static __always_inline long submit(struct xdp_md *packet, struct xdp_stage *stage, __u32 length)

@@ -35,9 +35,20 @@ static int insert_filter(struct bpf_program *program, const struct filter *filte
 static int refuse_watching(const struct hook *hook)
 {
 	return diag_fail("%s has XDP program %u (%s), and the kernel refuses to watch it through"
-			 " fentry and fexit. Nothing was changed; remove that program, or use"
-			 " tcpdump for the packets that it passes",
+			 " fentry and fexit: %m. Nothing was changed; remove that program,"
+			 " or use tcpdump for the packets that it passes",
 			 hook->device.name, hook->device.program_id, hook->watched_function);
+}
+
+// Opening the watched program took every privilege, so loader_load's advice would mislead.
+static int load_watchers(struct hook *hook)
+{
+	struct bpf_map *constants = bpf_object__find_map_by_name(hook->object, ".rodata.settings");
+
+	if (bpf_map__set_initial_value(constants, &hook->settings, sizeof hook->settings) ||
+	    bpf_object__load(hook->object))
+		return refuse_watching(hook);
+	return 0;
 }
 
 static int load(struct hook *hook, const struct filter *filter, size_t ring_size)
@@ -58,10 +69,10 @@ static int load(struct hook *hook, const struct filter *filter, size_t ring_size
 		if (watched && bpf_program__set_attach_target(program, hook->watched_fd, watched))
 			return refuse_watching(hook);
 	}
-	if (loader_load(object, &hook->settings, sizeof hook->settings,
-			watched ? "CAP_SYS_ADMIN on a kernel that allows fentry"
-				: "CAP_BPF and CAP_NET_ADMIN"))
-		return watched ? refuse_watching(hook) : -1;
+	if (watched ? load_watchers(hook)
+		    : loader_load(object, &hook->settings, sizeof hook->settings,
+				  "CAP_BPF and CAP_NET_ADMIN"))
+		return -1;
 	hook->control = loader_share(object, "control_words");
 	if (!hook->control)
 		return -1;
@@ -80,10 +91,8 @@ static int attach_beside(struct hook *hook)
 
 	for (size_t i = 0; i < LENGTH(programs); i++) {
 		hook->links[i] = bpf_raw_tracepoint_open(NULL, program_fd(hook, programs[i]));
-		if (hook->links[i] < 0) {
-			diag_note("cannot attach to %s: %m", hook->watched_function);
+		if (hook->links[i] < 0)
 			return refuse_watching(hook);
-		}
 	}
 	return 0;
 }

@@ -54,8 +54,9 @@ static int open_lane(struct perf *perf, int map_fd, int cpu)
 	if (fd < 0 && errno == ENODEV) // the CPU is offline
 		return 0;
 	if (fd < 0)
-		return diag_fail("cannot open a perf buffer: %m; run with sudo or CAP_PERFMON,"
-				 " or use --transport ring");
+		return diag_fail(
+			"cannot open a perf buffer: %m; use --transport ring, or run with sudo"
+			" or CAP_PERFMON (CAP_SYS_ADMIN if perf_event_paranoid is over 2)");
 	memory = mmap(NULL, getpagesize() + perf->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED) {
 		diag_note(

@@ -1,4 +1,5 @@
 import signal
+from pathlib import Path
 
 import pytest
 from xdp_frames import datagram, read_pcap
@@ -51,6 +52,7 @@ def test_a_device_may_go_down_and_change_its_name(lab):
     assert run.stop().counters() == {"XDP_PASS": (2, 128)}
 
 
+@pytest.mark.host
 def test_devices_that_will_not_do(lab):
     assert "no device is named 'absent'" in lab.refusal(1, "dump", dev="absent")
     ip("tuntap add tunnel mode tun")
@@ -95,5 +97,7 @@ def test_least_capabilities(lab):
 def test_least_capabilities_for_perf(lab):
     perf = "dump", "--transport", "perf"
     assert "CAP_PERFMON" in lab.refusal(1, *perf, capabilities=["bpf", "net_admin"])
-    run = lab.observe([datagram()], *perf, capabilities=["bpf", "net_admin", "perfmon", "ipc_lock"])
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+    least = ["bpf", "net_admin", "ipc_lock", "sys_admin" if paranoid else "perfmon"]
+    run = lab.observe([datagram()], *perf, capabilities=least)
     assert run.totals() == (1, 0, 0)

@@ -1,0 +1,40 @@
+#include "bpf/xdp_layout.h"
+#include "xdp/translate.h"
+
+#include <criterion/criterion.h>
+
+static uint32_t reach_of(const char *text)
+{
+	struct problem problem;
+	struct filter filter;
+	uint32_t reach;
+
+	cr_assert_eq(filter_compile(&filter, text, "no-such-device", &problem), 0, "%s",
+		     problem.text);
+	reach = filter_reach(&filter);
+	free(filter.steps);
+	return reach;
+}
+
+Test(filter, reach_covers_every_load)
+{
+	cr_expect_eq(reach_of("greater 100"), 0);
+	cr_expect_eq(reach_of("arp"), 14);
+	cr_expect_eq(reach_of("ether[1000:4] = 1"), 1004);
+	cr_expect_eq(reach_of("ip and tcp dst port 80"), 14 + 60 + 4);
+	cr_expect_eq(reach_of("ether[ether[20:2]] = 1"), UINT32_MAX);
+}
+
+Test(filter, a_jump_that_cannot_reach_is_refused)
+{
+	struct filter filter = { xcalloc(FILTER_STEPS_MAX, sizeof *filter.steps),
+				 FILTER_STEPS_MAX };
+	insn_list program = { 0 };
+
+	for (size_t i = 0; i < filter.count; i++)
+		filter.steps[i].code = BPF_LD | BPF_W | BPF_IND;
+	vec_push(&program, (struct bpf_insn){ .code = BPF_JMP | BPF_CALL, .imm = XDP_FILTER_CALL });
+	cr_expect_eq(translate_into(&program, &filter), -1);
+	vec_free(&program);
+	free(filter.steps);
+}
