@@ -5,6 +5,9 @@ provider python {
 	// 3.11 reaches function__entry only on its tracing path, which the line probe turns on.
 #pragma usdtprobe companion function__entry line
 	probe function__return(char *filename, char *funcname, int lineno);
+	// Some builds add the module.
+	probe function__entry(char *filename, char *funcname, int lineno, char *modulename);
+	probe function__return(char *filename, char *funcname, int lineno, char *modulename);
 	probe line(char *filename, char *funcname, int lineno);
 	probe gc__start(int generation);
 	probe gc__done(long collected);

@@ -221,10 +221,12 @@ const struct symbol *symbol_by_debug_info(struct symbol_table *table, struct sym
 // byte, or -1 if it is not a common load, store or sum. lea may point just outside a variable.
 static int immediate_size(const uint8_t *modrm)
 {
+	// movzx, movsx, and moves and sums of floats
+	static const uint8_t escaped[] = { 0xb6, 0xb7, 0xbe, 0xbf, 0x10, 0x11, 0x58 };
 	uint8_t opcode = modrm[-1], prefix = modrm[-2];
 
-	if (prefix == 0x0f) // movzx, movsx, and moves and sums of floats
-		return memchr("\xb6\xb7\xbe\xbf\x10\x11\x58", opcode, 7) ? 0 : -1;
+	if (prefix == 0x0f)
+		return memchr(escaped, opcode, sizeof escaped) ? 0 : -1;
 	if (opcode == 0x80 || opcode == 0x83 || opcode == 0xc6 || opcode == 0x6b)
 		return 1;
 	if (opcode == 0x81 || opcode == 0xc7 || opcode == 0x69)

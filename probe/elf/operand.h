@@ -25,10 +25,10 @@ struct operand_register {
 // sum = base + (index << scale_shift) + displacement [+ load bias], wrapped to address_size if it
 // is an address, [+ thread base]
 struct operand {
-	const char *text; // as the note has it, with its size
-	enum operand_kind kind;
+	const char *text;	    // as the note has it, with its size
 	const char *why_unreadable; // a phrase: "it is in a vector register"
-	uint8_t size;		    // 1, 2, 4 or 8, even when unreadable
+	enum operand_kind kind;
+	uint8_t size; // 1, 2, 4 or 8, even when unreadable
 	bool is_signed, is_float;
 	struct operand_register base, index;
 	uint8_t scale_shift, address_size;

@@ -106,13 +106,14 @@ static enum c_token_kind scan_token(struct lexer *lexer)
 	static const char pairs[][2] = {
 		"##", "&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "::"
 	};
-	unsigned char first = *lexer->at++;
+	char first = *lexer->at++;
+	bool is_ascii = isascii(first);
 
-	if (is_word_byte(first) || first >= 0x80) {
+	if (is_word_byte(first) || !is_ascii) {
 		while (lexer->at < lexer->end &&
-		       (first >= 0x80 ? *lexer->at & 0x80 : is_word_byte(*lexer->at)))
+		       (is_ascii ? is_word_byte(*lexer->at) : !isascii(*lexer->at)))
 			lexer->at++;
-		return first >= 0x80 ? C_SIGN : isdigit(first) ? C_NUMBER : C_WORD;
+		return !is_ascii ? C_SIGN : isdigit(first) ? C_NUMBER : C_WORD;
 	}
 	if (first == '"' || first == '\'') {
 		// A lone apostrophe, as in the text of an #error, ends with its line.
