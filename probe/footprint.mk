@@ -1,0 +1,1 @@
+kfootprint_LIBS += libseccomp

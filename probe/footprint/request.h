@@ -1,0 +1,30 @@
+// The command line of a measurement.
+#pragma once
+
+#include "common/memory.h"
+
+#include <stdint.h>
+
+enum service_kind { SERVICE_PROCESS, SERVICE_CGROUP, SERVICE_COMMAND };
+
+struct service {
+	char *name;
+	enum service_kind kind;
+	const char *target; // as given: a pid, a folder or a program
+	pid_t pid;
+};
+
+struct request {
+	VEC(struct service) services;
+	char **command;	  // of the last service, or NULL
+	const char *load; // or NULL
+	const char *output;
+	uint64_t duration_ns; // or 0
+	size_t repeat;
+	size_t buffer_kb; // or 0
+	bool syscalls_only;
+};
+
+// Exits with EXIT_USAGE on a wrong call.
+void request_parse(struct request *request, int argc, char **argv);
+void request_free(struct request *request);
