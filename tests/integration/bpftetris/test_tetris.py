@@ -58,7 +58,9 @@ def test_a_whole_game(player, game):
     score = player.sees("GAME OVER").total("Score")
     player.press("r")
     player.sees(lambda s: s.total("Score") == 0 and s.total("Best") == score)
-    player.press("Down q")
+    player.press("Down")
+    player.sees(lambda s: s.total("Score") == 1)
+    player.press("q")
     assert f"Score 1, lines 0, level 1, seed {SEED}" in player.sees_terminal_restored(0).text
 
 
@@ -78,7 +80,8 @@ def test_turning_holding_and_pausing(player, game):
 def frame_ring(pid):
     """The page of the game's ring buffer that says how much the kernel has written."""
     pidfd_getfd = 438
-    info = next(f for f in Path(f"/proc/{pid}/fdinfo").iterdir() if "map_type:\t27" in f.read_text())
+    infos = Path(f"/proc/{pid}/fdinfo").iterdir()
+    info = next(each for each in infos if "map_type:\t27" in each.read_text())
     process = os.pidfd_open(pid)
     ring = ctypes.CDLL(None).syscall(pidfd_getfd, process, int(info.name), 0)
     page = mmap.mmap(ring, mmap.PAGESIZE, prot=mmap.PROT_READ, offset=mmap.PAGESIZE)
@@ -206,13 +209,26 @@ def test_least_capabilities(player, game):
     needed = ["bpf", "perfmon"]
     status, message = refusal(*with_only(*needed), game)
     assert status == 1
-    if os.environ.get("USDTPROBE_GUEST") == "6.1" or "needs a terminal" not in message:
+    if "needs a terminal" not in message:
         assert "CAP_SYS_ADMIN" in message
         needed = ["sys_admin"]
     player.start_game(*with_only(*needed), game, "--seed", SEED)
     player.sees_game()
     player.press(FILL_A_LINE)
     player.sees(lambda s: s.total("Lines") == 1)
+
+
+@pytest.mark.guest
+def test_only_an_old_kernel_or_debians_perf_setting_asks_for_sys_admin(game):
+    setting = Path("/proc/sys/kernel/perf_event_paranoid")
+    before = setting.read_text()
+    setting.write_text("2")
+    try:
+        _, message = refusal(*with_only("bpf", "perfmon"), game)
+    finally:
+        setting.write_text(before)
+    has_multi_link = os.environ["USDTPROBE_GUEST"] != "6.1"
+    assert ("needs a terminal" if has_multi_link else "key marker") in message
 
 
 @pytest.mark.parametrize("held", [[], ["bpf"], ["perfmon"]])
