@@ -35,12 +35,12 @@ static struct module_root *root_get(struct module_table *table, int fd)
 		return NULL;
 	key.device = status.st_dev;
 	key.inode = status.st_ino;
-	HASH_FIND(hh, table->roots, &key, sizeof key, root);
+	HASH_FIND_BYHASHVALUE(hh, table->roots, &key, sizeof key, (unsigned)key.inode, root);
 	if (!root) {
 		root = xcalloc(1, sizeof *root);
 		root->key = key;
 		root->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-		HASH_ADD(hh, table->roots, key, sizeof key, root);
+		HASH_ADD_BYHASHVALUE(hh, table->roots, key, sizeof key, (unsigned)key.inode, root);
 	}
 	root->users++;
 	return root;
@@ -83,8 +83,8 @@ static bool identify(const struct code_mapping *mapping, const char *path, struc
 
 	if (mapping->fd >= 0 && fstat(mapping->fd, &status) == 0) {
 		*key = (struct module_key){ status.st_dev, status.st_ino, status.st_size,
-					    status.st_mtim.tv_sec * NS_PER_S +
-						    status.st_mtim.tv_nsec };
+					    status.st_ctim.tv_sec * NS_PER_S +
+						    status.st_ctim.tv_nsec };
 		return true;
 	}
 	// A file that could not be opened still gives its name to frames. perf says "//anon".

@@ -6,9 +6,9 @@
 
 #include <uthash.h>
 
-// A file that is rewritten in place is another module.
+// A file that is rewritten in place, or gets the number of a deleted one, is another module.
 struct module_key {
-	uint64_t device, inode, size, modified_ns;
+	uint64_t device, inode, size, changed_ns;
 };
 
 struct code_point {
