@@ -17,12 +17,12 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-pr
 # A program is its folders under probe/, its BPF objects and its libraries.
 PROGRAMS := usdtprobe xdpprobe kfootprint bpftetris
 usdtprobe_FOLDERS := cli query target elf plan engine stack output common
-usdtprobe_LIBS := libbpf libelf libdw libtracefs libtraceevent ncursesw
+usdtprobe_LIBS := libbpf libelf libdw libtraceevent ncursesw
 usdtprobe_LDLIBS := -liberty
 xdpprobe_FOLDERS := xdp common
 xdpprobe_LIBS := libbpf libpcap
 kfootprint_FOLDERS := footprint common
-kfootprint_LIBS := libbpf libtracefs libtraceevent
+kfootprint_LIBS := libbpf libtracefs libtraceevent libseccomp
 bpftetris_FOLDERS := tetris elf common
 bpftetris_LIBS := libbpf libelf libdw ncursesw
 

@@ -45,3 +45,15 @@ void problem_describe(struct problem *problem, const char *format, ...)
 	vsnprintf(problem->text, sizeof problem->text, format, arguments);
 	va_end(arguments);
 }
+
+void problem_report(const struct problem *problem)
+{
+	const char *text = problem->text, *excerpt = strstr(text, "\n    ");
+	const char *caret = excerpt ? strstr(excerpt + 1, "\n    ") : NULL;
+
+	if (caret)
+		diag_note("%.*s\n%.*s\n%s", (int)(excerpt - text), text, (int)(caret - excerpt - 1),
+			  excerpt + 1, caret + 1);
+	else
+		diag_note("%s", text);
+}

@@ -19,4 +19,6 @@ PRINTF_LIKE(1) void diag_note(const char *format, ...);
 _Noreturn void diag_exit_usage(void);
 
 PRINTF_LIKE(2) void problem_describe(struct problem *problem, const char *format, ...);
+// As diag_note. A problem with a caret has two more lines, which start with four spaces.
+void problem_report(const struct problem *problem);
 #define problem_set(...) (problem_describe(__VA_ARGS__), -1)

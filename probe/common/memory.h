@@ -28,8 +28,8 @@ NEVER_NULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
 	((vec)->items = vec_make_room((vec)->items, (vec)->count, &(vec)->capacity, \
 				      sizeof *(vec)->items),                        \
 	 (vec)->items[(vec)->count] = (__VA_ARGS__), &(vec)->items[(vec)->count++])
-#define vec_each(item, vec)                                 \
-	for (__typeof__((vec)->items)(item) = (vec)->items; \
+#define vec_each(item, vec)                                    \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 NEVER_NULL void *vec_make_room(void *items, size_t count, size_t *capacity, size_t item_size);

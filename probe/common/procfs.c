@@ -111,6 +111,20 @@ void procfs_add_descendants(pid_list *list)
 	vec_free(&all);
 }
 
+bool procfs_have_children(const pid_list *pids)
+{
+	pid_list family = { 0 };
+	bool has_more;
+
+	vec_each(pid, pids)
+		vec_push(&family, *pid);
+	if (family.count)
+		procfs_add_descendants(&family);
+	has_more = family.count > pids->count;
+	vec_free(&family);
+	return has_more;
+}
+
 void cgroup_processes(int directory, pid_list *list)
 {
 	char *members = read_file_at(directory, "cgroup.procs", NULL), *rest = members;

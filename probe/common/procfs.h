@@ -15,6 +15,7 @@ void procfs_processes(pid_list *list);
 void procfs_threads(pid_t pid, pid_list *list);
 // The present descendants of the processes in the list, parents before their children.
 void procfs_add_descendants(pid_list *list);
+bool procfs_have_children(const pid_list *pids);
 // The processes of a cgroup v2 directory and of all below it.
 void cgroup_processes(int directory, pid_list *list);
 // Opens a cgroup v2 directory; -1 after saying why not.

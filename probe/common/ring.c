@@ -8,6 +8,7 @@
 
 #include <linux/bpf.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 enum { NAP_MS = 4, PUBLISH_BYTES = 64 * 1024, PREFETCH_BYTES = 1024 };
@@ -66,6 +67,15 @@ size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
 	__atomic_store_n(ring->consumer, at, __ATOMIC_RELEASE);
 	ring->last_batch_bytes = at - start;
 	return count;
+}
+
+void ring_drain_fully(struct ring *ring, ring_handler *handler, void *context)
+{
+	unsigned long end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+
+	for (ring_drain(ring, handler, context); *ring->consumer < end;
+	     ring_drain(ring, handler, context))
+		sched_yield();
 }
 
 void ring_wait(struct ring *ring, int other_fd, uint64_t deadline)

@@ -18,6 +18,12 @@ static void sink_init(struct sink *sink, const char *path, int fd)
 	sink_grow(sink, FLUSH_SIZE);
 }
 
+void sink_open_memory(struct sink *sink)
+{
+	*sink = (struct sink){ .fd = -1 };
+	sink_grow(sink, 256);
+}
+
 static bool is_stdout(const char *path)
 {
 	return !path || strcmp(path, "-") == 0;
@@ -111,7 +117,7 @@ void sink_flush(struct sink *sink)
 {
 	size_t done, whole = sink->record_ends.count;
 
-	if (sink->cursor == sink->start)
+	if (sink->cursor == sink->start || !sink->path)
 		return;
 	done = sink->replaces ? replace_file(sink) : write_buffer(sink, sink->fd);
 	while (whole && sink->record_ends.items[whole - 1] > done)
@@ -181,6 +187,8 @@ void sink_end_record(struct sink *sink)
 {
 	uint32_t used = sink->cursor - sink->start;
 
+	if (!sink->path)
+		return;
 	vec_push(&sink->record_ends, used);
 	if (used >= FLUSH_SIZE && !sink->replaces)
 		sink_flush(sink);

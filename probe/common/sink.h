@@ -18,6 +18,8 @@ struct sink {
 int sink_open(struct sink *sink, const char *path);
 // For a file that a collector reads: world-readable, and replaced atomically by each sink_flush.
 int sink_open_replacing(struct sink *sink, const char *path);
+// For text that is put together and read back; it is never written anywhere.
+void sink_open_memory(struct sink *sink);
 // A failure to write also requests a stop.
 void sink_flush(struct sink *sink);
 // Flushes, and reports a failure to write. A closed pipe is no failure.

@@ -13,6 +13,9 @@ struct uprobe_place {
 	uint64_t cookie;
 };
 
+// Padding in the ELF header: always mapped, never run or read, and a valid instruction.
+enum { HEADER_ANCHOR = 12 };
+
 typedef VEC(int) fd_list;
 
 bool uprobe_has_multi(void);

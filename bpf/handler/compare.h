@@ -1,0 +1,161 @@
+// Comparing and hashing what is in the record.
+#pragma once
+
+#include "bpf/handler/memory.h"
+
+static __always_inline void mix_word(__u64 hash[2], __u64 word)
+{
+	__u64 first = (hash[0] ^ word) * settings.seeds[0];
+	// Turned half way, so that no flipped bit passes through both products predictably.
+	__u64 second = (hash[1] ^ (word << 32 | word >> 32)) * settings.seeds[1];
+
+	hash[0] = (first ^ first >> 29) + second;
+	hash[1] = second ^ second >> 31;
+}
+
+static long mix_words(__u32 round, struct work *work)
+{
+	struct slot *slot = work->slot;
+	__u64 *words = record_at(work, slot->at), left = slot->other_at - slot->at;
+
+	(void)round;
+	if (left < 4 * sizeof *words) {
+		mix_word(slot->hash, words[0]);
+		slot->at += sizeof *words;
+	} else {
+		for (int i = 0; i < 4; i++)
+			mix_word(slot->hash, words[i]);
+		slot->at += 4 * sizeof *words;
+	}
+	return slot->at < slot->other_at ? LOOP_ON : LOOP_DONE;
+}
+
+// Mixes the record from `start` to its end into slot->hash.
+__noinline int mix_record(struct slot *slot, __u32 start)
+{
+	struct work work;
+
+	if (!work_in(&work, slot))
+		return 0;
+	slot->at = start;
+	slot->other_at = slot->cursor;
+	bpf_loop((slot->cursor - start) / 8, mix_words, &work, 0);
+	return 0;
+}
+
+struct tail {
+	struct slot *slot;
+	__u64 address, length; // a string's length is 0
+};
+
+static long mix_tail_piece(__u32 piece, struct tail *tail)
+{
+	__u64 skipped = (piece + 1ULL) * settings.string_max;
+	struct slot *slot = tail->slot;
+	__u32 start = slot->cursor;
+	int flags = tail->length ? read_bytes(slot, tail->address + skipped, tail->length - skipped)
+				 : read_string(slot, tail->address + skipped, settings.string_max);
+
+	mix_record(slot, start);
+	slot->cursor = start;
+	if (flags != TEXT_CUT)
+		return LOOP_DONE;
+	if (skipped + settings.string_max < KEY_TAIL_MAX)
+		return LOOP_ON;
+	slot->fate = FATE_KEY_TOO_LONG;
+	return LOOP_DONE;
+}
+
+// Mixes in what a cut left out, so that long keys with a common start stay apart.
+__noinline int mix_tail(struct slot *slot, __u64 address, __u64 length)
+{
+	struct tail tail = { slot, address, length };
+
+	if (slot && (settings.has_key || settings.pairs_by_key))
+		bpf_loop(KEY_TAIL_MAX, mix_tail_piece, &tail, 0);
+	return 0;
+}
+
+// Leaves slot->at short of slot->retry_at if the texts differ.
+static long compare_word(__u32 round, struct work *work)
+{
+	struct slot *slot = work->slot;
+
+	(void)round;
+	if (*(__u64 *)record_at(work, slot->at) != *(__u64 *)record_at(work, slot->other_at))
+		return LOOP_DONE;
+	slot->at += 8;
+	slot->other_at += 8;
+	return LOOP_ON;
+}
+
+// The two texts are the last in the record, and their headers are compared too.
+__noinline int is_same_text(struct slot *slot, __u32 first, __u32 second)
+{
+	struct work work;
+
+	if (!settings.has_expressions || !work_in(&work, slot))
+		return false;
+	slot->at = first;
+	slot->other_at = second;
+	bpf_loop((second - first) / 8, compare_word, &work, 0);
+	return slot->at == second;
+}
+
+struct glob {
+	struct work work;
+	__u64 text_end, pattern_end;
+};
+
+enum { GLOB_ROUNDS_MAX = 1 << 23 };
+
+// slot->at walks the text and slot->other_at the pattern; after a mismatch, the last star takes
+// one byte more.
+static long match_element(__u32 round, struct glob *glob)
+{
+	struct slot *slot = glob->work.slot;
+	__u8 *accepts = &control.constants[slot->other_at % CONSTANTS_SIZE];
+	__u8 byte = *(__u8 *)record_at(&glob->work, slot->at);
+	bool has_element = slot->other_at < glob->pattern_end;
+
+	(void)round;
+	if (has_element && (accepts[0] & 1)) {
+		slot->retry_other_at = slot->other_at += sizeof(struct glob_element);
+		slot->retry_at = slot->at;
+		if (slot->other_at == glob->pattern_end)
+			slot->at = glob->text_end;
+	} else if (slot->at >= glob->text_end || (!slot->retry_at && !has_element)) {
+		return LOOP_DONE;
+	} else if (has_element && (accepts[byte / 8] >> (byte % 8) & 1)) {
+		slot->at++;
+		slot->other_at += sizeof(struct glob_element);
+	} else if (slot->retry_at) {
+		slot->at = ++slot->retry_at;
+		slot->other_at = slot->retry_other_at;
+	} else {
+		return LOOP_DONE;
+	}
+	return LOOP_ON;
+}
+
+// 1 or 0; or -1 where the answer depends on what a cut left out.
+__noinline int matches_glob(struct slot *slot, __u32 start, __u32 pattern, __u32 elements)
+{
+	struct record_text *text;
+	struct glob glob;
+	bool matched;
+
+	if (!settings.has_expressions || !work_in(&glob.work, slot))
+		return false;
+	text = record_at(&glob.work, start);
+	slot->at = start + sizeof *text;
+	slot->other_at = pattern;
+	slot->retry_at = slot->retry_other_at = 0;
+	glob.text_end = slot->at + text->length;
+	glob.pattern_end = pattern + elements * sizeof(struct glob_element);
+	bpf_loop(GLOB_ROUNDS_MAX, match_element, &glob, 0);
+	matched = slot->at == glob.text_end && slot->other_at == glob.pattern_end;
+	if (text->flags && slot->at == glob.text_end)
+		return slot->retry_other_at == glob.pattern_end ? 1 : -1;
+	return matched;
+}

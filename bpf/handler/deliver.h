@@ -1,0 +1,108 @@
+// The end of a hit: into the ring, or into a row of the table.
+#pragma once
+
+#include "bpf/handler/state.h"
+
+enum { EXTREME_TRIES = 64 };
+
+struct extreme {
+	__u64 *place, value, flip; // flip is all ones for a minimum
+};
+
+static long push_extreme(__u32 round, struct extreme *extreme)
+{
+	__u64 seen = *(volatile __u64 *)extreme->place;
+
+	(void)round;
+	if ((seen ^ extreme->flip) >= (extreme->value ^ extreme->flip))
+		return LOOP_DONE;
+	return __sync_val_compare_and_swap(extreme->place, seen, extreme->value) == seen ? LOOP_DONE
+											 : LOOP_ON;
+}
+
+static __always_inline void add_to_row(struct row *row, __u64 magnitude)
+{
+	__sync_fetch_and_add(&row->count, 1);
+	if (!settings.has_value)
+		return;
+	if (__sync_fetch_and_add(&row->sum_low, magnitude) > ~magnitude)
+		__sync_fetch_and_add(&row->sum_high, 1);
+	if (settings.action == ACTION_HISTOGRAM &&
+	    (magnitude < row->least || magnitude > row->most)) {
+		bpf_loop(EXTREME_TRIES, push_extreme,
+			 &(struct extreme){ &row->least, magnitude, ~0ULL }, 0);
+		bpf_loop(EXTREME_TRIES, push_extreme, &(struct extreme){ &row->most, magnitude, 0 },
+			 0);
+	}
+}
+
+static __always_inline struct row *find_row(void *table, const struct row_key *key)
+{
+	struct row *row = bpf_map_lookup_elem(table, key);
+
+	if (row)
+		return row;
+	bpf_map_update_elem(table, key, &(struct row){ .least = ~0ULL }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(table, key);
+}
+
+static __always_inline struct row_key key_of(const struct slot *slot, __s16 bucket)
+{
+	return (struct row_key){ slot->hash[0], slot->hash[1] >> 32, slot->hash[1] >> 16, bucket };
+}
+
+static __always_inline bool send_with_tail(const struct work *work, __u64 value)
+{
+	if (settings.has_value)
+		append_number(work, value);
+	if (settings.has_key) {
+		*(struct row_key *)record_at(work, work->slot->cursor) = key_of(work->slot, 0);
+		work->slot->cursor += sizeof(struct row_key);
+	}
+	return send_record(work);
+}
+
+static __always_inline enum fate tally(const struct work *work, __u64 value, bool is_signed)
+{
+	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
+	__u64 bucket = settings.action == ACTION_HISTOGRAM ? (__u64)bucket_of(magnitude) : sign & 1;
+	struct row_key key = key_of(work->slot, (bucket ^ sign) - sign);
+	struct row *row = control.table ? find_row(&table_1, &key) : find_row(&table_0, &key);
+
+	if (!row)
+		return FATE_TABLE_FULL;
+	// The table has only the key's hash, so the key itself crosses the ring, once.
+	if (!row->is_announced) {
+		if (!send_with_tail(work, value))
+			return FATE_RING_FULL;
+		row->is_announced = true;
+	}
+	add_to_row(row, magnitude);
+	return FATE_DELIVERED;
+}
+
+static __always_inline bool take_ticket(void)
+{
+	__u64 ticket = __sync_fetch_and_add(&control.tickets, 1);
+
+	if (ticket + 1 == settings.limit) {
+		__u32 must_wake = true;
+
+		control.is_stopped = true;
+		ring_wake_reader(&ring, &must_wake);
+	}
+	return ticket < settings.limit;
+}
+
+__noinline int deliver(struct slot *slot, __u64 value, __u64 is_signed)
+{
+	struct work work;
+
+	if (!work_in(&work, slot))
+		return FATE_NO_SLOT;
+	if (settings.limit && !take_ticket())
+		return FATE_PAST_LIMIT;
+	if (settings.action != ACTION_STREAM)
+		return tally(&work, value, is_signed);
+	return send_with_tail(&work, value) ? FATE_DELIVERED : FATE_RING_FULL;
+}

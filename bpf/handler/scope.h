@@ -1,0 +1,77 @@
+// Who is running, by the tracer's own pids, and whether they are to be traced.
+#pragma once
+
+#include "bpf/handler/state.h"
+
+enum { NAMESPACE_DEPTH_MAX = 33, CGROUP_DEPTH_MAX = 256 };
+
+struct id_search {
+	__u64 numbers;
+	__u32 id;
+};
+
+static long try_namespace(__u32 level, struct id_search *search)
+{
+	__u64 upid = search->numbers + (__u64)level * control.offsets.upid_size;
+	__u64 namespace = kernel_word(upid + control.offsets.upid_namespace);
+
+	if ((__u32)kernel_word(namespace + control.offsets.namespace_inode) !=
+	    settings.pid_namespace)
+		return LOOP_ON;
+	search->id = kernel_word(upid);
+	return LOOP_DONE;
+}
+
+// A task's thread id in our pid namespace; 0 outside it.
+__noinline int visible_tid(__u64 task)
+{
+	__u64 pid = kernel_word(task + control.offsets.task_pid);
+	struct id_search search = { .numbers = pid + control.offsets.pid_numbers };
+	__u32 levels = kernel_word(pid + control.offsets.pid_level) + 1;
+
+	bpf_loop(at_most(levels, NAMESPACE_DEPTH_MAX), try_namespace, &search, 0);
+	return search.id;
+}
+
+static __always_inline __u32 visible_pid(__u64 task)
+{
+	if (!settings.pid_namespace)
+		return kernel_word(task + control.offsets.task_tgid);
+	return visible_tid(kernel_word(task + control.offsets.task_leader));
+}
+
+static __always_inline __u64 current_pid_and_tid(void)
+{
+	if (!settings.pid_namespace)
+		return bpf_get_current_pid_tgid();
+	return (__u64)visible_pid(bpf_get_current_task()) << 32 |
+	       (__u32)visible_tid(bpf_get_current_task());
+}
+
+static __always_inline bool is_member(__u32 pid)
+{
+	__u64 *word = array_item(&members, pid / 64);
+
+	return word && (*word >> (pid % 64) & 1);
+}
+
+static long try_cgroup(__u32 level, __u64 *found)
+{
+	*found = bpf_get_current_ancestor_cgroup_id(level);
+	return *found && *found != settings.cgroup_id ? LOOP_ON : LOOP_DONE;
+}
+
+static __always_inline bool is_in_scope(__u32 pid)
+{
+	__u64 cgroup = 0;
+
+	// Our own writes would feed a tracepoint for ever.
+	if (pid == settings.own_pid)
+		return false;
+	if (settings.scope == SCOPE_EVERYONE)
+		return true;
+	if (settings.scope != SCOPE_CGROUP)
+		return is_member(pid);
+	bpf_loop(CGROUP_DEPTH_MAX, try_cgroup, &cgroup, 0);
+	return cgroup == settings.cgroup_id;
+}

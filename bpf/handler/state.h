@@ -1,0 +1,97 @@
+// The handler's maps, and access to the record under construction.
+//
+// Functions that are not static are verified once, on their own, which keeps the load fast. They
+// must check their pointers for NULL. Loop state lives in the slot, where the verifier does not
+// follow it.
+#pragma once
+
+#include "bpf/control.h"
+#include "bpf/ring.h"
+
+#include <stdbool.h>
+
+const volatile struct settings settings SEC(".rodata.settings");
+struct control control;
+
+// The engine sets the sizes that are left out here.
+#define MAP(name, map_type, key_bytes, value_bytes, flags) \
+	struct {                                           \
+		__uint(type, map_type);                    \
+		__uint(key_size, key_bytes);               \
+		__uint(value_size, value_bytes);           \
+		__uint(map_flags, flags);                  \
+		__uint(max_entries, 1);                    \
+	} name SEC(".maps")
+
+MAP(steps, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct step), 0);
+MAP(slots, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct slot), BPF_F_MMAPABLE);
+MAP(records, BPF_MAP_TYPE_ARRAY, 4, 8, 0);
+MAP(members, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE); // a bit for each pid
+MAP(ring, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
+MAP(table_0, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
+MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
+// STARTs that never end are the least recently used, and so make way by themselves.
+MAP(spans, BPF_MAP_TYPE_LRU_HASH, 16, 8, 0);
+
+enum { LOOP_ON, LOOP_DONE };
+
+// Keeps the compiler from checking one copy of a value and using another.
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
+static __always_inline __u64 at_most(__u64 value, __u64 most)
+{
+	OPAQUE(value);
+	if (value > most)
+		value = most;
+	OPAQUE(value);
+	return value;
+}
+
+static __always_inline void *array_item(void *map, __u32 index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}
+
+struct work {
+	struct slot *slot;
+	void *record;
+};
+
+static __always_inline bool work_in(struct work *work, struct slot *slot)
+{
+	if (!slot)
+		return false;
+	work->slot = slot;
+	work->record = array_item(&records, slot->index);
+	return work->record;
+}
+
+// Past any such place there is room for one more text of the greatest length, and a page.
+static __always_inline void *record_at(const struct work *work, __u64 offset)
+{
+	return work->record + at_most(offset, settings.record_room);
+}
+
+static __always_inline void append_number(const struct work *work, __u64 value)
+{
+	*(__u64 *)record_at(work, work->slot->cursor) = value;
+	work->slot->cursor += sizeof value;
+}
+
+static __always_inline __u64 kernel_word(__u64 address)
+{
+	__u64 value;
+
+	bpf_probe_read_kernel(&value, sizeof value, (void *)address);
+	return value;
+}
+
+static __always_inline bool send_record(const struct work *work)
+{
+	__u64 size = at_most(work->slot->cursor, settings.record_room);
+
+	if (bpf_ringbuf_output(&ring, work->record, size, BPF_RB_NO_WAKEUP))
+		return false;
+	ring_wake_reader(&ring, &control.reader_is_asleep);
+	return true;
+}

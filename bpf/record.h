@@ -1,0 +1,66 @@
+// What the handler hands to user space: records in the ring, and rows in a table.
+#pragma once
+
+#include "bpf/registers.h"
+
+#include <linux/types.h>
+
+enum { FIELDS_MAX = 32, COMM_SIZE = 16, STACK_BYTES_MAX = 32 * 1024 };
+
+// After this header come, each aligned to 8 bytes:
+//   the site's fields: a __u64 for a number; a record_text and its bytes for a text
+//   with --stack, a record_stack and its bytes
+//   if the query has a value (a duration, a sample, a term), that as a __u64
+//   for a summary, a row_key
+struct record {
+	__u32 site;
+	__u32 unknown_numbers; // a bit for each number, in order
+	__u64 time_ns;
+	__u32 pid, tid;
+	char comm[COMM_SIZE];
+};
+
+enum text_flag { TEXT_CUT = 1, TEXT_UNKNOWN = 2 };
+
+struct record_text {
+	__u32 length, flags;
+};
+
+struct record_stack {
+	__u64 registers[MACHINE_REGISTERS];
+	__u64 size;
+};
+
+#define RECORD_ALIGN(size) (((size) + 7) & ~7ULL)
+
+// A key of any length stands in the table as a seeded 112-bit hash.
+struct row_key {
+	__u64 hash;
+	__u32 more_hash;
+	__u16 last_hash;
+	__s16 bucket; // below 0 for negative values
+};
+
+// Holds magnitudes, as the bucket gives the sign.
+struct row {
+	__u64 count, sum_low, sum_high, least, most;
+	__u64 is_announced;
+};
+
+enum { BUCKET_BITS = 5 };
+
+// 32 buckets to each power of two, so that a bucket is at most 1/32 of its values wide.
+static inline __attribute__((always_inline)) int bucket_of(__u64 magnitude)
+{
+	__u64 rest = magnitude >> BUCKET_BITS, shift = 0;
+
+	// Without branches, which would multiply the verifier's work.
+	for (int width = 32; width; width /= 2) {
+		__u64 high = rest >> width, step = (__u64)((__s64)-high >> 63) & width;
+
+		__asm__("" : "+r"(step));
+		rest >>= step;
+		shift += step;
+	}
+	return (int)((shift << BUCKET_BITS) + (magnitude >> shift));
+}

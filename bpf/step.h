@@ -1,0 +1,97 @@
+// A site's plan: a header and then steps, which the handler runs on every hit.
+#pragma once
+
+#include <linux/types.h>
+
+// The first registers hold the CPU's; a tracepoint's record is at the address in register 0.
+// Beside its value, each register knows whether that value is unknown.
+enum {
+	REGISTER_ZERO = 34,
+	REGISTER_RESULT, // what is summed or put in a histogram
+	REGISTER_FIRST_FREE,
+	REGISTER_COUNT = 64,
+};
+
+enum { STEPS_MAX = 1 << 17, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
+
+enum step_op {
+	OP_SUM,	    // a + (b << detail) + immediate
+	OP_LOAD,    // from that sum
+	OP_UNKNOWN, // gives an unknown value
+	OP_PID,
+	OP_TID,
+	OP_UID,
+	OP_CPU,
+	OP_THREAD_BASE,	   // a + %fs's base
+	OP_THREAD_BASE_32, // a + %gs's base in an i386 program
+
+	// These append a text to the record, and give its place there.
+	OP_STRING, // at a, of at most `immediate` bytes
+	OP_BYTES,  // at a, b bytes
+	OP_GUESS,  // at a, if that is printable; detail and immediate remember the last verdict
+	OP_COMM,
+	OP_LITERAL, // `detail` bytes at `immediate` in the constants
+
+	// These take their texts off the record again.
+	OP_SAME_TEXT, // a and b
+	OP_GLOB,      // a against `detail` glob_elements at `immediate` in the constants
+
+	OP_SKIP_IF_FALSE, // `detail` steps
+	OP_SKIP_IF_TRUE,
+	OP_FILTER, // ends the hit unless a is true
+	OP_PAIR,   // what the record holds so far pairs a START with its END; empties the record
+
+	// From here on: a OP (b + immediate), as arithmetic.h computes it.
+	OP_BOTH,
+	OP_EITHER,
+	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_DIVIDE,
+	OP_REMAINDER,
+	OP_AND,
+	OP_OR,
+	OP_XOR,
+	OP_SHIFT_LEFT,
+	OP_SHIFT_RIGHT,
+	OP_EQUAL,
+	OP_UNEQUAL,
+	OP_LESS,
+	OP_LESS_OR_EQUAL,
+	OP_GREATER,
+	OP_GREATER_OR_EQUAL,
+};
+
+enum step_flag {
+	STEP_SIGNED = 1, // for the operation and for widening its result
+	STEP_EMIT = 2,	 // append the result to the record as the next number
+	STEP_KEY = 4,	 // the text identifies something, so all of it counts, even past a cut
+	STEP_LAST = 8,
+};
+
+struct step {
+	__u8 op, result, a, b;
+	__u8 unused_bits; // of the result's 64
+	__u8 flags;
+	__u16 detail;
+	__u64 immediate;
+};
+
+enum site_role { ROLE_HIT, ROLE_START, ROLE_END };
+
+// Takes the place of one step.
+struct site_header {
+	__u32 site;
+	__u32 layout; // sites whose records read alike share one, and so share rows
+	__u16 step_count;
+	__u8 role;
+	__u8 result_is_signed;
+	__u32 padding;
+};
+
+// The bytes that one position of a glob accepts, a bit each. The bit of NUL marks a star.
+struct glob_element {
+	__u8 accepts[32];
+};
+
+// An attach cookie: where the site's header is, and the one process that the link is for, or 0.
+#define COOKIE(first_step, pid) ((__u64)(pid) << 32 | (first_step))

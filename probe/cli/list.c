@@ -1,0 +1,121 @@
+#include "cli/commands.h"
+#include "output/listing.h"
+#include "plan/plan.h"
+#include "plan/search.h"
+#include "target/maps.h"
+#include "target/survey.h"
+#include "target/tracepoint.h"
+
+struct lister {
+	const struct query *query;
+	struct search search;
+	struct sink sink;
+};
+
+typedef VEC(const struct usdt_site *) site_list;
+
+static int compare_names(const struct usdt_site *a, const struct usdt_site *b)
+{
+	return strcmp(a->provider, b->provider) ?: strcmp(a->name, b->name);
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct usdt_site *a = *(const struct usdt_site *const *)left,
+			       *b = *(const struct usdt_site *const *)right;
+
+	return compare_names(a, b) ?: (a > b) - (a < b);
+}
+
+static void describe(const struct lister *lister, struct usdt_file *file,
+		     const struct usdt_site *site, struct source *source)
+{
+	plan_describe(lister->query,
+		      plan_pattern_for(lister->query, site->provider, site->name, false), file,
+		      site, source);
+}
+
+// A line for each probe, however many sites it has.
+static void list_as_text(struct lister *lister, struct usdt_file *file, const char *path,
+			 site_list *sites)
+{
+	qsort(sites->items, sites->count, sizeof *sites->items, by_name);
+	sink_escaped(&lister->sink, path, strlen(path), ESCAPE_BARE);
+	sink_text(&lister->sink, "\n");
+	for (size_t first = 0, end = 0; first < sites->count; first = end) {
+		bool has_semaphore = false;
+		struct source source;
+
+		for (; end < sites->count && !compare_names(sites->items[first], sites->items[end]);
+		     end++)
+			has_semaphore |= sites->items[end]->semaphore_offset != 0;
+		describe(lister, file, sites->items[first], &source);
+		listing_text(&lister->sink, &source, end - first, has_semaphore);
+	}
+}
+
+static int list_file(void *context, int fd, const char *path, pid_t thread)
+{
+	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
+	struct lister *lister = context;
+	site_list sites = { 0 };
+	struct usdt_file file;
+	struct source source;
+
+	if (search_read(&file, fd, path, root, !thread))
+		return thread ? 0 : -1;
+	for (size_t i = 0; i < file.site_count; i++)
+		if (search_offer(&lister->search, &file.sites[i]))
+			vec_push(&sites, &file.sites[i]);
+	if (lister->query->format == FORMAT_JSON) {
+		vec_each(site, &sites) {
+			describe(lister, &file, *site, &source);
+			listing_json(&lister->sink, path, *site, &source);
+		}
+	} else if (sites.count) {
+		list_as_text(lister, &file, path, &sites);
+	}
+	vec_free(&sites);
+	usdt_file_free(&file);
+	return 0;
+}
+
+static int list_tracepoint(void *context, const struct source *source, int id)
+{
+	struct lister *lister = context;
+
+	(void)id;
+	if (lister->query->format == FORMAT_JSON)
+		listing_json(&lister->sink, NULL, NULL, source);
+	else
+		listing_text(&lister->sink, source, 1, false);
+	return 0;
+}
+
+static int list_probes(struct lister *lister)
+{
+	int unmatched;
+
+	if (survey_files(&lister->query->target, list_file, lister))
+		return -1;
+	unmatched = search_unmatched(&lister->search);
+	return unmatched >= 0 || !lister->search.has_seen_probes
+		       ? search_explain(&lister->search, unmatched)
+		       : 0;
+}
+
+int command_list(const struct query *query)
+{
+	struct lister lister = { .query = query };
+	int status = 0;
+
+	if (sink_open(&lister.sink, query->output))
+		return EXIT_FAILURE;
+	search_init(&lister.search, query);
+	if (query_has_source(query, false) || !query->patterns.count)
+		status = list_probes(&lister);
+	if (!status && query_has_source(query, true))
+		status = tracepoints_each(query, list_tracepoint, &lister);
+	search_free(&lister.search);
+	return sink_close(&lister.sink) || status ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,142 @@
+// A tracing run from start to end: the tracer's thread arms, and this one reads and reports.
+#include "cli/commands.h"
+#include "cli/verdict.h"
+#include "common/clock.h"
+#include "common/stop.h"
+#include "engine/tracer.h"
+#include "output/report.h"
+#include "output/top.h"
+
+// How long after its process's end a stack may still come: a span carries that of its START.
+#define HIT_LIFE_NS NS_PER_S
+#define SPAN_LIFE_NS (600 * NS_PER_S)
+
+struct run {
+	const struct query *query;
+	struct tracer tracer;
+	struct report report;
+	uint64_t caught_up_ns, forgotten_ns;
+	bool has_failed;
+};
+
+static void take_record(void *context, const void *record, size_t size)
+{
+	struct run *run = context;
+	struct hit hit;
+
+	hit_decode(&hit, run->query, run->tracer.plan.sites, record);
+	if (run->query->has_stack) {
+		if (hit.sample.time_ns >= run->caught_up_ns) {
+			run->caught_up_ns = clock_now_ns();
+			tracer_catch_up(&run->tracer);
+		}
+		hit.stack = unwinder_unwind(run->tracer.unwinder, &hit.sample);
+	}
+	report_hit(&run->report, &hit, size);
+}
+
+static void report_period(struct run *run, bool is_last)
+{
+	struct engine *engine = &run->tracer.engine;
+	struct summary *summary = &run->report.summary;
+	bool has_table = query_tallies_in_kernel(run->query);
+	int table = (int)engine->control->table;
+
+	summary_end_interval(summary);
+	if (has_table && !is_last)
+		engine_swap_tables(engine);
+	ring_drain_fully(engine->ring, take_record, run);
+	if (has_table)
+		run->has_failed |=
+			engine_harvest(engine, table, is_last, summary_take_row, summary) != 0;
+	report_interval(&run->report, engine_totals(engine), is_last);
+	if (!is_last)
+		summary_start_interval(summary);
+}
+
+// `drained_ns` is when the last drain began.
+static void tidy_unwinder(struct run *run, uint64_t drained_ns)
+{
+	uint64_t life = run->query->command == COMMAND_LATENCY ? SPAN_LIFE_NS : HIT_LIFE_NS;
+
+	if (!run->tracer.unwinder || drained_ns < run->forgotten_ns + NS_PER_S)
+		return;
+	run->forgotten_ns = drained_ns;
+	unwinder_forget_before(run->tracer.unwinder, drained_ns - MIN(life, drained_ns));
+	if (run->report.slowest.spans.count)
+		return;
+	summary_forget_stacks(&run->report.summary);
+	unwinder_trim_stacks(run->tracer.unwinder);
+}
+
+static void read_until_stopped(struct run *run)
+{
+	struct engine *engine = &run->tracer.engine;
+	uint64_t interval = run->query->interval_ns,
+		 due = interval ? clock_now_ns() + interval : NEVER;
+	struct top *top = run->report.top;
+
+	if (top) // the first screen need not wait
+		due = MIN(due, clock_now_ns() + 100 * NS_PER_MS);
+	while (!stop_requested() && !engine_is_at_limit(engine)) {
+		uint64_t now = clock_now_ns();
+
+		if (now >= due) {
+			report_period(run, false);
+			due = MAX(due + interval, clock_now_ns() + interval / 2);
+		}
+		ring_drain(engine->ring, take_record, run);
+		if (engine->control->shortest_span_ns != run->report.shortest_span_ns)
+			engine->control->shortest_span_ns = run->report.shortest_span_ns;
+		sink_flush(&run->report.sink);
+		tidy_unwinder(run, now);
+		if (top)
+			top_take_input(top);
+		if (!engine_is_at_limit(engine))
+			ring_wait(engine->ring, top && isatty(STDIN_FILENO) ? STDIN_FILENO : -1,
+				  run->tracer.unwinder ? MIN(due, now + 5 * NS_PER_S) : due);
+	}
+	stop_request();
+}
+
+static int trace(struct run *run)
+{
+	struct tracer *tracer = &run->tracer;
+	int status = tracer_start(tracer);
+	struct totals totals;
+
+	if (!status)
+		read_until_stopped(run);
+	// First, as the output may stall.
+	tracer_stop(tracer);
+	if (status || !tracer->has_started) {
+		report_close(&run->report, NULL);
+		return status ?: tracer->failure;
+	}
+	engine_quiesce(&tracer->engine);
+	report_period(run, true);
+	totals = engine_totals(&tracer->engine);
+	run->has_failed |= report_close(&run->report, &totals) != 0;
+	run->has_failed |= verdict_give(tracer, &totals) != 0;
+	return tracer->failure ?: run->has_failed ? EXIT_FAILURE : tracer->launch.status;
+}
+
+int command_run(const struct query *query)
+{
+	struct run *run = xcalloc(1, sizeof *run);
+	int status;
+
+	run->query = query;
+	stop_init();
+	status = tracer_open(&run->tracer, query);
+	// Only now is an older file of that name overwritten.
+	if (!status && report_open(&run->report, query, run->tracer.plan.sites))
+		status = EXIT_FAILURE;
+	if (status)
+		tracer_stop(&run->tracer);
+	else
+		status = trace(run);
+	tracer_close(&run->tracer);
+	free(run);
+	return status;
+}

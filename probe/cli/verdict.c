@@ -1,0 +1,65 @@
+#include "cli/verdict.h"
+
+#include "query/quirks.h"
+
+#include <inttypes.h>
+
+static void explain_losses(const struct totals *totals)
+{
+	static const char *const reasons[FATE_COUNT] = {
+		[FATE_RING_FULL] =
+			"they came faster than the output took them; narrow with --if, write to a file with -o, or use count or hist",
+		[FATE_TABLE_FULL] =
+			"the table was full; raise --max-keys, or empty it at intervals with -i",
+		[FATE_VALUE_UNKNOWN] =
+			"the value of --sum, --of or --key could not be read; --print shows it",
+		[FATE_KEY_TOO_LONG] =
+			"their key was longer than 1 MiB; shorten it with str(p, length)",
+		[FATE_SPAN_DROPPED] =
+			"too many spans were open, or threads contended for one key; raise --max-keys",
+		[FATE_NO_SLOT] =
+			"too many threads were inside the handler at once; lower --string-max, or --print fewer values",
+	};
+
+	for (int fate = 0; fate < FATE_COUNT; fate++)
+		if (reasons[fate] && totals->fates[fate])
+			diag_note("%" PRIu64 " lost because %s", totals->fates[fate],
+				  reasons[fate]);
+}
+
+static void explain_silence(const struct tracer *tracer)
+{
+	const struct target *target = &tracer->query->target;
+	const char *advice = NULL;
+
+	for (size_t i = 0; i < tracer->plan.site_count && !advice; i++)
+		advice = quirk_of(tracer->plan.sites[i].provider, tracer->plan.sites[i].name);
+	if (advice)
+		diag_note("no hits: %s", advice);
+	if (target->pids.count && !target->follows &&
+	    (tracer->watch.has_seen_children || procfs_have_children(&target->pids)))
+		diag_note(
+			"no hits: the process has children, where the probe may fire; add -F to follow them");
+	else if (!advice)
+		diag_note(
+			"no hits: the probe was armed, but nothing reached it; give the program work that does");
+}
+
+int verdict_give(struct tracer *tracer, const struct totals *totals)
+{
+	int unmatched = search_unmatched(&tracer->catalog.search);
+
+	if (unmatched >= 0 && !tracer->failure)
+		search_explain(&tracer->catalog.search, unmatched);
+	else if (!totals_hits(totals) && !tracer->failure)
+		explain_silence(tracer);
+	explain_losses(totals);
+	if (totals->unmatched_starts || totals->unmatched_ends)
+		diag_note("unmatched: %" PRIu64 " starts and %" PRIu64 " ends",
+			  totals->unmatched_starts, totals->unmatched_ends);
+	diag_note("%" PRIu64 " hits: %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost",
+		  totals_hits(totals), totals->fates[FATE_DELIVERED], totals->fates[FATE_FILTERED],
+		  totals_lost(totals));
+	// --wait asks for patience, and gets no failure for it.
+	return unmatched >= 0 && !tracer->query->target.waits ? -1 : 0;
+}

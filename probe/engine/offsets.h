@@ -1,0 +1,7 @@
+#pragma once
+
+#include "bpf/control.h"
+
+// Fills in the offsets from the kernel's BTF, which takes some milliseconds; -1 after saying why
+// not.
+int offsets_read(struct kernel_offsets *offsets);

@@ -1,0 +1,121 @@
+#include "engine/sizing.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+enum {
+	MIB = 1 << 20,
+	// For handlers that are preempted or wait for a page while they hold a slot.
+	SPARE_SLOTS_MIN = 8,
+	SPARE_SLOTS_MAX = 1024,
+	SPARE_SLOTS_BYTES = 12 * MIB,
+	BUCKETS_FOR_EACH_KEY = 4,
+	BUCKETS_MAX = 4096,
+	TEXTS_COMPARED_AT_ONCE = 2,
+};
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+static enum scope scope_of(const struct target *target)
+{
+	if (target->command || target->follows)
+		return SCOPE_TREE;
+	return target->pids.count ? SCOPE_PIDS : target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
+}
+
+static int identify(struct settings *settings, const struct target *target)
+{
+	AUTO_CLOSE int cgroup = target->cgroup ? cgroup_open(target->cgroup) : -1;
+	struct stat status;
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof self - 1) < 0 || atoi(self) != getpid() ||
+	    stat("/proc/self/ns/pid", &status))
+		return diag_fail("/proc is not that of our pid namespace; mount one that is");
+	settings->own_pid = getpid();
+	settings->pid_namespace = status.st_ino == INITIAL_PID_NAMESPACE ? 0 : status.st_ino;
+	if (!target->cgroup)
+		return 0;
+	if (cgroup < 0 || fstat(cgroup, &status))
+		return -1;
+	settings->cgroup_id = status.st_ino;
+	return 0;
+}
+
+static size_t most_fields(const struct query *query)
+{
+	if (query->fields.count || !query_streams(query))
+		return query->fields.count;
+	return query_has_source(query, true) ? FIELDS_MAX : USDT_OPERANDS_MAX;
+}
+
+static void size_records(struct sizing *sizing, const struct query *query)
+{
+	struct settings *settings = &sizing->settings;
+	size_t field_size =
+		sizeof(__u64) + sizeof(struct record_text) + RECORD_ALIGN(query->string_max);
+	size_t texts =
+		most_fields(query) + (settings->has_expressions ? TEXTS_COMPARED_AT_ONCE : 0);
+
+	settings->record_room =
+		sizeof(struct record) + texts * field_size + sizeof(__u64) +
+		sizeof(struct row_key) +
+		(query->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
+	sizing->record_size = RECORD_ALIGN(settings->record_room + field_size + TEXT_PAGE + 64);
+	settings->slot_count =
+		libbpf_num_possible_cpus() +
+		MAX(SPARE_SLOTS_MIN, MIN(SPARE_SLOTS_MAX, SPARE_SLOTS_BYTES / sizing->record_size));
+	// Stacks are large and come in bursts; a summary sends only its new keys.
+	sizing->ring_size = query->has_stack				 ? 64 * MIB
+			    : most_fields(query) || query_streams(query) ? 16 * MIB
+									 : MIB;
+}
+
+static void size_tables(struct sizing *sizing, const struct query *query)
+{
+	struct settings *settings = &sizing->settings;
+	bool has_keys = query->fields.count, is_bare = !most_fields(query) && !query->has_stack;
+
+	// A count has a row for each key, and a sum one for each sign.
+	sizing->table_rows = query->keys_max * (1 + settings->has_value);
+	if (settings->action == ACTION_HISTOGRAM)
+		sizing->table_rows = query->keys_max * BUCKETS_FOR_EACH_KEY;
+	if (settings->action == ACTION_STREAM || !has_keys)
+		sizing->table_rows = settings->action == ACTION_STREAM ? 1 : BUCKETS_MAX;
+	settings->span_piece_size =
+		is_bare ? offsetof(struct span, record) + sizeof(struct record) : SPAN_PIECE_MAX;
+	sizing->span_pieces = !settings->pairs	       ? 1
+			      : settings->pairs_by_key ? query->keys_max
+						       : query->keys_max / 4 + 1024;
+}
+
+int sizing_for(struct sizing *sizing, const struct query *query)
+{
+	struct settings *settings = &sizing->settings;
+
+	*settings = (struct settings){
+		.limit = query->limit,
+		.string_max = query->string_max,
+		.scope = scope_of(&query->target),
+		.action = !query_tallies_in_kernel(query) ? ACTION_STREAM
+			  : query_has_histograms(query)	  ? ACTION_HISTOGRAM
+							  : ACTION_COUNT,
+		.has_key = !query_streams(query),
+		.has_value = query_has_value(query),
+		.has_stack = query->has_stack,
+		.has_expressions = query->filter.root || query->value.root ||
+				   query->pair_key.root || query->fields.count,
+		.guesses = !query->is_raw && most_fields(query),
+		.pairs = query->command == COMMAND_LATENCY,
+		.pairs_by_key = query->pair_key.root != NULL,
+	};
+	if (getrandom(settings->seeds, sizeof settings->seeds, GRND_INSECURE) < 0)
+		return diag_fail("cannot get random numbers: %m");
+	settings->seeds[0] |= 1;
+	settings->seeds[1] |= 1;
+	size_records(sizing, query);
+	size_tables(sizing, query);
+	return identify(settings, &query->target);
+}

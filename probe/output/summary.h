@@ -1,0 +1,64 @@
+// The rows of count, hist, latency and top, gathered from the kernel's table or from hits.
+#pragma once
+
+#include "common/hash.h"
+#include "engine/totals.h"
+#include "output/histogram.h"
+#include "output/values.h"
+
+struct summary_row {
+	wide_int sum;
+	uint64_t count;
+	uint64_t viewed_count, recent_count; // at the last view, and between the last two
+	histogram buckets;
+	unsigned generation;
+	UT_hash_handle hh;
+	char key[]; // as the format writes it, which is also what tells rows apart
+};
+
+typedef VEC(struct summary_row *) row_list;
+
+struct summary_view {
+	const struct query *query;
+	row_list rows;	     // largest first
+	size_t row_count;    // before --top
+	uint64_t elapsed_ns; // since the last report
+	const struct totals *totals;
+};
+
+// A way to write summaries.
+struct summary_format {
+	void (*key)(struct sink *sink, const struct query *query, const struct hit *hit);
+	void (*write)(struct sink *sink, const struct summary_view *view);
+	bool is_cumulative;
+};
+
+extern const struct summary_format text_summary, json_summary, folded_summary, prometheus_summary;
+
+struct summary {
+	const struct query *query;
+	const struct summary_format *format;
+	bool is_cumulative;
+	struct summary_row *rows;
+	struct alias *aliases; // from the kernel's hash of a key to its row
+	unsigned generation;
+	uint64_t hits_without_room;
+	struct sink scratch;
+};
+
+void summary_init(struct summary *summary, const struct query *query);
+// A record announces a key that is counted in the kernel, or with --stack is itself counted here.
+void summary_take_hit(struct summary *summary, const struct hit *hit);
+void summary_take_row(void *summary, const struct row_key *key, const struct row *row);
+// Call before the kernel's tables are swapped.
+void summary_end_interval(struct summary *summary);
+// The view's rows are the caller's to vec_free.
+struct summary_view summary_view(struct summary *summary);
+// Call after a report.
+void summary_start_interval(struct summary *summary);
+// Lets go of the unwinder's stacks.
+void summary_forget_stacks(struct summary *summary);
+void summary_free(struct summary *summary);
+
+// A suffix that keeps apart keys that were cut to the same text; nothing if none was cut.
+void summary_mark_cut(struct sink *sink, const struct hit *hit);

@@ -1,0 +1,152 @@
+#include "output/values.h"
+
+#include <math.h>
+#include <stdio.h>
+
+// The fewest digits that read back as the same value: as a float if `is_narrow`, else as a double.
+static char *put_real(char *out, double value, bool is_narrow)
+{
+	for (int digits = is_narrow ? 6 : 15;; digits++) {
+		int length = snprintf(out, TEXT_NUMBER_MAX, "%.*g", digits, value);
+
+		if (!isfinite(value) ||
+		    (is_narrow ? strtof(out, NULL) : strtod(out, NULL)) == value)
+			return out + length;
+	}
+}
+
+static double real_of(const struct datum *datum)
+{
+	uint32_t bits = datum->number;
+	double wide;
+	float narrow;
+
+	memcpy(&narrow, &bits, sizeof narrow);
+	memcpy(&wide, &datum->number, sizeof wide);
+	return datum->kind == FIELD_FLOAT ? narrow : wide;
+}
+
+static char *put_bytes(char *out, const struct datum *datum)
+{
+	for (uint32_t i = 0; i < datum->length; i++)
+		out = text_hex_byte(out, datum->bytes[i]);
+	return out;
+}
+
+static char *put_integer(char *out, const struct datum *datum)
+{
+	return datum->is_signed ? text_i64(out, (int64_t)datum->number)
+				: text_u64(out, datum->number);
+}
+
+char *datum_text(char *out, const struct datum *datum, enum escape style)
+{
+	if (datum->is_unknown)
+		return text_literal(out, "?");
+	switch (datum->kind) {
+	case FIELD_INTEGER:
+		return put_integer(out, datum);
+	case FIELD_POINTER:
+		return text_hex(out, datum->number);
+	case FIELD_STRING:
+		*out = '"';
+		out = text_escape(out + (style == ESCAPE_QUOTED), datum->bytes, datum->length,
+				  style);
+		*out = '"';
+		out += style == ESCAPE_QUOTED;
+		break;
+	case FIELD_BYTES:
+		out = text_literal(put_bytes(text_literal(out, "["), datum), "]");
+		break;
+	default:
+		return put_real(out, real_of(datum), datum->kind == FIELD_FLOAT);
+	}
+	return datum->is_cut ? text_literal(out, "...") : out;
+}
+
+char *datum_json(char *out, const struct datum *datum)
+{
+	if (datum->is_unknown)
+		return text_literal(out, "null");
+	if (datum->kind <= FIELD_POINTER)
+		return put_integer(out, datum);
+	if (datum->kind <= FIELD_DOUBLE && isfinite(real_of(datum)))
+		return put_real(out, real_of(datum), false);
+	*out++ = '"';
+	if (datum->kind == FIELD_STRING)
+		out = text_escape(out, datum->bytes, datum->length, ESCAPE_JSON);
+	else // JSON has no number for infinity or NaN
+		out = datum->kind == FIELD_BYTES ? put_bytes(out, datum)
+						 : put_real(out, real_of(datum), false);
+	*out++ = '"';
+	return out;
+}
+
+void json_truncated(struct sink *sink, const struct hit *hit)
+{
+	const char *before = ",\"truncated\":[";
+
+	for (size_t i = 0; i < hit->site->fields.count; i++) {
+		if (hit->data[i].is_cut) {
+			sink_text(sink, before);
+			sink_json_string(sink, hit->site->fields.items[i].name);
+			before = ",";
+		}
+	}
+	if (hit->stack && hit->stack->is_cut) {
+		sink_text(sink, before);
+		sink_text(sink, "\"stack\"");
+		before = ",";
+	}
+	if (!before[1])
+		sink_text(sink, "]");
+}
+
+void json_stack(struct sink *sink, const struct stack *stack)
+{
+	sink_text(sink, "\"stack\":[");
+	for (size_t i = 0; i < stack->depth; i++) {
+		sink_text(sink, i ? "," : "");
+		sink_json_string(sink, stack->frames[i]);
+	}
+	sink_text(sink, "]");
+}
+
+void json_members(struct sink *sink, const struct hit *hit)
+{
+	for (size_t i = 0; i < hit->site->fields.count; i++) {
+		sink_text(sink, i ? "," : "");
+		sink_json_string(sink, hit->site->fields.items[i].name);
+		sink_text(sink, ":");
+		sink->cursor =
+			datum_json(sink_reserve(sink, datum_room(&hit->data[i])), &hit->data[i]);
+	}
+	if (hit->stack) {
+		sink_text(sink, hit->site->fields.count ? "," : "");
+		json_stack(sink, hit->stack);
+	}
+}
+
+void text_stack(struct sink *sink, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		sink_text(sink, "\n    ");
+		sink_escaped(sink, stack->frames[i], strlen(stack->frames[i]), ESCAPE_BARE);
+	}
+	if (stack->is_cut)
+		sink_text(sink, "\n    ...");
+}
+
+void sink_i128(struct sink *sink, __int128 value)
+{
+	const uint64_t split = 1000000000000000000;
+	unsigned __int128 magnitude = value < 0 ? -value : value;
+
+	sink_text(sink, value < 0 ? "-" : "");
+	if (magnitude <= UINT64_MAX) {
+		sink_u64(sink, magnitude);
+		return;
+	}
+	sink_i128(sink, (__int128)(magnitude / split));
+	sink_printf(sink, "%018llu", (unsigned long long)(magnitude % split));
+}

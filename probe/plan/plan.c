@@ -1,0 +1,313 @@
+#include "plan/plan.h"
+
+#include "common/hash.h"
+#include "plan/compile.h"
+
+#include <stdio.h>
+
+struct layout {
+	UT_hash_handle hh;
+	uint32_t id;
+	char description[];
+};
+
+_Static_assert(sizeof(struct site_header) == sizeof(struct step),
+	       "a header takes one step's place");
+
+void plan_init(struct plan *plan, const struct query *query)
+{
+	*plan = (struct plan){ .query = query,
+			       .progress = xcalloc(query->patterns.count, sizeof *plan->progress),
+			       .sites = xcalloc(SITES_MAX, sizeof *plan->sites) };
+}
+
+void plan_free(struct plan *plan)
+{
+	HASH_FREE_ALL(plan->layouts, free);
+	for (struct site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
+		vec_each(field, &site->fields)
+			free(field->name);
+		vec_free(&site->fields);
+		free(site->provider);
+		free(site->name);
+		free(site->label);
+	}
+	for (size_t i = 0; i < plan->query->patterns.count; i++)
+		free(plan->progress[i].argument_names);
+	free(plan->progress);
+	free(plan->sites);
+	vec_free(&plan->steps);
+}
+
+static bool names_probe(const struct pattern *pattern, const char *provider, const char *name,
+			bool is_tracepoint)
+{
+	return pattern->is_tracepoint == is_tracepoint && pattern_matches(pattern, provider, name);
+}
+
+const struct pattern *plan_pattern_for(const struct query *query, const char *provider,
+				       const char *name, bool is_tracepoint)
+{
+	const struct pattern *first = NULL;
+
+	// In '* tick(int n)' the signature is meant, although the glob comes first.
+	vec_each(pattern, &query->patterns)
+		if ((!first || (pattern->has_signature && !first->has_signature)) &&
+		    names_probe(pattern, provider, name, is_tracepoint))
+			first = pattern;
+	return first;
+}
+
+void plan_describe(const struct query *query, const struct pattern *pattern, struct usdt_file *file,
+		   const struct usdt_site *site, struct source *source)
+{
+	struct operand operands[USDT_OPERANDS_MAX];
+	const struct signature *used = NULL;
+
+	usdt_site_operands(file, site, operands);
+	if (pattern && pattern->has_signature)
+		used = &pattern->signature;
+	else if (!query->is_raw)
+		used = signature_find(&query->signatures, site, operands, file->pointer_size);
+	*source = (struct source){ .provider = site->provider,
+				   .name = site->name,
+				   .address = site->address,
+				   .pointer_size = file->pointer_size,
+				   .argument_count = site->operand_count };
+	for (size_t i = 0; i < site->operand_count; i++) {
+		source->arguments[i].operand = operands[i];
+		if (used && i < used->count)
+			source->arguments[i].parameter = used->parameters[i];
+	}
+}
+
+static char *argument_name(const struct source *source, size_t index)
+{
+	const char *name = source->arguments[index].parameter.name;
+
+	return name ? xstrdup(name) : xasprintf("arg%zu", index);
+}
+
+static void note_progress(struct pattern_progress *progress, const struct source *source)
+{
+	if (progress->argument_names && source->argument_count <= progress->most_arguments)
+		return;
+	progress->most_arguments = source->argument_count;
+	free(progress->argument_names);
+	progress->argument_names = xstrdup("");
+	for (size_t i = 0; i < source->argument_count; i++) {
+		char *name = argument_name(source, i), *so_far = progress->argument_names;
+
+		progress->argument_names = xasprintf("%s%s, ", so_far, name);
+		free(so_far);
+		free(name);
+	}
+}
+
+// Returns the site's role, or -1.
+static int match_patterns(struct plan *plan, const struct source *source, struct problem *problem)
+{
+	const struct query *query = plan->query;
+	int role = ROLE_HIT;
+
+	for (size_t i = 0; i < query->patterns.count; i++) {
+		if (!names_probe(&query->patterns.items[i], source->provider, source->name,
+				 source->is_tracepoint))
+			continue;
+		note_progress(&plan->progress[i], source);
+		if (role == ROLE_START)
+			return problem_set(
+				problem,
+				"%s:%s matches both START and END; name two different probes",
+				source->provider, source->name);
+		if (query->command == COMMAND_LATENCY)
+			role = i ? ROLE_END : ROLE_START;
+	}
+	return role;
+}
+
+static int add_pair_key(struct builder *builder, struct node *key)
+{
+	size_t first_step = builder->steps->count;
+	struct field field;
+
+	builder->text_flags = STEP_KEY;
+	if (compile_field(builder, key, false, &field))
+		return -1;
+	if (builder->absent)
+		return expression_blame(
+			builder->problem, builder->absent,
+			"%.200s has no such argument; START and END must both have the key",
+			builder->label);
+	builder_add(builder,
+		    (struct step){
+			    .op = OP_PAIR,
+			    .a = builder->steps->count > first_step
+					 ? builder->steps->items[builder->steps->count - 1].result
+					 : REGISTER_ZERO });
+	builder->text_flags = 0;
+	return 0;
+}
+
+static int add_fields(struct builder *builder, const struct query *query, struct site *site)
+{
+	bool may_guess = !query->is_raw && !builder->source->is_tracepoint;
+
+	builder->text_flags = query_streams(query) ? 0 : STEP_KEY;
+	vec_each(expression, &query->fields)
+		if (compile_field(builder, expression->root, may_guess,
+				  vec_push(&site->fields,
+					   (struct field){ .name = xstrdup(expression->label) })))
+			return -1;
+	for (size_t i = 0;
+	     !query->fields.count && query_streams(query) && i < builder->source->argument_count;
+	     i++) {
+		struct field *field = vec_push(
+			&site->fields, (struct field){ .name = argument_name(builder->source, i) });
+		size_t first_step = builder->steps->count;
+
+		compile_emit(builder, builder_argument(builder, i, REGISTER_FIRST_FREE), first_step,
+			     may_guess, field);
+	}
+	builder->text_flags = 0;
+	return 0;
+}
+
+static int add_steps(struct builder *builder, const struct query *query, struct site *site,
+		     enum site_role role)
+{
+	struct value value;
+
+	if (query->pair_key.root && add_pair_key(builder, query->pair_key.root))
+		return -1;
+	if (role == ROLE_END)
+		return 0;
+	if (query->filter.root) {
+		if (compile_integer(builder, query->filter.root, REGISTER_FIRST_FREE, &value))
+			return -1;
+		builder_add(builder, (struct step){ .op = OP_FILTER, .a = value.place });
+	}
+	if (add_fields(builder, query, site))
+		return -1;
+	if (!query->value.root)
+		return 0;
+	if (compile_integer(builder, query->value.root, REGISTER_RESULT, &value))
+		return -1;
+	if (value.place != REGISTER_RESULT)
+		builder_add(builder, (struct step){ .op = OP_SUM,
+						    .result = REGISTER_RESULT,
+						    .a = value.place,
+						    .b = REGISTER_ZERO });
+	site->result_is_signed = value.type.is_signed && !value.type.pointer_depth;
+	return 0;
+}
+
+static uint32_t layout_of(struct plan *plan, const struct site *site)
+{
+	char kinds[FIELDS_MAX + 1] = "", *description;
+	struct layout *layout;
+	bool shows_probe = false;
+
+	for (size_t i = 0; i < site->fields.count; i++) {
+		kinds[i] = (char)('A' + 2 * site->fields.items[i].kind +
+				  site->fields.items[i].is_signed);
+		shows_probe |= site->fields.items[i].kind == FIELD_PROBE;
+	}
+	description = xasprintf("%s %s", kinds, shows_probe ? site->label : "");
+	HASH_FIND_STR(plan->layouts, description, layout);
+	if (!layout) {
+		layout = xcalloc(1, sizeof *layout + strlen(description) + 1);
+		layout->id = HASH_COUNT(plan->layouts);
+		memcpy(layout->description, description, strlen(description) + 1);
+		HASH_ADD_STR(plan->layouts, description, layout);
+	}
+	free(description);
+	return layout->id;
+}
+
+static int append_site(struct plan *plan, const struct site *site, enum site_role role,
+		       step_list *steps, struct problem *problem)
+{
+	struct site_header header = { .site = site->id,
+				      .layout = layout_of(plan, site),
+				      .step_count = steps->count,
+				      .role = role,
+				      .result_is_signed = site->result_is_signed };
+	int first_step = (int)plan->steps.count;
+
+	if (steps->count > SITE_STEPS_MAX || first_step + steps->count >= STEPS_MAX)
+		return problem_set(
+			problem,
+			"too much to do at %zu probe sites; name fewer probes or simplify the expressions",
+			plan->site_count);
+	if (steps->count)
+		steps->items[steps->count - 1].flags |= STEP_LAST;
+	memcpy(vec_push(&plan->steps, (struct step){ 0 }), &header, sizeof header);
+	vec_each(step, steps) {
+		vec_push(&plan->steps, *step);
+		plan->needs_kernel_offsets |= step->op == OP_GUESS || step->op == OP_THREAD_BASE ||
+					      step->op == OP_THREAD_BASE_32;
+	}
+	return first_step;
+}
+
+int plan_add(struct plan *plan, const struct source *source, struct problem *problem)
+{
+	int role = match_patterns(plan, source, problem), first_step;
+	step_list steps = { 0 };
+	struct builder builder = { .source = source,
+				   .steps = &steps,
+				   .constants = &plan->constants,
+				   .string_max = plan->query->string_max,
+				   .problem = problem };
+	struct site *site = &plan->sites[plan->site_count];
+
+	if (role < 0)
+		return -1;
+	if (plan->site_count == SITES_MAX)
+		return problem_set(problem, "more than %d probe sites match; name fewer probes",
+				   SITES_MAX);
+	*site = (struct site){ .id = plan->site_count++,
+			       .provider = xstrdup(source->provider),
+			       .name = xstrdup(source->name),
+			       .label = xasprintf("%s:%s", source->provider, source->name) };
+	builder.label = site->label;
+	first_step = add_steps(&builder, plan->query, site, role)
+			     ?: append_site(plan, site, role, &steps, problem);
+	vec_free(&steps);
+	return first_step;
+}
+
+static int check_names(const struct plan *plan, const struct expression *expression,
+		       struct problem *problem)
+{
+	const struct node *name = expression_missing_name(expression->root);
+
+	if (!name)
+		return 0;
+	return expression_blame(
+		problem, name,
+		"no such name here; there are %.300spid, tid, uid, comm, cpu and probe",
+		plan->progress[0].argument_names ?: "");
+}
+
+int plan_check(const struct plan *plan, struct problem *problem)
+{
+	const struct query *query = plan->query;
+
+	for (size_t i = 0; i < query->patterns.count; i++) {
+		const struct pattern *pattern = &query->patterns.items[i];
+
+		if (pattern->has_signature &&
+		    pattern->signature.count > plan->progress[i].most_arguments)
+			return problem_set(
+				problem,
+				"'%s' declares %zu arguments, but the probe has %zu; 'usdtprobe list' shows them",
+				pattern->text, pattern->signature.count,
+				plan->progress[i].most_arguments);
+	}
+	vec_each(field, &query->fields)
+		if (check_names(plan, field, problem))
+			return -1;
+	return check_names(plan, &query->filter, problem) ?: check_names(plan, &query->value, problem) ?: check_names(plan, &query->pair_key, problem);
+}

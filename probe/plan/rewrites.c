@@ -1,0 +1,81 @@
+#include "plan/rewrites.h"
+
+#include "common/clock.h"
+#include "target/twin.h"
+
+#include <stdio.h>
+#include <sys/inotify.h>
+
+// For a change that no close follows.
+#define SETTLE_NS (100 * NS_PER_MS)
+
+// Closing inotify takes longer than all the rest of a short run.
+#define START_DELAY_NS (20 * NS_PER_MS)
+
+static void reread(struct catalog *catalog, struct binary *binary)
+{
+	struct stat status;
+
+	if (binary->is_being_rewritten ||
+	    (!fstat(binary->fd, &status) && !file_is_unchanged(&binary->status, &status)))
+		catalog_reread(catalog, binary);
+	binary->is_being_rewritten = false;
+}
+
+static void watch_new_binaries(struct rewrites *rewrites, struct catalog *catalog)
+{
+	for (; rewrites->watched_count < catalog->binaries.count; rewrites->watched_count++) {
+		struct binary *binary = catalog->binaries.items[rewrites->watched_count];
+		char path[32];
+
+		if (rewrites->fd < 0)
+			rewrites->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+		snprintf(path, sizeof path, "/proc/self/fd/%d", binary->fd);
+		binary->change_watch =
+			inotify_add_watch(rewrites->fd, path, IN_MODIFY | IN_CLOSE_WRITE);
+		if (binary->change_watch < 0)
+			diag_note(
+				"cannot watch %s for changes: %m; do not overwrite it while it is traced",
+				binary->path);
+		reread(catalog, binary);
+	}
+}
+
+static void take_event(struct rewrites *rewrites, struct catalog *catalog,
+		       const struct inotify_event *event)
+{
+	vec_each(each, &catalog->binaries) {
+		struct binary *binary = *each;
+
+		if (binary->change_watch != event->wd)
+			continue;
+		if (event->mask & IN_CLOSE_WRITE) {
+			reread(catalog, binary);
+		} else if (event->mask & IN_MODIFY) {
+			catalog_retract(binary);
+			binary->is_being_rewritten = true;
+			rewrites->settled_ns = clock_now_ns() + SETTLE_NS;
+		}
+	}
+}
+
+void rewrites_update(struct rewrites *rewrites, struct catalog *catalog)
+{
+	struct inotify_event event; // with no name, as only files are watched
+
+	rewrites->start_ns = rewrites->start_ns ?: clock_now_ns() + START_DELAY_NS;
+	if (clock_now_ns() >= rewrites->start_ns)
+		watch_new_binaries(rewrites, catalog);
+	while (rewrites->fd >= 0 && read(rewrites->fd, &event, sizeof event) == sizeof event)
+		take_event(rewrites, catalog, &event);
+	if (!rewrites->settled_ns || clock_now_ns() < rewrites->settled_ns)
+		return;
+	rewrites->settled_ns = 0;
+	vec_each(binary, &catalog->binaries)
+		reread(catalog, *binary);
+}
+
+uint64_t rewrites_deadline(const struct rewrites *rewrites, const struct catalog *catalog)
+{
+	return rewrites->watched_count < catalog->binaries.count ? rewrites->start_ns : rewrites->settled_ns ?: NEVER;
+}

@@ -1,0 +1,80 @@
+// What the user asked for, checked and parsed.
+#pragma once
+
+#include "common/procfs.h"
+#include "query/expression.h"
+#include "query/pattern.h"
+
+enum command {
+	COMMAND_TRACE,
+	COMMAND_LIST,
+	COMMAND_COUNT,
+	COMMAND_HIST,
+	COMMAND_LATENCY,
+	COMMAND_TOP,
+	COMMAND_DOCTOR,
+};
+
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_TRACE, FORMAT_FOLDED, FORMAT_PROMETHEUS };
+
+struct target {
+	pid_list pids;
+	const char *file, *cgroup, *user;
+	char **command;
+	bool follows, waits;
+};
+
+struct query {
+	enum command command;
+	struct target target;
+	VEC(struct pattern) patterns; // for latency, START and END
+	signature_list signatures;
+	bool is_raw, has_stack;
+
+	struct expression filter, value, pair_key; // each absent if it has no root
+	expression_list fields;			   // --print, or --by
+	uint32_t string_max, keys_max;
+
+	uint64_t limit, duration_ns, interval_ns, top, slowest;
+	bool has_over;
+	uint64_t over_ns;
+	enum format format;
+	const char *output;
+};
+
+// Whether hits or spans come out one by one, and not as a summary.
+static inline bool query_streams(const struct query *query)
+{
+	return query->command == COMMAND_TRACE || query->has_over || query->slowest;
+}
+
+static inline bool query_has_histograms(const struct query *query)
+{
+	return query->command == COMMAND_HIST ||
+	       (query->command == COMMAND_LATENCY && !query_streams(query));
+}
+
+// Whether a record ends with a value: a sum's term, a histogram's sample or a span's duration.
+static inline bool query_has_value(const struct query *query)
+{
+	return query->value.root || query->command == COMMAND_LATENCY;
+}
+
+// Stacks are unwound in user space, so a summary by stack is made there too.
+static inline bool query_tallies_in_kernel(const struct query *query)
+{
+	return !query_streams(query) && !query->has_stack;
+}
+
+static inline bool query_has_source(const struct query *query, bool is_tracepoint)
+{
+	vec_each(pattern, &query->patterns)
+		if (pattern->is_tracepoint == is_tracepoint)
+			return true;
+	return false;
+}
+
+static inline bool target_has_processes(const struct target *target)
+{
+	return target->pids.count || target->cgroup || target->command;
+}

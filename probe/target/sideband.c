@@ -1,0 +1,153 @@
+#include "target/sideband.h"
+
+#include "common/loader.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum { PAGES_FOR_EACH_CPU = 16 };
+
+struct sideband {
+	int map_fd;
+	struct perf_buffer *buffer;
+	notice_list notices;
+};
+
+// As perf_event_open(2) describes them. Each ends with its time.
+struct task_record {
+	struct perf_event_header header;
+	uint32_t pid, parent, thread, parent_thread;
+};
+
+struct mapping_record {
+	struct perf_event_header header;
+	uint32_t pid, thread;
+	uint64_t start, length, offset;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint32_t protection, flags;
+	char path[];
+};
+
+static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
+{
+	const struct mapping_record *mapped = (const void *)header;
+	const struct task_record *task = (const void *)header;
+	notice_list *notices = context;
+	struct notice notice = { .pid = (pid_t)task->pid, .arrival = notices->count };
+
+	(void)cpu;
+	memcpy(&notice.time_ns, (char *)header + header->size - sizeof notice.time_ns,
+	       sizeof notice.time_ns);
+	if (header->type == PERF_RECORD_LOST) {
+		notice.kind = NOTICE_LOST;
+	} else if (header->type == PERF_RECORD_FORK && task->pid == task->thread) {
+		notice.kind = NOTICE_FORKED;
+		notice.parent = (pid_t)task->parent;
+	} else if (header->type == PERF_RECORD_EXIT && task->pid == task->thread) {
+		notice.kind = NOTICE_LEADER_EXITED;
+	} else if (header->type == PERF_RECORD_COMM &&
+		   (header->misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		notice.kind = NOTICE_EXECED;
+	} else if (header->type == PERF_RECORD_MMAP2 &&
+		   (mapped->inode || strcmp(mapped->path, "[vdso]") == 0)) {
+		notice.kind = NOTICE_MAPPED;
+		notice.thread = (pid_t)mapped->thread;
+		notice.mapping = (struct mapping){ .start = mapped->start,
+						   .end = mapped->start + mapped->length,
+						   .offset = mapped->offset,
+						   .inode = mapped->inode,
+						   .is_executable = true,
+						   .path = xstrdup(mapped->path) };
+	} else {
+		return LIBBPF_PERF_EVENT_CONT;
+	}
+	vec_push(notices, notice);
+	return LIBBPF_PERF_EVENT_CONT;
+}
+
+struct sideband *sideband_open(void)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof attributes,
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		.watermark = true,
+		.wakeup_watermark = 1,
+	};
+	struct sideband *sideband = xcalloc(1, sizeof *sideband);
+
+	// libbpf wants a map to put the events in, though no program uses it.
+	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", 4, 4,
+					  libbpf_num_possible_cpus(), NULL);
+	if (sideband->map_fd >= 0)
+		sideband->buffer =
+			perf_buffer__new_raw(sideband->map_fd, PAGES_FOR_EACH_CPU, &attributes,
+					     take_record, &sideband->notices, NULL);
+	if (sideband->buffer)
+		return sideband;
+	diag_note(
+		"cannot watch for new processes and libraries: perf_event_open: %m; run with sudo");
+	sideband_close(sideband);
+	return NULL;
+}
+
+int sideband_fd(const struct sideband *sideband)
+{
+	return perf_buffer__epoll_fd(sideband->buffer);
+}
+
+static void forget_notices(struct sideband *sideband)
+{
+	vec_each(notice, &sideband->notices)
+		free((char *)notice->mapping.path);
+	sideband->notices.count = 0;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct notice *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return a->arrival < b->arrival ? -1 : 1;
+}
+
+const notice_list *sideband_read(struct sideband *sideband)
+{
+	enum { PASSES_MAX = 8 };
+	notice_list *notices = &sideband->notices;
+	size_t known = SIZE_MAX;
+
+	forget_notices(sideband);
+	// A notice's cause may have reached another CPU's buffer just after we read that.
+	for (int pass = 0; pass < PASSES_MAX && notices->count != known; pass++) {
+		known = notices->count;
+		perf_buffer__consume(sideband->buffer);
+	}
+	if (notices->count)
+		qsort(notices->items, notices->count, sizeof *notices->items, by_time);
+	return notices;
+}
+
+void sideband_close(struct sideband *sideband)
+{
+	if (!sideband)
+		return;
+	perf_buffer__free(sideband->buffer);
+	close_pointee(&sideband->map_fd);
+	forget_notices(sideband);
+	vec_free(&sideband->notices);
+	free(sideband);
+}

@@ -1,0 +1,10 @@
+// The files that a target has now, for commands that only look. Needs no root.
+#pragma once
+
+#include "query/query.h"
+
+// `thread` is one that has the file mapped, or 0 for a file that the user named.
+typedef int survey_handler(void *context, int fd, const char *path, pid_t thread);
+
+// Calls the handler once for each file, until it fails.
+int survey_files(const struct target *target, survey_handler *handler, void *context);
