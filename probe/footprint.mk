@@ -1,1 +1,0 @@
-kfootprint_LIBS += libseccomp
