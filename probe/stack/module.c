@@ -103,6 +103,7 @@ static struct module *module_new(struct module_table *table, const struct code_m
 	module->fd = fcntl(mapping->fd, F_DUPFD_CLOEXEC, 0);
 	if (module->fd < 0 && mapping->fd >= 0)
 		diag_note("stacks will lack the functions of %s: %m; raise `ulimit -n`", path);
+	module->is_file = mapping->fd >= 0;
 	module->head_hash = hash_head(module->fd);
 	module->root = root_get(table, mapping->root);
 	HASH_ADD(hh, table->modules, key, sizeof *key, module);

@@ -26,7 +26,7 @@ struct module {
 	int fd; // until it is read
 	unsigned head_hash;
 	struct module_root *root;
-	bool is_read;
+	bool is_file, is_read;
 	struct module_image image;
 	struct code_point *points;
 	struct module *prev, *next; // among the idle

@@ -122,19 +122,34 @@ static struct space *living_space(struct space_table *table, pid_t pid, uint64_t
 	return space->ended_ns < time_ns ? begin_space(table, pid, space->ended_ns + 1) : space;
 }
 
-// Whether the region would change no answer: it repeats a mapping, or is anonymous and hides none.
-static bool is_known(const struct space *space, const struct region *region)
+// A file may be within reach at one report and not at another, as when its process is exiting.
+static bool is_unopened_twin(const struct module *module, const struct module *other)
 {
-	for (size_t i = space->regions.count; i--;) {
-		const struct region *old = &space->regions.items[i];
+	return module && other && !module->is_file && other->is_file &&
+	       strcmp(module->path, other->path) == 0;
+}
 
-		if (old->start < region->end && region->start < old->end)
-			return old->module == region->module && old->start <= region->start &&
-			       old->end >= region->end && old->since_ns <= region->since_ns &&
-			       (!old->module ||
-				old->start - old->offset == region->start - region->offset);
+// Succeeds if the region repeats a mapping, or is anonymous and hides none.
+static bool merge_region(struct space_table *table, struct space *space,
+			 const struct region *region)
+{
+	struct region *old = NULL;
+
+	vec_each(each, &space->regions)
+		if (each->start < region->end && region->start < each->end)
+			old = each;
+	if (!old)
+		return !region->module;
+	if (old->start > region->start || old->end < region->end ||
+	    (old->module && old->start - old->offset != region->start - region->offset))
+		return false;
+	if (is_unopened_twin(old->module, region->module)) {
+		module_release(&table->modules, old->module);
+		module_hold(old->module = region->module);
+		space->layout = ++table->last_layout;
 	}
-	return !region->module;
+	return is_unopened_twin(region->module, old->module) ||
+	       (old->module == region->module && old->since_ns <= region->since_ns);
 }
 
 void spaces_map(struct space_table *table, pid_t pid, uint64_t time_ns,
@@ -148,7 +163,7 @@ void spaces_map(struct space_table *table, pid_t pid, uint64_t time_ns,
 				 .since_ns = time_ns,
 				 .until_ns = NEVER };
 
-	if (!is_known(space, &region)) {
+	if (!merge_region(table, space, &region)) {
 		vec_each(old, &space->regions)
 			if (old->start >= region.start && old->end <= region.end &&
 			    old->since_ns <= time_ns)

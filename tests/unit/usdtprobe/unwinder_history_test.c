@@ -124,6 +124,18 @@ Test(unwinder_history, processes_share_files_and_stacks)
 	cr_expect_eq(subject_unwind(unwinder, subject, 200, 2), first);
 }
 
+Test(unwinder_history, one_report_with_the_file_is_enough)
+{
+	const struct subject *subject = subject_run(SUBJECTS "pie plain");
+
+	subject_map(unwinder, subject->dump.maps, 1, 10, "/no/such/file");
+	cr_expect_str_neq(subject_unwind(unwinder, subject, 1, 15)->frames[0], "capture");
+	subject_map(unwinder, subject->dump.maps, 1, 20, NULL);
+	subject_map(unwinder, subject->dump.maps, 1, 30, "/no/such/file");
+	cr_expect_str_eq(subject_unwind(unwinder, subject, 1, 15)->frames[0], "capture");
+	cr_expect_str_eq(subject_unwind(unwinder, subject, 1, 35)->frames[0], "capture");
+}
+
 // Each runs a file of its own, while a lasting process loads that too.
 static void live_short_lives(uint64_t from, uint64_t to)
 {
