@@ -32,6 +32,7 @@ struct xdp_control {
 
 struct xdp_tally {
 	__u64 packets, filtered, lost;
+	__u64 undecided; // those of the lost that the filter could not judge
 	struct xdp_volume {
 		__u64 packets, bytes;
 	} actions[XDP_ACTIONS];

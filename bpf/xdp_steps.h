@@ -105,9 +105,10 @@ static __always_inline __u64 filter_window(void)
 	return at_most(settings.filter_reach, XDP_STAGE_MAX);
 }
 
+enum judgement { MATCHES, DIFFERS, UNDECIDED };
+
 // Runs the filter on `size` staged bytes. A packet is lost if the filter needs bytes that it has
 // but that could not be staged.
-enum judgement { MATCHES, DIFFERS, UNDECIDED };
 static __always_inline enum judgement judge(const struct state *state, __u32 size, __u32 length)
 {
 	long result;
@@ -120,6 +121,7 @@ static __always_inline enum judgement judge(const struct state *state, __u32 siz
 	if (result == XDP_FILTER_REJECT || size >= length || size >= settings.filter_reach)
 		return DIFFERS;
 	add(&state->tally->lost, 1);
+	add(&state->tally->undecided, 1);
 	return UNDECIDED;
 }
 

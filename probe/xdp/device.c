@@ -6,10 +6,20 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+
+static bool strips_vlan_tags(int fd, struct ifreq request)
+{
+	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+
+	request.ifr_data = (void *)&flags;
+	return ioctl(fd, SIOCETHTOOL, &request) == 0 && flags.data & ETH_FLAG_RXVLAN;
+}
 
 int device_find(struct device *device, const char *name)
 {
@@ -35,6 +45,7 @@ int device_find(struct device *device, const char *name)
 				 " use tcpdump on it",
 				 name, address.ifr_hwaddr.sa_family);
 	device->up = flags.ifr_flags & IFF_UP;
+	device->strips_vlan_tags = strips_vlan_tags(fd, flags);
 	device->program_id = program;
 	return 0;
 }

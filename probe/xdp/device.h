@@ -8,7 +8,7 @@ struct device {
 	const char *name;
 	int ifindex;
 	uint64_t netns_cookie;
-	bool up;
+	bool up, strips_vlan_tags;
 	uint32_t program_id; // 0 if it has no XDP program
 };
 

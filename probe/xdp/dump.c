@@ -118,9 +118,12 @@ static struct totals receive(struct dump *dump)
 	tally = hook_settle(&dump->hook, drain, dump);
 	if (limit && dump->received > limit)
 		tally.packets -= dump->received - limit;
+	if (tally.lost > tally.undecided)
+		diag_note("packets came faster than they could be written; narrow the filter,"
+			  " lower -s or raise -B");
 	if (dump->cut_short)
-		diag_note("%" PRIu64 " frames were captured only to the end of their first buffer;"
-			  " --transport perf captures all of them",
+		diag_note("cut %" PRIu64 " at the end of the frame's first buffer;"
+			  " --transport perf reaches the rest",
 			  dump->cut_short);
 	return (struct totals){ .packets = tally.packets,
 				.delivered = dump->sink.written,

@@ -3,12 +3,40 @@
 #include "common/memory.h"
 
 #include <pcap/pcap.h>
+#include <string.h>
 
 // Loads from here up are questions to a socket (SKF_AD_OFF), such as a packet's direction.
 #define SOCKET_DATA_OFFSET 0xfffff000U
 enum { IP_HEADER_MAX = 60 };
+// libpcap's time can grow with the cube of a filter's size, and far beyond these it crashes.
+enum { TERMS_MAX = 512, TEXT_MAX = 32768 };
 
 _Static_assert(sizeof(struct filter_step) == sizeof(struct bpf_insn), "the same layout");
+
+static size_t count_terms(const char *text)
+{
+	size_t terms = 1;
+
+	for (const char *at = text; *at;) {
+		size_t word = strspn(at, "abcdefghijklmnopqrstuvwxyz");
+
+		terms += (word == 2 && !strncmp(at, "or", 2)) ||
+			 (word == 3 && !strncmp(at, "and", 3)) || !strncmp(at, "||", 2) ||
+			 !strncmp(at, "&&", 2);
+		at += MAX(word, 1);
+	}
+	return terms;
+}
+
+// In host order, as pcap_compile takes it.
+static uint32_t netmask_of(const char *device)
+{
+	char ignored[PCAP_ERRBUF_SIZE];
+	uint32_t network, netmask;
+
+	return pcap_lookupnet(device, &network, &netmask, ignored) ? PCAP_NETMASK_UNKNOWN
+								   : ntohl(netmask);
+}
 
 static int compile(struct filter *filter, const char *text, uint32_t netmask,
 		   struct problem *problem)
@@ -32,38 +60,32 @@ static int compile(struct filter *filter, const char *text, uint32_t netmask,
 	return status;
 }
 
-static int check(const struct filter *filter, struct problem *problem)
+static bool asks_a_socket(const struct filter *filter)
 {
-	if (filter->count > FILTER_STEPS_MAX)
-		return problem_set(problem,
-				   "it compiles to %zu instructions, and the limit is %d;"
-				   " shorten it with net or portrange",
-				   filter->count, FILTER_STEPS_MAX);
 	for (const struct filter_step *step = filter->steps; step < filter->steps + filter->count;
 	     step++)
 		if (filter_load_size(step) && BPF_MODE(step->code) == BPF_ABS &&
 		    step->k >= SOCKET_DATA_OFFSET)
-			return problem_set(problem, "XDP sees only what one device receives;"
-						    " leave out inbound, outbound and ifindex");
-	return 0;
+			return true;
+	return false;
 }
 
 int filter_compile(struct filter *filter, const char *text, const char *device,
 		   struct problem *problem)
 {
-	char ignored[PCAP_ERRBUF_SIZE];
-	uint32_t network, netmask;
-
 	*filter = (struct filter){ 0 };
-	if (pcap_lookupnet(device, &network, &netmask, ignored))
-		netmask = PCAP_NETMASK_UNKNOWN;
-	else
-		netmask = ntohl(netmask); // pcap_compile takes it in host order
-	if (compile(filter, text, netmask, problem) == 0 && check(filter, problem) == 0)
+	if (strlen(text) > TEXT_MAX || count_terms(text) > TERMS_MAX)
+		return problem_set(problem,
+				   "the limits are %d terms and %d bytes;"
+				   " shorten it with net or portrange",
+				   TERMS_MAX, TEXT_MAX);
+	if (compile(filter, text, netmask_of(device), problem))
+		return -1;
+	if (!asks_a_socket(filter))
 		return 0;
 	free(filter->steps);
-	*filter = (struct filter){ 0 };
-	return -1;
+	return problem_set(problem, "XDP sees only what one device receives;"
+				    " leave out inbound, outbound and ifindex");
 }
 
 unsigned filter_load_size(const struct filter_step *step)

@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FILTER_STEPS_MAX = 4096 }; // as for a socket's filter
-
 // libpcap's and the kernel's headers each define a struct bpf_insn, so no file can include both.
 struct filter_step {
 	uint16_t code;

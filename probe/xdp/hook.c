@@ -232,6 +232,7 @@ struct xdp_tally hook_tally(struct hook *hook)
 		sum.packets += cpu->packets;
 		sum.filtered += cpu->filtered;
 		sum.lost += cpu->lost;
+		sum.undecided += cpu->undecided;
 		for (int action = 0; action < XDP_ACTIONS; action++) {
 			sum.actions[action].packets += cpu->actions[action].packets;
 			sum.actions[action].bytes += cpu->actions[action].bytes;
@@ -240,23 +241,37 @@ struct xdp_tally hook_tally(struct hook *hook)
 	return sum;
 }
 
+static uint64_t accounted_for(const struct xdp_tally *tally, uint64_t collected)
+{
+	uint64_t sum = collected + tally->filtered + tally->lost;
+
+	for (int action = 0; action < XDP_ACTIONS; action++)
+		sum += tally->actions[action].packets;
+	return sum;
+}
+
 struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *context), void *context)
 {
+	struct xdp_tally tally;
+	uint64_t accounted;
+
 	stop_request();
 	for (int tries = 1;; tries++) {
-		uint64_t accounted = collect ? collect(context) : 0;
-		struct xdp_tally tally = hook_tally(hook);
+		uint64_t collected = collect ? collect(context) : 0;
 
-		accounted += tally.filtered + tally.lost;
-		for (int action = 0; action < XDP_ACTIONS; action++)
-			accounted += tally.actions[action].packets;
-		if (accounted == tally.packets || tries == SETTLE_TRIES) {
-			tally.packets = MAX(tally.packets, accounted);
-			tally.lost += tally.packets - accounted;
-			return tally;
-		}
+		tally = hook_tally(hook);
+		accounted = accounted_for(&tally, collected);
+		if (accounted == tally.packets || tries == SETTLE_TRIES)
+			break;
 		poll(NULL, 0, 1);
 	}
+	tally.packets = MAX(tally.packets, accounted);
+	tally.lost += tally.packets - accounted;
+	if (tally.undecided)
+		diag_note("lost %llu to the filter, which cannot read that far into a frame of"
+			  " several buffers; filter on the headers instead",
+			  tally.undecided);
+	return tally;
 }
 
 int hook_close(struct hook *hook)

@@ -3,6 +3,9 @@
 #include "xdp/run.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { QUOTE_MAX = 120 };
 
 static int run(const struct command *command)
 {
@@ -13,11 +16,17 @@ static int run(const struct command *command)
 
 	if (command->filter &&
 	    filter_compile(&filter, command->filter, command->device, &problem)) {
-		diag_note("bad filter '%.200s': %s", command->filter, problem.text);
+		diag_note("bad filter '%.*s%s': %s", QUOTE_MAX, command->filter,
+			  strlen(command->filter) > QUOTE_MAX ? "..." : "", problem.text);
 		return EXIT_USAGE;
 	}
 	status = device_find(&device, command->device);
 	if (status == 0) {
+		if (device.strips_vlan_tags && command->filter && strstr(command->filter, "vlan"))
+			diag_note(
+				"%s may strip VLAN tags before XDP sees them; 'ethtool -K' turns that off"
+				" (rxvlan; for veth, txvlan on the peer)",
+				device.name);
 		stop_init();
 		status = command->subcommand == SUBCOMMAND_DUMP
 				 ? run_dump(command, &device, &filter)

@@ -35,7 +35,7 @@ static row_list make_rows(const struct reading *now, const struct reading *befor
 	return rows;
 }
 
-static void report_text(struct sink *sink, row_list *rows)
+static void report_text(struct sink *sink, const row_list *rows)
 {
 	sink_printf(sink, "%-13s %14s %17s %13s %12s\n", "ACTION", "PACKETS", "BYTES", "PACKETS/S",
 		    "MBIT/S");
@@ -49,7 +49,7 @@ static void report_text(struct sink *sink, row_list *rows)
 	}
 }
 
-static void report_json(struct sink *sink, row_list *rows, uint64_t elapsed_ns)
+static void report_json(struct sink *sink, const row_list *rows, uint64_t elapsed_ns)
 {
 	vec_each(row, rows) {
 		if (row->cpu < 0)
@@ -83,7 +83,7 @@ static void put_sample(struct sink *sink, const char *name, const char *device,
 }
 
 // Each CPU's share has names of its own, so that summing a metric counts nothing twice.
-static void report_prometheus(struct sink *sink, row_list *rows, const char *device,
+static void report_prometheus(struct sink *sink, const row_list *rows, const char *device,
 			      const struct reading *now)
 {
 	static const struct family {

@@ -139,6 +139,7 @@ def test_losses_are_counted_exactly(lab, transport):
     delivered, filtered, lost = run.stop().totals()
     packets = read_pcap(run.output.read_bytes())
     assert (delivered, filtered, lost) == (len(packets), 7, 1001 - len(packets))
+    assert "raise -B" in run.errors
     assert lost > 500 and packets[-1][2] == datagram(size=99)
 
 

@@ -108,6 +108,16 @@ def test_long_filter(lab, frames, accepted_by_libpcap, capabilities):
     check(lab, frames, expression, accepted_by_libpcap(expression, frames), capabilities=capabilities)
 
 
+@pytest.mark.host
+def test_a_filter_past_the_limit_is_refused(lab):
+    words = " or ".join(f"port {number}" for number in range(2000)).split()
+    assert "512 terms" in lab.refusal(2, "dump", *words)
+
+
+def test_a_vlan_filter_is_told_of_tag_offload(lab):
+    assert "may strip VLAN tags" in lab.start("dump", "vlan 5").errors
+
+
 def test_words_and_line_ends_make_one_filter(lab):
     run = lab.observe([datagram(1), datagram(2), datagram(3)], "dump", "udp", "port\r\n", "1", "-s",
                       64, "or\tport 3\r\n")

@@ -51,7 +51,8 @@ def test_what_lies_past_the_first_buffer_is_never_missed_in_silence(lab):
     run = lab.observe([datagram(1, 9000), datagram(2, 9000), datagram(2)], "dump", "-x", "--transport",
                       "ring", "port 1 or ether[len - 1] = 255")
     assert " 9000 XDP_PASS " in run.lines()[0]
-    assert "1 frames were captured only to the end of their first buffer" in run.errors
+    assert "cut 1 at the end of the frame's first buffer" in run.errors
+    assert "lost 1 to the filter" in run.errors
     assert run.totals() == (1, 1, 1)
 
 

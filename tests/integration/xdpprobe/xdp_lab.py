@@ -79,7 +79,12 @@ class Run:
         with output.open("wb") as file:
             self.process = subprocess.Popen(command, **{"stdout": file, **options},
                                             stdin=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        self.errors = self.process.stderr.readline().decode()
+        self.errors = ""
+        while not self.listening() and (line := self.process.stderr.readline()):
+            self.errors += line.decode()
+
+    def listening(self):
+        return "\nxdpprobe: listening" in "\n" + self.errors
 
     def wait(self, status=0):
         self.errors += self.process.stderr.read().decode()
@@ -133,7 +138,7 @@ class Lab:
 
     def start(self, *arguments, **options):
         run = self.launch(*arguments, **options)
-        assert run.errors.startswith("xdpprobe: listening"), run.errors
+        assert run.listening(), run.errors
         return run
 
     def observe(self, frames, *arguments, **options):
@@ -144,7 +149,7 @@ class Lab:
 
     def refusal(self, status, *arguments, **options):
         run = self.launch(*arguments, **options)
-        assert "listening" not in run.errors
+        assert not run.listening()
         assert run.wait(status).lines() == []
         return run.errors
 

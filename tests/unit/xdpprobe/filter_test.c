@@ -2,6 +2,7 @@
 #include "xdp/translate.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 static uint32_t reach_of(const char *text)
 {
@@ -25,10 +26,24 @@ Test(filter, reach_covers_every_load)
 	cr_expect_eq(reach_of("ether[ether[20:2]] = 1"), UINT32_MAX);
 }
 
+Test(filter, terms_are_counted_however_they_are_joined)
+{
+	static const char *const joints[] = { " or ", "||", " and\n", "&&" };
+	char text[16384], *end = stpcpy(text, "(len > 0)");
+	struct problem problem;
+	struct filter filter;
+
+	for (int i = 1; i < 512; i++)
+		end = stpcpy(stpcpy(end, joints[i % 4]), i % 100 ? "(ip)" : "(port 1)");
+	cr_expect_gt(reach_of(text), 0);
+	stpcpy(end, "or arp");
+	cr_expect_eq(filter_compile(&filter, text, "no-such-device", &problem), -1);
+	cr_expect_not_null(strstr(problem.text, "512 terms"));
+}
+
 Test(filter, a_jump_that_cannot_reach_is_refused)
 {
-	struct filter filter = { xcalloc(FILTER_STEPS_MAX, sizeof *filter.steps),
-				 FILTER_STEPS_MAX };
+	struct filter filter = { xcalloc(4096, sizeof *filter.steps), 4096 };
 	insn_list program = { 0 };
 
 	for (size_t i = 0; i < filter.count; i++)
