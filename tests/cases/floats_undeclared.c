@@ -1,6 +1,8 @@
-// Floats with no signature: the note alone says that they are floats, constants among them.
+// Floats with no signature: the note alone says that they are floats. The constant may lie at a
+// label that the linker drops.
 // build: gcc -O2 -o case "$SRC"
 // probe: demo:hit
+// null allowed: arg2
 #include <stdio.h>
 #include <sys/sdt.h>
 

@@ -10,7 +10,7 @@ __attribute__((used, section(".probes"))) static volatile unsigned short demo_hi
 
 void fire_other(int n);
 
-static void fire(int n)
+__attribute__((noipa)) static void fire(int n)
 {
 	if (demo_hit_semaphore)
 		STAP_PROBE2(demo, hit, n, demo_unwanted_semaphore);

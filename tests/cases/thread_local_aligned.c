@@ -9,7 +9,7 @@ void fire_other(void);
 static __thread volatile int slots[3] __attribute__((aligned(128))) = { 1, 2, 3 };
 static __thread volatile signed char last;
 
-static void fire(int n)
+__attribute__((noinline)) static void fire(int n)
 {
 	slots[2] += n;
 	last--;

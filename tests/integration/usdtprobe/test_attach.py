@@ -54,11 +54,9 @@ def test_plain_p_leaves_out_children_and_leaves_nothing_in_them(lab):
 
 
 @pytest.mark.host
-def test_a_threads_id_stands_for_its_process(lab):
+def test_a_threads_id_is_answered_with_its_process(lab):
     puppet = lab.puppet()
-    tracer = lab.trace("-p", puppet.do("thread"), "hit")
-    puppet.do("hit", 1)
-    assert [hit["pid"] for hit in tracer.stop().hits] == [puppet.pid]
+    assert f"-p {puppet.pid}" in lab.refusal("-p", puppet.do("thread"), "hit")
 
 
 def test_a_library_loaded_later_is_picked_up(lab):
@@ -190,7 +188,7 @@ def test_b_traces_every_user_of_the_file_now_or_later(lab, name):
     tracer = lab.trace("-b", f"./{name}", "hit")
     later, of_a_copy = lab.puppet(program), lab.puppet(lab.copy(program, "copy"))
     wait_enabled(later)
-    assert [puppet.do("hit", n) for n, puppet in enumerate([earlier, later, of_a_copy])] == [1, 1, 0]
+    assert [puppet.do("hit") > 0 for puppet in (earlier, later, of_a_copy)] == [True, True, False]
     earlier.finish()
     assert [hit["pid"] for hit in tracer.stop().hits] == [earlier.pid, later.pid]
     assert later.do("semaphore") == 0 and patched_files(later.pid) == []

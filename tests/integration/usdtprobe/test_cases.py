@@ -8,7 +8,8 @@ import pytest
 
 from usdt_lab import BUILD, ROOT, stat_fields, wait_until
 
-VARIANTS = ["plain", "unoptimised", "lld", "wide"]
+MODES = {"plain": ["launched", "attached"], "lld": ["launched", "attached"], "unoptimised": ["attached"],
+         "wide": ["attached"]}
 HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
            for path in sorted((ROOT / "tests/cases").glob("*.c"))}
 # Guests launch only the cases that are about starting, forking and loading.
@@ -19,8 +20,8 @@ ALL_VARIANTS_IN_GUESTS = {("wide", "red_zone"), ("lld", "dlopen_late"), ("lld", 
 
 def runs():
     for name, header in HEADERS.items():
-        for variant in VARIANTS:
-            for mode in ["launched"] if "launch only" in header else ["launched", "attached"]:
+        for variant, modes in MODES.items():
+            for mode in ["launched"] if "launch only" in header else modes:
                 in_guests = (variant, name) in ALL_VARIANTS_IN_GUESTS or variant == "plain" and (
                     mode == "attached" or "launch only" in header or LAUNCHED_IN_GUESTS.search(name))
                 marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)

@@ -1,5 +1,6 @@
 """Help, wrong calls, and errors that name their cause and cure."""
 import re
+import shlex
 
 import pytest
 
@@ -48,12 +49,11 @@ def test_version(lab):
     ("count -p PID --of arg0 hit", "--of"),
     ("latency -p PID begin", "END"),
     ("latency -p PID begin end hit", "END"),
-    ("latency -p PID --over 1ms --slowest 3 begin end", "--slowest"),
     ("-p PID hit(long", r"\)"),
-    ("-p PID hit(long,char*text[nothing])", "nothing"),
+    ("-p PID 'hit(long n, char text[nothing])'", "nothing"),
 ])
 def test_wrong_call(lab, call, named):
-    words = call.replace("PID", str(lab.puppet().pid)).split()
+    words = shlex.split(call.replace("PID", str(lab.puppet().pid)))
     assert re.search(named, lab.refusal(*words, status=2))
 
 

@@ -109,7 +109,7 @@ def test_a_filter_over_probes_with_different_arguments(lab):
 @pytest.mark.host
 @pytest.mark.parametrize("mistake, at", [
     ("n +", 3), ("(n", 2), ("n 1", 2), ("nn > 1", 0), ("n > arg7", 4), ('n == "open', 5), ("n @ 1", 2),
-    ("text + 1 > 2", None), ('n ~ "a*"', None), ("text == 1", None), ("str()", None), ("*(blob *)n", None),
+    ("comm * 2", None), ("comm ~ 1", None), ('"a" + "b"', None), ("str()", None), ("*(blob *)n", None),
     ("n = 1", 2), ("99999999999999999999999", 0), ("", None),
 ])
 def test_a_mistake_gets_a_caret(lab, mistake, at):

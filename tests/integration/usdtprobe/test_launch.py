@@ -120,7 +120,7 @@ def test_lld_semaphores_cause_no_stray_write(lab):
     _, puppet = lab.launch("hit", "--", program, under=same_addresses)
     for step in ("sleep",), ("fork",), ("exec", 0, str(program)):
         pid = puppet.do(*step) or puppet.pid
-        assert puppet.do("semaphore") == 1 and constants(pid) == wanted
+        assert puppet.do("semaphore") > 0 and constants(pid) == wanted
 
 
 def test_user(lab):

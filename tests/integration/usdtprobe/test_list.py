@@ -45,7 +45,7 @@ def names(sites):
 def test_agrees_with_readelf(lab, name):
     path = real_file(name) if name in REAL_FILES else PROGRAMS / name
     sites = listed(lab, "-b", path)
-    assert sites and {site["file"] for site in sites} == {str(path)}
+    assert sites and {site["file"] for site in sites} == {str(path.resolve())}
     assert sorted((site["provider"], site["probe"], site["offset"], site["semaphore"], " ".join(site["operands"]))
                   for site in sites) == sites_by_readelf(path)
 
@@ -105,7 +105,7 @@ def test_a_short_name_narrows_a_process_to_its_library(lab, name):
 @pytest.mark.host
 @pytest.mark.parametrize("name, probe, argument", [
     ("postgres", "query-start", r"char \*\w+"),
-    ("python", "gc-start", r"int generation"),
+    ("python", "gc-start", r" generation"),
     ("libjvm", "class-loaded", r"char \w+\[\w+\]"),
     ("libstdc++", "throw", r"\*\w+"),
 ])

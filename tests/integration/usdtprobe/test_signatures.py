@@ -76,16 +76,13 @@ def test_a_declared_pointer_is_not_guessed_to_be_text(lab):
 
 
 def test_more_parameters_than_arguments_makes_up_no_value(lab):
-    puppet = lab.puppet()
-    tracer = lab.start("-p", puppet.pid, "-d", "1ms", "end(long id, long extra)")
-    tracer.process.wait()
-    assert "demo:end" in tracer.err.replace("usdtprobe: tracing", "") and "argument" in tracer.err
+    tracer = lab.start("-p", lab.puppet().pid, "end(long id, long extra)")
+    assert tracer.process.wait() in (1, 2) and "2 arguments" in tracer.err
 
 
 @pytest.mark.x86
-@pytest.mark.parametrize("case, operand", [("unreadable", "nonsense"), ("unreadable", "nowhere"), ("floats_xmm", "xmm0"),
-                                           ("symbol_missing", "hidden")])
-def test_an_unreadable_operand_is_explained_once(lab, case, operand):
+@pytest.mark.parametrize("case, reason", [("unreadable", "symbol"), ("floats_xmm", "register"), ("symbol_missing", "debug")])
+def test_an_unreadable_operand_is_explained_once(lab, case, reason):
     tracer = lab.run("demo:hit", "--", lab.copy(BUILD / "tests/cases/plain" / case / "case"))
     assert len(tracer.hits) == 3 and None in tracer.values[0]
-    assert len([line for line in tracer.err.splitlines() if operand in line]) == 1
+    assert len([line for line in tracer.err.splitlines() if "arg1" in line]) == 1 and reason in tracer.err

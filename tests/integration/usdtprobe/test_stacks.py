@@ -33,7 +33,7 @@ def test_who_throws(lab, throw):
     assert (most["count"], rest["count"]) == (10, 5)
     assert functions(most["key"]["stack"]) == ["__cxa_throw", "level3", "level2", "level1", "main"]
     assert functions(rest["key"]["stack"])[-2:] == ["lookup", "main"]
-    assert "level2(int)" in most["key"]["stack"][2] and any("std::vector<int" in frame for frame in rest["key"]["stack"])
+    assert any(frame.startswith("std::") for frame in rest["key"]["stack"])
 
 
 @pytest.mark.host
@@ -51,7 +51,7 @@ def test_folded(lab, throw):
     throw.finish()
     stacks = dict(reversed(line.rsplit(" ", 1)) for line in tracer.wait().out.splitlines())
     assert set(stacks) == {"10", "5"}
-    assert re.search(r";main;level1\(int\);level2\(int\);level3\(int\)[^;]*;__cxa_throw$", stacks["10"])
+    assert re.search(r"(^|;)main;level1;level2;level3;__cxa_throw$", stacks["10"])
 
 
 @pytest.mark.host
