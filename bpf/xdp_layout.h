@@ -59,4 +59,9 @@ struct xdp_stage {
 
 // The programs call a helper of this number with their stage; the loader puts the filter there.
 enum { XDP_FILTER_CALL = 0x7f117e12 };
-enum xdp_filter_result { XDP_FILTER_REJECT, XDP_FILTER_ACCEPT, XDP_FILTER_OUT_OF_BYTES };
+enum xdp_filter_result {
+	XDP_FILTER_REJECT,
+	XDP_FILTER_ACCEPT,
+	XDP_FILTER_OUT_OF_BYTES,
+	XDP_FILTER_OUT_OF_TURNS,
+};

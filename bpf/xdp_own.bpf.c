@@ -5,13 +5,11 @@
 static __always_inline __u64 stage_packet(struct xdp_md *packet, struct xdp_stage *stage,
 					  __u32 length, __u64 most)
 {
-	__u64 last = at_most(length, most) - 1;
+	// Without CAP_PERFMON the verifier also follows mispredicted branches, so only arithmetic
+	// can show that the size fits and is not 0. The helper refuses the 65,536 that 0 becomes.
+	__u64 size = ((at_most(length, most) - 1) & XDP_STAGE_MAX) + 1;
 
-	// The size must not be 0, and older verifiers learn nothing from a test for that.
-	barrier_var(last);
-	if (last >= XDP_STAGE_MAX || bpf_xdp_load_bytes(packet, 0, stage->bytes, last + 1))
-		return 0;
-	return last + 1;
+	return bpf_xdp_load_bytes(packet, 0, stage->bytes, size) == 0 ? size : 0;
 }
 
 static __always_inline long submit(struct xdp_md *packet, struct xdp_stage *stage, __u32 length)

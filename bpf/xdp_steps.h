@@ -108,7 +108,7 @@ static __always_inline __u64 filter_window(void)
 enum judgement { MATCHES, DIFFERS, UNDECIDED };
 
 // Runs the filter on `size` staged bytes. A packet is lost if the filter needs bytes that it has
-// but that could not be staged.
+// but that could not be staged, or loops too often.
 static __always_inline enum judgement judge(const struct state *state, __u32 size, __u32 length)
 {
 	long result;
@@ -118,7 +118,8 @@ static __always_inline enum judgement judge(const struct state *state, __u32 siz
 	result = run_filter(state->stage);
 	if (result == XDP_FILTER_ACCEPT)
 		return MATCHES;
-	if (result == XDP_FILTER_REJECT || size >= length || size >= settings.filter_reach)
+	if (result == XDP_FILTER_REJECT || (result == XDP_FILTER_OUT_OF_BYTES &&
+					    (size >= length || size >= settings.filter_reach)))
 		return DIFFERS;
 	add(&state->tally->lost, 1);
 	add(&state->tally->undecided, 1);
@@ -144,9 +145,7 @@ static __always_inline __u64 with_packet(__u64 size)
 static __always_inline long submit_stage(struct xdp_stage *stage)
 {
 	return bpf_ringbuf_output(&ring, &stage->record,
-				  sizeof stage->record +
-					  at_most(stage->record.captured, XDP_SNAPLEN_MAX),
-				  BPF_RB_NO_WAKEUP);
+				  sizeof stage->record + stage->record.captured, BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void after_submitting(const struct state *state, long error)

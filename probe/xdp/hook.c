@@ -268,8 +268,8 @@ struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *contex
 	tally.packets = MAX(tally.packets, accounted);
 	tally.lost += tally.packets - accounted;
 	if (tally.undecided)
-		diag_note("lost %llu to the filter, which cannot read that far into a frame of"
-			  " several buffers; filter on the headers instead",
+		diag_note("lost %llu to the filter, which could not follow a frame past its first"
+			  " buffer or its 16th extension header; filter on earlier bytes",
 			  tally.undecided);
 	return tally;
 }

@@ -6,20 +6,20 @@
 
 #include <linux/filter.h>
 
-enum { A = BPF_REG_0, STAGE, X, SCRATCH, OFFSET, TURNS };
-// Only protochain loops, once for each extension header. The verifier needs a bound.
-enum { TURNS_MAX = 64 };
+enum { A = BPF_REG_0, STAGE, X, SCRATCH, OFFSET };
+// Only protochain loops, once for each extension header. Without CAP_PERFMON the verifier cannot
+// see that a loop ends, so its body is repeated this many times.
+enum { TURNS_MAX = 16 };
 
 #define AT(field) ((int)offsetof(struct xdp_stage, field))
 
-struct jump {
-	size_t from, step;
-};
+typedef VEC(size_t) jump_list;
 
 struct translation {
 	insn_list *program;
-	size_t resume; // the instruction after the call
-	VEC(struct jump) jumps;
+	const struct filter *filter;
+	size_t resume;	    // the instruction after the call
+	jump_list *waiting; // for each step, the jumps to its next translation
 	bool too_long;
 };
 
@@ -73,7 +73,7 @@ static void require(struct translation *t, int comparison, int left, int right, 
 static void jump_to_step(struct translation *t, int code, int source, uint32_t constant,
 			 size_t step)
 {
-	vec_push(&t->jumps, (struct jump){ t->program->count, step });
+	vec_push(&t->waiting[step], t->program->count);
 	emit(t, code, A, source, 0, constant);
 }
 
@@ -161,10 +161,6 @@ static void translate_jump(struct translation *t, const struct filter_step *step
 	uint32_t constant = source ? 0 : step->k;
 
 	if (comparison == BPF_JA) {
-		if ((int32_t)step->k < 0) {
-			with_constant(t, BPF_ADD, TURNS, 1);
-			require(t, BPF_JLE | BPF_K, TURNS, 0, TURNS_MAX, XDP_FILTER_REJECT);
-		}
 		go_to_step(t, next + (int32_t)step->k);
 	} else if (!step->if_true && opposite[comparison]) {
 		jump_to_step(t, code | opposite[comparison], source, constant,
@@ -207,26 +203,56 @@ static void translate_step(struct translation *t, const struct filter_step *step
 	}
 }
 
+static void land_jumps_to(struct translation *t, size_t step)
+{
+	vec_each(from, &t->waiting[step])
+		aim(t, *from, t->program->count);
+	vec_free(&t->waiting[step]);
+}
+
+static void translate_steps(struct translation *t, size_t first, size_t last)
+{
+	for (size_t i = first; i <= last; i++) {
+		land_jumps_to(t, i);
+		translate_step(t, &t->filter->steps[i], i + 1);
+	}
+}
+
+// The last step that jumps back to `first`, or `first` itself.
+static size_t loop_end(const struct filter *filter, size_t first)
+{
+	size_t last = filter->count - 1;
+
+	while (last > first && (filter->steps[last].code != (BPF_JMP | BPF_JA) ||
+				last + 1 + (int32_t)filter->steps[last].k != first))
+		last--;
+	return last;
+}
+
 static bool append_filter(insn_list *program, size_t call, const struct filter *filter)
 {
-	struct translation t = { .program = program, .resume = call + 1 };
-	size_t *starts = xcalloc(filter->count + 1, sizeof *starts);
+	struct translation t = { .program = program,
+				 .filter = filter,
+				 .resume = call + 1,
+				 .waiting = xcalloc(filter->count + 1, sizeof *t.waiting) };
 
 	program->items[call] = (struct bpf_insn){ .code = BPF_JMP | BPF_JA };
 	aim(&t, call, program->count);
 	with_constant(&t, BPF_MOV, A, 0);
 	with_constant(&t, BPF_MOV, X, 0);
-	with_constant(&t, BPF_MOV, TURNS, 0);
-	for (size_t i = 0; i < filter->count; i++) {
-		starts[i] = program->count;
-		translate_step(&t, &filter->steps[i], i + 1);
+	for (size_t first = 0, last; first < filter->count; first = last + 1) {
+		last = loop_end(filter, first);
+		translate_steps(&t, first, last);
+		if (last == first)
+			continue;
+		for (int turn = 0; turn < TURNS_MAX; turn++)
+			translate_steps(&t, first, last);
+		land_jumps_to(&t, first);
+		finish(&t, XDP_FILTER_OUT_OF_TURNS);
 	}
 	if (!filter->count)
 		finish(&t, XDP_FILTER_ACCEPT);
-	vec_each(jump, &t.jumps)
-		aim(&t, jump->from, starts[jump->step]);
-	vec_free(&t.jumps);
-	free(starts);
+	free(t.waiting);
 	return !t.too_long;
 }
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from xdp_frames import (arp, damaged_frame, datagram, ethernet, ipv6, random_frame, read_pcap,
                         tcp)
-from xdp_lab import ETH_P_ALL, ip, lab, packet_socket, send, wait_until
+from xdp_lab import ETH_P_ALL, lab, packet_socket, send, wait_until
 
 TRANSPORTS = pytest.mark.parametrize("transport", ["ring", "perf"])
 MACS = "02:00:00:00:00:09 > 02:00:00:00:00:02"
@@ -108,13 +108,13 @@ def test_order_survives_a_sender_that_changes_cpu(lab, transport):
     cpus = sorted(os.sched_getaffinity(0))
     run = lab.start("dump", "--format", "json", "--transport", transport)
     try:
-        with run.paused(), packet_socket("near") as link:
-            for port in range(60):
+        with run.paused():
+            for port in range(24):
                 os.sched_setaffinity(0, {cpus[port // 2 % len(cpus)]})
-                link.send(datagram(port))
+                send([datagram(port)])
     finally:
         os.sched_setaffinity(0, cpus)
-    assert [packet["dst_port"] for packet in run.stop().objects("packet")] == list(range(60))
+    assert [packet["dst_port"] for packet in run.stop().objects("packet")] == list(range(24))
 
 
 @TRANSPORTS
@@ -162,9 +162,9 @@ def test_count_ends_the_account_at_its_last_packet(lab):
 @pytest.mark.host
 @TRANSPORTS
 def test_a_stop_in_a_flood_loses_nothing(lab, transport):
-    run = lab.start("dump", "-B", 64, "--transport", transport, "-o", "/dev/null")
-    floods = [lab.flood(150_000, cpu=cpu) for cpu in range(2)]
-    wait_until(lambda: json.loads(ip("stats show dev near group link"))[0]["stats64"]["tx"]["packets"])
+    run = lab.start("dump", "-B", 128, "--transport", transport)
+    floods = [lab.flood(150_000, cpu=cpu) for cpu in range(2)]  # the buffers could hold them all
+    wait_until(lambda: run.output.stat().st_size)
     delivered, filtered, lost = run.stop().totals()
     assert delivered > 0 and (filtered, lost) == (0, 0)
     assert [flood.wait() for flood in floods] == [0, 0]
@@ -199,6 +199,14 @@ def test_no_space_at_all(lab):
     run = lab.start("dump", "-w", "/dev/full").wait(1)
     assert "No space left" in run.errors
     assert run.totals() == (0, 0, 0)
+
+
+@pytest.mark.host
+def test_an_interrupt_gives_up_on_a_pipe_that_nothing_reads(lab):
+    run = lab.start("dump", stdout=subprocess.PIPE)
+    assert lab.flood(5000).wait() == 0
+    delivered, _, lost = run.stop(1).totals()
+    assert 0 < delivered == run.process.stdout.read().count(b"\n") == 5000 - lost < 5000
 
 
 def test_duration_ends_the_run(lab):

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from xdp_frames import (IPV4_HOSTS, IPV6_HOSTS, PORTS, damaged_frame, datagram, ethernet, ipv4,
-                        random_frame, read_pcap, udp)
+                        ipv6, random_frame, read_pcap, udp)
 from xdp_lab import IN_GUEST, ip, lab
 
 LEAST = ["bpf", "net_admin"]
@@ -14,7 +14,8 @@ CHOSEN = [
     "udp[4:2] / (ip[8] & 3) > 20 or ether[20] << (ether[22] & 63) > 99 or len % (ether[1] & 1) = 1",
     "ether[8999] = 172 or ether[40000:4] != 0 or ether[len - 1] > 200",
     "vlan 100 and (arp or vlan or tcp port 80)",
-    "ip protochain 6", "-ip[8] & 0xff > 128", "ether[0x7fffffff] = 0 or arp", "ip[0:4] > 0x80000000",
+    "ip protochain 6", "protochain 6 or protochain 58", "-ip[8] & 0xff > 128",
+    "ether[0x7fffffff] = 0 or arp", "ip[0:4] > 0x80000000",
     "ether[ether[26:4] + 0x3fffff00:2] = 0", "ether[ether[19] + 0xffffff00] != 1", "", "geneve",
 ]
 
@@ -24,10 +25,8 @@ class Program(ctypes.Structure):
 
 
 @pytest.fixture(scope="module")
-def accepted_by_libpcap(build):
-    with open(build / "xdpprobe", "rb") as file:
-        soname = "libpcap.so.0.8" if b"libpcap.so.0.8" in file.read() else "libpcap.so.1"
-    pcap = ctypes.CDLL(soname)
+def accepted_by_libpcap():
+    pcap = ctypes.CDLL("libpcap.so")
     pcap.pcap_open_dead.restype = ctypes.c_void_p
     handle = ctypes.c_void_p(pcap.pcap_open_dead(1, 262144))
 
@@ -116,6 +115,13 @@ def test_a_filter_past_the_limit_is_refused(lab):
 
 def test_a_vlan_filter_is_told_of_tag_offload(lab):
     assert "may strip VLAN tags" in lab.start("dump", "vlan 5").errors
+
+
+def test_protochain_says_when_it_gives_up(lab):
+    sent = [ethernet(0x86dd, ipv6(17, udp(1, 2), extensions=[60] * count)) for count in (16, 17)]
+    run = lab.observe(sent, "dump", "ip6 protochain 17")
+    assert run.totals() == (1, 0, 1)
+    assert "16th extension header" in run.errors
 
 
 def test_words_and_line_ends_make_one_filter(lab):

@@ -1,6 +1,7 @@
 """A network namespace of the test's own, in which frames sent on `near` arrive on `far`."""
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ import pytest
 CLONE_NEWNET = 0x40000000
 ETH_P_ALL = 3
 SO_RCVBUFFORCE = 33
+SOL_PACKET, PACKET_QDISC_BYPASS = 263, 20
 PATIENCE_S = 120
 IN_GUEST = bool(os.environ.get("USDTPROBE_GUEST"))
 ACTIONS = ["XDP_ABORTED", "XDP_DROP", "XDP_PASS", "XDP_TX", "XDP_REDIRECT"]
@@ -59,16 +61,35 @@ def wait_until(condition):
 def packet_socket(device, protocol=0):
     link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
     link.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20)
-    link.setsockopt(263, 20, 1)  # PACKET_QDISC_BYPASS: a frame is taken at once or refused
+    link.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)  # a frame is taken at once, or refused
     link.settimeout(PATIENCE_S)
     link.bind((device, protocol))
     return link
 
 
+@functools.cache
+def softirq_threads():
+    found = []
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):  # the process has ended
+            if b"(ksoftirqd/" in status.read_bytes():
+                found.append(status)
+    return found
+
+
+def wait_for_delivery():
+    """XDP runs before a send returns, unless the kernel has left that to ksoftirqd."""
+    for status in softirq_threads():
+        wait_until(lambda: b") R " not in status.read_bytes())
+
+
 def send(frames, device="near"):
     with packet_socket(device) as link:
-        for frame in frames:
+        for number, frame in enumerate(frames, 1):
             link.send(frame)
+            if number % 128 == 0:  # veth queues 256
+                wait_for_delivery()
+    wait_for_delivery()
 
 
 class Run:
@@ -92,6 +113,7 @@ class Run:
         return self
 
     def stop(self, status=0):
+        wait_for_delivery()
         self.process.send_signal(signal.SIGINT)
         return self.wait(status)
 
@@ -142,7 +164,7 @@ class Lab:
         return run
 
     def observe(self, frames, *arguments, **options):
-        """A finished run that saw exactly these frames. veth runs XDP before send returns."""
+        """A finished run that saw exactly these frames."""
         run = self.start(*arguments, **options)
         send(frames)
         return run.stop()
