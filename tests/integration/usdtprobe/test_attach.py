@@ -34,7 +34,6 @@ def test_p_never_stops_its_target(lab):
     assert re.findall(r"ctxt_switches.*", status.read_text()) == switches
 
 
-@pytest.mark.host
 def test_a_stopped_target_stays_stopped(lab):
     puppet = lab.puppet()
     puppet.process.send_signal(signal.SIGSTOP)
@@ -53,7 +52,6 @@ def test_plain_p_leaves_out_children_and_leaves_nothing_in_them(lab):
     assert puppet.do("semaphore") == 0 and patched_files(child) == []
 
 
-@pytest.mark.host
 def test_a_threads_id_is_answered_with_its_process(lab):
     puppet = lab.puppet()
     assert f"-p {puppet.pid}" in lab.refusal("-p", puppet.do("thread"), "hit")
@@ -68,7 +66,6 @@ def test_a_library_loaded_later_is_picked_up(lab):
     assert tracer.stop().numbers[-1] == 2 and puppet.do("call") == 0
 
 
-@pytest.mark.host
 def test_a_pattern_also_covers_a_library_loaded_later(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-p", puppet.pid, "[dp]*:*")
@@ -194,7 +191,6 @@ def test_b_traces_every_user_of_the_file_now_or_later(lab, name):
     assert later.do("semaphore") == 0 and patched_files(later.pid) == []
 
 
-@pytest.mark.host
 def test_b_narrows_p_to_one_file(lab):
     puppet = lab.puppet()
     puppet.do("load", 0, str(lab.plugin))
@@ -203,7 +199,6 @@ def test_b_narrows_p_to_one_file(lab):
     assert tracer.stop().numbers == [2]
 
 
-@pytest.mark.host
 def test_b_with_p_means_the_file_that_the_process_has_though_it_was_upgraded(lab):
     puppet = lab.puppet()
     os.replace(shutil.copy(PROGRAMS / "puppet-lld", lab.folder), lab.program)
@@ -242,7 +237,6 @@ def test_cgroup_covers_its_subtree_now_and_later(lab, cgroup):
     assert tracer.stop().numbers[:4] == [0, 1, 3, 4]
 
 
-@pytest.mark.host
 def test_cgroup_follows_moves_in_and_out(lab, cgroup):
     leaver, joiner = puppet_in(lab, cgroup / "inner"), puppet_in(lab, cgroup)
     tracer = lab.trace("--cgroup", cgroup / "inner", "hit")
@@ -258,3 +252,38 @@ def test_cgroup_follows_moves_in_and_out(lab, cgroup):
 @pytest.mark.host
 def test_a_folder_that_is_no_cgroup(lab):
     assert "cgroup" in lab.refusal("--cgroup", lab.folder, "hit")
+
+
+def test_a_file_overwritten_in_place_is_read_again(lab):
+    """`cp new old` keeps the inode, and the old sites' offsets now lie in other code."""
+    shell = lab.puppet(under=["sh", "-c", 'echo $$; while read go; do "$0"; echo 0; done'])
+    tracer = lab.trace("-F", "--wait", "-p", shell.pid, "demo:hit")
+    for n, name in enumerate(["puppet", "puppet-lld", "puppet"]):
+        lab.program.write_bytes((PROGRAMS / name).read_bytes())
+        shell.send()
+        shell.read_line()
+        wait_until(lambda: shell.do("hit", n, "right") and n in tracer.numbers, "the new content to be armed")
+        shell.do("ticks", 3, "2")
+        shell.do("exit")
+    assert {text for _, text in tracer.stop().values} == {"right"}
+
+
+def test_b_on_a_file_overwritten_in_place_harms_no_new_process(lab):
+    tracer = lab.trace("-b", lab.program, "demo:*")
+    lab.program.write_bytes((PROGRAMS / "puppet-lld").read_bytes())
+    puppet = lab.puppet()
+    wait_until(lambda: puppet.do("hit", 1, "right") and tracer.hits, "the new content to be armed")
+    puppet.do("brood", 0)
+    puppet.finish()
+    assert {tuple(values) for values in tracer.stop().values} == {(1, "right")}
+
+
+@pytest.mark.host
+def test_a_thousand_processes(lab):
+    puppet = lab.puppet()
+    pids = [puppet.do("fork") for _ in range(300)]
+    by_pid = lab.trace("count", "-p", ",".join(map(str, pids)), "hit")
+    tracer = lab.trace("count", "--by", "pid", "-F", "-p", puppet.pid, "hit")
+    puppet.do("brood", 1000)
+    puppet.do("hit")
+    assert len(tracer.stop().counts) == 1001 and by_pid.stop().counts == {"demo:hit": 1}

@@ -12,19 +12,16 @@ MODES = {"plain": ["launched", "attached"], "lld": ["launched", "attached"], "un
          "wide": ["attached"]}
 HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
            for path in sorted((ROOT / "tests/cases").glob("*.c"))}
-# Guests launch only the cases that are about starting, forking and loading.
-LAUNCHED_IN_GUESTS = re.compile(r"fork|exec|dlopen|library|link_(lld|static|by_loader)|several|i386$")
-ALL_VARIANTS_IN_GUESTS = {("wide", "red_zone"), ("lld", "dlopen_late"), ("lld", "fork_child"),
-                          ("lld", "exec_chain")}
+# Guests run every plain build, and the variants that the kernel has a part in.
+VARIANTS_IN_GUESTS = {"wide": "red_zone", "lld": "dlopen|fork|exec|constructor|several"}
 
 
 def runs():
     for name, header in HEADERS.items():
         for variant, modes in MODES.items():
+            in_guests = variant == "plain" or re.search(VARIANTS_IN_GUESTS.get(variant, "^$"), name)
+            marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)
             for mode in ["launched"] if "launch only" in header else modes:
-                in_guests = (variant, name) in ALL_VARIANTS_IN_GUESTS or variant == "plain" and (
-                    mode == "attached" or "launch only" in header or LAUNCHED_IN_GUESTS.search(name))
-                marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)
                 yield pytest.param(name, variant, mode, marks=marks, id=f"{name}-{variant}-{mode}")
 
 

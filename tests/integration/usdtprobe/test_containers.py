@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from usdt_lab import HIT, PROGRAMS, children
+from usdt_lab import HIT, PROGRAMS, children, wait_until
 
 
 def contained_puppet(lab, before_start=""):
@@ -13,7 +13,7 @@ def contained_puppet(lab, before_start=""):
     lab.copy(PROGRAMS / "libplugin.so.1", "lower/libplugin.so.1")
     decoy = lab.copy(PROGRAMS / "puppet-lld", "merged/program")
     # The upper layer is on a tmpfs, as an overlay cannot hold one.
-    lab.shell(f"""cd {lab.folder}; mkdir scratch; mount -t tmpfs none scratch; mkdir scratch/upper scratch/work
+    lab.shell(f"""cd {lab.folder}; mkdir -p scratch; mount -t tmpfs none scratch; mkdir scratch/upper scratch/work
         mount -t overlay overlay -o lowerdir=lower,upperdir=scratch/upper,workdir=scratch/work merged
         {before_start}""", inside)
     puppet = lab.puppet(decoy, under=inside)
@@ -47,7 +47,6 @@ def test_a_containers_library_by_its_short_name(lab):
     assert tracer.stop().numbers == [1]
 
 
-@pytest.mark.host
 def test_a_containers_file_by_its_path_inside(lab):
     puppet, pid, _ = contained_puppet(lab)
     tracer = lab.trace("-p", pid, "-b", lab.folder / "merged/program", "hit")
@@ -102,3 +101,29 @@ def test_a_launch_that_makes_a_container(lab):
     assert puppet.pid == 1 and puppet.do("hit") == 1
     puppet.finish()
     assert [hit["pid"] > 2 for hit in tracer.wait().hits] == [True]
+
+
+@pytest.mark.parametrize("options", [[], ["-F"]], ids=["plain", "follow"])
+def test_two_containers_of_one_image_report_each_hit_once(lab, options):
+    (one, one_pid, _), (other, other_pid, _) = contained_puppet(lab), contained_puppet(lab)
+    tracer = lab.trace(*options, "-p", f"{one_pid},{other_pid}", "hit")
+    one.do("hit", 1)
+    other.do("hit", 2)
+    assert [(hit["pid"], hit["args"]["arg0"]) for hit in tracer.stop().hits] == [(one_pid, 1), (other_pid, 2)]
+
+
+def test_a_library_loaded_later_in_a_container(lab):
+    puppet, pid, _ = contained_puppet(lab)
+    tracer = lab.trace("-p", pid, "--wait", "plugin:call")
+    assert puppet.do("load", 0, f"{lab.folder}/merged/libplugin.so.1")
+    wait_until(lambda: puppet.do("call", 1) and tracer.hits, "the library to be armed")
+    assert tracer.stop().hits[0]["pid"] == pid
+
+
+def test_a_tracer_in_a_container_gives_an_outsider_no_pid_of_its_own_namespace(lab):
+    inside, _ = lab.namespace("--pid")
+    insider, outsider = lab.puppet(under=inside), lab.puppet()
+    tracer = lab.trace("-b", lab.program, "-n", 1, "--if", "arg0 == 2", "hit", under=inside)
+    outsider.do("hit", 2)
+    insider.do("hit", 2)
+    assert tracer.wait().hits[0]["pid"] in (0, None, insider.pid)

@@ -22,14 +22,13 @@ def printed(lab, probe, expressions, *command):
      "s64v < 1u": 1, "s32v < 1u": 0},
     {"s32v / 2": -3, "s32v % 4": -3, "s64v / -2": 3, "u32v / 2": 2**31 - 4, "u64v % 10": 9, "s32v >> 1": -4,
      "u32v >> 28": 15, "u8v << 4": 3984},
-    pytest.param({"1 + 2 * 3": 7, "(1 + 2) * 3": 9, "10 - 3 - 2": 5, "0x10 | 010": 24, "6 & 3 ^ 1": 3, "~u8v": -250,
-                  "!s8v || 2 && 3": 1, "(u8)s64v": 249}, marks=pytest.mark.host),
+    {"1 + 2 * 3": 7, "(1 + 2) * 3": 9, "10 - 3 - 2": 5, "0x10 | 010": 24, "6 & 3 ^ 1": 3, "~u8v": -250,
+     "!s8v || 2 && 3": 1, "(u8)s64v": 249},
 ], ids=["promotion", "comparison", "division", "precedence"])
 def test_arithmetic_follows_c(lab, wanted):
     assert printed(lab, TYPED, list(wanted), "typed", -7) == wanted
 
 
-@pytest.mark.host
 def test_undeclared_arguments_have_the_notes_types(lab):
     wanted = {"arg0 < 0": 1, "arg1": 249, "arg3 > 0": 1, "arg2 / 2": -3, "arg5 > 0": 1}
     assert printed(lab, "typed", list(wanted), "typed", -7) == wanted
@@ -47,7 +46,6 @@ def test_what_cannot_be_computed_is_null(lab):
     assert printed(lab, HIT, list(wanted), "hit", 8) == wanted
 
 
-@pytest.mark.host
 def test_buf_shows_every_byte(lab):
     (shown,) = printed(lab, "hit", ["buf(arg1, 3)"], "hit", 0, b"\xfe\x00\x81").values()
     assert re.search("fe.*00.*81", shown)
@@ -69,15 +67,11 @@ LONG = "x" * 3000
 TEXTS = ["select 1", "select", "", "SELECT 1", "insert, \"a\"", "a select b", LONG + "a", LONG + "b", "aab", "caf\u00e9"]
 
 
-def filters(*rows):
-    return [pytest.param(*row[:2], marks=[] if row[2:] else pytest.mark.host, id=row[0][:30]) for row in rows]
-
-
-@pytest.mark.parametrize("condition, kept", filters(
-    ("n >= 2 && n < 4 || n == 9", [2, 3, 9], "in guests"),
+@pytest.mark.parametrize("condition, kept", [
+    ("n >= 2 && n < 4 || n == 9", [2, 3, 9]),
     ("!n", [0]),
     ("0", []),
-    ('text == "select"', [1], "in guests"),
+    ('text == "select"', [1]),
     ('text != "select" && n < 3', [0, 2]),
     ('text == ""', [2]),
     ('"select" == text', [1]),
@@ -85,8 +79,8 @@ def filters(*rows):
     ('str(arg1, 6) == "select"', [0, 1]),
     ('text == "caf\u00e9"', [9]),
     ('text ~ "select*"', [0, 1]),
-    ('text ~ "*select*"', [0, 1, 5], "in guests"),
-    ('text ~ "*xb"', [7], "in guests"),
+    ('text ~ "*select*"', [0, 1, 5]),
+    ('text ~ "*xb"', [7]),
     ('text ~ "*ab"', [8]),
     ('text ~ "s?l*t*1"', [0]),
     ('text ~ "select"', [1]),
@@ -94,13 +88,12 @@ def filters(*rows):
     ('comm == "puppet" && n == 1', [1]),
     ('comm ~ "pup*" && probe == "demo:hit" && n == 1', [1]),
     ('comm == "pup"', []),
-))
+])
 def test_filters(lab, condition, kept):
     tracer = lab.play(["--if", condition, HIT], *(("hit", n, text) for n, text in enumerate(TEXTS)))
     assert tracer.numbers == kept and tracer.totals == (len(kept), len(TEXTS) - len(kept), 0)
 
 
-@pytest.mark.host
 def test_a_filter_over_probes_with_different_arguments(lab):
     tracer = lab.play(["--if", 'probe ~ "*end" || arg0 > 1', "hit", "end"], ("hit", 1), ("hit", 2), ("end", 0))
     assert tracer.numbers == [2, 0]
@@ -120,7 +113,6 @@ def test_a_mistake_gets_a_caret(lab, mistake, at):
     assert at is None or lines[caret].index("^") - lines[caret - 1].rindex(mistake) == at
 
 
-@pytest.mark.host
 @pytest.mark.parametrize("condition", [
     " || ".join(f"n == {value}" for value in range(1, 25)),
     " || ".join(f'text ~ "*{value}*"' for value in range(1, 5)),

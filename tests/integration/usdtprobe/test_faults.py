@@ -184,7 +184,6 @@ def test_a_path_that_is_no_program(lab, command, kind):
     assert lab.refusal(*command, "-b", path)
 
 
-@pytest.mark.host
 def test_a_fifo_in_the_place_of_a_mapped_file_or_its_debug_file(lab):
     case = lab.copy(PROGRAMS.parent / "cases/plain/symbol_debug_file/case")
     os.mkfifo(lab.folder / "case.debug")

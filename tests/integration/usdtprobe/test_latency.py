@@ -56,7 +56,6 @@ def test_recursion_nests(lab):
     assert durations == sorted(durations)
 
 
-@pytest.mark.host
 def test_recursion_as_deep_as_pythons_limit(lab):
     tracer = lab.play(["latency", "begin", "end"], ("abandon", 1000), *[("end",)] * 1000)
     assert [row["count"] for row in tracer.rows] == [1000] and unmatched(tracer) == (0, 0)
@@ -82,7 +81,6 @@ def test_a_key_pairs_across_threads_in_any_order(lab):
     assert texts(tracer) == ["one", "three"] and unmatched(tracer) == (1, 1)
 
 
-@pytest.mark.host
 def test_a_string_as_the_key(lab):
     long = "x" * 500
     tracer = lab.play([*EVERY_SPAN, "--key", "str(arg1)", BEGIN, "hit"], ("begin", 1, long + "a"), ("begin", 2, long + "b"),
@@ -90,7 +88,6 @@ def test_a_string_as_the_key(lab):
     assert texts(tracer) == [long + "a"]
 
 
-@pytest.mark.host
 def test_equal_keys_in_two_processes_are_two_keys(lab):
     one, other = lab.puppet(), lab.puppet()
     tracer = lab.trace(*EVERY_SPAN, "--key", "arg0", "-p", f"{one.pid},{other.pid}", BEGIN, "end")
@@ -127,7 +124,6 @@ def test_slowest_keeps_the_worst_in_order(lab):
     assert texts(lab.play(["latency", "--slowest", 3, BEGIN, "end"], *nested)) == ["0", "1", "2"]
 
 
-@pytest.mark.host
 def test_n_counts_spans(lab):
     assert len(texts(lab.play([*EVERY_SPAN, "-n", 2, BEGIN, "end"], *[("begin",), ("end",)] * 4))) == 2
 

@@ -35,7 +35,6 @@ def test_passes_on_its_surroundings_and_nothing_of_its_own(lab):
         assert in_shell(lab, script, under=under) == lab.target(*under, "sh", "-c", script).finish()
 
 
-@pytest.mark.host
 def test_passes_on_the_terminal_and_its_interrupt_once(lab):
     controller, terminal = os.openpty()
     script = f"trap 'echo interrupted >>log' INT; test -t 0 && {lab.program} 'hit 1'; sleep 0.5; exit 7"
@@ -58,21 +57,18 @@ def test_a_signal_goes_to_the_command(lab, how):
     assert tracer.totals == (1, 0, 0) and not is_running(puppet.pid)
 
 
-@pytest.mark.host
 def test_hits_while_the_command_handles_a_signal_are_shown(lab):
     script = f"trap \"{lab.program} 'hit 9' 'exit 0'; exit 3\" TERM; echo 0; while :; do sleep 0.05; done"
     tracer, _ = lab.launch("demo:hit", "--", "sh", "-c", script)
     assert tracer.stop(signal.SIGTERM, status=3).numbers == [9]
 
 
-@pytest.mark.host
 def test_a_crash_is_reported_in_the_status(lab):
     tracer, puppet = lab.launch("hit", "--", lab.program)
     os.kill(puppet.pid, signal.SIGKILL)
     assert tracer.process.wait() in (128 + signal.SIGKILL, -signal.SIGKILL)
 
 
-@pytest.mark.host
 def test_the_command_can_be_stopped_and_continued(lab):
     tracer, puppet = lab.launch("hit", "--", lab.program)
     os.kill(puppet.pid, signal.SIGSTOP)
@@ -117,10 +113,14 @@ def test_lld_semaphores_cause_no_stray_write(lab):
         return [memory for memory in memory_of_files(pid, "r--") if memory[0] == str(program)]
 
     wanted = constants(lab.puppet(program, under=same_addresses).pid)
-    _, puppet = lab.launch("hit", "--", program, under=same_addresses)
-    for step in ("sleep",), ("fork",), ("exec", 0, str(program)):
-        pid = puppet.do(*step) or puppet.pid
-        assert puppet.do("semaphore") > 0 and constants(pid) == wanted
+    tracer, puppet = lab.launch("hit", "--", program, under=same_addresses)
+    pids = [puppet.pid]
+    for step in ("fork",), ("fork",), ("exec", 0, str(program)):
+        pids.append(puppet.do(*step))
+        assert puppet.do("semaphore") > 0
+    tracer.process.kill()
+    wait_until(lambda: all(constants(pid) == wanted for pid in pids), "the memory to be as if never traced")
+    assert puppet.do("semaphore") == 0
 
 
 def test_user(lab):
@@ -129,7 +129,6 @@ def test_user(lab):
     assert printed.split() == [str(NOBODY), str(user.pw_gid), "CapPrm:", "0" * 16]
 
 
-@pytest.mark.host
 def test_the_uid_of_another_users_hits(lab):
     assert lab.run("--user", "nobody", "--print", "uid", "hit", "--", lab.program, "hit").values == [[NOBODY]]
 
@@ -156,8 +155,27 @@ def test_a_probe_that_never_appears_is_reported(lab):
     assert "hti" in tracer.err and "demo:hit" in tracer.err
 
 
-@pytest.mark.host
 def test_a_launched_command_may_itself_use_ptrace(lab):
     inner = [USDTPROBE, "-o", "inner", "two-words", "--", lab.program, "words 1", "hit 2"]
     assert lab.run("demo:hit", "--", *inner).numbers == [2]
     assert "arg0=1" in (lab.folder / "inner").read_text()
+
+
+def test_a_set_user_id_command_keeps_its_effect(lab):
+    program = lab.copy("/usr/bin/id")
+    program.chmod(0o4755)
+    assert in_shell(lab, f"{program} -u", "--user", "nobody") == "0\n"
+
+
+def test_signals_between_the_commands_processes_arrive(lab):
+    script = "trap 'echo got' USR1 TRAP; kill -USR1 $$; kill -TRAP $$; sleep 100 & kill $!; wait $!; echo $?"
+    assert in_shell(lab, script).split() == ["got", "got", "143"]
+
+
+def test_a_daemon_is_traced_after_its_launcher_exits(lab):
+    tracer, puppet = lab.launch("hit", "--", lab.program)
+    daemon = puppet.do("daemon")
+    puppet.do("sleep", 300)
+    puppet.do("hit")
+    puppet.finish()
+    assert [hit["pid"] for hit in tracer.wait().hits] == [daemon]

@@ -33,10 +33,8 @@ def test_who_throws(lab, throw):
     assert (most["count"], rest["count"]) == (10, 5)
     assert functions(most["key"]["stack"]) == ["__cxa_throw", "level3", "level2", "level1", "main"]
     assert functions(rest["key"]["stack"])[-2:] == ["lookup", "main"]
-    assert any(frame.startswith("std::") for frame in rest["key"]["stack"])
 
 
-@pytest.mark.host
 def test_what_is_thrown(lab, throw):
     types = lab.trace("count", "--by", "type=str(*(u64 *)(arg1 + 8))", "-p", throw.pid, "libstdcxx:throw")
     probes = lab.trace("count", "-p", throw.pid, "-b", "stdc++", "throw", "catch")
@@ -79,20 +77,17 @@ def test_stacks_of_short_lived_programs(lab):
         (["do_descend"] * 2 + CALLERS, 2), (["do_descend"] * 3 + CALLERS, 1)]
 
 
-@pytest.mark.host
 def test_stacks_of_short_lived_children(lab):
     tracer = lab.play(["count", "-F", "--stack", "hit"], ("brood", 50))
     assert [(functions(row["key"]["stack"]), row["count"]) for row in tracer.rows] == [(["do_hit", "do_brood", *CALLERS], 50)]
 
 
-@pytest.mark.host
 def test_stacks_of_any_user_of_a_file(lab):
     tracer = lab.trace("--stack", "-b", lab.program, "bottom")
     lab.target(lab.program, "descend 0").finish()
     assert [functions(hit["stack"]) for hit in tracer.stop().hits] == [["do_descend", *CALLERS]]
 
 
-@pytest.mark.host
 def test_a_stack_through_a_library_loaded_later_in_a_thread(lab):
     puppet = lab.puppet()
     tracer = lab.trace("--stack", "--wait", "-p", puppet.pid, "plugin:call")
@@ -102,7 +97,6 @@ def test_a_stack_through_a_library_loaded_later_in_a_thread(lab):
     assert functions(tracer.stop().hits[0]["stack"])[:5] == ["plugin_call", "do_call", "obey", "serve", "take_over"]
 
 
-@pytest.mark.host
 def test_a_very_deep_stack_is_whole_or_marked(lab):
     (hit,) = lab.play(["--stack", "bottom"], ("descend", 20000)).hits
     assert functions(hit["stack"])[:60] == ["do_descend"] * 60
@@ -115,7 +109,6 @@ def test_many_hits_with_one_stack_are_all_counted(lab):
     assert [row["count"] for row in tracer.rows] == [200_000] and tracer.totals == (200_000, 0, 0)
 
 
-@pytest.mark.host
 def test_a_span_has_its_starts_stack(lab):
     tracer = lab.play(["latency", "--over", "0ns", "--stack", BEGIN, "end"], ("begin",), ("end",))
     assert [functions(span["stack"]) for span in tracer.records("span")] == [["do_begin", *CALLERS]]

@@ -23,7 +23,6 @@ def test_a_cut_is_marked_in_text(lab):
     assert whole.endswith('x"') and not cut.endswith('x"') and cut.count("xxxx") == 1024
 
 
-@pytest.mark.host
 def test_a_cut_does_not_split_a_character(lab):
     (hit,) = lab.play([HIT], ("hit", 1, "\u65e5" * 2000)).hits
     assert hit["args"]["text"] == "\u65e5" * (4096 // 3) and hit["truncated"] == ["text"]
@@ -41,7 +40,6 @@ def test_a_string_that_runs_into_unmapped_memory_is_not_passed_off_as_whole(lab)
     assert (hit["args"]["text"], hit.get("truncated")) in [("no end", ["text"]), (None, None)]
 
 
-@pytest.mark.host
 def test_counted_strings_with_odd_lengths(lab):
     tracer = lab.play(["hit(long n, char text[n])"], ("hit", 3, b"a\0b"), ("hit", 5000, "x" * 5000), ("hit", -1, "abc"))
     with_nul, long, negative = tracer.hits
@@ -55,14 +53,12 @@ def test_an_unreadable_string_is_a_question_mark_in_text(lab):
     assert lab.play([HIT], ("pointer", 8), form="text").out.endswith("n=8 text=?\n")
 
 
-@pytest.mark.host
 def test_a_guessed_string_keeps_its_number(lab):
     (hit,) = lab.play(["hit"], ("hit", 7, "words")).hits
     assert hit["args"] == {"arg0": 7, "arg1": "words"}
     assert list(hit["raw"]) == ["arg1"] and hit["raw"]["arg1"] > 4096
 
 
-@pytest.mark.host
 def test_raw_shows_numbers_only(lab):
     (hit,) = lab.play(["--raw", "hit"], ("hit", 7, "words")).hits
     assert hit["args"]["arg0"] == 7 and isinstance(hit["args"]["arg1"], int) and "raw" not in hit
@@ -86,7 +82,6 @@ def test_json_holds_any_bytes(lab):
     assert hit["comm"] == hit["args"]["text"] == NASTY_IN_JSON
 
 
-@pytest.mark.host
 def test_comm_is_as_it_was_at_each_hit(lab):
     comms = ["fifteen letters", "b", "", "caf\u00e9 ) ("]
     commands = [command for comm in comms for command in (("comm", 0, comm), ("hit",))]

@@ -36,7 +36,6 @@ def test_keys_of_several_parts(lab):
     assert sorted(row["sum"] for row in tracer.rows) == [-6, -3, -1] and tracer.totals == (5, 1, 0)
 
 
-@pytest.mark.host
 def test_two_string_keys_do_not_run_together(lab):
     tracer = lab.play(["count", "--by", "str(text, n),str(arg1 + n)", "hit(long n, void *text)"], ("hit", 1, "abc"),
                       ("hit", 2, "abc"))
@@ -48,20 +47,17 @@ def test_long_keys_are_not_merged_by_a_common_prefix(lab):
     assert lab.play(["count", "--by", "text", HIT], *hits(*texts, *texts)).counts == dict.fromkeys(texts, 2)
 
 
-@pytest.mark.host
 def test_keys_that_differ_only_past_the_limit_are_not_passed_off_as_one_whole_key(lab):
     rows = lab.play(["count", "--by", "text", HIT], *hits("x" * 4096, "x" * 5000 + "a", "x" * 5000 + "b")).rows
     assert [row["count"] for row in rows if "truncated" not in row] == [1]
     assert [row["count"] for row in rows if "truncated" in row] == [1, 1]
 
 
-@pytest.mark.host
 def test_a_short_key_keeps_nothing_of_a_longer_one(lab):
     texts = ["a long key that leaves bytes behind", "ab", "another long key, with other bytes", "ab", ""]
     assert lab.play(["count", "--by", "text", HIT], *hits(*texts)).counts == {text: texts.count(text) for text in texts}
 
 
-@pytest.mark.host
 def test_an_unreadable_key_is_neither_empty_nor_zero(lab):
     tracer = lab.play(["count", "--by", "text,*(u8 *)arg1", HIT], ("pointer", 8), ("hit", 0, ""))
     assert tracer.counts == {(None, None): 1, ("", 0): 1}
@@ -88,13 +84,11 @@ def test_hits_beyond_a_full_table_count_as_lost(lab):
     assert "--max-keys" in tracer.err
 
 
-@pytest.mark.host
 def test_top_keeps_the_largest_rows_in_order(lab):
     tracer = lab.play(["count", "--top", 2, "--by", "text", HIT], *hits(*"abbcccdd", "c", "d"))
     assert list(tracer.counts.items()) == [("c", 4), ("d", 3)] and tracer.totals == (10, 0, 0)
 
 
-@pytest.mark.host
 def test_n_ends_a_count_exactly(lab):
     puppet = lab.puppet()
     puppet.do("spin")
@@ -117,7 +111,6 @@ def test_intervals_lose_nothing_under_load(lab, words):
     assert tracer.counts == dict.fromkeys(range(4), 10 * MANY // 4) and len(tracer.rows) > 4
 
 
-@pytest.mark.host
 def test_intervals_make_room_in_the_table(lab):
     puppet = lab.puppet()
     tracer = lab.trace("count", "-i", "100ms", "--max-keys", 8, "--by", "n", "-p", puppet.pid, HIT)
@@ -148,8 +141,7 @@ def samples():
     }
 
 
-@pytest.mark.parametrize("name", [name if name == "signed" else pytest.param(name, marks=pytest.mark.host)
-                                  for name in samples()])
+@pytest.mark.parametrize("name", samples())
 def test_hist_statistics(lab, name):
     values = sorted(samples()[name])
     (row,) = lab.play(["hist", "--of", "n", HIT], *(("hit", value) for value in samples()[name])).rows
@@ -162,7 +154,6 @@ def test_hist_statistics(lab, name):
     assert sum(bucket["count"] for bucket in row["buckets"]) == len(values)
 
 
-@pytest.mark.host
 def test_hist_of_unsigned_values_above_the_signed_range(lab):
     (row,) = lab.play(["hist", "--of", "arg5", "typed"], ("typed", -1), ("typed", 1)).rows
     assert (row["min"], row["max"]) == (1, 2**64 - 1)
@@ -174,7 +165,6 @@ def test_hist_is_exact_under_concurrent_threads(lab):
         ({"comm": "puppet"}, 8 * MANY, -5, MANY - 6, (MANY - 1) / 2 - 5)]
 
 
-@pytest.mark.host
 def test_hist_makes_up_no_value_for_an_unreadable_one(lab):
     tracer = lab.play(["hist", "--of", "*(u8 *)arg1", "hit"], ("pointer", 8), ("hit", 0, "A"))
     assert [(row["count"], row["min"]) for row in tracer.rows] == [(1, 65)] and sum(tracer.totals) == 2

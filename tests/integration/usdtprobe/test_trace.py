@@ -59,7 +59,6 @@ def test_n_stops_at_exactly_n_among_busy_threads(lab):
     assert len(tracer.hits) == 1000 and tracer.totals == (1000, 0, 0)
 
 
-@pytest.mark.host
 def test_n_counts_hits_that_pass_the_filter(lab):
     tracer = lab.play(["-n", 3, "--if", "arg0 % 10 == 9", "tick"], ("ticks", 1000))
     assert tracer.numbers == [9, 19, 29] and tracer.totals == (3, 27, 0)
@@ -104,7 +103,6 @@ def test_a_closed_pipe_ends_the_run(lab):
     assert sum(tracer.wait().totals) > 0 and patched_files(puppet.pid) == []
 
 
-@pytest.mark.host
 def test_a_closed_pipe_ends_the_run_with_no_further_hit(lab):
     tracer = lab.trace("-p", lab.puppet().pid, "hit", stdout=subprocess.PIPE)
     tracer.process.stdout.close()

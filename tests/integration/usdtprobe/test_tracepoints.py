@@ -45,7 +45,6 @@ def test_tracepoints_and_markers_share_a_run(lab):
     assert [hit["probe"] for hit in tracer.hits] == ["hit", "task_rename", "hit"]
 
 
-@pytest.mark.host
 def test_a_launch_narrows_a_tracepoint(lab):
     tracer = lab.run("count", "--by", "id", SYS_ENTER, "--", lab.program, "syscalls 33")
     assert tracer.counts[getppid_number(lab)] == 33
