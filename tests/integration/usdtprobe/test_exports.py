@@ -133,3 +133,11 @@ def test_prometheus_scrapes_counts_through_node_exporter(lab):
     wait_until(lambda: [value for _, value in answer('{text=~"(?s)a.*"}')] == ["3"], "Prometheus to have the count", 60)
     wait_until(lambda: answer('{__name__=~"usdt.*_seconds_count"}') == [(None, "1")], "Prometheus to have the span")
     assert "node_textfile_scrape_error 0" in fetch(exporter_port, "/metrics")
+
+
+@pytest.mark.parametrize("words", [["latency", HIT, "end"], ["hist", "--of", "n", HIT]], ids=lambda words: words[0])
+def test_buckets_of_two_machines_can_be_added(lab, words):
+    """`sum by (le)` is right only if every series has each bound that another has."""
+    outs = [lab.play(words, ("hit", 1 + 1000 * ms), ("sleep", ms), ("end",), form="prometheus").out for ms in (0, 100)]
+    quick, slow = (re.findall(r'le="(.*?)"', out) for out in outs)
+    assert quick == slow

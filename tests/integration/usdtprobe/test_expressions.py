@@ -127,3 +127,14 @@ def test_a_large_filter_works(lab, condition):
                          ids=["nested", "long", "negated"])
 def test_an_enormous_filter_is_refused(lab, condition):
     assert lab.refusal("-p", lab.puppet().pid, "--if", condition, HIT, status=2)
+
+
+def test_a_cut_string_is_not_equal_to_its_beginning(lab):
+    start = "sixteen letters."
+    tracer = lab.play(["--string-max", 16, "--if", f'text == "{start}" || text ~ "*."', HIT], ("hit", 1, start),
+                      ("hit", 2, start + " and more"))
+    assert tracer.numbers == [1]
+
+
+def test_an_argument_hides_a_built_in_name(lab):
+    assert lab.play(["--if", "pid == 5", "hit(long pid, char *comm)"], ("hit", 5, "own"), ("hit", 6)).values == [[5, "own"]]

@@ -152,3 +152,7 @@ def test_text_gives_times_with_units(lab):
     for options in [], ["--over", "1ms"], ["--slowest", 1]:
         out = lab.play(["latency", *options, BEGIN, "end"], *span, form="text").out
         assert re.search(r"\d(ms|s)\b", out) and (not options or 'text="slow"' in out)
+
+
+def test_slowest_with_fewer_spans_than_asked_for(lab):
+    assert texts(lab.play(["latency", "--slowest", 5, BEGIN, "end"], ("begin", 1, "only"), ("end",))) == ["only"]

@@ -179,3 +179,11 @@ def test_a_daemon_is_traced_after_its_launcher_exits(lab):
     puppet.do("hit")
     puppet.finish()
     assert [hit["pid"] for hit in tracer.wait().hits] == [daemon]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("mistake", [["--if", "nonsense", "hit"], ["hit(int a, int b, int c)"]], ids=["filter", "signature"])
+def test_a_mistake_found_at_the_launch_keeps_the_command_from_running(lab, mistake):
+    tracer = lab.start(*mistake, "--", lab.program)
+    assert tracer.process.communicate()[0] == b"" and tracer.process.returncode in (1, 2)
+    assert "runs on" not in tracer.err

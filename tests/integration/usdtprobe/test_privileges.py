@@ -1,13 +1,14 @@
 """The least capabilities that suffice, `doctor`, and hints after a run with no hits."""
-import os
 import re
+from pathlib import Path
 
 import pytest
 
 from usdt_lab import AS_NOBODY, HIT, USDTPROBE
 
-# Linux 6.1 has only perf uprobes, and Debian's asks more for them.
-TO_ATTACH = ["bpf", "perfmon"] + ["sys_admin"] * (os.environ.get("USDTPROBE_GUEST") == "6.1")
+# Above 2, which is Debian's and Ubuntu's default, every perf event needs CAP_SYS_ADMIN.
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+TO_ATTACH = ["bpf", "perfmon"] + ["sys_admin"] * PARANOID
 
 
 def with_only(capabilities):
@@ -30,7 +31,7 @@ def test_least_capabilities_for_another_users_process(lab):
     assert tracer.stop().values == [[0, "theirs"]]
 
 
-@pytest.mark.parametrize("missing", TO_ATTACH[-1:] if "sys_admin" in TO_ATTACH else TO_ATTACH)
+@pytest.mark.parametrize("missing", ["sys_admin"] if PARANOID else TO_ATTACH)
 def test_a_missing_capability_is_named(lab, missing):
     puppet = lab.puppet(under=AS_NOBODY)
     under = with_only(set(TO_ATTACH) - {missing})

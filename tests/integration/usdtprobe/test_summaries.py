@@ -184,3 +184,8 @@ def test_hist_is_drawn_as_bars(lab):
 def test_no_hits(lab, words, form):
     tracer = lab.play(words, form=form)
     assert tracer.totals == (0, 0, 0) and "nan" not in tracer.out
+
+
+def test_a_sum_does_not_wrap(lab):
+    (row,) = lab.play(["count", "--sum", "n", HIT], *[("hit", 2**63 - 1)] * 3).rows
+    assert row["sum"] == 3 * (2**63 - 1)
