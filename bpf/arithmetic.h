@@ -66,7 +66,7 @@ static ALWAYS_INLINE struct number step_logic(const struct step *step, struct nu
 static ALWAYS_INLINE struct number step_arithmetic(const struct step *step, struct number a,
 						   struct number b)
 {
-	__u64 count_mask = 63 - step->unused_bits;
+	__u64 count_mask = step->unused_bits ? 31 : 63;
 
 	b.value += step->immediate;
 	switch (step->op) {
@@ -95,10 +95,10 @@ static ALWAYS_INLINE struct number step_arithmetic(const struct step *step, stru
 		a.value ^= b.value;
 		break;
 	case OP_SHIFT_LEFT:
-		a.value <<= b.value & count_mask & 63;
+		a.value <<= b.value & count_mask;
 		break;
 	case OP_SHIFT_RIGHT:
-		b.value &= count_mask & 63;
+		b.value &= count_mask;
 		a.value = step->flags & STEP_SIGNED ? (__u64)((__s64)a.value >> b.value)
 						    : a.value >> b.value;
 		break;

@@ -19,6 +19,7 @@ enum { PIDS_MAX = 1 << 22, SPAN_PIECE_MAX = 208, TEXT_PAGE = 4096, KEY_TAIL_MAX 
 struct settings {
 	__u64 seeds[2]; // odd
 	__u64 limit;	// stop after so many; 0 for never
+	__u64 over_ns;
 	__u64 cgroup_id;
 	__u32 pid_namespace; // our own one's inode; 0 for the initial one
 	__u32 own_pid;
@@ -27,15 +28,15 @@ struct settings {
 	__u32 slot_count;
 	__u32 span_piece_size;
 	__u8 scope, action;
-	__u8 has_key, has_value, has_stack, has_expressions, guesses, pairs, pairs_by_key;
-	__u8 is_tracepoint; // which cannot sleep, and may read kernel memory
+	__u8 has_key, has_value, has_stack, has_expressions, guesses, pairs, pairs_by_key,
+		keys_by_process;
 };
 
 // Where the running kernel keeps things, from its BTF.
 struct kernel_offsets {
-	__u32 task_tgid, task_leader, task_pid, task_blocked, task_fs_base, task_tls;
+	__u32 task_tgid, task_leader, task_pid, task_blocked, task_ptrace, task_fs_base, task_tls;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
-	__u32 vma_start, vma_flags, vma_page_offset;
+	__u32 vma_start, vma_flags, vma_file, vma_page_offset;
 };
 
 #define OWN_CACHE_LINE __attribute__((aligned(64)))
@@ -44,7 +45,7 @@ struct control {
 	__u32 is_stopped;
 	__u32 table; // which of the two takes new counts
 	__u32 holds_at_mprotect;
-	__u64 shortest_span_ns;
+	__u64 shortest_span_ns; // that could still be among the slowest
 	struct kernel_offsets offsets;
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	OWN_CACHE_LINE __u64 tickets; // toward the limit

@@ -102,6 +102,8 @@ __noinline int deliver(struct slot *slot, __u64 value, __u64 is_signed)
 		return FATE_NO_SLOT;
 	if (settings.limit && !take_ticket())
 		return FATE_PAST_LIMIT;
+	if (settings.pairs && value < control.shortest_span_ns)
+		return FATE_FILTERED;
 	if (settings.action != ACTION_STREAM)
 		return tally(&work, value, is_signed);
 	return send_with_tail(&work, value) ? FATE_DELIVERED : FATE_RING_FULL;

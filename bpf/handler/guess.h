@@ -24,13 +24,14 @@ enum {
 };
 
 struct mapping_facts {
-	__u64 flags, file_start;
+	__u64 flags, file, file_start;
 };
 
 static long learn_mapping(void *task, void *vma, struct mapping_facts *facts)
 {
 	(void)task;
 	facts->flags = kernel_word((__u64)vma + control.offsets.vma_flags);
+	facts->file = kernel_word((__u64)vma + control.offsets.vma_file);
 	facts->file_start = kernel_word((__u64)vma + control.offsets.vma_start) -
 			    kernel_word((__u64)vma + control.offsets.vma_page_offset) * TEXT_PAGE;
 	return 0;
@@ -46,14 +47,16 @@ static __always_inline bool is_plain_memory(__u64 address, struct mapping_facts 
 }
 
 // Only a program's own image is brought in for a guess: literals live there, often untouched.
-__noinline int is_program_image(__u64 address)
+__noinline int is_program_image(__u64 address, __u64 site)
 {
-	struct mapping_facts facts;
+	struct mapping_facts facts, site_facts;
 	__u32 magic = 0;
 
 	if (!settings.guesses || !is_plain_memory(address, &facts) ||
-	    (facts.flags & (VM_MAYSHARE | VM_UFFD_MISSING)) || !facts.file_start)
+	    (facts.flags & (VM_MAYSHARE | VM_UFFD_MISSING)) || !facts.file)
 		return false;
+	if (is_plain_memory(site, &site_facts) && site_facts.file == facts.file)
+		return true;
 	for (int gap = 0; gap < SEGMENT_GAP_PAGES_MAX && magic != ELF_MAGIC; gap++)
 		bpf_probe_read_user(&magic, sizeof magic,
 				    (void *)facts.file_start - gap * TEXT_PAGE);
@@ -108,7 +111,7 @@ static __always_inline int read_if_harmless(struct work *work, struct step *step
 		return -1;
 	if ((same_region && !misses) || is_plain_memory(address, &facts)) {
 		flags = read_present_string(work, address, settings.string_max);
-		if (flags < 0 && is_program_image(address))
+		if (flags < 0 && is_program_image(address, work->slot->registers[MACHINE_IP]))
 			flags = read_by_pages(work->slot, address, settings.string_max, true);
 	}
 	// All threads share the step, so it is written only when the verdict changes.
@@ -130,7 +133,7 @@ __noinline int guess_text(struct slot *slot, struct step *step, __u64 address)
 	__u32 start;
 	int flags;
 
-	if (!settings.guesses || !step || !work_in(&work, slot))
+	if (IS_TRACEPOINT || !settings.guesses || !step || !work_in(&work, slot))
 		return TEXT_UNKNOWN;
 	start = slot->cursor;
 	flags = read_if_harmless(&work, step, address);

@@ -5,7 +5,7 @@
 
 static __always_inline bool is_kernel_address(__u64 address)
 {
-	return settings.is_tracepoint && (__s64)address < 0;
+	return IS_TRACEPOINT && (__s64)address < 0;
 }
 
 // Brings in a page that the process has not touched yet, where the handler may sleep.
@@ -17,7 +17,7 @@ static __always_inline bool copy_in(void *to, __u64 size, __u64 from)
 		return !size;
 	if (!bpf_probe_read_user(to, size, (void *)from))
 		return true;
-	return !settings.is_tracepoint && !bpf_copy_from_user(to, size, (void *)from);
+	return !IS_TRACEPOINT && !bpf_copy_from_user(to, size, (void *)from);
 }
 
 static __always_inline char *next_text(const struct work *work)

@@ -12,6 +12,9 @@ struct span_key {
 	__u64 id, piece;
 };
 
+// On the stack, as Linux 6.1 takes no key from behind a function's argument.
+#define PAIR_KEY(slot) (&(struct span_key){ (slot)->pair[0], (slot)->pair[1] })
+
 static __always_inline __u64 piece_size(void)
 {
 	return at_most(settings.span_piece_size, SPAN_PIECE_MAX);
@@ -35,7 +38,7 @@ static __always_inline bool claim(struct slot *slot, struct span *span)
 	if (__sync_lock_test_and_set(&span->is_claimed, true))
 		return false;
 	// The map reuses an element as soon as it is deleted.
-	if (bpf_map_lookup_elem(&spans, slot->pair) == span)
+	if (bpf_map_lookup_elem(&spans, PAIR_KEY(slot)) == span)
 		return true;
 	span->is_claimed = false;
 	return false;
@@ -59,11 +62,14 @@ static long store_piece(__u32 index, struct work *work)
 static long try_push(__u32 round, struct work *work)
 {
 	struct slot *slot = work->slot;
-	struct span *open = bpf_map_lookup_elem(&spans, slot->pair);
+	struct span *open = bpf_map_lookup_elem(&spans, PAIR_KEY(slot));
 
 	(void)round;
 	if (!open) {
-		if (bpf_map_update_elem(&spans, slot->pair, &slot->span, BPF_NOEXIST))
+		struct slot *in_map = array_item(&slots, slot->index); // likewise for the value
+
+		if (!in_map ||
+		    bpf_map_update_elem(&spans, PAIR_KEY(slot), &in_map->span, BPF_NOEXIST))
 			return LOOP_ON;
 	} else if (claim(slot, open)) {
 		slot->span.outer_id = open->id;
@@ -105,7 +111,7 @@ enum { POP_BUSY, POP_NOTHING_OPEN, POP_DONE, POP_INCOMPLETE };
 static long try_pop(__u32 round, struct work *work)
 {
 	struct slot *slot = work->slot;
-	struct span *open = bpf_map_lookup_elem(&spans, slot->pair), *outer;
+	struct span *open = bpf_map_lookup_elem(&spans, PAIR_KEY(slot)), *outer;
 	struct span_key outer_key = {};
 
 	(void)round;
@@ -122,7 +128,7 @@ static long try_pop(__u32 round, struct work *work)
 		overwrite_and_release(open, outer);
 		bpf_map_delete_elem(&spans, &outer_key);
 	} else {
-		bpf_map_delete_elem(&spans, slot->pair);
+		bpf_map_delete_elem(&spans, PAIR_KEY(slot));
 	}
 	slot->at = POP_DONE;
 	return LOOP_DONE;
@@ -169,7 +175,7 @@ __noinline int close_span(struct slot *slot, __u64 end_ns)
 	slot->hash[1] = slot->span.hash[1];
 	// With a key, another CPU can open a span after we have read the clock.
 	start_ns = at_most(((struct record *)work.record)->time_ns, end_ns);
-	if (end_ns - start_ns < control.shortest_span_ns)
+	if (end_ns - start_ns < settings.over_ns)
 		return FATE_FILTERED;
 	return deliver(slot, end_ns - start_ns, false);
 }

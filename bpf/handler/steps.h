@@ -20,14 +20,13 @@ static __always_inline void start_fields(const struct work *work)
 	work->slot->hash[1] = settings.seeds[0];
 }
 
-static __always_inline void finish_hash(const struct work *work, __u32 layout)
+static __always_inline void finish_hash(const struct work *work, __u32 salt)
 {
 	struct slot *slot = work->slot;
 
 	if (slot->cursor > sizeof(struct record))
 		mix_record(slot, sizeof(struct record));
-	mix_word(slot->hash,
-		 (__u64)layout << 32 | ((struct record *)work->record)->unknown_numbers);
+	mix_word(slot->hash, (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
 }
 
 // An i386 program's C library takes the thread's first segment descriptor, whose base is in three
@@ -85,9 +84,10 @@ static __always_inline struct number run_text_step(const struct work *work, stru
 	__u32 start = slot->cursor;
 	int flags;
 
-	if (a.is_unknown || b.is_unknown || (step->op == OP_GUESS && !could_be_pointer(a.value)))
+	if (a.is_unknown || b.is_unknown ||
+	    (step->op == OP_GUESS && (IS_TRACEPOINT || !could_be_pointer(a.value))))
 		flags = end_text(work, 0, TEXT_UNKNOWN);
-	else if (step->op == OP_GUESS)
+	else if (!IS_TRACEPOINT && step->op == OP_GUESS)
 		flags = guess_text(slot, step, a.value);
 	else if (step->op == OP_STRING)
 		flags = read_string(slot, a.value, step->immediate);
@@ -123,7 +123,7 @@ static __always_inline long run_control_step(const struct work *work, const stru
 	struct slot *slot = work->slot;
 
 	if (step->op == OP_PAIR) {
-		finish_hash(work, 0);
+		finish_hash(work, settings.keys_by_process ? slot->pid : 0);
 		slot->pair[0] = slot->hash[0];
 		slot->pair[1] = slot->hash[1];
 		start_fields(work);

@@ -4,6 +4,7 @@
 #include "bpf/handler/scope.h"
 
 enum { SIGNAL_CHLD = 17, SIGNAL_CONT = 18, PROTECT_WRITE = 2, PROTECT_EXEC = 4, ANONYMOUS = 0x20 };
+enum { SET_PTRACER = 0x59616d61 };
 
 // Every new task's bit is written, so a reused pid never inherits a dead member's.
 SEC("raw_tp/sched_process_fork")
@@ -21,28 +22,61 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-struct memory_call {
-	bool is_mmap, is_mprotect;
-	__u64 protection, flags;
+struct call {
+	__u64 number, registers;
+	bool is_narrow;
 };
 
-static __always_inline struct memory_call finished_call(__u64 registers)
-{
 #ifdef __TARGET_x86_64
-	enum { R10 = 7, SI = 13, DX = 12, NUMBER = 15, CS = 17, CS_32_BIT = 0x23 };
-	bool narrow = (__u16)kernel_word(registers + 8 * CS) == CS_32_BIT;
-	__u64 number = kernel_word(registers + 8 * NUMBER);
+enum { MMAP = 9, MPROTECT = 10, PRCTL = 157, MMAP_32 = 192, MPROTECT_32 = 125 };
 
-	return (struct memory_call){ number == (narrow ? 192 : 9), number == (narrow ? 125 : 10),
-				     kernel_word(registers + 8 * DX),
-				     kernel_word(registers + 8 * (narrow ? SI : R10)) };
+static __always_inline struct call finished_call(__u64 registers)
+{
+	enum { NUMBER = 15, CS = 17, CS_32_BIT = 0x23 };
+
+	return (struct call){ kernel_word(registers + 8 * NUMBER), registers,
+			      (__u16)kernel_word(registers + 8 * CS) == CS_32_BIT };
+}
+
+static __always_inline __u64 argument(struct call call, int index)
+{
+	enum { R10 = 7, DX = 12, SI = 13, DI = 14 };
+
+	return kernel_word(call.registers + 8 * (index < 3	  ? DI - index
+						 : call.is_narrow ? SI
+								  : R10));
+}
 #else
-	enum { X2 = 2, X3 = 3, NUMBER = 35 };
-	__u32 number = kernel_word(registers + 8 * NUMBER);
+enum { MMAP = 222, MPROTECT = 226, PRCTL = 167, MMAP_32 = -1, MPROTECT_32 = -1 };
 
-	return (struct memory_call){ number == 222, number == 226, kernel_word(registers + 8 * X2),
-				     kernel_word(registers + 8 * X3) };
+static __always_inline struct call finished_call(__u64 registers)
+{
+	enum { NUMBER = 35 };
+
+	return (struct call){ (__u32)kernel_word(registers + 8 * NUMBER), registers, false };
+}
+
+static __always_inline __u64 argument(struct call call, int index)
+{
+	enum { ORIGINAL_X0 = 34 };
+
+	return kernel_word(call.registers + 8 * (index ?: ORIGINAL_X0));
+}
 #endif
+
+static __always_inline bool needs_hold(struct call call)
+{
+	if (call.number == (__u64)(call.is_narrow ? MMAP_32 : MMAP))
+		return (argument(call, 2) & PROTECT_EXEC) && !(argument(call, 3) & ANONYMOUS);
+	if (call.number == (__u64)(call.is_narrow ? MPROTECT_32 : MPROTECT))
+		return control.holds_at_mprotect && !(argument(call, 2) & PROTECT_WRITE);
+	// It is about to attach a tracer of its own, as LeakSanitizer and crash reporters do.
+	if (call.is_narrow || call.number != PRCTL || argument(call, 0) != SET_PTRACER ||
+	    (int)argument(call, 1) <= 0)
+		return false;
+	bpf_map_update_elem(&leaving, &(__u32){ current_pid_and_tid() },
+			    &(__u32){ current_pid_and_tid() >> 32 }, BPF_ANY);
+	return true;
 }
 
 // The thread is under ptrace, so a signal stops it until we have swallowed that. Should we die
@@ -51,16 +85,13 @@ static __always_inline struct memory_call finished_call(__u64 registers)
 SEC("raw_tp/sys_exit")
 int hold_after_mapping(struct bpf_raw_tracepoint_args *context)
 {
-	struct memory_call call;
-	__u64 blocked;
+	__u64 task = bpf_get_current_task(), blocked;
 
-	if (!is_member(current_pid_and_tid() >> 32) || control.is_stopped)
+	if (!is_member(current_pid_and_tid() >> 32) || control.is_stopped ||
+	    !(__u32)kernel_word(task + control.offsets.task_ptrace) ||
+	    !needs_hold(finished_call(context->args[0])))
 		return 0;
-	call = finished_call(context->args[0]);
-	if (!(call.is_mmap && (call.protection & PROTECT_EXEC) && !(call.flags & ANONYMOUS)) &&
-	    !(call.is_mprotect && !(call.protection & PROTECT_WRITE) && control.holds_at_mprotect))
-		return 0;
-	blocked = kernel_word(bpf_get_current_task() + control.offsets.task_blocked);
+	blocked = kernel_word(task + control.offsets.task_blocked);
 	bpf_send_signal_thread(blocked >> (SIGNAL_CHLD - 1) & 1 ? SIGNAL_CONT : SIGNAL_CHLD);
 	return 0;
 }

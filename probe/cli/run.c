@@ -102,7 +102,7 @@ static void read_until_stopped(struct run *run)
 static int trace(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
-	int status = tracer_start(tracer);
+	int status = tracer_start(tracer, run->report.sink.fd);
 	struct totals totals;
 
 	if (!status)

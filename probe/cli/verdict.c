@@ -55,7 +55,7 @@ int verdict_give(struct tracer *tracer, const struct totals *totals)
 		explain_silence(tracer);
 	explain_losses(totals);
 	if (totals->unmatched_starts || totals->unmatched_ends)
-		diag_note("unmatched: %" PRIu64 " starts and %" PRIu64 " ends",
+		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);
 	diag_note("%" PRIu64 " hits: %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost",
 		  totals_hits(totals), totals->fates[FATE_DELIVERED], totals->fates[FATE_FILTERED],

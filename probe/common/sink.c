@@ -100,8 +100,11 @@ int sink_open_replacing(struct sink *sink, const char *path)
 	sink_init(sink, path, -1);
 	sink->replaces = true;
 	replace_file(sink);
+	if (!sink->error)
+		return 0;
+	free(sink->start);
 	errno = sink->error;
-	return errno ? refuse(path) : 0;
+	return refuse(path);
 }
 
 // A full disk leaves part of a record, which would spoil the file for its readers.

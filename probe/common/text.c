@@ -39,7 +39,7 @@ static bool is_plain(uint8_t byte)
 	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
-// Copies or skips bytes that no style escapes, sixteen at a time.
+// Copies bytes that no style escapes, sixteen at a time.
 static inline size_t plain_blocks(char *out, const uint8_t *at, size_t left)
 {
 	typedef int8_t block __attribute__((vector_size(16)));
@@ -54,8 +54,7 @@ static inline size_t plain_blocks(char *out, const uint8_t *at, size_t left)
 		memcpy(halves, &special, sizeof halves);
 		if (halves[0] | halves[1])
 			break;
-		if (out)
-			memcpy(out + done, &bytes, sizeof bytes);
+		memcpy(out + done, &bytes, sizeof bytes);
 	}
 	return done;
 }
@@ -110,28 +109,6 @@ char *text_escape(char *out, const void *bytes, size_t length, enum escape style
 		at += size;
 	}
 	return out;
-}
-
-bool text_is_printable(const void *bytes, size_t length)
-{
-	const uint8_t *at = bytes, *end = at + length;
-
-	while (at < end) {
-		uint32_t code;
-		size_t size;
-
-		at += plain_blocks(NULL, at, end - at);
-		while (at < end &&
-		       ((*at >= ' ' && *at < 0x7f) || *at == '\t' || *at == '\n' || *at == '\r'))
-			at++;
-		if (at == end)
-			break;
-		size = utf8_sequence(at, end - at, &code);
-		if (!size || is_wide_control(code))
-			return false;
-		at += size;
-	}
-	return true;
 }
 
 size_t text_whole_characters(const void *bytes, size_t length)

@@ -18,8 +18,6 @@ enum escape {
 enum { TEXT_NUMBER_MAX = 32 };
 
 char *text_escape(char *out, const void *bytes, size_t length, enum escape style);
-// Whether the bytes are valid UTF-8 with no control character other than white space.
-bool text_is_printable(const void *bytes, size_t length);
 // The length without an incomplete UTF-8 sequence at the end, as a cut leaves one.
 size_t text_whole_characters(const void *bytes, size_t length);
 

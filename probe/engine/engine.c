@@ -11,9 +11,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-EMBED_BPF(handler);
+EMBED_BPF(probe);
+EMBED_BPF(tracepoint);
 
-enum { HARVEST_BATCH = 4096 };
+enum { HARVEST_BATCH = 4096, LEAVING_MAX = 256 };
 // Only a page that never arrives keeps a handler for this long.
 #define QUIESCE_PATIENCE_NS (5 * NS_PER_S)
 
@@ -32,6 +33,7 @@ static void size_maps(struct bpf_object *object, const struct sizing *sizing, bo
 	bpf_map__set_max_entries(map_in(object, "records"), settings->slot_count);
 	bpf_map__set_value_size(map_in(object, "records"), sizing->record_size);
 	bpf_map__set_max_entries(map_in(object, "members"), has_members ? PIDS_MAX / 64 : 1);
+	bpf_map__set_max_entries(map_in(object, "leaving"), LEAVING_MAX);
 	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
 	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
 	bpf_map__set_max_entries(map_in(object, "table_1"), swaps_tables ? sizing->table_rows : 1);
@@ -58,15 +60,15 @@ static struct bpf_program *program_in(const struct bpf_object *object, const cha
 static int load_handler(struct engine *engine, const struct query *query, bool is_tracepoint)
 {
 	struct bpf_object *object = engine->objects[is_tracepoint] =
-		loader_open(handler_start, handler_end);
-	struct settings settings = engine->sizing.settings;
+		is_tracepoint ? loader_open(tracepoint_start, tracepoint_end)
+			      : loader_open(probe_start, probe_end);
+	const struct settings *settings = &engine->sizing.settings;
 	struct bpf_program *program, *handler;
 
 	if (!object)
 		return -1;
-	settings.is_tracepoint = is_tracepoint;
-	settings.guesses &= !is_tracepoint;
-	handler = program_in(object, is_tracepoint ? "on_tracepoint" : "on_probe");
+
+	handler = program_in(object, "on_hit");
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_autoload(program, program == handler);
 	if (!is_tracepoint)
@@ -76,12 +78,11 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 	} else {
 		size_maps(engine->maps = object, &engine->sizing, query->interval_ns);
 		bpf_program__set_autoload(program_in(object, "follow_fork"),
-					  settings.scope == SCOPE_TREE);
+					  settings->scope == SCOPE_TREE);
 		bpf_program__set_autoload(program_in(object, "hold_after_mapping"),
 					  query->target.command && !is_tracepoint);
 	}
-	if (loader_load(object, &settings, sizeof settings,
-			"CAP_BPF and CAP_PERFMON ('usdtprobe doctor' says more)"))
+	if (loader_load(object, settings, sizeof *settings, "CAP_BPF and CAP_PERFMON"))
 		return -1;
 	*(is_tracepoint ? &engine->tracepoint_program : &engine->probe_program) =
 		bpf_program__fd(handler);
@@ -132,7 +133,7 @@ int engine_open(struct engine *engine, const struct query *query)
 		return -1;
 	if ((settings->scope == SCOPE_TREE || settings->pid_namespace) && need_offsets(engine))
 		return -1;
-	engine->control->shortest_span_ns = query->over_ns;
+
 	return attach_hook(engine, "follow_fork", "sched_process_fork")
 		       ?: attach_hook(engine, "hold_after_mapping", "sys_exit");
 }
@@ -181,6 +182,14 @@ int engine_attach_tracepoint(struct engine *engine, int id, int first_step)
 	if (link >= 0)
 		vec_push(&engine->hooks, link);
 	return -(link < 0);
+}
+
+pid_t engine_take_leaving(struct engine *engine, pid_t thread)
+{
+	pid_t pid = 0;
+
+	bpf_map_lookup_and_delete_elem(bpf_map__fd(map_in(engine->maps, "leaving")), &thread, &pid);
+	return pid;
 }
 
 void engine_start(struct engine *engine)

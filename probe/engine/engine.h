@@ -32,6 +32,8 @@ int engine_open_ring(struct engine *engine);
 int engine_install(struct engine *engine, const struct plan *plan);
 // Returns -1 with errno set.
 int engine_attach_tracepoint(struct engine *engine, int id, int first_step);
+// The pid of a held thread whose process wants to attach a tracer of its own; else 0.
+pid_t engine_take_leaving(struct engine *engine, pid_t thread);
 void engine_start(struct engine *engine);
 // Whether -n is used up.
 bool engine_is_at_limit(const struct engine *engine);

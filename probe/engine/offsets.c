@@ -61,6 +61,7 @@ int offsets_read(struct kernel_offsets *offsets)
 	offsets->task_tgid = member(&lookup, "tgid");
 	offsets->task_leader = member(&lookup, "group_leader");
 	offsets->task_pid = member(&lookup, "thread_pid");
+	offsets->task_ptrace = member(&lookup, "ptrace");
 	offsets->task_blocked = member(&lookup, "blocked");
 #ifdef __x86_64__
 	offsets->task_fs_base = offsets->task_tls = member(&lookup, "thread");
@@ -80,6 +81,7 @@ int offsets_read(struct kernel_offsets *offsets)
 	offsets->namespace_inode += member(&lookup, "inum");
 	enter(&lookup, "vm_area_struct");
 	offsets->vma_start = member(&lookup, "vm_start");
+	offsets->vma_file = member(&lookup, "vm_file");
 	offsets->vma_flags = member(&lookup, "vm_flags");
 	offsets->vma_page_offset = member(&lookup, "vm_pgoff");
 	btf__free(lookup.btf);

@@ -97,6 +97,7 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 
 	*settings = (struct settings){
 		.limit = query->limit,
+		.over_ns = query->over_ns,
 		.string_max = query->string_max,
 		.scope = scope_of(&query->target),
 		.action = !query_tallies_in_kernel(query) ? ACTION_STREAM
@@ -110,6 +111,8 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 		.guesses = !query->is_raw && most_fields(query),
 		.pairs = query->command == COMMAND_LATENCY,
 		.pairs_by_key = query->pair_key.root != NULL,
+		// An id or a pointer means something only in its own process, unlike the kernel's.
+		.keys_by_process = !query_has_source(query, true),
 	};
 	if (getrandom(settings->seeds, sizeof settings->seeds, GRND_INSECURE) < 0)
 		return diag_fail("cannot get random numbers: %m");

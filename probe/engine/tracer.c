@@ -54,6 +54,7 @@ static int add_named_file(struct tracer *tracer)
 		return 0;
 	if ((fd = resolve_open(target->file, &path)) >= 0)
 		catalog_add(&tracer->catalog, fd, path, 0);
+	tracer->catalog.is_complete = !target_has_processes(target);
 	close_pointee(&fd);
 	free(path);
 	return fd < 0 ? EXIT_FAILURE : tracer->catalog.failure;
@@ -97,14 +98,16 @@ static int start_watch(struct tracer *tracer)
 {
 	const struct query *query = tracer->query;
 
+	if (tracer->is_watching || !(target_has_processes(&query->target) || query->has_stack ||
+				     has_anchors(&tracer->catalog)))
+		return 0;
 	tracer->watch = (struct watch){ .target = &query->target,
 					.identify = identify,
 					.context = tracer,
 					.members = tracer->engine.members,
 					.unwinder = tracer->unwinder };
-	tracer->is_watching = target_has_processes(&query->target) || query->has_stack ||
-			      has_anchors(&tracer->catalog);
-	return tracer->is_watching ? watch_start(&tracer->watch, tracer->launch.pid) : 0;
+	tracer->is_watching = !watch_start(&tracer->watch, tracer->launch.pid);
+	return tracer->is_watching ? 0 : -1;
 }
 
 // A link for each site on older kernels, and a pidfd for each process.
@@ -180,9 +183,10 @@ static int update(void *context)
 
 	pthread_mutex_lock(&tracer->lock);
 	rewrites_update(&tracer->rewrites, &tracer->catalog);
+	tracer->failure = -start_watch(tracer); // a file's new content may need one
 	if (tracer->is_watching)
 		watch_update(&tracer->watch);
-	if (!(tracer->failure = check_plan(tracer)))
+	if (!tracer->failure && !(tracer->failure = check_plan(tracer)))
 		tracer->failure = -arming_update(&tracer->arming);
 	if (!tracer->failure && !tracer->has_started &&
 	    (!tracer->launch.pid || tracer->launch.has_execed))
@@ -221,15 +225,16 @@ static bool wait_for_news(struct tracer *tracer)
 	int fds[] = { -1,	 -1,
 		      stop_fd(), tracer->wake_fd,
 		      -1,	 tracer->launch.pid ? tracer->launch.events_fd : -1 };
-	struct pollfd polled[LENGTH(fds)];
+	// With no events asked for, the output shows only that its reader has gone.
+	struct pollfd polled[LENGTH(fds) + 1] = { [LENGTH(fds)].fd = tracer->output_fd };
 	uint64_t deadline = NEVER;
 	eventfd_t ignored;
 	bool is_over;
 
 	pthread_mutex_lock(&tracer->lock);
 	remind(tracer);
-	is_over = tracer->launch.is_over ||
-		  (tracer->query->target.pids.count && !tracer->watch.processes);
+	is_over = (tracer->launch.is_over || tracer->query->target.pids.count) &&
+		  !tracer->watch.processes;
 	if (tracer->is_watching)
 		deadline = watch_wait_for(&tracer->watch, fds);
 	deadline = MIN(MIN(deadline, arming_deadline(&tracer->arming)),
@@ -244,7 +249,12 @@ static bool wait_for_news(struct tracer *tracer)
 		polled[i] = (struct pollfd){ .fd = fds[i], .events = POLLIN };
 	poll(polled, LENGTH(polled), clock_ms_until(deadline));
 	eventfd_read(tracer->wake_fd, &ignored);
-	return !stop_requested();
+	return !stop_requested() && !polled[LENGTH(fds)].revents;
+}
+
+static pid_t leaving(void *context, pid_t thread)
+{
+	return engine_take_leaving(&((struct tracer *)context)->engine, thread);
 }
 
 static void *supervise(void *context)
@@ -252,11 +262,14 @@ static void *supervise(void *context)
 	struct tracer *tracer = context;
 	struct launch *launch = &tracer->launch;
 
+	launch->arm = update;
+	launch->leaving = leaving;
+	launch->context = tracer;
 	if (launch->pid && launch_release(launch))
 		tracer->failure = EXIT_FAILURE;
 	while (!tracer->failure && wait_for_news(tracer) && !update(tracer))
 		if (launch->pid)
-			launch_continue(launch, update, tracer);
+			launch_continue(launch);
 	// A mistake in the query shows only once the command is loaded, before it has done
 	// anything.
 	if (tracer->failure && !tracer->has_started)
@@ -265,9 +278,11 @@ static void *supervise(void *context)
 	return NULL;
 }
 
-int tracer_start(struct tracer *tracer)
+int tracer_start(struct tracer *tracer, int output_fd)
 {
 	sigset_t all, before;
+
+	tracer->output_fd = output_fd;
 
 	if (update(tracer))
 		return tracer->failure;

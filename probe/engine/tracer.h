@@ -21,7 +21,7 @@ struct tracer {
 
 	pthread_t thread;
 	pthread_mutex_t lock; // over the plan, the catalog, the watch and the arming
-	int wake_fd;
+	int wake_fd, output_fd;
 	bool has_thread, is_watching, is_checked;
 	_Atomic bool has_started;
 	uint64_t reminder_ns; // when to say that a launch still lacks a probe; or 0
@@ -30,7 +30,8 @@ struct tracer {
 
 // Both return an exit status. tracer_stop and tracer_close are due either way.
 int tracer_open(struct tracer *tracer, const struct query *query);
-int tracer_start(struct tracer *tracer);
+// The run also ends when nothing reads `output_fd` any more.
+int tracer_start(struct tracer *tracer, int output_fd);
 // Makes the unwinder know each mapping made so far.
 void tracer_catch_up(struct tracer *tracer);
 // Disarms everything, and ends a launched command that still runs.

@@ -12,7 +12,7 @@ int report_open(struct report *report, const struct query *query, const struct s
 	*report = (struct report){ .query = query,
 				   .sites = sites,
 				   .slowest.most = query->slowest,
-				   .shortest_span_ns = query->over_ns,
+
 				   .last_ns = clock_now_ns() };
 	if (query->command == COMMAND_TOP && !(report->top = top_open(query)))
 		return -1;
@@ -43,8 +43,7 @@ void report_hit(struct report *report, const struct hit *hit, size_t record_size
 	if (!query_streams(report->query))
 		summary_take_hit(&report->summary, hit);
 	else if (report->slowest.most)
-		report->shortest_span_ns = MAX(report->query->over_ns,
-					       slowest_offer(&report->slowest, hit, record_size));
+		report->shortest_span_ns = slowest_offer(&report->slowest, hit, record_size);
 	else
 		write_hit(report, hit);
 }
@@ -60,7 +59,7 @@ static void write_slowest(struct report *report)
 		write_hit(report, &hit);
 	}
 	slowest_clear(&report->slowest);
-	report->shortest_span_ns = report->query->over_ns;
+	report->shortest_span_ns = 0;
 }
 
 static void account_for_losses(const struct report *report, struct totals *totals)

@@ -50,9 +50,11 @@ static void explain_gaps(struct catalog *catalog, const struct usdt_site *site,
 		if (source->arguments[i].operand.kind == OPERAND_UNREADABLE)
 			explain_once(
 				catalog,
-				xasprintf("%s:%s: arg%zu cannot be read, and shows as unknown: %s",
-					  site->provider, site->name, i,
-					  source->arguments[i].operand.why_unreadable));
+				xasprintf(
+					"%s:%s: arg%zu (%s) cannot be read, and shows as unknown: %s",
+					site->provider, site->name, i,
+					source->arguments[i].operand.text,
+					source->arguments[i].operand.why_unreadable));
 	if (site->has_more_operands)
 		explain_once(catalog, xasprintf("%s:%s: only the first %d arguments are read",
 						site->provider, site->name, USDT_OPERANDS_MAX));
@@ -202,6 +204,8 @@ static struct binary *read_binary(struct catalog *catalog, int fd, const struct 
 		if (file_is_unchanged(status, &(*other)->status) &&
 		    files_are_twins(fd, (*other)->fd))
 			return *other;
+	if (catalog->is_complete)
+		return NULL;
 	binary = xcalloc(1, sizeof *binary);
 	binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	binary->path = xstrdup(path);

@@ -1,6 +1,7 @@
 #include "target/launch.h"
 
 #include "common/stop.h"
+#include "target/maps.h"
 #include "target/resolve.h"
 
 #include <errno.h>
@@ -133,11 +134,33 @@ static void take_exit(struct launch *launch, const siginfo_t *event)
 		stop_request_by(passed_signal);
 }
 
-static int take_event(struct launch *launch, const siginfo_t *event, int (*arm)(void *context),
-		      void *context)
+// A process can have only one tracer. `held` has stopped already; its other threads must first.
+static void let_go(pid_t pid, pid_t held)
+{
+	pid_list threads = { 0 };
+
+	procfs_threads(pid, &threads);
+	vec_each(thread, &threads) {
+		siginfo_t stop = { 0 };
+
+		// A first thread that has exited would never stop.
+		if (*thread == held || (*thread == pid && process_live_thread(pid) != pid) ||
+		    ptrace(PTRACE_INTERRUPT, *thread, NULL, NULL))
+			continue;
+		waitid(P_PID, *thread, &stop, WEXITED | WNOWAIT | __WALL);
+		ptrace(PTRACE_DETACH, *thread, NULL,
+		       (long)(stop.si_status >> 8 || is_hold(*thread, stop.si_status)
+				      ? 0
+				      : stop.si_status));
+	}
+	vec_free(&threads);
+	ptrace(PTRACE_DETACH, held, NULL, NULL);
+}
+
+static int take_event(struct launch *launch, const siginfo_t *event)
 {
 	int signal = event->si_status & 0xff, cause = event->si_status >> 8;
-	pid_t thread = event->si_pid;
+	pid_t thread = event->si_pid, leaving;
 	bool is_stop = event->si_code == CLD_TRAPPED;
 	siginfo_t reaped;
 
@@ -152,14 +175,18 @@ static int take_event(struct launch *launch, const siginfo_t *event, int (*arm)(
 		return 0;
 	}
 	launch->has_execed |= cause == PTRACE_EVENT_EXEC;
-	if (arm(context))
+	if (launch->arm(launch->context))
 		return -1;
-	ptrace(cause == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT,
-	       thread, NULL, NULL);
+	if ((leaving = launch->leaving(launch->context, thread)))
+		let_go(leaving, thread);
+	else
+		ptrace(cause == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN
+								       : PTRACE_CONT,
+		       thread, NULL, NULL);
 	return 0;
 }
 
-int launch_continue(struct launch *launch, int (*arm)(void *context), void *context)
+void launch_continue(struct launch *launch)
 {
 	struct signalfd_siginfo ignored;
 
@@ -170,12 +197,9 @@ int launch_continue(struct launch *launch, int (*arm)(void *context), void *cont
 
 		launch->is_over =
 			waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0;
-		if (!event.si_pid)
+		if (!event.si_pid || take_event(launch, &event))
 			break;
-		if (take_event(launch, &event, arm, context))
-			return -1;
 	}
-	return 0;
 }
 
 void launch_end(struct launch *launch, int signal)

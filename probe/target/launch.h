@@ -5,6 +5,12 @@
 #include "query/query.h"
 
 struct launch {
+	// Set by the caller. `arm` is called while a thread that may have new code is held; if it
+	// fails, that thread stays held. `leaving` gives the pid of one that is to be let go, or 0.
+	int (*arm)(void *context);
+	pid_t (*leaving)(void *context, pid_t thread);
+	void *context;
+
 	pid_t pid;
 	int release_fd; // the child waits until this is closed
 	int events_fd;	// readable when launch_continue has work
@@ -16,8 +22,7 @@ struct launch {
 int launch_prepare(struct launch *launch, const struct target *target);
 // These two belong to one thread; when that ends, the command runs on untraced.
 int launch_release(struct launch *launch);
-// Lets each stopped thread go on, calling `arm` first where it may have new code. Stops early,
-// with that thread held, if `arm` fails.
-int launch_continue(struct launch *launch, int (*arm)(void *context), void *context);
+// Lets each stopped thread go on.
+void launch_continue(struct launch *launch);
 // Ends the command with this signal if it still runs.
 void launch_end(struct launch *launch, int signal);

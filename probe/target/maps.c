@@ -138,18 +138,19 @@ int process_refuse(pid_t pid)
 {
 	if (errno == EACCES || errno == EPERM)
 		return diag_fail("not permitted to look into process %d; run with sudo", pid);
-	return diag_fail("cannot look into process %d: %m", pid);
+	return diag_fail("cannot look into process %d: %m%s", pid,
+			 errno == EMFILE ? "; raise 'ulimit -n'" : "");
 }
 
 int process_open(pid_t pid)
 {
-	int pidfd = pidfd_open(pid, 0);
+	int pidfd = (errno = 0, pidfd_open(pid, 0));
 	char *status, *group;
 
 	if (pidfd >= 0 && process_live_thread(pid))
 		return pidfd;
-	if (pidfd >= 0 || errno == ESRCH) {
-		close_pointee(&pidfd);
+	close_pointee(&pidfd);
+	if (errno != EMFILE && (pidfd >= 0 || errno == ESRCH)) {
 		return diag_fail("no such process: %d; 'pgrep NAME' finds a pid", pid);
 	}
 	status = read_process_file(pid, "status");

@@ -98,7 +98,7 @@ struct sideband *sideband_open(void)
 	if (sideband->buffer)
 		return sideband;
 	diag_note(
-		"cannot watch for new processes and libraries: perf_event_open: %m; run with sudo");
+		"cannot watch for new processes and libraries: perf_event_open: %m; run with sudo, or with CAP_SYS_ADMIN, which Debian's kernel.perf_event_paranoid=3 asks for");
 	sideband_close(sideband);
 	return NULL;
 }

@@ -8,9 +8,9 @@
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 
-// Notices come for all processes. Once ours have been quiet for a while, we stop waking for each.
-#define QUIET_NS (2 * NS_PER_S)
-#define MUTE_NS (90 * NS_PER_MS)
+// Notices come for all processes. While only others make them, we read them by the clock.
+#define QUIET_NS NS_PER_S
+#define MUTE_NS (100 * NS_PER_MS)
 // Nothing announces a process that is moved into a cgroup.
 #define CENSUS_NS (250 * NS_PER_MS)
 
@@ -287,8 +287,12 @@ static void take_notices(struct watch *watch)
 	}
 	if (has_lost)
 		recover_from_loss(watch);
+	if (notices->count)
+		watch->last_notice_ns = now;
 	watch->muted_until_ns =
-		notices->count && now > watch->last_news_ns + QUIET_NS ? now + MUTE_NS : 0;
+		now > watch->last_news_ns + QUIET_NS && now < watch->last_notice_ns + QUIET_NS
+			? now + MUTE_NS
+			: 0;
 }
 
 void watch_update(struct watch *watch)
@@ -318,9 +322,8 @@ int watch_start(struct watch *watch, pid_t launched)
 {
 	const struct target *target = watch->target;
 
-	watch->choice = file_choice_for(target->file);
+	watch->choice = file_choice_for(target_has_processes(target) ? target->file : NULL);
 	watch->exits_fd = epoll_create1(EPOLL_CLOEXEC);
-	watch->last_news_ns = clock_now_ns();
 	if ((target->cgroup && (watch->cgroup_fd = cgroup_open(target->cgroup)) < 0) ||
 	    !(watch->sideband = sideband_open()))
 		return -1;
@@ -342,6 +345,8 @@ int watch_start(struct watch *watch, pid_t launched)
 		adopt_descendants(watch);
 	else
 		take_census(watch);
+	if (!target->follows)
+		watch->last_news_ns = 0;
 	return 0;
 }
 

@@ -43,7 +43,7 @@ struct watch {
 	struct file_choice choice;
 	struct sideband *sideband;
 	int exits_fd, cgroup_fd;
-	uint64_t last_news_ns, muted_until_ns, next_census_ns;
+	uint64_t last_notice_ns, last_news_ns, muted_until_ns, next_census_ns;
 };
 
 // `launched` is a process that is about to exec, or 0.
