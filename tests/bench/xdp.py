@@ -130,13 +130,13 @@ def run_large() -> None:
                 for expression in (USUAL_FILTER, LONG_FILTER)]
     compare([*peers(), *with_both_transports(*variants), ours("stats"), ours("stats --map shared"),
              *filtered], 500_000, 64, 1)
-    compare([*peers(), *with_both_transports(*variants)], 100_000, 1500, 1)
+    compare([*peers(), *with_both_transports(*variants)], 100_000, 1500, 3)
     # xdpdump's own program cannot attach where frames take several buffers.
     ip("link set near mtu 9000")
     ip("link set far mtu 9000")
     tcpdump = Tool("tcpdump -w", ["tcpdump", "-i", "far", "-p", "-Z", "root", "-w", "capture"],
                    on_empty_program=True)
-    compare([tcpdump, *with_both_transports(*variants)], 30_000, 9014, 1)
+    compare([tcpdump, *with_both_transports(*variants)], 30_000, 9014, 3)
 
 
 def main(arguments: list[str]) -> int:

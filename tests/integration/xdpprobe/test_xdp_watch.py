@@ -1,4 +1,7 @@
 """Watching another XDP program. Not every kernel allows fentry, so these run in the guests."""
+import ctypes
+import os
+import socket
 import struct
 import subprocess
 
@@ -59,21 +62,20 @@ def test_what_lies_past_the_first_buffer_is_never_missed_in_silence(lab):
 def test_other_devices_of_the_same_program_stay_out(lab):
     add_pair("one", "two")
     lab.install("resident")
-    pin = lab.folder / "bpffs"
-    pin.mkdir()
-    subprocess.run(["mount", "-t", "bpf", "bpf", pin], check=True)
-    subprocess.run(["bpftool", "prog", "pin", "id", str(program_on()["prog"]["id"]), pin / "it"],
-                   check=True)
-    ip(f"link set two xdpdrv pinned {pin}/it")
+    libbpf = ctypes.CDLL("libbpf.so")
+    program = libbpf.bpf_prog_get_fd_by_id(program_on()["prog"]["id"])
+    assert libbpf.bpf_xdp_attach(socket.if_nametoindex("two"), program, 0, None) == 0
     run = lab.start("stats", "--format", "json")
     send([datagram()], "one")
-    with new_namespace():  # where `far` gets the same index
+    index = socket.if_nametoindex("far")
+    with new_namespace():
         add_pair()
-        ip(f"link set far xdpdrv pinned {pin}/it")
+        assert socket.if_nametoindex("far") == index
+        assert libbpf.bpf_xdp_attach(index, program, 0, None) == 0
         send([datagram()])
+    os.close(program)
     send([datagram(size=99)])
     assert run.stop().counters() == {"XDP_PASS": (1, 99)}
-    subprocess.run(["umount", pin], check=True)
 
 
 def test_a_bond_shows_what_its_ports_receive(lab):
