@@ -224,7 +224,7 @@ int diff_main(int argc, char **argv)
 
 	while (rest && *rest)
 		take_path(&comparison, OPTION_OPERAND, *rest++);
-	if (comparison.side_count < SIDES)
+	if (!comparison.sides[LEFT].path || !comparison.sides[RIGHT].path)
 		diag_usage("diff compares two folders or lists");
 	sink_open(&comparison.sink, NULL);
 	status = open_side(&comparison.sides[LEFT]) || open_side(&comparison.sides[RIGHT]) ||

@@ -1,11 +1,12 @@
 #include "footprint/instance.h"
 
 #include "bpf/footprint.h"
+#include "common/clock.h"
 #include "common/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
 #define NAME_PREFIX "kfootprint-"
 
@@ -64,14 +65,11 @@ static int set_number(struct instance *instance, const char *file, uint64_t valu
 
 static int make_folder(struct instance *instance, size_t service)
 {
-	AUTO_CLOSE int lock = lock_instances();
-	uint32_t unique = 0;
 	char name[64];
 
-	if (getrandom(&unique, sizeof unique, 0) > 0) {
-		snprintf(name, sizeof name, NAME_PREFIX "%08x-%zu", unique, service);
-		instance->handle = tracefs_instance_create(name);
-	}
+	snprintf(name, sizeof name, NAME_PREFIX "%" PRIx64 "-%zu", clock_read_ns(CLOCK_REALTIME),
+		 service);
+	instance->handle = tracefs_instance_create(name);
 	if (!instance->handle)
 		return refuse("add to", "instances");
 	// Should kfootprint be killed, closing this file also stops the recording and frees the
@@ -86,9 +84,13 @@ int instance_create(struct instance *instance, size_t service, size_t buffer_kb)
 	// A new instance copies the global options, whatever another user has made of them.
 	static const char *const options[] = { "function-fork", "disable_on_free", "nooverwrite",
 					       "nostacktrace", "nouserstacktrace" };
+	int lock, status;
 
 	*instance = (struct instance){ .keeper = -1 };
-	if (make_folder(instance, service) || instance_switch(instance, false))
+	lock = lock_instances();
+	status = make_folder(instance, service);
+	close_pointee(&lock);
+	if (status || instance_switch(instance, false))
 		return -1;
 	for (size_t i = 0; i < LENGTH(options); i++)
 		if (set(instance, "trace_options", options[i]))
@@ -192,7 +194,7 @@ uint64_t instance_count_lost(const struct instance *instance, int cpu)
 
 void instance_destroy(struct instance *instance)
 {
-	AUTO_CLOSE int lock = -1;
+	int lock;
 
 	if (!instance->handle)
 		return;
@@ -206,6 +208,7 @@ void instance_destroy(struct instance *instance)
 		diag_note("cannot remove the ftrace instance %s: %s; the next run will",
 			  tracefs_instance_get_name(instance->handle), strerror(error));
 	}
+	close_pointee(&lock);
 	tracefs_instance_free(instance->handle);
 	instance->handle = NULL;
 }

@@ -13,10 +13,10 @@ struct readers;
 struct readers *readers_start(const struct instance *instances, const struct census *census,
 			      const struct blame_table *blame, size_t buffer_kb);
 // Returns when all that the buffers held at the call has been read.
-void readers_catch_up(struct readers *readers);
+void readers_catch_up(struct readers *all);
 // Appends the functions that the service has newly entered, each at most once for a CPU.
 // Returns how many calls since the last take were of functions that it had entered before.
-uint64_t readers_take(struct readers *readers, size_t service, address_list *addresses);
+uint64_t readers_take(struct readers *all, size_t service, address_list *addresses);
 // The service's records that overran a buffer or could not be read.
-uint64_t readers_count_lost(struct readers *readers, size_t service);
-void readers_stop(struct readers *readers);
+uint64_t readers_count_lost(struct readers *all, size_t service);
+void readers_stop(struct readers *all);

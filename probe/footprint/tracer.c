@@ -9,13 +9,13 @@
 enum { BUFFER_KB_MOST = 16 << 10, BUFFER_KB_LEAST = 2 << 10, ALL_BUFFERS_KB = 512 << 10 };
 // Muting makes the kernel walk all of its functions, which costs about as much as this many
 // records.
-enum { REPEATS_WORTH_MUTING = 20000 };
-#define MUTE_AT_LEAST_EVERY_NS NS_PER_S
+enum { REPEATS_WORTH_MUTING = 20000, PATIENCE_S_MOST = 60 };
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 struct muting {
 	name_list done, due;
-	uint64_t repeats, last_ns;
+	uint64_t repeats;
+	uint64_t last_ns, patience_ns; // a quiet service is muted too, ever more rarely
 };
 
 struct tracer {
@@ -117,6 +117,7 @@ int tracer_switch(struct tracer *tracer, bool on)
 {
 	for (size_t i = 0; i < tracer->service_count; i++) {
 		tracer->mutings[i].last_ns = clock_now_ns();
+		tracer->mutings[i].patience_ns = NS_PER_S;
 		if (instance_switch(&tracer->instances[i], on))
 			return -1;
 	}
@@ -186,6 +187,7 @@ static int mute(struct tracer *tracer, size_t service)
 	names_add_all(&muting->done, &muting->due);
 	names_free(&muting->due);
 	muting->repeats = 0;
+	muting->patience_ns = MIN(2 * muting->patience_ns, PATIENCE_S_MOST * NS_PER_S);
 	muting->last_ns = clock_now_ns();
 	return status;
 }
@@ -194,7 +196,7 @@ static bool is_muting_due(const struct muting *muting)
 {
 	return muting->due.count && muting->repeats &&
 	       (muting->repeats >= REPEATS_WORTH_MUTING ||
-		clock_now_ns() - muting->last_ns >= MUTE_AT_LEAST_EVERY_NS);
+		clock_now_ns() - muting->last_ns >= muting->patience_ns);
 }
 
 int tracer_tend(struct tracer *tracer)
