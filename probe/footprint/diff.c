@@ -173,6 +173,15 @@ static const char *counterpart(const struct side *own, const struct side *other,
 	return !own->is_folder || only_list_like(own, list) ? only_list_like(other, list) : NULL;
 }
 
+static void put_unpaired(struct sink *sink, const struct side *side, const char *list)
+{
+	char *path = xasprintf("%s/%s", side->path, list);
+
+	put_path(sink, "# ", path);
+	sink_text(sink, ": the other side has no such list\n");
+	free(path);
+}
+
 static int compare_folders(struct comparison *comparison)
 {
 	const struct side *sides = comparison->sides;
@@ -180,13 +189,11 @@ static int compare_folders(struct comparison *comparison)
 
 	for (int i = LEFT; i < SIDES; i++) {
 		vec_each(list, &sides[i].lists) {
-			const char *other = counterpart(&sides[i], &sides[!i], *list);
+			const char *name = *list, *other = counterpart(&sides[i], &sides[!i], name);
 
 			if (!other) {
-				put_path(&comparison->sink, "# ", sides[i].path);
-				put_path(&comparison->sink, "/", *list);
-				sink_text(&comparison->sink, ": the other side has no such list\n");
-			} else if (i == LEFT && compare_lists(comparison, *list, other)) {
+				put_unpaired(&comparison->sink, &sides[i], name);
+			} else if (i == LEFT && compare_lists(comparison, name, other)) {
 				return -1;
 			}
 			compared += other != NULL;
@@ -208,7 +215,8 @@ static int compare(struct comparison *comparison)
 		return compare_folders(comparison);
 	if (!folder->is_folder)
 		return compare_lists(comparison, NULL, NULL);
-	list = counterpart(file, folder, basename(file->path));
+	list = folder->lists.count == 1 ? folder->lists.items[0]
+					: counterpart(file, folder, basename(file->path));
 	if (!list)
 		return diag_fail(
 			"cannot tell which list in %s to compare with %s; name it, such as %s/%s",

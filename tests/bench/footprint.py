@@ -62,7 +62,7 @@ def start_jobs(folder: Path) -> list[Job]:
     steps = BUILD / "tests/kfootprint/steps"
     return [
         shell_job("files and memory",
-                  f"'{steps}' times=8000 read=/proc/version write={folder}/file memory"),
+                  f"'{steps}' times=5000 read=/proc/version write={folder}/file memory"),
         shell_job("fork and exec", "for i in $(seq 400); do /bin/true; done"),
         server_job("nginx", ["nginx", "-p", str(folder), "-e", "stderr", "-c", "nginx.conf"],
                    NGINX_PORT, f"ab -q -k -c 8 -n 8000 http://127.0.0.1:{NGINX_PORT}/"),
