@@ -21,7 +21,9 @@ def runs():
         for variant, modes in MODES.items():
             in_guests = variant == "plain" or re.search(VARIANTS_IN_GUESTS.get(variant, "^$"), name)
             marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)
-            for mode in ["launched"] if "launch only" in header else modes:
+            # See test_hits_that_an_lld_semaphore_may_miss_are_announced.
+            only_launched = "launch only" in header or (name, variant) == ("exec_chain", "lld")
+            for mode in ["launched"] if only_launched else modes:
                 yield pytest.param(name, variant, mode, marks=marks, id=f"{name}-{variant}-{mode}")
 
 
@@ -60,3 +62,10 @@ def test_case(lab, name, variant, mode):
                 values[index] = None
     assert tracer.values == wanted
     assert not [hit["truncated"] for hit in hits if "truncated" in hit]
+
+
+def test_hits_that_an_lld_semaphore_may_miss_are_announced(lab):
+    """After an exec, such a semaphore can be raised only once the program has begun to run."""
+    lab.copy(BUILD / "tests/cases/lld/exec_chain/case")
+    tracer, _ = attached(lab, "demo:hit")
+    assert tracer.numbers == [1, 2, 3] or "lld" in tracer.err

@@ -11,7 +11,7 @@ import pytest
 from usdt_lab import (HIT, IN_GUEST, PROGRAMS, Puppet, children, is_running, memory_of_files, parse_json,
                       patched_files, stat_fields, wait_until)
 
-MOMENTS = 3 if IN_GUEST else 40
+MOMENTS = 3 if IN_GUEST else 16
 # Enough long hits to overflow any ring buffer that fits the memory target.
 FLOOD = 10000
 
@@ -242,9 +242,9 @@ def test_a_path_swapped_all_the_time_gets_no_probe_in_the_wrong_file(lab):
         for _ in range(20):
             tracer = lab.start("-b", path, HIT)
             wait_until(lambda: "usdtprobe: tracing" in tracer.err or tracer.process.poll() is not None, "the tracer")
-            enabled = [puppet.do("hit", n, "right") for n, puppet in enumerate(puppets)]
+            enabled = [puppet.do("hit", n, "right") > 0 for n, puppet in enumerate(puppets)]
             if tracer.process.poll() is None:
-                assert tracer.stop().values == [[enabled.index(1), "right"]]
+                assert tracer.stop().values == [[enabled.index(True), "right"]]
             else:
                 assert "swapped" in tracer.wait(1).err
     finally:

@@ -155,10 +155,10 @@ def test_a_probe_that_never_appears_is_reported(lab):
     assert "hti" in tracer.err and "demo:hit" in tracer.err
 
 
-def test_a_launched_command_may_itself_use_ptrace(lab):
-    inner = [USDTPROBE, "-o", "inner", "two-words", "--", lab.program, "words 1", "hit 2"]
-    assert lab.run("demo:hit", "--", *inner).numbers == [2]
-    assert "arg0=1" in (lab.folder / "inner").read_text()
+@pytest.mark.host
+def test_a_launch_under_ptrace_is_refused_with_a_way_out(lab):
+    tracer = lab.run("demo:hit", "--", USDTPROBE, "two-words", "--", lab.program, status=1)
+    assert "ptrace" in tracer.err and "-F -p" in tracer.err and tracer.process.stdout.read() == b""
 
 
 def test_a_set_user_id_command_keeps_its_effect(lab):

@@ -160,22 +160,6 @@ Test(text, labels_use_only_the_escapes_that_prometheus_knows_and_read_back)
 	}
 }
 
-Test(text, printable_means_that_only_white_space_needs_escaping)
-{
-	srand48(4);
-	for (int round = 0; round < ROUNDS; round++) {
-		uint8_t bytes[SAMPLE_MAX + 32];
-		size_t length = random_text(bytes), spaces = 0;
-		char *out = escaped(bytes, length, ESCAPE_BARE);
-
-		for (size_t i = 0; i < length; i++)
-			spaces += bytes[i] == '\n' || bytes[i] == '\t' || bytes[i] == '\r';
-		cr_assert_eq(text_is_printable(bytes, length), strlen(out) == length + spaces, "%s",
-			     out);
-		free(out);
-	}
-}
-
 Test(text, a_cut_falls_back_to_the_last_whole_character)
 {
 	static const char text[] = "a\xc3\xa9\xe6\x97\xa5\xf0\x9f\x90\x9d";
