@@ -12,8 +12,8 @@ ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
 
 
 def run(*command, status=0, **settings):
-    settings = {"env": ENVIRONMENT, "stdin": subprocess.DEVNULL, **settings}
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=200, **settings)
+    settings = {"env": ENVIRONMENT, "stdin": subprocess.DEVNULL, "timeout": 60, **settings}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **settings)
     assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done
 

@@ -40,7 +40,7 @@ def made(tmp_path_factory):
     write_script(folder / "cc", f'echo "$*" >>{folder}/cc.log; exec gcc "$@"')
     done = run("make", f"-j{os.cpu_count()}", f"CC={folder}/cc", *map("=".join, FLAGS.items()),
                f"DESTDIR={folder / STAGE}", "PREFIX=/opt/probes", "install", "deb", "static",
-               cwd=clone, umask=0o077)
+               cwd=clone, umask=0o077, timeout=230)
     assert "warning" not in done.stderr
     assert run("git", "status", "--porcelain", cwd=clone).stdout == ""
     (package,) = clone.glob("build/usdtprobe_*.deb")
@@ -109,7 +109,7 @@ def test_the_tools_run_without_the_checkout(made, build, tmp_path, place):
         finally:
             sample.kill()
     assert re.search(r"^true +[1-9]", run(tools / "kfootprint", "--syscalls", "--", "true", cwd="/").stdout, re.M)
-    packets = run("unshare", "--net", "sh", "-ec", 'ip link add a type veth peer b; exec "$0" stats --dev a -d 10ms',
+    packets = run("unshare", "--net", "sh", "-ec", 'ip link add v0 type veth peer v1; exec "$0" stats --dev v0 -d 10ms',
                   tools / "xdpprobe", cwd="/")
     assert "XDP_PASS" in packets.stdout
     assert run(tools / "bpftetris", "--version", cwd="/").stdout.startswith("bpftetris ")
@@ -154,7 +154,8 @@ def test_static_traces_with_a_stack(empty):
 
 
 def test_static_traces_a_tracepoint(empty):
-    assert empty.first_hit("tracepoint:sched:sched_process_exec")["args"]["filename"] == "/sample"
+    hit = empty.first_hit("tracepoint:raw_syscalls:sys_enter")
+    assert hit["comm"] == "sample" and list(hit["args"])[0] == "id"
 
 
 def test_static_finds_nothing_amiss(empty):
