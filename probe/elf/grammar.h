@@ -21,6 +21,7 @@ struct quantity {
 
 enum x86_syntax { X86_SYNTAX_UNKNOWN, X86_SYNTAX_ATT, X86_SYNTAX_INTEL };
 
+struct image;
 struct symbols;
 
 struct operand_context {
@@ -33,6 +34,7 @@ struct operand_context {
 	const char *(*resolve)(struct symbols *symbols, const char *name, size_t length,
 			       enum symbol_use use, uint64_t site_address, struct quantity *result);
 	struct symbols *symbols;
+	const struct image *image; // or NULL
 };
 
 static inline bool machine_is_known(int machine)

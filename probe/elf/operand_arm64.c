@@ -1,5 +1,6 @@
 // Operands of arm64: registers, constants and [base, offset] in all its forms.
 #include "common/memory.h"
+#include "elf/arm64_code.h"
 #include "elf/grammar.h"
 
 // Words of pt_regs: x0 to x30, then these.
@@ -67,15 +68,41 @@ static void parse_extension(struct scanner *scanner, struct operand *operand)
 		operand->scale_shift = shift.number;
 }
 
+// gcc reaches a file's variables through labels such as .LANCHOR0, which the linker drops. For
+// these, and for a symbol that is stripped or has namesakes, the code may show the low bits.
+static struct quantity scan_symbol_or_ask_code(struct scanner *scanner,
+					       const struct operand *operand)
+{
+	const struct operand_context *context = scanner->context;
+	size_t length = scan_word_length(scanner);
+	const char *end = scanner->at + length;
+	bool may_ask = context->image && length && *end == ']';
+	struct quantity address = scan_expression(scanner);
+	int offset = may_ask && scanner->failure
+			     ? arm64_offset_in_page(context->image, context->site_address,
+						    operand->base.number, operand->size)
+			     : -1;
+
+	if (offset < 0)
+		return address;
+	scanner->failure = NULL;
+	scanner->at = end;
+	return (struct quantity){ offset, 0 };
+}
+
 // ":lo12:symbol+4" completes the page that the base register holds. Loading moves whole pages.
-static struct quantity scan_low_bits(struct scanner *scanner)
+static struct quantity scan_low_bits(struct scanner *scanner, const struct operand *operand)
 {
 	if (scan_accept_word(scanner, "tprel_lo12_nc") || scan_accept_word(scanner, "tprel_lo12"))
 		scanner->use = SYMBOL_THREAD_OFFSET;
 	else if (!scan_accept_word(scanner, "lo12"))
 		scan_fail(scanner, "only the dynamic linker knows where it is");
 	scan_expect(scanner, ':');
-	return (struct quantity){ scan_expression(scanner).number & LOW_12_BITS, 0 };
+
+	struct quantity address = scanner->use == SYMBOL_ADDRESS
+					  ? scan_symbol_or_ask_code(scanner, operand)
+					  : scan_expression(scanner);
+	return (struct quantity){ address.number & LOW_12_BITS, 0 };
 }
 
 static void parse_memory(struct scanner *scanner, struct operand *operand)
@@ -87,7 +114,7 @@ static void parse_memory(struct scanner *scanner, struct operand *operand)
 		if (!accept_register(scanner, &operand->index)) {
 			scan_accept(scanner, '#');
 			operand_add(scanner, operand,
-				    scan_accept(scanner, ':') ? scan_low_bits(scanner)
+				    scan_accept(scanner, ':') ? scan_low_bits(scanner, operand)
 							      : scan_expression(scanner));
 		} else if (scan_accept(scanner, ',')) {
 			parse_extension(scanner, operand);

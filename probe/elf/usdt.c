@@ -255,6 +255,7 @@ void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
 		.is_from_gcc = file->reader->image.is_from_gcc,
 		.resolve = symbols_resolve,
 		.symbols = file->reader->symbols,
+		.image = &file->reader->image,
 	};
 
 	for (size_t i = 0; i < site->operand_count; i++) {

@@ -22,7 +22,7 @@ __asm__(".pushsection .data\n"
 	"image: .incbin \"blank.bin\"\n"
 	"image_end:\n"
 	".popsection");
-extern char image[], image_end[];
+__attribute__((visibility("hidden"))) extern char image[], image_end[];
 
 int main(void)
 {
