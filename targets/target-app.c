@@ -39,6 +39,8 @@ struct operation {
 	uint64_t id, end_ns;
 };
 
+static _Atomic uint64_t finished;
+
 static void take_option(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
@@ -74,6 +76,7 @@ static void *finish(void *argument)
 	sleep_until(operation->end_ns);
 	operation_end(operation->id, output);
 	free(operation);
+	finished++;
 	return NULL;
 }
 
@@ -116,6 +119,7 @@ int main(int argc, char **argv)
 		sleep_until(start_ns + i * (NS_PER_S / settings.rate));
 		begin(&settings, i, &worker);
 	}
-	// The process ends with its last operation.
-	pthread_exit(NULL);
+	while (finished < settings.count)
+		sleep_until(clock_now_ns() + NS_PER_MS);
+	return 0;
 }

@@ -287,3 +287,11 @@ def test_a_thousand_processes(lab):
     puppet.do("brood", 1000)
     puppet.do("hit")
     assert len(tracer.stop().counts) == 1001 and by_pid.stop().counts == {"demo:hit": 1}
+
+
+def test_hits_right_after_the_main_threads_exit_are_shown_or_their_loss_is_announced(lab):
+    puppet = lab.puppet()
+    tracer = lab.trace("-p", puppet.pid, "tick")
+    puppet.send("thread 1\nticks 100")
+    puppet.finish()
+    assert tracer.wait().numbers == list(range(100)) or "missed" in tracer.err

@@ -68,4 +68,4 @@ def test_hits_that_an_lld_semaphore_may_miss_are_announced(lab):
     """After an exec, such a semaphore can be raised only once the program has begun to run."""
     lab.copy(BUILD / "tests/cases/lld/exec_chain/case")
     tracer, _ = attached(lab, "demo:hit")
-    assert tracer.numbers == [1, 2, 3] or "lld" in tracer.err
+    assert tracer.numbers == [1, 2, 3] or "may be missed" in tracer.err
