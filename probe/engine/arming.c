@@ -16,7 +16,7 @@ struct armed_file {
 	struct binary *binary;
 	unsigned version;
 	fd_list links, anchor_links;
-	bool is_wide;
+	bool is_wide, has_waited;
 	uint64_t unsettled_since_ns; // while its anchors wait; else 0
 };
 
@@ -151,6 +151,7 @@ static int arm_anchors(struct arming *arming, const struct process *process,
 	if (process->remapped == file->binary || process->has_execed) {
 		uprobe_detach(&file->anchor_links);
 		file->unsettled_since_ns = now;
+		file->has_waited = true;
 	}
 	if (!file->unsettled_since_ns)
 		return 0;
@@ -159,10 +160,18 @@ static int arm_anchors(struct arming *arming, const struct process *process,
 		file->unsettled_since_ns = 0;
 	} else {
 		arming->unsettled_count++;
+		file->has_waited = true;
 		arming->retry_ns =
 			MIN(arming->retry_ns, now + (now - file->unsettled_since_ns) / 2);
 	}
 	maps_free(&maps);
+	if (is_ready && file->has_waited && !arming->watch->target->command &&
+	    !arming->has_explained_delay) {
+		arming->has_explained_delay = true;
+		diag_note(
+			"hits just after %s is loaded may be missed, as its layout keeps the kernel from raising semaphores sooner; launch it with --, or link it with -z separate-loadable-segments",
+			file->binary->path);
+	}
 	return is_ready ? attach(arming, file->binary, &file->binary->anchors, maps.thread, NOBODY,
 				 &file->anchor_links)
 			: 0;

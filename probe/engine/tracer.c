@@ -111,13 +111,19 @@ static int start_watch(struct tracer *tracer)
 }
 
 // A link for each site on older kernels, and a pidfd for each process.
-static void raise_file_limit(void)
+static int raise_file_limit(void)
 {
+	enum { FILES_NEEDED = 64 };
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_max < FILES_NEEDED
+		       ? diag_fail(
+				 "too few open files are allowed; raise 'ulimit -n' to %d or more",
+				 FILES_NEEDED)
+		       : 0;
 }
 
 int tracer_open(struct tracer *tracer, const struct query *query)
@@ -148,8 +154,7 @@ int tracer_open(struct tracer *tracer, const struct query *query)
 		return status;
 	if (target->command && launch_prepare(&tracer->launch, target))
 		return EXIT_FAILURE;
-	raise_file_limit();
-	if (engine_open(&tracer->engine, query) ||
+	if (raise_file_limit() || engine_open(&tracer->engine, query) ||
 	    (query_has_source(query, true) && tracepoints_each(query, add_tracepoint, tracer)) ||
 	    start_watch(tracer))
 		return tracer->failure ?: EXIT_FAILURE;
@@ -303,6 +308,8 @@ void tracer_stop(struct tracer *tracer)
 	if (tracer->has_thread)
 		pthread_join(tracer->thread, NULL);
 	tracer->has_thread = false;
+	if (tracer->is_watching) // for what the last notices say of children
+		watch_update(&tracer->watch);
 	arming_remove_all(&tracer->arming);
 	launch_end(&tracer->launch, tracer->has_started ? SIGTERM : SIGKILL);
 	if (!tracer->failure && tracer->launch.pid && !tracer->has_started)

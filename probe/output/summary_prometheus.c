@@ -103,22 +103,17 @@ static void start_family(struct sink *sink, const char *family, const char *type
 	sink_printf(sink, "# HELP %s %s\n# TYPE %s %s\n", family, help, family, type);
 }
 
-// Every row has the same bounds, a power of two apart, so that rows can be added up.
+// The bounds are fixed, a power of two apart, so that rows, runs and machines can be added up:
+// from 1 microsecond to 2 minutes, or from 0 to 2^40.
 static void write_histograms(struct sink *sink, const struct summary_view *view)
 {
 	const struct query *query = view->query;
 	bool is_time = query->command == COMMAND_LATENCY;
 	const char *family = is_time ? "usdtprobe_latency_seconds" : "usdtprobe_value";
-	int first = INT16_MAX, last = INT16_MIN;
+	int first = is_time ? 10 : 0, last = is_time ? 37 : 40;
 
 	start_family(sink, family, "histogram",
 		     is_time ? "Time from START to END." : "Values of --of.");
-	vec_each(row, &view->rows) {
-		first = MIN(first, histogram_group((*row)->buckets.items[0].index, BUCKET_BITS));
-		last = MAX(last,
-			   histogram_group((*row)->buckets.items[(*row)->buckets.count - 1].index,
-					   BUCKET_BITS));
-	}
 	vec_each(each, &view->rows) {
 		const struct summary_row *row = *each;
 		size_t next = 0;
@@ -128,7 +123,7 @@ static void write_histograms(struct sink *sink, const struct summary_view *view)
 			wide_int low, high;
 
 			while (next < row->buckets.count &&
-			       histogram_group(row->buckets.items[next].index, BUCKET_BITS) ==
+			       histogram_group(row->buckets.items[next].index, BUCKET_BITS) <=
 				       group)
 				count += row->buckets.items[next++].count;
 			histogram_group_range(group, BUCKET_BITS, &low, &high);

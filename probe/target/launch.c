@@ -216,4 +216,5 @@ void launch_end(struct launch *launch, int signal)
 			  launch->pid);
 	else if (event.si_status != signal || event.si_code == CLD_EXITED)
 		take_exit(launch, &event);
+	launch->is_reaped = true;
 }

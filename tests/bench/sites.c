@@ -1,0 +1,14 @@
+// 5,000 probe sites, each fired once after a line on stdin.
+#include <stdio.h>
+#include <sys/sdt.h>
+
+#define TEN(what) what what what what what what what what what what
+#define SITE DTRACE_PROBE2(many, site, __COUNTER__, value);
+
+int main(void)
+{
+	int value = getchar();
+
+	TEN(TEN(TEN(SITE SITE SITE SITE SITE)))
+	return 0;
+}
