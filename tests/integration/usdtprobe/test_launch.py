@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from usdt_lab import HIT, NOBODY, PROGRAMS, USDTPROBE, is_running, memory_of_files, stat_fields, wait_until
+from usdt_lab import (AS_NOBODY, HIT, NOBODY, PROGRAMS, USDTPROBE, is_running, memory_of_files, stat_fields,
+                      wait_until)
 
 
 def in_shell(lab, script, *options, **settings):
@@ -164,7 +165,7 @@ def test_a_launch_under_ptrace_is_refused_with_a_way_out(lab):
 def test_a_set_user_id_command_keeps_its_effect(lab):
     program = lab.copy("/usr/bin/id")
     program.chmod(0o4755)
-    assert in_shell(lab, f"{program} -u", "--user", "nobody") == "0\n"
+    assert in_shell(lab, f"{program} -u", "--user", "nobody") == lab.shell(f"{program} -u", AS_NOBODY)
 
 
 def test_signals_between_the_commands_processes_arrive(lab):
