@@ -53,7 +53,8 @@ def server_job(name: str, server: list[str], port: int, client: str) -> Job:
         with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             break
         time.sleep(0.1)
-    return Job(name, process, lambda: subprocess.run(client.split(), check=True, capture_output=True))
+    return Job(name, process,
+               lambda: subprocess.run(client.split(), check=True, capture_output=True))
 
 
 def start_jobs(folder: Path) -> list[Job]:
@@ -66,7 +67,8 @@ def start_jobs(folder: Path) -> list[Job]:
         shell_job("fork and exec", "for i in $(seq 400); do /bin/true; done"),
         server_job("nginx", ["nginx", "-p", str(folder), "-e", "stderr", "-c", "nginx.conf"],
                    NGINX_PORT, f"ab -q -k -c 8 -n 8000 http://127.0.0.1:{NGINX_PORT}/"),
-        server_job("Redis", ["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", str(folder)],
+        server_job("Redis",
+                   ["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", str(folder)],
                    REDIS_PORT, "redis-benchmark -q -c 8 -n 10000 -t set,get"),
     ]
 
@@ -133,4 +135,5 @@ def measure_in_both_guests() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not (measure_in_guest() if "USDTPROBE_GUEST" in os.environ else measure_in_both_guests()))
+    measure = measure_in_guest if "USDTPROBE_GUEST" in os.environ else measure_in_both_guests
+    sys.exit(not measure())

@@ -4,7 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
-CALL = re.compile(r"^ *\d+\) +\S+-(\d+) +\| +(\S+) +\|[^|]*\|( +)(?:\}|([\w.]+)(?: \[\w+\])?\(\)( \{)?)")
+CALL = re.compile(r"^ *\d+\) +\S+-(\d+) +\| +(\S+) +\|[^|]*\|( +)"
+                  r"(?:\}|([\w.]+)(?: \[\w+\])?\(\)( \{)?)")
 # Everything nested in these is an interrupt's.
 INTERRUPT_ROOTS = re.compile(r"irq_enter_rcu|irq_exit_rcu|do_softirq|handle_softirqs|__sysvec_")
 

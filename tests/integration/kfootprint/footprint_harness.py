@@ -111,7 +111,8 @@ def as_nobody(*capabilities):
     listed = ",".join(["-all", *(f"+{name}" for name in capabilities)])
     # The checkout may lie where that user cannot reach it.
     return ["sh", "-c", 'exec 9<"$1"; shift; exec setpriv --reuid=65534 --regid=65534 '
-            f'--clear-groups --inh-caps={listed} --ambient-caps={listed} /proc/self/fd/9 "$@"', "sh"]
+            f'--clear-groups --inh-caps={listed} --ambient-caps={listed} /proc/self/fd/9 "$@"',
+            "sh"]
 
 
 class Result:

@@ -20,7 +20,7 @@ uwsgi_temp_path .; scgi_temp_path .; server { listen 127.0.0.1:18080; root .; } 
 
 # What function_graph shows outside interrupts and kfootprint leaves out, and why.
 EXPLAINED = {
-    r"syscall_trace_enter|syscall_exit_work": "the slow path that kfootprint's own tracepoint opens",
+    r"syscall_trace_enter|syscall_exit_work": "the slow path that kfootprint's tracepoint opens",
     r"__traceiter_": "runs the hooks that the two tracers put on a tracepoint",
     r"raw_irqentry_exit_cond_resched|preempt_schedule_irq": "the last step of an interrupt's exit",
 }
@@ -206,7 +206,8 @@ def test_killed_run_is_cleared_by_the_next(tracing, tmp_path):
 
 
 def test_losses_are_reported(tmp_path):
-    with cgroup() as group, steps("wait", f"write={group}/cgroup.procs", "getsid", "wait") as joiner, \
+    with cgroup() as group, \
+            steps("wait", f"write={group}/cgroup.procs", "getsid", "wait") as joiner, \
             steps("wait", "thread", "exec", "wait") as usurper, \
             steps("wait", "read=/proc/version", "fork", "wait") as busy, \
             measuring("--buffer-kb", 8, "-o", tmp_path, f"busy={busy.pid}", f"group={group}",

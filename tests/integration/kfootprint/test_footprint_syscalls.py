@@ -29,7 +29,8 @@ def is_running(pid):
 
 @pytest.mark.parametrize("command", [
     [STEPS, "udp", "memory", "fork", "getsid", "exec", "orphan", "read=/proc/version"],
-    pytest.param(["/bin/sh", "-c", "ls -l /usr >/dev/null; sort /etc/passwd >/dev/null"], marks=host),
+    pytest.param(["/bin/sh", "-c", "ls -l /usr >/dev/null; sort /etc/passwd >/dev/null"],
+                 marks=host),
 ])
 def test_system_calls_agree_with_strace(tmp_path, command):
     subprocess.run(words("strace", "-f", "-o", tmp_path / "strace", *command), check=True)
@@ -50,7 +51,8 @@ def test_services_are_kept_apart_and_nest(tmp_path):
             run.stop()
     result = Result(tmp_path)
     marks = {"getsid", "sched_yield", "getpgid", "sendto"}
-    assert result.syscalls("child") & marks == result.syscalls("family") & marks == {"getsid", "sched_yield"}
+    assert result.syscalls("child") & marks == {"getsid", "sched_yield"}
+    assert result.syscalls("family") & marks == {"getsid", "sched_yield"}
     assert result.syscalls("inner") & marks == result.syscalls("outer") & marks == {"getpgid"}
     assert result.tree("family") == ["steps", "  steps", "    steps"]
     assert result.tree("child") == ["steps", "  steps"]
@@ -96,10 +98,12 @@ def test_function_mode_without_ftrace_points_to_syscalls(tmp_path):
 
 @host
 def test_summary_and_table(tmp_path):
-    result = measure(tmp_path / "new/folder", "--", "sh", "-c", "cat /dev/null; exit 3", '"\n', status=3)
+    result = measure(tmp_path / "new/folder", "--", "sh", "-c", "cat /dev/null; exit 3", '"\n',
+                     status=3)
     summary, count = result.summary, len(result.syscalls("sh"))
     assert sorted(os.listdir(result.folder)) == ["summary.json", "syscalls_sh.list", "tree_sh.txt"]
-    assert (summary["version"], summary["mode"], summary["kernel"]) == (1, "syscalls", os.uname().release)
+    assert (summary["version"], summary["mode"]) == (1, "syscalls")
+    assert summary["kernel"] == os.uname().release
     assert (summary["complete"], summary["lost"], summary["command"][-1]) == (True, 0, '"\n')
     assert summary["runs"] == [{"duration_ns": summary["duration_ns"], "ended_by": "exit",
                                 "load_status": None, "command_status": 3}]
@@ -115,7 +119,7 @@ def test_repeat_gives_spread_and_union(tmp_path):
     result = measure(tmp_path, "--repeat", 3, "--", "sh", "-c", script, STEPS, tmp_path / "mark")
     runs = [Result(tmp_path / f"repeat_{number}").syscalls("sh") for number in (1, 2, 3)]
     counts = [len(run) for run in runs]
-    assert [("getpgid" in run, "getsid" in run) for run in runs] == [(True, False), (False, True), (False, True)]
+    assert [run & {"getpgid", "getsid"} for run in runs] == [{"getpgid"}, {"getsid"}, {"getsid"}]
     assert result.syscalls("sh") == set.union(*runs)
     assert result.service("sh")["syscalls"] == {
         "union": len(set.union(*runs)), "in_every_run": len(set.intersection(*runs)),
@@ -158,7 +162,8 @@ def test_ends_what_it_started_and_nothing_else(tmp_path):
 @host
 def test_run_ends_with_its_services_or_its_time(tmp_path):
     with steps("wait", "orphan", "wait", "getsid") as program:
-        assert measure(tmp_path / "timed", "-d", "50ms", f"a={program.pid}").summary["runs"][0]["ended_by"] == "duration"
+        timed = measure(tmp_path / "timed", "-d", "50ms", f"a={program.pid}")
+        assert timed.summary["runs"][0]["ended_by"] == "duration"
         with measuring("--syscalls", "-o", tmp_path, f"a={program.pid}") as run:
             program.advance()
             program.process.wait()
@@ -192,11 +197,13 @@ def test_replaced_cgroup_is_a_loss(tmp_path):
 
 @host
 def test_result_is_never_overwritten(tmp_path):
-    with steps("wait") as program, measuring("--syscalls", "-o", tmp_path, f"a={program.pid}") as run:
+    with steps("wait") as program, \
+            measuring("--syscalls", "-o", tmp_path, f"a={program.pid}") as run:
         assert "another run" in measure(tmp_path, "--", "true", status=1).messages
         run.stop()
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert "never overwritten" in measure(tmp_path, "--", "touch", tmp_path / "ran", status=1).messages
+    refused = measure(tmp_path, "--", "touch", tmp_path / "ran", status=1)
+    assert "never overwritten" in refused.messages
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
