@@ -7,7 +7,7 @@ arm64_make = sysroot=$$(tests/vm/fetch-root $$(grep -e '-dev$$' packages/build.t
 	flags="--sysroot=$$sysroot -idirafter $$sysroot/usr/include/aarch64-linux-gnu" && \
 	PKG_CONFIG_SYSROOT_DIR=$$sysroot PKG_CONFIG_PATH= \
 	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$$sysroot/usr/share/pkgconfig \
-	COMPILER_PATH=$(abspath $(ARM64_BUILD)/linkers) \
+	COMPILER_PATH=$$(realpath -m $(ARM64_BUILD)/linkers) \
 	$(MAKE) $(PARALLEL) BUILD=$(ARM64_BUILD) CC="aarch64-linux-gnu-gcc $$flags" \
 		CLANG="$(CLANG) $$flags" CASE_FLAGS="$$flags"
 

@@ -30,9 +30,10 @@ start_apt() {
 		deb $key $mirror $2 main
 		deb $key $mirror-security $2-security main
 	END
-	apt_options=(-o "Dir::State=$1" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1"
-		-o "Dir::Etc::SourceList=$1/sources.list" -o "Dir::Etc::SourceParts=$1/none"
-		-o "Dir::Etc::PreferencesParts=$1/none"
+	echo '#clear APT::Update;' >"$1/apt.conf" # the machine's hooks are for its own lists
+	apt_options=(-c "$1/apt.conf" -o "Dir::State=$1" -o "Dir::State::status=$1/status"
+		-o "Dir::Cache=$1" -o "Dir::Etc::SourceList=$1/sources.list"
+		-o "Dir::Etc::SourceParts=$1/none" -o "Dir::Etc::PreferencesParts=$1/none"
 		-o "APT::Architecture=$3" -o "APT::Architectures=$3"
 		-o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none -o Acquire::Retries=3)
 	apt-get "${apt_options[@]}" -qq update
