@@ -11,7 +11,7 @@ PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DBUILD_DIR='
 	-I. -Iprobe -pthread $(WARNINGS) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I libtracefs 2>/dev/null))
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-protector \
-	-fdebug-prefix-map=$(CURDIR)=. -D__TARGET_$(ARCH) -I. \
+	-fdebug-compilation-dir=. -D__TARGET_$(ARCH) -I. \
 	-idirafter /usr/include/$(ARCH)-linux-gnu $(WARNINGS)
 
 # A program is its folders under probe/, its BPF objects and its libraries.

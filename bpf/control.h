@@ -15,6 +15,14 @@ enum action { ACTION_STREAM, ACTION_COUNT, ACTION_HISTOGRAM };
 
 enum { PIDS_MAX = 1 << 22, SPAN_PIECE_MAX = 208, TEXT_PAGE = 4096, KEY_TAIL_MAX = 1 << 20 };
 
+// Where the running kernel keeps things, from its BTF.
+struct kernel_offsets {
+	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_blocked, task_ptrace,
+		task_fs_base, task_tls;
+	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
+	__u32 vma_start, vma_flags, vma_file, vma_page_offset;
+};
+
 // Constant from the load on, so the verifier removes what a run does not use.
 struct settings {
 	__u64 seeds[2]; // odd
@@ -27,26 +35,19 @@ struct settings {
 	__u32 record_room; // no field starts past it
 	__u32 slot_count;
 	__u32 span_piece_size;
+	struct kernel_offsets offsets;
 	__u8 scope, action;
 	__u8 has_key, has_value, has_stack, has_expressions, guesses, pairs, pairs_by_key,
 		keys_by_process;
 };
 
-// Where the running kernel keeps things, from its BTF.
-struct kernel_offsets {
-	__u32 task_tgid, task_leader, task_pid, task_blocked, task_ptrace, task_fs_base, task_tls;
-	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
-	__u32 vma_start, vma_flags, vma_file, vma_page_offset;
-};
-
 #define OWN_CACHE_LINE __attribute__((aligned(64)))
 
-struct control {
+struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 is_stopped;
 	__u32 table; // which of the two takes new counts
 	__u32 holds_at_mprotect;
 	__u64 shortest_span_ns; // that could still be among the slowest
-	struct kernel_offsets offsets;
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	OWN_CACHE_LINE __u64 tickets; // toward the limit
 	__u64 hits_without_slot;
@@ -87,6 +88,7 @@ struct slot {
 	__u32 pid, tid, fate;
 	__u32 at, other_at, retry_at, retry_other_at; // for loops over texts
 	__u64 hash[2], pair[2];
+	__u64 tail_address, tail_length; // of a key that was cut; a string's length is 0
 	__u64 registers[REGISTER_COUNT];
 	__u8 is_unknown[REGISTER_COUNT];
 	struct span span;

@@ -14,9 +14,17 @@ enum {
 
 enum { STEPS_MAX = 1 << 17, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 
+// The handler picks by ranges, so the order matters. A step that appends a text to the record
+// gives its place there.
 enum step_op {
-	OP_SUM,	    // a + (b << detail) + immediate
-	OP_LOAD,    // from that sum
+	OP_SUM,	   // a + (b << detail) + immediate
+	OP_LOAD,   // from that sum
+	OP_STRING, // appends the one at a, of at most `immediate` bytes
+	OP_GUESS,  // the same if it is printable; detail and immediate remember the last verdict
+	OP_SKIP_IF_FALSE, // `detail` steps
+	OP_SKIP_IF_TRUE,
+	OP_FILTER, // ends the hit unless a is true
+
 	OP_UNKNOWN, // gives an unknown value
 	OP_PID,
 	OP_TID,
@@ -25,21 +33,14 @@ enum step_op {
 	OP_THREAD_BASE,	   // a + %fs's base
 	OP_THREAD_BASE_32, // a + %gs's base in an i386 program
 
-	// These append a text to the record, and give its place there.
-	OP_STRING, // at a, of at most `immediate` bytes
-	OP_BYTES,  // at a, b bytes
-	OP_GUESS,  // at a, if that is printable; detail and immediate remember the last verdict
+	OP_BYTES, // appends b bytes from a
 	OP_COMM,
-	OP_LITERAL, // `detail` bytes at `immediate` in the constants
+	OP_LITERAL, // appends `detail` bytes from `immediate` in the constants
 
 	// These take their texts off the record again.
 	OP_SAME_TEXT, // a and b
 	OP_GLOB,      // a against `detail` glob_elements at `immediate` in the constants
-
-	OP_SKIP_IF_FALSE, // `detail` steps
-	OP_SKIP_IF_TRUE,
-	OP_FILTER, // ends the hit unless a is true
-	OP_PAIR,   // what the record holds so far pairs a START with its END; empties the record
+	OP_PAIR,      // all that is there, which pairs a START with its END
 
 	// From here on: a OP (b + immediate), as arithmetic.h computes it.
 	OP_BOTH,

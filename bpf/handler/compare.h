@@ -13,21 +13,22 @@ static __always_inline void mix_word(__u64 hash[2], __u64 word)
 	hash[1] = second ^ second >> 31;
 }
 
-static long mix_words(__u32 round, struct work *work)
+// Up to four words from slot->at on.
+static __always_inline long mix_words(const struct work *work)
 {
 	struct slot *slot = work->slot;
-	__u64 *words = record_at(work, slot->at), left = slot->other_at - slot->at;
+	__u64 *words = record_at(work, slot->at), left = slot->cursor - slot->at;
 
+	for (__u64 i = 0; i < 4 && i * sizeof *words < left; i++)
+		mix_word(slot->hash, words[i]);
+	slot->at += 4 * sizeof *words;
+	return left > 4 * sizeof *words ? LOOP_ON : LOOP_DONE;
+}
+
+static long mix_more_words(__u32 round, struct work *work)
+{
 	(void)round;
-	if (left < 4 * sizeof *words) {
-		mix_word(slot->hash, words[0]);
-		slot->at += sizeof *words;
-	} else {
-		for (int i = 0; i < 4; i++)
-			mix_word(slot->hash, words[i]);
-		slot->at += 4 * sizeof *words;
-	}
-	return slot->at < slot->other_at ? LOOP_ON : LOOP_DONE;
+	return mix_words(work) == LOOP_DONE ? LOOP_DONE : mix_words(work);
 }
 
 // Mixes the record from `start` to its end into slot->hash.
@@ -38,27 +39,22 @@ __noinline int mix_record(struct slot *slot, __u32 start)
 	if (!work_in(&work, slot))
 		return 0;
 	slot->at = start;
-	slot->other_at = slot->cursor;
-	bpf_loop((slot->cursor - start) / 8, mix_words, &work, 0);
+	bpf_loop((slot->cursor - start) / 8, mix_more_words, &work, 0);
 	return 0;
 }
 
-struct tail {
-	struct slot *slot;
-	__u64 address, length; // a string's length is 0
-};
-
-static long mix_tail_piece(__u32 piece, struct tail *tail)
+static long mix_tail_piece(__u32 piece, struct slot **place)
 {
-	__u64 skipped = (piece + 1ULL) * settings.string_max;
-	struct slot *slot = tail->slot;
+	struct slot *slot = *place;
+	__u64 skipped = (piece + 1ULL) * settings.string_max, left = slot->tail_length - skipped;
+	bool is_string = !slot->tail_length;
 	__u32 start = slot->cursor;
-	int flags = tail->length ? read_bytes(slot, tail->address + skipped, tail->length - skipped)
-				 : read_string(slot, tail->address + skipped, settings.string_max);
+	int flags = read_by_pages(slot, slot->tail_address + skipped,
+				  at_most(left, settings.string_max), is_string);
 
 	mix_record(slot, start);
 	slot->cursor = start;
-	if (flags != TEXT_CUT)
+	if (flags != TEXT_CUT || left <= settings.string_max)
 		return LOOP_DONE;
 	if (skipped + settings.string_max < KEY_TAIL_MAX)
 		return LOOP_ON;
@@ -67,12 +63,12 @@ static long mix_tail_piece(__u32 piece, struct tail *tail)
 }
 
 // Mixes in what a cut left out, so that long keys with a common start stay apart.
-__noinline int mix_tail(struct slot *slot, __u64 address, __u64 length)
+__noinline int mix_tail(struct slot *slot)
 {
-	struct tail tail = { slot, address, length };
-
-	if (slot && (settings.has_key || settings.pairs_by_key))
-		bpf_loop(KEY_TAIL_MAX, mix_tail_piece, &tail, 0);
+	if (!slot || !(settings.has_key || settings.pairs_by_key))
+		return 0;
+	bpf_loop(KEY_TAIL_MAX, mix_tail_piece, &slot, 0);
+	slot->tail_address = 0;
 	return 0;
 }
 
@@ -116,7 +112,7 @@ static long match_element(__u32 round, struct glob *glob)
 	struct slot *slot = glob->work.slot;
 	__u8 *accepts = &control.constants[slot->other_at % CONSTANTS_SIZE];
 	__u8 byte = *(__u8 *)record_at(&glob->work, slot->at);
-	bool has_element = slot->other_at < glob->pattern_end;
+	bool has_element = slot->other_at < glob->pattern_end, has_byte = slot->at < glob->text_end;
 
 	(void)round;
 	if (has_element && (accepts[0] & 1)) {
@@ -124,12 +120,10 @@ static long match_element(__u32 round, struct glob *glob)
 		slot->retry_at = slot->at;
 		if (slot->other_at == glob->pattern_end)
 			slot->at = glob->text_end;
-	} else if (slot->at >= glob->text_end || (!slot->retry_at && !has_element)) {
-		return LOOP_DONE;
-	} else if (has_element && (accepts[byte / 8] >> (byte % 8) & 1)) {
+	} else if (has_element && has_byte && (accepts[byte / 8] >> (byte % 8) & 1)) {
 		slot->at++;
 		slot->other_at += sizeof(struct glob_element);
-	} else if (slot->retry_at) {
+	} else if (has_byte && slot->retry_at) {
 		slot->at = ++slot->retry_at;
 		slot->other_at = slot->retry_other_at;
 	} else {

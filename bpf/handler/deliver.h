@@ -3,21 +3,40 @@
 
 #include "bpf/handler/state.h"
 
-enum { EXTREME_TRIES = 64 };
+enum { EXTREME_TRIES = 1 << 16 };
 
-struct extreme {
-	__u64 *place, value, flip; // flip is all ones for a minimum
+// Whether the place now holds something at least as extreme. `flip` is all ones for a minimum.
+static __always_inline bool push_extreme(__u64 *place, __u64 value, __u64 flip)
+{
+	__u64 seen = *(volatile __u64 *)place;
+
+	return (seen ^ flip) >= (value ^ flip) ||
+	       __sync_val_compare_and_swap(place, seen, value) == seen;
+}
+
+static __always_inline bool push_extremes(struct row *row, __u64 magnitude)
+{
+	return push_extreme(&row->least, magnitude, ~0ULL) &&
+	       push_extreme(&row->most, magnitude, 0);
+}
+
+struct sample {
+	struct row *row;
+	__u64 magnitude;
 };
 
-static long push_extreme(__u32 round, struct extreme *extreme)
+static long push_again(__u32 round, struct sample *sample)
 {
-	__u64 seen = *(volatile __u64 *)extreme->place;
-
 	(void)round;
-	if ((seen ^ extreme->flip) >= (extreme->value ^ extreme->flip))
-		return LOOP_DONE;
-	return __sync_val_compare_and_swap(extreme->place, seen, extreme->value) == seen ? LOOP_DONE
-											 : LOOP_ON;
+	return push_extremes(sample->row, sample->magnitude) ? LOOP_DONE : LOOP_ON;
+}
+
+// For when another thread got in between.
+__noinline int insist_on_extremes(struct row *row, __u64 magnitude)
+{
+	if (row && settings.action == ACTION_HISTOGRAM)
+		bpf_loop(EXTREME_TRIES, push_again, &(struct sample){ row, magnitude }, 0);
+	return 0;
 }
 
 static __always_inline void add_to_row(struct row *row, __u64 magnitude)
@@ -27,13 +46,8 @@ static __always_inline void add_to_row(struct row *row, __u64 magnitude)
 		return;
 	if (__sync_fetch_and_add(&row->sum_low, magnitude) > ~magnitude)
 		__sync_fetch_and_add(&row->sum_high, 1);
-	if (settings.action == ACTION_HISTOGRAM &&
-	    (magnitude < row->least || magnitude > row->most)) {
-		bpf_loop(EXTREME_TRIES, push_extreme,
-			 &(struct extreme){ &row->least, magnitude, ~0ULL }, 0);
-		bpf_loop(EXTREME_TRIES, push_extreme, &(struct extreme){ &row->most, magnitude, 0 },
-			 0);
-	}
+	if (settings.action == ACTION_HISTOGRAM && !push_extremes(row, magnitude))
+		insist_on_extremes(row, magnitude);
 }
 
 static __always_inline struct row *find_row(void *table, const struct row_key *key)
@@ -94,17 +108,13 @@ static __always_inline bool take_ticket(void)
 	return ticket < settings.limit;
 }
 
-__noinline int deliver(struct slot *slot, __u64 value, __u64 is_signed)
+static __always_inline enum fate deliver(const struct work *work, __u64 value, bool is_signed)
 {
-	struct work work;
-
-	if (!work_in(&work, slot))
-		return FATE_NO_SLOT;
 	if (settings.limit && !take_ticket())
 		return FATE_PAST_LIMIT;
 	if (settings.pairs && value < control.shortest_span_ns)
 		return FATE_FILTERED;
 	if (settings.action != ACTION_STREAM)
-		return tally(&work, value, is_signed);
-	return send_with_tail(&work, value) ? FATE_DELIVERED : FATE_RING_FULL;
+		return tally(work, value, is_signed);
+	return send_with_tail(work, value) ? FATE_DELIVERED : FATE_RING_FULL;
 }

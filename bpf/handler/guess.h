@@ -30,10 +30,10 @@ struct mapping_facts {
 static long learn_mapping(void *task, void *vma, struct mapping_facts *facts)
 {
 	(void)task;
-	facts->flags = kernel_word((__u64)vma + control.offsets.vma_flags);
-	facts->file = kernel_word((__u64)vma + control.offsets.vma_file);
-	facts->file_start = kernel_word((__u64)vma + control.offsets.vma_start) -
-			    kernel_word((__u64)vma + control.offsets.vma_page_offset) * TEXT_PAGE;
+	facts->flags = kernel_word((__u64)vma + settings.offsets.vma_flags);
+	facts->file = kernel_word((__u64)vma + settings.offsets.vma_file);
+	facts->file_start = kernel_word((__u64)vma + settings.offsets.vma_start) -
+			    kernel_word((__u64)vma + settings.offsets.vma_page_offset) * TEXT_PAGE;
 	return 0;
 }
 
@@ -63,16 +63,23 @@ __noinline int is_program_image(__u64 address, __u64 site)
 	return magic == ELF_MAGIC;
 }
 
+// A high bit in each byte that is not printable ASCII; right up to and including the first such.
+static __always_inline __u64 unusual_bytes(__u64 word)
+{
+	const __u64 ones = 0x0101010101010101ULL;
+
+	return ((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones;
+}
+
 // Walks slot->at up to slot->other_at, and stops short at what is not printable UTF-8.
 static long check_character(__u32 round, struct work *work)
 {
-	const __u64 ones = 0x0101010101010101ULL;
 	struct slot *slot = work->slot;
 	__u64 word = *(__u64 *)record_at(work, slot->at);
 	__u8 byte = word;
 
 	(void)round;
-	if (!(((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones))
+	if (!unusual_bytes(word))
 		slot->at += 8;
 	else if ((byte >= ' ' && byte < 0x7f) || byte == '\t' || byte == '\n' || byte == '\r')
 		slot->at += 1;
@@ -87,58 +94,70 @@ static long check_character(__u32 round, struct work *work)
 	return slot->at < slot->other_at ? LOOP_ON : LOOP_DONE;
 }
 
-static __always_inline bool is_printable(struct work *work, __u32 start)
+__noinline int is_printable_utf8(struct slot *slot, __u32 from, __u32 to)
 {
-	struct record_text *text = record_at(work, start);
-	struct slot *slot = work->slot;
+	struct work work;
 
-	slot->at = start + sizeof *text;
-	slot->other_at = slot->at + at_most(text->length, BYTES_CHECKED);
-	bpf_loop(BYTES_CHECKED, check_character, work, 0);
-	return text->length && slot->at >= slot->other_at;
+	if (!settings.guesses || !work_in(&work, slot))
+		return false;
+	slot->at = from;
+	slot->other_at = to;
+	bpf_loop(BYTES_CHECKED, check_character, &work, 0);
+	return slot->at >= to;
 }
 
-// Returns the text flags, or -1 with nothing appended.
-static __always_inline int read_if_harmless(struct work *work, struct step *step, __u64 address)
+// Judges the text that starts there by its first bytes. Plain ASCII needs no call.
+static __always_inline bool is_printable(const struct work *work, __u32 start)
 {
-	bool same_region = step->immediate == address >> REGION_BITS;
-	struct mapping_facts facts;
-	__u16 misses = step->detail;
-	int flags = -1;
+	const struct record_text *text = record_at(work, start);
+	const __u64 *words = (const void *)(text + 1);
+	__u64 length = text->length, unusual = 0;
 
-	if (same_region && misses >= MISSES_BEFORE_SKIPPING &&
-	    work->slot->runs % MISSES_BEFORE_SKIPPING)
+	if (!length)
+		return false;
+	length = at_most(length, BYTES_CHECKED);
+	for (__u64 i = 0; i < BYTES_CHECKED / 8 && i < length / 8; i++)
+		unusual |= unusual_bytes(words[i]);
+	unusual |= unusual_bytes(words[length / 8]) & ((1ULL << length % 8 * 8) - 1);
+	return !unusual ||
+	       is_printable_utf8(work->slot, start + sizeof *text, start + sizeof *text + length);
+}
+
+// The step remembers the region of the last value, and how many in a row were not readable.
+static __always_inline bool was_readable(const struct step *step, __u64 address)
+{
+	return step->immediate == address >> REGION_BITS && !step->detail;
+}
+
+static __always_inline bool is_worth_guessing(const struct slot *slot, const struct step *step,
+					      __u64 value)
+{
+	if (IS_TRACEPOINT || value < LOWEST_MAPPING || value >> ADDRESS_BITS)
+		return false;
+	return step->immediate != value >> REGION_BITS || step->detail < MISSES_BEFORE_SKIPPING ||
+	       slot->runs % MISSES_BEFORE_SKIPPING == 0;
+}
+
+// Appends the string if reading it is harmless, and returns its text flags; otherwise -1.
+__noinline int read_unproven(struct slot *slot, struct step *step, __u64 address)
+{
+	struct mapping_facts facts;
+	struct work work;
+	int flags = -1;
+	__u16 misses;
+
+	if (IS_TRACEPOINT || !settings.guesses || !step || !work_in(&work, slot))
 		return -1;
-	if ((same_region && !misses) || is_plain_memory(address, &facts)) {
-		flags = read_present_string(work, address, settings.string_max);
-		if (flags < 0 && is_program_image(address, work->slot->registers[MACHINE_IP]))
-			flags = read_by_pages(work->slot, address, settings.string_max, true);
+	if (is_plain_memory(address, &facts)) {
+		flags = read_present_string(&work, address, settings.string_max);
+		if (flags < 0 && is_program_image(address, slot->registers[MACHINE_IP]))
+			flags = read_by_pages(slot, address, settings.string_max, true);
 	}
 	// All threads share the step, so it is written only when the verdict changes.
-	if (!same_region)
+	misses = step->detail;
+	if (step->immediate != address >> REGION_BITS)
 		step->immediate = address >> REGION_BITS;
 	if (flags >= 0 ? misses : misses < MISSES_BEFORE_SKIPPING)
 		step->detail = flags >= 0 ? 0 : misses + 1;
 	return flags;
-}
-
-static __always_inline bool could_be_pointer(__u64 value)
-{
-	return value >= LOWEST_MAPPING && !(value >> ADDRESS_BITS);
-}
-
-__noinline int guess_text(struct slot *slot, struct step *step, __u64 address)
-{
-	struct work work;
-	__u32 start;
-	int flags;
-
-	if (IS_TRACEPOINT || !settings.guesses || !step || !work_in(&work, slot))
-		return TEXT_UNKNOWN;
-	start = slot->cursor;
-	flags = read_if_harmless(&work, step, address);
-	if (flags >= 0 && is_printable(&work, start))
-		return flags;
-	slot->cursor = start;
-	return end_text(&work, 0, TEXT_UNKNOWN);
 }

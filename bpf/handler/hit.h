@@ -2,6 +2,7 @@
 // The including file defines IS_TRACEPOINT.
 #pragma once
 
+#include "bpf/handler/deliver.h"
 #include "bpf/handler/scope.h"
 #include "bpf/handler/spans.h"
 #include "bpf/handler/steps.h"
@@ -25,55 +26,60 @@ static long try_spare_slot(__u32 round, __u32 *index)
 	return LOOP_ON;
 }
 
-static __always_inline struct slot *claim_slot(void)
+// The index of the slot that it has claimed, or one past the last.
+__noinline int claim_spare_slot(void)
 {
-	__u32 index = bpf_get_smp_processor_id();
-	struct slot *slot = try_slot(index);
+	__u32 index = settings.slot_count;
 
-	if (slot)
-		return slot;
 	bpf_loop(settings.slot_count, try_spare_slot, &index, 0);
-	return array_item(&slots, index);
+	return index;
 }
 
-static __always_inline enum fate finish_hit(struct work *work, const struct site_header *site)
+static __always_inline struct slot *claim_slot(void)
+{
+	return try_slot(bpf_get_smp_processor_id()) ?: array_item(&slots, claim_spare_slot());
+}
+
+static __always_inline void release_slot(struct slot *slot)
+{
+#ifdef __TARGET_x86_64 // where stores keep their order
+	__asm__ volatile("" ::: "memory");
+	slot->is_busy = false;
+#else
+	__sync_lock_test_and_set(&slot->is_busy, false);
+#endif
+}
+
+static __always_inline void complete_record(const struct work *work, const struct site_header *site)
 {
 	struct record *record = work->record;
 	struct slot *slot = work->slot;
 
-	if (settings.pairs && slot->fate == FATE_VALUE_UNKNOWN)
-		return slot->fate;
-	if (settings.pairs && site->role == ROLE_END)
-		return slot->fate == FATE_DELIVERED ? close_span(slot, record->time_ns)
-						    : slot->fate;
-	if (slot->fate == FATE_DELIVERED) {
-		record->site = site->site;
-		if (settings.action == ACTION_STREAM) {
-			record->pid = slot->pid;
-			record->tid = slot->tid;
-			bpf_get_current_comm(record->comm, sizeof record->comm);
-		}
-		if (settings.has_key)
-			finish_hash(work, site->layout);
-		if (settings.has_stack && IS_TRACEPOINT)
-			bpf_probe_read_kernel(slot->registers, MACHINE_REGISTERS * sizeof(__u64),
-					      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-		if (settings.has_stack)
-			append_stack(slot);
+	record->site = site->site;
+	if (settings.action == ACTION_STREAM) {
+		void *task = bpf_get_current_task_btf();
+
+		record->pid = slot->pid;
+		record->tid = slot->tid;
+		((__u64 *)record->comm)[0] = TASK_MEMBER(__u64, task, settings.offsets.task_comm);
+		((__u64 *)record->comm)[1] =
+			TASK_MEMBER(__u64, task, settings.offsets.task_comm + 8);
 	}
-	if (settings.pairs)
-		return open_span(slot);
-	if (slot->fate != FATE_DELIVERED)
-		return slot->fate;
-	if (settings.has_value && slot->is_unknown[REGISTER_RESULT])
-		return FATE_VALUE_UNKNOWN;
-	return deliver(slot, slot->registers[REGISTER_RESULT], site->result_is_signed);
+	if (settings.has_key)
+		finish_hash(work, site->layout);
+	if (settings.has_stack && IS_TRACEPOINT)
+		bpf_probe_read_kernel(slot->registers, MACHINE_REGISTERS * sizeof(__u64),
+				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	if (settings.has_stack)
+		append_stack(slot);
 }
 
-__noinline int run_plan(struct slot *slot, __u32 first_step)
+static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
 {
 	const struct site_header *site = array_item(&steps, first_step);
 	struct work work;
+	bool is_end;
+	__u32 fate;
 
 	if (!site || !work_in(&work, slot))
 		return FATE_NO_SLOT;
@@ -81,12 +87,26 @@ __noinline int run_plan(struct slot *slot, __u32 first_step)
 		((struct record *)work.record)->time_ns = bpf_ktime_get_ns();
 	slot->fate = FATE_DELIVERED;
 	slot->next_step = first_step + 1;
-	slot->pair[0] = slot->tid;
-	slot->pair[1] = ~0ULL;
+	if (settings.pairs) {
+		slot->pair[0] = slot->tid;
+		slot->pair[1] = ~0ULL;
+	}
 	start_fields(&work);
 	if (site->step_count)
-		bpf_loop(SITE_STEPS_MAX, run_step, &work, 0);
-	return finish_hit(&work, site);
+		run_steps(slot);
+	fate = slot->fate;
+	is_end = settings.pairs && site->role == ROLE_END;
+	if (fate == FATE_DELIVERED && is_end)
+		fate = close_span(slot, ((struct record *)work.record)->time_ns);
+	else if (fate == FATE_DELIVERED)
+		complete_record(&work, site);
+	if (settings.pairs && !is_end && fate != FATE_VALUE_UNKNOWN)
+		return open_span(slot);
+	if (fate != FATE_DELIVERED)
+		return fate;
+	if (settings.has_value && slot->is_unknown[REGISTER_RESULT])
+		return FATE_VALUE_UNKNOWN;
+	return deliver(&work, slot->registers[REGISTER_RESULT], site->result_is_signed);
 }
 
 static __always_inline int handle(__u64 *context)
@@ -112,13 +132,13 @@ static __always_inline int handle(__u64 *context)
 			for (int i = 0; i < MACHINE_REGISTERS; i++)
 				slot->registers[i] = ((volatile __u64 *)context)[i];
 		}
-		fate = (__u32)run_plan(slot, cookie);
+		fate = run_plan(slot, cookie);
 		OPAQUE(fate);
 		if (fate < FATE_COUNT)
 			slot->fates[fate]++;
 		slot->runs++;
 	}
 	if (slot)
-		__sync_lock_test_and_set(&slot->is_busy, false);
+		release_slot(slot);
 	return 0;
 }

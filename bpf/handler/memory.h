@@ -8,12 +8,17 @@ static __always_inline bool is_kernel_address(__u64 address)
 	return IS_TRACEPOINT && (__s64)address < 0;
 }
 
+static __always_inline bool could_be_readable(__u64 address)
+{
+	return address >= TEXT_PAGE; // spares NULL the cost of a fault
+}
+
 // Brings in a page that the process has not touched yet, where the handler may sleep.
 static __always_inline bool copy_in(void *to, __u64 size, __u64 from)
 {
 	if (is_kernel_address(from))
 		return !bpf_probe_read_kernel(to, size, (void *)from);
-	if (from < TEXT_PAGE) // spares NULL the cost of two faults
+	if (!could_be_readable(from))
 		return !size;
 	if (!bpf_probe_read_user(to, size, (void *)from))
 		return true;
@@ -92,31 +97,15 @@ static __always_inline int read_present_string(const struct work *work, __u64 ad
 				     : end_text(work, copied - 1, 0);
 }
 
-__noinline int read_string(struct slot *slot, __u64 address, __u64 limit)
-{
-	struct work work;
-	int flags;
-
-	if (!work_in(&work, slot))
-		return TEXT_UNKNOWN;
-	if (address < TEXT_PAGE)
-		return end_text(&work, 0, TEXT_UNKNOWN);
-	flags = read_present_string(&work, address, limit);
-	return flags >= 0 ? flags : read_by_pages(slot, address, limit, true);
-}
-
-__noinline int read_bytes(struct slot *slot, __u64 address, __u64 length)
+static __always_inline int read_bytes(const struct work *work, __u64 address, __u64 length)
 {
 	__u64 size = at_most(length, settings.string_max);
-	struct work work;
 
-	if (!work_in(&work, slot))
-		return TEXT_UNKNOWN;
 	if ((__s64)length < 0)
-		return end_text(&work, 0, TEXT_UNKNOWN);
-	if (copy_in(next_text(&work), size, address))
-		return end_text(&work, size, size < length ? TEXT_CUT : 0);
-	return read_by_pages(slot, address, size, false);
+		return end_text(work, 0, TEXT_UNKNOWN);
+	if (copy_in(next_text(work), size, address))
+		return end_text(work, size, size < length ? TEXT_CUT : 0);
+	return read_by_pages(work->slot, address, size, false);
 }
 
 static long copy_stack_page(__u32 page, struct paged_read *read)

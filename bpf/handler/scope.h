@@ -12,10 +12,10 @@ struct id_search {
 
 static long try_namespace(__u32 level, struct id_search *search)
 {
-	__u64 upid = search->numbers + (__u64)level * control.offsets.upid_size;
-	__u64 namespace = kernel_word(upid + control.offsets.upid_namespace);
+	__u64 upid = search->numbers + (__u64)level * settings.offsets.upid_size;
+	__u64 namespace = kernel_word(upid + settings.offsets.upid_namespace);
 
-	if ((__u32)kernel_word(namespace + control.offsets.namespace_inode) !=
+	if ((__u32)kernel_word(namespace + settings.offsets.namespace_inode) !=
 	    settings.pid_namespace)
 		return LOOP_ON;
 	search->id = kernel_word(upid);
@@ -25,9 +25,9 @@ static long try_namespace(__u32 level, struct id_search *search)
 // A task's thread id in our pid namespace; 0 outside it.
 __noinline int visible_tid(__u64 task)
 {
-	__u64 pid = kernel_word(task + control.offsets.task_pid);
-	struct id_search search = { .numbers = pid + control.offsets.pid_numbers };
-	__u32 levels = kernel_word(pid + control.offsets.pid_level) + 1;
+	__u64 pid = kernel_word(task + settings.offsets.task_pid);
+	struct id_search search = { .numbers = pid + settings.offsets.pid_numbers };
+	__u32 levels = kernel_word(pid + settings.offsets.pid_level) + 1;
 
 	bpf_loop(at_most(levels, NAMESPACE_DEPTH_MAX), try_namespace, &search, 0);
 	return search.id;
@@ -36,16 +36,19 @@ __noinline int visible_tid(__u64 task)
 static __always_inline __u32 visible_pid(__u64 task)
 {
 	if (!settings.pid_namespace)
-		return kernel_word(task + control.offsets.task_tgid);
-	return visible_tid(kernel_word(task + control.offsets.task_leader));
+		return kernel_word(task + settings.offsets.task_tgid);
+	return visible_tid(kernel_word(task + settings.offsets.task_leader));
 }
 
 static __always_inline __u64 current_pid_and_tid(void)
 {
-	if (!settings.pid_namespace)
-		return bpf_get_current_pid_tgid();
-	return (__u64)visible_pid(bpf_get_current_task()) << 32 |
-	       (__u32)visible_tid(bpf_get_current_task());
+	void *task = bpf_get_current_task_btf();
+
+	if (settings.pid_namespace)
+		return (__u64)visible_pid(bpf_get_current_task()) << 32 |
+		       (__u32)visible_tid(bpf_get_current_task());
+	return (__u64)TASK_MEMBER(__u32, task, settings.offsets.task_tgid) << 32 |
+	       TASK_MEMBER(__u32, task, settings.offsets.task_tid);
 }
 
 static __always_inline bool is_member(__u32 pid)
@@ -61,17 +64,21 @@ static long try_cgroup(__u32 level, __u64 *found)
 	return *found && *found != settings.cgroup_id ? LOOP_ON : LOOP_DONE;
 }
 
-static __always_inline bool is_in_scope(__u32 pid)
+__noinline int is_in_cgroup(void)
 {
 	__u64 cgroup = 0;
+
+	bpf_loop(CGROUP_DEPTH_MAX, try_cgroup, &cgroup, 0);
+	return cgroup == settings.cgroup_id;
+}
+
+static __always_inline bool is_in_scope(__u32 pid)
+{
 
 	// Our own writes would feed a tracepoint for ever.
 	if (pid == settings.own_pid)
 		return false;
 	if (settings.scope == SCOPE_EVERYONE)
 		return true;
-	if (settings.scope != SCOPE_CGROUP)
-		return is_member(pid);
-	bpf_loop(CGROUP_DEPTH_MAX, try_cgroup, &cgroup, 0);
-	return cgroup == settings.cgroup_id;
+	return settings.scope == SCOPE_CGROUP ? is_in_cgroup() : is_member(pid);
 }

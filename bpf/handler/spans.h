@@ -4,7 +4,7 @@
 // under {its id, 0}, and further pieces of its record under {its id, 1...}.
 #pragma once
 
-#include "bpf/handler/deliver.h"
+#include "bpf/handler/state.h"
 
 enum { CLAIM_TRIES = 4096, SPAN_HEAD = __builtin_offsetof(struct span, record) };
 
@@ -146,6 +146,7 @@ static long fetch_piece(__u32 index, struct work *work)
 	return LOOP_ON;
 }
 
+// With FATE_DELIVERED, the record is the START's again, and the result is the duration.
 __noinline int close_span(struct slot *slot, __u64 end_ns)
 {
 	struct work work;
@@ -175,7 +176,6 @@ __noinline int close_span(struct slot *slot, __u64 end_ns)
 	slot->hash[1] = slot->span.hash[1];
 	// With a key, another CPU can open a span after we have read the clock.
 	start_ns = at_most(((struct record *)work.record)->time_ns, end_ns);
-	if (end_ns - start_ns < settings.over_ns)
-		return FATE_FILTERED;
-	return deliver(slot, end_ns - start_ns, false);
+	slot->registers[REGISTER_RESULT] = end_ns - start_ns;
+	return end_ns - start_ns < settings.over_ns ? FATE_FILTERED : FATE_DELIVERED;
 }

@@ -1,8 +1,9 @@
 // The handler's maps, and access to the record under construction.
 //
-// Functions that are not static are verified once, on their own, which keeps the load fast. They
-// must check their pointers for NULL. Loop state lives in the slot, where the verifier does not
-// follow it.
+// Where returns are hardened against speculation, each call costs about 10 ns, so a common hit
+// runs inline. The rest is in functions that are not static: those are verified once, on their
+// own, and must check their pointers for NULL. Loop state lives in the slot, where the verifier
+// does not follow it.
 #pragma once
 
 #include "bpf/control.h"
@@ -86,6 +87,9 @@ static __always_inline __u64 kernel_word(__u64 address)
 	bpf_probe_read_kernel(&value, sizeof value, (void *)address);
 	return value;
 }
+
+// The verifier checks this against the kernel's BTF, as it knows the offset.
+#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((const char *)(task) + (offset)))
 
 static __always_inline bool send_record(const struct work *work)
 {

@@ -24,8 +24,9 @@ static __always_inline void finish_hash(const struct work *work, __u32 salt)
 {
 	struct slot *slot = work->slot;
 
-	if (slot->cursor > sizeof(struct record))
-		mix_record(slot, sizeof(struct record));
+	slot->at = sizeof(struct record);
+	if (mix_words(work) == LOOP_ON)
+		mix_record(slot, slot->at);
 	mix_word(slot->hash, (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
 }
 
@@ -35,7 +36,7 @@ static __always_inline __u64 thread_base(bool narrow)
 {
 	__u64 task = bpf_get_current_task();
 	__u64 word = kernel_word(
-		task + (narrow ? control.offsets.task_tls : control.offsets.task_fs_base));
+		task + (narrow ? settings.offsets.task_tls : settings.offsets.task_fs_base));
 
 	return narrow ? (word >> 16 & 0xffffff) | word >> 56 << 24 : word;
 }
@@ -56,58 +57,100 @@ static __always_inline __u64 context_value(const struct slot *slot, __u8 op)
 	}
 }
 
-__noinline int append_own_text(struct slot *slot, const struct step *step)
+static __always_inline int append_own_text(const struct work *work, const struct step *step)
 {
-	struct work work;
-	__u64 length;
+	__u64 length = at_most(step->detail, settings.string_max);
+	char *text = next_text(work);
 
-	if (!settings.has_expressions || !step || !work_in(&work, slot))
-		return TEXT_UNKNOWN;
-	if (step->op == OP_COMM) {
-		bpf_get_current_comm(next_text(&work), COMM_SIZE);
-		return end_text(
-			&work,
-			bpf_probe_read_kernel_str(next_text(&work), COMM_SIZE, next_text(&work)) -
-				1,
-			0);
-	}
-	length = at_most(step->detail, settings.string_max);
-	bpf_probe_read_kernel(next_text(&work), length,
-			      &control.constants[step->immediate % CONSTANTS_SIZE]);
-	return end_text(&work, length, length < step->detail ? TEXT_CUT : 0);
+	if (step->op == OP_COMM)
+		length = bpf_probe_read_kernel_str(text, COMM_SIZE,
+						   (void *)bpf_get_current_task() +
+							   settings.offsets.task_comm) -
+			 1;
+	else
+		bpf_probe_read_kernel(text, length,
+				      &control.constants[step->immediate % CONSTANTS_SIZE]);
+	return end_text(work, length, 0);
 }
 
-static __always_inline struct number run_text_step(const struct work *work, struct step *step,
-						   struct number a, struct number b)
+// Linux 6.1 allows eight calls deep, so a key's tail is mixed in further out.
+enum { PAUSE_FOR_TAIL = 2 };
+
+static __always_inline void note_tail(struct slot *slot, __u64 address, __u64 length)
+{
+	slot->tail_address = address;
+	slot->tail_length = length;
+}
+
+static __always_inline long set_result(const struct work *work, const struct step *step,
+				       struct number result)
 {
 	struct slot *slot = work->slot;
-	__u32 start = slot->cursor;
+
+	result.value = step_narrow(step, result.value);
+	slot->registers[step->result % REGISTER_COUNT] = result.value;
+	slot->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
+	if (step->flags & STEP_EMIT) {
+		((struct record *)work->record)->unknown_numbers |=
+			result.is_unknown << (slot->numbers++ % FIELDS_MAX);
+		append_number(work, result.value & ((__u64)result.is_unknown - 1));
+	}
+	return (step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON) |
+	       ((step->flags & STEP_KEY) && slot->tail_address ? PAUSE_FOR_TAIL : 0);
+}
+
+static __always_inline int append_string(const struct work *work, struct step *step,
+					 struct number address)
+{
+	bool is_guess = settings.guesses && step->op == OP_GUESS;
+	__u64 limit = is_guess ? settings.string_max : step->immediate;
+	__u32 start = work->slot->cursor;
+	int flags = -1;
+
+	if (address.is_unknown || !(is_guess ? is_worth_guessing(work->slot, step, address.value)
+					     : could_be_readable(address.value)))
+		return end_text(work, 0, TEXT_UNKNOWN);
+	if (!is_guess || was_readable(step, address.value))
+		flags = read_present_string(work, address.value, limit);
+	if (flags < 0)
+		flags = is_guess ? read_unproven(work->slot, step, address.value)
+				 : read_by_pages(work->slot, address.value, limit, true);
+	if (is_guess && (flags < 0 || !is_printable(work, start))) {
+		work->slot->cursor = start;
+		return end_text(work, 0, TEXT_UNKNOWN);
+	}
+	if (!settings.has_key && !settings.pairs_by_key)
+		return flags;
+	if (flags == TEXT_CUT && (step->flags & STEP_KEY) && limit == settings.string_max)
+		note_tail(work->slot, address.value, 0);
+	if (is_guess &&
+	    (step->flags & STEP_KEY)) // the same text at another address is the same key
+		*(__u64 *)record_at(work, start - sizeof(__u64)) = 0;
+	return flags;
+}
+
+static __always_inline int append_other_text(const struct work *work, const struct step *step,
+					     struct number a, struct number b)
+{
 	int flags;
 
-	if (a.is_unknown || b.is_unknown ||
-	    (step->op == OP_GUESS && (IS_TRACEPOINT || !could_be_pointer(a.value))))
-		flags = end_text(work, 0, TEXT_UNKNOWN);
-	else if (!IS_TRACEPOINT && step->op == OP_GUESS)
-		flags = guess_text(slot, step, a.value);
-	else if (step->op == OP_STRING)
-		flags = read_string(slot, a.value, step->immediate);
-	else if (step->op == OP_BYTES)
-		flags = read_bytes(slot, a.value, b.value);
-	else
-		flags = append_own_text(slot, step);
-	if (step->flags & STEP_KEY) {
-		if (flags == TEXT_CUT &&
-		    (step->op != OP_STRING || step->immediate == settings.string_max))
-			mix_tail(slot, a.value, b.value);
-		// The same text at another address is the same key.
-		if (step->op == OP_GUESS && flags != TEXT_UNKNOWN)
-			*(__u64 *)record_at(work, start - sizeof(__u64)) = 0;
-	}
+	if (a.is_unknown || b.is_unknown)
+		return end_text(work, 0, TEXT_UNKNOWN);
+	if (step->op != OP_BYTES)
+		return append_own_text(work, step);
+	flags = read_bytes(work, a.value, b.value);
+	if (flags == TEXT_CUT && (step->flags & STEP_KEY))
+		note_tail(work->slot, a.value, b.value);
+	return flags;
+}
+
+static __always_inline struct number text_result(__u32 start, int flags)
+{
 	return (struct number){ start, (flags & TEXT_UNKNOWN) >> 1 };
 }
 
-static __always_inline struct number run_comparison(struct slot *slot, const struct step *step,
-						    struct number a, struct number b)
+static __always_inline struct number compare_texts(struct slot *slot, const struct step *step,
+						   struct number a, struct number b)
 {
 	int answer = step->op == OP_GLOB
 			     ? matches_glob(slot, a.value, step->immediate, step->detail)
@@ -117,71 +160,126 @@ static __always_inline struct number run_comparison(struct slot *slot, const str
 	return (struct number){ answer, a.is_unknown | b.is_unknown | (__u32)answer >> 31 };
 }
 
-static __always_inline long run_control_step(const struct work *work, const struct step *step,
-					     struct number a)
+static __always_inline void take_pair_key(const struct work *work, struct number key)
 {
 	struct slot *slot = work->slot;
 
-	if (step->op == OP_PAIR) {
-		finish_hash(work, settings.keys_by_process ? slot->pid : 0);
-		slot->pair[0] = slot->hash[0];
-		slot->pair[1] = slot->hash[1];
-		start_fields(work);
-		if (a.is_unknown)
-			slot->fate = FATE_VALUE_UNKNOWN;
-	} else if (step->op == OP_FILTER) {
-		if (a.is_unknown || !a.value)
-			slot->fate = FATE_FILTERED;
-	} else if (!a.is_unknown && !!a.value == (step->op == OP_SKIP_IF_TRUE)) {
-		slot->next_step += step->detail;
-	}
-	return slot->fate != FATE_DELIVERED || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
+	finish_hash(work, settings.keys_by_process ? slot->pid : 0);
+	slot->pair[0] = slot->hash[0];
+	slot->pair[1] = slot->hash[1];
+	start_fields(work);
+	if (key.is_unknown)
+		slot->fate = FATE_VALUE_UNKNOWN;
 }
 
-static long run_step(__u32 round, struct work *work)
+__noinline int run_rare_step(struct slot *slot, const struct step *step)
 {
-	struct slot *slot = work->slot;
-	struct step *step = array_item(&steps, slot->next_step++);
-	struct number a, b, result;
-	__u64 loaded = 0;
+	struct number a, b, result = { 0, true };
+	struct work work;
 
-	(void)round;
-	if (!step)
+	if (!step || !work_in(&work, slot))
 		return LOOP_DONE;
 	a = read_register(slot, step->a);
 	b = read_register(slot, step->b);
-	if (step->op <= OP_LOAD) {
-		result = (struct number){ a.value + (b.value << (step->detail & 63)) +
-						  step->immediate,
-					  a.is_unknown | b.is_unknown };
-		if (step->op == OP_LOAD) {
-			result.is_unknown =
-				result.is_unknown ||
-				!copy_in(&loaded, 8 - (step->unused_bits / 8 & 7), result.value);
-			result.value = loaded;
-		}
-	} else if (step->op == OP_UNKNOWN) {
-		result = (struct number){ 0, true };
-	} else if (step->op < OP_STRING) {
-		result = (struct number){ a.value + context_value(slot, step->op), a.is_unknown };
-	} else if (step->op < OP_SAME_TEXT) {
-		result = run_text_step(work, step, a, b);
-	} else if (step->op >= OP_BOTH) {
+	if (step->op >= OP_BOTH) {
 		result = step_arithmetic(step, a, b);
-	} else if (!settings.has_expressions) {
+	} else if (settings.pairs_by_key && step->op == OP_PAIR) {
+		take_pair_key(&work, a);
+		return a.is_unknown || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
+	} else if (settings.has_expressions && step->op >= OP_SAME_TEXT) {
+		result = compare_texts(slot, step, a, b);
+	} else if (step->op >= OP_BYTES) {
+		__u32 start = slot->cursor;
+
+		result = text_result(start, append_other_text(&work, step, a, b));
+	} else if (step->op != OP_UNKNOWN) {
+		result = (struct number){ a.value + context_value(slot, step->op), a.is_unknown };
+	}
+	return set_result(&work, step, result);
+}
+
+static __always_inline long run_branch(struct slot *slot, const struct step *step, struct number a)
+{
+	if (step->op == OP_FILTER && (a.is_unknown || !a.value)) {
+		slot->fate = FATE_FILTERED;
 		return LOOP_DONE;
-	} else if (step->op < OP_SKIP_IF_FALSE) {
-		result = run_comparison(slot, step, a, b);
-	} else {
-		return run_control_step(work, step, a);
 	}
-	result.value = step_narrow(step, result.value);
-	slot->registers[step->result % REGISTER_COUNT] = result.value;
-	slot->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
-	if (step->flags & STEP_EMIT) {
-		((struct record *)work->record)->unknown_numbers |=
-			result.is_unknown << (slot->numbers++ % FIELDS_MAX);
-		append_number(work, result.value & ((__u64)result.is_unknown - 1));
-	}
+	if (step->op != OP_FILTER && !a.is_unknown && !!a.value == (step->op == OP_SKIP_IF_TRUE))
+		slot->next_step += step->detail;
 	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
+}
+
+static __always_inline long run_step(const struct work *work)
+{
+	struct slot *slot = work->slot;
+	struct step *step = array_item(&steps, slot->next_step++);
+	__u32 start = slot->cursor;
+	struct number a, b;
+	__u64 loaded = 0;
+
+	if (!step)
+		return LOOP_DONE;
+	if (step->op > OP_FILTER)
+		return run_rare_step(slot, step);
+	a = read_register(slot, step->a);
+	if (settings.has_expressions && step->op > OP_GUESS)
+		return run_branch(slot, step, a);
+	if (step->op > OP_LOAD) {
+		a = text_result(start, append_string(work, step, a));
+	} else {
+		b = read_register(slot, step->b);
+		a.value += (b.value << (step->detail & 63)) + step->immediate;
+		a.is_unknown |= b.is_unknown;
+	}
+	if (step->op == OP_LOAD) {
+		a.is_unknown =
+			a.is_unknown || !copy_in(&loaded, 8 - (step->unused_bits / 8 & 7), a.value);
+		a.value = loaded;
+	}
+	return set_result(work, step, a);
+}
+
+// The verifier walks the loop once for each round, so there are few.
+__noinline int run_some_steps(struct slot *slot)
+{
+	enum { ROUNDS = 4 };
+	int status = LOOP_ON;
+	struct work work;
+
+	if (!work_in(&work, slot))
+		return LOOP_DONE;
+#pragma clang loop unroll(disable)
+	for (int round = 0; round < ROUNDS && status == LOOP_ON; round++)
+		status = run_step(&work);
+	return status;
+}
+
+static __always_inline long finish_round(struct slot *slot, int status)
+{
+	if (status & PAUSE_FOR_TAIL)
+		mix_tail(slot);
+	return status & LOOP_DONE ? LOOP_DONE : LOOP_ON;
+}
+
+static long run_more_steps(__u32 round, struct slot **slot)
+{
+	(void)round;
+	return finish_round(*slot, run_some_steps(*slot))
+		       ? LOOP_DONE
+		       : finish_round(*slot, run_some_steps(*slot));
+}
+
+__noinline int run_remaining_steps(struct slot *slot, int status)
+{
+	if (slot && finish_round(slot, status) == LOOP_ON)
+		bpf_loop(SITE_STEPS_MAX, run_more_steps, &slot, 0);
+	return 0;
+}
+
+static __always_inline void run_steps(struct slot *slot)
+{
+	int status = run_some_steps(slot);
+
+	if (status != LOOP_DONE)
+		run_remaining_steps(slot, status);
 }

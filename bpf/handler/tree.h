@@ -88,10 +88,10 @@ int hold_after_mapping(struct bpf_raw_tracepoint_args *context)
 	__u64 task = bpf_get_current_task(), blocked;
 
 	if (!is_member(current_pid_and_tid() >> 32) || control.is_stopped ||
-	    !(__u32)kernel_word(task + control.offsets.task_ptrace) ||
+	    !(__u32)kernel_word(task + settings.offsets.task_ptrace) ||
 	    !needs_hold(finished_call(context->args[0])))
 		return 0;
-	blocked = kernel_word(task + control.offsets.task_blocked);
+	blocked = kernel_word(task + settings.offsets.task_blocked);
 	bpf_send_signal_thread(blocked >> (SIGNAL_CHLD - 1) & 1 ? SIGNAL_CONT : SIGNAL_CHLD);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include "common/stop.h"
 #include "common/tracefs.h"
 #include "engine/engine.h"
-#include "engine/offsets.h"
+
 #include "plan/search.h"
 #include "query/quirks.h"
 #include "target/maps.h"
@@ -85,7 +85,7 @@ static bool can_attach(const struct engine *engine)
 static void check_kernel(struct doctor *doctor)
 {
 	struct query sample = { .string_max = doctor->query->string_max, .keys_max = 1 };
-	struct kernel_offsets offsets;
+
 	struct engine engine = { 0 };
 	struct sideband *sideband;
 	AUTO_CLOSE int tracefs = -1;
@@ -93,7 +93,7 @@ static void check_kernel(struct doctor *doctor)
 	vec_push(&sample.patterns, (struct pattern){ 0 });
 	if (check(doctor, !engine_open(&engine, &sample),
 		  "kernel: loads the handler, with sleepable uprobes and the ring buffer", FAILED,
-		  "kernel: refuses the handler; it needs Linux 6.1 or later, without lockdown or a seccomp filter against bpf()"))
+		  "kernel: refuses the handler; it needs Linux 6.1 or later with BTF, and without lockdown or a seccomp filter against bpf()"))
 		check(doctor, can_attach(&engine), "kernel: attaches uprobes", FAILED,
 		      "kernel: refuses uprobes; they need CONFIG_UPROBE_EVENTS, and without uprobe_multi also CAP_SYS_ADMIN");
 	engine_close(&engine);
@@ -103,14 +103,12 @@ static void check_kernel(struct doctor *doctor)
 	      "kernel: has no sound uprobe_multi, so each site takes about 0.1 s to disarm; Linux 6.10 has one");
 	check(doctor, uprobe_has_safe_optimisation(), "kernel: wide markers fire without a trap",
 	      REMARK, "kernel: every hit traps; wide markers are faster from Linux 7.3 on x86-64");
-	check(doctor, !offsets_read(&offsets), "kernel: has BTF", FAILED,
-	      "kernel: has no usable BTF; only --raw -p and --raw -b work");
 	check(doctor, (sideband = sideband_open()) != NULL,
 	      "kernel: announces new processes and libraries", FAILED,
 	      "kernel: refuses perf events; lower kernel.perf_event_paranoid to 2, or add CAP_SYS_ADMIN");
 	sideband_close(sideband);
-	check(doctor, (tracefs = tracefs_open_root()) >= 0,
-	      "kernel: tracefs is within reach, for tracepoints", REMARK,
+	tracefs = tracefs_open_root();
+	check(doctor, tracefs >= 0, "kernel: tracefs is within reach, for tracepoints", REMARK,
 	      "kernel: tracefs is out of reach, so tracepoint: probes will not work; USDT probes do not need it");
 }
 

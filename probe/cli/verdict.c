@@ -57,6 +57,11 @@ int verdict_give(struct tracer *tracer, const struct totals *totals)
 	if (totals->unmatched_starts || totals->unmatched_ends)
 		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);
+	if (totals->unmatched_starts &&
+	    totals->unmatched_ends > totals->fates[FATE_DELIVERED] / 4 &&
+	    !tracer->query->pair_key.root)
+		diag_note(
+			"spans pair within a thread; if END fires in another, pair by an id with --key");
 	diag_note("%" PRIu64 " hits: %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost",
 		  totals_hits(totals), totals->fates[FATE_DELIVERED], totals->fates[FATE_FILTERED],
 		  totals_lost(totals));

@@ -16,7 +16,7 @@ struct armed_file {
 	struct binary *binary;
 	unsigned version;
 	fd_list links, anchor_links;
-	bool is_wide, has_waited;
+	bool is_wide;
 	uint64_t unsettled_since_ns; // while its anchors wait; else 0
 };
 
@@ -106,6 +106,10 @@ static int arm_for_process(struct arming *arming, const struct process *process,
 		uprobe_detach(&file->links);
 		still_reports = file->is_wide = false;
 	} else if (!file->is_wide && !still_reports && (process->has_new_leader || is_leaderless)) {
+		if (file->links.count && is_leaderless)
+			diag_note(
+				"the first thread of process %d has exited, and this kernel may have missed hits until now; -F is exact",
+				process->pid);
 		move_links(&arming->retired, &file->links);
 	}
 	if (is_leaderless && !file->is_wide) {
@@ -118,22 +122,23 @@ static int arm_for_process(struct arming *arming, const struct process *process,
 					  process->pid, &file->links);
 }
 
-// Whether the dynamic linker has made each semaphore's alias read-only, leaving the real one.
+// Whether each semaphore's page is last mapped read-only, as its alias, and then writable, as
+// itself, and writable nowhere else. Until then the file is still being loaded.
 static bool is_settled(const struct binary *binary, const struct maps *maps)
 {
 	vec_each(anchor, &binary->anchors) {
-		int writable = 0, read_only = 0;
-		bool last_is_writable = false;
+		const struct mapping *alias = NULL, *real = NULL;
 
 		vec_each(mapping, &maps->mappings) {
-			if (mapping->inode == binary->status.st_ino &&
-			    anchor->offset - mapping->offset < mapping->end - mapping->start) {
-				last_is_writable = mapping->is_writable;
-				writable += last_is_writable;
-				read_only += !last_is_writable;
-			}
+			if (mapping->inode != binary->status.st_ino ||
+			    anchor->offset - mapping->offset >= mapping->end - mapping->start)
+				continue;
+			if (real && real->is_writable)
+				return false;
+			alias = real;
+			real = mapping;
 		}
-		if (writable != 1 || !read_only || !last_is_writable)
+		if (!alias || alias->is_executable || !real->is_writable)
 			return false;
 	}
 	return true;
@@ -151,7 +156,6 @@ static int arm_anchors(struct arming *arming, const struct process *process,
 	if (process->remapped == file->binary || process->has_execed) {
 		uprobe_detach(&file->anchor_links);
 		file->unsettled_since_ns = now;
-		file->has_waited = true;
 	}
 	if (!file->unsettled_since_ns)
 		return 0;
@@ -160,18 +164,10 @@ static int arm_anchors(struct arming *arming, const struct process *process,
 		file->unsettled_since_ns = 0;
 	} else {
 		arming->unsettled_count++;
-		file->has_waited = true;
 		arming->retry_ns =
 			MIN(arming->retry_ns, now + (now - file->unsettled_since_ns) / 2);
 	}
 	maps_free(&maps);
-	if (is_ready && file->has_waited && !arming->watch->target->command &&
-	    !arming->has_explained_delay) {
-		arming->has_explained_delay = true;
-		diag_note(
-			"hits just after %s is loaded may be missed, as its layout keeps the kernel from raising semaphores sooner; launch it with --, or link it with -z separate-loadable-segments",
-			file->binary->path);
-	}
 	return is_ready ? attach(arming, file->binary, &file->binary->anchors, maps.thread, NOBODY,
 				 &file->anchor_links)
 			: 0;

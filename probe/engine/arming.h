@@ -14,7 +14,7 @@ struct arming {
 	fd_list retired; // slow to close, so they wait until all else is armed
 	unsigned versions_seen;
 	size_t unsettled_count;
-	bool has_explained_delay;
+
 	uint64_t retry_ns, sweep_ns, last_sweep_ns;
 };
 

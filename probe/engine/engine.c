@@ -104,19 +104,11 @@ static int attach_hook(struct engine *engine, const char *program_name, const ch
 	return 0;
 }
 
-static int need_offsets(struct engine *engine)
-{
-	if (!engine->has_offsets && offsets_read(&engine->control->offsets))
-		return -1;
-	engine->has_offsets = true;
-	return 0;
-}
-
 int engine_open(struct engine *engine, const struct query *query)
 {
 	const struct settings *settings = &engine->sizing.settings;
 
-	if (sizing_for(&engine->sizing, query))
+	if (sizing_for(&engine->sizing, query) || offsets_read(&engine->sizing.settings.offsets))
 		return -1;
 	for (int is_tracepoint = 0; is_tracepoint < 2; is_tracepoint++)
 		if (query_has_source(query, is_tracepoint) &&
@@ -131,19 +123,14 @@ int engine_open(struct engine *engine, const struct query *query)
 	if ((settings->scope == SCOPE_PIDS || settings->scope == SCOPE_TREE) &&
 	    !(engine->members = loader_share(engine->maps, "members")))
 		return -1;
-	if ((settings->scope == SCOPE_TREE || settings->pid_namespace) && need_offsets(engine))
-		return -1;
 
-	return attach_hook(engine, "follow_fork", "sched_process_fork")
-		       ?: attach_hook(engine, "hold_after_mapping", "sys_exit");
-}
-
-int engine_open_ring(struct engine *engine)
-{
 	engine->ring =
 		ring_open(bpf_map__fd(map_in(engine->maps, "ring")), engine->sizing.ring_size,
-			  engine->sizing.settings.record_room, &engine->control->reader_is_asleep);
-	return engine->ring ? 0 : -1;
+			  settings->record_room, &engine->control->reader_is_asleep);
+	if (!engine->ring)
+		return -1;
+	return attach_hook(engine, "follow_fork", "sched_process_fork")
+		       ?: attach_hook(engine, "hold_after_mapping", "sys_exit");
 }
 
 int engine_install(struct engine *engine, const struct plan *plan)
@@ -154,8 +141,7 @@ int engine_install(struct engine *engine, const struct plan *plan)
 
 	if (!count)
 		return 0;
-	if (plan->needs_kernel_offsets && need_offsets(engine))
-		return -1;
+
 	memcpy(engine->control->constants, plan->constants.bytes, plan->constants.size);
 	indexes = xcalloc(count, sizeof *indexes);
 	for (uint32_t i = 0; i < count; i++)

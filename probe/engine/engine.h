@@ -19,15 +19,12 @@ struct engine {
 	struct ring *ring;
 	fd_list hooks;
 	size_t installed_steps;
-	bool has_offsets;
 };
 
 typedef void row_handler(void *context, const struct row_key *key, const struct row *row);
 
 // Hits are ignored until engine_start.
 int engine_open(struct engine *engine, const struct query *query);
-// Apart from engine_open, so that the ring and the BTF are not in memory together.
-int engine_open_ring(struct engine *engine);
 // Copies in what the plan has gained since the last call.
 int engine_install(struct engine *engine, const struct plan *plan);
 // Returns -1 with errno set.

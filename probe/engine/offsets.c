@@ -1,4 +1,4 @@
-// CO-RE would parse the kernel's BTF on every start. This is done only for the runs that need it.
+// CO-RE would search all of the kernel's types for each of these, and double our start-up time.
 #include "engine/offsets.h"
 
 #include "common/memory.h"
@@ -27,15 +27,18 @@ static long member_offset(const struct btf *btf, const struct btf_type *type, co
 
 struct lookup {
 	struct btf *btf;
+	VEC(const struct btf_type *) structs; // one type in fifteen
 	const struct btf_type *type;
 	bool has_failed;
 };
 
 static void enter(struct lookup *lookup, const char *name)
 {
-	int id = btf__find_by_name_kind(lookup->btf, name, BTF_KIND_STRUCT);
-
-	lookup->type = id > 0 ? btf__type_by_id(lookup->btf, id) : NULL;
+	lookup->type = NULL;
+	for (size_t i = 0; i < lookup->structs.count && !lookup->type; i++)
+		if (strcmp(btf__name_by_offset(lookup->btf, lookup->structs.items[i]->name_off),
+			   name) == 0)
+			lookup->type = lookup->structs.items[i];
 }
 
 static __u32 member(struct lookup *lookup, const char *name)
@@ -57,7 +60,12 @@ int offsets_read(struct kernel_offsets *offsets)
 	if (!lookup.btf)
 		return diag_fail(
 			"cannot read /sys/kernel/btf/vmlinux: %m; mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF");
+	for (__u32 id = 1; (lookup.type = btf__type_by_id(lookup.btf, id)); id++)
+		if (btf_is_struct(lookup.type))
+			vec_push(&lookup.structs, lookup.type);
 	enter(&lookup, "task_struct");
+	offsets->task_comm = member(&lookup, "comm");
+	offsets->task_tid = member(&lookup, "pid");
 	offsets->task_tgid = member(&lookup, "tgid");
 	offsets->task_leader = member(&lookup, "group_leader");
 	offsets->task_pid = member(&lookup, "thread_pid");
@@ -84,6 +92,7 @@ int offsets_read(struct kernel_offsets *offsets)
 	offsets->vma_file = member(&lookup, "vm_file");
 	offsets->vma_flags = member(&lookup, "vm_flags");
 	offsets->vma_page_offset = member(&lookup, "vm_pgoff");
+	vec_free(&lookup.structs);
 	btf__free(lookup.btf);
 	return -lookup.has_failed;
 }

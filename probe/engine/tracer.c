@@ -12,13 +12,22 @@
 
 #define REMINDER_NS (2 * NS_PER_S)
 
-static struct binary *identify(void *context, int fd, const char *path, pid_t thread)
+static struct binary *identify(void *context, int fd, const struct notice *notice)
 {
 	struct tracer *tracer = context;
+	struct binary *binary;
 
-	return query_has_source(tracer->query, false)
-		       ? catalog_add(&tracer->catalog, fd, path, thread)
-		       : NULL;
+	if (!query_has_source(tracer->query, false))
+		return NULL;
+	binary = catalog_add(&tracer->catalog, fd, notice->mapping.path, notice->thread);
+	if (binary && binary->anchors.count && !notice->is_from_scan && !tracer->launch.pid &&
+	    !tracer->has_explained_anchors) {
+		tracer->has_explained_anchors = true;
+		diag_note(
+			"hits just after %s is loaded may be missed, as its layout keeps the kernel from raising semaphores sooner; launch it with --, or link it with -z separate-loadable-segments",
+			binary->path);
+	}
+	return binary;
 }
 
 static int add_tracepoint(void *context, const struct source *source, int id)
@@ -291,8 +300,7 @@ int tracer_start(struct tracer *tracer, int output_fd)
 
 	if (update(tracer))
 		return tracer->failure;
-	if (engine_open_ring(&tracer->engine))
-		return EXIT_FAILURE;
+
 	// Signals are for the reader, as they must interrupt its writes.
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -310,6 +318,12 @@ void tracer_stop(struct tracer *tracer)
 	tracer->has_thread = false;
 	if (tracer->is_watching) // for what the last notices say of children
 		watch_update(&tracer->watch);
+	// These too wait for a grace period when closed, so all are closed together.
+	if (tracer->rewrites.fd >= 0)
+		vec_push(&tracer->arming.retired, tracer->rewrites.fd);
+	vec_each(hook, &tracer->engine.hooks)
+		vec_push(&tracer->arming.retired, *hook);
+	tracer->engine.hooks.count = 0;
 	arming_remove_all(&tracer->arming);
 	launch_end(&tracer->launch, tracer->has_started ? SIGTERM : SIGKILL);
 	if (!tracer->failure && tracer->launch.pid && !tracer->has_started)
@@ -324,6 +338,6 @@ void tracer_close(struct tracer *tracer)
 	plan_free(&tracer->plan);
 	if (tracer->unwinder)
 		unwinder_free(tracer->unwinder);
-	close_pointee(&tracer->rewrites.fd);
+
 	close(tracer->wake_fd);
 }

@@ -22,7 +22,7 @@ struct tracer {
 	pthread_t thread;
 	pthread_mutex_t lock; // over the plan, the catalog, the watch and the arming
 	int wake_fd, output_fd;
-	bool has_thread, is_watching, is_checked;
+	bool has_thread, is_watching, is_checked, has_explained_anchors;
 	_Atomic bool has_started;
 	uint64_t reminder_ns; // when to say that a launch still lacks a probe; or 0
 	int failure;	      // an exit status

@@ -7,10 +7,7 @@
 #include <fcntl.h>
 
 struct known_file {
-	struct {
-		dev_t device;
-		ino_t inode;
-	} key;
+	struct file_id key;
 	struct stat status;
 	struct binary *binary; // or NULL
 	UT_hash_handle hh;
@@ -222,8 +219,7 @@ struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pi
 
 	if (catalog->failure || fstat(fd, &seen.status))
 		return NULL;
-	seen.key.device = seen.status.st_dev;
-	seen.key.inode = seen.status.st_ino;
+	seen.key = (struct file_id){ seen.status.st_dev, seen.status.st_ino };
 	HASH_FIND(hh, catalog->known, &seen.key, sizeof seen.key, known);
 	// The inode of a file that we do not hold open may have been given to another.
 	if (known && file_is_unchanged(&known->status, &seen.status))

@@ -243,11 +243,8 @@ static int append_site(struct plan *plan, const struct site *site, enum site_rol
 	if (steps->count)
 		steps->items[steps->count - 1].flags |= STEP_LAST;
 	memcpy(vec_push(&plan->steps, (struct step){ 0 }), &header, sizeof header);
-	vec_each(step, steps) {
+	vec_each(step, steps)
 		vec_push(&plan->steps, *step);
-		plan->needs_kernel_offsets |= step->op == OP_GUESS || step->op == OP_THREAD_BASE ||
-					      step->op == OP_THREAD_BASE_32;
-	}
 	return first_step;
 }
 

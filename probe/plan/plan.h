@@ -21,7 +21,6 @@ struct plan {
 	struct site *sites;
 	size_t site_count;
 	struct layout *layouts;
-	bool needs_kernel_offsets;
 };
 
 void plan_init(struct plan *plan, const struct query *query);

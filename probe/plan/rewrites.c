@@ -9,9 +9,6 @@
 // For a change that no close follows.
 #define SETTLE_NS (100 * NS_PER_MS)
 
-// Closing inotify takes longer than all the rest of a short run.
-#define START_DELAY_NS (20 * NS_PER_MS)
-
 static void reread(struct catalog *catalog, struct binary *binary)
 {
 	struct stat status;
@@ -63,9 +60,7 @@ void rewrites_update(struct rewrites *rewrites, struct catalog *catalog)
 {
 	struct inotify_event event; // with no name, as only files are watched
 
-	rewrites->start_ns = rewrites->start_ns ?: clock_now_ns() + START_DELAY_NS;
-	if (clock_now_ns() >= rewrites->start_ns)
-		watch_new_binaries(rewrites, catalog);
+	watch_new_binaries(rewrites, catalog);
 	while (rewrites->fd >= 0 && read(rewrites->fd, &event, sizeof event) == sizeof event)
 		take_event(rewrites, catalog, &event);
 	if (!rewrites->settled_ns || clock_now_ns() < rewrites->settled_ns)
@@ -77,5 +72,5 @@ void rewrites_update(struct rewrites *rewrites, struct catalog *catalog)
 
 uint64_t rewrites_deadline(const struct rewrites *rewrites, const struct catalog *catalog)
 {
-	return rewrites->watched_count < catalog->binaries.count ? rewrites->start_ns : rewrites->settled_ns ?: NEVER;
+	return rewrites->watched_count < catalog->binaries.count ? 0 : rewrites->settled_ns ?: NEVER;
 }

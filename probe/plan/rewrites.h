@@ -8,7 +8,6 @@ struct rewrites {
 	int fd; // readable after a write; -1 at first
 	size_t watched_count;
 	uint64_t settled_ns; // when the last write is long enough ago; or 0
-	uint64_t start_ns;
 };
 
 void rewrites_update(struct rewrites *rewrites, struct catalog *catalog);

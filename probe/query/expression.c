@@ -43,7 +43,7 @@ static const struct binary_operator {
 	{ "%", 10, NODE_BINARY, OP_REMAINDER },
 };
 
-int expression_blame(struct problem *problem, const struct node *node, const char *format, ...)
+void expression_describe(struct problem *problem, const struct node *node, const char *format, ...)
 {
 	enum { CONTEXT = 60 };
 	size_t skipped = node->position > CONTEXT ? node->position - CONTEXT : 0, column = 0;
@@ -59,8 +59,8 @@ int expression_blame(struct problem *problem, const struct node *node, const cha
 			excerpt[i] = ' ';
 		column += i < node->position - skipped && (excerpt[i] & 0xc0) != 0x80;
 	}
-	return problem_set(problem, "%s: %s\n    %s\n    %*s^", node->option, reason, excerpt,
-			   (int)column, "");
+	problem_describe(problem, "%s: %s\n    %s\n    %*s^", node->option, reason, excerpt,
+			 (int)column, "");
 }
 
 static void free_node(struct node *node)
@@ -88,7 +88,7 @@ static struct node *refuse(struct parser *parser, struct node *so_far, const cha
 
 	if (token_is(&parser->token, "="))
 		reason = "write == to compare";
-	expression_blame(parser->problem, &place, "%s", parser->token.mistake ?: reason);
+	expression_describe(parser->problem, &place, "%s", parser->token.mistake ?: reason);
 	free_node(so_far);
 	return NULL;
 }
@@ -139,8 +139,8 @@ static struct node *parse_call(struct parser *parser, struct node *node)
 	bool is_buf = strcmp(node->text, "buf") == 0;
 
 	if (!is_buf && strcmp(node->text, "str") != 0) {
-		expression_blame(parser->problem, node,
-				 "no function '%.64s'; there are str() and buf()", node->text);
+		expression_describe(parser->problem, node,
+				    "no function '%.64s'; there are str() and buf()", node->text);
 		free_node(node);
 		return NULL;
 	}

@@ -59,8 +59,9 @@ int expression_parse_list(expression_list *list, const char *option, const char 
 			  struct problem *problem);
 void expression_free(struct expression *expression);
 
-// Sets the problem to the reason, the text and a caret under the node, in three lines. Returns -1.
+// Sets the problem to the reason, the text and a caret under the node, in three lines.
 PRINTF_LIKE(3)
-int expression_blame(struct problem *problem, const struct node *node, const char *format, ...);
+void expression_describe(struct problem *problem, const struct node *node, const char *format, ...);
+#define expression_blame(...) (expression_describe(__VA_ARGS__), -1)
 // The first name below the node that no site has had, or NULL.
 const struct node *expression_missing_name(const struct node *node);

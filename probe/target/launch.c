@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -40,9 +41,11 @@ static void pass_signal(int signal, siginfo_t *origin, void *context)
 
 static int become(const struct passwd *user)
 {
+	// Ambient capabilities would outlive setuid if we are not root.
 	return initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) ||
-	       setuid(user->pw_uid) || setenv("HOME", user->pw_dir, true) ||
-	       setenv("USER", user->pw_name, true) || setenv("LOGNAME", user->pw_name, true);
+	       setuid(user->pw_uid) || prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) ||
+	       setenv("HOME", user->pw_dir, true) || setenv("USER", user->pw_name, true) ||
+	       setenv("LOGNAME", user->pw_name, true);
 }
 
 static _Noreturn void run_child(char **command, const struct passwd *user, int release_fd)
@@ -58,11 +61,17 @@ static _Noreturn void run_child(char **command, const struct passwd *user, int r
 	_exit(EXIT_NOT_RUN);
 }
 
+// A number need not be in /etc/passwd, as in most containers it is not.
 static const struct passwd *find_user(const char *name)
 {
-	return getpwnam(name)
-		       ?: *name && !name[strspn(name, "0123456789")] ? getpwuid(atoi(name))
-								     : NULL;
+	static struct passwd numbered = { .pw_dir = "/" };
+	const struct passwd *named = getpwnam(name);
+
+	if (named || !*name || strlen(name) > 9 || name[strspn(name, "0123456789")])
+		return named;
+	numbered.pw_name = (char *)name;
+	numbered.pw_uid = numbered.pw_gid = atoi(name);
+	return getpwuid(numbered.pw_uid) ?: &numbered;
 }
 
 int launch_prepare(struct launch *launch, const struct target *target)

@@ -3,12 +3,10 @@
 #include "common/hash.h"
 #include "target/maps.h"
 #include "target/resolve.h"
+#include "target/twin.h"
 
 struct seen_file {
-	struct {
-		dev_t device;
-		ino_t inode;
-	} key;
+	struct file_id key;
 	UT_hash_handle hh;
 };
 
@@ -26,8 +24,8 @@ static bool is_new(struct survey *survey, int fd)
 
 	if (fstat(fd, &status))
 		return false;
-	file.key.device = status.st_dev;
-	file.key.inode = status.st_ino;
+	file.key = (struct file_id){ status.st_dev, status.st_ino };
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed by bytes
 	HASH_FIND(hh, survey->seen, &file.key, sizeof file.key, known);
 	if (known)
 		return false;

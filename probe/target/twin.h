@@ -2,7 +2,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
+
+struct file_id {
+	uint64_t device, inode;
+};
 
 // By size and time of modification.
 bool file_is_unchanged(const struct stat *before, const struct stat *after);

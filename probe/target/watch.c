@@ -118,7 +118,7 @@ static bool take_mapping(struct watch *watch, struct process *process, const str
 	if (fd < 0)
 		return !mapping->inode;
 	if (file_choice_accepts(&watch->choice, fd, mapping->path))
-		binary = watch->identify(watch->context, fd, mapping->path, notice->thread);
+		binary = watch->identify(watch->context, fd, notice);
 	if (binary && !process && !target_has_processes(watch->target))
 		process = find(watch, notice->pid)
 				  ?: adopt(watch, notice->pid, pidfd_open(notice->pid, 0));

@@ -26,7 +26,7 @@ struct process {
 };
 
 // Takes a mapped file, which stays the caller's, and returns it if it has wanted probes.
-typedef struct binary *file_handler(void *context, int fd, const char *path, pid_t thread);
+typedef struct binary *file_handler(void *context, int fd, const struct notice *notice);
 
 struct watch {
 	// Set by the caller:

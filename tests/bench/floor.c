@@ -11,8 +11,10 @@ int main(int argc, char **argv)
 	enum { ATTACH_UPROBE_MULTI = 48 };
 	static const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						   { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = uprobe_has_multi() ? ATTACH_UPROBE_MULTI : 0);
-	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, LENGTH(nothing), &options);
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = uprobe_has_multi() ? ATTACH_UPROBE_MULTI : 0);
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, LENGTH(nothing),
+				    &options);
 	int fd = argc > 3 ? open_regular_file(AT_FDCWD, argv[2]) : -1;
 	struct problem problem;
 	struct usdt_file file;
@@ -20,12 +22,15 @@ int main(int argc, char **argv)
 
 	if (program < 0 || fd < 0 || usdt_file_read(&file, fd, argv[2], -1, &problem) != USDT_OK)
 		return -diag_fail("usage, as root: floor PID FILE PROBE...");
-	for (const struct usdt_site *site = file.sites; site < file.sites + file.site_count; site++) {
-		bool is_wide = usdt_site_code(&file, site) == SITE_WIDE_NOP && uprobe_has_safe_optimisation();
+	for (const struct usdt_site *site = file.sites; site < file.sites + file.site_count;
+	     site++) {
+		bool is_wide = usdt_site_code(&file, site) == SITE_WIDE_NOP &&
+			       uprobe_has_safe_optimisation();
 		struct uprobe_place place = { site->offset + is_wide, site->semaphore_offset, 0 };
 
 		for (int i = 3; i < argc; i++)
-			if (!strcmp(site->name, argv[i]) && uprobe_attach(program, fd, atoi(argv[1]), &place, 1, &links))
+			if (!strcmp(site->name, argv[i]) &&
+			    uprobe_attach(program, fd, atoi(argv[1]), &place, 1, &links))
 				return -diag_fail("cannot attach: %m");
 	}
 	return pause();
