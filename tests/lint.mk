@@ -5,7 +5,7 @@ lint:
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
 		lint-format lint-shell lint-python lint-tidy lint-compilers
 
-LINTED_FOLDERS := $(wildcard bpf include probe targets tests)
+LINTED_FOLDERS := $(wildcard bpf include packaging probe targets tests)
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cc')
 
 lint-format:
