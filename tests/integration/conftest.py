@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 IN_GUEST = bool(os.environ.get("USDTPROBE_GUEST"))
+ON_ARM64 = platform.machine() == "aarch64"
 TEST_LIMIT_S = 600 if IN_GUEST else 240
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -17,12 +18,13 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(config, items):
-    unfit = {"host" if IN_GUEST else "guest"}
-    if platform.machine() != "x86_64":
-        unfit.add("x86")
+    unfit = {"host" if IN_GUEST else "guest", "x86" if ON_ARM64 else "arm64"}
     kept, left = [], []
     for item in items:
-        (left if unfit & {mark.name for mark in item.iter_markers()} else kept).append(item)
+        marks = {mark.name for mark in item.iter_markers()}
+        if ON_ARM64 and "per_machine" in marks:
+            marks.discard("host")
+        (left if unfit & marks else kept).append(item)
     config.hook.pytest_deselected(items=left)
     items[:] = kept
 

@@ -6,19 +6,18 @@ CASE_VARIANTS := plain unoptimised lld wide
 unoptimised_CASE_FLAGS := -O0
 lld_CASE_FLAGS := -fuse-ld=lld
 wide_CASE_FLAGS := -include usdtprobe/sdt.h
-CASE_SOURCES := $(wildcard tests/cases/*.c)
-ifneq ($(ARCH),x86_64)
-CASE_SOURCES := $(shell grep -L '^// x86 only:' $(CASE_SOURCES))
-endif
+OTHER_MACHINE := $(if $(filter x86_64,$(ARCH)),arm64,x86)
+CASE_SOURCES := $(shell grep -L '^// $(OTHER_MACHINE) only:' tests/cases/*.c)
 CASES := $(foreach variant,$(CASE_VARIANTS), \
 	$(CASE_SOURCES:tests/cases/%.c=$(BUILD)/tests/cases/$(variant)/%/case))
 
 $(CASES): $(BUILD)/tests/cases/%/case: tests/cases/$$(*F).c $(wildcard tests/cases/*.h) \
 		tests/cases/build include/usdtprobe/sdt.h | packages-present
-	@tests/cases/build $< $(@D) $(ARCH)-linux-gnu $($(*D)_CASE_FLAGS)
+	@tests/cases/build $< $(@D) $(ARCH)-linux-gnu $(CASE_FLAGS) $($(*D)_CASE_FLAGS)
 
-# The unwinder must manage without frame pointers.
-PUPPET_FLAGS = $(PROJECT_CFLAGS) -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls
+# The unwinder must manage without frame pointers, and with signed return addresses.
+PUPPET_FLAGS = $(PROJECT_CFLAGS) -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls \
+	$(if $(filter aarch64,$(ARCH)),-mbranch-protection=pac-ret)
 $(USDT_TESTS)/puppet: PROGRAM_FLAGS = $(PUPPET_FLAGS)
 
 $(USDT_TESTS)/puppet-lld: $(USDT_SOURCES)/programs/puppet.c | packages-present

@@ -8,6 +8,8 @@ import pytest
 
 from usdt_lab import BUILD, ROOT, stat_fields, wait_until
 
+pytestmark = pytest.mark.per_machine
+
 MODES = {"plain": ["launched", "attached"], "lld": ["launched", "attached"], "unoptimised": ["attached"],
          "wide": ["attached"]}
 HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
@@ -20,7 +22,8 @@ def runs():
     for name, header in HEADERS.items():
         for variant, modes in MODES.items():
             in_guests = variant == "plain" or re.search(VARIANTS_IN_GUESTS.get(variant, "^$"), name)
-            marks = [pytest.mark.x86] * ("x86 only" in header) + [pytest.mark.host] * (not in_guests)
+            marks = [pytest.mark.host] * (not in_guests) + [pytest.mark.arm64] * ("arm64 only" in header)
+            marks += [pytest.mark.x86] * ("x86 only" in header or variant == "wide")
             # See test_hits_that_an_lld_semaphore_may_miss_are_announced.
             only_launched = "launch only" in header or (name, variant) == ("exec_chain", "lld")
             for mode in ["launched"] if only_launched else modes:

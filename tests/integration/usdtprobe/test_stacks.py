@@ -7,6 +7,8 @@ import pytest
 
 from usdt_lab import BEGIN, PROGRAMS, wait_until
 
+pytestmark = pytest.mark.per_machine
+
 LIBSTDCXX = f"/usr/lib/{os.uname().machine}-linux-gnu/libstdc++.so.6"
 CALLERS = ["obey", "serve", "main"]
 
