@@ -6,8 +6,9 @@
 
 enum scope {
 	SCOPE_EVERYONE,
-	SCOPE_PIDS, // the members, who do not change
-	SCOPE_TREE, // the members and whatever they fork
+	SCOPE_PIDS,	 // the members, each with links of its own
+	SCOPE_MANY_PIDS, // the members, under links for everyone
+	SCOPE_TREE,	 // the members and whatever they fork
 	SCOPE_CGROUP,
 };
 

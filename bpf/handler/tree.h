@@ -15,7 +15,7 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 
 	if (!word || child == parent)
 		return 0;
-	if (is_member(parent))
+	if (settings.scope == SCOPE_TREE && is_member(parent))
 		__sync_fetch_and_or(word, bit);
 	else if (*word & bit)
 		__sync_fetch_and_and(word, ~bit);

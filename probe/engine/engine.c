@@ -26,13 +26,13 @@ static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
 static void size_maps(struct bpf_object *object, const struct sizing *sizing, bool swaps_tables)
 {
 	const struct settings *settings = &sizing->settings;
-	bool has_members = settings->scope == SCOPE_PIDS || settings->scope == SCOPE_TREE;
 
 	bpf_map__set_max_entries(map_in(object, "steps"), STEPS_MAX);
 	bpf_map__set_max_entries(map_in(object, "slots"), settings->slot_count);
 	bpf_map__set_max_entries(map_in(object, "records"), settings->slot_count);
 	bpf_map__set_value_size(map_in(object, "records"), sizing->record_size);
-	bpf_map__set_max_entries(map_in(object, "members"), has_members ? PIDS_MAX / 64 : 1);
+	bpf_map__set_max_entries(map_in(object, "members"),
+				 scope_has_members(settings->scope) ? PIDS_MAX / 64 : 1);
 	bpf_map__set_max_entries(map_in(object, "leaving"), LEAVING_MAX);
 	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
 	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
@@ -78,7 +78,8 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 	} else {
 		size_maps(engine->maps = object, &engine->sizing, query->interval_ns);
 		bpf_program__set_autoload(program_in(object, "follow_fork"),
-					  settings->scope == SCOPE_TREE);
+					  settings->scope == SCOPE_TREE ||
+						  settings->scope == SCOPE_MANY_PIDS);
 		bpf_program__set_autoload(program_in(object, "hold_after_mapping"),
 					  query->target.command && !is_tracepoint);
 	}
@@ -120,7 +121,7 @@ int engine_open(struct engine *engine, const struct query *query)
 	engine->control->is_stopped = true;
 	for (uint32_t i = 0; i < settings->slot_count; i++)
 		engine->slots[i].index = i;
-	if ((settings->scope == SCOPE_PIDS || settings->scope == SCOPE_TREE) &&
+	if (scope_has_members(settings->scope) &&
 	    !(engine->members = loader_share(engine->maps, "members")))
 		return -1;
 

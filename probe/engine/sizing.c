@@ -14,6 +14,8 @@ enum {
 	BUCKETS_FOR_EACH_KEY = 4,
 	BUCKETS_MAX = 4096,
 	TEXTS_COMPARED_AT_ONCE = 2,
+	// The kernel takes cubic time to remove a link for each of many processes.
+	OWN_LINKS_MAX = 64,
 };
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
@@ -22,7 +24,9 @@ static enum scope scope_of(const struct target *target)
 {
 	if (target->command || target->follows)
 		return SCOPE_TREE;
-	return target->pids.count ? SCOPE_PIDS : target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
+	if (target->pids.count)
+		return target->pids.count > OWN_LINKS_MAX ? SCOPE_MANY_PIDS : SCOPE_PIDS;
+	return target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
 }
 
 static int identify(struct settings *settings, const struct target *target)

@@ -10,4 +10,9 @@ struct sizing {
 	uint32_t ring_size, table_rows, span_pieces;
 };
 
+static inline bool scope_has_members(enum scope scope)
+{
+	return scope != SCOPE_EVERYONE && scope != SCOPE_CGROUP;
+}
+
 int sizing_for(struct sizing *sizing, const struct query *query);

@@ -1,5 +1,7 @@
 #include "output/summary.h"
 
+enum { READABLE_ROWS = 20000 };
+
 struct alias {
 	struct alias_key {
 		uint64_t hash, more_hash;
@@ -137,8 +139,14 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
 
-	return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1)
-				      : strverscmp(a->row->key, b->row->key);
+	return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+static int largest_then_by_key(const void *left, const void *right)
+{
+	return largest_first(left, right)
+		       ?: strverscmp(((const struct ranked *)left)->row->key,
+				     ((const struct ranked *)right)->row->key);
 }
 
 struct summary_view summary_view(struct summary *summary)
@@ -155,7 +163,9 @@ struct summary_view summary_view(struct summary *summary)
 			ranks[view.row_count++] =
 				(struct ranked){ by_sum ? row->sum : row->count, row };
 	}
-	qsort(ranks, view.row_count, sizeof *ranks, largest_first);
+	// Ties are put in order only where someone might read them all.
+	qsort(ranks, view.row_count, sizeof *ranks,
+	      view.row_count > READABLE_ROWS ? largest_first : largest_then_by_key);
 	for (size_t i = 0; i < MIN(view.row_count, query->top ?: SIZE_MAX); i++)
 		vec_push(&view.rows, ranks[i].row);
 	free(ranks);

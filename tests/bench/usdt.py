@@ -26,7 +26,7 @@ def show(costs: dict[str, Cost]) -> None:
     for name, cost in costs.items():
         print(f"  {name:18} {cost.hit_ns:6.0f} ns a hit", end="")
         if cost.delivered and cost.cpu_ns > cost.delivered * 10:
-            print(f"  {cost.rate / 1e6:.2f} M/s delivered  {cost.hits - cost.delivered:7} lost"
+            print(f"  {cost.rate / 1e6:.2f} M/s delivered  {cost.lost:7} lost"
                   f"  {cost.cpu_ns / cost.delivered:5.0f} ns of CPU each  {cost.peak_mb:4.0f} MB", end="")
         print()
 
@@ -39,7 +39,7 @@ def stream() -> None:
     show(costs)
     for form in "text", "json":
         cost = costs[form]
-        SCORE.check(f"{form}, lost", cost.hits - cost.delivered, 0)
+        SCORE.check(f"{form}, lost", cost.lost, 0)
         SCORE.check(f"{form}, delivered rate / best peer's", cost.rate / max(costs[name].rate for name in PEERS), 2.5, True)
         SCORE.check(f"{form}, hit / floor", cost.hit_ns / costs["floor"].hit_ns, 1.4)
         SCORE.check(f"{form}, CPU a hit / best peer's", cost.cpu_ns / cost.delivered

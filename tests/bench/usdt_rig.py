@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, Sequence
+from typing import Callable, Iterable, Iterator, Optional, Sequence
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 USDTPROBE = str(BUILD / "usdtprobe")
@@ -28,6 +28,7 @@ class Cost:
     hit_ns: float  # as the target measures it
     hits: int
     delivered: int
+    lost: int
     seconds: float  # from the first hit until all is written
     cpu_ns: float  # the tracer's own, after it had attached
     peak_mb: float
@@ -109,10 +110,14 @@ def start_tracer(command: list[str]) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
+def own_total(name: str) -> Optional[int]:
+    totals = re.findall(rf"(\d+) {name}(?:,|$)", Path("err").read_text(), re.M)
+    return int(totals[-1]) if totals else None
+
+
 def delivered_hits() -> int:
-    totals = re.search(r"(\d+) delivered", Path("err").read_text())
-    if totals:
-        return int(totals[1])
+    if (delivered := own_total("delivered")) is not None:
+        return delivered
     if not Path("out").exists():
         return 0
     with open("out", "rb") as lines:
@@ -135,7 +140,8 @@ def run_hot(tracer: Tracer, path: Path, probe: str, arguments: Sequence[str] = (
     if USDTPROBE in str(tracing.args):  # a peer is not charged for its slow exit
         seconds = max(seconds, os.stat("out").st_mtime - time.time() + time.monotonic() - start)
     assert printed
-    return Cost(float(printed[1]), int(printed[2]), delivered_hits(), seconds,
+    hits, delivered, lost = int(printed[2]), delivered_hits(), own_total("lost")
+    return Cost(float(printed[1]), hits, delivered, hits - delivered if lost is None else lost, seconds,
                 (usage.ru_utime + usage.ru_stime) * 1e9 - cpu_before, max(peak_mb, usage.ru_maxrss / 1024))
 
 
@@ -143,7 +149,7 @@ def median_cost(costs: Sequence[Cost]) -> Cost:
     """The median of each figure, but the worst delivery."""
     middle = sorted(costs, key=lambda cost: cost.rate)[len(costs) // 2]
     least = min(cost.delivered for cost in costs)
-    return Cost(statistics.median(cost.hit_ns for cost in costs), middle.hits, least,
+    return Cost(statistics.median(cost.hit_ns for cost in costs), middle.hits, least, max(cost.lost for cost in costs),
                 least / middle.rate if middle.delivered else 1,
                 statistics.median(cost.cpu_ns / max(cost.delivered, 1) for cost in costs) * least,
                 max(cost.peak_mb for cost in costs))
