@@ -1,5 +1,6 @@
 #include "elf/usdt.h"
 
+#include "elf/anchors.h"
 #include "elf/grammar.h"
 #include "elf/image.h"
 #include "elf/symbols.h"
@@ -215,6 +216,7 @@ static int read_notes(struct usdt_file *file, struct problem *problem)
 		if (read_section(file, section, problem))
 			return -1;
 	merge_folded_sites(file);
+	anchors_place(image, file->sites, file->site_count);
 	return 0;
 }
 

@@ -13,6 +13,7 @@ struct usdt_site {
 	uint64_t address;	   // at link time, after the base adjustment
 	uint64_t offset;	   // in the file
 	uint64_t semaphore_offset; // in the file, or 0
+	uint64_t anchor_offset;	   // for an aliased semaphore (anchors.h); 0 if there is no room
 	// The semaphore's file page is also mapped by an earlier writable segment, as lld leaves
 	// it.
 	bool semaphore_is_aliased;

@@ -3,13 +3,10 @@
 enum { READABLE_ROWS = 20000 };
 
 struct alias {
-	struct alias_key {
-		uint64_t hash, more_hash;
-		const struct stack *stack;
-	} key;
+	uint64_t more_hash; // the index has the first 64 bits
+	const struct stack *stack;
 	struct summary_row *row; // NULL if there was no room
 	unsigned generation;
-	UT_hash_handle hh;
 };
 
 void summary_init(struct summary *summary, const struct query *query)
@@ -32,11 +29,21 @@ void summary_mark_cut(struct sink *sink, const struct hit *hit)
 		sink_printf(sink, "#%016llx", hit->key->hash);
 }
 
+static bool has_key(const void *item, const void *key)
+{
+	const struct summary_row *row = item;
+	const struct sink *text = key;
+
+	return row->key_size == text->cursor - text->start &&
+	       memcmp(row->key, text->start, row->key_size) == 0;
+}
+
 static struct summary_row *row_for(struct summary *summary, const struct hit *hit)
 {
 	struct sink *scratch = &summary->scratch;
+	struct index_entry *entry;
 	struct summary_row *row;
-	unsigned hash;
+	uint64_t hash;
 	size_t size;
 
 	scratch->cursor = scratch->start;
@@ -44,29 +51,40 @@ static struct summary_row *row_for(struct summary *summary, const struct hit *hi
 	sink_bytes(scratch, "", 1);
 	summary_mark_cut(scratch, hit); // past the text's end, where it is compared but not shown
 	size = scratch->cursor - scratch->start;
-	HASH_VALUE(scratch->start, size, hash);
-	HASH_FIND_BYHASHVALUE(hh, summary->rows, scratch->start, size, hash, row);
-	// The kernel's table bounds one interval's rows; two may be here at once.
-	if (row || HASH_COUNT(summary->rows) >=
-			   summary->query->keys_max *
-				   (summary->is_cumulative || hit->stack ? 1ULL : 16ULL))
-		return row;
+	hash = index_hash(scratch->start, size);
+	entry = index_find(&summary->row_index, hash, has_key, scratch);
+	// Otherwise the kernel's table sets the bound.
+	if (entry->item || ((summary->is_cumulative || hit->stack) &&
+			    summary->rows.count >= summary->query->keys_max))
+		return entry->item;
 	row = xcalloc(1, sizeof *row + size);
+	row->key_size = size;
 	memcpy(row->key, scratch->start, size);
-	HASH_ADD_KEYPTR_BYHASHVALUE(hh, summary->rows, row->key, size, hash, row);
-	return row;
+	index_fill(&summary->row_index, entry, hash, row);
+	return *vec_push(&summary->rows, row);
 }
 
-static struct alias *find_alias(const struct summary *summary, const struct row_key *key,
-				const struct stack *stack, struct alias_key *own_key)
+static bool is_same_alias(const void *item, const void *key)
 {
-	struct alias *alias;
+	const struct alias *a = item, *b = key;
 
-	*own_key = (struct alias_key){ key->hash, (uint64_t)key->more_hash << 16 | key->last_hash,
-				       stack };
-	HASH_FIND_BYHASHVALUE(hh, summary->aliases, own_key, sizeof *own_key,
-			      (unsigned)(key->more_hash + ((uintptr_t)stack >> 4)), alias);
-	return alias;
+	return a->more_hash == b->more_hash && a->stack == b->stack;
+}
+
+// Without a hit to make it from, an unknown key has no alias.
+static struct alias *alias_for(struct summary *summary, const struct row_key *key,
+			       const struct hit *hit)
+{
+	struct alias wanted = { .more_hash = (uint64_t)key->more_hash << 16 | key->last_hash,
+				.stack = hit ? hit->stack : NULL };
+	uint64_t hash = key->hash ^ (uintptr_t)wanted.stack >> 4;
+	struct index_entry *entry = index_find(&summary->aliases, hash, is_same_alias, &wanted);
+
+	if (!entry->item && hit) {
+		wanted.row = row_for(summary, hit);
+		index_fill(&summary->aliases, entry, hash, xmemdup(&wanted, sizeof wanted));
+	}
+	return entry->item;
 }
 
 static void add(struct summary *summary, const struct alias *alias, const struct bucket *bucket,
@@ -86,19 +104,11 @@ static void add(struct summary *summary, const struct alias *alias, const struct
 
 void summary_take_hit(struct summary *summary, const struct hit *hit)
 {
-	struct alias_key key;
-	struct alias *alias = find_alias(summary, hit->key, hit->stack, &key);
+	struct alias *alias;
 
-	if (!alias) {
-		if (hit->stack && HASH_COUNT(summary->aliases) >= summary->query->keys_max)
-			summary_forget_stacks(summary);
-		alias = xcalloc(1, sizeof *alias);
-		alias->key = key;
-		alias->row = row_for(summary, hit);
-		HASH_ADD_BYHASHVALUE(hh, summary->aliases, key, sizeof key,
-				     (unsigned)(hit->key->more_hash + ((uintptr_t)hit->stack >> 4)),
-				     alias);
-	}
+	if (hit->stack && summary->aliases.count >= summary->query->keys_max)
+		summary_forget_stacks(summary);
+	alias = alias_for(summary, hit->key, hit);
 	alias->generation = summary->generation;
 	if (alias->row)
 		alias->row->generation = summary->generation;
@@ -117,12 +127,10 @@ void summary_take_row(void *summary, const struct row_key *key, const struct row
 {
 	wide_int sum = (wide_int)row->sum_high << 64 | row->sum_low;
 	struct bucket bucket = { row->least, row->most, row->count, key->bucket };
-	struct alias_key own_key;
 
 	if (key->bucket < 0)
 		bucket = (struct bucket){ -bucket.most, -bucket.least, row->count, key->bucket };
-	add(summary, find_alias(summary, key, NULL, &own_key), &bucket,
-	    key->bucket < 0 ? -sum : sum);
+	add(summary, alias_for(summary, key, NULL), &bucket, key->bucket < 0 ? -sum : sum);
 }
 
 void summary_end_interval(struct summary *summary)
@@ -153,10 +161,12 @@ struct summary_view summary_view(struct summary *summary)
 {
 	const struct query *query = summary->query;
 	bool by_sum = query->value.root && !query_has_histograms(query);
-	struct ranked *ranks = xcalloc(HASH_COUNT(summary->rows), sizeof *ranks);
+	struct ranked *ranks = xcalloc(summary->rows.count, sizeof *ranks);
 	struct summary_view view = { .query = query };
 
-	for (struct summary_row *row = summary->rows; row; row = row->hh.next) {
+	vec_each(each, &summary->rows) {
+		struct summary_row *row = *each;
+
 		row->recent_count = row->count - row->viewed_count;
 		row->viewed_count = summary->is_cumulative ? row->count : 0;
 		if (row->count)
@@ -172,43 +182,54 @@ struct summary_view summary_view(struct summary *summary)
 	return view;
 }
 
-static void free_row(struct summary_row *row)
+// With no generation to keep, these two free everything.
+static bool keep_alias(void *item, const void *generation)
 {
+	if (generation && ((struct alias *)item)->generation == *(const unsigned *)generation)
+		return true;
+	free(item);
+	return false;
+}
+
+static bool keep_row(void *item, const void *generation)
+{
+	struct summary_row *row = item;
+
+	if (generation && row->generation == *(const unsigned *)generation)
+		return true;
 	vec_free(&row->buckets);
 	free(row);
+	return false;
 }
 
 // What was announced since the tables were swapped may belong to the new one, and stays.
 void summary_start_interval(struct summary *summary)
 {
-	struct summary_row *row, *next_row;
-	struct alias *alias, *next_alias;
+	size_t kept = 0;
 
-	HASH_ITER(hh, summary->aliases, alias, next_alias) {
-		if (alias->generation != summary->generation) {
-			HASH_DEL(summary->aliases, alias); // NOLINT(clang-analyzer-unix.Malloc)
-			free(alias);
-		}
+	index_filter(&summary->aliases, keep_alias, &summary->generation);
+	if (summary->is_cumulative)
+		return;
+	vec_each(row, &summary->rows) {
+		(*row)->sum = (*row)->count = (*row)->buckets.count = 0;
+		if ((*row)->generation == summary->generation)
+			summary->rows.items[kept++] = *row;
 	}
-	HASH_ITER(hh, summary->rows, row, next_row) {
-		if (summary->is_cumulative)
-			break;
-		row->sum = row->count = row->buckets.count = 0;
-		if (row->generation != summary->generation) {
-			HASH_DEL(summary->rows, row); // NOLINT(clang-analyzer-unix.Malloc)
-			free_row(row);
-		}
-	}
+	summary->rows.count = kept;
+	index_filter(&summary->row_index, keep_row, &summary->generation);
 }
 
 void summary_forget_stacks(struct summary *summary)
 {
-	HASH_FREE_ALL(summary->aliases, free);
+	index_filter(&summary->aliases, keep_alias, NULL);
 }
 
 void summary_free(struct summary *summary)
 {
-	HASH_FREE_ALL(summary->aliases, free);
-	HASH_FREE_ALL(summary->rows, free_row);
+	summary_forget_stacks(summary);
+	vec_each(row, &summary->rows)
+		keep_row(*row, NULL);
+	vec_free(&summary->rows);
+	free(summary->row_index.entries);
 	sink_close(&summary->scratch);
 }

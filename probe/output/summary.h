@@ -1,9 +1,9 @@
 // The rows of count, hist, latency and top, gathered from the kernel's table or from hits.
 #pragma once
 
-#include "common/hash.h"
 #include "engine/totals.h"
 #include "output/histogram.h"
+#include "output/index.h"
 #include "output/values.h"
 
 struct summary_row {
@@ -11,8 +11,7 @@ struct summary_row {
 	uint64_t count;
 	uint64_t viewed_count, recent_count; // at the last view, and between the last two
 	histogram buckets;
-	unsigned generation;
-	UT_hash_handle hh;
+	unsigned generation, key_size;
 	char key[]; // as the format writes it, which is also what tells rows apart
 };
 
@@ -39,8 +38,9 @@ struct summary {
 	const struct query *query;
 	const struct summary_format *format;
 	bool is_cumulative;
-	struct summary_row *rows;
-	struct alias *aliases; // from the kernel's hash of a key to its row
+	row_list rows; // in order of arrival
+	struct index row_index;
+	struct index aliases; // from the kernel's hash of a key to its row
 	unsigned generation;
 	uint64_t hits_without_room;
 	struct sink scratch;

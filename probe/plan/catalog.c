@@ -71,15 +71,10 @@ static void add_once(place_list *places, struct uprobe_place place)
 	vec_push(places, place);
 }
 
-static bool needs_anchor(const struct usdt_site *site)
-{
-	return site->semaphore_is_aliased && site->semaphore_offset % INSTRUCTION_ALIGNMENT == 0;
-}
-
 static void add_anchor(struct binary *binary, const struct usdt_site *site)
 {
 	add_once(&binary->anchors,
-		 (struct uprobe_place){ site->semaphore_offset, site->semaphore_offset, 0 });
+		 (struct uprobe_place){ site->anchor_offset, site->semaphore_offset, 0 });
 }
 
 // Raises another probe's semaphore, without the cost of a trap at its sites.
@@ -91,9 +86,9 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 		if (!site->semaphore_offset || !probe_names_equal(site->provider, provider) ||
 		    !probe_names_equal(site->name, name))
 			continue;
-		if (needs_anchor(site))
+		if (site->anchor_offset)
 			add_anchor(binary, site);
-		else
+		else if (!site->semaphore_is_aliased)
 			add_once(&binary->places,
 				 (struct uprobe_place){ HEADER_ANCHOR, site->semaphore_offset, 0 });
 	}
@@ -118,7 +113,7 @@ static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt
 				site->provider, site->name, binary->path));
 		return 0;
 	}
-	if (site->semaphore_is_aliased && !needs_anchor(site)) {
+	if (site->semaphore_is_aliased && !site->anchor_offset) {
 		diag_note(
 			"the kernel cannot raise the semaphore of %s:%s safely; link %s with -z separate-loadable-segments",
 			site->provider, site->name, binary->path);
@@ -134,9 +129,9 @@ static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt
 	}
 	vec_push(&binary->places,
 		 (struct uprobe_place){ site->offset + is_wide,
-					needs_anchor(site) ? 0 : site->semaphore_offset,
+					site->anchor_offset ? 0 : site->semaphore_offset,
 					first_step });
-	if (needs_anchor(site))
+	if (site->anchor_offset)
 		add_anchor(binary, site);
 	if (companion)
 		raise_companion(binary, file, site->provider, companion);
