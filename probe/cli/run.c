@@ -107,8 +107,9 @@ static int trace(struct run *run)
 
 	if (!status)
 		read_until_stopped(run);
-	// First, as the output may stall.
-	tracer_stop(tracer);
+	// Else the tracer's thread disarms while we write the rest.
+	if (status || tracer->launch.pid)
+		tracer_stop(tracer);
 	if (status || !tracer->has_started) {
 		report_close(&run->report, NULL);
 		return status ?: tracer->failure;
@@ -117,6 +118,7 @@ static int trace(struct run *run)
 	report_period(run, true);
 	totals = engine_totals(&tracer->engine);
 	run->has_failed |= report_close(&run->report, &totals) != 0;
+	tracer_stop(tracer);
 	run->has_failed |= verdict_give(tracer, &totals) != 0;
 	return tracer->failure ?: run->has_failed ? EXIT_FAILURE : tracer->launch.status;
 }

@@ -21,6 +21,13 @@ struct multi_link_attributes {
 
 enum { PERF_SEMAPHORE_SHIFT = 32, CLOSING_THREADS_MAX = 64, CLOSING_STACK = 256 * 1024 };
 
+void fd_list_move(fd_list *to, fd_list *from)
+{
+	vec_each(fd, from)
+		vec_push(to, *fd);
+	vec_free(from);
+}
+
 static int create_multi_link(int program_fd, const char *path, pid_t pid,
 			     const struct uprobe_place *places, size_t count)
 {
@@ -140,9 +147,7 @@ int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_pl
 	}
 	if (error)
 		uprobe_detach(&made);
-	vec_each(link, &made)
-		vec_push(links, *link);
-	vec_free(&made);
+	fd_list_move(links, &made);
 	errno = error;
 	return error ? -1 : 0;
 }

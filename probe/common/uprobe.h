@@ -18,6 +18,9 @@ enum { HEADER_ANCHOR = 12 };
 
 typedef VEC(int) fd_list;
 
+// Appends the one list to the other, and empties it.
+void fd_list_move(fd_list *to, fd_list *from);
+
 bool uprobe_has_multi(void);
 // Whether the kernel turns a 10-byte nop into a call, and does so without touching the red zone.
 bool uprobe_has_safe_optimisation(void);

@@ -31,13 +31,6 @@ static bool arms_each_process(const struct arming *arming)
 	return arming->engine->sizing.settings.scope == SCOPE_PIDS;
 }
 
-static void move_links(fd_list *to, fd_list *from)
-{
-	vec_each(link, from)
-		vec_push(to, *link);
-	vec_free(from);
-}
-
 static int refuse(const struct binary *binary)
 {
 	if (errno == EACCES || errno == EPERM)
@@ -110,7 +103,7 @@ static int arm_for_process(struct arming *arming, const struct process *process,
 			diag_note(
 				"the first thread of process %d has exited, and this kernel may have missed hits until now; -F is exact",
 				process->pid);
-		move_links(&arming->retired, &file->links);
+		fd_list_move(&arming->retired, &file->links);
 	}
 	if (is_leaderless && !file->is_wide) {
 		file->is_wide = true;
@@ -178,8 +171,8 @@ static void retire_process(struct arming *arming, struct process *process)
 	if (!process->armed)
 		return;
 	vec_each(file, &process->armed->files) {
-		move_links(&arming->retired, &file->links);
-		move_links(&arming->retired, &file->anchor_links);
+		fd_list_move(&arming->retired, &file->links);
+		fd_list_move(&arming->retired, &file->anchor_links);
 	}
 	vec_free(&process->armed->files);
 	free(process->armed);
@@ -264,18 +257,12 @@ int arming_update(struct arming *arming)
 	return status;
 }
 
-void arming_close_retired(struct arming *arming)
-{
-	if (arming->retired.count)
-		uprobe_detach(&arming->retired);
-}
-
 uint64_t arming_deadline(const struct arming *arming)
 {
 	return MIN(arming->retry_ns, arming->sweep_ns ?: NEVER);
 }
 
-void arming_remove_all(struct arming *arming)
+void arming_retire_all(struct arming *arming)
 {
 	for (struct process *process = arming->watch->processes; process;
 	     process = process->hh.next)
@@ -284,9 +271,8 @@ void arming_remove_all(struct arming *arming)
 		retire_process(arming, *process);
 	vec_each(binary, &arming->catalog->binaries) {
 		if ((*binary)->armed)
-			move_links(&arming->retired, &(*binary)->armed->links);
+			fd_list_move(&arming->retired, &(*binary)->armed->links);
 		free((*binary)->armed);
 		(*binary)->armed = NULL;
 	}
-	arming_close_retired(arming);
 }

@@ -11,7 +11,7 @@ struct arming {
 	struct catalog *catalog;
 	struct watch *watch;
 
-	fd_list retired; // slow to close, so they wait until all else is armed
+	fd_list retired; // for the caller to close, which is slow, once all else is armed
 	unsigned versions_seen;
 	size_t unsettled_count;
 
@@ -20,7 +20,7 @@ struct arming {
 
 // Acts on what the watch and the catalog have found.
 int arming_update(struct arming *arming);
-void arming_close_retired(struct arming *arming);
+
 // The time at which to update regardless.
 uint64_t arming_deadline(const struct arming *arming);
-void arming_remove_all(struct arming *arming);
+void arming_retire_all(struct arming *arming);

@@ -258,12 +258,29 @@ static bool wait_for_news(struct tracer *tracer)
 	pthread_mutex_unlock(&tracer->lock);
 	if (is_over)
 		return false;
-	arming_close_retired(&tracer->arming);
+	uprobe_detach(&tracer->arming.retired);
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		polled[i] = (struct pollfd){ .fd = fds[i], .events = POLLIN };
 	poll(polled, LENGTH(polled), clock_ms_until(deadline));
 	eventfd_read(tracer->wake_fd, &ignored);
 	return !stop_requested() && !polled[LENGTH(fds)].revents;
+}
+
+static void disarm(struct tracer *tracer)
+{
+	fd_list *retired = &tracer->arming.retired;
+
+	pthread_mutex_lock(&tracer->lock);
+	if (tracer->is_watching) // for what the last notices say of children
+		watch_update(&tracer->watch);
+	arming_retire_all(&tracer->arming);
+	pthread_mutex_unlock(&tracer->lock);
+	// These too wait for a grace period when closed, so all are closed together.
+	if (tracer->rewrites.fd >= 0)
+		vec_push(retired, tracer->rewrites.fd);
+	tracer->rewrites.fd = -1;
+	fd_list_move(retired, &tracer->engine.hooks);
+	uprobe_detach(retired);
 }
 
 static pid_t leaving(void *context, pid_t thread)
@@ -289,6 +306,9 @@ static void *supervise(void *context)
 	if (tracer->failure && !tracer->has_started)
 		launch_end(launch, SIGKILL);
 	stop_request();
+	// A launched command is let go first, by this thread's end.
+	if (!launch->pid)
+		disarm(tracer);
 	return NULL;
 }
 
@@ -316,15 +336,7 @@ void tracer_stop(struct tracer *tracer)
 	if (tracer->has_thread)
 		pthread_join(tracer->thread, NULL);
 	tracer->has_thread = false;
-	if (tracer->is_watching) // for what the last notices say of children
-		watch_update(&tracer->watch);
-	// These too wait for a grace period when closed, so all are closed together.
-	if (tracer->rewrites.fd >= 0)
-		vec_push(&tracer->arming.retired, tracer->rewrites.fd);
-	vec_each(hook, &tracer->engine.hooks)
-		vec_push(&tracer->arming.retired, *hook);
-	tracer->engine.hooks.count = 0;
-	arming_remove_all(&tracer->arming);
+	disarm(tracer);
 	launch_end(&tracer->launch, tracer->has_started ? SIGTERM : SIGKILL);
 	if (!tracer->failure && tracer->launch.pid && !tracer->has_started)
 		tracer->failure = EXIT_FAILURE;

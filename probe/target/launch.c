@@ -33,8 +33,7 @@ static void pass_signal(int signal, siginfo_t *origin, void *context)
 	// What a key on the terminal sends has reached the command already.
 	if (origin->si_code != SI_KERNEL || signal == SIGHUP)
 		pidfd_send_signal(command_pidfd, signal, NULL, 0);
-	if (asks_to_end && (stop_requested() ||
-			    poll(&(struct pollfd){ .fd = command_pidfd, .events = POLLIN }, 1, 0)))
+	if (asks_to_end && (stop_requested() || process_has_exited(command_pidfd)))
 		stop_request_by(signal);
 	errno = saved_errno;
 }

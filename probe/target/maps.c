@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -132,6 +133,11 @@ int process_open_root(pid_t thread)
 
 	snprintf(path, sizeof path, "/proc/%d/root", thread);
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool process_has_exited(int pidfd)
+{
+	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) == 1;
 }
 
 int process_refuse(pid_t pid)

@@ -30,5 +30,6 @@ int process_open_root(pid_t thread);
 pid_t process_live_thread(pid_t pid);
 // A pidfd, or -1 after saying why not.
 int process_open(pid_t pid);
+bool process_has_exited(int pidfd);
 // Says why /proc/PID could not be read, from errno. Returns -1.
 int process_refuse(pid_t pid);

@@ -3,8 +3,6 @@
 #include "bpf/control.h"
 #include "common/clock.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 
@@ -58,11 +56,6 @@ static void mark_exited(struct watch *watch, struct process *process)
 	close(process->pidfd);
 	if (!follows_forks(watch))
 		set_member(watch, process->pid, false);
-}
-
-static bool has_exited(const struct process *process)
-{
-	return poll(&(struct pollfd){ .fd = process->pidfd, .events = POLLIN }, 1, 0) == 1;
 }
 
 // Takes the pidfd. Returns NULL if that is -1, as for a process that is gone already.
@@ -135,7 +128,7 @@ static int scan(struct watch *watch, struct process *process, pid_t pid)
 	int status = maps_read(&maps, pid);
 
 	// The maps are only this process's if it outlived the reading.
-	if (!status && !(process && has_exited(process))) {
+	if (!status && !(process && process_has_exited(process->pidfd))) {
 		notice.thread = maps.thread;
 		vec_each(mapping, &maps.mappings) {
 			notice.mapping = *mapping;
@@ -156,12 +149,15 @@ static int scan(struct watch *watch, struct process *process, pid_t pid)
 static void adopt_all(struct watch *watch, pid_list *pids)
 {
 	vec_each(pid, pids) {
-		struct process *process = find(watch, *pid) || *pid == getpid()
-						  ? NULL
-						  : adopt(watch, *pid, pidfd_open(*pid, 0));
+		int pidfd = find(watch, *pid) || *pid == getpid() ? -1 : pidfd_open(*pid, 0);
+		struct process *process;
 
-		if (!process)
+		// A zombie would be found again after each look at its exit.
+		if (pidfd < 0 || process_has_exited(pidfd)) {
+			close_pointee(&pidfd);
 			continue;
+		}
+		process = adopt(watch, *pid, pidfd);
 		set_member(watch, *pid, true);
 		if (scan(watch, process, *pid))
 			process_refuse(*pid);
@@ -214,7 +210,7 @@ static void take_fork(struct watch *watch, struct process *parent, const struct 
 {
 	struct process *child = find(watch, notice->pid);
 
-	if (child && has_exited(child)) { // its pid is being reused
+	if (child && process_has_exited(child->pidfd)) { // its pid is being reused
 		mark_exited(watch, child);
 		child = NULL;
 	}

@@ -295,3 +295,11 @@ def test_hits_right_after_the_main_threads_exit_are_shown_or_their_loss_is_annou
     puppet.send("thread 1\nticks 100")
     puppet.finish()
     assert tracer.wait().numbers == list(range(100)) or "missed" in tracer.err
+
+
+def test_following_ends_although_nobody_reaps_the_target(lab):
+    puppet = lab.puppet()
+    tracer = lab.trace("-F", "-p", puppet.pid, "hit")
+    puppet.do("hit")
+    puppet.process.stdin.close()
+    assert tracer.wait().totals == (1, 0, 0)

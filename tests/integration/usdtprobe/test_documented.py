@@ -1,0 +1,136 @@
+"""Runs the commands of the README, the recipes and the monitoring page, as they are written."""
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from test_jvm import home  # noqa: F401
+from test_postgres import server  # noqa: F401
+from usdt_lab import BUILD, ROOT, WORKLOADS
+
+README = (ROOT / "README.md").read_text()
+RECIPES = dict(section.split("\n", 1) for section in (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:])
+MONITORING = (ROOT / "docs/monitoring.md").read_text()
+
+
+def recipes(title):
+    return re.findall(r"(?:^|\| `)(?:sudo )?usdtprobe ((?:[-a-z])[^`\n]*)(?:`.*)?$", RECIPES[title], re.M)
+
+
+def answers(lab, title, pid, work):
+    """Runs a section's recipes side by side over one round of work, and returns what each wrote."""
+    commands = [shlex.split(re.sub(r"\$(PID|POSTMASTER)", str(pid), recipe)) for recipe in recipes(title)]
+    tracers = [lab.run(*words, form=None) if words[0] == "list" else lab.trace(*words, form=None) for words in commands]
+    work()
+    for words, tracer in zip(commands, tracers):
+        assert words[0] == "list" or tracer.stop().totals[0] > 0, words
+    return [(lab.folder / words[words.index("-o") + 1]).read_text() if "-o" in words else tracer.out
+            for words, tracer in zip(commands, tracers)]
+
+
+def assert_each_has(outputs, *patterns):
+    assert len(outputs) == len(patterns)
+    for output, pattern in zip(outputs, patterns):
+        assert re.search(pattern, output), pattern
+
+
+def waiting_workload(lab, title, *command, **settings):
+    target = lab.target(*command, "wait", **settings)
+    assert target.read_line() == "READY"
+    return answers(lab, title, target.pid, lambda: (target.send(), target.read_line()))
+
+
+@pytest.mark.host
+def test_postgresql_recipes(lab, server):
+    outputs = answers(lab, "PostgreSQL", server.pid, lambda: (server.run("lock"), server.run("checkpoint")))
+    assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", 'kind="select"', "insert into c",
+                    "type=10 mode=7\ncount 1 ", "COUNT +database +relation", r"written=\d+ buffers=2048")
+
+
+# Python 3.12 dropped the markers for calls.
+if sys.version_info < (3, 12):
+
+    @pytest.mark.host
+    def test_python_recipes(lab):
+        outputs = waiting_workload(lab, "Python", "/usr/bin/python3", "-I", "-S", WORKLOADS / "py_target.py")
+        assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", "generation=1\ncount 25 ", "colorsys", '"funcname":"fib"')
+        assert json.loads(outputs[-1])["traceEvents"]
+
+
+@pytest.mark.host
+def test_jvm_recipes(lab, home):
+    outputs = waiting_workload(lab, "The JVM", WORKLOADS / "java.sh", home, home, 7,
+                               env={**os.environ, "JFLAGS": "-XX:+DTraceMethodProbes"})
+    assert_each_has(outputs, "count 7 ", 'arg0="GenCollectFull"', r'"Gc\$Marker"', "probe-worker-2", r'\d+ +"java/')
+
+
+@pytest.mark.host
+def test_cxx_recipes(lab):
+    outputs = waiting_workload(lab, "C++", BUILD / "tests/usdtprobe/throw")
+    assert_each_has(outputs, r"10\n +__cxa_throw\n +level3", '10 +"St13runtime_error"', "count 15 ",
+                    "main;level1;level2;level3;__cxa_throw 10")
+
+
+@pytest.mark.host
+def test_translated_one_liners(lab):
+    lab.copy(BUILD / "liboperations.so")
+    app = lab.target(lab.copy(BUILD / "target-app"), "--wait", "-n", 20, "--rate", 100)
+    app.read_line()
+    outputs = answers(lab, "From bpftrace and BCC", app.pid, lambda: (app.send(), app.finish()))
+    assert_each_has(outputs, "operation_end", '"damson"', r'str\(arg1\)="apple"', r"20 +\S+:operation_end", '8 +"apple"',
+                    r'20 +210 +"target-app"', "count 20 +min 1 .* max 20", "operation", "count 20 ", r"[2-9]\d\.\d\dms")
+
+
+@pytest.mark.guest
+def test_kernel_one_liners(lab):
+    outputs = answers(lab, "The kernel", 0, lambda: lab.shell("cat /proc/version; sleep 0.1"))
+    assert_each_has(outputs, '"cat"', '"/proc/version"', 'bin/cat"', r"id=\d+\ncount ")
+
+
+def shape(text):
+    """Without what differs from run to run."""
+    return [re.sub(r"\d+", "0", re.sub(r"\S*/\S*", "PATH", " ".join(line.split()))) for line in text.strip().splitlines()]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("example", re.search(r"```console\n\$ (.*?)```", README, re.S)[1].split("\n$ "), ids=lambda text: text[:30])
+def test_readme_example(lab, example):
+    for name in "target-sample", "target-app", "liboperations.so":
+        lab.copy(BUILD / name, f"build/{name}")
+    sample = lab.target("build/target-sample")
+    sample.read_line()
+    command, shown = example.split("\n", 1)
+    words = shlex.split(command.replace("$SAMPLE", str(sample.pid)).removeprefix("sudo "))
+    tracer = lab.run(*words[1:], form=None)
+    assert words[0] == "build/usdtprobe" and set(shape(shown)) <= set(shape(tracer.out + tracer.err))
+    assert "count" not in words or shown.strip() in tracer.out
+
+
+@pytest.mark.host
+def test_readme_make_commands():
+    demo, test = re.findall(r"^sudo (make \w+)", README, re.M)
+    assert f"\n{test}\n" in (ROOT / ".ci/run").read_text()
+    printed = subprocess.check_output([*demo.split(), f"BUILD={os.environ.get('BUILD', 'build')}"], cwd=ROOT, text=True)
+    assert printed.count('arg1="hello"') == 5
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("place", ["unit", "daemonset"])
+def test_monitoring_command(lab, server, place):
+    if place == "unit":
+        words = re.search(r"ExecStart=\S+ ((?:.*\\\n)*.*)", MONITORING)[1].replace("\\\n", " ").split()
+        words[words.index("-b") + 1] = server.binary
+    else:
+        words = json.loads(re.search(r"command: (\[.*?\])", MONITORING, re.S)[1])[1:]
+        at = words.index("--cgroup")
+        words[at:at + 2] = "-Fp", server.pid
+    words[words.index("-o") + 1] = metrics = lab.folder / "queries.prom"
+    tracer = lab.trace(*words, form=None)
+    server.run("queries", 30)
+    tracer.stop()
+    assert re.search(r"^usdtprobe_latency_seconds_count\{.*\} 30$", metrics.read_text(), re.M)
+    subprocess.run(["promtool", "check", "metrics"], input=metrics.read_bytes(), check=True)
