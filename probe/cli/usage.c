@@ -35,6 +35,7 @@ static const struct option_spec options[] = {
 };
 
 const struct command_line usdtprobe_usage = {
+	.name = "usdtprobe",
 	.synopsis =
 		"Usage: usdtprobe [trace] TARGET [--print E,...] PROBE...     each hit\n"
 		"       usdtprobe list    TARGET [PROBE...]                   what is there; no root\n"

@@ -60,6 +60,8 @@ char **options_parse(const struct command_line *line, int argc, char **argv,
 	struct option longs[OPTIONS_MAX] = { 0 }, *next_long = longs;
 	char shorts[2 * OPTIONS_MAX] = "-:", *next_short = shorts + 2;
 
+	if (line->name)
+		program_invocation_short_name = (char *)line->name;
 	add_options(line->options, &next_long, &next_short);
 	add_options(standard_options, &next_long, &next_short);
 	for (optind = 0;;) {

@@ -16,6 +16,8 @@ struct option_spec {
 typedef void option_handler(void *context, int id, const char *value);
 
 struct command_line {
+	const char *
+		name; // starts every message, whatever the file is called; NULL for the file's name
 	const char *synopsis, *examples;
 	const struct option_spec *options;
 };

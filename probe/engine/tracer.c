@@ -318,6 +318,10 @@ int tracer_start(struct tracer *tracer, int output_fd)
 
 	tracer->output_fd = output_fd;
 
+	// Among many busy threads, a fair share of the CPU would not keep up with their hits. The
+	// launched command is forked already, and a refusal leaves us where we were.
+	if (!getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	if (update(tracer))
 		return tracer->failure;
 

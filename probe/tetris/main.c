@@ -20,6 +20,7 @@ static const struct option_spec options[] = {
 };
 
 static const struct command_line command_line = {
+	.name = "bpftetris",
 	.synopsis = "usage: bpftetris [--seed N] [--level N]\n"
 		    "Tetris whose rules run in the kernel, as BPF.\n\n"
 		    "Left and Right move, Up and z turn, Down and Space drop, c holds, p pauses\n"

@@ -43,6 +43,7 @@ static const struct option_spec options[] = {
 };
 
 static const struct command_line command_line = {
+	.name = "xdpprobe",
 	.synopsis =
 		"Usage: xdpprobe dump  --dev IF [OPTION...] [FILTER]   a line for each packet\n"
 		"       xdpprobe stats --dev IF [OPTION...] [FILTER]   counters for each action\n"
