@@ -1,4 +1,5 @@
 """Which processes are traced: -p, -F, --wait, -b and --cgroup."""
+import mmap
 import os
 import re
 import shutil
@@ -268,9 +269,17 @@ def test_a_file_overwritten_in_place_is_read_again(lab):
     assert {text for _, text in tracer.stop().values} == {"right"}
 
 
+def has_breakpoint(path, offset):
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ) as mapped:
+        return mapped[offset] != file.read()[offset]
+
+
 def test_b_on_a_file_overwritten_in_place_harms_no_new_process(lab):
     tracer = lab.trace("-b", lab.program, "demo:*")
     lab.program.write_bytes((PROGRAMS / "puppet-lld").read_bytes())
+    # Until the tracer has heard of the change, a new process still meets the old breakpoints.
+    (site,) = lab.run("list", "-b", lab.program, "demo:hit").records("site")
+    wait_until(lambda: has_breakpoint(lab.program, site["offset"]), "the new content to be read")
     puppet = lab.puppet()
     wait_until(lambda: puppet.do("hit", 1, "right") and tracer.hits, "the new content to be armed")
     puppet.do("brood", 0)
