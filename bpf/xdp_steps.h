@@ -1,6 +1,7 @@
 // The maps and steps that are the same whether we are the XDP program or watch another.
 #pragma once
 
+#include "bpf/bound.h"
 #include "bpf/ring.h"
 #include "bpf/xdp_layout.h"
 
@@ -88,16 +89,6 @@ static __always_inline void count_action(const struct state *state, __u32 action
 {
 	add(&state->tally->actions[action].bytes, length);
 	add(&state->tally->actions[action].packets, 1);
-}
-
-// The smaller of the two, in a way that lets the verifier see `most` as its bound.
-static __always_inline __u64 at_most(__u64 value, __u64 most)
-{
-	barrier_var(value);
-	if (value > most)
-		value = most;
-	barrier_var(value);
-	return value;
 }
 
 static __always_inline __u64 filter_window(void)

@@ -122,7 +122,7 @@ bench-build:
 	@$(MAKE) $(PARALLEL) test-programs
 
 bench: bench-build
-	@status=0; for name in $(BENCHMARKS); do \
+	@status=0; for name in $(filter-out soak,$(BENCHMARKS)); do \
 		BUILD=$(BUILD) $(PYTHON) tests/bench/$$name.py || status=1; done; exit $$status
 $(BENCHMARKS:%=bench-%): bench-%: bench-build
 	@BUILD=$(BUILD) $(PYTHON) tests/bench/$*.py

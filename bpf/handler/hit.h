@@ -133,7 +133,7 @@ static __always_inline int handle(__u64 *context)
 				slot->registers[i] = ((volatile __u64 *)context)[i];
 		}
 		fate = run_plan(slot, cookie);
-		OPAQUE(fate);
+		barrier_var(fate);
 		if (fate < FATE_COUNT)
 			slot->fates[fate]++;
 		slot->runs++;

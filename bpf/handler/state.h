@@ -6,6 +6,7 @@
 // does not follow it.
 #pragma once
 
+#include "bpf/bound.h"
 #include "bpf/control.h"
 #include "bpf/ring.h"
 
@@ -36,18 +37,6 @@ MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_
 MAP(spans, BPF_MAP_TYPE_LRU_HASH, 16, 8, 0);
 
 enum { LOOP_ON, LOOP_DONE };
-
-// Keeps the compiler from checking one copy of a value and using another.
-#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
-static __always_inline __u64 at_most(__u64 value, __u64 most)
-{
-	OPAQUE(value);
-	if (value > most)
-		value = most;
-	OPAQUE(value);
-	return value;
-}
 
 static __always_inline void *array_item(void *map, __u32 index)
 {
@@ -89,7 +78,8 @@ static __always_inline __u64 kernel_word(__u64 address)
 }
 
 // The verifier checks this against the kernel's BTF, as it knows the offset.
-#define TASK_MEMBER(type, task, offset) (*(const volatile type *)((const char *)(task) + (offset)))
+#define TASK_MEMBER(type, task, offset) \
+	(*(const volatile __typeof__(type) *)((const char *)(task) + (offset)))
 
 static __always_inline bool send_record(const struct work *work)
 {

@@ -133,6 +133,20 @@ static int attach(struct census *census)
 	return 0;
 }
 
+// libbpf maps these by itself.
+static void keep_globals_from_children(struct bpf_object *object)
+{
+	struct bpf_map *map;
+	size_t size;
+
+	bpf_object__for_each_map(map, object) {
+		void *memory = (void *)bpf_map__initial_value(map, &size);
+
+		if (memory)
+			madvise(memory, size, MADV_DONTFORK);
+	}
+}
+
 int census_open(struct census *census, const struct request *request)
 {
 	struct footprint_threads *threads;
@@ -151,6 +165,7 @@ int census_open(struct census *census, const struct request *request)
 	// A launched command would be charged with unmapping them.
 	madvise(census->state, sizeof *census->state, MADV_DONTFORK);
 	madvise(threads, sizeof *threads, MADV_DONTFORK);
+	keep_globals_from_children(census->object);
 	return attach(census) || find_services(census) ? -1 : 0;
 }
 

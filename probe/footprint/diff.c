@@ -26,6 +26,7 @@ struct comparison {
 static const struct option_spec no_options[] = { { 0 } };
 
 static const struct command_line command_line = {
+	.name = "kfootprint",
 	.synopsis =
 		"Usage: kfootprint diff DIR_OR_LIST DIR_OR_LIST\n"
 		"\n"

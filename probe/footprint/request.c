@@ -24,6 +24,7 @@ static const struct option_spec options[] = {
 };
 
 static const struct command_line command_line = {
+	.name = "kfootprint",
 	.synopsis =
 		"Usage: kfootprint [OPTION...] [NAME=PID | NAME=CGROUP_DIR]... [-- COMMAND ARG...]\n"
 		"       kfootprint diff DIR_OR_LIST DIR_OR_LIST\n"

@@ -1,0 +1,182 @@
+// The parts of expressions that read or compare strings.
+#include "plan/compile_parts.h"
+#include "plan/glob.h"
+#include "query/pattern.h"
+
+#include <fnmatch.h>
+
+static int add_constant(struct builder *builder, const struct node *node, const void *bytes,
+			size_t size, struct step *step)
+{
+	int offset = builder_constant(builder, size ? bytes : "", size);
+
+	step->immediate = offset;
+	return offset < 0 ? expression_blame(builder->problem, node,
+					     "too much literal text in all; shorten it")
+			  : 0;
+}
+
+int compile_literal(struct builder *builder, const struct node *node, const char *text,
+		    size_t length, uint8_t place, struct value *value)
+{
+	struct step step = step_on(OP_LITERAL, place, REGISTER_ZERO, 0);
+
+	if (length > builder->string_max)
+		return expression_blame(
+			builder->problem, node,
+			"longer than the strings that are read; raise --string-max");
+	step.detail = length;
+	if (add_constant(builder, node, text, length, &step))
+		return -1;
+	*value = builder_text(builder, VALUE_STRING, step);
+	return 0;
+}
+
+struct value read_c_string(struct builder *builder, struct value pointer, uint8_t place,
+			   uint32_t limit)
+{
+	if (builder->source->pointer_size < 8)
+		pointer = builder_convert(builder, pointer, (struct type){ .pointer_depth = 1 },
+					  place);
+	return builder_text(builder, VALUE_STRING, step_on(OP_STRING, place, pointer.place, limit));
+}
+
+// Where a string is wanted, anything that may be a pointer is read as one.
+static int require_text(struct builder *builder, const struct node *node, uint8_t place,
+			uint32_t limit, struct value *value)
+{
+	if (is_text(*value))
+		return 0;
+	if (value->kind == VALUE_FLOAT ||
+	    (value->kind != VALUE_ABSENT &&
+	     builder_size_of(builder, value->type) < builder->source->pointer_size))
+		return expression_blame(
+			builder->problem, node,
+			"a string or a pointer to one is needed here, and this is a number");
+	*value = read_c_string(builder, *value, place, limit);
+	return 0;
+}
+
+int compile_read(struct builder *builder, struct node *node, uint8_t place, struct value *value)
+{
+	struct value length;
+
+	if (!node->right)
+		return compile_node(builder, node->left, place, value)
+			       ?: require_text(builder, node->left, place, builder->string_max,
+					       value);
+	if (compile_node(builder, node->left, place, value))
+		return -1;
+	if (value->kind == VALUE_STRING &&
+	    builder->steps->items[builder->steps->count - 1].op == OP_BYTES)
+		// A counted string: its pointer serves, with the length given here.
+		*value = (struct value){ VALUE_INTEGER,
+					 { .pointer_depth = 1 },
+					 builder->steps->items[--builder->steps->count].a };
+	if (require_integer(builder, node->left, *value) ||
+	    compile_integer(builder, node->right, place + 1, &length))
+		return -1;
+	*value = builder_convert(builder, *value, (struct type){ .pointer_depth = 1 }, place);
+	*value = builder_text(
+		builder, node->kind == NODE_BUF ? VALUE_BYTES : VALUE_STRING,
+		(struct step){
+			.op = OP_BYTES, .result = place, .a = value->place, .b = length.place });
+	return 0;
+}
+
+static struct value truth(struct builder *builder, bool is_true, uint8_t place)
+{
+	return builder_compute(builder, int_type, step_on(OP_SUM, place, REGISTER_ZERO, is_true));
+}
+
+// `probe` is known now. It answers to its name with or without the provider.
+static bool probe_matches(const struct builder *builder, const struct node *node, const char *text)
+{
+	const char *name = strchr(text, ':') ? builder->label : builder->source->name;
+
+	if (node->kind == NODE_GLOB)
+		return !fnmatch(text, name, 0) || !fnmatch(text, builder->label, 0);
+	return probe_names_equal(text, name) == (node->op == OP_EQUAL);
+}
+
+static int compile_glob(struct builder *builder, struct node *node, uint8_t place,
+			struct value *value)
+{
+	struct step step = step_on(OP_GLOB, place, place, 0);
+	glob pattern;
+	int status;
+
+	if (node->right->kind != NODE_STRING)
+		return expression_blame(builder->problem, node->right,
+					"a pattern in quotes must follow ~");
+	if (compile_node(builder, node->left, place, value) ||
+	    require_text(builder, node->left, place, builder->string_max, value))
+		return -1;
+	pattern = glob_compile(node->right->text);
+	step.detail = pattern.count;
+	status = add_constant(builder, node->right, pattern.items,
+			      pattern.count * sizeof *pattern.items, &step);
+	vec_free(&pattern);
+	*value = builder_compute(builder, int_type, step);
+	return status;
+}
+
+// Enough of a string to tell whether it equals the other side.
+static uint32_t compared_length(const struct builder *builder, const struct node *other)
+{
+	return other->kind == NODE_STRING ? MIN(other->length, builder->string_max)
+					  : builder->string_max;
+}
+
+static int compile_same_text(struct builder *builder, struct node *node, uint8_t place,
+			     struct value *value)
+{
+	struct value right;
+
+	if (compile_node(builder, node->left, place, value) ||
+	    require_text(builder, node->left, place, compared_length(builder, node->right),
+			 value) ||
+	    compile_node(builder, node->right, place + 1, &right) ||
+	    require_text(builder, node->right, place + 1, compared_length(builder, node->left),
+			 &right))
+		return -1;
+	*value = builder_compute(
+		builder, int_type,
+		(struct step){ .op = OP_SAME_TEXT, .result = place, .a = place, .b = place + 1 });
+	if (node->op == OP_UNEQUAL)
+		builder_compute(builder, int_type, step_on(OP_XOR, place, place, 1));
+	return 0;
+}
+
+// Whether the node gives a string, without compiling it; a char pointer counts as half.
+static int textiness(const struct builder *builder, const struct node *node)
+{
+	int index = node->kind == NODE_NAME ? find_argument(builder->source, node->text) : -1;
+	const struct argument *argument = index < 0 ? NULL : &builder->source->arguments[index];
+
+	if (!argument)
+		return 2 * (node->kind == NODE_STRING || node->kind == NODE_STR ||
+			    node->kind == NODE_BUF || is_name(node, "comm") ||
+			    is_name(node, "probe"));
+	if (argument->shape != SHAPE_SCALAR || argument->parameter.kind == PARAMETER_COUNTED_STRING)
+		return 2;
+	return argument->parameter.kind == PARAMETER_STRING;
+}
+
+bool compares_texts(const struct builder *builder, const struct node *node)
+{
+	return node->kind == NODE_GLOB ||
+	       ((node->op == OP_EQUAL || node->op == OP_UNEQUAL) &&
+		textiness(builder, node->left) + textiness(builder, node->right) >= 2);
+}
+
+int compile_text_comparison(struct builder *builder, struct node *node, uint8_t place,
+			    struct value *value)
+{
+	if (node->right->kind == NODE_STRING && is_probe_name(builder, node->left)) {
+		*value = truth(builder, probe_matches(builder, node, node->right->text), place);
+		return 0;
+	}
+	return (node->kind == NODE_GLOB ? compile_glob : compile_same_text)(builder, node, place,
+									    value);
+}
