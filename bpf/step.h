@@ -12,7 +12,8 @@ enum {
 	REGISTER_COUNT = 64,
 };
 
-enum { STEPS_MAX = 1 << 17, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
+// All steps take just under 2 MiB, as a huge page would take longer to clear.
+enum { STEPS_MAX = 130000, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 
 // The handler picks by ranges, so the order matters. A step that appends a text to the record
 // gives its place there.

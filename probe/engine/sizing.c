@@ -10,7 +10,7 @@ enum {
 	// For handlers that are preempted or wait for a page while they hold a slot.
 	SPARE_SLOTS_MIN = 8,
 	SPARE_SLOTS_MAX = 1024,
-	SPARE_SLOTS_BYTES = 6 * MIB,
+	SPARE_SLOTS_BYTES = 7 * MIB / 2,
 	BUCKETS_FOR_EACH_KEY = 4,
 	BUCKETS_MAX = 4096,
 	TEXTS_COMPARED_AT_ONCE = 2,

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/stop.h"
+#include "engine/farewell.h"
 #include "target/tracepoint.h"
 
 #include <errno.h>
@@ -268,19 +269,16 @@ static bool wait_for_news(struct tracer *tracer)
 
 static void disarm(struct tracer *tracer)
 {
-	fd_list *retired = &tracer->arming.retired;
 
 	pthread_mutex_lock(&tracer->lock);
 	if (tracer->is_watching) // for what the last notices say of children
 		watch_update(&tracer->watch);
 	arming_retire_all(&tracer->arming);
 	pthread_mutex_unlock(&tracer->lock);
-	// These too wait for a grace period when closed, so all are closed together.
 	if (tracer->rewrites.fd >= 0)
-		vec_push(retired, tracer->rewrites.fd);
+		vec_push(&tracer->engine.hooks, tracer->rewrites.fd);
 	tracer->rewrites.fd = -1;
-	fd_list_move(retired, &tracer->engine.hooks);
-	uprobe_detach(retired);
+	farewell_close(&tracer->arming.retired, &tracer->engine.hooks);
 }
 
 static pid_t leaving(void *context, pid_t thread)
