@@ -29,7 +29,7 @@ struct settings {
 	__u64 seeds[2]; // odd
 	__u64 limit;	// stop after so many; 0 for never
 	__u64 over_ns;
-	__u64 cgroup_id;
+
 	__u32 pid_namespace; // our own one's inode; 0 for the initial one
 	__u32 own_pid;
 	__u32 string_max;
@@ -48,6 +48,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 is_stopped;
 	__u32 table; // which of the two takes new counts
 	__u32 holds_at_mprotect;
+	__u64 cgroup_id;
 	__u64 shortest_span_ns; // that could still be among the slowest
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	OWN_CACHE_LINE __u64 tickets; // toward the limit

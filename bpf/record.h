@@ -41,6 +41,9 @@ struct row_key {
 	__s16 bucket; // below 0 for negative values
 };
 
+// As the bucket of a record: its hit is in no table, and is for user space to count.
+enum { BUCKET_UNCOUNTED = 1 };
+
 // Holds magnitudes, as the bucket gives the sign.
 struct row {
 	__u64 count, sum_low, sum_high, least, most;

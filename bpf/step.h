@@ -20,7 +20,7 @@ enum { STEPS_MAX = 130000, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 enum step_op {
 	OP_SUM,	   // a + (b << detail) + immediate
 	OP_LOAD,   // from that sum
-	OP_STRING, // appends the one at a, of at most `immediate` bytes
+	OP_STRING, // appends the one at a, up to `immediate` bytes; with `detail`, that is no cut
 	OP_GUESS,  // the same if it is printable; detail and immediate remember the last verdict
 	OP_SKIP_IF_FALSE, // `detail` steps
 	OP_SKIP_IF_TRUE,

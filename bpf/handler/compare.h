@@ -86,6 +86,7 @@ static long compare_word(__u32 round, struct work *work)
 }
 
 // The two texts are the last in the record, and their headers are compared too.
+// -1 if they are the same as far as both were cut.
 __noinline int is_same_text(struct slot *slot, __u32 first, __u32 second)
 {
 	struct work work;
@@ -95,7 +96,9 @@ __noinline int is_same_text(struct slot *slot, __u32 first, __u32 second)
 	slot->at = first;
 	slot->other_at = second;
 	bpf_loop((second - first) / 8, compare_word, &work, 0);
-	return slot->at == second;
+	if (slot->at != second)
+		return false;
+	return ((struct record_text *)record_at(&work, first))->flags ? -1 : true;
 }
 
 struct glob {

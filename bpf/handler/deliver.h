@@ -65,12 +65,12 @@ static __always_inline struct row_key key_of(const struct slot *slot, __s16 buck
 	return (struct row_key){ slot->hash[0], slot->hash[1] >> 32, slot->hash[1] >> 16, bucket };
 }
 
-static __always_inline bool send_with_tail(const struct work *work, __u64 value)
+static __always_inline bool send_with_tail(const struct work *work, __u64 value, __s16 bucket)
 {
 	if (settings.has_value)
 		append_number(work, value);
 	if (settings.has_key) {
-		*(struct row_key *)record_at(work, work->slot->cursor) = key_of(work->slot, 0);
+		*(struct row_key *)record_at(work, work->slot->cursor) = key_of(work->slot, bucket);
 		work->slot->cursor += sizeof(struct row_key);
 	}
 	return send_record(work);
@@ -83,12 +83,13 @@ static __always_inline enum fate tally(const struct work *work, __u64 value, boo
 	struct row_key key = key_of(work->slot, (bucket ^ sign) - sign);
 	struct row *row = control.table ? find_row(&table_1, &key) : find_row(&table_0, &key);
 
-	if (!row)
-		return FATE_TABLE_FULL;
-	// The table has only the key's hash, so the key itself crosses the ring, once.
-	if (!row->is_announced) {
-		if (!send_with_tail(work, value))
+	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
+	// hit for which the table has no room.
+	if (!row || !row->is_announced) {
+		if (!send_with_tail(work, value, row ? 0 : BUCKET_UNCOUNTED))
 			return FATE_RING_FULL;
+		if (!row)
+			return FATE_DELIVERED;
 		row->is_announced = true;
 	}
 	add_to_row(row, magnitude);
@@ -116,5 +117,5 @@ static __always_inline enum fate deliver(const struct work *work, __u64 value, b
 		return FATE_FILTERED;
 	if (settings.action != ACTION_STREAM)
 		return tally(work, value, is_signed);
-	return send_with_tail(work, value) ? FATE_DELIVERED : FATE_RING_FULL;
+	return send_with_tail(work, value, BUCKET_UNCOUNTED) ? FATE_DELIVERED : FATE_RING_FULL;
 }

@@ -123,6 +123,16 @@ static __always_inline bool is_printable(const struct work *work, __u32 start)
 	       is_printable_utf8(work->slot, start + sizeof *text, start + sizeof *text + length);
 }
 
+// An object that starts with a count such as 65 reads as "A", and as a key would merge with others.
+static __always_inline bool is_small_number(const struct step *step, const struct record_text *text,
+					    __u64 address)
+{
+	__u32 word = 0;
+
+	return settings.has_key && (step->flags & STEP_KEY) && text->length == 1 &&
+	       !bpf_probe_read_user(&word, sizeof word, (void *)address) && word <= 0xff;
+}
+
 // The step remembers the region of the last value, and how many in a row were not readable.
 static __always_inline bool was_readable(const struct step *step, __u64 address)
 {

@@ -61,7 +61,7 @@ static __always_inline bool is_member(__u32 pid)
 static long try_cgroup(__u32 level, __u64 *found)
 {
 	*found = bpf_get_current_ancestor_cgroup_id(level);
-	return *found && *found != settings.cgroup_id ? LOOP_ON : LOOP_DONE;
+	return *found && *found != control.cgroup_id ? LOOP_ON : LOOP_DONE;
 }
 
 __noinline int is_in_cgroup(void)
@@ -69,7 +69,7 @@ __noinline int is_in_cgroup(void)
 	__u64 cgroup = 0;
 
 	bpf_loop(CGROUP_DEPTH_MAX, try_cgroup, &cgroup, 0);
-	return cgroup == settings.cgroup_id;
+	return cgroup && cgroup == control.cgroup_id;
 }
 
 static __always_inline bool is_in_scope(__u32 pid)

@@ -105,6 +105,7 @@ static __always_inline int append_string(const struct work *work, struct step *s
 	bool is_guess = settings.guesses && step->op == OP_GUESS;
 	__u64 limit = is_guess ? settings.string_max : step->immediate;
 	__u32 start = work->slot->cursor;
+	struct record_text *text = record_at(work, start);
 	int flags = -1;
 
 	if (address.is_unknown || !(is_guess ? is_worth_guessing(work->slot, step, address.value)
@@ -115,10 +116,13 @@ static __always_inline int append_string(const struct work *work, struct step *s
 	if (flags < 0)
 		flags = is_guess ? read_unproven(work->slot, step, address.value)
 				 : read_by_pages(work->slot, address.value, limit, true);
-	if (is_guess && (flags < 0 || !is_printable(work, start))) {
+	if (is_guess && (flags < 0 || !is_printable(work, start) ||
+			 is_small_number(step, text, address.value))) {
 		work->slot->cursor = start;
 		return end_text(work, 0, TEXT_UNKNOWN);
 	}
+	if (settings.has_expressions && !is_guess && step->detail && text->length == limit)
+		flags = (int)(text->flags &= ~TEXT_CUT);
 	if (!settings.has_key && !settings.pairs_by_key)
 		return flags;
 	if (flags == TEXT_CUT && (step->flags & STEP_KEY) && limit == settings.string_max)

@@ -42,6 +42,7 @@ static void report_period(struct run *run, bool is_last)
 	bool has_table = query_tallies_in_kernel(run->query);
 	int table = (int)engine->control->table;
 
+	engine->control->shortest_span_ns = 0;
 	summary_end_interval(summary);
 	if (has_table && !is_last)
 		engine_swap_tables(engine);

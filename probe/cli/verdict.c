@@ -4,11 +4,13 @@
 
 #include <inttypes.h>
 
-static void explain_losses(const struct totals *totals)
+static void explain_losses(const struct query *query, const struct totals *totals)
 {
-	static const char *const reasons[FATE_COUNT] = {
+	const char *const reasons[FATE_COUNT] = {
 		[FATE_RING_FULL] =
-			"they came faster than the output took them; narrow with --if, write to a file with -o, or use count or hist",
+			!query_streams(query)
+				? "new keys came faster than they could be read; narrow with --if, or shorten them with str(p, length)"
+				: "they came faster than the output took them; narrow with --if, write to a file with -o, or use count or hist",
 		[FATE_TABLE_FULL] =
 			"the table was full; raise --max-keys, or empty it at intervals with -i",
 		[FATE_VALUE_UNKNOWN] =
@@ -48,12 +50,15 @@ static void explain_silence(const struct tracer *tracer)
 int verdict_give(struct tracer *tracer, const struct totals *totals)
 {
 	int unmatched = search_unmatched(&tracer->catalog.search);
+	struct problem problem;
 
+	if (!tracer->is_checked && tracer->plan.site_count && plan_check(&tracer->plan, &problem))
+		problem_report(&problem);
 	if (unmatched >= 0 && !tracer->failure)
 		search_explain(&tracer->catalog.search, unmatched);
 	else if (!totals_hits(totals) && !tracer->failure)
 		explain_silence(tracer);
-	explain_losses(totals);
+	explain_losses(tracer->query, totals);
 	if (totals->unmatched_starts || totals->unmatched_ends)
 		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);

@@ -36,6 +36,7 @@ static int refuse(const char *path)
 
 int sink_open(struct sink *sink, const char *path)
 {
+	struct stat status;
 	int fd;
 
 	if (is_stdout(path)) {
@@ -45,6 +46,8 @@ int sink_open(struct sink *sink, const char *path)
 	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
 	if (fd < 0)
 		return refuse(path);
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode)) // it may have been there before
+		fchmod(fd, 0600);
 	sink_init(sink, path, fd);
 	return 0;
 }

@@ -14,7 +14,7 @@ struct sink {
 	bool replaces; // each flush is the file's whole new content
 };
 
-// A NULL path or "-" is stdout. A new file is readable by its owner alone.
+// A NULL path or "-" is stdout. A file becomes readable by its owner alone.
 int sink_open(struct sink *sink, const char *path);
 // For a file that a collector reads: world-readable, and replaced atomically by each sink_flush.
 int sink_open_replacing(struct sink *sink, const char *path);

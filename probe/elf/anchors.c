@@ -28,21 +28,33 @@ static uint64_t end_of_alias(const struct image *image, uint64_t semaphore)
 
 // The kernel decodes what it replaces. It takes two zero bytes on x86, and on arm64 an aligned word
 // whose top byte is zero.
-static void hand_out_places(const struct image *image, const struct page *page, uint64_t first)
+static bool is_fit(const struct image *image, const uint8_t *bytes, ssize_t length, ssize_t at)
 {
-	bool is_arm64 = image->header.e_machine == EM_AARCH64;
+	if (image->header.e_machine == EM_AARCH64)
+		return at % 4 == 0 && at + 4 <= length && !bytes[at + 3];
+	return at + 2 <= length && !bytes[at] && !bytes[at + 1];
+}
+
+// A semaphore's own place is best: an exec may raise the alias there, and disarming restores it.
+static void hand_out_places(const struct image *image, const struct page *page, uint64_t unused)
+{
 	uint8_t *bytes = xcalloc(1, page->size);
 	ssize_t length = pread(image->fd, bytes, page->size, (off_t)page->start);
-	ssize_t step = is_arm64 ? 4 : 2, at = 0;
+	ssize_t first = (ssize_t)MIN(MAX(unused, page->start) - page->start, page->size);
+	ssize_t spare = first + first % 2;
 
-	for (size_t i = 0; i < page->size / 2; i++) {
-		if (!page->anchors[i])
+	for (ssize_t at = 0; at < (ssize_t)page->size; at += 2) {
+		if (!page->anchors[at / 2])
 			continue;
-		while (at + step <= length && (page->start + at < first || bytes[at + step - 1] ||
-					       (!is_arm64 && bytes[at])))
-			at += step;
-		page->anchors[i] = at + step <= length ? page->start + at : 0;
-		at += step;
+		if (at >= first && is_fit(image, bytes, length, at)) {
+			page->anchors[at / 2] = page->start + at;
+			continue;
+		}
+		while (spare < length &&
+		       (page->anchors[spare / 2] || !is_fit(image, bytes, length, spare)))
+			spare += 2;
+		page->anchors[at / 2] = spare < length ? page->start + spare : 0;
+		spare += 2;
 	}
 	free(bytes);
 }

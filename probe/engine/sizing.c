@@ -11,7 +11,7 @@ enum {
 	SPARE_SLOTS_MIN = 8,
 	SPARE_SLOTS_MAX = 1024,
 	SPARE_SLOTS_BYTES = 7 * MIB / 2,
-	BUCKETS_FOR_EACH_KEY = 4,
+
 	BUCKETS_MAX = 4096,
 	TEXTS_COMPARED_AT_ONCE = 2,
 	// The kernel takes cubic time to remove a link for each of many processes.
@@ -29,9 +29,8 @@ static enum scope scope_of(const struct target *target)
 	return target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
 }
 
-static int identify(struct settings *settings, const struct target *target)
+static int identify(struct settings *settings)
 {
-	AUTO_CLOSE int cgroup = target->cgroup ? cgroup_open(target->cgroup) : -1;
 	struct stat status;
 	char self[16] = "";
 
@@ -40,11 +39,6 @@ static int identify(struct settings *settings, const struct target *target)
 		return diag_fail("/proc is not that of our pid namespace; mount one that is");
 	settings->own_pid = getpid();
 	settings->pid_namespace = status.st_ino == INITIAL_PID_NAMESPACE ? 0 : status.st_ino;
-	if (!target->cgroup)
-		return 0;
-	if (cgroup < 0 || fstat(cgroup, &status))
-		return -1;
-	settings->cgroup_id = status.st_ino;
 	return 0;
 }
 
@@ -82,12 +76,9 @@ static void size_tables(struct sizing *sizing, const struct query *query)
 	struct settings *settings = &sizing->settings;
 	bool has_keys = query->fields.count, is_bare = !most_fields(query) && !query->has_stack;
 
-	// A count has a row for each key, and a sum one for each sign.
-	sizing->table_rows = query->keys_max * (1 + settings->has_value);
-	if (settings->action == ACTION_HISTOGRAM)
-		sizing->table_rows = query->keys_max * BUCKETS_FOR_EACH_KEY;
-	if (settings->action == ACTION_STREAM || !has_keys)
-		sizing->table_rows = settings->action == ACTION_STREAM ? 1 : BUCKETS_MAX;
+	sizing->table_rows = settings->action == ACTION_STREAM ? 1 : BUCKETS_MAX;
+	if (settings->action != ACTION_STREAM && has_keys)
+		sizing->table_rows = query->keys_max;
 	settings->span_piece_size =
 		is_bare ? offsetof(struct span, record) + sizeof(struct record) : SPAN_PIECE_MAX;
 	sizing->span_pieces = !settings->pairs	       ? 1
@@ -124,5 +115,5 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 	settings->seeds[1] |= 1;
 	size_records(sizing, query);
 	size_tables(sizing, query);
-	return identify(settings, &query->target);
+	return identify(settings);
 }

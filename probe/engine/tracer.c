@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 
 #define REMINDER_NS (2 * NS_PER_S)
@@ -66,7 +67,7 @@ static int add_named_file(struct tracer *tracer)
 		catalog_add(&tracer->catalog, fd, path, 0);
 	tracer->catalog.is_complete = !target_has_processes(target);
 	close_pointee(&fd);
-	free(path);
+	tracer->rewrites.named_path = path;
 	return fd < 0 ? EXIT_FAILURE : tracer->catalog.failure;
 }
 
@@ -87,10 +88,14 @@ static int check_plan(struct tracer *tracer)
 
 static int require_matches(struct tracer *tracer)
 {
+	const pid_list *pids = &tracer->query->target.pids;
 	int unmatched = search_unmatched(&tracer->catalog.search);
 
 	if (tracer->catalog.failure)
 		return tracer->catalog.failure;
+	if (unmatched >= 0 && pids->count && !process_live_thread(pids->items[0]))
+		return -diag_fail("process %d has exited; to catch a short one, launch it with --",
+				  pids->items[0]);
 	if (unmatched >= 0)
 		return -search_explain(&tracer->catalog.search, unmatched);
 	return tracer->plan.site_count ? 0 : -diag_fail("none of the probe's sites can be armed");
@@ -115,6 +120,7 @@ static int start_watch(struct tracer *tracer)
 					.identify = identify,
 					.context = tracer,
 					.members = tracer->engine.members,
+					.cgroup_id = &tracer->engine.control->cgroup_id,
 					.unwinder = tracer->unwinder };
 	tracer->is_watching = !watch_start(&tracer->watch, tracer->launch.pid);
 	return tracer->is_watching ? 0 : -1;
@@ -339,6 +345,11 @@ void tracer_stop(struct tracer *tracer)
 		pthread_join(tracer->thread, NULL);
 	tracer->has_thread = false;
 	disarm(tracer);
+	// What a command that we end has started goes with it; a daemon that it has left stays.
+	for (struct process *process = tracer->watch.processes;
+	     process && tracer->launch.pid && !tracer->launch.is_reaped; process = process->hh.next)
+		if (process->pid != tracer->launch.pid)
+			pidfd_send_signal(process->pidfd, SIGTERM, NULL, 0);
 	launch_end(&tracer->launch, tracer->has_started ? SIGTERM : SIGKILL);
 	if (!tracer->failure && tracer->launch.pid && !tracer->has_started)
 		tracer->failure = EXIT_FAILURE;
@@ -353,5 +364,6 @@ void tracer_close(struct tracer *tracer)
 	if (tracer->unwinder)
 		unwinder_free(tracer->unwinder);
 
+	free(tracer->rewrites.named_path);
 	close(tracer->wake_fd);
 }

@@ -5,7 +5,7 @@ enum { READABLE_ROWS = 20000 };
 struct alias {
 	uint64_t more_hash; // the index has the first 64 bits
 	const struct stack *stack;
-	struct summary_row *row; // NULL if there was no room
+	struct summary_row *row;
 	unsigned generation;
 };
 
@@ -53,9 +53,7 @@ static struct summary_row *row_for(struct summary *summary, const struct hit *hi
 	size = scratch->cursor - scratch->start;
 	hash = index_hash(scratch->start, size);
 	entry = index_find(&summary->row_index, hash, has_key, scratch);
-	// Otherwise the kernel's table sets the bound.
-	if (entry->item || ((summary->is_cumulative || hit->stack) &&
-			    summary->rows.count >= summary->query->keys_max))
+	if (entry->item || summary->rows.count >= summary->query->keys_max + summary->carried_rows)
 		return entry->item;
 	row = xcalloc(1, sizeof *row + size);
 	row->key_size = size;
@@ -71,7 +69,7 @@ static bool is_same_alias(const void *item, const void *key)
 	return a->more_hash == b->more_hash && a->stack == b->stack;
 }
 
-// Without a hit to make it from, an unknown key has no alias.
+// An unknown key gets one if there is a hit to make it from, and room for its row.
 static struct alias *alias_for(struct summary *summary, const struct row_key *key,
 			       const struct hit *hit)
 {
@@ -80,10 +78,8 @@ static struct alias *alias_for(struct summary *summary, const struct row_key *ke
 	uint64_t hash = key->hash ^ (uintptr_t)wanted.stack >> 4;
 	struct index_entry *entry = index_find(&summary->aliases, hash, is_same_alias, &wanted);
 
-	if (!entry->item && hit) {
-		wanted.row = row_for(summary, hit);
+	if (!entry->item && hit && (wanted.row = row_for(summary, hit)))
 		index_fill(&summary->aliases, entry, hash, xmemdup(&wanted, sizeof wanted));
-	}
 	return entry->item;
 }
 
@@ -109,10 +105,11 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 	if (hit->stack && summary->aliases.count >= summary->query->keys_max)
 		summary_forget_stacks(summary);
 	alias = alias_for(summary, hit->key, hit);
-	alias->generation = summary->generation;
-	if (alias->row)
+	if (alias) {
+		alias->generation = summary->generation;
 		alias->row->generation = summary->generation;
-	if (hit->stack) {
+	}
+	if (hit->key->bucket == BUCKET_UNCOUNTED) {
 		wide_int value = hit->site->result_is_signed ? (wide_int)(int64_t)hit->value
 							     : (wide_int)hit->value;
 
@@ -215,7 +212,7 @@ void summary_start_interval(struct summary *summary)
 		if ((*row)->generation == summary->generation)
 			summary->rows.items[kept++] = *row;
 	}
-	summary->rows.count = kept;
+	summary->rows.count = summary->carried_rows = kept;
 	index_filter(&summary->row_index, keep_row, &summary->generation);
 }
 

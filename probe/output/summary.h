@@ -42,12 +42,13 @@ struct summary {
 	struct index row_index;
 	struct index aliases; // from the kernel's hash of a key to its row
 	unsigned generation;
+	size_t carried_rows; // from the last interval, which take no room from this one
 	uint64_t hits_without_room;
 	struct sink scratch;
 };
 
 void summary_init(struct summary *summary, const struct query *query);
-// A record announces a key that is counted in the kernel, or with --stack is itself counted here.
+// A record announces a key that is counted in the kernel, or is itself counted here.
 void summary_take_hit(struct summary *summary, const struct hit *hit);
 void summary_take_row(void *summary, const struct row_key *key, const struct row *row);
 // Call before the kernel's tables are swapped.

@@ -141,19 +141,20 @@ static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt
 static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thread)
 {
 	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
+	// If the file that the user named cannot be used, that is the end of the run.
+	bool is_named = !thread && !catalog->binaries.count;
 	struct usdt_file file;
 
 	fstat(binary->fd, &binary->status);
-	// A file that the user named and that cannot be used is the end of the run.
-	if (search_read(&file, binary->fd, binary->path, root, !thread && !binary->version)) {
-		if (!thread && !binary->version)
+	if (search_read(&file, binary->fd, binary->path, root, is_named)) {
+		if (is_named)
 			catalog->failure = EXIT_FAILURE;
 		return;
 	}
 	if (file.site_count && !usdt_file_is_native(&file)) {
 		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
 			  binary->path);
-		catalog->failure = thread ? catalog->failure : EXIT_FAILURE;
+		catalog->failure = is_named ? EXIT_FAILURE : catalog->failure;
 	} else {
 		for (size_t i = 0; i < file.site_count && !catalog->failure; i++)
 			if (search_offer(&catalog->search, &file.sites[i]))
@@ -196,7 +197,7 @@ static struct binary *read_binary(struct catalog *catalog, int fd, const struct 
 		if (file_is_unchanged(status, &(*other)->status) &&
 		    files_are_twins(fd, (*other)->fd))
 			return *other;
-	if (catalog->is_complete)
+	if (catalog->is_complete && thread)
 		return NULL;
 	binary = xcalloc(1, sizeof *binary);
 	binary->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -217,7 +218,7 @@ struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pi
 	seen.key = (struct file_id){ seen.status.st_dev, seen.status.st_ino };
 	HASH_FIND(hh, catalog->known, &seen.key, sizeof seen.key, known);
 	// The inode of a file that we do not hold open may have been given to another.
-	if (known && file_is_unchanged(&known->status, &seen.status))
+	if (known && (known->binary || thread) && file_is_unchanged(&known->status, &seen.status))
 		return known->binary;
 	if (known && known->binary && known->binary->status.st_dev == seen.status.st_dev)
 		return known->binary;

@@ -31,7 +31,7 @@ struct catalog {
 	struct plan *plan;
 	struct search search;
 	bool may_optimise;
-	bool is_complete; // no further file is wanted
+	bool is_complete; // no file is wanted just because a process maps it
 	VEC(struct binary *) binaries;
 	int failure; // an exit status, once a mistake was reported
 	struct known_file *known;

@@ -251,7 +251,10 @@ static int compile_unary(struct builder *builder, struct node *node, uint8_t pla
 {
 	if (compile_integer(builder, node->left, place, value))
 		return -1;
-	if (node->kind == NODE_CAST)
+	if (node->kind == NODE_CAST && node->type.is_bool && !node->type.pointer_depth)
+		*value = builder_compute(builder, int_type,
+					 step_on(OP_UNEQUAL, place, value->place, 0));
+	else if (node->kind == NODE_CAST)
 		*value = builder_convert(builder, *value, node->type, place);
 	else if (node->kind == NODE_NOT)
 		*value = builder_compute(builder, int_type,

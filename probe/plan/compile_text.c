@@ -52,7 +52,8 @@ static int require_text(struct builder *builder, const struct node *node, uint8_
 	     builder_size_of(builder, value->type) < builder->source->pointer_size))
 		return expression_blame(
 			builder->problem, node,
-			"a string or a pointer to one is needed here, and this is a number");
+			"a string or a pointer to one is needed here, and in %.200s this is a number",
+			builder->label);
 	*value = read_c_string(builder, *value, place, limit);
 	return 0;
 }
@@ -73,8 +74,16 @@ int compile_read(struct builder *builder, struct node *node, uint8_t place, stru
 		*value = (struct value){ VALUE_INTEGER,
 					 { .pointer_depth = 1 },
 					 builder->steps->items[--builder->steps->count].a };
-	if (require_integer(builder, node->left, *value) ||
-	    compile_integer(builder, node->right, place + 1, &length))
+	if (require_integer(builder, node->left, *value))
+		return -1;
+	if (node->kind == NODE_STR && node->right->kind == NODE_NUMBER) {
+		*value = read_c_string(builder, *value, place,
+				       MIN(node->right->number, builder->string_max));
+		builder->steps->items[builder->steps->count - 1].detail =
+			node->right->number <= builder->string_max;
+		return 0;
+	}
+	if (compile_integer(builder, node->right, place + 1, &length))
 		return -1;
 	*value = builder_convert(builder, *value, (struct type){ .pointer_depth = 1 }, place);
 	*value = builder_text(
@@ -173,8 +182,12 @@ bool compares_texts(const struct builder *builder, const struct node *node)
 int compile_text_comparison(struct builder *builder, struct node *node, uint8_t place,
 			    struct value *value)
 {
-	if (node->right->kind == NODE_STRING && is_probe_name(builder, node->left)) {
-		*value = truth(builder, probe_matches(builder, node, node->right->text), place);
+	bool is_turned = node->kind != NODE_GLOB && node->left->kind == NODE_STRING;
+	struct node *name = is_turned ? node->right : node->left,
+		    *literal = is_turned ? node->left : node->right;
+
+	if (literal->kind == NODE_STRING && is_probe_name(builder, name)) {
+		*value = truth(builder, probe_matches(builder, node, literal->text), place);
 		return 0;
 	}
 	return (node->kind == NODE_GLOB ? compile_glob : compile_same_text)(builder, node, place,

@@ -295,7 +295,7 @@ int plan_check(const struct plan *plan, struct problem *problem)
 	for (size_t i = 0; i < query->patterns.count; i++) {
 		const struct pattern *pattern = &query->patterns.items[i];
 
-		if (pattern->has_signature &&
+		if (pattern->has_signature && plan->progress[i].argument_names &&
 		    pattern->signature.count > plan->progress[i].most_arguments)
 			return problem_set(
 				problem,

@@ -3,7 +3,10 @@
 #include "common/clock.h"
 #include "target/twin.h"
 
+#include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/inotify.h>
 
 // For a change that no close follows.
@@ -19,6 +22,26 @@ static void reread(struct catalog *catalog, struct binary *binary)
 	binary->is_being_rewritten = false;
 }
 
+static void start_watching(struct rewrites *rewrites)
+{
+	char *copy = xstrdup(rewrites->named_path ?: "");
+
+	rewrites->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	if (rewrites->named_path)
+		rewrites->folder_watch = inotify_add_watch(rewrites->fd, dirname(copy),
+							   IN_MOVED_TO | IN_CLOSE_WRITE);
+	free(copy);
+}
+
+static void add_successor(const char *path, struct catalog *catalog)
+{
+	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path);
+	size_t known = catalog->binaries.count;
+
+	if (fd >= 0 && catalog_add(catalog, fd, path, 0) && catalog->binaries.count > known)
+		diag_note("%s was replaced; the new file is traced too, from now on", path);
+}
+
 static void watch_new_binaries(struct rewrites *rewrites, struct catalog *catalog)
 {
 	for (; rewrites->watched_count < catalog->binaries.count; rewrites->watched_count++) {
@@ -26,7 +49,7 @@ static void watch_new_binaries(struct rewrites *rewrites, struct catalog *catalo
 		char path[32];
 
 		if (rewrites->fd < 0)
-			rewrites->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+			start_watching(rewrites);
 		snprintf(path, sizeof path, "/proc/self/fd/%d", binary->fd);
 		binary->change_watch =
 			inotify_add_watch(rewrites->fd, path, IN_MODIFY | IN_CLOSE_WRITE);
@@ -41,6 +64,9 @@ static void watch_new_binaries(struct rewrites *rewrites, struct catalog *catalo
 static void take_event(struct rewrites *rewrites, struct catalog *catalog,
 		       const struct inotify_event *event)
 {
+	if (event->wd == rewrites->folder_watch && event->len &&
+	    !strcmp(event->name, strrchr(rewrites->named_path, '/') + 1))
+		add_successor(rewrites->named_path, catalog);
 	vec_each(each, &catalog->binaries) {
 		struct binary *binary = *each;
 
@@ -58,11 +84,18 @@ static void take_event(struct rewrites *rewrites, struct catalog *catalog,
 
 void rewrites_update(struct rewrites *rewrites, struct catalog *catalog)
 {
-	struct inotify_event event; // with no name, as only files are watched
+	_Alignas(struct inotify_event) char events[4096];
 
 	watch_new_binaries(rewrites, catalog);
-	while (rewrites->fd >= 0 && read(rewrites->fd, &event, sizeof event) == sizeof event)
-		take_event(rewrites, catalog, &event);
+	for (ssize_t size;
+	     rewrites->fd >= 0 && (size = read(rewrites->fd, events, sizeof events)) > 0;) {
+		for (const char *at = events; at < events + size;) {
+			const struct inotify_event *event = (const void *)at;
+
+			take_event(rewrites, catalog, event);
+			at += sizeof *event + event->len;
+		}
+	}
 	if (!rewrites->settled_ns || clock_now_ns() < rewrites->settled_ns)
 		return;
 	rewrites->settled_ns = 0;

@@ -204,7 +204,9 @@ static bool accept_cast(struct parser *parser, struct type *type)
 	accept(&ahead, "const");
 	*type = (struct type){ .size = 1,
 			       .is_char = token_is(&ahead.token, "char"),
-			       .is_void = token_is(&ahead.token, "void") };
+			       .is_void = token_is(&ahead.token, "void"),
+			       .is_bool = token_is(&ahead.token, "bool") ||
+					  token_is(&ahead.token, "_Bool") };
 	for (words = ahead.token.start; ahead.token.kind == TOKEN_NAME;)
 		advance(&ahead);
 	if (ahead.token.start == words ||

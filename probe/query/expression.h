@@ -11,7 +11,7 @@ enum { EXPRESSION_LENGTH_MAX = 8192, EXPRESSION_DEPTH_MAX = 64 };
 struct type {
 	uint8_t size; // of the integer at the end of the pointers; 0 for the target's long
 	uint8_t pointer_depth;
-	bool is_signed, is_char, is_void;
+	bool is_signed, is_char, is_void, is_bool;
 };
 
 enum node_kind {

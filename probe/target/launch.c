@@ -3,6 +3,7 @@
 #include "common/stop.h"
 #include "target/maps.h"
 #include "target/resolve.h"
+#include "target/restart.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -172,6 +173,8 @@ static int take_event(struct launch *launch, const siginfo_t *event)
 	bool is_stop = event->si_code == CLD_TRAPPED;
 	siginfo_t reaped;
 
+	if (is_stop)
+		restart_interrupted_call(thread);
 	// Left unreaped, so that the kernel still delivers the signal should we die first.
 	if (is_stop && !cause && !is_hold(thread, signal)) {
 		ptrace(PTRACE_CONT, thread, NULL, (long)signal);

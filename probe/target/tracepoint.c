@@ -68,6 +68,9 @@ static void add_field(struct source *source, const struct tep_format_field *fiel
 			"char", 4) == 0;
 	struct argument *argument;
 
+	// Newer kernels copy a system call's strings into its event, but not into what BPF gets.
+	if ((field->flags & TEP_FIELD_IS_DYNAMIC) && strcmp(source->provider, "syscalls") == 0)
+		return;
 	if (is_array && field->elementsize > 1 && is_integer_size(field->elementsize) &&
 	    field->arraylen && field->arraylen <= ELEMENTS_MAX) {
 		for (unsigned i = 0; i < field->arraylen; i++)
@@ -92,6 +95,12 @@ static void add_field(struct source *source, const struct tep_format_field *fiel
 		argument->operand.size = 8;
 	} else {
 		type_scalar(&argument->parameter, field->type);
+		// As in write(2), whose text has no NUL.
+		if (argument->parameter.kind == PARAMETER_STRING && field->next &&
+		    strcmp(field->next->type, "size_t") == 0) {
+			argument->parameter.kind = PARAMETER_COUNTED_STRING;
+			argument->parameter.length_index = source->argument_count;
+		}
 	}
 }
 

@@ -185,12 +185,29 @@ static void adopt_descendants(struct watch *watch)
 	}
 }
 
+// A service's restart removes its cgroup and makes another of the same name.
+static void find_cgroup(struct watch *watch)
+{
+	struct stat status;
+	int fd;
+
+	if (stat(watch->target->cgroup, &status) || status.st_ino == *watch->cgroup_id ||
+	    (fd = cgroup_open(watch->target->cgroup)) < 0)
+		return;
+	if (*watch->cgroup_id)
+		diag_note("%s was made anew, and is traced from now on", watch->target->cgroup);
+	close(watch->cgroup_fd);
+	watch->cgroup_fd = fd;
+	*watch->cgroup_id = status.st_ino;
+}
+
 // Finds the processes in scope without the help of notices.
 static void take_census(struct watch *watch)
 {
 	pid_list all = { 0 }, pids = { 0 };
 
 	if (watch->target->cgroup) {
+		find_cgroup(watch);
 		cgroup_processes(watch->cgroup_fd, &pids);
 		watch->next_census_ns = clock_now_ns() + CENSUS_NS;
 	} else if (follows_forks(watch) || !target_has_processes(watch->target)) {
@@ -226,6 +243,8 @@ static void take_fork(struct watch *watch, struct process *parent, const struct 
 	if (child || !(parent || is_member(watch, notice->parent)))
 		return;
 	child = adopt(watch, notice->pid, pidfd_open(notice->pid, 0));
+	if (child && !parent) // which is gone already, as in a daemon's double fork
+		scan(watch, child, child->pid);
 	for (size_t i = 0; child && parent && i < parent->binaries.count; i++)
 		add_binary(watch, child, parent->binaries.items[i], false);
 }

@@ -6,6 +6,7 @@
 #include "target/resolve.h"
 #include "target/sideband.h"
 
+#include <linux/types.h>
 #include <uthash.h>
 
 struct binary;
@@ -34,6 +35,7 @@ struct watch {
 	file_handler *identify;
 	void *context;
 	uint64_t *members; // the handler's bit for each pid; NULL for a cgroup or for everyone
+	__u64 *cgroup_id;  // the handler's
 	struct unwinder *unwinder; // or NULL
 
 	struct process *processes;

@@ -244,7 +244,10 @@ def test_a_path_swapped_all_the_time_gets_no_probe_in_the_wrong_file(lab):
             wait_until(lambda: "usdtprobe: tracing" in tracer.err or tracer.process.poll() is not None, "the tracer")
             enabled = [puppet.do("hit", n, "right") > 0 for n, puppet in enumerate(puppets)]
             if tracer.process.poll() is None:
-                assert tracer.stop().values == [[enabled.index(True), "right"]]
+                # Each file that has had the name may be traced, by its own notes.
+                values = tracer.stop().values
+                assert any(enabled) and all([n, "right"] in values for n in range(2) if enabled[n])
+                assert values in ([[0, "right"]], [[1, "right"]], [[0, "right"], [1, "right"]])
             else:
                 assert "swapped" in tracer.wait(1).err
     finally:

@@ -97,6 +97,7 @@ Test(notes, each_aliased_semaphore_has_an_anchor_that_the_kernel_can_decode)
 {
 	const struct usdt_site *sites = build(CROSS("aarch64-linux-gnu"), ALIASED_PAIR)->sites;
 
+	cr_expect_eq(sites[0].anchor_offset, sites[0].semaphore_offset);
 	cr_expect_neq(sites[0].anchor_offset, sites[1].anchor_offset);
 	for (int i = 0; i < 2; i++)
 		cr_expect(sites[i].anchor_offset && sites[i].anchor_offset % 4 == 0 &&
