@@ -121,7 +121,7 @@ def test_lld_semaphores_cause_no_stray_write(lab):
         assert puppet.do("semaphore") > 0
     tracer.process.kill()
     wait_until(lambda: all(constants(pid) == wanted for pid in pids), "the memory to be as if never traced")
-    assert puppet.do("semaphore") == 0
+    wait_until(lambda: puppet.do("semaphore") == 0, "the semaphore to fall")
 
 
 def test_user(lab):
