@@ -22,6 +22,23 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+// A perf event falls silent with the first thread. Once the others have gone too, nothing would
+// tell that from an ordinary exit.
+SEC("raw_tp/sched_process_exit")
+int notice_leaderless(struct bpf_raw_tracepoint_args *context)
+{
+	enum { WHOLE_GROUP_EXITS = 4 };
+	__u64 ids = current_pid_and_tid(), signal;
+
+	if (ids >> 32 != (__u32)ids || !is_member(ids))
+		return 0;
+	signal = kernel_word(context->args[0] + settings.offsets.task_signal);
+	if ((__u32)kernel_word(signal + settings.offsets.signal_live) &&
+	    !(kernel_word(signal + settings.offsets.signal_flags) & WHOLE_GROUP_EXITS))
+		control.leaderless_pid = ids;
+	return 0;
+}
+
 struct call {
 	__u64 number, registers;
 	bool is_narrow;

@@ -99,10 +99,6 @@ static int arm_for_process(struct arming *arming, const struct process *process,
 		uprobe_detach(&file->links);
 		still_reports = file->is_wide = false;
 	} else if (!file->is_wide && !still_reports && (process->has_new_leader || is_leaderless)) {
-		if (file->links.count && is_leaderless)
-			diag_note(
-				"the first thread of process %d has exited, and this kernel may have missed hits until now; -F is exact",
-				process->pid);
 		fd_list_move(&arming->retired, &file->links);
 	}
 	if (is_leaderless && !file->is_wide) {
@@ -226,6 +222,16 @@ static void sweep_children(struct arming *arming)
 	arming->sweep_ns = 0;
 }
 
+static void announce_leaderless(struct control *control)
+{
+	uint32_t pid = __atomic_exchange_n(&control->leaderless_pid, 0, __ATOMIC_RELAXED);
+
+	if (pid)
+		diag_note(
+			"the first thread of process %u has exited, and this kernel may have missed hits until now; -F is exact",
+			pid);
+}
+
 int arming_update(struct arming *arming)
 {
 	bool visits_all = arming->unsettled_count;
@@ -251,6 +257,7 @@ int arming_update(struct arming *arming)
 	     process = process->hh.next)
 		status = arm_process(arming, process);
 	arming->engine->control->holds_at_mprotect = arming->unsettled_count > 0;
+	announce_leaderless(arming->engine->control);
 	watch_settle(arming->watch);
 	if (arming->sweep_ns && clock_now_ns() >= arming->sweep_ns)
 		sweep_children(arming);

@@ -80,6 +80,9 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 		bpf_program__set_autoload(program_in(object, "follow_fork"),
 					  settings->scope == SCOPE_TREE ||
 						  settings->scope == SCOPE_MANY_PIDS);
+		bpf_program__set_autoload(program_in(object, "notice_leaderless"),
+					  settings->scope == SCOPE_PIDS && !is_tracepoint &&
+						  !uprobe_has_multi());
 		bpf_program__set_autoload(program_in(object, "hold_after_mapping"),
 					  query->target.command && !is_tracepoint);
 	}
@@ -131,6 +134,7 @@ int engine_open(struct engine *engine, const struct query *query)
 	if (!engine->ring)
 		return -1;
 	return attach_hook(engine, "follow_fork", "sched_process_fork")
+		       ?: attach_hook(engine, "notice_leaderless", "sched_process_exit")
 		       ?: attach_hook(engine, "hold_after_mapping", "sys_exit");
 }
 

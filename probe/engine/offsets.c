@@ -107,12 +107,16 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	offsets->task_pid = member(types, "thread_pid");
 	offsets->task_ptrace = member(types, "ptrace");
 	offsets->task_blocked = member(types, "blocked");
+	offsets->task_signal = member(types, "signal");
 #ifdef __x86_64__
 	offsets->task_fs_base = offsets->task_tls = member(types, "thread");
 	enter(types, "thread_struct");
 	offsets->task_fs_base += member(types, "fsbase");
 	offsets->task_tls += member(types, "tls_array");
 #endif
+	enter(types, "signal_struct");
+	offsets->signal_live = member(types, "live");
+	offsets->signal_flags = member(types, "flags");
 	enter(types, "pid");
 	offsets->pid_level = member(types, "level");
 	offsets->pid_numbers = member(types, "numbers");

@@ -133,8 +133,7 @@ def run_hot(tracer: Tracer, path: Path, probe: str, arguments: Sequence[str] = (
         cpu_before, peak_mb, start = cpu_ns(tracing.pid), status_mb(tracing.pid, "VmHWM"), time.monotonic()
         printed = re.search(rb"([\d.]+) ns a hit, (\d+) hits", target.communicate(b"\n")[0])
     seconds = time.monotonic() - start
-    tracing.send_signal(signal.SIGINT)
-    # The child's own peak is never below ours at the fork, which is less than any tracer's.
+    os.kill(tracing.pid, signal.SIGINT)
     usage = os.wait4(tracing.pid, 0)[2]
     tracing.returncode = 0
     if USDTPROBE in str(tracing.args):  # a peer is not charged for its slow exit

@@ -309,6 +309,15 @@ def test_hits_right_after_the_main_threads_exit_are_shown_or_their_loss_is_annou
     assert tracer.wait().numbers == list(range(100)) or "missed" in tracer.err
 
 
+def test_an_ordinary_exit_with_threads_announces_no_loss(lab):
+    puppet = lab.puppet()
+    tracer = lab.trace("-p", puppet.pid, "hit")
+    for step in ("thread", 0), ("hit",):
+        puppet.do(*step)
+    puppet.send("exit 0")
+    assert tracer.wait().totals == (1, 0, 0) and "missed" not in tracer.err
+
+
 def test_following_ends_although_nobody_reaps_the_target(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-F", "-p", puppet.pid, "hit")
