@@ -37,7 +37,13 @@ __noinline int claim_spare_slot(void)
 
 static __always_inline struct slot *claim_slot(void)
 {
-	return try_slot(bpf_get_smp_processor_id()) ?: array_item(&slots, claim_spare_slot());
+	__u32 index = bpf_get_smp_processor_id();
+
+	if (!try_slot(index))
+		index = claim_spare_slot();
+	// Looked up afresh, so that the verifier has one state to go on from.
+	barrier_var(index);
+	return array_item(&slots, index);
 }
 
 static __always_inline void release_slot(struct slot *slot)
@@ -93,7 +99,7 @@ static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
 	}
 	start_fields(&work);
 	if (site->step_count)
-		run_steps(slot);
+		run_steps(&work);
 	fate = slot->fate;
 	is_end = settings.pairs && site->role == ROLE_END;
 	if (fate == FATE_DELIVERED && is_end)

@@ -244,18 +244,22 @@ static __always_inline long run_step(const struct work *work)
 }
 
 // The verifier walks the loop once for each round, so there are few.
-__noinline int run_some_steps(struct slot *slot)
+static __always_inline int run_few_steps(const struct work *work)
 {
 	enum { ROUNDS = 4 };
 	int status = LOOP_ON;
-	struct work work;
 
-	if (!work_in(&work, slot))
-		return LOOP_DONE;
 #pragma clang loop unroll(disable)
 	for (int round = 0; round < ROUNDS && status == LOOP_ON; round++)
-		status = run_step(&work);
+		status = run_step(work);
 	return status;
+}
+
+__noinline int run_some_steps(struct slot *slot)
+{
+	struct work work;
+
+	return work_in(&work, slot) ? run_few_steps(&work) : LOOP_DONE;
 }
 
 static __always_inline long finish_round(struct slot *slot, int status)
@@ -280,10 +284,13 @@ __noinline int run_remaining_steps(struct slot *slot, int status)
 	return 0;
 }
 
-static __always_inline void run_steps(struct slot *slot)
+static __always_inline void run_steps(const struct work *work)
 {
-	int status = run_some_steps(slot);
+	// A second copy of the steps saves a call on each hit, and costs the verifier milliseconds.
+	bool is_hottest =
+		settings.action == ACTION_STREAM && !settings.pairs && !settings.has_expressions;
+	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->slot);
 
 	if (status != LOOP_DONE)
-		run_remaining_steps(slot, status);
+		run_remaining_steps(work->slot, status);
 }
