@@ -74,7 +74,6 @@ __noinline int is_in_cgroup(void)
 
 static __always_inline bool is_in_scope(__u32 pid)
 {
-
 	// Our own writes would feed a tracepoint for ever.
 	if (pid == settings.own_pid)
 		return false;

@@ -1,9 +1,9 @@
-// A tracing run from start to end: the tracer's thread arms, and this one reads and reports.
+// A tracing run from start to end: the supervisor arms, and this one reads and reports.
 #include "cli/commands.h"
 #include "cli/verdict.h"
 #include "common/clock.h"
 #include "common/stop.h"
-#include "engine/tracer.h"
+#include "engine/supervisor.h"
 #include "output/report.h"
 #include "output/top.h"
 
@@ -103,14 +103,14 @@ static void read_until_stopped(struct run *run)
 static int trace(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
-	int status = tracer_start(tracer, run->report.sink.fd);
+	int status = supervisor_start(tracer, run->report.sink.fd);
 	struct totals totals;
 
 	if (!status)
 		read_until_stopped(run);
-	// Else the tracer's thread disarms while we write the rest.
+	// Else the supervisor disarms while we write the rest.
 	if (status || tracer->launch.pid)
-		tracer_stop(tracer);
+		supervisor_stop(tracer);
 	if (status || !tracer->has_started) {
 		report_close(&run->report, NULL);
 		return status ?: tracer->failure;
@@ -119,7 +119,7 @@ static int trace(struct run *run)
 	report_period(run, true);
 	totals = engine_totals(&tracer->engine);
 	run->has_failed |= report_close(&run->report, &totals) != 0;
-	tracer_stop(tracer);
+	supervisor_stop(tracer);
 	run->has_failed |= verdict_give(tracer, &totals) != 0;
 	return tracer->failure ?: run->has_failed ? EXIT_FAILURE : tracer->launch.status;
 }
@@ -136,7 +136,7 @@ int command_run(const struct query *query)
 	if (!status && report_open(&run->report, query, run->tracer.plan.sites))
 		status = EXIT_FAILURE;
 	if (status)
-		tracer_stop(&run->tracer);
+		supervisor_stop(&run->tracer);
 	else
 		status = trace(run);
 	tracer_close(&run->tracer);

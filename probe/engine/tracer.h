@@ -1,5 +1,4 @@
-// Arms a query's target and keeps it armed, in a thread of its own, so that a stalled output never
-// holds up the target.
+// A query's target, its plans and the engine, brought together and kept in step.
 #pragma once
 
 #include "engine/arming.h"
@@ -28,12 +27,10 @@ struct tracer {
 	int failure;	      // an exit status
 };
 
-// Both return an exit status. tracer_stop and tracer_close are due either way.
+// Returns an exit status. tracer_close is due either way.
 int tracer_open(struct tracer *tracer, const struct query *query);
-// The run also ends when nothing reads `output_fd` any more.
-int tracer_start(struct tracer *tracer, int output_fd);
+// Arms whatever is new, and starts collection once all is ready. On -1, `failure` is set.
+int tracer_update(struct tracer *tracer);
 // Makes the unwinder know each mapping made so far.
 void tracer_catch_up(struct tracer *tracer);
-// Disarms everything, and ends a launched command that still runs.
-void tracer_stop(struct tracer *tracer);
 void tracer_close(struct tracer *tracer);

@@ -34,8 +34,6 @@ typedef VEC(struct signature) signature_list;
 // Parses what stands between the parentheses of 'probe(int n, char *text)'.
 int signature_parse(struct signature *signature, const char *declarations, struct problem *problem);
 void signature_free(struct signature *signature);
-// As declarations again, to free: "int n, char *text".
-char *signature_describe(const struct signature *signature);
 
 // Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
 // The list is kept sorted by probe name, for signature_find.

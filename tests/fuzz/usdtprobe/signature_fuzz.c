@@ -13,7 +13,6 @@ static void check(const struct signature *signature)
 		for (size_t other = 0; other < i; other++)
 			assert(strcmp(parameter->name, signature->parameters[other].name) != 0);
 	}
-	free(signature_describe(signature));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

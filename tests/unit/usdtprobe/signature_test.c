@@ -4,6 +4,50 @@
 #include <glob.h>
 #include <stdio.h>
 
+static const char *type_text(const struct parameter *parameter)
+{
+	static const char *const integers[][2] = {
+		[0] = { "unsigned long ", "long " },   [1] = { "uint8_t ", "int8_t " },
+		[2] = { "unsigned short ", "short " }, [4] = { "unsigned ", "int " },
+		[8] = { "uint64_t ", "int64_t " },
+	};
+
+	switch (parameter->kind) {
+	case PARAMETER_INTEGER:
+		return integers[parameter->size][parameter->is_signed];
+	case PARAMETER_POINTER:
+		return "void *";
+	case PARAMETER_FLOAT:
+		return parameter->size == sizeof(float) ? "float " : "double ";
+	case PARAMETER_STRING:
+		return "char *";
+	case PARAMETER_COUNTED_STRING:
+		return "char ";
+	default:
+		return "";
+	}
+}
+
+// As declarations again, to free.
+static char *signature_describe(const struct signature *signature)
+{
+	const struct parameter *parameters = signature->parameters;
+	size_t size = 1;
+
+	for (size_t i = 0; i < signature->count; i++)
+		size += sizeof ", unsigned short []" + strlen(parameters[i].name) +
+			strlen(parameters[parameters[i].length_index].name);
+
+	char *text = xcalloc(size, 1), *end = text;
+	for (size_t i = 0; i < signature->count; i++) {
+		end = stpcpy(stpcpy(end, i ? ", " : ""), type_text(&parameters[i]));
+		end = stpcpy(end, parameters[i].name);
+		if (parameters[i].kind == PARAMETER_COUNTED_STRING)
+			end += sprintf(end, "[%s]", parameters[parameters[i].length_index].name);
+	}
+	return text;
+}
+
 // The signature as it reads back, or "!" and a part of the problem.
 static void expect_text(char *text, const char *expected)
 {
