@@ -43,7 +43,8 @@ def test_transports_agree_and_leave_every_frame_alone(lab):
     with packet_socket("far", ETH_P_ALL) as receiver:
         def passed_on():
             send([datagram(port=1)])
-            return list(iter(lambda: receiver.recv(65536), datagram(port=1)))
+            # veth turns on GRO for any XDP program, which may reorder a batch.
+            return sorted(iter(lambda: receiver.recv(65536), datagram(port=1)))
 
         send(frames)
         undisturbed, seen = passed_on(), []
