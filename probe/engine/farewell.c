@@ -42,7 +42,7 @@ static bool has_only_to_wait(pid_t child)
 void farewell_close(fd_list *links, fd_list *others)
 {
 	size_t link_count = links->count;
-	pid_t children[CHILDREN_MAX];
+	pid_t children[CHILDREN_MAX] = { 0 };
 	int gate[2];
 
 	fd_list_move(links, others);

@@ -11,8 +11,8 @@ enum { ARGUMENTS = 8, DEPTH = 5, EXPRESSIONS = 3000 };
 // What plain C makes of an expression: a value in one of the four types that arithmetic has.
 struct typed {
 	enum { INT, UNSIGNED, LONG, UNSIGNED_LONG } type;
-	uint64_t bits;
 	bool is_unknown;
+	uint64_t bits;
 };
 
 #define TYPED(value)                                    \
@@ -21,7 +21,7 @@ struct typed {
 				  : UNSIGNED, long      \
 				  : LONG, unsigned long \
 				  : UNSIGNED_LONG),     \
-			 (uint64_t)(value), false })
+			 false, (uint64_t)(value) })
 
 static const struct typed unknown = { .is_unknown = true };
 static uint64_t registers[ARGUMENTS];
