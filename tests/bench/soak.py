@@ -11,7 +11,7 @@ from usdt_rig import BUILD, USDTPROBE, Scorecard, private_copy, run_hot, ours, s
 
 def soak(seconds: float) -> int:
     program = private_copy(BUILD / "target-hot")
-    hits = int(seconds * 1e9 / run_hot(ours("tick"), program, "tick").hit_ns)
+    hits = int(seconds * 1e9 / min(run_hot(ours("tick"), program, "tick").hit_ns for _ in range(3)))
     target = subprocess.Popen([program, "--wait", "-n", str(hits)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert target.stdin and target.stdout
     target.stdout.readline()
