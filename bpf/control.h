@@ -2,28 +2,12 @@
 #pragma once
 
 #include "bpf/record.h"
+#include "bpf/scope.h"
 #include "bpf/step.h"
-
-enum scope {
-	SCOPE_EVERYONE,
-	SCOPE_PIDS,	 // the members, each with links of its own
-	SCOPE_MANY_PIDS, // the members, under links for everyone
-	SCOPE_TREE,	 // the members and whatever they fork
-	SCOPE_CGROUP,
-};
 
 enum action { ACTION_STREAM, ACTION_COUNT, ACTION_HISTOGRAM };
 
-enum { PIDS_MAX = 1 << 22, SPAN_PIECE_MAX = 208, TEXT_PAGE = 4096, KEY_TAIL_MAX = 1 << 20 };
-
-// Where the running kernel keeps things, from its BTF.
-struct kernel_offsets {
-	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_blocked, task_ptrace,
-		task_signal, task_fs_base, task_tls;
-	__u32 signal_live, signal_flags;
-	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
-	__u32 vma_start, vma_flags, vma_file, vma_page_offset;
-};
+enum { SPAN_PIECE_MAX = 208, TEXT_PAGE = 4096, KEY_TAIL_MAX = 1 << 20 };
 
 // Constant from the load on, so the verifier removes what a run does not use.
 struct settings {
@@ -48,9 +32,7 @@ struct settings {
 struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 is_stopped;
 	__u32 table; // which of the two takes new counts
-	__u32 holds_at_mprotect;
-	__u32 leaderless_pid; // of a process that has just lost its first thread
-	__u64 cgroup_id;
+	struct scope_control scope;
 	__u64 shortest_span_ns; // that could still be among the slowest
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	OWN_CACHE_LINE __u64 tickets; // toward the limit

@@ -6,7 +6,6 @@
 #include "bpf/handler/scope.h"
 #include "bpf/handler/spans.h"
 #include "bpf/handler/steps.h"
-#include "bpf/handler/tree.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -120,7 +119,7 @@ static __always_inline int handle(__u64 *context)
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid(), fate;
 	struct slot *slot;
 
-	if (cookie >> 32 ? cookie >> 32 != ids >> 32 : !is_in_scope(ids >> 32))
+	if (!is_in_scope(cookie, ids >> 32))
 		return 0;
 	slot = claim_slot();
 	// User space stops us and then waits for the slots, so this test follows the claim.

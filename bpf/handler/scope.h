@@ -5,6 +5,9 @@
 
 enum { NAMESPACE_DEPTH_MAX = 33, CGROUP_DEPTH_MAX = 256 };
 
+MAP(members, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE); // a bit for each pid
+MAP(leaving, BPF_MAP_TYPE_HASH, 4, 4, 0); // the pid of each thread that asks to leave ptrace
+
 struct id_search {
 	__u64 numbers;
 	__u32 id;
@@ -61,7 +64,7 @@ static __always_inline bool is_member(__u32 pid)
 static long try_cgroup(__u32 level, __u64 *found)
 {
 	*found = bpf_get_current_ancestor_cgroup_id(level);
-	return *found && *found != control.cgroup_id ? LOOP_ON : LOOP_DONE;
+	return *found && *found != control.scope.cgroup_id ? LOOP_ON : LOOP_DONE;
 }
 
 __noinline int is_in_cgroup(void)
@@ -69,11 +72,13 @@ __noinline int is_in_cgroup(void)
 	__u64 cgroup = 0;
 
 	bpf_loop(CGROUP_DEPTH_MAX, try_cgroup, &cgroup, 0);
-	return cgroup && cgroup == control.cgroup_id;
+	return cgroup && cgroup == control.scope.cgroup_id;
 }
 
-static __always_inline bool is_in_scope(__u32 pid)
+static __always_inline bool is_in_scope(__u64 cookie, __u32 pid)
 {
+	if (cookie >> 32)
+		return cookie >> 32 == pid;
 	// Our own writes would feed a tracepoint for ever.
 	if (pid == settings.own_pid)
 		return false;

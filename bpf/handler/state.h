@@ -28,8 +28,6 @@ struct control control;
 MAP(steps, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct step), 0);
 MAP(slots, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct slot), BPF_F_MMAPABLE);
 MAP(records, BPF_MAP_TYPE_ARRAY, 4, 8, 0);
-MAP(members, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE); // a bit for each pid
-MAP(leaving, BPF_MAP_TYPE_HASH, 4, 4, 0); // the pid of each thread that asks to leave ptrace
 MAP(ring, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 MAP(table_0, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
 MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);

@@ -35,7 +35,7 @@ int notice_leaderless(struct bpf_raw_tracepoint_args *context)
 	signal = kernel_word(context->args[0] + settings.offsets.task_signal);
 	if ((__u32)kernel_word(signal + settings.offsets.signal_live) &&
 	    !(kernel_word(signal + settings.offsets.signal_flags) & WHOLE_GROUP_EXITS))
-		control.leaderless_pid = ids;
+		control.scope.leaderless_pid = ids;
 	return 0;
 }
 
@@ -86,7 +86,7 @@ static __always_inline bool needs_hold(struct call call)
 	if (call.number == (__u64)(call.is_narrow ? MMAP_32 : MMAP))
 		return (argument(call, 2) & PROTECT_EXEC) && !(argument(call, 3) & ANONYMOUS);
 	if (call.number == (__u64)(call.is_narrow ? MPROTECT_32 : MPROTECT))
-		return control.holds_at_mprotect && !(argument(call, 2) & PROTECT_WRITE);
+		return control.scope.holds_at_mprotect && !(argument(call, 2) & PROTECT_WRITE);
 	// It is about to attach a tracer of its own, as LeakSanitizer and crash reporters do.
 	if (call.is_narrow || call.number != PRCTL || argument(call, 0) != SET_PTRACER ||
 	    (int)argument(call, 1) <= 0)

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "output/listing.h"
-#include "plan/plan.h"
+#include "plan/describe.h"
 #include "plan/search.h"
 #include "target/maps.h"
 #include "target/survey.h"

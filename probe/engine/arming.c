@@ -224,7 +224,7 @@ static void sweep_children(struct arming *arming)
 
 static void announce_leaderless(struct control *control)
 {
-	uint32_t pid = __atomic_exchange_n(&control->leaderless_pid, 0, __ATOMIC_RELAXED);
+	uint32_t pid = __atomic_exchange_n(&control->scope.leaderless_pid, 0, __ATOMIC_RELAXED);
 
 	if (pid)
 		diag_note(
@@ -256,7 +256,7 @@ int arming_update(struct arming *arming)
 	for (struct process *process = arming->watch->processes; process && visits_all && !status;
 	     process = process->hh.next)
 		status = arm_process(arming, process);
-	arming->engine->control->holds_at_mprotect = arming->unsettled_count > 0;
+	arming->engine->control->scope.holds_at_mprotect = arming->unsettled_count > 0;
 	announce_leaderless(arming->engine->control);
 	watch_settle(arming->watch);
 	if (arming->sweep_ns && clock_now_ns() >= arming->sweep_ns)

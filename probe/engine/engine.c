@@ -9,36 +9,43 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 EMBED_BPF(probe);
 EMBED_BPF(tracepoint);
 
-enum { HARVEST_BATCH = 4096, LEAVING_MAX = 256 };
-// Only a page that never arrives keeps a handler for this long.
-#define QUIESCE_PATIENCE_NS (5 * NS_PER_S)
+enum { LEAVING_MAX = 256 };
+// The kernel takes cubic time to remove a link for each of many processes.
+enum { OWN_LINKS_MAX = 64 };
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+static enum scope scope_of(const struct target *target)
+{
+	if (target->command || target->follows)
+		return SCOPE_TREE;
+	if (target->pids.count)
+		return target->pids.count > OWN_LINKS_MAX ? SCOPE_MANY_PIDS : SCOPE_PIDS;
+	return target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
+}
+
+static int identify(struct settings *settings)
+{
+	struct stat status;
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof self - 1) < 0 || atoi(self) != getpid() ||
+	    stat("/proc/self/ns/pid", &status))
+		return diag_fail("/proc is not that of our pid namespace; mount one that is");
+	settings->own_pid = getpid();
+	settings->pid_namespace = status.st_ino == INITIAL_PID_NAMESPACE ? 0 : status.st_ino;
+	return 0;
+}
 
 static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
 {
 	return bpf_object__find_map_by_name(object, name);
-}
-
-static void size_maps(struct bpf_object *object, const struct sizing *sizing, bool swaps_tables)
-{
-	const struct settings *settings = &sizing->settings;
-
-	bpf_map__set_max_entries(map_in(object, "steps"), STEPS_MAX);
-	bpf_map__set_max_entries(map_in(object, "slots"), settings->slot_count);
-	bpf_map__set_max_entries(map_in(object, "records"), settings->slot_count);
-	bpf_map__set_value_size(map_in(object, "records"), sizing->record_size);
-	bpf_map__set_max_entries(map_in(object, "members"),
-				 scope_has_members(settings->scope) ? PIDS_MAX / 64 : 1);
-	bpf_map__set_max_entries(map_in(object, "leaving"), LEAVING_MAX);
-	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
-	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
-	bpf_map__set_max_entries(map_in(object, "table_1"), swaps_tables ? sizing->table_rows : 1);
-	bpf_map__set_max_entries(map_in(object, "spans"), sizing->span_pieces);
-	bpf_map__set_value_size(map_in(object, "spans"), settings->span_piece_size);
 }
 
 static void share_maps(struct bpf_object *object, const struct bpf_object *owner)
@@ -76,7 +83,10 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 	if (engine->maps) {
 		share_maps(object, engine->maps);
 	} else {
-		size_maps(engine->maps = object, &engine->sizing, query->interval_ns);
+		sizing_apply(&engine->sizing, engine->maps = object);
+		bpf_map__set_max_entries(map_in(object, "members"),
+					 scope_has_members(settings->scope) ? PIDS_MAX / 64 : 1);
+		bpf_map__set_max_entries(map_in(object, "leaving"), LEAVING_MAX);
 		bpf_program__set_autoload(program_in(object, "follow_fork"),
 					  settings->scope == SCOPE_TREE ||
 						  settings->scope == SCOPE_MANY_PIDS);
@@ -112,8 +122,10 @@ int engine_open(struct engine *engine, const struct query *query)
 {
 	const struct settings *settings = &engine->sizing.settings;
 
-	if (sizing_for(&engine->sizing, query) || offsets_read(&engine->sizing.settings.offsets))
+	if (sizing_for(&engine->sizing, query) || identify(&engine->sizing.settings) ||
+	    offsets_read(&engine->sizing.settings.offsets))
 		return -1;
+	engine->sizing.settings.scope = scope_of(&query->target);
 	for (int is_tracepoint = 0; is_tracepoint < 2; is_tracepoint++)
 		if (query_has_source(query, is_tracepoint) &&
 		    load_handler(engine, query, is_tracepoint))
@@ -187,68 +199,6 @@ void engine_start(struct engine *engine)
 {
 	__atomic_store_n(&engine->control->is_stopped, false, __ATOMIC_SEQ_CST);
 	stop_share_flag(&engine->control->is_stopped);
-}
-
-bool engine_is_at_limit(const struct engine *engine)
-{
-	uint64_t limit = engine->sizing.settings.limit;
-
-	return limit && __atomic_load_n(&engine->control->tickets, __ATOMIC_SEQ_CST) >= limit;
-}
-
-void engine_quiesce(const struct engine *engine)
-{
-	uint64_t deadline = clock_now_ns() + QUIESCE_PATIENCE_NS;
-
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (const volatile struct slot *slot = engine->slots;
-	     slot < engine->slots + engine->sizing.settings.slot_count; slot++)
-		for (uint64_t runs = slot->runs;
-		     slot->is_busy && slot->runs == runs && clock_now_ns() < deadline;)
-			usleep(1);
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-}
-
-void engine_swap_tables(struct engine *engine)
-{
-	engine->control->table ^= 1;
-	engine_quiesce(engine);
-}
-
-int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *handler,
-		   void *context)
-{
-	int fd = bpf_map__fd(map_in(engine->maps, table ? "table_1" : "table_0")), error = 0;
-	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
-	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
-
-	for (uint32_t place = 0, count; !error;) {
-		count = HARVEST_BATCH;
-		error = -(is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
-			fd, &place, &place, keys, rows, &count, NULL);
-		for (uint32_t i = 0; i < count && (!error || error == ENOENT); i++)
-			if (rows[i].count)
-				handler(context, &keys[i], &rows[i]);
-	}
-	free(keys);
-	free(rows);
-	return error == ENOENT
-		       ? 0
-		       : diag_fail("cannot read the counts from the kernel: %s", strerror(error));
-}
-
-struct totals engine_totals(const struct engine *engine)
-{
-	struct totals totals = { .fates[FATE_NO_SLOT] = engine->control->hits_without_slot };
-
-	for (const struct slot *slot = engine->slots;
-	     slot < engine->slots + engine->sizing.settings.slot_count; slot++) {
-		for (int fate = 0; fate < FATE_COUNT; fate++)
-			totals.fates[fate] += slot->fates[fate];
-		totals.unmatched_starts += slot->starts - slot->pairs;
-		totals.unmatched_ends += slot->unmatched_ends;
-	}
-	return totals;
 }
 
 void engine_close(struct engine *engine)

@@ -1,9 +1,7 @@
 #include "engine/sizing.h"
 
 #include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 enum {
 	MIB = 1 << 20,
@@ -14,33 +12,7 @@ enum {
 
 	BUCKETS_MAX = 4096,
 	TEXTS_COMPARED_AT_ONCE = 2,
-	// The kernel takes cubic time to remove a link for each of many processes.
-	OWN_LINKS_MAX = 64,
 };
-
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
-
-static enum scope scope_of(const struct target *target)
-{
-	if (target->command || target->follows)
-		return SCOPE_TREE;
-	if (target->pids.count)
-		return target->pids.count > OWN_LINKS_MAX ? SCOPE_MANY_PIDS : SCOPE_PIDS;
-	return target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
-}
-
-static int identify(struct settings *settings)
-{
-	struct stat status;
-	char self[16] = "";
-
-	if (readlink("/proc/self", self, sizeof self - 1) < 0 || atoi(self) != getpid() ||
-	    stat("/proc/self/ns/pid", &status))
-		return diag_fail("/proc is not that of our pid namespace; mount one that is");
-	settings->own_pid = getpid();
-	settings->pid_namespace = status.st_ino == INITIAL_PID_NAMESPACE ? 0 : status.st_ino;
-	return 0;
-}
 
 static size_t most_fields(const struct query *query)
 {
@@ -94,7 +66,6 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 		.limit = query->limit,
 		.over_ns = query->over_ns,
 		.string_max = query->string_max,
-		.scope = scope_of(&query->target),
 		.action = !query_tallies_in_kernel(query) ? ACTION_STREAM
 			  : query_has_histograms(query)	  ? ACTION_HISTOGRAM
 							  : ACTION_COUNT,
@@ -115,5 +86,27 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 	settings->seeds[1] |= 1;
 	size_records(sizing, query);
 	size_tables(sizing, query);
-	return identify(settings);
+	sizing->swaps_tables = query->interval_ns;
+	return 0;
+}
+
+static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
+{
+	return bpf_object__find_map_by_name(object, name);
+}
+
+void sizing_apply(const struct sizing *sizing, struct bpf_object *object)
+{
+	const struct settings *settings = &sizing->settings;
+
+	bpf_map__set_max_entries(map_in(object, "steps"), STEPS_MAX);
+	bpf_map__set_max_entries(map_in(object, "slots"), settings->slot_count);
+	bpf_map__set_max_entries(map_in(object, "records"), settings->slot_count);
+	bpf_map__set_value_size(map_in(object, "records"), sizing->record_size);
+	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
+	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
+	bpf_map__set_max_entries(map_in(object, "table_1"),
+				 sizing->swaps_tables ? sizing->table_rows : 1);
+	bpf_map__set_max_entries(map_in(object, "spans"), sizing->span_pieces);
+	bpf_map__set_value_size(map_in(object, "spans"), settings->span_piece_size);
 }

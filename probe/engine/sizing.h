@@ -4,15 +4,15 @@
 #include "bpf/control.h"
 #include "query/query.h"
 
+struct bpf_object;
+
 struct sizing {
 	struct settings settings;
 	uint32_t record_size; // of a slot's buffer
 	uint32_t ring_size, table_rows, span_pieces;
+	bool swaps_tables;
 };
 
-static inline bool scope_has_members(enum scope scope)
-{
-	return scope != SCOPE_EVERYONE && scope != SCOPE_CGROUP;
-}
-
 int sizing_for(struct sizing *sizing, const struct query *query);
+// Sizes the maps of an object that is yet to be loaded.
+void sizing_apply(const struct sizing *sizing, struct bpf_object *object);

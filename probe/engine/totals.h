@@ -9,6 +9,7 @@ struct totals {
 	uint64_t fates[FATE_COUNT];
 	uint64_t unwritten; // delivered by the kernel, but refused by the output
 	uint64_t unmatched_starts, unmatched_ends;
+	const struct gaps *gaps; // or NULL
 };
 
 static inline uint64_t totals_hits(const struct totals *totals)

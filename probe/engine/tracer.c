@@ -115,7 +115,7 @@ static int start_watch(struct tracer *tracer)
 					.identify = identify,
 					.context = tracer,
 					.members = tracer->engine.members,
-					.cgroup_id = &tracer->engine.control->cgroup_id,
+					.cgroup_id = &tracer->engine.control->scope.cgroup_id,
 					.unwinder = tracer->unwinder };
 	tracer->is_watching = !watch_start(&tracer->watch, tracer->launch.pid);
 	return tracer->is_watching ? 0 : -1;

@@ -1,6 +1,7 @@
 #include "output/report.h"
 
 #include "common/clock.h"
+#include "output/gaps.h"
 #include "output/lines.h"
 #include "output/perfetto.h"
 #include "output/top.h"
@@ -107,6 +108,7 @@ static void write_totals(struct sink *sink, const struct query *query, const str
 	if (query->command == COMMAND_LATENCY)
 		sink_printf(sink, ",\"unmatched_starts\":%" PRIu64 ",\"unmatched_ends\":%" PRIu64,
 			    totals->unmatched_starts, totals->unmatched_ends);
+	gaps_write_json(sink, totals->gaps);
 	sink_text(sink, "}\n");
 }
 

@@ -1,6 +1,7 @@
 #include "plan/catalog.h"
 
 #include "common/hash.h"
+#include "plan/describe.h"
 #include "target/maps.h"
 #include "target/twin.h"
 

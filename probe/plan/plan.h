@@ -26,12 +26,6 @@ struct plan {
 void plan_init(struct plan *plan, const struct query *query);
 void plan_free(struct plan *plan);
 
-// The first pattern that names this probe, or NULL.
-const struct pattern *plan_pattern_for(const struct query *query, const char *provider,
-				       const char *name, bool is_tracepoint);
-// Describes a USDT site, typed by the pattern's own signature, the user's files or a built-in one.
-void plan_describe(const struct query *query, const struct pattern *pattern, struct usdt_file *file,
-		   const struct usdt_site *site, struct source *source);
 // Adds a source that some pattern names. Returns the index of its first step, or -1.
 int plan_add(struct plan *plan, const struct source *source, struct problem *problem);
 

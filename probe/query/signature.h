@@ -18,6 +18,7 @@ struct parameter {
 	enum parameter_kind kind;
 	uint8_t size; // 0 for the target's pointer size: long, size_t, any pointer
 	bool is_signed;
+	uint8_t char_size;    // of a string's code units: 2 for UTF-16, 4 for UTF-32; else 0
 	uint8_t length_index; // of the parameter that holds a counted string's length
 };
 

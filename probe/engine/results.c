@@ -1,0 +1,74 @@
+#include "engine/results.h"
+
+#include "common/clock.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+enum { HARVEST_BATCH = 4096 };
+// Only a page that never arrives keeps a handler for this long.
+#define QUIESCE_PATIENCE_NS (5 * NS_PER_S)
+
+bool engine_is_at_limit(const struct engine *engine)
+{
+	uint64_t limit = engine->sizing.settings.limit;
+
+	return limit && __atomic_load_n(&engine->control->tickets, __ATOMIC_SEQ_CST) >= limit;
+}
+
+void engine_quiesce(const struct engine *engine)
+{
+	uint64_t deadline = clock_now_ns() + QUIESCE_PATIENCE_NS;
+
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (const volatile struct slot *slot = engine->slots;
+	     slot < engine->slots + engine->sizing.settings.slot_count; slot++)
+		for (uint64_t runs = slot->runs;
+		     slot->is_busy && slot->runs == runs && clock_now_ns() < deadline;)
+			usleep(1);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+void engine_swap_tables(struct engine *engine)
+{
+	engine->control->table ^= 1;
+	engine_quiesce(engine);
+}
+
+int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *handler,
+		   void *context)
+{
+	int fd = bpf_object__find_map_fd_by_name(engine->maps, table ? "table_1" : "table_0"),
+	    error = 0;
+	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
+	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
+
+	for (uint32_t place = 0, count; !error;) {
+		count = HARVEST_BATCH;
+		error = -(is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
+			fd, &place, &place, keys, rows, &count, NULL);
+		for (uint32_t i = 0; i < count && (!error || error == ENOENT); i++)
+			if (rows[i].count)
+				handler(context, &keys[i], &rows[i]);
+	}
+	free(keys);
+	free(rows);
+	return error == ENOENT
+		       ? 0
+		       : diag_fail("cannot read the counts from the kernel: %s", strerror(error));
+}
+
+struct totals engine_totals(const struct engine *engine)
+{
+	struct totals totals = { .fates[FATE_NO_SLOT] = engine->control->hits_without_slot };
+
+	for (const struct slot *slot = engine->slots;
+	     slot < engine->slots + engine->sizing.settings.slot_count; slot++) {
+		for (int fate = 0; fate < FATE_COUNT; fate++)
+			totals.fates[fate] += slot->fates[fate];
+		totals.unmatched_starts += slot->starts - slot->pairs;
+		totals.unmatched_ends += slot->unmatched_ends;
+	}
+	return totals;
+}
