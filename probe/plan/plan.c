@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-struct layout {
+// Numbers the distinct descriptions in the order of their first use.
+struct numbered {
 	UT_hash_handle hh;
 	uint32_t id;
 	char description[];
@@ -22,17 +23,22 @@ void plan_init(struct plan *plan, const struct query *query)
 			       .sites = xcalloc(SITES_MAX, sizeof *plan->sites) };
 }
 
+static void site_free(struct site *site)
+{
+	vec_each(field, &site->fields)
+		free(field->name);
+	vec_free(&site->fields);
+	free(site->provider);
+	free(site->name);
+	free(site->label);
+}
+
 void plan_free(struct plan *plan)
 {
 	HASH_FREE_ALL(plan->layouts, free);
-	for (struct site *site = plan->sites; site < plan->sites + plan->site_count; site++) {
-		vec_each(field, &site->fields)
-			free(field->name);
-		vec_free(&site->fields);
-		free(site->provider);
-		free(site->name);
-		free(site->label);
-	}
+	HASH_FREE_ALL(plan->site_ids, free);
+	for (size_t i = 0; i < plan->site_count; i++)
+		site_free(&plan->sites[i]);
 	for (size_t i = 0; i < plan->query->patterns.count; i++)
 		free(plan->progress[i].argument_names);
 	free(plan->progress);
@@ -161,44 +167,75 @@ static int add_steps(struct builder *builder, const struct query *query, struct 
 	return 0;
 }
 
+// Frees the description.
+static uint32_t number_of(struct numbered **table, char *description)
+{
+	struct numbered *entry;
+
+	HASH_FIND_STR(*table, description, entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof *entry + strlen(description) + 1);
+		entry->id = HASH_COUNT(*table);
+		memcpy(entry->description, description, strlen(description) + 1);
+		HASH_ADD_STR(*table, description, entry);
+	}
+	free(description);
+	return entry->id;
+}
+
+static char kind_letter(const struct field *field)
+{
+	return (char)('A' + 2 * field->kind + field->is_signed);
+}
+
 static uint32_t layout_of(struct plan *plan, const struct site *site)
 {
-	char kinds[FIELDS_MAX + 1] = "", *description;
-	struct layout *layout;
+	char kinds[FIELDS_MAX + 1] = "";
 	bool shows_probe = false;
 
 	for (size_t i = 0; i < site->fields.count; i++) {
-		kinds[i] = (char)('A' + 2 * site->fields.items[i].kind +
-				  site->fields.items[i].is_signed);
+		kinds[i] = kind_letter(&site->fields.items[i]);
 		shows_probe |= site->fields.items[i].kind == FIELD_PROBE;
 	}
-	description = xasprintf("%s %s", kinds, shows_probe ? site->label : "");
-	HASH_FIND_STR(plan->layouts, description, layout);
-	if (!layout) {
-		layout = xcalloc(1, sizeof *layout + strlen(description) + 1);
-		layout->id = HASH_COUNT(plan->layouts);
-		memcpy(layout->description, description, strlen(description) + 1);
-		HASH_ADD_STR(plan->layouts, description, layout);
-	}
-	free(description);
-	return layout->id;
+	return number_of(&plan->layouts, xasprintf("%s %s", kinds, shows_probe ? site->label : ""));
 }
 
-static int append_site(struct plan *plan, const struct site *site, enum site_role role,
-		       step_list *steps, struct problem *problem)
+// Sites that read alike share an id, so a library that is loaded again adds none.
+static uint32_t id_of(struct plan *plan, const struct site *site)
 {
-	struct site_header header = { .site = site->id,
-				      .layout = layout_of(plan, site),
+	char *description = xasprintf("%d %zu %zu %s", site->result_is_signed,
+				      strlen(site->provider), strlen(site->name), site->label);
+
+	vec_each(field, &site->fields) {
+		char *so_far = description;
+
+		description = xasprintf("%s %c%s", so_far, kind_letter(field), field->name);
+		free(so_far);
+	}
+	return number_of(&plan->site_ids, description);
+}
+
+// Takes the site over, and empties it, unless the plan has one like it.
+static int append_site(struct plan *plan, struct site *site, enum site_role role, step_list *steps,
+		       struct problem *problem)
+{
+	struct site_header header = { .layout = layout_of(plan, site),
 				      .step_count = steps->count,
 				      .role = role,
 				      .result_is_signed = site->result_is_signed };
 	int first_step = (int)plan->steps.count;
 
-	if (steps->count > SITE_STEPS_MAX || first_step + steps->count >= STEPS_MAX)
-		return problem_set(
-			problem,
-			"too much to do at %zu probe sites; name fewer probes or simplify the expressions",
-			plan->site_count);
+	if (steps->count > SITE_STEPS_MAX)
+		return problem_set(problem, "too much to do at %.200s; simplify the expressions",
+				   site->label);
+	header.site = site->id = id_of(plan, site);
+	if (site->id >= SITES_MAX)
+		return problem_set(problem, "more than %d different probes match; name fewer",
+				   SITES_MAX);
+	if (site->id == plan->site_count) {
+		plan->sites[plan->site_count++] = *site;
+		*site = (struct site){ 0 };
+	}
 	if (steps->count)
 		steps->items[steps->count - 1].flags |= STEP_LAST;
 	memcpy(vec_push(&plan->steps, (struct step){ 0 }), &header, sizeof header);
@@ -216,20 +253,17 @@ int plan_add(struct plan *plan, const struct source *source, struct problem *pro
 				   .constants = &plan->constants,
 				   .string_max = plan->query->string_max,
 				   .problem = problem };
-	struct site *site = &plan->sites[plan->site_count];
+	struct site site;
 
 	if (role < 0)
 		return -1;
-	if (plan->site_count == SITES_MAX)
-		return problem_set(problem, "more than %d probe sites match; name fewer probes",
-				   SITES_MAX);
-	*site = (struct site){ .id = plan->site_count++,
-			       .provider = xstrdup(source->provider),
-			       .name = xstrdup(source->name),
-			       .label = xasprintf("%s:%s", source->provider, source->name) };
-	builder.label = site->label;
-	first_step = add_steps(&builder, plan->query, site, role)
-			     ?: append_site(plan, site, role, &steps, problem);
+	site = (struct site){ .provider = xstrdup(source->provider),
+			      .name = xstrdup(source->name),
+			      .label = xasprintf("%s:%s", source->provider, source->name) };
+	builder.label = site.label;
+	first_step = add_steps(&builder, plan->query, &site, role)
+			     ?: append_site(plan, &site, role, &steps, problem);
+	site_free(&site);
 	vec_free(&steps);
 	return first_step;
 }

@@ -15,12 +15,14 @@ struct pattern_progress {
 struct plan {
 	const struct query *query;
 	struct pattern_progress *progress; // for each pattern
+	// Each site's header and steps. They work wherever they are placed, and may be taken out.
 	step_list steps;
 	struct constants constants;
-	// Never moves, so that the reader's thread can use it while sites are added.
+	// One for all the sites that have the same label and fields. It never moves, so that the
+	// reader's thread can use it while sites are added.
 	struct site *sites;
 	size_t site_count;
-	struct layout *layouts;
+	struct numbered *layouts, *site_ids;
 };
 
 void plan_init(struct plan *plan, const struct query *query);
