@@ -1,5 +1,10 @@
 #include "output/listing.h"
 
+static const char *character_type(const struct parameter *parameter)
+{
+	return !parameter->char_size ? "char" : parameter->char_size == 2 ? "char16_t" : "char32_t";
+}
+
 // Undeclared arguments get the note's type and their number.
 static char *describe_arguments(const struct source *source)
 {
@@ -19,10 +24,11 @@ static char *describe_arguments(const struct source *source)
 		if (argument->shape == SHAPE_BYTE_ARRAY || argument->shape == SHAPE_LOCATED_BYTES)
 			sink_text(&text, "u8 *");
 		else if (argument->shape != SHAPE_SCALAR || parameter->kind == PARAMETER_STRING)
-			sink_text(&text, "char *");
-		else if (parameter->kind == PARAMETER_COUNTED_STRING ||
-			 parameter->kind == PARAMETER_POINTER)
-			sink_text(&text, parameter->kind == PARAMETER_POINTER ? "void *" : "char ");
+			sink_printf(&text, "%s *", character_type(parameter));
+		else if (parameter->kind == PARAMETER_COUNTED_STRING)
+			sink_printf(&text, "%s ", character_type(parameter));
+		else if (parameter->kind == PARAMETER_POINTER)
+			sink_text(&text, "void *");
 		else if (operand->is_float || parameter->kind == PARAMETER_FLOAT)
 			sink_text(&text, operand->size == 4 ? "float " : "double ");
 		else

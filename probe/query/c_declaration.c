@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdint.h>
 #include <uthash.h>
 
 enum { POINTER_SIZED = 0, NESTING_MAX = 16 };
@@ -10,6 +11,7 @@ struct c_type {
 	enum parameter_kind kind;
 	uint8_t size;
 	bool is_signed, is_char, is_void;
+	uint8_t char_size; // as in struct parameter
 };
 
 struct c_typedef {
@@ -24,17 +26,22 @@ struct declaration {
 	const struct c_token *unknown_word; // that stands for the type
 };
 
-#define SIGNED(size)                                        \
-	{                                                   \
-		PARAMETER_INTEGER, size, true, false, false \
+#define SIGNED(bytes)                                                         \
+	{                                                                     \
+		.kind = PARAMETER_INTEGER, .size = (bytes), .is_signed = true \
 	}
-#define UNSIGNED(size)                                       \
-	{                                                    \
-		PARAMETER_INTEGER, size, false, false, false \
+#define UNSIGNED(bytes)                                    \
+	{                                                  \
+		.kind = PARAMETER_INTEGER, .size = (bytes) \
 	}
-#define OTHER(kind, size)                       \
-	{                                       \
-		kind, size, false, false, false \
+#define CHARACTER(bytes, has_sign)                                                   \
+	{                                                                            \
+		.kind = PARAMETER_INTEGER, .size = (bytes), .is_signed = (has_sign), \
+		.is_char = true                                                      \
+	}
+#define OTHER(its_kind, bytes)                      \
+	{                                           \
+		.kind = (its_kind), .size = (bytes) \
 	}
 
 // Names that a provider file may use without declaring them, with their sizes on Linux.
@@ -46,6 +53,10 @@ static const struct {
 	{ "string", OTHER(PARAMETER_STRING, POINTER_SIZED) },
 	{ "caddr_t", OTHER(PARAMETER_POINTER, POINTER_SIZED) },
 	{ "float", OTHER(PARAMETER_FLOAT, 4) },
+	{ "char8_t", CHARACTER(1, false) },
+	{ "char16_t", CHARACTER(2, false) },
+	{ "char32_t", CHARACTER(4, false) },
+	{ "wchar_t", CHARACTER(4, WCHAR_MIN < 0) },
 	{ "bool", UNSIGNED(1) },
 	{ "_Bool", UNSIGNED(1) },
 	{ "size_t", UNSIGNED(POINTER_SIZED) },
@@ -160,7 +171,7 @@ static int parse_keywords(struct c_cursor *cursor, struct c_type *type)
 	else if (seen[DOUBLE])
 		*type = (struct c_type)OTHER(PARAMETER_FLOAT, 8);
 	else if (seen[CHAR] && !signs)
-		*type = (struct c_type){ PARAMETER_INTEGER, 1, CHAR_MIN < 0, .is_char = true };
+		*type = (struct c_type)CHARACTER(1, CHAR_MIN < 0);
 	else if (seen[CHAR] || seen[SHORT])
 		type->size = seen[CHAR] ? 1 : 2;
 	else if (seen[LONG])
@@ -198,7 +209,8 @@ static int parse_type(struct c_cursor *cursor, struct c_typedef *typedefs,
 
 static void point_to(struct c_type *type)
 {
-	*type = (struct c_type){ .kind = type->is_char ? PARAMETER_STRING : PARAMETER_POINTER };
+	*type = (struct c_type){ .kind = type->is_char ? PARAMETER_STRING : PARAMETER_POINTER,
+				 .char_size = type->is_char && type->size > 1 ? type->size : 0 };
 }
 
 // What follows the type: "*name", "name[length]", "(*name)(int)", or nothing.
@@ -223,9 +235,10 @@ static int parse_declarator(struct c_cursor *cursor, struct declaration *declara
 	}
 	while (c_token_is(cursor->at, "[") || c_token_is(cursor->at, "(")) {
 		bool is_array = c_token_is(cursor->at, "[");
-		bool holds_bytes = type->kind == PARAMETER_INTEGER && type->size == 1;
+		bool holds_text =
+			type->is_char || (type->kind == PARAMETER_INTEGER && type->size == 1);
 
-		if (is_array && holds_bytes && cursor->at[1].kind == C_WORD &&
+		if (is_array && holds_text && cursor->at[1].kind == C_WORD &&
 		    c_token_is(cursor->at + 2, "]"))
 			declaration->length = cursor->at + 1;
 		type->is_char &= is_array;
@@ -319,6 +332,7 @@ static int add_parameter(struct c_cursor *cursor, struct signature *signature,
 		.kind = declaration->type.kind,
 		.size = declaration->type.size,
 		.is_signed = declaration->type.is_signed,
+		.char_size = declaration->type.char_size,
 	};
 	return 0;
 }

@@ -11,6 +11,11 @@ static const char *type_text(const struct parameter *parameter)
 		[2] = { "unsigned short ", "short " }, [4] = { "unsigned ", "int " },
 		[8] = { "uint64_t ", "int64_t " },
 	};
+	static const char *const texts[][2] = {
+		[0] = { "char *", "char " },
+		[2] = { "char16_t *", "char16_t " },
+		[4] = { "char32_t *", "char32_t " },
+	};
 
 	switch (parameter->kind) {
 	case PARAMETER_INTEGER:
@@ -20,9 +25,8 @@ static const char *type_text(const struct parameter *parameter)
 	case PARAMETER_FLOAT:
 		return parameter->size == sizeof(float) ? "float " : "double ";
 	case PARAMETER_STRING:
-		return "char *";
 	case PARAMETER_COUNTED_STRING:
-		return "char ";
+		return texts[parameter->char_size][parameter->kind == PARAMETER_COUNTED_STRING];
 	default:
 		return "";
 	}
@@ -113,6 +117,16 @@ Test(signature, counted_strings)
 		      "unsigned long arg0, char data[arg0], char *a, char *b");
 	expect_inline("char name[n]", "!no argument has that name");
 	expect_inline("char name[name]", "!not an integer");
+}
+
+Test(signature, wide_strings)
+{
+	expect_inline("const char16_t *a, char32_t b[], wchar_t const *c, char8_t *d, wchar_t **e",
+		      "char16_t *a, char32_t *b, char32_t *c, char *d, void *e");
+	expect_inline("char16_t a[n], wchar_t b[n], uint16_t c[n], char16_t n",
+		      "char16_t a[n], char32_t b[n], void *c, unsigned short n");
+	expect_file("typedef char16_t unit; typedef unit *text; provider p { probe a(text t); };",
+		    "p:a(char16_t *t) ");
 }
 
 Test(signature, mistakes)
