@@ -1,5 +1,6 @@
 #include "common/sink.h"
 
+#include "common/outfile.h"
 #include "common/stop.h"
 
 #include <errno.h>
@@ -24,38 +25,37 @@ void sink_open_memory(struct sink *sink)
 	sink_grow(sink, 256);
 }
 
-static bool is_stdout(const char *path)
+static int open_path(struct sink *sink, const char *path, bool replaces)
 {
-	return !path || strcmp(path, "-") == 0;
-}
+	struct outfile outfile;
 
-static int refuse(const char *path)
-{
-	return diag_fail("cannot write %s: %m; choose another place for the output", path);
+	if (!path || strcmp(path, "-") == 0) {
+		sink_init(sink, "the output", STDOUT_FILENO);
+		return 0;
+	}
+	if (outfile_check(&outfile, path, replaces))
+		return diag_fail("cannot write %s: %m; choose another place for the output", path);
+	sink_init(sink, path, outfile.fd);
+	sink->file = outfile.file;
+	sink->is_pending = outfile.file != NULL;
+	sink->replaces = replaces && outfile.file;
+	return 0;
 }
 
 int sink_open(struct sink *sink, const char *path)
 {
-	struct stat status;
-	int fd;
+	return open_path(sink, path, false);
+}
 
-	if (is_stdout(path)) {
-		sink_init(sink, "the output", STDOUT_FILENO);
-		return 0;
-	}
-	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
-	if (fd < 0)
-		return refuse(path);
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode)) // it may have been there before
-		fchmod(fd, 0600);
-	sink_init(sink, path, fd);
-	return 0;
+int sink_open_replacing(struct sink *sink, const char *path)
+{
+	return open_path(sink, path, true);
 }
 
 // Returns how much was written; less than all sets sink->error.
-static size_t write_buffer(struct sink *sink, int fd)
+static size_t write_buffer(struct sink *sink, int fd, size_t size)
 {
-	size_t size = sink->cursor - sink->start, done = 0;
+	size_t done = 0;
 	int interruptions = 0;
 
 	while (done < size && !sink->error) {
@@ -79,13 +79,13 @@ static size_t write_buffer(struct sink *sink, int fd)
 	return done;
 }
 
-static size_t replace_file(struct sink *sink)
+static size_t replace_file(struct sink *sink, size_t size)
 {
-	char *draft = xasprintf("%s.XXXXXX", sink->path);
-	int fd = sink->error ? -1 : mkostemp(draft, O_CLOEXEC);
-	size_t done = fd < 0 ? 0 : write_buffer(sink, fd);
+	char *draft = NULL;
+	int fd = sink->error ? -1 : outfile_open_draft(sink->file, &draft);
+	size_t done = fd < 0 ? 0 : write_buffer(sink, fd, size);
 
-	if (!sink->error && (fd < 0 || fchmod(fd, 0644) || rename(draft, sink->path)))
+	if (!sink->error && (fd < 0 || fchmod(fd, 0644) || rename(draft, sink->file)))
 		sink->error = errno;
 	if (fd >= 0 && sink->error)
 		unlink(draft);
@@ -94,38 +94,61 @@ static size_t replace_file(struct sink *sink)
 	return sink->error ? 0 : done;
 }
 
-int sink_open_replacing(struct sink *sink, const char *path)
+static void start_writing(struct sink *sink)
 {
 	struct stat status;
 
-	if (is_stdout(path) || (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-		return sink_open(sink, path);
-	sink_init(sink, path, -1);
-	sink->replaces = true;
-	replace_file(sink);
-	if (!sink->error)
-		return 0;
-	free(sink->start);
-	errno = sink->error;
-	return refuse(path);
+	sink->fd = open(sink->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
+	if (sink->fd < 0)
+		sink->error = errno;
+	else if (!fstat(sink->fd, &status) && S_ISREG(status.st_mode))
+		fchmod(sink->fd, 0600); // it may have been there before
+}
+
+static void start_replacing(struct sink *sink)
+{
+	// The kernel must follow a link too, as it refuses one that another user planted in /tmp.
+	if (strcmp(sink->path, sink->file) != 0) {
+		AUTO_CLOSE int fd = open(sink->path, O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
+
+		if (fd < 0 || !outfile_is_open_as(sink->file, fd))
+			sink->error = fd < 0 ? errno : ESTALE;
+	}
+	if (sink->cursor == sink->start)
+		replace_file(sink, 0);
+}
+
+void sink_start(struct sink *sink)
+{
+	if (!sink->is_pending)
+		return;
+	sink->is_pending = false;
+	(sink->replaces ? start_replacing : start_writing)(sink);
+	if (sink->error)
+		stop_request();
 }
 
 // A full disk leaves part of a record, which would spoil the file for its readers.
 static void remove_tail(int fd, size_t size)
 {
 	off_t end = lseek(fd, 0, SEEK_CUR);
+	struct stat status;
 
-	if (end >= (off_t)size && ftruncate(fd, end - (off_t)size) == 0)
+	// In a log that others write too, what follows our part is theirs.
+	if (end >= (off_t)size && fstat(fd, &status) == 0 && status.st_size == end &&
+	    ftruncate(fd, end - (off_t)size) == 0)
 		lseek(fd, 0, SEEK_END);
 }
 
 void sink_flush(struct sink *sink)
 {
-	size_t done, whole = sink->record_ends.count;
+	size_t size = sink->cursor - sink->start, done, whole = sink->record_ends.count;
 
-	if (sink->cursor == sink->start || !sink->path)
+	// A format's heading alone does not show that the run has started.
+	if (!size || !sink->path || (sink->is_pending && !whole))
 		return;
-	done = sink->replaces ? replace_file(sink) : write_buffer(sink, sink->fd);
+	sink_start(sink);
+	done = sink->replaces ? replace_file(sink, size) : write_buffer(sink, sink->fd, size);
 	while (whole && sink->record_ends.items[whole - 1] > done)
 		whole--;
 	if (sink->error) {
@@ -140,13 +163,20 @@ void sink_flush(struct sink *sink)
 	sink->cursor = sink->start;
 }
 
-int sink_close(struct sink *sink)
+void sink_discard(struct sink *sink)
 {
-	sink_flush(sink);
 	if (sink->fd > STDOUT_FILENO && close(sink->fd) && !sink->error)
 		sink->error = errno;
 	free(sink->start);
+	free(sink->file);
 	vec_free(&sink->record_ends);
+}
+
+int sink_close(struct sink *sink)
+{
+	sink_start(sink);
+	sink_flush(sink);
+	sink_discard(sink);
 	if (sink->error == ETIMEDOUT)
 		return diag_fail("gave up on %s, which nothing reads; the rest counts as lost",
 				 sink->path);

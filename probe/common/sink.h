@@ -9,21 +9,29 @@ struct sink {
 	VEC(uint32_t) record_ends; // of the records still in the buffer
 	uint64_t written, dropped; // records
 	const char *path;
+	char *file; // unless it is a stream: `path` past any symbolic links
 	int fd;
-	int error;     // the first errno; from then on records are dropped
-	bool replaces; // each flush is the file's whole new content
+	int error;	 // the first errno; from then on records are dropped
+	bool replaces;	 // each flush is the file's whole new content
+	bool is_pending; // the file has not been touched yet
 };
 
-// A NULL path or "-" is stdout. A file becomes readable by its owner alone.
+// A NULL path or "-" is stdout. Opening only checks that a file can be written: it stays as it is
+// until sink_start. A stream, such as a pipe or /dev/stdout, is never emptied or made private.
 int sink_open(struct sink *sink, const char *path);
 // For a file that a collector reads: world-readable, and replaced atomically by each sink_flush.
 int sink_open_replacing(struct sink *sink, const char *path);
 // For text that is put together and read back; it is never written anywhere.
 void sink_open_memory(struct sink *sink);
+// Makes or empties the file, readable by its owner alone. The first flush of a whole record does so
+// too, as does closing. Later calls do nothing.
+void sink_start(struct sink *sink);
 // A failure to write also requests a stop.
 void sink_flush(struct sink *sink);
 // Flushes, and reports a failure to write. A closed pipe is no failure.
 int sink_close(struct sink *sink);
+// Closes the sink of a run that was refused. Unless it has started, the file stays as it was.
+void sink_discard(struct sink *sink);
 
 void sink_grow(struct sink *sink, size_t size);
 

@@ -151,16 +151,20 @@ int run_dump(const struct command *command, const struct device *device,
 	const char *path = command->capture_path ? command->capture_path : command->output;
 	struct dump dump = { .command = command };
 	struct totals totals;
-	// The output comes last, so that a run that cannot start leaves an older file as it was.
-	bool started =
-		open_transport(&dump, device, filter) == 0 && sink_open(&dump.sink, path) == 0;
-	int status = started ? 0 : -1;
+	bool started;
+	int status = -1;
 
+	if (sink_open(&dump.sink, path))
+		return -1;
+	started = open_transport(&dump, device, filter) == 0;
 	if (started) {
+		sink_start(&dump.sink);
 		if (command->capture_path)
 			capture_begin(&dump.sink, command->snaplen, device->program_id);
 		totals = receive(&dump);
 		status = close_output(&dump, &totals);
+	} else {
+		sink_discard(&dump.sink);
 	}
 	perf_close(dump.perf);
 	ring_close(dump.ring);

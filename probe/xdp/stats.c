@@ -80,12 +80,15 @@ int run_stats(const struct command *command, const struct device *device,
 	struct totals totals;
 	int status;
 
-	if (hook_open(&stats.hook, device, filter, settings, getpagesize(), command->mode) ||
-	    (command->format == FORMAT_PROMETHEUS ? sink_open_replacing
-						  : sink_open)(&stats.sink, command->output)) {
+	if ((command->format == FORMAT_PROMETHEUS ? sink_open_replacing
+						  : sink_open)(&stats.sink, command->output))
+		return -1;
+	if (hook_open(&stats.hook, device, filter, settings, getpagesize(), command->mode)) {
+		sink_discard(&stats.sink);
 		hook_close(&stats.hook);
 		return -1;
 	}
+	sink_start(&stats.sink);
 	totals = count(&stats);
 	if (command->format == FORMAT_JSON)
 		totals_json(&stats.sink, &totals);

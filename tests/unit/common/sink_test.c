@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 static char folder[] = "/tmp/usdtprobe-sink-XXXXXX";
@@ -22,6 +23,7 @@ static void enter_folder(void)
 static void remove_folder(void)
 {
 	unlink("out");
+	unlink("link");
 	cr_expect_eq(rmdir(folder), 0, "a draft was left behind");
 }
 
@@ -156,6 +158,117 @@ Test(sink, a_failed_replacement_keeps_the_old_file)
 	cr_expect_eq(sink_close(&sink), -1);
 	limit_file_size(usual);
 	expect_file("old\n", 0644);
+}
+
+static int (*const openers[])(struct sink *, const char *) = { sink_open, sink_open_replacing };
+
+// Leaves "out" open for appending, as a shell's >> does.
+static int make_old_file(void)
+{
+	int fd = open("out", O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0);
+
+	cr_assert(write(fd, "old\n", 4) == 4 && fchmod(fd, 0664) == 0);
+	return fd;
+}
+
+static void open_and_discard(const char *path)
+{
+	for (size_t i = 0; i < LENGTH(openers); i++) {
+		struct sink sink;
+
+		cr_assert_eq(openers[i](&sink, path), 0);
+		sink_text(&sink, "a heading");
+		sink_flush(&sink);
+		sink_discard(&sink);
+	}
+}
+
+Test(sink, a_discarded_sink_changes_nothing)
+{
+	cr_assert_eq(symlink("out", "link"), 0);
+	open_and_discard("out");
+	open_and_discard("link");
+	cr_expect_eq(access("out", F_OK), -1);
+	close(make_old_file());
+	open_and_discard("out");
+	open_and_discard("link");
+	expect_file("old\n", 0664);
+}
+
+Test(sink, starting_or_closing_empties_the_file)
+{
+	for (size_t i = 0; i < LENGTH(openers); i++) {
+		mode_t mode = openers[i] == sink_open ? 0600 : 0644;
+		struct sink sink;
+
+		close(make_old_file());
+		cr_assert_eq(openers[i](&sink, "out"), 0);
+		sink_start(&sink);
+		expect_file("", mode);
+		sink_discard(&sink);
+		close(make_old_file());
+		cr_assert(openers[i](&sink, "out") == 0 && sink_close(&sink) == 0);
+		expect_file("", mode);
+	}
+}
+
+static void write_through(size_t opener, const char *path)
+{
+	struct sink sink;
+
+	cr_assert_eq(openers[opener](&sink, path), 0);
+	add_line(&sink, "new");
+	cr_assert_eq(sink_close(&sink), 0);
+}
+
+Test(sink, a_log_behind_a_descriptor_keeps_its_content_and_mode)
+{
+	static const char *const paths[] = { "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1",
+					     "/proc/thread-self/fd/1", "link" };
+
+	cr_assert_eq(symlink("/dev/stdout", "link"), 0);
+	for (size_t i = 0; i < LENGTH(paths); i++) {
+		AUTO_CLOSE int log = make_old_file();
+
+		cr_assert_eq(dup2(log, STDOUT_FILENO), STDOUT_FILENO);
+		write_through(0, paths[i]);
+		write_through(1, paths[i]);
+		expect_file("old\nnew\nnew\n", 0664);
+	}
+}
+
+Test(sink, a_descriptor_may_be_a_socket)
+{
+	char got[8] = "";
+	int ends[2];
+
+	cr_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && dup2(ends[0], 77) == 77);
+	write_through(0, "/dev/fd/77");
+	cr_expect(read(ends[1], got, sizeof got) == 4 && strcmp(got, "new\n") == 0);
+}
+
+Test(sink, a_descriptor_that_was_not_given_for_writing_is_refused)
+{
+	struct sink sink;
+
+	cr_assert(dup3(make_old_file(), 77, O_CLOEXEC) == 77 &&
+		  dup2(open("out", O_RDONLY), 78) == 78);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/77"), -1);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/78"), -1);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/79"), -1);
+	expect_file("old\n", 0664);
+}
+
+Test(sink, the_file_behind_a_link_is_replaced)
+{
+	struct sink sink;
+
+	cr_assert(symlink("out", "link") == 0 && sink_open_replacing(&sink, "link") == 0);
+	add_line(&sink, "first");
+	sink_flush(&sink);
+	add_line(&sink, "second");
+	cr_expect_eq(sink_close(&sink), 0);
+	expect_file("second\n", 0644);
 }
 
 Test(sink, a_missing_folder_is_refused_at_once)
