@@ -2,29 +2,89 @@
 // weight.
 #include "output/summary.h"
 
-// The format has no way to quote its separator.
-static void end_frame(struct sink *sink, char *end)
+#include <ctype.h>
+
+// What Unicode counts as white space, but for the control characters, which are escaped.
+static bool has_wide_space(const char *text, size_t length)
 {
-	for (; sink->cursor < end; sink->cursor++)
-		if (*sink->cursor == ';')
-			*sink->cursor = ',';
-	sink_text(sink, ";");
+	static const char *const spaces[] = { "\u00a0", "\u1680", "\u2000", "\u2001",
+					      "\u2002", "\u2003", "\u2004", "\u2005",
+					      "\u2006", "\u2007", "\u2008", "\u2009",
+					      "\u200a", "\u202f", "\u205f", "\u3000" };
+
+	for (size_t i = 0; i < LENGTH(spaces); i++)
+		if (memmem(text, length, spaces[i], strlen(spaces[i])))
+			return true;
+	return false;
+}
+
+// flamegraph.pl and inferno take a number before the weight as another weight, for a differential
+// graph. Perl knows the digits of every script. inferno also trims lines, and skips comments.
+static bool would_be_misread(const char *text, size_t length)
+{
+	bool is_number = false, is_ascii = true;
+
+	if (!length || text[0] == ' ' || text[0] == '#' || text[0] == '"')
+		return true;
+	for (const char *at = text; at < text + length; at++) {
+		if (*at == ';')
+			return true;
+		is_ascii &= isascii(*at);
+		is_number =
+			*at == ' ' || (is_number && (!isascii(*at) || isdigit(*at) || *at == '.'));
+	}
+	return is_number || (!is_ascii && has_wide_space(text, length));
+}
+
+// The format itself knows no quotes, so even between them a semicolon must be escaped.
+static void write_quoted(struct sink *sink, const char *text, size_t length)
+{
+	const char *end = text + length, *semicolon;
+
+	sink_text(sink, "\"");
+	for (; (semicolon = memchr(text, ';', end - text)); text = semicolon + 1) {
+		sink_escaped(sink, text, semicolon - text, ESCAPE_QUOTED);
+		sink_text(sink, "\\x3b");
+	}
+	sink_escaped(sink, text, end - text, ESCAPE_QUOTED);
+	sink_text(sink, "\"");
+}
+
+// Only quoted text has escapes, so two texts never come out the same.
+static void write_text(struct sink *sink, const char *text, size_t length)
+{
+	char *end = text_escape(sink_reserve(sink, TEXT_ESCAPED_MAX(length)), text, length,
+				ESCAPE_BARE);
+
+	if (end != sink->cursor + length || would_be_misread(text, length))
+		write_quoted(sink, text, length);
+	else
+		sink->cursor = end;
 }
 
 static void write_frame(struct sink *sink, const char *name)
 {
-	size_t length = strlen(name);
+	write_text(sink, name, strlen(name));
+	sink_text(sink, ";");
+}
 
-	end_frame(sink, text_escape(sink_reserve(sink, TEXT_ESCAPED_MAX(length)), name, length,
-				    ESCAPE_BARE));
+static void write_value(struct sink *sink, const struct datum *datum)
+{
+	if (datum->kind == FIELD_STRING && !datum->is_unknown) {
+		write_text(sink, (const char *)datum->bytes, datum->length);
+		sink_text(sink, datum->is_cut ? "..." : "");
+	} else {
+		sink->cursor =
+			datum_text(sink_reserve(sink, datum_room(datum)), datum, ESCAPE_BARE);
+	}
+	sink_text(sink, ";");
 }
 
 static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
 {
 	(void)query;
 	for (size_t i = 0; i < hit->site->fields.count; i++)
-		end_frame(sink, datum_text(sink_reserve(sink, datum_room(&hit->data[i])),
-					   &hit->data[i], ESCAPE_BARE));
+		write_value(sink, &hit->data[i]);
 	if (hit->stack && hit->stack->is_cut)
 		write_frame(sink, "...");
 	for (size_t i = hit->stack ? hit->stack->depth : 0; i; i--)

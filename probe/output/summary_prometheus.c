@@ -133,9 +133,9 @@ static void write_histograms(struct sink *sink, const struct summary_view *view)
 			sink_printf(sink, "\"} %llu\n", (unsigned long long)count);
 		}
 		start_series(sink, query, family, "_bucket", row->key);
-		sink_printf(sink, ",le=\"+Inf\"} %llu\n", (unsigned long long)count);
+		sink_printf(sink, ",le=\"+Inf\"} %llu\n", (unsigned long long)row->count);
 		write_sample(sink, query, family, "_sum", row->key, row->sum, is_time);
-		write_sample(sink, query, family, "_count", row->key, count, false);
+		write_sample(sink, query, family, "_count", row->key, row->count, false);
 	}
 }
 
@@ -160,6 +160,7 @@ static void write_summary(struct sink *sink, const struct summary_view *view)
 	}
 	start_family(sink, "usdtprobe_lost_total", "counter", "Hits that could not be recorded.");
 	write_sample(sink, query, "usdtprobe_lost_total", "", "", totals_lost(view->totals), false);
+	sink_end_record(sink);
 }
 
 const struct summary_format prometheus_summary = { .key = write_key,

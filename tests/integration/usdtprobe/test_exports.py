@@ -68,6 +68,34 @@ def test_promtool_accepts(lab, words):
     assert names and len(names) == len(set(names))
 
 
+@pytest.mark.parametrize("labels", ["stack=n", "le=n,probes=n+1,quantile=n+2", "a_b=n,a__b=n+1,_a_b=n+2", "le=n,le__0=n+1"])
+def test_no_label_stands_twice(lab, labels):
+    out = lab.play(["hist", "--of", "n", "--stack", "--by", labels, HIT], ("hit", 7), form="prometheus").out
+    check_with_promtool(out)
+    names = re.findall(r'[{,](\w+)="', next(line for line in out.splitlines() if "+Inf" in line))
+    assert len(set(names)) == len(names) == len(labels.split(",")) + len(["probes", "stack", "le"])
+
+
+def test_a_histogram_counts_what_lies_outside_its_bounds(lab):
+    values = [-2**50, -1, 5, 2**40 - 1, 2**40, 2**41, 2**62]
+    out = lab.play(["hist", "--of", "n", HIT], *[("hit", value) for value in values], form="prometheus").out
+    for bound, count in re.findall(r'le="(.*)"\} (\d+)', out):
+        assert int(count) == sum(value <= float(bound) for value in values), bound
+    assert series(out, "_bucket", "+Inf") == series(out, "_count") == [len(values)]
+    assert re.search(r"_sum\S* (\d+)", out)[1] == str(sum(values))
+
+
+def test_folded_keys_stay_apart_and_hold_no_second_weight(lab):
+    frames = {"GET /a": "GET /a", "App\\name": "App\\name", "App\name": r'"App\name"', "404": "404", "é": "é",
+              "GET 404": '"GET 404"', '"GET 404"': r'"\"GET 404\""', "v 1.5": '"v 1.5"', "v 1.": '"v 1."',
+              "a 7 ": '"a 7 "', " a": '" a"', "": '""', "# a": '"# a"', "a;b": r'"a\x3bb"', "a,b": "a,b",
+              "a\u00a07": '"a\u00a07"', "a \uff17": '"a \uff17"', "a\r7": r'"a\r7"'}
+    out = lab.play(["count", "--by", "text", HIT], *[("hit", 0, text) for text in frames], form="folded").out
+    assert sorted(out.splitlines()) == sorted(f"{frame} 1" for frame in frames.values())
+    for frame in frames.values():
+        assert frame == frame.strip() and not re.search(r";|^#|\s[\d.]+$", frame)
+
+
 def test_a_latency_histogram_is_cumulative_and_in_seconds(lab):
     out = lab.play(["latency", BEGIN, "end"], *[("begin",), ("sleep", 20), ("end",)] * 3, form="prometheus").out
     buckets = series(out, "_seconds_bucket")
@@ -82,6 +110,7 @@ def test_the_file_is_replaced_whole_and_counts_only_grow(lab):
     path = folder / "usdt.prom"
     tracer = lab.trace("count", "-i", "100ms", "--by", "text", "-o", path, "-p", puppet.pid, HIT, form="prometheus")
     puppet.do("hit", 0, "once")
+    wait_until(path.exists, "the file")
     for count in 1, 2, 3:
         with path.open() as earlier:
             content = earlier.read()
