@@ -6,6 +6,7 @@
 #include "elf/usdt.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -25,16 +26,14 @@ struct search {
 	const char *link;
 	GElf_Word checksum;
 	int root;
+	char **complaint;
 };
 
-static bool has_checksum(int fd, uint32_t expected)
+static bool has_checksum(int fd, off_t size, uint32_t expected)
 {
 	uint32_t table[256], crc = UINT32_MAX;
 	uint8_t block[1 << 16];
-	off_t size = lseek(fd, 0, SEEK_END);
 
-	if (size > CHECKSUMMED_SIZE_MAX)
-		return false;
 	for (uint32_t byte = 0; byte < LENGTH(table); byte++) {
 		table[byte] = byte;
 		for (int bit = 0; bit < 8; bit++)
@@ -50,20 +49,32 @@ static bool has_checksum(int fd, uint32_t expected)
 	return ~crc == expected;
 }
 
-static bool belongs(const struct search *search, int fd)
+// Sets `flaw` if this is a debug file, but cannot be used.
+static bool belongs(const struct search *search, int fd, const char **flaw)
 {
+	static const char stale[] =
+		"is stale: it is from another build; install the one for this build";
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	off_t size = lseek(fd, 0, SEEK_END);
 	const void *id;
 	// A debug link may have the stripped file's own name, so that the search meets that too.
-	bool found = image_section_of_type(elf, SHT_SYMTAB) || image_section(elf, ".debug_info");
+	bool has_symbols =
+		image_section_of_type(elf, SHT_SYMTAB) || image_section(elf, ".debug_info");
 
-	if (found && search->build_id_size > 0)
-		found = dwelf_elf_gnu_build_id(elf, &id) == search->build_id_size &&
-			!memcmp(id, search->build_id, search->build_id_size);
-	else if (found)
-		found = has_checksum(fd, search->checksum);
+	if (!has_symbols) {
+		if (!elf || !elf_nextscn(elf, NULL))
+			*flaw = "is cut short, or is no ELF file; install it again";
+	} else if (search->build_id_size > 0) {
+		if (dwelf_elf_gnu_build_id(elf, &id) != search->build_id_size ||
+		    memcmp(id, search->build_id, search->build_id_size) != 0)
+			*flaw = stale;
+	} else if (size > CHECKSUMMED_SIZE_MAX) {
+		*flaw = "is too large to check by its checksum; link with --build-id";
+	} else if (!has_checksum(fd, size, search->checksum)) {
+		*flaw = stale;
+	}
 	elf_end(elf);
-	return found;
+	return has_symbols && !*flaw;
 }
 
 // Symbolic links resolve as they would for a process with that root.
@@ -86,9 +97,15 @@ PRINTF_LIKE(2) static int try_path(const struct search *search, const char *form
 
 	int fd = search->root < 0 ? open_regular_file(AT_FDCWD, path)
 				  : open_under(search->root, path);
-	if (fd < 0 || belongs(search, fd))
+	const char *flaw = NULL;
+
+	if (fd >= 0 && belongs(search, fd, &flaw))
 		return fd;
-	close(fd);
+	if (fd < 0 && errno == EACCES)
+		flaw = "may not be read by this user; run with sudo";
+	if (flaw && search->complaint && !*search->complaint)
+		*search->complaint = xasprintf("the debug file %s %s", path, flaw);
+	close_pointee(&fd);
 	return -1;
 }
 
@@ -120,9 +137,9 @@ static int by_link(const struct search *search, const char *path)
 	return fd;
 }
 
-int debug_file_open(Elf *elf, const char *path, int root)
+int debug_file_search(Elf *elf, const char *path, int root, char **complaint)
 {
-	struct search search = { .root = root };
+	struct search search = { .root = root, .complaint = complaint };
 
 	search.build_id_size = dwelf_elf_gnu_build_id(elf, &search.build_id);
 	search.link = dwelf_elf_gnu_debuglink(elf, &search.checksum);
@@ -130,5 +147,5 @@ int debug_file_open(Elf *elf, const char *path, int root)
 	int fd = by_build_id(&search);
 	if (fd < 0)
 		fd = by_link(&search, path);
-	return fd < 0 && root >= 0 ? debug_file_open(elf, path, -1) : fd;
+	return fd < 0 && root >= 0 ? debug_file_search(elf, path, -1, complaint) : fd;
 }

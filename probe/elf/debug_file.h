@@ -2,8 +2,15 @@
 #pragma once
 
 #include <libelf.h>
+#include <stddef.h>
 
 // Looks by build id and then by debug link beside `path`, under `root` (a directory fd, or -1) and
 // then under our own root. A file counts only if its build id, or else its checksum, shows that it
-// belongs to `elf`. Returns an fd to close, or -1.
-int debug_file_open(Elf *elf, const char *path, int root);
+// belongs to `elf`. Returns an fd to close, or -1. `complaint`, if given, points to NULL and
+// receives a phrase to free about the first file that was found but could not be used.
+int debug_file_search(Elf *elf, const char *path, int root, char **complaint);
+
+static inline int debug_file_open(Elf *elf, const char *path, int root)
+{
+	return debug_file_search(elf, path, root, NULL);
+}

@@ -13,6 +13,7 @@ enum { ARM64_THREAD_HEADER_SIZE = 16 };
 struct symbols {
 	const struct image *image;
 	char *path;
+	char *debug_complaint; // about a debug file that could not be used
 	int root, debug_fd;
 	Elf *debug_elf;
 	struct symbol_table *tables[TABLE_COUNT];
@@ -36,6 +37,7 @@ void symbols_free(struct symbols *symbols)
 	source_units_free(symbols->units);
 	elf_end(symbols->debug_elf);
 	close_pointee(&symbols->debug_fd);
+	free(symbols->debug_complaint);
 	free(symbols->path);
 	free(symbols);
 }
@@ -44,8 +46,8 @@ static Elf *debug_elf(struct symbols *symbols)
 {
 	if (!symbols->sought_debug_file) {
 		symbols->sought_debug_file = true;
-		symbols->debug_fd =
-			debug_file_open(symbols->image->elf, symbols->path, symbols->root);
+		symbols->debug_fd = debug_file_search(symbols->image->elf, symbols->path,
+						      symbols->root, &symbols->debug_complaint);
 		if (symbols->debug_fd >= 0)
 			symbols->debug_elf = elf_begin(symbols->debug_fd, ELF_C_READ, NULL);
 	}
@@ -103,7 +105,10 @@ static const char *find(struct symbols *symbols, const char *name, size_t length
 			return "several source files have a symbol of that name; build with -g";
 		return (*found)->is_defined ? NULL : "its symbol is in another file";
 	}
-	return "its symbol is not in the file; install the debug symbols";
+	if (symbols->debug_elf)
+		return "its symbol is neither in the file nor in its debug file";
+	return symbols->debug_complaint
+		       ?: "its symbol is not in the file; install the debug symbols";
 }
 
 static bool is_program(const struct image *image)

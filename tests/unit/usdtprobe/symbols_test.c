@@ -100,6 +100,14 @@ Test(symbols, of_a_stripped_file)
 			 "debug symbols"));
 }
 
+static void expect_reason(const char *probe, const char *reason)
+{
+	const char *why =
+		fixture_operand(fixture_read("a", -1), probe).why_unreadable ?: "it is read";
+
+	cr_expect(strstr(why, reason), "%s", why);
+}
+
 Test(symbols, from_a_debug_link_that_belongs_to_the_file)
 {
 	static const char *const ids[] = { "-Wl,--build-id", "-Wl,--build-id=none" };
@@ -112,9 +120,11 @@ Test(symbols, from_a_debug_link_that_belongs_to_the_file)
 			"mkdir -p .debug && objcopy --only-keep-debug a .debug/a && objcopy -S --add-gnu-debuglink=.debug/a a");
 		expect_own("bare", ids[i]);
 		fixture_run("mv foreign .debug/a");
-		cr_expect_eq(value_at(fixture_read("a", -1), "local1"), UNREADABLE);
+		expect_reason("local1", ".debug/a is stale");
+		fixture_run("truncate -s 200 .debug/a");
+		expect_reason("local1", ".debug/a is cut short");
 		fixture_run("rm .debug/a && mkfifo .debug/a");
-		cr_expect_eq(value_at(fixture_read("a", -1), "local1"), UNREADABLE);
+		expect_reason("local1", "install the debug symbols");
 		fixture_run("rm .debug/a");
 	}
 }
