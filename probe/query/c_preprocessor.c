@@ -19,7 +19,7 @@ struct span {
 
 struct macro {
 	struct span parameters, body; // parameters.start is NULL if it takes none
-	bool is_defined, is_active;
+	bool is_defined, is_active, is_variadic;
 	UT_hash_handle hh;
 };
 
@@ -78,27 +78,33 @@ static int paste(struct preprocessor *state, struct c_token *left, const struct 
 	memcpy(mempcpy(text, left->text, left->length), right->text, right->length);
 	vec_push(state->pasted, text);
 	left->text = text;
+	left->is_final = false;
 	left->length += right->length;
 	return take_steps(state, left->length);
+}
+
+static size_t parameter_count(const struct macro *macro)
+{
+	return MAX((macro->parameters.end - macro->parameters.start + 1) / 2, 1);
 }
 
 // `call` starts at the opening parenthesis, and is moved behind the closing one.
 static int collect_arguments(struct preprocessor *state, const struct macro *macro,
 			     struct span *call, struct span arguments[MACRO_PARAMETERS_MAX])
 {
-	size_t wanted = MAX((macro->parameters.end - macro->parameters.start + 1) / 2, 1);
+	size_t most = parameter_count(macro), least = most - macro->is_variadic;
 	size_t count = 0, depth = 0;
 	const struct c_token *start = call->start + 1;
 
-	for (const struct c_token *at = start; at < call->end && count < wanted; at++) {
+	for (const struct c_token *at = start; at < call->end && count < most; at++) {
 		bool closes = c_token_is(at, ")");
 
-		if (!depth && (closes || c_token_is(at, ","))) {
+		if (!depth && (closes || (c_token_is(at, ",") && count < least))) {
 			arguments[count++] = (struct span){ start, at };
 			start = at + 1;
 		}
 		if (!depth && closes) {
-			if (count != wanted)
+			if (count < least)
 				break;
 			size_t length = start - call->start;
 
@@ -108,40 +114,102 @@ static int collect_arguments(struct preprocessor *state, const struct macro *mac
 		depth += c_token_is(at, "(") - closes;
 	}
 	return c_fail(state->cursor, "the macro '%.*s' needs %zu argument%s and a ')'",
-		      (int)macro->hh.keylen, (const char *)macro->hh.key, wanted,
-		      wanted == 1 ? "" : "s");
+		      (int)macro->hh.keylen, (const char *)macro->hh.key, least,
+		      least == 1 ? "" : "s");
+}
+
+// The argument that a token of the macro's body stands for, or NULL.
+static const struct span *argument_for(const struct macro *macro, const struct span *arguments,
+				       const struct c_token *token)
+{
+	for (const struct c_token *name = macro->parameters.start;
+	     name && name < macro->parameters.end; name += 2)
+		if (c_token_is(name, "...")
+			    ? c_token_is(token, "__VA_ARGS__")
+			    : name->length == token->length &&
+				      !memcmp(name->text, token->text, token->length))
+			return &arguments[(name - macro->parameters.start) / 2];
+	return NULL;
+}
+
+static int expand(struct preprocessor *state, struct span input, c_token_list *output);
+
+static int expand_nested(struct preprocessor *state, struct span input, c_token_list *output)
+{
+	if (state->depth == NESTING_MAX)
+		return c_fail(state->cursor, "macros are nested more than %d deep", NESTING_MAX);
+	state->depth++;
+
+	int status = expand(state, input, output);
+	state->depth--;
+	return status;
+}
+
+// With `pastes`, the first token is joined to the last of the output.
+static int append(struct preprocessor *state, struct span part, bool pastes, c_token_list *output)
+{
+	for (; part.start != part.end; part.start++, pastes = false)
+		if (pastes && output->count
+			    ? paste(state, &output->items[output->count - 1], part.start)
+			    : emit(state, output, *part.start))
+			return -1;
+	return 0;
+}
+
+// The ')' for the '(' at the start of the span, or else its end.
+static const struct c_token *closing_parenthesis(struct span span)
+{
+	for (size_t depth = 0; span.start < span.end; span.start++)
+		if (!(depth += c_token_is(span.start, "(") - c_token_is(span.start, ")")))
+			break;
+	return span.start;
 }
 
 static int substitute(struct preprocessor *state, const struct macro *macro,
 		      const struct span *arguments, c_token_list *output)
 {
+	const struct span *rest =
+		macro->is_variadic ? &arguments[parameter_count(macro) - 1] : NULL;
+	const struct c_token *option_end = NULL;
 	bool pastes = false, left_exists = false;
 
 	for (const struct c_token *at = macro->body.start; at < macro->body.end; at++) {
-		struct span part = { at, at + 1 };
+		const struct span *argument = argument_for(macro, arguments, at);
+		struct span part = argument ? *argument : (struct span){ at, at + 1 };
+		bool follows_paste = at > macro->body.start && c_token_is(at - 1, "##");
 
 		if (take_steps(state, 1))
 			return -1;
+		if (at == option_end)
+			continue;
 		if (c_token_is(at, "##")) {
 			pastes = left_exists;
 			continue;
 		}
-		for (const struct c_token *name = macro->parameters.start;
-		     name && name < macro->parameters.end; name += 2)
-			if (name->length == at->length && !memcmp(name->text, at->text, at->length))
-				part = arguments[(name - macro->parameters.start) / 2];
-		left_exists = pastes || part.start != part.end;
-		for (; part.start != part.end; part.start++, pastes = false)
-			if (pastes && output->count
-				    ? paste(state, &output->items[output->count - 1], part.start)
-				    : emit(state, output, *part.start))
+		if (rest && c_token_is(at, "__VA_OPT__") && c_token_is(at + 1, "(")) {
+			option_end = closing_parenthesis((struct span){ at + 1, macro->body.end });
+			if (take_steps(state, option_end - at))
 				return -1;
+			at = rest->start == rest->end ? option_end : at + 1;
+			continue;
+		}
+		// In ", ## __VA_ARGS__" nothing is joined, but the comma goes if there is no
+		// argument.
+		if (pastes && rest && argument == rest && output->count &&
+		    c_token_is(&output->items[output->count - 1], ",")) {
+			output->count -= part.start == part.end;
+			pastes = false;
+		}
+		left_exists = pastes || part.start != part.end;
+		// An argument's own macros are replaced first, unless it stands beside a ##.
+		if (argument && !follows_paste && !c_token_is(at + 1, "##")
+			    ? expand_nested(state, part, output)
+			    : append(state, part, pastes, output))
+			return -1;
 		pastes = false;
 	}
 	return 0;
 }
-
-static int expand(struct preprocessor *state, struct span input, c_token_list *output);
 
 static int expand_call(struct preprocessor *state, struct macro *macro, struct span *rest,
 		       c_token_list *output)
@@ -149,39 +217,45 @@ static int expand_call(struct preprocessor *state, struct macro *macro, struct s
 	struct span arguments[MACRO_PARAMETERS_MAX] = { 0 };
 	c_token_list replaced = { 0 };
 
-	if (state->depth == NESTING_MAX)
-		return c_fail(state->cursor, "macros are nested more than %d deep", NESTING_MAX);
 	if (macro->parameters.start && collect_arguments(state, macro, rest, arguments))
 		return -1;
 
 	int status = substitute(state, macro, arguments, &replaced);
 	if (!status && replaced.count) {
 		macro->is_active = true;
-		state->depth++;
-		status = expand(state,
-				(struct span){ replaced.items, replaced.items + replaced.count },
-				output);
-		state->depth--;
+		status = expand_nested(
+			state, (struct span){ replaced.items, replaced.items + replaced.count },
+			output);
 		macro->is_active = false;
 	}
 	vec_free(&replaced);
 	return status;
 }
 
+// Each token is put out first, and taken back if it turns out to be a call. That way a name at the
+// end of one macro finds its arguments behind that macro's call.
 static int expand(struct preprocessor *state, struct span input, c_token_list *output)
 {
-	while (input.start < input.end) {
-		const struct c_token *token = input.start++;
-		struct macro *macro = find_macro(state, token);
-		bool is_call = macro && !macro->is_active &&
-			       (!macro->parameters.start ||
-				(input.start < input.end && c_token_is(input.start, "(")));
+	while (input.start != input.end) {
+		size_t before = output->count;
 
 		if (!state->depth)
-			state->cursor->at = token;
-		if (is_call ? expand_call(state, macro, &input, output)
-			    : emit(state, output, *token))
+			state->cursor->at = input.start;
+		if (emit(state, output, *input.start++))
 			return -1;
+		while (output->count > before) {
+			struct c_token *last = &output->items[output->count - 1];
+			struct macro *macro = find_macro(state, last);
+
+			last->is_final |= macro && macro->is_active;
+			if (!macro || last->is_final ||
+			    (macro->parameters.start &&
+			     (input.start == input.end || !c_token_is(input.start, "("))))
+				break;
+			before = --output->count;
+			if (expand_call(state, macro, &input, output))
+				return -1;
+		}
 	}
 	return 0;
 }
@@ -209,6 +283,11 @@ static int define(struct preprocessor *state, struct span line)
 		macro = xcalloc(1, sizeof *macro);
 		HASH_ADD_KEYPTR(hh, state->macros, name->text, name->length, macro);
 	}
+	macro->is_variadic =
+		parameters.start != parameters.end && c_token_is(parameters.end - 1, "...");
+	// In "rest..." the name stands for the remaining arguments.
+	if (macro->is_variadic && parameters.end[-2].kind == C_WORD)
+		parameters.end--;
 	macro->parameters = parameters;
 	macro->body = line;
 	macro->is_defined = true;

@@ -122,6 +122,8 @@ static enum c_token_kind scan_token(struct lexer *lexer)
 				     *lexer->at != '\n';
 		return C_QUOTED;
 	}
+	if (first == '.' && looks_at(lexer, ".."))
+		lexer->at += 2;
 	for (size_t i = 0; i < LENGTH(pairs) && lexer->at < lexer->end; i++)
 		if (first == pairs[i][0] && *lexer->at == pairs[i][1]) {
 			lexer->at++;

@@ -19,6 +19,7 @@ struct c_token {
 	unsigned length, line;
 	enum c_token_kind kind;
 	bool starts_line, follows_space;
+	bool is_final; // a macro's name that was met inside that macro, and is never replaced
 };
 
 typedef VEC(struct c_token) c_token_list;
