@@ -6,6 +6,9 @@
 #include <string.h>
 
 #define SPACES " \t\r\n\v\f"
+#define WHY_ODD_SIZE "no integer, float or double has its size"
+
+enum { INT128_SIZE = 16 };
 
 // Returns where the location begins, which is `text` if there is no size.
 static const char *skip_size(const char *text)
@@ -92,30 +95,51 @@ void operand_give_up(struct operand *operand, const char *why)
 				     .address_size = operand->address_size };
 }
 
-static void parse_size(struct scanner *scanner, struct operand *operand)
+// Returns the size as written, or 0. One that no number has is parsed as that of a pointer.
+static unsigned long parse_size(struct scanner *scanner, struct operand *operand)
 {
 	char *end;
 
 	scanner->at = skip_size(operand->text);
 	if (scanner->at == operand->text)
-		return;
+		return 0;
 
 	unsigned long size = strtoul(operand->text + !isdigit(*operand->text), &end, 10);
 	operand->is_signed = *operand->text == '-';
 	operand->is_float = *end == 'f';
-	operand->size = 8;
-	if (size > 8)
-		scan_fail(scanner, "it is wider than 8 bytes");
-	else if (!size || !powerof2(size) || (operand->is_float && size < 4))
-		scan_fail(scanner, "no integer, float or double has its size");
-	else
-		operand->size = size;
+	operand->size = size && size <= 8 && powerof2(size) ? size : operand->address_size;
+	if (!size || (operand->is_float && size < 4))
+		scan_fail(scanner, WHY_ODD_SIZE);
+	return size;
 }
 
-static bool is_constant(const struct operand *operand)
+struct operand operand_as_address(struct operand operand)
 {
-	return operand->kind == OPERAND_VALUE && operand->base.number == REGISTER_NONE &&
-	       !operand->adds_load_bias;
+	if (operand.may_be_array) {
+		operand.kind = OPERAND_VALUE;
+		operand.why_unreadable = NULL;
+		operand.size = operand.base.size = operand.address_size;
+		operand.is_signed = false;
+	}
+	return operand;
+}
+
+// Some macros write sizeof of an array or string literal, although they pass its address.
+static void settle_odd_size(struct operand *operand, unsigned long size)
+{
+	const char *why = size > 8 ? "it is wider than 8 bytes" : WHY_ODD_SIZE;
+
+	operand->may_be_array = true;
+	if (operand->kind != OPERAND_VALUE || operand->is_float || operand_is_constant(operand)) {
+		operand_give_up(operand, why);
+	} else if (size == INT128_SIZE) {
+		// It could as well be half of an __int128, so only a declaration can tell.
+		operand->kind = OPERAND_UNREADABLE;
+		operand->why_unreadable =
+			"it is wider than 8 bytes; if it is an array, declare it as a pointer";
+	} else {
+		*operand = operand_as_address(*operand);
+	}
 }
 
 // Compilers print a constant with either sign, whatever its type: "1@$-1" is 255.
@@ -136,9 +160,8 @@ void operand_parse(struct operand *operand, const char *text, const struct opera
 				     .base.number = REGISTER_NONE,
 				     .index.number = REGISTER_NONE,
 				     .address_size = context->pointer_size };
-	parse_size(&scanner, operand);
 
-	bool has_size = operand->size;
+	unsigned long size = parse_size(&scanner, operand);
 	if (!machine_is_known(context->machine))
 		scan_fail(&scanner, "the file is for an architecture that is not supported");
 	else if (context->machine == EM_AARCH64)
@@ -147,14 +170,16 @@ void operand_parse(struct operand *operand, const char *text, const struct opera
 		x86_parse(&scanner, operand);
 	if (scan_peek(&scanner))
 		scan_fail(&scanner, WHY_UNKNOWN_FORM);
-	if (!has_size) {
+	if (!size) {
 		// A long, as for gdb. Anything narrower stays unsigned, as it may be an address.
 		operand->size = operand->size ?: context->pointer_size;
-		operand->is_signed =
-			operand->size == 8 || (is_constant(operand) && operand->displacement < 0);
+		operand->is_signed = operand->size == 8 ||
+				     (operand_is_constant(operand) && operand->displacement < 0);
 	}
 	if (scanner.failure)
 		operand_give_up(operand, scanner.failure);
-	else if (is_constant(operand))
+	else if (size && size != operand->size)
+		settle_odd_size(operand, size);
+	else if (operand_is_constant(operand))
 		narrow_constant(operand);
 }

@@ -35,4 +35,15 @@ struct operand {
 	bool adds_load_bias; // the displacement holds a link-time address of this file
 	enum thread_base thread_base;
 	int64_t displacement;
+	// The size may be that of an array, whose address is then the sum; see operand_as_address.
+	bool may_be_array;
 };
+
+static inline bool operand_is_constant(const struct operand *operand)
+{
+	return operand->kind == OPERAND_VALUE && operand->base.number == REGISTER_NONE &&
+	       !operand->adds_load_bias;
+}
+
+// The operand of an argument that is declared as a pointer.
+struct operand operand_as_address(struct operand operand);

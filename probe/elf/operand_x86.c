@@ -129,6 +129,10 @@ static void finish_register(struct scanner *scanner, struct operand *operand)
 
 	operand->kind = OPERAND_VALUE;
 	operand->size = operand->size ?: base->size;
+	// Compilers name a register by the size of its value, so "4@%rax" may be the address of
+	// "get".
+	operand->may_be_array =
+		base->size == 8 && operand->size < 8 && !operand->is_signed && !operand->is_float;
 	if (base->number == IP) {
 		*base = (struct operand_register){ .number = REGISTER_NONE };
 		add_site_address(scanner, operand);

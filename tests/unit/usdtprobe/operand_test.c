@@ -213,6 +213,16 @@ Test(operand, what_cannot_be_read_says_why)
 	EXPECT(EM_PPC64, { "-4@9", "s4 ? the file is for an architecture that is not supported" });
 }
 
+Test(operand, with_the_size_of_an_array_is_its_address)
+{
+	EXPECT(EM_X86_64, { "6@%rax -24@%rax", "u8 r10:8+0, u8 r10:8+0" },
+	       { "100@$table", "u8 bias+20496" },
+	       { "-16@%rax",
+		 "s8 ? it is wider than 8 bytes; if it is an array, declare it as a pointer" });
+	EXPECT(EM_386, { "6@%eax", "u4 r10:4+0" });
+	EXPECT(EM_AARCH64, { "6@x1", "u8 r1:8+0" });
+}
+
 Test(operand, of_arm64)
 {
 	EXPECT(EM_AARCH64,
