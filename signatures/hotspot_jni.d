@@ -109,7 +109,7 @@ provider hotspot_jni {
 	GIVES(void *, NewObjectA, (ENV, CLASS, METHOD))
 	GIVES(void *, NewObjectArray, (ENV, int length, CLASS, void *initial))
 	GIVES(void *, NewObjectV, (ENV, CLASS, METHOD))
-	GIVES(void *, NewString, (ENV, void *utf16, int length))
+	GIVES(void *, NewString, (ENV, char16_t utf16[length], int length))
 	GIVES(void *, NewStringUTF, (ENV, char *text))
 	GIVES(void *, NewWeakGlobalRef, (ENV, OBJECT))
 	GIVES(void *, PopLocalFrame, (ENV, OBJECT))

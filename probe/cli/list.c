@@ -35,7 +35,21 @@ static void describe(const struct lister *lister, struct usdt_file *file,
 		      site, source);
 }
 
-// A line for each probe, however many sites it has.
+// Grows with the number of operands, and then with their sizes.
+static size_t breadth(const struct usdt_site *site)
+{
+	size_t sum = site->operand_count << 16;
+
+	for (size_t i = 0; i < site->operand_count; i++) {
+		const char *text = site->operand_texts[i];
+
+		sum += MIN(strtoul(text + (*text == '-'), NULL, 10), sizeof(uint64_t));
+	}
+	return sum;
+}
+
+// A line for each probe, however many sites it has. It shows the broadest site, whose signature
+// cuts no value short when it is typed back.
 static void list_as_text(struct lister *lister, struct usdt_file *file, const char *path,
 			 site_list *sites)
 {
@@ -43,13 +57,17 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 	sink_escaped(&lister->sink, path, strlen(path), ESCAPE_BARE);
 	sink_text(&lister->sink, "\n");
 	for (size_t first = 0, end = 0; first < sites->count; first = end) {
+		const struct usdt_site *shown = sites->items[first];
 		bool has_semaphore = false;
 		struct source source;
 
 		for (; end < sites->count && !compare_names(sites->items[first], sites->items[end]);
-		     end++)
+		     end++) {
 			has_semaphore |= sites->items[end]->semaphore_offset != 0;
-		describe(lister, file, sites->items[first], &source);
+			if (end > first && breadth(sites->items[end]) > breadth(shown))
+				shown = sites->items[end];
+		}
+		describe(lister, file, shown, &source);
 		listing_text(&lister->sink, &source, end - first, has_semaphore);
 	}
 }
@@ -116,6 +134,13 @@ int command_list(const struct query *query)
 		status = list_probes(&lister);
 	if (!status && query_has_source(query, true))
 		status = tracepoints_each(query, list_tracepoint, &lister);
+	if (!status)
+		plan_report_unused_signatures(query);
 	search_free(&lister.search);
+	// A refusal leaves the output file as it was.
+	if (status && !lister.sink.written && !lister.sink.record_ends.count) {
+		sink_discard(&lister.sink);
+		return EXIT_FAILURE;
+	}
 	return sink_close(&lister.sink) || status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -28,3 +28,6 @@ struct source {
 	size_t argument_count;
 	struct argument arguments[FIELDS_MAX];
 };
+
+// The arguments as a signature, to free. Undeclared ones get the note's type and their number.
+char *source_declarations(const struct source *source);

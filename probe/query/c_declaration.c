@@ -84,14 +84,6 @@ static const struct {
 	{ "u16", UNSIGNED(2) },
 	{ "u32", UNSIGNED(4) },
 	{ "u64", UNSIGNED(8) },
-	{ "__s8", SIGNED(1) },
-	{ "__s16", SIGNED(2) },
-	{ "__s32", SIGNED(4) },
-	{ "__s64", SIGNED(8) },
-	{ "__u8", UNSIGNED(1) },
-	{ "__u16", UNSIGNED(2) },
-	{ "__u32", UNSIGNED(4) },
-	{ "__u64", UNSIGNED(8) },
 	{ "intmax_t", SIGNED(8) },
 	{ "uintmax_t", UNSIGNED(8) },
 	{ "uchar_t", UNSIGNED(1) },
@@ -112,6 +104,35 @@ static const struct {
 	{ "off_t", SIGNED(8) },
 	{ "time_t", SIGNED(8) },
 	{ "hrtime_t", SIGNED(8) },
+	{ "ktime_t", SIGNED(8) },
+	{ "time64_t", SIGNED(8) },
+	{ "loff_t", SIGNED(8) },
+	{ "off64_t", SIGNED(8) },
+	{ "blkcnt_t", SIGNED(8) },
+	{ "longlong_t", SIGNED(8) },
+	{ "quad_t", SIGNED(8) },
+	{ "ino64_t", UNSIGNED(8) },
+	{ "u_longlong_t", UNSIGNED(8) },
+	{ "u_quad_t", UNSIGNED(8) },
+	{ "u_int64_t", UNSIGNED(8) },
+	{ "clock_t", SIGNED(POINTER_SIZED) },
+	{ "suseconds_t", SIGNED(POINTER_SIZED) },
+	{ "blksize_t", SIGNED(POINTER_SIZED) },
+	{ "clockid_t", SIGNED(4) },
+	{ "key_t", SIGNED(4) },
+	{ "key_serial_t", SIGNED(4) },
+	{ "mqd_t", SIGNED(4) },
+	{ "rwf_t", SIGNED(4) },
+	{ "error_t", SIGNED(4) },
+	{ "sig_atomic_t", SIGNED(4) },
+	{ "id_t", UNSIGNED(4) },
+	{ "qid_t", UNSIGNED(4) },
+	{ "socklen_t", UNSIGNED(4) },
+	{ "useconds_t", UNSIGNED(4) },
+	{ "u_int32_t", UNSIGNED(4) },
+	{ "umode_t", UNSIGNED(2) },
+	{ "u_int16_t", UNSIGNED(2) },
+	{ "u_int8_t", UNSIGNED(1) },
 };
 
 static bool skip_qualifier(struct c_cursor *cursor)
@@ -124,6 +145,16 @@ static bool skip_qualifier(struct c_cursor *cursor)
 	       c_accept(cursor, "userland");
 }
 
+static void drop_prefix(struct c_token *word, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (word->length > length && !memcmp(word->text, prefix, length)) {
+		word->text += length;
+		word->length -= length;
+	}
+}
+
 static bool find_type(struct c_typedef *typedefs, const struct c_token *name, struct c_type *type)
 {
 	struct c_typedef *own;
@@ -133,8 +164,14 @@ static bool find_type(struct c_typedef *typedefs, const struct c_token *name, st
 		*type = own->type;
 		return true;
 	}
+
+	// The kernel's and glibc's own names, such as __u32 and __kernel_loff_t, mean the same.
+	struct c_token plain = *name;
+	drop_prefix(&plain, "__");
+	if (plain.text != name->text)
+		drop_prefix(&plain, "kernel_");
 	for (size_t i = 0; i < LENGTH(standard_types); i++)
-		if (c_token_is(name, standard_types[i].name)) {
+		if (c_token_is(&plain, standard_types[i].name)) {
 			*type = standard_types[i].type;
 			return true;
 		}

@@ -1,17 +1,22 @@
 #include "query/pattern.h"
 
+#include "common/text.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
 #define GLOB_BYTES "*?[\\"
+#define TRACEPOINT "tracepoint"
 #define SPACES " \t\r\n"
 
 enum { PARTS_MAX = 4, COMPARED_LENGTH_MAX = 128 };
 
-// Behind the "[...]" of a glob that begins at `at`, or else behind that one byte.
+// Behind the "[...]" or the escape of a glob that begins at `at`, or else behind that one byte.
 static const char *skip_element(const char *at)
 {
+	if (*at == '\\' && at[1])
+		return at + 2;
 	if (*at != '[')
 		return at + 1;
 
@@ -25,41 +30,108 @@ static const char *skip_element(const char *at)
 	return at + 1;
 }
 
-static char *glob_from(const char *start, const char *end)
+// Consumes what follows a backslash, and returns the byte that it stands for.
+static char read_escape(const char **at)
 {
-	return start == end ? xstrdup("*") : xstrndup(start, end - start);
+	char letter = *(*at)++;
+
+	if (letter == 'x' && isxdigit((unsigned char)(*at)[0]) &&
+	    isxdigit((unsigned char)(*at)[1])) {
+		char digits[] = { (*at)[0], (*at)[1], '\0' };
+
+		*at += 2;
+		return (char)strtoul(digits, NULL, 16);
+	}
+	return (char)(letter == 'n' ? '\n' : letter == 't' ? '\t' : letter == 'r' ? '\r' : letter);
+}
+
+// Only the escapes that fnmatch needs are left.
+static char *glob_from(const char *at, const char *end)
+{
+	if (at == end)
+		return xstrdup("*");
+
+	char *glob = xcalloc(end - at + 1, 1), *out = glob;
+	while (at < end) {
+		const char *next = skip_element(at);
+
+		if (*at == '\\' && next > at + 1) {
+			at++;
+
+			char byte = read_escape(&at);
+			if (strchr(GLOB_BYTES, byte))
+				*out++ = '\\';
+			*out++ = byte;
+		} else {
+			out = mempcpy(out, at, next - at);
+			at = next;
+		}
+	}
+	return glob;
+}
+
+// Whether exactly two colons begin at `at`, with text on either side, as in a C++ name.
+static bool is_scope_operator(const char *text, const char *at)
+{
+	return at > text && at[-1] != ':' && !strncmp(at, "::", 2) && at[2] && at[2] != ':';
+}
+
+struct parts {
+	const char *starts[PARTS_MAX], *ends[PARTS_MAX];
+	size_t count; // more than PARTS_MAX if some were left out
+};
+
+static struct parts split_at_colons(const char *text, bool keeps_scopes)
+{
+	struct parts parts = { .starts = { text }, .count = 1 };
+	const char *at = text;
+
+	for (; *at; at = skip_element(at)) {
+		if (keeps_scopes && is_scope_operator(text, at)) {
+			at++;
+		} else if (*at == ':') {
+			parts.ends[parts.count - 1] = at;
+			if (parts.count++ == PARTS_MAX)
+				return parts;
+			parts.starts[parts.count - 1] = at + 1;
+		}
+	}
+	parts.ends[parts.count - 1] = at;
+	return parts;
 }
 
 static int parse_names(struct pattern *pattern, const char *text, struct problem *problem)
 {
-	const char *starts[PARTS_MAX] = { text }, *ends[PARTS_MAX], *at = text;
-	size_t count = 1;
+	struct parts parts = split_at_colons(text, false);
+	// DTrace writes provider:module:function:name, mostly with the middle left empty.
+	bool is_dtrace =
+		parts.count > 2 && parts.count <= PARTS_MAX &&
+		parts.ends[parts.count - 2] - parts.starts[1] == (ptrdiff_t)parts.count - 3;
 
 	if (!*text)
 		return problem_set(problem, "'%s' names no probe; write [provider:]name",
 				   pattern->text);
-	for (; *at && (*at != ':' || count < PARTS_MAX); at = skip_element(at))
-		if (*at == ':') {
-			ends[count - 1] = at;
-			starts[count++] = at + 1;
-		}
-	ends[count - 1] = at;
-	pattern->is_tracepoint = !strncmp(text, "tracepoint:", strlen("tracepoint:"));
-	if (pattern->is_tracepoint && count != 3)
-		return problem_set(problem, "'%s' is no tracepoint; write tracepoint:GROUP:NAME",
-				   text);
-
-	// DTrace writes provider:module:function:name, mostly with the middle left empty.
-	bool is_dtrace = count > 2 && ends[count - 2] - starts[1] == (ptrdiff_t)count - 3;
-	if (*at || (count > 2 && !pattern->is_tracepoint && !is_dtrace))
+	pattern->is_tracepoint = !strncmp(text, TRACEPOINT ":", strlen(TRACEPOINT ":"));
+	if (pattern->is_tracepoint && parts.count != 3)
 		return problem_set(
 			problem,
-			"'%s' has too many parts; write [provider:]name, and name a file with -b",
+			"'%s' is no tracepoint; write tracepoint:GROUP:NAME, or [t]racepoint:NAME for a USDT provider of that name",
 			text);
-	pattern->provider = count == 1 ? xstrdup("*")
-				       : glob_from(starts[pattern->is_tracepoint],
-						   ends[pattern->is_tracepoint]);
-	pattern->name = glob_from(starts[count - 1], at);
+	if (!pattern->is_tracepoint && !is_dtrace) {
+		parts = split_at_colons(text, true);
+		if (parts.count > 2)
+			return problem_set(
+				problem,
+				"'%s' has too many parts; write [provider:]name, and name a file with -b",
+				text);
+	}
+
+	size_t provider = pattern->is_tracepoint, name = parts.count - 1;
+	pattern->provider =
+		name ? glob_from(parts.starts[provider], parts.ends[provider]) : xstrdup("*");
+	pattern->name = glob_from(parts.starts[name], parts.ends[name]);
+	if (!pattern->is_tracepoint && parts.count == 3)
+		pattern->whole_name = glob_from(text, parts.ends[name]);
 	return 0;
 }
 
@@ -70,15 +142,12 @@ static size_t trimmed_length(const char *text, size_t length)
 	return length;
 }
 
+// `list` may write a comment behind the signature.
 static int parse_signature(struct pattern *pattern, const char *open, struct problem *problem)
 {
-	size_t length = trimmed_length(open, strlen(open));
+	size_t length = trimmed_length(open, strcspn(open, "#"));
 	struct problem reason;
 
-	if (pattern->is_tracepoint)
-		return problem_set(problem,
-				   "'%s': a tracepoint has its own fields, and takes no signature",
-				   pattern->text);
 	if (open[length - 1] != ')')
 		return problem_set(
 			problem,
@@ -86,6 +155,10 @@ static int parse_signature(struct pattern *pattern, const char *open, struct pro
 			pattern->text);
 
 	char *declarations = xstrndup(open + 1, length - 2);
+	if (pattern->is_tracepoint) {
+		pattern->tracepoint_fields = declarations;
+		return 0;
+	}
 	pattern->has_signature = !signature_parse(&pattern->signature, declarations, &reason);
 	free(declarations);
 	return pattern->has_signature ? 0
@@ -95,9 +168,12 @@ static int parse_signature(struct pattern *pattern, const char *open, struct pro
 
 int pattern_parse(struct pattern *pattern, const char *text, struct problem *problem)
 {
-	const char *start = text + strspn(text, SPACES), *open = strchrnul(start, '(');
-	char *names = xstrndup(start, trimmed_length(start, open - start));
+	const char *start = text + strspn(text, SPACES), *open = start;
 
+	while (*open && *open != '(')
+		open += *open == '\\' && open[1] ? 2 : 1;
+
+	char *names = xstrndup(start, trimmed_length(start, open - start));
 	*pattern = (struct pattern){ .text = text };
 
 	int status = parse_names(pattern, names, problem);
@@ -113,11 +189,61 @@ void pattern_free(struct pattern *pattern)
 {
 	free(pattern->provider);
 	free(pattern->name);
+	free(pattern->whole_name);
+	free(pattern->tracepoint_fields);
 	signature_free(&pattern->signature);
 	*pattern = (struct pattern){ 0 };
 }
 
-// Reads a name as if each "-" were "__".
+static char *spell_part(char *out, const char *part)
+{
+	// An empty part would match every name.
+	if (!*part)
+		return stpcpy(out, "\"\"");
+	for (const char *at = part; *at;) {
+		size_t plain = strcspn(at, GLOB_BYTES "(): ");
+
+		if (plain) {
+			out = text_escape(out, at, plain, ESCAPE_BARE);
+			at += plain;
+		} else if (is_scope_operator(part, at)) {
+			out = stpcpy(out, "::");
+			at += 2;
+		} else if (*at == ' ') {
+			out = stpcpy(out, at == part || !at[1] ? "\\x20" : " ");
+			at++;
+		} else {
+			*out++ = '\\';
+			*out++ = *at++;
+		}
+	}
+	return out;
+}
+
+char *pattern_spell(const char *provider, const char *name, bool is_tracepoint)
+{
+	char *text =
+		xcalloc(TEXT_ESCAPED_MAX(sizeof TRACEPOINT + strlen(provider) + strlen(name)), 1);
+	char *out = text;
+
+	// A USDT probe must look neither like an option nor like a tracepoint.
+	if (is_tracepoint) {
+		out = stpcpy(out, TRACEPOINT ":");
+	} else if (*provider == '-') {
+		*out++ = '\\';
+	} else if (!strncmp(provider, TRACEPOINT, strlen(TRACEPOINT)) &&
+		   strchr(":", provider[strlen(TRACEPOINT)])) {
+		out = stpcpy(out, "[t]");
+		provider++;
+	}
+	out = spell_part(out, provider);
+	*out++ = ':';
+	*spell_part(out, name) = '\0';
+	return text;
+}
+
+// Reads a name as if each "-" were "__", and as if it had no quotes: a probe macro that is given a
+// string literal leaves them in the note.
 struct name_reader {
 	const char *at;
 	bool is_halfway;
@@ -125,6 +251,8 @@ struct name_reader {
 
 static unsigned char next_byte(struct name_reader *reader)
 {
+	while (*reader->at == '"')
+		reader->at++;
 	if (*reader->at != '-')
 		return *reader->at++;
 	reader->at += reader->is_halfway;
@@ -184,12 +312,23 @@ static bool glob_matches(const char *glob, const char *name)
 		return true;
 	if (!strpbrk(glob, GLOB_BYTES))
 		return probe_names_equal(glob, name);
-	return matches_respelled(glob, name, "-", "__") || matches_respelled(glob, name, "__", "-");
+	if (matches_respelled(glob, name, "-", "__") || matches_respelled(glob, name, "__", "-"))
+		return true;
+	if (!strchr(name, '"'))
+		return false;
+
+	char *bare_glob = respell(glob, true, "\"", ""),
+	     *bare_name = respell(name, false, "\"", "");
+	bool matches = glob_matches(bare_glob, bare_name);
+	free(bare_glob);
+	free(bare_name);
+	return matches;
 }
 
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name)
 {
-	return glob_matches(pattern->provider, provider) && glob_matches(pattern->name, name);
+	return (glob_matches(pattern->provider, provider) && glob_matches(pattern->name, name)) ||
+	       (pattern->whole_name && glob_matches(pattern->whole_name, name));
 }
 
 // In lower case, without stars, and with one "-" for each run of hyphens and underscores.
@@ -200,7 +339,8 @@ static size_t simplify(const char *name, char simple[COMPARED_LENGTH_MAX + 1])
 	for (; *name && length < COMPARED_LENGTH_MAX; name++) {
 		char byte = *name == '_' ? '-' : tolower((unsigned char)*name);
 
-		if (byte != '*' && (byte != '-' || !length || simple[length - 1] != '-'))
+		if (byte != '*' && byte != '"' &&
+		    (byte != '-' || !length || simple[length - 1] != '-'))
 			simple[length++] = byte;
 	}
 	simple[length] = '\0';

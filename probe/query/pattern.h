@@ -8,11 +8,16 @@ struct pattern {
 	char *provider, *name; // globs; a tracepoint's provider is its group
 	bool is_tracepoint, has_signature;
 	struct signature signature;
+	char *tracepoint_fields; // what stands in parentheses behind a tracepoint, or NULL
+	char *whole_name;	 // for "a::b", which may be one C++ name as well as DTrace's
+				 // provider::name
 };
 
 int pattern_parse(struct pattern *pattern, const char *text, struct problem *problem);
 void pattern_free(struct pattern *pattern);
-// "-" and "__" match each other.
+// The text, to free, that names this probe as a pattern and is safe on a terminal.
+char *pattern_spell(const char *provider, const char *name, bool is_tracepoint);
+// "-" and "__" match each other, and double quotes do not count.
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name);
 bool probe_names_equal(const char *left, const char *right);
 int probe_names_compare(const char *left, const char *right);

@@ -9,6 +9,7 @@ struct parser {
 	struct c_typedef *typedefs;
 	signature_list *list;
 	size_t first; // of this file's signatures
+	bool has_provider;
 };
 
 // A name may have hyphens in it, where they stand for "__".
@@ -39,7 +40,10 @@ static int parse_probe(struct parser *parser, const char *provider)
 	if (order == PROBES_MAX)
 		return c_fail(cursor, "there are more than %d probes", PROBES_MAX);
 
-	struct signature *signature = vec_push(parser->list, (struct signature){ .order = order });
+	struct signature *signature =
+		vec_push(parser->list, (struct signature){ .order = order,
+							   .file = cursor->file,
+							   .line = cursor->at->line });
 	signature->provider = xstrdup(provider);
 	signature->probe = parse_name(cursor);
 	if (!signature->probe)
@@ -103,6 +107,7 @@ static int parse_provider(struct parser *parser)
 			     : c_unexpected(&parser->cursor,
 					    "the provider's name, of at most 256 bytes");
 
+	parser->has_provider = true;
 	free(name);
 	return status;
 }
@@ -127,7 +132,7 @@ static int parse_file(struct parser *parser)
 			status = c_skip_group(cursor);
 		else
 			cursor->at++;
-	if (!status && parser->list->count == parser->first)
+	if (!status && !parser->has_provider)
 		return c_fail(
 			cursor,
 			"no probes are declared; expected 'provider NAME { probe NAME(int n); };'");
@@ -145,7 +150,8 @@ static int compare_signatures(const void *left, const void *right)
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
 			      struct problem *problem)
 {
-	struct parser parser = { { NULL, name, problem }, .list = list, .first = list->count };
+	const char *file = *vec_push(&list->files, xstrdup(name));
+	struct parser parser = { { NULL, file, problem }, .list = list, .first = list->count };
 	c_token_list source = { 0 }, tokens = { 0 };
 	c_text_list pasted = { 0 };
 
@@ -158,7 +164,7 @@ int signature_parse_providers(signature_list *list, const char *name, const char
 	status = status || c_preprocess(&tokens, &parser.cursor, &pasted) || parse_file(&parser);
 	while (status && list->count > parser.first)
 		signature_free(&list->items[--list->count]);
-	if (!status)
+	if (!status && list->count)
 		qsort(list->items, list->count, sizeof *list->items, compare_signatures);
 	c_typedefs_free(parser.typedefs);
 	vec_each(piece, &pasted)
@@ -174,4 +180,26 @@ void signature_list_free(signature_list *list)
 	vec_each(signature, list)
 		signature_free(signature);
 	vec_free(list);
+	vec_each(file, &list->files)
+		free(*file);
+	vec_free(&list->files);
+}
+
+const struct signature *signature_next(const signature_list *list, const char *provider,
+				       const char *name, const struct signature *after)
+{
+	size_t low = after ? after + 1 - list->items : 0, high = after ? low : list->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (probe_names_compare(list->items[middle].probe, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < list->count && probe_names_equal(list->items[low].probe, name); low++)
+		if (probe_names_equal(list->items[low].provider, provider))
+			return &list->items[low];
+	return NULL;
 }

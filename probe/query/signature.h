@@ -26,26 +26,35 @@ struct signature {
 	char *provider, *probe; // NULL for an inline signature
 	char *companion; // a probe of the provider whose semaphore must be raised too, or NULL
 	size_t count;
-	size_t order; // among the declarations of its list
+	size_t order;	  // among the declarations of its list
+	const char *file; // where it is declared; NULL for an inline signature
+	unsigned line;
+	bool is_in_target; // a probe of its name was seen
 	struct parameter parameters[USDT_OPERANDS_MAX];
 };
 
-typedef VEC(struct signature) signature_list;
+// A VEC of signatures, with the names of the files that were read into it.
+typedef struct {
+	struct signature *items;
+	size_t count, capacity;
+	VEC(char *) files;
+} signature_list;
 
 // Parses what stands between the parentheses of 'probe(int n, char *text)'.
 int signature_parse(struct signature *signature, const char *declarations, struct problem *problem);
 void signature_free(struct signature *signature);
 
 // Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
-// The list is kept sorted by probe name, for signature_find.
+// The list is kept sorted by probe name, for signature_next.
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
 			      struct problem *problem);
 void signature_list_free(signature_list *list);
 
-// The user's own signature for the site if there is one, or else a built-in one whose argument
-// count and sizes agree with the note, or NULL. Built-in providers are parsed on first use.
-const struct signature *signature_find(const signature_list *own, const struct usdt_site *site,
-				       const struct operand *operands, uint8_t pointer_size);
+// The declarations of a probe in turn, beginning with `after` as NULL.
+const struct signature *signature_next(const signature_list *list, const char *provider,
+				       const char *name, const struct signature *after);
+// The built-in declarations of a provider, parsed on first use.
+const signature_list *signature_builtins(const char *provider);
 
 // The probe whose semaphore must be raised with the site's, whatever signature it is given, or
 // NULL.

@@ -47,6 +47,9 @@ static void type_scalar(struct parameter *parameter, const char *type)
 	bool is_signed;
 	uint8_t size;
 
+	// The kernel's timer_t is a number, whereas glibc's is a pointer.
+	if (!strcmp(plain, "timer_t"))
+		plain = "int";
 	if (strchr(plain, '*')) {
 		// Without const it is a buffer that is yet to be filled.
 		parameter->kind = plain != type && strcmp(plain, "char *") == 0 ? PARAMETER_STRING
@@ -104,8 +107,28 @@ static void add_field(struct source *source, const struct tep_format_field *fiel
 	}
 }
 
-static int describe(int tracefs, const char *group, const char *name, tracepoint_handler *handler,
-		    void *context)
+// A line from `list` can be typed back, but no other signature can change what the kernel declares.
+static int check_signatures(const struct query *query, const struct source *source)
+{
+	int status = 0;
+
+	vec_each(pattern, &query->patterns) {
+		if (status || !pattern->tracepoint_fields ||
+		    !pattern_matches(pattern, source->provider, source->name))
+			continue;
+
+		char *fields = source_declarations(source);
+		if (strcmp(fields, pattern->tracepoint_fields) != 0)
+			status = diag_fail(
+				"tracepoint:%s:%s takes no signature but its own, which is (%s); leave it out",
+				source->provider, source->name, fields);
+		free(fields);
+	}
+	return status;
+}
+
+static int describe(const struct query *query, int tracefs, const char *group, const char *name,
+		    tracepoint_handler *handler, void *context)
 {
 	struct source source = {
 		.provider = group, .name = name, .pointer_size = 8, .is_tracepoint = true
@@ -123,7 +146,7 @@ static int describe(int tracefs, const char *group, const char *name, tracepoint
 	for (const struct tep_format_field *field = event ? event->format.fields : NULL; field;
 	     field = field->next)
 		add_field(&source, field);
-	status = event ? handler(context, &source, event->id)
+	status = event ? check_signatures(query, &source) ?: handler(context, &source, event->id)
 		       : diag_fail("cannot read the format of tracepoint %s:%s; leave it out",
 				   group, name);
 	for (size_t i = 0; i < source.argument_count; i++)
@@ -153,7 +176,7 @@ int tracepoints_each(const struct query *query, tracepoint_handler *handler, voi
 				is_wanted |= nearest_offer(&nearest[i], &query->patterns.items[i],
 							   group, name);
 		if (is_wanted)
-			status = describe(tracefs, group, name, handler, context);
+			status = describe(query, tracefs, group, name, handler, context);
 	}
 	for (size_t i = 0; i < query->patterns.count; i++) {
 		if (!status && query->patterns.items[i].is_tracepoint && !nearest[i].has_match)

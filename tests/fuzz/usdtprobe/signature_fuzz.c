@@ -33,6 +33,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(!pattern_distance(&pattern, pattern.name));
 		pattern_free(&pattern);
 	}
+
+	char *spelled = pattern_spell(text, text, false);
+	int status = pattern_parse(&pattern, spelled, &problem);
+	assert(!status && pattern_matches(&pattern, text, text));
+	pattern_free(&pattern);
+	free(spelled);
 	free(text);
 	return 0;
 }

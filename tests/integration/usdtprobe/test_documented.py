@@ -9,7 +9,9 @@ import sys
 import pytest
 
 from test_jvm import home  # noqa: F401
+from test_php import WITH_PROBES, php_command
 from test_postgres import server  # noqa: F401
+from test_python import python_with_call_probes
 from usdt_lab import BUILD, ROOT, WORKLOADS
 
 README = (ROOT / "README.md").read_text()
@@ -48,17 +50,40 @@ def waiting_workload(lab, title, *command, **settings):
 def test_postgresql_recipes(lab, server):
     outputs = answers(lab, "PostgreSQL", server.pid, lambda: (server.run("lock"), server.run("checkpoint")))
     assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", 'kind="select"', "insert into c",
-                    "type=10 mode=7\ncount 1 ", "COUNT +database +relation", r"written=\d+ buffers=2048")
+                    "type=10 mode=7\ncount 1 ", "SUM +database +relation", r"written=\d+ buffers=2048")
 
 
-# Python 3.12 dropped the markers for calls.
-if sys.version_info < (3, 12):
+@pytest.mark.host
+def test_the_buffer_miss_recipe_counts_reads_and_not_extensions(lab, server):
+    (recipe,) = [recipe for recipe in recipes("PostgreSQL") if "smgr-md-read-done" in recipe]
+    server.run("sql", "-c", "create table wide(n int, pad char(900))")
+    relation = int(server.run("sql", "-c", "select pg_relation_filenode('wide')"))
+    tracer = lab.trace(*shlex.split(recipe.replace("$POSTMASTER", server.pid)))
+    # The table outgrows the buffer cache, so the scan must read what the insert did not keep there.
+    plans = [json.loads(server.run("sql", "-c", f"explain (analyze, buffers, format json) {statement}"))[0]["Plan"]
+             for statement in ("insert into wide select generate_series(1, 32000), 'x'", "select * from wide")]
+    misses = sum(plan["Shared Read Blocks"] for plan in plans)
+    assert misses > 1000
+    assert [row["sum"] for row in tracer.stop().rows if row["key"]["relation"] == relation] == [8192 * misses]
 
-    @pytest.mark.host
-    def test_python_recipes(lab):
-        outputs = waiting_workload(lab, "Python", "/usr/bin/python3", "-I", "-S", WORKLOADS / "py_target.py")
-        assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", "generation=1\ncount 25 ", "colorsys", '"funcname":"fib"')
-        assert json.loads(outputs[-1])["traceEvents"]
+
+@pytest.mark.host
+def test_python_recipes(lab):
+    outputs = waiting_workload(lab, "Python", lab.copy(sys.executable), "-I", "-S", WORKLOADS / "py_target.py")
+    assert_each_has(outputs, "generation=1\ncount 25 ", "colorsys")
+
+
+@pytest.mark.host
+def test_python_call_recipes(lab):
+    outputs = waiting_workload(lab, "Python's calls", *python_with_call_probes(lab))
+    assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", '"funcname":"fib"')
+    assert json.loads(outputs[-1])["traceEvents"]
+
+
+@pytest.mark.host
+def test_php_recipes(lab):
+    outputs = waiting_workload(lab, "PHP", *php_command(lab), env=WITH_PROBES)
+    assert_each_has(outputs, r'100 +"" +"twice"', r'(?s)(funcname="slow".*){3}', '1 +"RuntimeException"', 'classname="RuntimeException"')
 
 
 @pytest.mark.host

@@ -116,3 +116,21 @@ def test_shows_built_in_signatures(lab, name, probe, argument):
 @pytest.mark.host
 def test_leaves_out_discarded_code(lab):
     assert len(listed(lab, "-b", BUILD / "tests/cases/plain/link_discarded/case")) == 1
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("whole_line", [True, False])
+def test_each_listed_name_can_be_typed_back(lab, whole_line):
+    program = lab.copy(PROGRAMS / "lookalike")
+    lines = lab.run("list", "-b", program, form=None).out.splitlines()[1:]
+    assert "  odd:Cart::add(s32 arg0)" in lines and r"  odd:a\*(s32 arg0)" in lines and len(lines) == 18
+    for line in lines:
+        typed = line if whole_line else line[2:line.rindex("(")]
+        assert lab.run("list", "-b", program, typed, form=None).out.splitlines()[1:] == [line]
+
+
+@pytest.mark.host
+def test_listed_lines_trace_their_probes(lab):
+    program = lab.copy(PROGRAMS / "lookalike")
+    lines = lab.run("list", "-b", program, "cache:drop", "odd:*", "?racepoint:*", "*o\\::*", form=None).out.splitlines()[1:]
+    assert lab.run(*lines, "--", program).numbers == [6, 5_000_000_000, *range(1, 12)]

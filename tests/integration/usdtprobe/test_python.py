@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from usdt_lab import MS, WORKLOADS, children
+from usdt_lab import MS, PROGRAMS, WORKLOADS, children
 
 SCRIPT = WORKLOADS / "py_target.py"
 CALLS = {"leaf": 3000, "middle": 1000, "outer": 10, "fib": 1973, "nap": 5, "boom": 7, "gen": 6}
@@ -46,21 +46,40 @@ def test_imports_from_the_first_instruction(lab):
     assert sorted(tracer.numbers) == sorted(imported) and "colorsys" in imported
 
 
-# Python 3.12 dropped the markers for calls.
-if sys.version_info < (3, 12):
+def python_with_call_probes(lab):
+    """Python 3.12 dropped these probes, so from then on a stand-in fires them."""
+    if sys.version_info < (3, 12):
+        return lab.copy(sys.executable), "-I", "-S", SCRIPT
+    return (lab.copy(PROGRAMS / "python_calls"),)
 
-    def test_call_counts(lab, python):
-        tracer = lab.trace("count", "-p", python.pid, "--by", "str(arg1)", "--if", 'str(arg0) ~ "*py_target.py"', "function-entry")
-        assert work(python, tracer).counts == CALLS and sum(tracer.totals) < sum(CALLS.values()) + 1000
 
-    def test_five_nested_naps(lab, python):
-        tracer = lab.trace("latency", "-p", python.pid, "--over", "1ms", "--if", 'str(arg1) == "nap"', "function-entry",
-                           "function-return")
-        durations = [span["duration_ns"] for span in work(python, tracer).records("span")]
-        assert len(durations) == 5
-        assert all(longer - shorter >= 10 * MS for shorter, longer in zip([0, *durations], durations))
+def trace_calls(lab, *words, command=None):
+    python = waiting(lab.target(*(command or python_with_call_probes(lab)), "wait"))
+    tracer = lab.trace(*words, "-p", python.pid)
+    python.send()
+    python.read_line()
+    return tracer.stop()
 
-    @pytest.mark.host
-    def test_every_call_pairs_with_its_return(lab, python):
-        tracer = lab.trace("latency", "-p", python.pid, "--by", "str(arg1)", "function-entry", "function-return")
-        assert work(python, tracer).counts.items() >= CALLS.items()
+
+def test_call_counts(lab):
+    tracer = trace_calls(lab, "count", "--by", "str(arg1)", "--if", 'str(arg0) ~ "*py_target.py"', "function-entry")
+    assert tracer.counts == CALLS and sum(tracer.totals) < sum(CALLS.values()) + 1000
+
+
+@pytest.mark.host
+def test_the_stand_in_makes_the_same_calls(lab):
+    command = [lab.copy(PROGRAMS / "python_calls")]
+    assert trace_calls(lab, "count", "--by", "funcname", "function-entry", command=command).counts == CALLS
+
+
+def test_five_nested_naps(lab):
+    tracer = trace_calls(lab, "latency", "--over", "1ms", "--if", 'str(arg1) == "nap"', "function-entry", "function-return")
+    durations = [span["duration_ns"] for span in tracer.records("span")]
+    assert len(durations) == 5
+    assert all(longer - shorter >= 10 * MS for shorter, longer in zip([0, *durations], durations))
+
+
+@pytest.mark.host
+def test_every_call_pairs_with_its_return(lab):
+    tracer = trace_calls(lab, "latency", "--by", "str(arg1)", "function-entry", "function-return")
+    assert tracer.counts.items() >= CALLS.items()

@@ -1,7 +1,9 @@
 """Inline signatures, provider files, and what is said about arguments that cannot be read."""
+import shutil
+
 import pytest
 
-from usdt_lab import BUILD
+from usdt_lab import BUILD, PROGRAMS
 
 pytestmark = pytest.mark.host
 
@@ -57,8 +59,7 @@ def test_an_inline_signature_beats_the_file(lab):
 
 def test_a_mistake_in_a_provider_file_names_its_line(lab):
     (lab.folder / "probes.d").write_text("provider demo {\n\n  probe hit(int n;\n};\n")
-    tracer = lab.start("-p", lab.puppet().pid, "--sig", "probes.d", "hit")
-    assert tracer.process.wait() in (1, 2) and "probes.d:3" in tracer.err
+    assert "probes.d:3" in lab.refusal("-p", lab.puppet().pid, "--sig", "probes.d", "hit", status=2)
 
 
 def test_a_missing_provider_file(lab):
@@ -76,13 +77,96 @@ def test_a_declared_pointer_is_not_guessed_to_be_text(lab):
 
 
 def test_more_parameters_than_arguments_makes_up_no_value(lab):
-    tracer = lab.start("-p", lab.puppet().pid, "end(long id, long extra)")
-    assert tracer.process.wait() in (1, 2) and "2 arguments" in tracer.err
+    assert "2 arguments" in lab.refusal("-p", lab.puppet().pid, "end(long id, long extra)", status=2)
+
+
+def run_lookalike(lab, *words, **files):
+    """Each keyword is the name and the text of a --sig file."""
+    for name, text in files.items():
+        (lab.folder / f"{name}.d").write_text(text)
+        words += "--sig", f"{name}.d"
+    program = lab.copy(PROGRAMS / "lookalike")
+    return lab.run(*words, "-b" if words[0] == "list" else "--", program)
+
+
+def arguments(tracer):
+    return [hit["args"] for hit in tracer.hits]
+
+
+UNDECLARED_SETS = [{"arg0": 7, "arg1": "user:1", "arg2": 6}, {"arg0": 8, "arg1": "user:2", "arg2": 6}]
+
+
+@pytest.mark.parametrize("declaration, reason", [
+    ("char *key, int keylen", "it declares 2 arguments, but the probe has 3"),
+    ("int id, char *key, int keylen, int flags", "it declares 4 arguments"),
+    ("char *id, char *key, int keylen", "'id' is declared as a pointer, but the probe passes a 4-byte integer"),
+    ("int id, int keylen, int flags", "'keylen' is declared as a 4-byte integer, but the probe passes a pointer"),
+    ("double id, char *key, int keylen", "'id' is declared as a floating-point number"),
+])
+def test_a_declaration_from_another_version_is_not_applied(lab, declaration, reason):
+    tracer = run_lookalike(lab, "cache:set", old=f"provider cache {{\n probe set({declaration}); }};")
+    assert arguments(tracer) == UNDECLARED_SETS
+    assert tracer.err.count(f"old.d:2: the declaration of cache:set is not applied: {reason}") == 1
+
+
+def test_an_inline_signature_that_disagrees_is_not_applied(lab):
+    tracer = run_lookalike(lab, "cache:set(char *key, int keylen)")
+    assert arguments(tracer) == UNDECLARED_SETS and tracer.err.count("is not applied: 'key'") == 1
+
+
+def test_an_inline_signature_may_name_the_first_arguments_alone(lab):
+    tracer = run_lookalike(lab, "cache:set(int id)")
+    assert arguments(tracer)[0] == {"id": 7, "arg1": "user:1", "arg2": 6} and "applied" not in tracer.err
+
+
+def test_an_inline_int_does_not_cut_an_unsigned_word_short(lab):
+    tracer = lab.play(["typed(a, b, c, d, e, int f)"], ("typed", 2**40))
+    assert tracer.hits[0]["args"]["f"] == 2**40 and tracer.err.count("all its 8 bytes are shown") == 1
+
+
+def test_a_declaration_allows_for_what_probe_macros_pass(lab):
+    tracer = run_lookalike(lab, "cache:grow", own="provider cache { probe grow(int size, void *old); };")
+    assert arguments(tracer) == [{"size": 5_000_000_000, "old": 0}] and "own.d" not in tracer.err
+
+
+def test_an_empty_provider_beside_a_full_one(lab):
+    tracer = run_lookalike(lab, "cache:drop", empty="provider cache { /* moved */ };",
+                           full="provider cache { probe drop(long n); };")
+    assert arguments(tracer) == [{"n": 6}, {"n": 5_000_000_000}]
+
+
+@pytest.mark.parametrize("text, remark", [
+    ("provider cache { };", "own.d is not used: it declares no probes"),
+    ("provider cash { probe set(int a, char *b, int c); };", "such as cash:set, matches a chosen probe (nearest: cache:set"),
+    ("provider cache { probe drop(long n);\nprobe sett(int a); };",
+     "own.d:2: the declaration of cache:sett matches no probe (nearest: cache:set)"),
+])
+def test_declarations_that_match_nothing_are_reported(lab, text, remark):
+    assert run_lookalike(lab, "list", "cache:*", own=text).err.count(remark) == 1
+
+
+def test_declarations_of_other_probes_are_no_mistake(lab):
+    assert run_lookalike(lab, "list", "cache:set", own="provider cache { probe drop(long n); probe absent(); };").err == ""
+
+
+@pytest.mark.parametrize("files", [{}, {"own": "provider memcached { probe command__set(int c, char *key, long n, int s, long cas); };"}],
+                         ids=["built-in", "own-file"])
+def test_a_memcached_key_ends_at_its_length(lab, files):
+    assert run_lookalike(lab, "count", "--by", "key", "command-set", **files).counts == {"user:1": 2}
+
+
+def test_built_in_signatures(lab):
+    query, send_fd, entry = arguments(run_lookalike(lab, "mysql:*", "libvirt:*", "sssd:*"))
+    assert query == {"query": "select 1", "connection_id": 6, "database": "shop", "user": "app", "host": "localhost"}
+    assert send_fd["fd"] == -1
+    assert entry == {"attribute": "cn", "value": "admins", "length": 6}
 
 
 @pytest.mark.x86
-@pytest.mark.parametrize("case, reason", [("unreadable", "symbol"), ("floats_xmm", "register"), ("symbol_missing", "debug")])
+@pytest.mark.parametrize("case, reason", [("unreadable", "symbol"), ("floats_xmm", "register"), ("symbol_missing", "debug"),
+                                          ("symbol_debug_stale", "is stale")])
 def test_an_unreadable_operand_is_explained_once(lab, case, reason):
-    tracer = lab.run("demo:hit", "--", lab.copy(BUILD / "tests/cases/plain" / case / "case"))
-    assert len(tracer.hits) == 3 and None in tracer.values[0]
+    shutil.copytree(BUILD / "tests/cases/plain" / case, lab.folder, dirs_exist_ok=True)
+    tracer = lab.run("demo:hit", "--", "./case")
+    assert [values[1] for values in tracer.values] == [None] * 3 and None not in tracer.numbers
     assert len([line for line in tracer.err.splitlines() if "arg1" in line]) == 1 and reason in tracer.err

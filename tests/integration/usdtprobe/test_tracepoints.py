@@ -1,4 +1,5 @@
 """Kernel tracepoints as a source. Only guests trace the whole system."""
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,18 @@ def test_an_unknown_tracepoint_or_field(lab):
     pid = lab.puppet().pid
     assert "sys_entr" in lab.refusal("-p", pid, "tracepoint:raw_syscalls:sys_entr")
     assert "nonsense" in lab.refusal("-p", pid, "--if", "nonsense > 1", SYS_ENTER, status=2)
+
+
+@pytest.mark.host
+def test_a_listed_line_can_be_typed_back_but_no_other_signature(lab):
+    line = lab.run("list", "tracepoint:task:task_rename", form=None).out.strip()
+    assert lab.play(["--print", "newcomm", line], ("comm", 0, "other")).values == [["other"]]
+    assert "takes no signature" in lab.refusal("-p", lab.puppet().pid, "tracepoint:task:task_rename(int n)")
+
+
+def test_system_call_arguments_keep_their_sign(lab):
+    script = "import os, time; time.clock_getres(-6); os.posix_fadvise(os.open('/bin/sh', 0), -7, 0, 0)"
+    calls = [f"tracepoint:syscalls:sys_enter_{name}" for name in ("clock_getres", "fadvise64")]
+    # A kernel may refuse the negative offset, but only after the tracepoint has seen it.
+    clock, advice = lab.run(*calls, "--", "sh", "-c", '"$@" || :', "sh", sys.executable, "-I", "-S", "-c", script).hits
+    assert clock["args"]["which_clock"] == -6 and advice["args"]["offset"] == -7

@@ -1,6 +1,7 @@
 #include "query/pattern.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 static bool matches(const char *text, const char *provider, const char *name)
 {
@@ -35,6 +36,62 @@ Test(pattern, spellings_of_one_probe)
 	cr_expect(probe_names_equal("a-_b", "a_-b") && !probe_names_equal("a-", "a_"));
 }
 
+Test(pattern, names_with_quotes_and_scopes)
+{
+	static const char *const quoted[] = { "shop:order", "\"shop\":\"order\"", "ord*", "*der",
+					      "?shop?:?order?" };
+
+	for (size_t i = 0; i < LENGTH(quoted); i++)
+		cr_expect(matches(quoted[i], "\"shop\"", "\"order\""), "%s", quoted[i]);
+	cr_expect(matches("app:Cart::add", "app", "Cart::add") &&
+		  matches("Cart::add", "app", "Cart::add"));
+	cr_expect(matches("a::b::c", "app", "a::b::c") && matches("my::app:*", "my::app", "hit"));
+	cr_expect(matches("app::hit", "app", "hit"));
+}
+
+static void make_name(char *name, unsigned *seed)
+{
+	static const char *const pieces[] = {
+		"a", "n", "x41", "tracepoint", ":",    "::",   " ",	   "\"",	  "'",
+		"*", "?", "[",	 "]",	       "!",    "\\",   "(",	   ")",		  "#",
+		"-", "_", "\n",	 "\t",	       "\x1b", "\xff", "\xc3\xa9", "\xe2\x80\xae"
+	};
+
+	*name = '\0';
+	for (int left = rand_r(seed) % 5; left; left--)
+		name = stpcpy(name, pieces[rand_r(seed) % LENGTH(pieces)]);
+}
+
+Test(pattern, a_spelled_name_matches_its_probe_and_no_other)
+{
+	char provider[64], name[64], other[64], line[1024];
+	unsigned seed = 1;
+
+	for (int round = 0; round < 20000; round++) {
+		struct pattern pattern;
+		struct problem problem;
+
+		make_name(provider, &seed);
+		make_name(name, &seed);
+		make_name(other, &seed);
+
+		char *text = pattern_spell(provider, name, false);
+		snprintf(line, sizeof line, round % 2 ? "%s" : "  %s(u8 arg0)  # 2 sites", text);
+		cr_assert(*line != '-' && !strpbrk(line, "\n\t\x1b\xff"), "%s", line);
+		cr_assert(!pattern_parse(&pattern, line, &problem), "%s", problem.text);
+		cr_assert(!pattern.is_tracepoint && pattern_matches(&pattern, provider, name), "%s",
+			  line);
+		cr_assert(probe_names_equal(other, name) ||
+				  !pattern_matches(&pattern, provider, other),
+			  "%s", line);
+		cr_assert(probe_names_equal(other, provider) ||
+				  !pattern_matches(&pattern, other, name),
+			  "%s", line);
+		pattern_free(&pattern);
+		free(text);
+	}
+}
+
 Test(pattern, parts)
 {
 	struct pattern pattern;
@@ -62,7 +119,6 @@ Test(pattern, mistakes)
 		{ "a:b:c", "too many parts" },
 		{ "a:::b:c", "too many parts" },
 		{ "tracepoint:sched", "GROUP:NAME" },
-		{ "tracepoint:a:b(int)", "takes no signature" },
 	};
 	struct pattern pattern;
 	struct problem problem;

@@ -1,3 +1,4 @@
+#include "query/agreement.h"
 #include "query/pattern.h"
 
 #include <criterion/criterion.h>
@@ -110,6 +111,13 @@ Test(signature, c_types)
 	expect_inline("int arg1, int", "int arg1, int arg1_");
 }
 
+Test(signature, system_types_keep_their_sign)
+{
+	expect_inline(
+		"clockid_t a, loff_t b, __kernel_loff_t c, __pid_t d, key_t e, __u16 f, socklen_t g",
+		"int a, int64_t b, int64_t c, int d, int e, unsigned short f, unsigned g");
+}
+
 Test(signature, counted_strings)
 {
 	expect_inline("char name[length], int length", "char name[length], int length");
@@ -199,20 +207,99 @@ Test(provider, problems_name_the_line)
 		"!x.d:6: the macros expand to more than");
 }
 
-// `sizes` has a digit for each operand.
+Test(provider, may_be_empty)
+{
+	expect_file("provider p { /* moved */ };", "");
+}
+
+Test(provider, variadic_macros)
+{
+	expect_file(
+		"#define P(name, ...) probe name(__VA_ARGS__);\nprovider p { P(a, int x, char *y) P(b) };",
+		"p:a(int x, char *y) p:b() ");
+	expect_file(
+		"#define P(name, rest...) probe name(int id, ##rest);\nprovider p { P(a, int x, int y) P(b) };",
+		"p:a(int id, int x, int y) p:b(int id) ");
+	expect_file(
+		"#define P(...) (int id __VA_OPT__(,) __VA_ARGS__)\nprovider p { probe a P(int x); probe b P(); };",
+		"p:a(int id, int x) p:b(int id) ");
+}
+
+Test(provider, nested_macros)
+{
+	expect_file(
+		"#define JOIN(a, b) a##b\n#define CAT(a, b) JOIN(a, b)\n#define STEM gc\n"
+		"provider p { probe CAT(STEM, __start)(int CAT(CAT(a, b), c), int JOIN(STEM, 2)); };",
+		"p:gc__start(int abc, int STEM2) ");
+	expect_file(
+		"#define TEXT(n) char *n\n#define ALIAS TEXT\n#define SAME(x) x\n#define APPLY(f, x) f(x)\n"
+		"provider p { probe a(ALIAS(a), SAME(SAME(int b)), APPLY(TEXT, c), SAME(TEXT)(d)); };",
+		"p:a(char *a, int b, char *c, char *d) ");
+	expect_file(
+		"#define PAIR int a, int b\n#define SECOND(x, y) y\n#define CALL(list) SECOND(list)\n"
+		"#define n long n\nprovider p { probe a(CALL(PAIR), SECOND(, n)); };",
+		"p:a(int b, long n) ");
+}
+
+// `sizes` has a digit for each operand in a register, behind "-" if it is signed or "f" if a float.
+static struct note_arguments note_of(const char *sizes)
+{
+	static struct operand operands[USDT_OPERANDS_MAX];
+	size_t count = 0;
+
+	for (const char *at = sizes; *at; at++) {
+		struct operand operand = { .kind = OPERAND_VALUE,
+					   .is_signed = *at == '-',
+					   .is_float = *at == 'f' };
+
+		at += operand.is_signed || operand.is_float;
+		operand.size = *at - '0';
+		operands[count++] = operand;
+	}
+	return (struct note_arguments){ operands, count, 8 };
+}
+
+// Among the built-in declarations, unless there is a list.
 static char *choose(const signature_list *own, const char *provider, const char *name,
 		    const char *sizes)
 {
-	struct usdt_site site = { .provider = provider,
-				  .name = name,
-				  .operand_count = strlen(sizes) };
-	struct operand operands[USDT_OPERANDS_MAX] = { 0 };
+	const struct usdt_site site = { .provider = provider, .name = name };
+	const struct note_arguments note = note_of(sizes);
+	const struct signature *found =
+		signature_find(own ?: signature_builtins(provider), &site, &note);
 
-	for (size_t i = 0; sizes[i]; i++)
-		operands[i].size = sizes[i] - '0';
-
-	const struct signature *found = signature_find(own, &site, operands, 8);
 	return found ? signature_describe(found) : xstrdup("none");
+}
+
+Test(signature, agrees_with_the_note_or_not)
+{
+	static const struct {
+		const char *declarations, *sizes;
+		bool in_a_file, when_inline;
+	} cases[] = {
+		{ "int, char *", "-48", true, true }, { "int", "-48", false, true },
+		{ "char *", "-4", false, false },     { "char s[n], int n", "4-4", false, false },
+		{ "void *", "4", false, true },	      { "void *", "f8", false, false },
+		{ "int", "8", false, true },	      { "int", "-8", true, true },
+		{ "long", "1", true, true },	      { "int", "f4", false, true },
+		{ "double", "f8", true, true },	      { "double", "8", true, true },
+		{ "double", "-8", false, true },      { "double", "-4", false, false },
+		{ "float", "2", false, false },	      { "Unknown u", "f8", true, true },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		const struct note_arguments note = note_of(cases[i].sizes);
+		struct signature signature;
+		struct problem why;
+
+		cr_assert(!signature_parse(&signature, cases[i].declarations, &why));
+		cr_expect_eq(signature_agrees(&signature, &note, &why), cases[i].when_inline,
+			     "case %zu", i);
+		signature.file = "x.d";
+		cr_expect_eq(signature_agrees(&signature, &note, &why), cases[i].in_a_file,
+			     "case %zu", i);
+		signature_free(&signature);
+	}
 }
 
 Test(builtin, applies_where_the_note_agrees)
@@ -232,7 +319,7 @@ Test(builtin, applies_where_the_note_agrees)
 	expect_text(choose(NULL, "libc", "memory_malloc_retry", "8"), "unsigned long size");
 }
 
-Test(builtin, gives_way_to_the_users_but_keeps_its_companion)
+Test(builtin, keeps_its_companion_beside_the_users_declarations)
 {
 	static const char source[] =
 		"provider python { probe function__entry(int a); probe function__entry(int a, int b); };";
@@ -242,7 +329,7 @@ Test(builtin, gives_way_to_the_users_but_keeps_its_companion)
 
 	cr_assert(!signature_parse_providers(&own, "x.d", source, strlen(source), &problem));
 	expect_text(choose(&own, "python", "function__entry", "44"), "int a, int b");
-	expect_text(choose(&own, "python", "function__entry", "884"), "int a");
+	expect_text(choose(&own, "python", "function__entry", "884"), "none");
 	cr_expect_str_eq(signature_companion(&own, &site), "line");
 	signature_list_free(&own);
 }
