@@ -98,28 +98,37 @@ static int attach_beside(struct hook *hook)
 }
 
 // A link never replaces a program, and ends with our process however that ends.
-static bool link_to_device(struct hook *hook, enum attach_mode mode)
+// Returns 0, the errno of the kernel's refusal, or -1 after saying why it did not try.
+static int link_to_device(struct hook *hook, enum attach_mode mode)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options,
 		    .flags = mode == MODE_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+	int error;
 
+	if (offloads_save(&hook->offloads, &hook->device, mode == MODE_GENERIC))
+		return -1;
 	hook->mode = mode;
 	hook->links[0] = bpf_link_create(program_fd(hook, "xdpprobe"), hook->device.ifindex,
 					 BPF_XDP, &options);
-	return hook->links[0] >= 0;
+	error = hook->links[0] < 0 ? errno : 0;
+	offloads_keep_changed(&hook->offloads);
+	return error && offloads_restore(&hook->offloads) ? -1 : error;
 }
 
 static int attach_own(struct hook *hook, enum attach_mode mode)
 {
 	const char *name = hook->device.name;
+	int error = link_to_device(hook, mode == MODE_ANY ? MODE_NATIVE : mode);
 
-	if ((mode != MODE_GENERIC && link_to_device(hook, MODE_NATIVE)) ||
-	    (mode != MODE_NATIVE && link_to_device(hook, MODE_GENERIC)))
-		return 0;
-	if (errno == EBUSY || errno == EEXIST)
+	if (error > 0 && mode == MODE_ANY)
+		error = link_to_device(hook, MODE_GENERIC);
+	if (error <= 0)
+		return error;
+	if (error == EBUSY || error == EEXIST)
 		return diag_fail("another XDP program has taken %s, or the bond that it is part of;"
 				 " run again on the device that has the program",
 				 name);
+	errno = error;
 	return diag_fail("cannot attach XDP to %s: %m; %s", name,
 			 mode == MODE_NATIVE ? "try --mode generic"
 					     : "check the device with 'ip link'");
@@ -277,6 +286,7 @@ struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *contex
 int hook_close(struct hook *hook)
 {
 	const char *name = hook->device.name;
+	int status;
 
 	if (hook->guarded) {
 		stop_request();
@@ -285,12 +295,13 @@ int hook_close(struct hook *hook)
 	stop_share_flag(NULL);
 	for (size_t i = 0; i < LENGTH(hook->links); i++)
 		close_pointee(&hook->links[i]);
+	status = offloads_restore(&hook->offloads);
 	close_pointee(&hook->watched_fd);
 	bpf_object__close(hook->object);
 	free(hook->watched_function);
 	free(hook->cpu_tallies);
 	if (!hook->broken)
-		return 0;
+		return status;
 	if (!device_exists(&hook->device))
 		return diag_fail("%s has vanished: it was deleted or left this network namespace;"
 				 " what came before is in the output",

@@ -5,6 +5,7 @@
 #include "xdp/command.h"
 #include "xdp/device.h"
 #include "xdp/filter.h"
+#include "xdp/offloads.h"
 
 #include <pthread.h>
 
@@ -19,6 +20,7 @@ struct hook {
 	char *watched_function; // NULL when the XDP program is ours
 	int watched_fd, links[2];
 	enum attach_mode mode;
+	struct offloads offloads;
 	pthread_t guard;
 	bool guarded, broken;
 };
@@ -36,5 +38,5 @@ struct xdp_tally hook_tally(struct hook *hook);
 // Requests a stop, and returns the tally once packets in flight on other CPUs are accounted for.
 // `collect` takes in what has arrived, and returns how many packets have since the start.
 struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *context), void *context);
-// Returns -1 if the device or the program on it went away.
+// Returns -1 if the device or the program on it went away, or an offload stays off.
 int hook_close(struct hook *hook);
