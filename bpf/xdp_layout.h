@@ -5,10 +5,13 @@
 
 enum {
 	XDP_ACTIONS = 5,	 // XDP_ABORTED to XDP_REDIRECT
-	XDP_NO_VERDICT = 0xffff, // no other program judged the packet, or not yet
+	XDP_NO_VERDICT = 0xff,	 // no other program judged the packet, or not yet
 	XDP_STAGE_MAX = 65535,	 // the most that bpf_xdp_load_bytes copies
 	XDP_SNAPLEN_MAX = 65500, // a perf sample's size, with its headers, has 16 bits
 };
+
+// Which of a watched program's ends a packet is captured at; settings may have both.
+enum xdp_point { XDP_AT_ENTRY = 1, XDP_AT_EXIT = 2, XDP_AT_BOTH = 3 };
 
 enum xdp_job { XDP_JOB_RING, XDP_JOB_PERF, XDP_JOB_COUNT_PER_CPU, XDP_JOB_COUNT_SHARED };
 
@@ -20,8 +23,10 @@ struct xdp_settings {
 	__u32 action;
 	__u32 snaplen;
 	__u32 filtering;
-	__u32 filter_reach; // the filter reads nothing past this many bytes
-	__u32 wall_clock;   // times are CLOCK_TAI instead of CLOCK_MONOTONIC
+	__u32 filter_reach;    // the filter reads nothing past this many bytes
+	__u32 wall_clock;      // times are CLOCK_TAI instead of CLOCK_MONOTONIC
+	__u32 points;	       // an xdp_point
+	__u32 hidden_verdicts; // a bit for each xdp_action that counts as filtered
 };
 
 struct xdp_control {
@@ -38,23 +43,33 @@ struct xdp_tally {
 	} actions[XDP_ACTIONS];
 };
 
-// The captured bytes follow. When watching through the perf transport, a packet's record has
-// XDP_NO_VERDICT, and the next record of that CPU is a bare one with the verdict.
+// The captured bytes follow. With XDP_AT_BOTH, a record for the exit follows that for the entry:
+// in the ring, within the same sample, at xdp_exit_offset.
+// When watching through the perf transport, the entry's record has XDP_NO_VERDICT, and the next
+// record of that CPU has the verdict. Without XDP_AT_EXIT, that one is bare.
 struct xdp_record {
 	__u64 time_ns;
 	__u32 length;
 	__u16 captured;
-	__u16 verdict;
+	__u8 verdict;
+	__u8 point; // 0 unless the run captures at the exit
 };
+
+// From the start of the entry's bytes.
+static inline __u64 xdp_exit_offset(const struct xdp_record *entry)
+{
+	return (entry->captured + 7ULL) & ~7ULL;
+}
 
 // A CPU's copy of the packet in hand. XDP programs do not nest, so nothing else writes it.
 struct xdp_stage {
 	__u32 size;	  // of `bytes`
 	__u32 zero;	  // a value that the verifier does not know
 	__u32 memory[16]; // the filter's variables
-	__u64 awaits_verdict;
+	__u64 progress;	  // an entry_result, from a watched program's entry to its exit
 	struct xdp_record record;
-	__u8 bytes[XDP_STAGE_MAX + sizeof(__u32)]; // a word can be read at any offset
+	// The entry's bytes, then room for the exit's record and bytes.
+	__u8 bytes[2 * (XDP_STAGE_MAX + sizeof(struct xdp_record) + 1)];
 };
 
 // The programs call a helper of this number with their stage; the loader puts the filter there.

@@ -38,8 +38,10 @@ int xdpprobe(struct xdp_md *packet)
 	if (settings.filtering)
 		judgement = judge(
 			&state, stage_packet(packet, state.stage, length, filter_window()), length);
-	if (judgement == UNDECIDED)
+	if (judgement == UNDECIDED) {
+		count_undecided(&state);
 		return XDP_PASS;
+	}
 	if (judgement == DIFFERS) {
 		// Under an action the filter chooses the verdict, not what is counted.
 		if (settings.action == XDP_PASS)

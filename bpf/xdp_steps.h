@@ -98,8 +98,8 @@ static __always_inline __u64 filter_window(void)
 
 enum judgement { MATCHES, DIFFERS, UNDECIDED };
 
-// Runs the filter on `size` staged bytes. A packet is lost if the filter needs bytes that it has
-// but that could not be staged, or loops too often.
+// Runs the filter on `size` staged bytes. A packet is undecided if the filter needs bytes that it
+// has but that could not be staged, or loops too often.
 static __always_inline enum judgement judge(const struct state *state, __u32 size, __u32 length)
 {
 	long result;
@@ -112,9 +112,13 @@ static __always_inline enum judgement judge(const struct state *state, __u32 siz
 	if (result == XDP_FILTER_REJECT || (result == XDP_FILTER_OUT_OF_BYTES &&
 					    (size >= length || size >= settings.filter_reach)))
 		return DIFFERS;
+	return UNDECIDED;
+}
+
+static __always_inline void count_undecided(const struct state *state)
+{
 	add(&state->tally->lost, 1);
 	add(&state->tally->undecided, 1);
-	return UNDECIDED;
 }
 
 static __always_inline struct xdp_record new_record(__u32 length, __u16 captured)

@@ -232,6 +232,8 @@ _xdpprobe_word() {
 		_usdtprobe_offer < <(sed -n 's/^ *\([^:]*\):.*/\1/p' /proc/net/dev)
 		;;
 	--write | --output) _usdtprobe_offer_names -f ;;
+	--verdict) _usdtprobe_offer_words "${current%"${current##*,}"}"{aborted,drop,pass,tx,redirect} ;;
+	--at) _usdtprobe_offer_words entry exit both ;;
 	--transport) _usdtprobe_offer_words ring perf ;;
 	--action) _usdtprobe_offer_words pass drop tx aborted ;;
 	--map) _usdtprobe_offer_words percpu shared ;;
@@ -272,7 +274,7 @@ _usdtprobe() {
 
 _xdpprobe() {
 	_usdtprobe_complete xdpprobe \
-		-n,--count= -s,--snaplen= -x,--hex -w,--write= --transport= -B,--buffer= \
+		-n,--count= -s,--snaplen= -x,--hex -w,--write= --verdict= --at= --transport= -B,--buffer= \
 		-i,--interval= --action= --map= --per-cpu \
 		--dev= -d,--duration= --format= -o,--output= --mode=
 }

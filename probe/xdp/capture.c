@@ -11,7 +11,13 @@ enum {
 	BLOCK_PACKET = 6,
 	BYTE_ORDER_MARK = 0x1a2b3c4d
 };
-enum { OPTION_VERDICT = 7, OPTION_TIME_RESOLUTION = 9, VERDICT_OF_XDP = 2 };
+enum {
+	OPTION_NAME = 2,
+	OPTION_PACKET_ID = 5,
+	OPTION_VERDICT = 7,
+	OPTION_TIME_RESOLUTION = 9,
+	VERDICT_OF_XDP = 2
+};
 
 static void begin_pcap(struct sink *sink, uint32_t snaplen)
 {
@@ -24,7 +30,41 @@ static void begin_pcap(struct sink *sink, uint32_t snaplen)
 	sink_bytes(sink, &header, sizeof header);
 }
 
-static void begin_pcapng(struct sink *sink, uint32_t snaplen)
+static void put_option(struct sink *sink, uint16_t code, const void *value, uint16_t size)
+{
+	sink_bytes(sink, (uint16_t[]){ code, size }, 2 * sizeof code);
+	sink_bytes(sink, value, size);
+	sink_bytes(sink, "\0\0\0", -size & 3);
+}
+
+// Ends the options of the block that starts at this offset, and gives it its size at both ends.
+static void end_block(struct sink *sink, size_t offset)
+{
+	uint32_t ending[2] = { 0, sink->cursor - sink->start - offset + sizeof ending };
+
+	memcpy(sink->start + offset + sizeof(uint32_t), &ending[1], sizeof ending[1]);
+	sink_bytes(sink, ending, sizeof ending);
+}
+
+static void put_interface(struct sink *sink, uint32_t snaplen, const char *name)
+{
+	size_t offset = sink->cursor - sink->start;
+	struct {
+		uint32_t type, size;
+		uint16_t link_type, reserved;
+		uint32_t snaplen;
+	} header = { .type = BLOCK_INTERFACE, .link_type = LINKTYPE_ETHERNET, .snaplen = snaplen };
+	uint8_t decimals = 9;
+
+	sink_bytes(sink, &header, sizeof header);
+	put_option(sink, OPTION_TIME_RESOLUTION, &decimals, sizeof decimals);
+	if (name)
+		put_option(sink, OPTION_NAME, name, strlen(name));
+	end_block(sink, offset);
+}
+
+// Where the exit is captured, the entry and the exit are an interface each.
+static void begin_pcapng(struct sink *sink, uint32_t snaplen, bool with_exit)
 {
 	struct {
 		uint32_t type, size, byte_order;
@@ -33,30 +73,17 @@ static void begin_pcapng(struct sink *sink, uint32_t snaplen)
 		uint32_t size_again;
 	} section = { BLOCK_SECTION, sizeof section, BYTE_ORDER_MARK, 1, 0,
 		      { -1, -1 },    sizeof section };
-	struct {
-		uint32_t type, size;
-		uint16_t link_type, reserved;
-		uint32_t snaplen;
-		uint16_t option, option_size;
-		uint8_t decimals, padding[3];
-		uint32_t end_of_options, size_again;
-	} interface = { .type = BLOCK_INTERFACE,
-			.size = sizeof interface,
-			.link_type = LINKTYPE_ETHERNET,
-			.snaplen = snaplen,
-			.option = OPTION_TIME_RESOLUTION,
-			.option_size = 1,
-			.decimals = 9,
-			.size_again = sizeof interface };
 
 	sink_bytes(sink, &section, sizeof section);
-	sink_bytes(sink, &interface, sizeof interface);
+	put_interface(sink, snaplen, with_exit ? point_name(XDP_AT_ENTRY) : NULL);
+	if (with_exit)
+		put_interface(sink, snaplen, point_name(XDP_AT_EXIT));
 }
 
-void capture_begin(struct sink *sink, uint32_t snaplen, bool with_verdicts)
+void capture_begin(struct sink *sink, uint32_t snaplen, bool with_verdicts, bool with_exit)
 {
 	if (with_verdicts)
-		begin_pcapng(sink, snaplen);
+		begin_pcapng(sink, snaplen, with_exit);
 	else
 		begin_pcap(sink, snaplen);
 	// On its own, so that a full disk leaves a file that can be read.
@@ -74,37 +101,33 @@ static void put_pcap(struct sink *sink, const struct xdp_record *record, const u
 }
 
 static void put_pcapng(struct sink *sink, const struct xdp_record *record, const uint8_t *bytes,
-		       uint64_t time_ns)
+		       uint64_t time_ns, uint64_t id)
 {
+	size_t offset = sink->cursor - sink->start;
 	struct {
-		uint16_t option, option_size;
 		uint8_t judge;
-		uint64_t verdict;
-		uint8_t padding[3];
-		uint32_t end_of_options, size_again;
-	} __attribute__((packed)) trailer = { .option = OPTION_VERDICT,
-					      .option_size = 9,
-					      .judge = VERDICT_OF_XDP,
-					      .verdict = record->verdict };
+		uint64_t action;
+	} __attribute__((packed)) verdict = { VERDICT_OF_XDP, record->verdict };
 	struct {
 		uint32_t type, size, interface, time_high, time_low, captured, length;
-	} header = { BLOCK_PACKET, 0, 0, time_ns >> 32, time_ns, record->captured, record->length };
-	size_t padding = -record->captured & 3;
+	} header = { BLOCK_PACKET,  0,	     record->point == XDP_AT_EXIT,
+		     time_ns >> 32, time_ns, record->captured,
+		     record->length };
 
-	header.size = sizeof header + record->captured + padding + sizeof trailer;
-	trailer.size_again = header.size;
 	sink_bytes(sink, &header, sizeof header);
 	sink_bytes(sink, bytes, record->captured);
-	sink_bytes(sink, "\0\0\0", padding);
-	sink_bytes(sink, &trailer, sizeof trailer);
+	sink_bytes(sink, "\0\0\0", -record->captured & 3);
+	put_option(sink, OPTION_VERDICT, &verdict, sizeof verdict);
+	if (record->point)
+		put_option(sink, OPTION_PACKET_ID, &id, sizeof id);
+	end_block(sink, offset);
 }
 
 void capture_packet(struct sink *sink, const struct xdp_record *record, const uint8_t *bytes,
-		    uint64_t time_ns)
+		    uint64_t time_ns, uint64_t id)
 {
 	if (record->verdict == XDP_NO_VERDICT)
 		put_pcap(sink, record, bytes, time_ns);
 	else
-		put_pcapng(sink, record, bytes, time_ns);
-	sink_end_record(sink);
+		put_pcapng(sink, record, bytes, time_ns, id);
 }

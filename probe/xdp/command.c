@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/options.h"
 
+#include <ctype.h>
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +16,8 @@ enum {
 	OPTION_FORMAT,
 	OPTION_MODE,
 	OPTION_TRANSPORT,
+	OPTION_VERDICT,
+	OPTION_AT,
 	OPTION_ACTION,
 	OPTION_MAP,
 	OPTION_PER_CPU,
@@ -26,6 +29,8 @@ static const struct option_spec options[] = {
 	{ 's', "snaplen", "BYTES", "capture this much of a packet (256; with -x or -w, all)" },
 	{ 'x', "hex", NULL, "add the packet's bytes" },
 	{ 'w', "write", "FILE", "write a capture for tcpdump or Wireshark; - is stdout" },
+	{ OPTION_VERDICT, "verdict", "V,...", "only these: aborted, drop, pass, tx or redirect" },
+	{ OPTION_AT, "at", "POINT", "capture at the XDP program's entry, exit or both" },
 	{ OPTION_TRANSPORT, "transport", "T", "ring, or perf: a buffer for each CPU, and no lock" },
 	{ 'B', "buffer", "MIB", "kernel buffer space (16; for more than headers, 64)" },
 	{ 0, NULL, NULL, "For stats" },
@@ -52,6 +57,7 @@ static const struct command_line command_line = {
 		"shows that program's verdicts. FILTER is tcpdump's language.\n",
 	.examples = "  xdpprobe dump --dev eth0 -n 10 tcp port 443\n"
 		    "  xdpprobe dump --dev eth0 -w dns.pcap udp port 53\n"
+		    "  xdpprobe dump --dev eth0 --verdict drop,tx --at both\n"
 		    "  xdpprobe stats --dev eth0 -i 1s --per-cpu\n",
 	.options = options,
 };
@@ -59,6 +65,7 @@ static const struct command_line command_line = {
 struct parse {
 	struct command command;
 	VEC(const char *) words;
+	uint32_t verdicts;
 	const char *option_only_for[2]; // by subcommand
 };
 
@@ -75,6 +82,23 @@ static void note_subcommand_of(struct parse *parse, int id)
 
 #define CHOICE(option, value, ...) \
 	options_choice(option, value, (const char *const[]){ __VA_ARGS__, NULL })
+
+// A bit for each xdp_action in the list. XDP_DROP, as the output spells it, is drop too.
+static uint32_t parse_verdicts(const char *list)
+{
+	char *copy = xstrdup(list), *rest = copy;
+	uint32_t verdicts = 0;
+
+	for (char *at = copy; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	for (const char *word; (word = strsep(&rest, ","));) {
+		word += strncmp(word, "xdp_", 4) == 0 ? 4 : 0;
+		verdicts |= 1U << CHOICE("--verdict", word, "aborted", "drop", "pass", "tx",
+					 "redirect");
+	}
+	free(copy);
+	return verdicts;
+}
 
 static void take_option(void *context, int id, const char *value)
 {
@@ -97,6 +121,13 @@ static void take_option(void *context, int id, const char *value)
 		break;
 	case 'w':
 		command->capture_path = value;
+		break;
+	case OPTION_VERDICT:
+		parse->verdicts |= parse_verdicts(value);
+		command->hidden_verdicts = ~parse->verdicts;
+		break;
+	case OPTION_AT:
+		command->points = XDP_AT_ENTRY + CHOICE("--at", value, "entry", "exit", "both");
 		break;
 	case OPTION_TRANSPORT:
 		command->transport = CHOICE("--transport", value, "ring", "perf");
@@ -186,9 +217,10 @@ static void complete_stats(struct command *command)
 
 struct command command_parse(int argc, char **argv)
 {
-	struct parse parse = {
-		.command = { .mode = MODE_ANY, .transport = TRANSPORT_ANY, .action = XDP_PASS }
-	};
+	struct parse parse = { .command = { .mode = MODE_ANY,
+					    .transport = TRANSPORT_ANY,
+					    .action = XDP_PASS,
+					    .points = XDP_AT_ENTRY } };
 	struct command *command = &parse.command;
 	char **rest = options_parse(&command_line, argc, argv, take_option, &parse);
 	const char *misplaced;

@@ -25,6 +25,8 @@ struct command {
 	bool hex;
 	const char *capture_path;
 	enum transport transport;
+	uint32_t points;	  // an xdp_point
+	uint32_t hidden_verdicts; // a bit for each xdp_action
 
 	uint64_t interval_ns; // 0 for one report, at the end
 	uint32_t action;      // an xdp_action

@@ -28,25 +28,40 @@ static void take_packet(void *context, const struct xdp_record *record, const ui
 {
 	struct dump *dump = context;
 	const struct command *command = dump->command;
+	// An entry that is marked as such has its exit behind it, and the two are one packet.
+	bool is_whole = record->point != XDP_AT_ENTRY;
+	uint64_t number = dump->received + 1;
 
+	dump->received += is_whole;
 	// CPUs that race for the last packet of -n can each submit one.
-	if (++dump->received > command->limit && command->limit)
+	if (number > command->limit && command->limit)
 		return;
-	if (dump->received == command->limit)
-		stop_request();
 	dump->cut_short += record->captured < MIN(record->length, command->snaplen);
 	if (command->capture_path)
-		capture_packet(&dump->sink, record, bytes, record->time_ns - dump->tai_offset_ns);
+		capture_packet(&dump->sink, record, bytes, record->time_ns - dump->tai_offset_ns,
+			       number);
 	else if (command->format == FORMAT_JSON)
 		print_json(&dump->sink, record, bytes, command->hex);
 	else
 		print_text(&dump->sink, record, bytes, command->hex);
+	if (!is_whole)
+		return;
+	sink_end_record(&dump->sink);
+	if (number == command->limit)
+		stop_request();
 }
 
-static void take_ring_record(void *context, const void *record, size_t size)
+static void take_ring_record(void *context, const void *sample, size_t size)
 {
+	const struct xdp_record *record = sample;
+	const uint8_t *bytes = (const uint8_t *)(record + 1);
+
 	(void)size;
-	take_packet(context, record, (const uint8_t *)record + sizeof(struct xdp_record));
+	take_packet(context, record, bytes);
+	if (record->point == XDP_AT_ENTRY) {
+		record = (const void *)(bytes + xdp_exit_offset(record));
+		take_packet(context, record, (const uint8_t *)(record + 1));
+	}
 }
 
 // BPF can read TAI but not UTC. They differ by whole seconds, whatever is done to the clock.
@@ -90,17 +105,21 @@ static int open_transport(struct dump *dump, const struct device *device,
 					 .action = XDP_PASS,
 					 .limit = command->limit,
 					 .snaplen = command->snaplen,
-					 .wall_clock = command->capture_path != NULL };
+					 .wall_clock = command->capture_path != NULL,
+					 .points = command->points,
+					 .hidden_verdicts = command->hidden_verdicts };
+	size_t record_size = sizeof(struct xdp_record) + roundup(command->snaplen, 8);
 	struct hook *hook = &dump->hook;
 
 	if (hook_open(hook, device, filter, settings, ring_size, command->mode))
 		return -1;
 	dump->ring = ring_open(hook_map_fd(hook, "ring"), ring_size,
-			       sizeof(struct xdp_record) + command->snaplen,
+			       command->points == XDP_AT_BOTH ? 2 * record_size : record_size,
 			       &hook->control->reader_asleep);
 	if (dump->ring && perf)
 		dump->perf = perf_open(hook_map_fd(hook, "perf_buffers"), hook->cpu_count,
-				       power_of_two_from(cpu_share), device->program_id);
+				       power_of_two_from(cpu_share),
+				       device->program_id && command->points & XDP_AT_ENTRY);
 	return dump->ring && (dump->perf || !perf) ? 0 : -1;
 }
 
@@ -154,13 +173,18 @@ int run_dump(const struct command *command, const struct device *device,
 	bool started;
 	int status = -1;
 
+	if (!device->program_id && (command->hidden_verdicts || command->points & XDP_AT_EXIT))
+		return diag_fail(
+			"%s has no XDP program, so nothing judges or changes its packets; leave out %s",
+			device->name, command->hidden_verdicts ? "--verdict" : "--at");
 	if (sink_open(&dump.sink, path))
 		return -1;
 	started = open_transport(&dump, device, filter) == 0;
 	if (started) {
 		sink_start(&dump.sink);
 		if (command->capture_path)
-			capture_begin(&dump.sink, command->snaplen, device->program_id);
+			capture_begin(&dump.sink, command->snaplen, device->program_id,
+				      command->points & XDP_AT_EXIT);
 		totals = receive(&dump);
 		status = close_output(&dump, &totals);
 	} else {

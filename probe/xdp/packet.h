@@ -5,8 +5,14 @@
 
 #include <stdint.h>
 
-// `bytes` holds record->captured bytes.
+// `bytes` holds record->captured bytes. With XDP_AT_BOTH a packet comes twice in a row, its entry
+// first.
 typedef void packet_handler(void *context, const struct xdp_record *record, const uint8_t *bytes);
+
+static inline const char *point_name(enum xdp_point point)
+{
+	return point == XDP_AT_ENTRY ? "entry" : "exit";
+}
 
 static inline const char *action_name(unsigned action)
 {

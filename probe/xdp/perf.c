@@ -28,6 +28,8 @@ struct lane {
 	// The next whole packet, if any
 	struct xdp_record record;
 	uint64_t bytes_at, end;
+	struct xdp_record exit; // its second record, if `point` is set
+	uint64_t exit_bytes_at;
 };
 
 struct perf {
@@ -99,8 +101,8 @@ static const void *view(struct perf *perf, const struct lane *lane, uint64_t at,
 	return perf->unwrapped;
 }
 
-// Passes over the kernel's notes of loss, and packets whose verdict found no room: the BPF program
-// has counted both.
+// Passes over the kernel's notes of loss, and packets whose verdict is hidden or found no room: the
+// BPF program has counted them all.
 static bool find_packet(struct perf *perf, struct lane *lane)
 {
 	for (uint64_t at = lane->tail; at != lane->head;) {
@@ -110,14 +112,17 @@ static bool find_packet(struct perf *perf, struct lane *lane)
 		at += sample->header.size;
 		if (sample->header.type != PERF_RECORD_SAMPLE)
 			continue;
-		if (sample->record.verdict == XDP_NO_VERDICT) {
+		if (perf->paired && sample->record.verdict != XDP_NO_VERDICT) {
+			lane->record.verdict = sample->record.verdict;
+			lane->exit = sample->record;
+			lane->exit_bytes_at = start + sizeof *sample;
+		} else {
 			lane->record = sample->record;
 			lane->bytes_at = start + sizeof *sample;
 			lane->tail = start;
 			if (perf->paired)
 				continue;
 		}
-		lane->record.verdict = sample->record.verdict;
 		lane->end = at;
 		return true;
 	}
@@ -149,7 +154,11 @@ void perf_drain(struct perf *perf, packet_handler *handler, void *context)
 		lane->due = __atomic_load_n(&lane->page->data_head, __ATOMIC_ACQUIRE);
 	perf->fullest = 0;
 	vec_each(lane, &perf->lanes) {
+		uint64_t seen = lane->head;
+
 		lane->head = __atomic_load_n(&lane->page->data_head, __ATOMIC_ACQUIRE);
+		perf->fullest =
+			MAX(perf->fullest, lane->head - seen); // what is passed over fills it too
 		if (!find_packet(perf, lane))
 			continue;
 		perf->fullest = MAX(perf->fullest, lane->head - lane->tail);
@@ -162,6 +171,9 @@ void perf_drain(struct perf *perf, packet_handler *handler, void *context)
 
 		handler(context, &lane->record,
 			view(perf, lane, lane->bytes_at, lane->record.captured));
+		if (lane->exit.point)
+			handler(context, &lane->exit,
+				view(perf, lane, lane->exit_bytes_at, lane->exit.captured));
 		owing -= lane->tail < lane->due;
 		lane->tail = lane->end;
 		if (lane->tail - lane->published >= PUBLISH_BYTES)

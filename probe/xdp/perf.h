@@ -8,7 +8,7 @@
 
 struct perf;
 
-// `size` is each buffer's, a power of two. With `paired`, a verdict follows each packet.
+// `size` is each buffer's, a power of two. With `paired`, a verdict's record follows each packet.
 // Returns NULL after saying why not.
 struct perf *perf_open(int map_fd, int cpu_count, size_t size, bool paired);
 // Hands over at least the packets that were there at the call.

@@ -1,4 +1,4 @@
-// A packet as one record of text or JSON. With `hex`, its captured bytes too.
+// A packet as text or JSON. With `hex`, its captured bytes too.
 #pragma once
 
 #include "common/sink.h"

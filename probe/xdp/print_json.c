@@ -88,6 +88,8 @@ void print_json(struct sink *sink, const struct xdp_record *record, const uint8_
 	out = number(out, "len", record->length);
 	if (record->verdict != XDP_NO_VERDICT)
 		out = string(out, "action", stpcpy, action_name(record->verdict));
+	if (record->point)
+		out = string(out, "at", stpcpy, point_name(record->point));
 	out = put_link(out, &headers);
 	if (headers.network == LAYER_ARP)
 		out = put_arp(out, &headers);
@@ -102,5 +104,4 @@ void print_json(struct sink *sink, const struct xdp_record *record, const uint8_
 	if (hex)
 		out = string(out, "hex", spell_hex, bytes, record->captured);
 	sink->cursor = text_literal(out, "}\n");
-	sink_end_record(sink);
 }

@@ -127,6 +127,8 @@ void print_text(struct sink *sink, const struct xdp_record *record, const uint8_
 	out = put_length(text_seconds(out, record->time_ns), record->length);
 	if (record->verdict != XDP_NO_VERDICT)
 		out = stpcpy(text_literal(out, " "), action_name(record->verdict));
+	if (record->point)
+		out = stpcpy(text_literal(out, " "), point_name(record->point));
 	if (headers.source_mac)
 		out = put_link(out, &headers);
 	if (headers.network == LAYER_ARP)
@@ -140,5 +142,4 @@ void print_text(struct sink *sink, const struct xdp_record *record, const uint8_
 		out = text_literal(
 			spell_layer(text_literal(out, " [truncated "), headers.truncated), "]");
 	sink->cursor = put_rows(text_literal(out, "\n"), bytes, shown);
-	sink_end_record(sink);
 }

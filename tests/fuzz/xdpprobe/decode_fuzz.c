@@ -12,7 +12,7 @@ typedef void printer(struct sink *, const struct xdp_record *, const uint8_t *, 
 static void check_output(printer *print, const struct xdp_record *record, const uint8_t *bytes,
 			 bool hex, size_t expected_lines)
 {
-	struct sink sink = { .fd = -1, .replaces = true };
+	struct sink sink = { .fd = -1 };
 	size_t lines = 0;
 
 	print(&sink, record, bytes, hex);
@@ -23,12 +23,13 @@ static void check_output(printer *print, const struct xdp_record *record, const 
 	}
 	assert(lines == expected_lines);
 	free(sink.start);
-	vec_free(&sink.record_ends);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct xdp_record record = { .time_ns = UINT64_MAX, .verdict = XDP_ACTIONS - 1 };
+	struct xdp_record record = { .time_ns = UINT64_MAX,
+				     .verdict = XDP_ACTIONS - 1,
+				     .point = XDP_AT_ENTRY };
 	struct headers headers;
 
 	if (size < 2 || size - 2 > XDP_SNAPLEN_MAX)

@@ -128,6 +128,8 @@ def test_each_option_is_known_to_take_a_value_or_not(shell, build, tool):
     ("usdtprobe count tracepoint:raw_syscalls:sys_en", "tracepoint:raw_syscalls:sys_enter"),
     ("xdpprobe du", "dump"),
     ("xdpprobe stats --action dr", "drop"),
+    ("xdpprobe dump --verdict drop,red", "drop,redirect"),
+    ("xdpprobe dump --at ex", "exit"),
     ("xdpprobe stats --dev lo", "lo"),
     ("kfootprint -- xdppr", "xdpprobe"),
     ("kfootprint di", "diff"),

@@ -1,5 +1,5 @@
 # XDP programs for xdpprobe to find on a device, with and without BTF.
-xdpprobe_FIXTURES += $(BUILD)/tests/xdpprobe/resident.bpf.o $(BUILD)/tests/xdpprobe/bare.bpf.o
+xdpprobe_FIXTURES += $(patsubst %,$(BUILD)/tests/xdpprobe/%.bpf.o,resident resize bare)
 
 $(BUILD)/tests/xdpprobe/bare.bpf.o: BPF_CFLAGS += -g0
 $(BUILD)/tests/xdpprobe/%.bpf.o: tests/integration/xdpprobe/bpf/%.bpf.c | packages-present

@@ -75,12 +75,53 @@ def test_output_that_cannot_be_opened(lab):
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("words", ["dump -w", "dump -o", "stats -o", "stats --format prometheus -o"])
+def test_a_refused_run_leaves_its_output_alone(lab, words):
+    lab.install("bare")
+    old, new = lab.folder / "old", lab.folder / "new"
+    old.write_text("precious")
+    old.chmod(0o664)
+    for path in old, new:
+        assert "no BTF" in lab.refusal(1, *words.split(), path)
+    assert (old.read_text(), old.stat().st_mode & 0o777) == ("precious", 0o664) and not new.exists()
+
+
+@pytest.mark.host
+def test_a_run_with_no_packets_empties_its_output(lab):
+    old = lab.folder / "old"
+    old.write_text("stale")
+    lab.observe([], "dump", "-o", old)
+    assert old.read_text() == ""
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("words", ["dump -w", "dump -o", "stats --format prometheus -o"])
+def test_a_log_behind_stdout_is_appended_to(lab, words):
+    log = lab.folder / "log"
+    log.write_text("precious")
+    log.chmod(0o664)
+    with log.open("ab") as file:
+        lab.observe([datagram()], *words.split(), "/dev/stdout", stdout=file)
+    assert log.read_bytes().startswith(b"precious") and log.stat().st_size > 64
+    assert log.stat().st_mode & 0o777 == 0o664
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("option, value", [("--verdict", "drop"), ("--at", "exit")])
+def test_verdicts_and_exits_need_a_program(lab, option, value):
+    assert f"no XDP program, so nothing judges or changes its packets; leave out {option}" in lab.refusal(
+        1, "dump", option, value)
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("arguments, cause", [
     ("", "dump or stats"), ("sniff", "dump, stats"), ("dump -n 0", "-n takes"),
     ("dump --action drop", "--action is not an option of dump"), ("stats -x", "--hex is not"),
     ("dump --format prometheus", "is for stats"), ("dump -w - --format json", "both need stdout"),
     ("dump -w - -x", "leave out -x"), ("stats --map shared --per-cpu", "no count for each CPU"),
-    ("stats --action redirect", "pass, drop, tx, aborted"), ("dump --dev near", "twice")])
+    ("stats --action redirect", "pass, drop, tx, aborted"), ("dump --dev near", "twice"),
+    ("dump --verdict drop,", "aborted, drop, pass, tx, redirect"), ("dump --at end", "entry, exit, both"),
+    ("stats --verdict drop", "--verdict is not an option of stats")])
 def test_wrong_calls(lab, arguments, cause):
     assert cause in lab.refusal(2, *arguments.split())
 
