@@ -130,7 +130,8 @@ static void settle_odd_size(struct operand *operand, unsigned long size)
 	const char *why = size > 8 ? "it is wider than 8 bytes" : WHY_ODD_SIZE;
 
 	operand->may_be_array = true;
-	if (operand->kind != OPERAND_VALUE || operand->is_float || operand_is_constant(operand)) {
+	if (operand->kind != OPERAND_VALUE || operand->is_float || operand->base.first_byte ||
+	    operand_is_constant(operand)) {
 		operand_give_up(operand, why);
 	} else if (size == INT128_SIZE) {
 		// It could as well be half of an __int128, so only a declaration can tell.

@@ -33,10 +33,10 @@ struct operand {
 	struct operand_register base, index;
 	uint8_t scale_shift, address_size;
 	bool adds_load_bias; // the displacement holds a link-time address of this file
-	enum thread_base thread_base;
-	int64_t displacement;
 	// The size may be that of an array, whose address is then the sum; see operand_as_address.
 	bool may_be_array;
+	enum thread_base thread_base;
+	int64_t displacement;
 };
 
 static inline bool operand_is_constant(const struct operand *operand)

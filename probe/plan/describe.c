@@ -117,16 +117,15 @@ void plan_describe(const struct query *query, const struct pattern *pattern, str
 		   const struct usdt_site *site, struct source *source)
 {
 	struct operand operands[USDT_OPERANDS_MAX];
-	const struct note_arguments note = { operands, site->operand_count, file->pointer_size };
+	struct note_arguments note = { operands, site->operand_count, file->pointer_size, NULL };
 
 	usdt_site_operands(file, site, operands);
 	if (query->signatures.files.count && !query->is_raw)
 		unused_signatures_observe(&query->signatures, file, site);
+	if (!query->is_raw)
+		note.builtin = signature_find(signature_builtins(site->provider), site, &note);
 
-	const struct signature *builtin =
-		query->is_raw ? NULL
-			      : signature_find(signature_builtins(site->provider), site, &note);
-	const struct signature *used = choose_own(query, pattern, site, &note) ?: builtin;
+	const struct signature *used = choose_own(query, pattern, site, &note) ?: note.builtin;
 
 	*source = (struct source){ .provider = site->provider,
 				   .name = site->name,
@@ -143,8 +142,8 @@ void plan_describe(const struct query *query, const struct pattern *pattern, str
 		if (parameter_is_pointer(&argument->parameter))
 			argument->operand = operand_as_address(operands[i]);
 		keep_width(argument, used, site, file->pointer_size);
-		if (builtin)
-			keep_length(&argument->parameter, &builtin->parameters[i]);
+		if (note.builtin)
+			keep_length(&argument->parameter, &note.builtin->parameters[i]);
 	}
 }
 

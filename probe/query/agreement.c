@@ -9,9 +9,12 @@ bool parameter_may_cut_pointer(const struct parameter *parameter, const struct o
 	       !operand_is_constant(operand);
 }
 
-static bool holds(const struct parameter *parameter, const struct operand *operand,
-		  uint8_t pointer_size, bool is_inline)
+static bool holds(const struct parameter *parameter, const struct note_arguments *note,
+		  size_t index, bool is_inline)
 {
+	const struct operand *operand = &note->operands[index];
+	bool is_known_integer =
+		note->builtin && note->builtin->parameters[index].kind == PARAMETER_INTEGER;
 	// Probe macros pass an expression as it is, so a null pointer may be a plain 0.
 	bool is_zero = operand_is_constant(operand) && !operand->displacement;
 
@@ -25,8 +28,9 @@ static bool holds(const struct parameter *parameter, const struct operand *opera
 		return operand->is_signed ? is_inline && operand->size == parameter->size
 					  : operand->size >= sizeof(float);
 	if (parameter->kind == PARAMETER_INTEGER)
-		return is_inline || !parameter_may_cut_pointer(parameter, operand, pointer_size);
-	return operand->size >= pointer_size || operand->may_be_array || is_zero ||
+		return is_inline || is_known_integer ||
+		       !parameter_may_cut_pointer(parameter, operand, note->pointer_size);
+	return operand->size >= note->pointer_size || operand->may_be_array || is_zero ||
 	       (is_inline && parameter->kind == PARAMETER_POINTER);
 }
 
@@ -63,8 +67,7 @@ bool signature_agrees(const struct signature *signature, const struct note_argum
 		return false;
 	}
 	for (size_t i = 0; i < MIN(signature->count, note->count); i++)
-		if (!holds(&signature->parameters[i], &note->operands[i], note->pointer_size,
-			   is_inline)) {
+		if (!holds(&signature->parameters[i], note, i, is_inline)) {
 			explain(why, &signature->parameters[i], &note->operands[i]);
 			return false;
 		}

@@ -7,6 +7,8 @@ struct note_arguments {
 	const struct operand *operands;
 	size_t count;
 	uint8_t pointer_size;
+	// The built-in signature that agrees, or NULL. It can tell a size_t from a pointer.
+	const struct signature *builtin;
 };
 
 // If not, `why` receives a phrase. An inline signature is held to less than a file's, as it may

@@ -45,6 +45,8 @@ int c_skip_group(struct c_cursor *cursor)
 	return 0;
 }
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct lexer {
 	const char *at, *end;
 	unsigned line;
@@ -57,18 +59,30 @@ static bool looks_at(const struct lexer *lexer, const char *text)
 	return (size_t)(lexer->end - lexer->at) >= length && !memcmp(lexer->at, text, length);
 }
 
+// A line ends with LF, CR LF or CR. This is true at the last byte of each.
+static bool ends_line(const struct lexer *lexer)
+{
+	return *lexer->at == '\n' || (*lexer->at == '\r' && !looks_at(lexer, "\r\n"));
+}
+
+static void skip_byte(struct lexer *lexer)
+{
+	lexer->line += ends_line(lexer);
+	lexer->at++;
+}
+
 static bool skip_continuation(struct lexer *lexer)
 {
-	const char *at = lexer->at + 1;
+	struct lexer ahead = *lexer;
 
-	if (*lexer->at != '\\')
+	if (*ahead.at++ != '\\')
 		return false;
-	while (at < lexer->end && (*at == ' ' || *at == '\t' || *at == '\r'))
-		at++;
-	if (at == lexer->end || *at != '\n')
+	while (ahead.at < ahead.end && ahead.line == lexer->line &&
+	       isspace((unsigned char)*ahead.at))
+		skip_byte(&ahead);
+	if (ahead.line == lexer->line)
 		return false;
-	lexer->at = at + 1;
-	lexer->line++;
+	*lexer = ahead;
 	return true;
 }
 
@@ -77,10 +91,13 @@ static bool skip_space(struct lexer *lexer, struct c_token *token)
 {
 	for (; lexer->at < lexer->end; token->follows_space = true) {
 		if (isspace((unsigned char)*lexer->at)) {
-			token->starts_line |= *lexer->at == '\n';
-			lexer->line += *lexer->at++ == '\n';
+			token->starts_line |= ends_line(lexer);
+			skip_byte(lexer);
+		} else if (looks_at(lexer, NO_BREAK_SPACE)) {
+			lexer->at += strlen(NO_BREAK_SPACE);
 		} else if (looks_at(lexer, "//")) {
-			lexer->at = memchr(lexer->at, '\n', lexer->end - lexer->at) ?: lexer->end;
+			while (lexer->at < lexer->end && !ends_line(lexer))
+				lexer->at++;
 		} else if (looks_at(lexer, "/*")) {
 			const char *close =
 				memmem(lexer->at + 2, lexer->end - lexer->at - 2, "*/", 2);
@@ -88,7 +105,7 @@ static bool skip_space(struct lexer *lexer, struct c_token *token)
 			if (!close)
 				return false;
 			while (lexer->at < close + 2)
-				lexer->line += *lexer->at++ == '\n';
+				skip_byte(lexer);
 		} else if (!skip_continuation(lexer)) {
 			break;
 		}
@@ -98,7 +115,7 @@ static bool skip_space(struct lexer *lexer, struct c_token *token)
 
 static bool is_word_byte(unsigned char byte)
 {
-	return isalnum(byte) || byte == '_' || byte == '$';
+	return isalnum(byte) || byte == '_' || byte == '$' || !isascii(byte);
 }
 
 static enum c_token_kind scan_token(struct lexer *lexer)
@@ -107,19 +124,18 @@ static enum c_token_kind scan_token(struct lexer *lexer)
 		"##", "&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "::"
 	};
 	char first = *lexer->at++;
-	bool is_ascii = isascii(first);
 
-	if (is_word_byte(first) || !is_ascii) {
-		while (lexer->at < lexer->end &&
-		       (is_ascii ? is_word_byte(*lexer->at) : !isascii(*lexer->at)))
+	if (is_word_byte(first)) {
+		while (lexer->at < lexer->end && is_word_byte(*lexer->at) &&
+		       !looks_at(lexer, NO_BREAK_SPACE))
 			lexer->at++;
-		return !is_ascii ? C_SIGN : isdigit(first) ? C_NUMBER : C_WORD;
+		return isdigit((unsigned char)first) ? C_NUMBER : C_WORD;
 	}
 	if (first == '"' || first == '\'') {
 		// A lone apostrophe, as in the text of an #error, ends with its line.
-		while (lexer->at < lexer->end && *lexer->at != '\n' && *lexer->at++ != first)
+		while (lexer->at < lexer->end && !ends_line(lexer) && *lexer->at++ != first)
 			lexer->at += lexer->at[-1] == '\\' && lexer->at < lexer->end &&
-				     *lexer->at != '\n';
+				     !ends_line(lexer);
 		return C_QUOTED;
 	}
 	if (first == '.' && looks_at(lexer, ".."))

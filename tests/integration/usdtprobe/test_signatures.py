@@ -149,10 +149,15 @@ def test_declarations_of_other_probes_are_no_mistake(lab):
     assert run_lookalike(lab, "list", "cache:set", own="provider cache { probe drop(long n); probe absent(); };").err == ""
 
 
-@pytest.mark.parametrize("files", [{}, {"own": "provider memcached { probe command__set(int c, char *key, long n, int s, long cas); };"}],
+@pytest.mark.parametrize("files", [{}, {"own": "provider memcached { probe command__set(int c, char *key, int n, int s, long cas); };"}],
                          ids=["built-in", "own-file"])
 def test_a_memcached_key_ends_at_its_length(lab, files):
     assert run_lookalike(lab, "count", "--by", "key", "command-set", **files).counts == {"user:1": 2}
+
+
+def test_a_projects_int_holds_where_the_built_in_signature_knows_a_number(lab):
+    tracer = run_lookalike(lab, "libvirt:*", own="provider libvirt { probe rpc_socket_send_fd(void *sock, int own); };")
+    assert arguments(tracer)[0]["own"] == -1 and "own.d" not in tracer.err
 
 
 def test_built_in_signatures(lab):

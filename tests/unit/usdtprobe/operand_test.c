@@ -216,6 +216,7 @@ Test(operand, what_cannot_be_read_says_why)
 Test(operand, with_the_size_of_an_array_is_its_address)
 {
 	EXPECT(EM_X86_64, { "6@%rax -24@%rax", "u8 r10:8+0, u8 r10:8+0" },
+	       { "6@%ah", "u8 ? no integer, float or double has its size" },
 	       { "100@$table", "u8 bias+20496" },
 	       { "-16@%rax",
 		 "s8 ? it is wider than 8 bytes; if it is an array, declare it as a pointer" });

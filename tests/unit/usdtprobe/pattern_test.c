@@ -54,7 +54,7 @@ static void make_name(char *name, unsigned *seed)
 	static const char *const pieces[] = {
 		"a", "n", "x41", "tracepoint", ":",    "::",   " ",	   "\"",	  "'",
 		"*", "?", "[",	 "]",	       "!",    "\\",   "(",	   ")",		  "#",
-		"-", "_", "\n",	 "\t",	       "\x1b", "\xff", "\xc3\xa9", "\xe2\x80\xae"
+		"-", "_", "\n",	 "\t",	       "\x1b", "\xff", "\xc3\xa9", "\xe2\x80\xa8"
 	};
 
 	*name = '\0';

@@ -207,6 +207,14 @@ Test(provider, problems_name_the_line)
 		"!x.d:6: the macros expand to more than");
 }
 
+Test(provider, with_other_line_ends_spaces_and_letters)
+{
+	expect_file("// old\r#define N \\\r n\rprovider p {\r probe a(int N);\r};", "p:a(int n) ");
+	expect_file("provider\u00a0p { probe a(int\u00a0gr\u00f6\u00dfe); };",
+		    "p:a(int gr\u00f6\u00dfe) ");
+	expect_file("\r\n\r\nprobe a();", "!x.d:3:");
+}
+
 Test(provider, may_be_empty)
 {
 	expect_file("provider p { /* moved */ };", "");
@@ -256,7 +264,7 @@ static struct note_arguments note_of(const char *sizes)
 		operand.size = *at - '0';
 		operands[count++] = operand;
 	}
-	return (struct note_arguments){ operands, count, 8 };
+	return (struct note_arguments){ operands, count, 8, NULL };
 }
 
 // Among the built-in declarations, unless there is a list.
