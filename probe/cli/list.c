@@ -63,7 +63,8 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 
 		for (; end < sites->count && !compare_names(sites->items[first], sites->items[end]);
 		     end++) {
-			has_semaphore |= sites->items[end]->semaphore_offset != 0;
+			has_semaphore |= sites->items[end]->semaphore_offset ||
+					 sites->items[end]->semaphore_is_unreachable;
 			if (end > first && breadth(sites->items[end]) > breadth(shown))
 				shown = sites->items[end];
 		}
