@@ -76,6 +76,14 @@ def test_no_label_stands_twice(lab, labels):
     assert len(set(names)) == len(names) == len(labels.split(",")) + len(["probes", "stack", "le"])
 
 
+def test_a_key_named_stack_stands_beside_the_stack(lab):
+    fields = "stack=n,stack_=n+1"
+    (row,) = lab.play(["count", "--stack", "--by", fields, HIT], ("hit", 7)).rows
+    (event,) = trace_events(lab.play(["--stack", "--print", fields, HIT], ("hit", 7), form="trace"), "iI")
+    for members in row["key"], event["args"]:
+        assert "main" in members.pop("stack") and members == {"stack__": 7, "stack_": 8}
+
+
 def test_a_histogram_counts_what_lies_outside_its_bounds(lab):
     values = [-2**50, -1, 5, 2**40 - 1, 2**40, 2**41, 2**62]
     out = lab.play(["hist", "--of", "n", HIT], *[("hit", value) for value in values], form="prometheus").out
