@@ -3,27 +3,47 @@
 
 #include <linux/types.h>
 
-enum { PIDS_MAX = 1 << 22 };
+enum { PID_BITS = 22, PIDS_MAX = 1 << PID_BITS };
 
 enum scope {
 	SCOPE_EVERYONE,
-	SCOPE_PIDS,	 // the members, each with links of its own
-	SCOPE_MANY_PIDS, // the members, under links for everyone
-	SCOPE_TREE,	 // the members and whatever they fork
+	SCOPE_PIDS, // the members
+	SCOPE_TREE, // the members and whatever they fork
 	SCOPE_CGROUP,
 };
 
+// Sets of processes, with a bit for each pid. They follow each other in one array.
+enum pid_set {
+	PID_SET_MEMBERS,
+	PID_SET_LINKED, // has links of its own, which will not serve a child
+	PID_SET_COUNT,
+};
+
+// The upper half of an attach cookie names the link: the one process that it is for, or 0, and its
+// generation. While a file changes from one kind of link to the other, the newer link reports.
+enum { GENERATIONS = 1 << (32 - PID_BITS) };
+#define LINK_TAG(pid, generation) ((__u32)(generation) << PID_BITS | (pid))
+// No process has this pid, so a link with this tag reports nothing.
+#define SILENT_LINK_TAG LINK_TAG(PIDS_MAX - 1, 0)
+
 // Where the running kernel keeps things, from its BTF.
 struct kernel_offsets {
-	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_blocked, task_ptrace,
-		task_signal, task_fs_base, task_tls;
-	__u32 signal_live, signal_flags;
+	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_ptrace, task_signal,
+		task_files, task_fs_base, task_tls;
+	__u32 signal_live, signal_flags, signal_exec_task;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
 	__u32 vma_start, vma_flags, vma_file, vma_page_offset;
+	__u32 files_table, table_files, program_file, file_inode, inode_number, inode_mode;
+	__u32 cgroup_parent, cgroup_node, node_id;
 };
 
 struct scope_control {
-	__u32 holds_at_mprotect;
-	__u32 leaderless_pid; // of a process that has just lost its first thread
 	__u64 cgroup_id;
+	__u32 overlap;	     // not 0 while any file has links of two generations
+	__u32 sends_events;  // there are threads that take task events
+	__u32 lost_events;   // counts those that did not fit
+	__u32 newborn_count; // of children that are to be held and have not run yet
+	__u32 starting_pid;  // whose exec starts the collection
+	// What the last run of find_inode has found.
+	__u64 found_inode;
 };

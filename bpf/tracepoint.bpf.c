@@ -1,7 +1,7 @@
 // The same for tracepoints, where it cannot sleep and may read kernel memory.
 #define IS_TRACEPOINT true
 #include "bpf/handler/hit.h"
-#include "bpf/handler/tree.h"
+#include "bpf/handler/tasks.h"
 
 SEC("tracepoint")
 int on_hit(void *context)

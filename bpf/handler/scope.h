@@ -5,8 +5,14 @@
 
 enum { NAMESPACE_DEPTH_MAX = 33, CGROUP_DEPTH_MAX = 256 };
 
-MAP(members, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE); // a bit for each pid
-MAP(leaving, BPF_MAP_TYPE_HASH, 4, 4, 0); // the pid of each thread that asks to leave ptrace
+MAP(pid_sets, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
+
+// Which link last reported a thread's hit, while links overlap.
+struct last_report {
+	__u32 overlap, first_step, generation;
+};
+
+MAP(last_reports, BPF_MAP_TYPE_LRU_HASH, 4, sizeof(struct last_report), 0);
 
 struct id_search {
 	__u64 numbers;
@@ -54,9 +60,14 @@ static __always_inline __u64 current_pid_and_tid(void)
 	       TASK_MEMBER(__u32, task, settings.offsets.task_tid);
 }
 
-static __always_inline bool is_member(__u32 pid)
+static __always_inline __u64 *pid_set_word(enum pid_set set, __u32 pid)
 {
-	__u64 *word = array_item(&members, pid / 64);
+	return array_item(&pid_sets, (set * PIDS_MAX + pid) / 64);
+}
+
+static __always_inline bool is_in_set(enum pid_set set, __u32 pid)
+{
+	__u64 *word = pid_set_word(set, pid);
 
 	return word && (*word >> (pid % 64) & 1);
 }
@@ -75,14 +86,39 @@ __noinline int is_in_cgroup(void)
 	return cgroup && cgroup == control.scope.cgroup_id;
 }
 
-static __always_inline bool is_in_scope(__u64 cookie, __u32 pid)
+static __always_inline bool is_target(__u32 pid)
 {
-	if (cookie >> 32)
-		return cookie >> 32 == pid;
 	// Our own writes would feed a tracepoint for ever.
 	if (pid == settings.own_pid)
 		return false;
 	if (settings.scope == SCOPE_EVERYONE)
 		return true;
-	return settings.scope == SCOPE_CGROUP ? is_in_cgroup() : is_member(pid);
+	return settings.scope == SCOPE_CGROUP ? is_in_cgroup() : is_in_set(PID_SET_MEMBERS, pid);
+}
+
+// The kernel runs a site's links newest first, so an older one finds the newer one's note.
+__noinline int is_first_to_report(__u64 cookie)
+{
+	struct last_report own = { control.scope.overlap, cookie, cookie >> (32 + PID_BITS) };
+	__u32 tid = bpf_get_current_pid_tgid();
+	struct last_report *last = bpf_map_lookup_elem(&last_reports, &tid);
+
+	if (last && last->overlap == own.overlap && last->first_step == own.first_step &&
+	    (last->generation - own.generation - 1) % GENERATIONS < GENERATIONS / 2)
+		return false;
+	bpf_map_update_elem(&last_reports, &tid, &own, BPF_ANY);
+	return true;
+}
+
+// Whether the link with this cookie is to report a hit of the running process.
+static __always_inline bool is_in_scope(__u64 cookie, __u32 pid)
+{
+	__u32 linked_pid = (cookie >> 32) % PIDS_MAX;
+
+	if (linked_pid && linked_pid != pid)
+		return false;
+	if ((!linked_pid || settings.scope == SCOPE_CGROUP) && !is_target(pid))
+		return false;
+	return IS_TRACEPOINT || settings.scope == SCOPE_EVERYONE || !control.scope.overlap ||
+	       is_first_to_report(cookie);
 }

@@ -40,16 +40,22 @@
 #define USDTPROBE_UNSET_STAP_SDT_ARG_CONSTRAINT ~, USDTPROBE_OTHERWISE
 #define USDTPROBE_UNSET__SDT_HAS_SEMAPHORES ~, USDTPROBE_OTHERWISE
 
+/* The names are joined only if there are semaphores, as a name may be a string literal otherwise. */
+#define USDTPROBE_JOIN(provider, name) provider##_##name##_semaphore
+#define USDTPROBE_ZERO(provider, name) 0
+#define USDTPROBE_USE(provider, name) __asm__ __volatile__("" :: "m"(provider##_##name##_semaphore))
+#define USDTPROBE_NOTHING(provider, name) (void)0
+
 #undef _SDT_SEMAPHORE
 #define _SDT_SEMAPHORE(provider, name) \
-	_SDT_ASM_1(.8byte USDTPROBE_IF_SET(_SDT_HAS_SEMAPHORES, provider##_##name##_semaphore, 0))
+	_SDT_ASM_1(.8byte USDTPROBE_IF_SET(_SDT_HAS_SEMAPHORES, USDTPROBE_JOIN, USDTPROBE_ZERO)(provider, name))
 
 #ifndef __ASSEMBLER__
 #undef _SDT_ARG_CONSTRAINT_STRING
 #define _SDT_ARG_CONSTRAINT_STRING(setting) USDTPROBE_IF_SET(setting, _SDT_STRINGIFY(setting), "nor")
 #undef _SDT_NOTE_SEMAPHORE_USE
-#define _SDT_NOTE_SEMAPHORE_USE(provider, name) USDTPROBE_IF_SET(_SDT_HAS_SEMAPHORES, \
-	__asm__ __volatile__("" :: "m"(provider##_##name##_semaphore)), (void)0);
+#define _SDT_NOTE_SEMAPHORE_USE(provider, name) \
+	USDTPROBE_IF_SET(_SDT_HAS_SEMAPHORES, USDTPROBE_USE, USDTPROBE_NOTHING)(provider, name);
 #endif
 /* clang-format on */
 

@@ -81,7 +81,7 @@ static int list_file(void *context, int fd, const char *path, pid_t thread)
 	struct usdt_file file;
 	struct source source;
 
-	if (search_read(&file, fd, path, root, !thread))
+	if (search_read(&lister->search, &file, fd, path, root, !thread))
 		return thread ? 0 : -1;
 	for (size_t i = 0; i < file.site_count; i++)
 		if (search_offer(&lister->search, &file.sites[i]))

@@ -33,6 +33,11 @@ int loader_load(struct bpf_object *object, const void *settings, size_t size,
 	if (errno == EPERM)
 		return diag_fail("not permitted to load BPF; run with sudo, or with %s",
 				 capabilities);
+	if (errno == ENOMEM)
+		return diag_fail(
+			"too little memory for the BPF maps; raise the memory limit, or ask for smaller tables and buffers");
+	if (errno == EMFILE)
+		return diag_fail("cannot load BPF: %m; raise 'ulimit -Hn'");
 	return diag_fail(
 		"the kernel refused the BPF program: %m; it needs Linux 6.1 or later and %s"
 		" (USDTPROBE_DEBUG=1 shows the details)",

@@ -33,6 +33,29 @@ char *read_file_at(int directory, const char *path, size_t *size)
 	return text;
 }
 
+char *read_process_file(pid_t pid, const char *name, size_t *size)
+{
+	char path[64];
+
+	snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+	return read_file_at(AT_FDCWD, path, size);
+}
+
+bool cpu_is_online(int cpu)
+{
+	char *ranges = read_file_at(AT_FDCWD, "/sys/devices/system/cpu/online", NULL),
+	     *rest = ranges;
+	bool is_online = false;
+
+	for (char *range; (range = strsep(&rest, ","));) {
+		long first = strtol(range, &range, 10);
+
+		is_online |= first <= cpu && cpu <= (*range == '-' ? atol(range + 1) : first);
+	}
+	free(ranges);
+	return is_online;
+}
+
 static void add_numbered_entries(const char *path, pid_list *list)
 {
 	DIR *directory = opendir(path);
@@ -63,11 +86,9 @@ void procfs_threads(pid_t pid, pid_list *list)
 
 static pid_t parent_of(pid_t pid)
 {
-	char path[32], *status, *name_end;
+	char *status = read_process_file(pid, "stat", NULL), *name_end;
 	pid_t parent = 0;
 
-	snprintf(path, sizeof path, "/proc/%d/stat", pid);
-	status = read_file_at(AT_FDCWD, path, NULL);
 	if (status && (name_end = strrchr(status, ')')) && strlen(name_end) > 4)
 		parent = atoi(name_end + 4);
 	free(status);

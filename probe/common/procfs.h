@@ -9,6 +9,9 @@ typedef VEC(pid_t) pid_list;
 
 // The whole file with a NUL after it, to free; NULL with errno set. `size` may be NULL.
 char *read_file_at(int directory, const char *path, size_t *size);
+// The same for /proc/PID/NAME.
+char *read_process_file(pid_t pid, const char *name, size_t *size);
+bool cpu_is_online(int cpu);
 
 // These append to the list. A process that is gone adds nothing.
 void procfs_processes(pid_list *list);

@@ -11,7 +11,7 @@
 static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGPIPE, SIGXFSZ };
 static struct sigaction inherited[LENGTH(handled)];
 static _Atomic(uint32_t *) shared_flag;
-static atomic_bool requested;
+static atomic_bool requested, is_time_up;
 static atomic_int requesting_signal;
 static int event_fd = -1;
 
@@ -38,6 +38,8 @@ void stop_request(void)
 
 void stop_request_by(int signal)
 {
+	if (signal == SIGALRM && !requested)
+		is_time_up = true;
 	stop_request();
 	if (signal != SIGALRM && !atomic_exchange(&requesting_signal, signal))
 		set_alarm(NS_PER_S, 1);
@@ -83,6 +85,11 @@ bool stop_requested(void)
 int stop_signal(void)
 {
 	return requesting_signal;
+}
+
+bool stop_time_is_up(void)
+{
+	return is_time_up;
 }
 
 int stop_fd(void)

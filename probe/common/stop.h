@@ -22,5 +22,7 @@ void stop_request_by(int signal);
 bool stop_requested(void);
 // The signal that asked for the stop, or 0.
 int stop_signal(void);
+// Whether the time of stop_after has passed.
+bool stop_time_is_up(void);
 // Readable from the request on.
 int stop_fd(void);

@@ -80,15 +80,17 @@ bool uprobe_has_multi(void)
 	return answer;
 }
 
-bool uprobe_has_safe_optimisation(void)
+enum uprobe_optimisation uprobe_optimisation(void)
 {
 #ifdef __x86_64__
-	// Called from outside its trampoline, the call fails with ENXIO where the red zone is
-	// unsafe.
-	return syscall(X86_SYSCALL_UPROBE) < 0 && errno == EPROTO;
-#else
-	return false;
+	// Called from outside its trampoline, the call tells by its error which kind the kernel
+	// has.
+	int error = syscall(X86_SYSCALL_UPROBE) < 0 ? errno : 0;
+
+	if (error != ENOSYS)
+		return error == EPROTO ? OPTIMISES_NOP10 : OPTIMISES_NOP5;
 #endif
+	return OPTIMISES_NOTHING;
 }
 
 void uprobe_prepare(struct bpf_program *program)

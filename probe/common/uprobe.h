@@ -13,8 +13,8 @@ struct uprobe_place {
 	uint64_t cookie;
 };
 
-// Padding in the ELF header: always mapped, never run or read, and a valid instruction.
-enum { HEADER_ANCHOR = 12 };
+// An offset in the ELF header that is always mapped, never run or read, and a valid instruction.
+enum { HEADER_PADDING = 12 };
 
 typedef VEC(int) fd_list;
 
@@ -22,8 +22,15 @@ typedef VEC(int) fd_list;
 void fd_list_move(fd_list *to, fd_list *from);
 
 bool uprobe_has_multi(void);
-// Whether the kernel turns a 10-byte nop into a call, and does so without touching the red zone.
-bool uprobe_has_safe_optimisation(void);
+
+// Which nop the kernel turns into a call, so that a hit needs no trap.
+enum uprobe_optimisation {
+	OPTIMISES_NOTHING,
+	OPTIMISES_NOP5, // and the call overwrites the red zone
+	OPTIMISES_NOP10,
+};
+enum uprobe_optimisation uprobe_optimisation(void);
+
 // Call before loading the program.
 void uprobe_prepare(struct bpf_program *program);
 // Arms the places of the open file in one process, or with pid 0 in all, and appends what keeps

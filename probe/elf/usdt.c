@@ -1,6 +1,5 @@
 #include "elf/usdt.h"
 
-#include "elf/anchors.h"
 #include "elf/grammar.h"
 #include "elf/image.h"
 #include "elf/symbols.h"
@@ -17,6 +16,7 @@ struct usdt_reader {
 	struct symbols *symbols;
 	uint64_t notes_size;
 	VEC(struct usdt_site) sites;
+	VEC(struct usdt_name) dropped;
 	uint64_t base;		// of .stapsdt.base, or 0
 	bool keeps_dead_notes;	// the linker does not drop a note with its code
 	enum x86_syntax syntax; // of the first note that shows it
@@ -83,6 +83,11 @@ static void place_semaphore(const struct image *image, struct usdt_site *site, u
 	const GElf_Phdr *own = image_segment_at(image, address, sizeof(uint16_t), PF_W);
 	uint64_t page_size = getpagesize();
 
+	vec_each(segment, &image->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+		    segment->p_memsz >= sizeof(uint16_t) &&
+		    address - segment->p_vaddr <= segment->p_memsz - sizeof(uint16_t))
+			site->semaphore_address = address;
 	if (!own || segment_offset(own, address) % sizeof(uint16_t)) {
 		site->semaphore_is_unreachable = true;
 		return;
@@ -110,11 +115,13 @@ static void add_site(struct usdt_file *file, const struct note *note)
 				  .name = note->name,
 				  .address = note->address };
 
-	if (!note->address || !segment || !image_is_code(&reader->image, note->address))
+	if (segment)
+		site.offset = segment_offset(segment, note->address);
+	if (!note->address || !segment || !image_is_code(&reader->image, note->address) ||
+	    (reader->keeps_dead_notes && usdt_site_code(file, &site) == SITE_NOT_A_NOP)) {
+		vec_push(&reader->dropped, (struct usdt_name){ note->provider, note->name });
 		return;
-	site.offset = segment_offset(segment, note->address);
-	if (reader->keeps_dead_notes && usdt_site_code(file, &site) == SITE_NOT_A_NOP)
-		return;
+	}
 	if (note->semaphore)
 		place_semaphore(&reader->image, &site, note->semaphore);
 	operands_split(note->operands, &site);
@@ -216,7 +223,9 @@ static int read_notes(struct usdt_file *file, struct problem *problem)
 		if (read_section(file, section, problem))
 			return -1;
 	merge_folded_sites(file);
-	anchors_place(image, file->sites, file->site_count);
+	file->dropped = reader->dropped.items;
+	file->dropped_count = reader->dropped.count;
+	file->is_debug_data = !image->code.count;
 	return 0;
 }
 
@@ -241,6 +250,7 @@ void usdt_file_free(struct usdt_file *file)
 		symbols_free(file->reader->symbols);
 		image_close(&file->reader->image);
 		vec_free(&file->reader->sites);
+		vec_free(&file->reader->dropped);
 		free(file->reader);
 	}
 	*file = (struct usdt_file){ 0 };
@@ -271,6 +281,7 @@ void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
 enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_site *site)
 {
 	static const uint8_t arm64_nop[] = { 0x1f, 0x20, 0x03, 0xd5 };
+	static const uint8_t nop5[] = { 0x0f, 0x1f, 0x44, 0, 0 };
 	static const uint8_t nop10[] = { 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0 };
 	uint8_t code[1 + sizeof nop10];
 
@@ -282,13 +293,19 @@ enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_si
 		return site->offset % 4 || memcmp(code, arm64_nop, sizeof arm64_nop) != 0
 			       ? SITE_NOT_A_NOP
 			       : SITE_NOP;
-	// A bare five-byte nop will not do: some kernels make it a call that ruins the red zone.
+	if (!memcmp(code, nop5, sizeof nop5))
+		return SITE_NOP5;
 	if (code[0] != X86_NOP)
 		return SITE_NOT_A_NOP;
 	if (file->pointer_size == 8 && !memcmp(code + 1, nop10, sizeof nop10) &&
 	    (site->offset + 1) % X86_PAGE_SIZE + sizeof nop10 <= X86_PAGE_SIZE)
 		return SITE_WIDE_NOP;
 	return SITE_NOP;
+}
+
+const struct image *usdt_file_image(const struct usdt_file *file)
+{
+	return &file->reader->image;
 }
 
 bool usdt_file_is_native(const struct usdt_file *file)

@@ -10,10 +10,10 @@ enum { USDT_OPERANDS_MAX = 12 };
 
 struct usdt_site {
 	const char *provider, *name;
-	uint64_t address;	   // at link time, after the base adjustment
-	uint64_t offset;	   // in the file
-	uint64_t semaphore_offset; // in the file, or 0
-	uint64_t anchor_offset;	   // for an aliased semaphore (anchors.h); 0 if there is no room
+	uint64_t address;	    // at link time, after the base adjustment
+	uint64_t offset;	    // in the file
+	uint64_t semaphore_offset;  // in the file, or 0
+	uint64_t semaphore_address; // at link time, if it lies in writable memory; or 0
 	// The semaphore's file page is also mapped by an earlier writable segment, as lld leaves
 	// it.
 	bool semaphore_is_aliased;
@@ -26,10 +26,17 @@ struct usdt_site {
 	const char *operand_texts[USDT_OPERANDS_MAX];
 };
 
+struct usdt_name {
+	const char *provider, *name;
+};
+
 struct usdt_file {
 	struct usdt_site *sites; // in the order of the notes, without discarded code or duplicates
 	size_t site_count;
-	int machine; // EM_X86_64...
+	struct usdt_name *dropped; // the notes whose code the linker has discarded
+	size_t dropped_count;
+	bool is_debug_data; // the code itself is in another file
+	int machine;	    // EM_X86_64...
 	uint8_t pointer_size;
 	struct usdt_reader *reader;
 };
@@ -55,9 +62,13 @@ void usdt_site_operands(struct usdt_file *file, const struct usdt_site *site,
 enum site_code {
 	SITE_NOT_A_NOP, // arming it could corrupt the program
 	SITE_NOP,
+	SITE_NOP5,     // one five-byte nop, which some kernels turn into a call that is not safe
 	SITE_WIDE_NOP, // nop, then a 10-byte nop within one page, which the kernel can optimise
 };
 enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_site *site);
+
+// The file's headers.
+const struct image *usdt_file_image(const struct usdt_file *file);
 
 // Whether this build can trace programs of the file's architecture.
 bool usdt_file_is_native(const struct usdt_file *file);

@@ -3,283 +3,464 @@
 #include "common/clock.h"
 
 #include <errno.h>
-#include <string.h>
 
-// A cookie with this pid reports nothing: its link only keeps breakpoints in place.
-#define NOBODY UINT32_MAX
-#define SETTLE_PATIENCE_NS (10 * NS_PER_S)
-#define SWEEP_DELAY_NS (50 * NS_PER_MS)
-#define SWEEP_PERIOD_NS NS_PER_S
+// What links for each process may cost. Closing a multi link visits each process for each site, and
+// each link for each of those. Closing a perf event waits for grace periods under a global lock.
+enum { MULTI_USERS_MAX = 1024, MULTI_VISITS_MAX = 4000000, PERF_EVENTS_MAX = 64 };
 
-// One file's links: for everyone, or for one process.
-struct armed_file {
-	struct binary *binary;
-	unsigned version;
-	fd_list links, anchor_links;
-	bool is_wide;
-	uint64_t unsettled_since_ns; // while its anchors wait; else 0
-};
+#define each_process(process, arming) \
+	for (struct process *process = (arming)->processes; process; (process) = (process)->hh.next)
 
-struct armed_process {
-	VEC(struct armed_file) files;
-	bool wants_sweep;
-};
-
-// Plain -p arms each process alone, so that other users of its files pay nothing.
-static bool arms_each_process(const struct arming *arming)
+static uint64_t now_ns(const struct arming *arming)
 {
-	return arming->engine->sizing.settings.scope == SCOPE_PIDS;
+	return arming->ops->now_ns(arming->context);
 }
 
-static int refuse(const struct binary *binary)
+struct process *arming_find(const struct arming *arming, pid_t pid)
 {
-	if (errno == EACCES || errno == EPERM)
-		return diag_fail(
-			"not permitted to arm %s; run with sudo ('usdtprobe doctor' says more)",
-			binary->path);
-	if (errno == EINVAL)
-		return diag_fail(
-			"cannot arm %s: another tracer may hold one of these probes with a different semaphore; stop it first",
-			binary->path);
-	return diag_fail("cannot arm %s: %m%s", binary->path,
-			 errno == EMFILE ? "; raise 'ulimit -Hn', or name fewer probes" : "");
+	struct process *process;
+
+	HASH_FIND_INT(arming->processes, &pid, process);
+	return process;
 }
 
-// Arms in process `pid`, or in all with 0, and reports hits of `reported`, or of the scope with 0.
-static int attach(const struct arming *arming, const struct binary *binary,
-		  const place_list *places, pid_t pid, uint32_t reported, fd_list *links)
+struct use *arming_find_use(const struct process *process, const struct armed_file *file)
 {
-	struct uprobe_place *copies;
-	int status;
-
-	if (!places->count)
-		return 0;
-	copies = xmemdup(places->items, places->count * sizeof *copies);
-	for (size_t i = 0; i < places->count; i++)
-		copies[i].cookie = COOKIE(copies[i].cookie, reported);
-	status = uprobe_attach(arming->engine->probe_program, binary->fd, pid, copies,
-			       places->count, links);
-	free(copies);
-	return status && errno != ESRCH ? refuse(binary) : 0;
+	vec_each(use, &process->uses)
+		if (use->file == file)
+			return use;
+	return NULL;
 }
 
-// At once, as what replaces these links would report each hit again.
-static void drop_outdated(struct armed_file *file)
+static bool is_lasting(enum gap_reason reason)
 {
-	if (file->version == file->binary->version)
+	return reason >= GAP_MOVED;
+}
+
+static void report_gap(struct arming *arming, const struct process *process, struct use *use)
+{
+	if (!use->gap.reason)
 		return;
-	uprobe_detach(&file->links);
-	uprobe_detach(&file->anchor_links);
-	*file = (struct armed_file){ .binary = file->binary,
-				     .version = file->binary->version,
-				     .unsettled_since_ns =
-					     file->binary->anchors.count ? clock_now_ns() : 0 };
+	arming->ops->report_gap(arming->context, use->file, process->pid, use->gap.reason,
+				use->gap.since_ns, use->gap.until_ns ?: now_ns(arming));
+	use->file->has_missed_a_fork |= use->gap.reason == GAP_FORKED;
+	use->gap.reason = GAP_NONE;
 }
 
-static int arm_for_everyone(struct arming *arming, struct binary *binary)
+static void open_gap(struct arming *arming, const struct process *process, struct use *use,
+		     enum gap_reason reason, uint64_t since_ns)
 {
-	if (!binary->armed)
-		binary->armed =
-			xmemdup(&(struct armed_file){ .binary = binary }, sizeof *binary->armed);
-	drop_outdated(binary->armed);
-	return binary->armed->links.count
-		       ? 0
-		       : attach(arming, binary, &binary->places, 0, 0, &binary->armed->links);
+	bool adjoins = use->gap.reason && (!use->gap.until_ns || since_ns <= use->gap.until_ns);
+	bool is_news = is_lasting(reason) && !(adjoins && use->gap.reason == reason);
+
+	if (!adjoins)
+		report_gap(arming, process, use);
+	if (!adjoins || is_news)
+		use->gap.reason = reason;
+	use->gap.since_ns = adjoins ? MIN(use->gap.since_ns, since_ns) : since_ns;
+	use->gap.until_ns = 0;
+	if (is_news)
+		arming->ops->report_gap(arming->context, use->file, process->pid, reason, since_ns,
+					0);
 }
 
-// The kernel finds a process by its first thread. Once that is gone, only a link for everyone keeps
-// it armed. A multi link then goes on reporting, while a perf event falls silent.
-static int arm_for_process(struct arming *arming, const struct process *process,
-			   struct armed_file *file, bool is_leaderless)
+static void end_gap_if_live(struct use *use)
 {
-	const struct binary *binary = file->binary;
-	bool still_reports = uprobe_has_multi() && file->links.count;
-
-	if (process->has_new_leader && uprobe_has_multi()) {
-		uprobe_detach(&file->links);
-		still_reports = file->is_wide = false;
-	} else if (!file->is_wide && !still_reports && (process->has_new_leader || is_leaderless)) {
-		fd_list_move(&arming->retired, &file->links);
-	}
-	if (is_leaderless && !file->is_wide) {
-		file->is_wide = true;
-		return attach(arming, binary, &binary->places, 0,
-			      still_reports ? NOBODY : (uint32_t)process->pid, &file->links);
-	}
-	return file->links.count ? 0
-				 : attach(arming, binary, &binary->places, process->pid,
-					  process->pid, &file->links);
+	if (use->gap.reason && !use->gap.until_ns && use_is_armed(use) && !use->obstacle)
+		use->gap.until_ns = use->armed_ns;
 }
 
-// Whether each semaphore's page is last mapped read-only, as its alias, and then writable, as
-// itself, and writable nowhere else. Until then the file is still being loaded.
-static bool is_settled(const struct binary *binary, const struct maps *maps)
+static void close_links(struct arming *arming, struct armed_file *file, fd_list *links)
 {
-	vec_each(anchor, &binary->anchors) {
-		const struct mapping *alias = NULL, *real = NULL;
-
-		vec_each(mapping, &maps->mappings) {
-			if (mapping->inode != binary->status.st_ino ||
-			    anchor->offset - mapping->offset >= mapping->end - mapping->start)
-				continue;
-			if (real && real->is_writable)
-				return false;
-			alias = real;
-			real = mapping;
-		}
-		if (!alias || alias->is_executable || !real->is_writable)
-			return false;
-	}
-	return true;
-}
-
-static int arm_anchors(struct arming *arming, const struct process *process,
-		       struct armed_file *file)
-{
-	uint64_t now = clock_now_ns();
-	bool is_ready;
-	struct maps maps;
-
-	if (!file->binary->anchors.count)
-		return 0;
-	if (process->remapped == file->binary || process->has_execed) {
-		uprobe_detach(&file->anchor_links);
-		file->unsettled_since_ns = now;
-	}
-	if (!file->unsettled_since_ns)
-		return 0;
-	is_ready = !maps_read(&maps, process->pid) && is_settled(file->binary, &maps);
-	if (is_ready || now - file->unsettled_since_ns > SETTLE_PATIENCE_NS) {
-		file->unsettled_since_ns = 0;
-	} else {
-		arming->unsettled_count++;
-		arming->retry_ns =
-			MIN(arming->retry_ns, now + (now - file->unsettled_since_ns) / 2);
-	}
-	maps_free(&maps);
-	return is_ready ? attach(arming, file->binary, &file->binary->anchors, maps.thread, NOBODY,
-				 &file->anchor_links)
-			: 0;
-}
-
-static void retire_process(struct arming *arming, struct process *process)
-{
-	if (!process->armed)
+	if (!links->count)
 		return;
-	vec_each(file, &process->armed->files) {
-		fd_list_move(&arming->retired, &file->links);
-		fd_list_move(&arming->retired, &file->anchor_links);
-	}
-	vec_free(&process->armed->files);
-	free(process->armed);
-	process->armed = NULL;
+	file->closing_count++;
+	arming->ops->close(arming->context, file, links);
 }
 
-static int arm_process(struct arming *arming, struct process *process)
+// Every change of a use's state goes through here.
+static void move_use(struct arming *arming, struct process *process, struct use *use,
+		     enum use_state state, uint64_t armed_ns)
 {
-	bool is_leaderless = arms_each_process(arming) && process->leader_is_gone &&
-			     process_live_thread(process->pid);
-	struct armed_process *armed =
-		process->armed ?: (process->armed = xcalloc(1, sizeof *armed));
+	int change = (state == USE_OWN_LINK) - (use->state == USE_OWN_LINK);
+	bool was_armed = use_is_armed(use);
 
-	while (armed->files.count < process->binaries.count)
-		vec_push(&armed->files,
-			 (struct armed_file){
-				 .binary = process->binaries.items[armed->files.count] });
-	vec_each(file, &armed->files) {
-		drop_outdated(file);
-		if ((arms_each_process(arming) &&
-		     arm_for_process(arming, process, file, is_leaderless)) ||
-		    arm_anchors(arming, process, file))
-			return -1;
-	}
-	if (process->has_forked && arms_each_process(arming) && uprobe_has_multi()) {
-		armed->wants_sweep = true;
-		arming->sweep_ns = arming->sweep_ns
-					   ?: MAX(clock_now_ns() + SWEEP_DELAY_NS,
-						  arming->last_sweep_ns + SWEEP_PERIOD_NS);
-	}
-	return 0;
+	if (change < 0)
+		close_links(arming, use->file, &use->links);
+	use->state = state;
+	use->file->linked_count += change;
+	process->linked_count += change;
+	if (change && process->linked_count == (change > 0))
+		arming->ops->set_linked(arming->context, process->pid, change > 0);
+	if (!was_armed)
+		use->armed_ns = armed_ns;
+	end_gap_if_live(use);
 }
 
-// A child inherits its parent's breakpoints, and under a multi link would trap on them for ever.
-// Whenever a link is closed, the kernel clears them from each process that no link is for.
-static void sweep_children(struct arming *arming)
+static void refuse_use(struct arming *arming, struct process *process, struct use *use, int error)
 {
-	for (struct process *process = arming->watch->processes; process;
-	     process = process->hh.next) {
-		if (!process->armed || !process->armed->wants_sweep)
-			continue;
-		process->armed->wants_sweep = false;
-		vec_each(file, &process->armed->files) {
-			attach(arming, file->binary, &file->binary->places, getpid(), NOBODY,
-			       &arming->retired);
-			attach(arming, file->binary, &file->binary->anchors, getpid(), NOBODY,
-			       &arming->retired);
+	move_use(arming, process, use, USE_REFUSED, 0);
+	open_gap(arming, process, use, error == -ESTALE ? GAP_COPIED_UP : GAP_REFUSED,
+		 now_ns(arming));
+}
+
+static void link_use(struct arming *arming, struct process *process, struct use *use)
+{
+	struct armed_file *file = use->file;
+	int error = arming->ops->attach(arming->context, file, process->pid, &use->links);
+
+	file->links_made++;
+	if (error && error != -ESRCH)
+		refuse_use(arming, process, use, error);
+	else
+		move_use(arming, process, use, USE_OWN_LINK,
+			 file->state == FILE_NARROWING ? file->wide_since_ns : now_ns(arming));
+}
+
+// Brings a use in line with its file's state.
+static void arm_use(struct arming *arming, struct process *process, struct use *use)
+{
+	switch (use->file->state) {
+	case FILE_WIDE:
+		move_use(arming, process, use, USE_WIDE_LINK, use->file->wide_since_ns);
+		break;
+	case FILE_PER_PROCESS:
+	case FILE_NARROWING:
+		if (use->state == USE_UNARMED || use->state == USE_WIDE_LINK)
+			link_use(arming, process, use);
+		break;
+	case FILE_UNARMED:
+	case FILE_RETIRED:
+		move_use(arming, process, use, USE_UNARMED, 0);
+		break;
+	}
+}
+
+static void move_file(struct arming *arming, struct armed_file *file, enum file_state state)
+{
+	file->state = state;
+	each_process(process, arming)
+	{
+		struct use *use = arming_find_use(process, file);
+
+		if (use)
+			arm_use(arming, process, use);
+	}
+}
+
+static void begin_generation(struct arming *arming, struct armed_file *file)
+{
+	file->generation = ++arming->generation;
+	if (file->state == FILE_UNARMED || file->is_overlapping)
+		return;
+	file->is_overlapping = true;
+	if (!arming->overlap_count++)
+		arming->ops->set_overlap(arming->context, true);
+}
+
+static void end_overlap_if_closed(struct arming *arming, struct armed_file *file)
+{
+	if (!file->is_overlapping || file->closing_count || file->state == FILE_NARROWING)
+		return;
+	file->is_overlapping = false;
+	if (!--arming->overlap_count)
+		arming->ops->set_overlap(arming->context, false);
+}
+
+static int widen(struct arming *arming, struct armed_file *file)
+{
+	int error;
+
+	arming_finish_narrowing(arming, file);
+	begin_generation(arming, file);
+	if (!(error = arming->ops->attach(arming->context, file, 0, &file->links))) {
+		file->wide_since_ns = now_ns(arming);
+		move_file(arming, file, FILE_WIDE);
+	}
+	end_overlap_if_closed(arming, file);
+	return error;
+}
+
+static bool is_too_costly_per_process(const struct arming *arming, const struct armed_file *file)
+{
+	size_t users = file->user_count, links = file->links_made + users - file->linked_count;
+
+	if (arming->policy.has_multi)
+		return users > arming->policy.users_granted &&
+		       (users > MULTI_USERS_MAX ||
+			users * users * file->site_count > MULTI_VISITS_MAX);
+	return users > file->linked_count && users > arming->policy.users_granted && links > 1 &&
+	       links * file->site_count > PERF_EVENTS_MAX;
+}
+
+bool arming_prefers_wide(const struct arming *arming, const struct armed_file *file)
+{
+	return file->user_count > arming->policy.users_max || file->has_missed_a_fork ||
+	       file->links_made + file->user_count - file->linked_count > arming->policy.links_max;
+}
+
+// The kernel finds a process by its first thread, so only a wide link serves one without.
+static bool must_be_wide(const struct arming *arming, const struct armed_file *file)
+{
+	return arming->policy.is_for_everyone || file->leaderless_count ||
+	       is_too_costly_per_process(arming, file);
+}
+
+static bool wants_wide(const struct arming *arming, struct armed_file *file)
+{
+	file->is_forced_wide = must_be_wide(arming, file);
+	return file->is_forced_wide || (file->is_exclusive && arming_prefers_wide(arming, file));
+}
+
+static void widen_if_wanted(struct arming *arming, struct armed_file *file)
+{
+	if ((file->state == FILE_PER_PROCESS || file->state == FILE_NARROWING) &&
+	    wants_wide(arming, file) && widen(arming, file))
+		file->is_exclusive = file->is_forced_wide = false;
+}
+
+static void narrow_if_wanted(struct arming *arming, struct armed_file *file)
+{
+	if (file->state != FILE_WIDE)
+		return;
+	file->is_forced_wide = must_be_wide(arming, file);
+	if (file->is_forced_wide || file->is_exclusive)
+		return;
+	begin_generation(arming, file);
+	move_file(arming, file, FILE_NARROWING);
+}
+
+void arming_finish_narrowing(struct arming *arming, struct armed_file *file)
+{
+	if (file->state != FILE_NARROWING)
+		return;
+	file->state = FILE_PER_PROCESS;
+	close_links(arming, file, &file->links);
+	end_overlap_if_closed(arming, file);
+}
+
+void arming_start_file(struct arming *arming, struct armed_file *file)
+{
+	int error = 0;
+
+	if (wants_wide(arming, file) && !(error = widen(arming, file)))
+		return;
+	if (arming->policy.is_for_everyone) {
+		arming->ops->report_gap(arming->context, file, 0,
+					error == -ESTALE ? GAP_COPIED_UP : GAP_REFUSED,
+					now_ns(arming), 0);
+		return;
+	}
+	begin_generation(arming, file);
+	move_file(arming, file, FILE_PER_PROCESS);
+}
+
+void arming_set_exclusive(struct arming *arming, struct armed_file *file, bool is_exclusive)
+{
+	file->is_exclusive = is_exclusive;
+	widen_if_wanted(arming, file);
+	narrow_if_wanted(arming, file);
+}
+
+static void disarm_file(struct arming *arming, struct armed_file *file, enum file_state state)
+{
+	close_links(arming, file, &file->links);
+	move_file(arming, file, state);
+	end_overlap_if_closed(arming, file);
+}
+
+void arming_suspend_file(struct arming *arming, struct armed_file *file)
+{
+	each_process(process, arming)
+	{
+		struct use *use = arming_find_use(process, file);
+
+		if (use && use->is_mapped)
+			open_gap(arming, process, use, GAP_REWRITTEN, now_ns(arming));
+	}
+	disarm_file(arming, file, FILE_UNARMED);
+}
+
+static void remove_use(struct arming *arming, struct process *process, struct use *use)
+{
+	report_gap(arming, process, use);
+	move_use(arming, process, use, USE_UNARMED, 0);
+	use->file->user_count--;
+	use->file->leaderless_count -= process->is_leaderless;
+	*use = process->uses.items[--process->uses.count];
+}
+
+void arming_retire_file(struct arming *arming, struct armed_file *file)
+{
+	each_process(process, arming)
+	{
+		struct use *use = arming_find_use(process, file);
+
+		if (use)
+			remove_use(arming, process, use);
+	}
+	disarm_file(arming, file, FILE_RETIRED);
+}
+
+void arming_closed(struct arming *arming, struct armed_file *file)
+{
+	file->closing_count--;
+	end_overlap_if_closed(arming, file);
+}
+
+struct process *arming_add_process(struct arming *arming, pid_t pid, uint64_t since_ns)
+{
+	struct process *process = xcalloc(1, sizeof *process);
+
+	process->pid = pid;
+	process->since_ns = since_ns;
+	HASH_ADD_INT(arming->processes, pid, process);
+	return process;
+}
+
+static struct use *add_use(struct arming *arming, struct process *process, struct armed_file *file)
+{
+	struct use *use = arming_find_use(process, file);
+
+	if (!use) {
+		use = vec_push(&process->uses, (struct use){ .file = file });
+		file->user_count++;
+		file->leaderless_count += process->is_leaderless;
+		widen_if_wanted(arming, file);
+		arm_use(arming, process, use);
+	}
+	use->is_mapped = true;
+	return use;
+}
+
+static void note_arrival(struct arming *arming, struct process *process, struct use *use,
+			 uint64_t time_ns, enum gap_reason reason)
+{
+	use->checked_ns = MAX(use->checked_ns, time_ns);
+	if (!time_ns || (use_is_armed(use) && use->armed_ns <= time_ns && !use->obstacle))
+		return;
+	open_gap(arming, process, use, reason, time_ns);
+	end_gap_if_live(use);
+}
+
+void arming_map(struct arming *arming, struct process *process, struct armed_file *file,
+		uint64_t time_ns, enum gap_reason reason)
+{
+	struct use *use = add_use(arming, process, file);
+
+	// Each load counts as not live until that look.
+	if (file->needs_look_at_load && time_ns > use->checked_ns)
+		use->obstacle = GAP_LOADED;
+	// The wide link was there, but the handler did not know the process for a target.
+	if (reason == GAP_JOINED && time_ns)
+		use->armed_ns = now_ns(arming);
+	note_arrival(arming, process, use, time_ns, reason);
+}
+
+void arming_fork(struct arming *arming, const struct process *parent, struct process *child,
+		 uint64_t time_ns)
+{
+	vec_each(inherited, &parent->uses)
+		if (inherited->is_mapped)
+			note_arrival(arming, child, add_use(arming, child, inherited->file),
+				     time_ns, GAP_FORKED);
+	arming->ops->set_linked(arming->context, child->pid, child->linked_count);
+}
+
+void arming_exec(struct arming *arming, struct process *process, uint64_t time_ns)
+{
+	// A process that was found by a look into /proc has its earlier notices still to come.
+	if (time_ns < process->since_ns)
+		return;
+	vec_each(use, &process->uses) {
+		report_gap(arming, process, use);
+		use->is_mapped = use->has_copied_code = false;
+		use->obstacle = GAP_NONE;
+	}
+}
+
+static void set_leaderless(struct process *process, bool is_leaderless)
+{
+	vec_each(use, &process->uses)
+		use->file->leaderless_count += is_leaderless - process->is_leaderless;
+	process->is_leaderless = is_leaderless;
+}
+
+// The old links follow the old thread, and arm nothing in the new program.
+void arming_change_leader(struct arming *arming, struct process *process, uint64_t time_ns)
+{
+	set_leaderless(process, false);
+	vec_each(use, &process->uses) {
+		if (use->state == USE_OWN_LINK) {
+			if (arming->policy.has_multi)
+				arming->ops->close_now(arming->context, &use->links);
+			move_use(arming, process, use, USE_UNARMED, 0);
+			arm_use(arming, process, use);
+			if (use->is_mapped)
+				note_arrival(arming, process, use, time_ns, GAP_LOADED);
 		}
+		narrow_if_wanted(arming, use->file);
 	}
-	arming->last_sweep_ns = clock_now_ns();
-	arming->sweep_ns = 0;
 }
 
-static void announce_leaderless(struct control *control)
+// A multi link goes on reporting what it has armed, while a perf event falls silent at once.
+void arming_lose_leader(struct arming *arming, struct process *process, uint64_t time_ns)
 {
-	uint32_t pid = __atomic_exchange_n(&control->scope.leaderless_pid, 0, __ATOMIC_RELAXED);
+	set_leaderless(process, true);
+	vec_each(use, &process->uses) {
+		bool is_silent = use->state == USE_OWN_LINK && !arming->policy.has_multi;
 
-	if (pid)
-		diag_note(
-			"the first thread of process %u has exited, and this kernel may have missed hits until now; -F is exact",
-			pid);
+		if (is_silent)
+			move_use(arming, process, use, USE_UNARMED, 0);
+		widen_if_wanted(arming, use->file);
+		narrow_if_wanted(arming, use->file);
+		if (is_silent && use->is_mapped)
+			note_arrival(arming, process, use, time_ns, GAP_LEADERLESS);
+	}
 }
 
-int arming_update(struct arming *arming)
+void arming_remove_process(struct arming *arming, struct process *process)
 {
-	bool visits_all = arming->unsettled_count;
-	unsigned versions = 0;
-	int status = engine_install(arming->engine, arming->catalog->plan);
+	HASH_DEL(arming->processes, process);
+	while (process->uses.count) {
+		struct armed_file *file = process->uses.items->file;
 
-	vec_each(binary, &arming->catalog->binaries) {
-		versions += (*binary)->version;
-		if (!status && !arms_each_process(arming))
-			status = arm_for_everyone(arming, *binary);
+		remove_use(arming, process, process->uses.items);
+		if (process->is_leaderless)
+			narrow_if_wanted(arming, file);
 	}
-	visits_all |= versions != arming->versions_seen;
-	arming->versions_seen = versions;
-	arming->unsettled_count = 0;
-	arming->retry_ns = NEVER;
-	vec_each(process, &arming->watch->changed) {
-		if ((*process)->has_exited)
-			retire_process(arming, *process);
-		else if (!status && !visits_all)
-			status = arm_process(arming, *process);
-	}
-	for (struct process *process = arming->watch->processes; process && visits_all && !status;
-	     process = process->hh.next)
-		status = arm_process(arming, process);
-	arming->engine->control->scope.holds_at_mprotect = arming->unsettled_count > 0;
-	announce_leaderless(arming->engine->control);
-	watch_settle(arming->watch);
-	if (arming->sweep_ns && clock_now_ns() >= arming->sweep_ns)
-		sweep_children(arming);
-	return status;
+	vec_free(&process->uses);
+	free(process);
 }
 
-uint64_t arming_deadline(const struct arming *arming)
+void arming_observe(struct arming *arming, struct process *process, struct use *use,
+		    enum gap_reason obstacle)
 {
-	return MIN(arming->retry_ns, arming->sweep_ns ?: NEVER);
+	uint64_t now = now_ns(arming);
+
+	if (use->has_copied_code)
+		obstacle = GAP_MOVED;
+	if (obstacle)
+		open_gap(arming, process, use, obstacle, use->checked_ns);
+	else if (use->obstacle)
+		use->armed_ns = now;
+	use->obstacle = obstacle;
+	use->checked_ns = now;
+	end_gap_if_live(use);
 }
 
-void arming_retire_all(struct arming *arming)
+void arming_excuse(struct process *process, const struct armed_file *file)
 {
-	for (struct process *process = arming->watch->processes; process;
-	     process = process->hh.next)
-		retire_process(arming, process);
-	vec_each(process, &arming->watch->changed)
-		retire_process(arming, *process);
-	vec_each(binary, &arming->catalog->binaries) {
-		if ((*binary)->armed)
-			fd_list_move(&arming->retired, &(*binary)->armed->links);
-		free((*binary)->armed);
-		(*binary)->armed = NULL;
-	}
+	vec_each(use, &process->uses)
+		if ((!file || use->file == file) && use->gap.until_ns &&
+		    use->gap.reason <= GAP_JOINED)
+			use->gap.reason = GAP_NONE;
+}
+
+void arming_report_gaps(struct arming *arming, uint64_t before_ns)
+{
+	each_process(process, arming) vec_each(
+		use, &process->uses) if (before_ns == NEVER ||
+					 (use->gap.until_ns && use->gap.until_ns < before_ns))
+		report_gap(arming, process, use);
 }

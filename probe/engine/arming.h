@@ -1,26 +1,149 @@
-// Keeps the kernel's uprobes in step with the watched processes and their files.
+// The state machine that keeps links in step with the target's processes and their files. It makes
+// no system call: events come in through the functions below, and actions go out through
+// arming_ops. One thread owns it.
+//
+// A file is armed in one of two ways. Links for each process leave all other processes alone, but a
+// child needs its own before it runs. One file-wide link serves any number at no cost for each, but
+// puts breakpoints into whoever maps the file. So that is used only while no outsider does, or
+// where the kernel leaves no choice.
 #pragma once
 
-#include "engine/engine.h"
-#include "plan/catalog.h"
-#include "target/watch.h"
+#include "common/uprobe.h"
+#include "target/gap_reason.h"
 
-struct arming {
-	// Set by the caller:
-	struct engine *engine;
-	struct catalog *catalog;
-	struct watch *watch;
+#include <uthash.h>
 
-	fd_list retired; // for the caller to close, which is slow, once all else is armed
-	unsigned versions_seen;
-	size_t unsettled_count;
-
-	uint64_t retry_ns, sweep_ns, last_sweep_ns;
+enum file_state {
+	FILE_UNARMED, // new, or being written
+	FILE_PER_PROCESS,
+	FILE_WIDE,
+	FILE_NARROWING, // each known process has its own link, and the wide one still serves the
+			// rest
+	FILE_RETIRED,	// may be freed once closing_count is 0
 };
 
-// Acts on what the watch and the catalog have found.
-int arming_update(struct arming *arming);
+struct armed_file {
+	// Set by the caller before arming_start_file:
+	size_t site_count;
+	bool needs_look_at_load; // to raise its semaphores, or as its code may be writable
 
-// The time at which to update regardless.
-uint64_t arming_deadline(const struct arming *arming);
-void arming_retire_all(struct arming *arming);
+	enum file_state state;
+	fd_list links; // the file-wide ones
+	uint64_t wide_since_ns;
+	unsigned generation;	// of the links that are made now
+	bool is_overlapping;	// links of an older generation are still open
+	bool is_exclusive;	// no outsider maps it, as far as is known
+	bool is_forced_wide;	// whatever outsiders there are
+	bool has_missed_a_fork; // so holds cannot be relied on
+	size_t user_count, leaderless_count, linked_count;
+	size_t links_made, closing_count;
+};
+
+enum use_state {
+	USE_UNARMED,
+	USE_OWN_LINK,
+	USE_WIDE_LINK,
+	USE_REFUSED,
+};
+
+// A file in a process. It outlasts the mapping, so that the file's next load finds it armed.
+struct use {
+	struct armed_file *file;
+	enum use_state state;
+	fd_list links;
+	bool is_mapped;
+	bool has_copied_code; // so that some hits stay out of reach, however well the original is
+			      // armed
+	uint64_t armed_ns, checked_ns;
+	enum gap_reason obstacle; // that the last look into the process has found
+	// A time in which hits may have been missed. `until_ns` is 0 while it lasts. One that has
+	// ended waits a while, as the process may turn out to have been held all along.
+	struct {
+		enum gap_reason reason;
+		uint64_t since_ns, until_ns;
+	} gap;
+};
+
+struct process {
+	pid_t pid;
+	uint64_t since_ns; // events before this concern an earlier process with its pid
+	VEC(struct use) uses;
+	size_t linked_count;
+	pid_t parent; // if its fork was seen
+	bool seems_gone;
+	bool is_leaderless; // the first thread has exited, and others go on
+	UT_hash_handle hh;
+};
+
+struct arming_ops {
+	// Arms the file in a process, or with pid 0 in all. Returns 0 or a negative errno.
+	int (*attach)(void *context, struct armed_file *file, pid_t pid, fd_list *links);
+	// Takes the links, and calls arming_closed when they are closed. That must not be at once.
+	void (*close)(void *context, struct armed_file *file, fd_list *links);
+	// The same for links that must be gone before the next ones are made.
+	void (*close_now)(void *context, fd_list *links);
+	void (*set_overlap)(void *context, bool is_overlapping);
+	void (*set_linked)(void *context, pid_t pid, bool has_own_links);
+	// `until_ns` is 0 when an obstacle is found, and another call follows once it has gone.
+	void (*report_gap)(void *context, struct armed_file *file, pid_t pid,
+			   enum gap_reason reason, uint64_t since_ns, uint64_t until_ns);
+	uint64_t (*now_ns)(void *context);
+};
+
+struct arming_policy {
+	bool is_for_everyone; // as with -b
+	bool has_multi;	      // whether one link arms all of a file's sites, and is quick to close
+	// With more processes than this at a time, or in all, an exclusive file is armed file-wide.
+	size_t users_max, links_max;
+	size_t users_granted; // so many get links of their own at any cost
+};
+
+struct arming {
+	const struct arming_ops *ops;
+	void *context;
+	struct arming_policy policy;
+
+	struct process *processes;
+	unsigned generation;
+	size_t overlap_count;
+};
+
+static inline bool use_is_armed(const struct use *use)
+{
+	return use->state == USE_OWN_LINK || use->state == USE_WIDE_LINK;
+}
+
+struct process *arming_find(const struct arming *arming, pid_t pid);
+struct use *arming_find_use(const struct process *process, const struct armed_file *file);
+
+// Processes. A time of 0 means that nothing can have been missed.
+struct process *arming_add_process(struct arming *arming, pid_t pid, uint64_t since_ns);
+void arming_map(struct arming *arming, struct process *process, struct armed_file *file,
+		uint64_t time_ns, enum gap_reason reason);
+void arming_fork(struct arming *arming, const struct process *parent, struct process *child,
+		 uint64_t time_ns);
+void arming_exec(struct arming *arming, struct process *process, uint64_t time_ns);
+// Another thread than the first has called exec, and taken that one's place.
+void arming_change_leader(struct arming *arming, struct process *process, uint64_t time_ns);
+void arming_lose_leader(struct arming *arming, struct process *process, uint64_t time_ns);
+void arming_remove_process(struct arming *arming, struct process *process);
+
+// Takes what a look into the process has found: an obstacle, or GAP_NONE.
+void arming_observe(struct arming *arming, struct process *process, struct use *use,
+		    enum gap_reason obstacle);
+// The process has been held since it forked, or loaded this file or with NULL any.
+void arming_excuse(struct process *process, const struct armed_file *file);
+// Reports the gaps that ended before then; with NEVER, also those that last.
+void arming_report_gaps(struct arming *arming, uint64_t before_ns);
+
+// Files.
+void arming_start_file(struct arming *arming, struct armed_file *file);
+// Whether it would be armed file-wide if it were known to be exclusive.
+bool arming_prefers_wide(const struct arming *arming, const struct armed_file *file);
+void arming_set_exclusive(struct arming *arming, struct armed_file *file, bool is_exclusive);
+// Call once every process that was forked under the wide link is known.
+void arming_finish_narrowing(struct arming *arming, struct armed_file *file);
+// Disarms it until the next arming_start_file.
+void arming_suspend_file(struct arming *arming, struct armed_file *file);
+void arming_retire_file(struct arming *arming, struct armed_file *file);
+void arming_closed(struct arming *arming, struct armed_file *file);

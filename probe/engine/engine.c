@@ -1,6 +1,6 @@
 #include "engine/engine.h"
 
-#include "common/clock.h"
+#include "bpf/breakpoint.h"
 #include "common/embed.h"
 #include "common/loader.h"
 #include "common/stop.h"
@@ -8,16 +8,21 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 EMBED_BPF(probe);
 EMBED_BPF(tracepoint);
 
-enum { LEAVING_MAX = 256 };
-// The kernel takes cubic time to remove a link for each of many processes.
-enum { OWN_LINKS_MAX = 64 };
+enum {
+	ARMED_FILES_MAX = 8192,
+	SAMPLED_PROCESSES_MAX = 4096,
+	NEWBORN_MAX = 512,
+	REPORTS_AT_ONCE_MAX = 1024
+};
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
@@ -26,7 +31,7 @@ static enum scope scope_of(const struct target *target)
 	if (target->command || target->follows)
 		return SCOPE_TREE;
 	if (target->pids.count)
-		return target->pids.count > OWN_LINKS_MAX ? SCOPE_MANY_PIDS : SCOPE_PIDS;
+		return SCOPE_PIDS;
 	return target->cgroup ? SCOPE_CGROUP : SCOPE_EVERYONE;
 }
 
@@ -48,6 +53,26 @@ static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
 	return bpf_object__find_map_by_name(object, name);
 }
 
+int engine_map_fd(const struct engine *engine, const char *name)
+{
+	return bpf_map__fd(map_in(engine->maps, name));
+}
+
+static void size_hook_maps(struct bpf_object *object, enum scope scope)
+{
+	bool has_members = scope != SCOPE_EVERYONE;
+
+	bpf_map__set_max_entries(map_in(object, "pid_sets"),
+				 has_members ? PID_SET_COUNT * PIDS_MAX / 64 : 1);
+	bpf_map__set_max_entries(map_in(object, "last_reports"), REPORTS_AT_ONCE_MAX);
+	bpf_map__set_max_entries(map_in(object, "task_events"), libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(map_in(object, "doorbells"), libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(map_in(object, "armed_files"), ARMED_FILES_MAX);
+	bpf_map__set_max_entries(map_in(object, "code_samples"), SAMPLED_PROCESSES_MAX);
+	bpf_map__set_max_entries(map_in(object, "newborn"), NEWBORN_MAX);
+	bpf_map__set_max_entries(map_in(object, "fingerprints"), FINGERPRINT_FILTER_BITS / 64);
+}
+
 static void share_maps(struct bpf_object *object, const struct bpf_object *owner)
 {
 	struct bpf_map *map, *owned = NULL;
@@ -62,6 +87,27 @@ static void share_maps(struct bpf_object *object, const struct bpf_object *owner
 static struct bpf_program *program_in(const struct bpf_object *object, const char *name)
 {
 	return bpf_object__find_program_by_name(object, name);
+}
+
+static void choose_hooks(struct bpf_object *object, const struct query *query, enum scope scope)
+{
+	bool has_members = scope != SCOPE_EVERYONE, has_files = query_has_source(query, false);
+	const struct {
+		const char *name;
+		bool is_needed;
+	} hooks[] = {
+		{ "on_fork", has_members },
+		{ "on_thread_exit", has_members || has_files },
+		{ "on_exec", has_members || has_files },
+		{ "on_switch", has_files && (scope == SCOPE_TREE || scope == SCOPE_CGROUP) },
+		{ "on_cgroup_move", scope == SCOPE_CGROUP },
+		{ "on_mapping", has_files },
+		{ "on_signal", has_files },
+		{ "find_inode", has_files },
+	};
+
+	for (size_t i = 0; i < LENGTH(hooks); i++)
+		bpf_program__set_autoload(program_in(object, hooks[i].name), hooks[i].is_needed);
 }
 
 static int load_handler(struct engine *engine, const struct query *query, bool is_tracepoint)
@@ -84,17 +130,8 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 		share_maps(object, engine->maps);
 	} else {
 		sizing_apply(&engine->sizing, engine->maps = object);
-		bpf_map__set_max_entries(map_in(object, "members"),
-					 scope_has_members(settings->scope) ? PIDS_MAX / 64 : 1);
-		bpf_map__set_max_entries(map_in(object, "leaving"), LEAVING_MAX);
-		bpf_program__set_autoload(program_in(object, "follow_fork"),
-					  settings->scope == SCOPE_TREE ||
-						  settings->scope == SCOPE_MANY_PIDS);
-		bpf_program__set_autoload(program_in(object, "notice_leaderless"),
-					  settings->scope == SCOPE_PIDS && !is_tracepoint &&
-						  !uprobe_has_multi());
-		bpf_program__set_autoload(program_in(object, "hold_after_mapping"),
-					  query->target.command && !is_tracepoint);
+		size_hook_maps(object, settings->scope);
+		choose_hooks(object, query, settings->scope);
 	}
 	if (loader_load(object, settings, sizeof *settings, "CAP_BPF and CAP_PERFMON"))
 		return -1;
@@ -103,74 +140,113 @@ static int load_handler(struct engine *engine, const struct query *query, bool i
 	return 0;
 }
 
-static int attach_hook(struct engine *engine, const char *program_name, const char *tracepoint)
+// A hook's section is "raw_tp/" and its tracepoint.
+static int attach_hooks(struct engine *engine)
 {
-	struct bpf_program *program = program_in(engine->maps, program_name);
-	int link;
+	struct bpf_program *program;
 
-	if (!bpf_program__autoload(program))
-		return 0;
-	if ((link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program))) < 0)
-		return diag_fail(
-			"cannot follow processes, as the tracepoint %s is refused: %m; use plain -p",
-			tracepoint);
-	vec_push(&engine->hooks, link);
+	bpf_object__for_each_program(program, engine->maps) {
+		const char *slash = strchr(bpf_program__section_name(program), '/');
+		int link;
+
+		if (!slash || !bpf_program__autoload(program))
+			continue;
+		if ((link = bpf_raw_tracepoint_open(slash + 1, bpf_program__fd(program))) < 0)
+			return diag_fail(
+				"cannot follow processes, as the tracepoint %s is refused: %m",
+				slash + 1);
+		vec_push(&engine->hooks, link);
+	}
 	return 0;
 }
 
 int engine_open(struct engine *engine, const struct query *query)
 {
-	const struct settings *settings = &engine->sizing.settings;
+	struct settings *settings = &engine->sizing.settings;
 
-	if (sizing_for(&engine->sizing, query) || identify(&engine->sizing.settings) ||
-	    offsets_read(&engine->sizing.settings.offsets))
+	if (sizing_for(&engine->sizing, query) || identify(settings) ||
+	    offsets_read(&settings->offsets))
 		return -1;
-	engine->sizing.settings.scope = scope_of(&query->target);
+	settings->scope = scope_of(&query->target);
 	for (int is_tracepoint = 0; is_tracepoint < 2; is_tracepoint++)
 		if (query_has_source(query, is_tracepoint) &&
 		    load_handler(engine, query, is_tracepoint))
 			return -1;
 	if (!(engine->control = loader_share(engine->maps, ".bss")) ||
-	    !(engine->slots = loader_share(engine->maps, "slots")))
+	    !(engine->slots = loader_share(engine->maps, "slots")) ||
+	    !(engine->pid_sets = loader_share(engine->maps, "pid_sets")) ||
+	    !(engine->fingerprints = loader_share(engine->maps, "fingerprints")) ||
+	    !(engine->doorbells = loader_share(engine->maps, "doorbells")))
 		return -1;
 	engine->control->is_stopped = true;
 	for (uint32_t i = 0; i < settings->slot_count; i++)
 		engine->slots[i].index = i;
-	if (scope_has_members(settings->scope) &&
-	    !(engine->members = loader_share(engine->maps, "members")))
-		return -1;
-
-	engine->ring =
-		ring_open(bpf_map__fd(map_in(engine->maps, "ring")), engine->sizing.ring_size,
-			  settings->record_room, &engine->control->reader_is_asleep);
-	if (!engine->ring)
-		return -1;
-	return attach_hook(engine, "follow_fork", "sched_process_fork")
-		       ?: attach_hook(engine, "notice_leaderless", "sched_process_exit")
-		       ?: attach_hook(engine, "hold_after_mapping", "sys_exit");
+	engine->ring = ring_open(engine_map_fd(engine, "ring"), engine->sizing.ring_size,
+				 settings->record_room, &engine->control->reader_is_asleep);
+	return engine->ring ? attach_hooks(engine) : -1;
 }
 
-int engine_install(struct engine *engine, const struct plan *plan)
+// The first free stretch that is long enough. `index` is its place among the used ones.
+static bool find_room(const struct engine *engine, struct step_range *range, size_t *index)
 {
-	const struct step *steps = plan->steps.items + engine->installed_steps;
-	uint32_t count = plan->steps.count - engine->installed_steps, *indexes;
-	int status = 0;
+	range->first = 0;
+	for (*index = 0; *index < engine->used_steps.count; ++*index) {
+		const struct step_range *used = &engine->used_steps.items[*index];
 
-	if (!count)
-		return 0;
+		if (used->first - range->first >= range->count)
+			break;
+		range->first = used->first + used->count;
+	}
+	return range->count <= STEPS_MAX - range->first;
+}
 
+bool engine_has_room(const struct engine *engine, size_t step_count)
+{
+	size_t index;
+
+	return find_room(engine, &(struct step_range){ .count = step_count }, &index);
+}
+
+int engine_install(struct engine *engine, const struct plan *plan, const step_list *steps,
+		   struct step_range *range)
+{
+	struct step_range room = { .count = steps->count }, *used;
+	uint32_t count = room.count, *indexes;
+	size_t index;
+	int error;
+
+	if (!find_room(engine, &room, &index))
+		return -ENOSPC;
 	memcpy(engine->control->constants, plan->constants.bytes, plan->constants.size);
 	indexes = xcalloc(count, sizeof *indexes);
 	for (uint32_t i = 0; i < count; i++)
-		indexes[i] = engine->installed_steps++;
-	if (bpf_map_update_batch(bpf_map__fd(map_in(engine->maps, "steps")), indexes, steps, &count,
-				 NULL))
-		status = diag_fail("cannot hand the plan to the kernel: %m");
+		indexes[i] = room.first + i;
+	error = bpf_map_update_batch(engine_map_fd(engine, "steps"), indexes, steps->items, &count,
+				     NULL);
 	free(indexes);
-	return status;
+	if (error)
+		return error;
+	vec_push(&engine->used_steps, room);
+	used = engine->used_steps.items + index;
+	memmove(used + 1, used, (engine->used_steps.count - 1 - index) * sizeof *used);
+	*range = *used = room;
+	return 0;
 }
 
-int engine_attach_tracepoint(struct engine *engine, int id, int first_step)
+void engine_uninstall(struct engine *engine, struct step_range *range)
+{
+	size_t kept = 0;
+
+	if (!range->count)
+		return;
+	vec_each(used, &engine->used_steps)
+		if (used->first != range->first)
+			engine->used_steps.items[kept++] = *used;
+	engine->used_steps.count = kept;
+	range->count = 0;
+}
+
+int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .type = PERF_TYPE_TRACEPOINT,
@@ -187,12 +263,50 @@ int engine_attach_tracepoint(struct engine *engine, int id, int first_step)
 	return -(link < 0);
 }
 
-pid_t engine_take_leaving(struct engine *engine, pid_t thread)
+static uint64_t *pid_word(const struct engine *engine, enum pid_set set, pid_t pid)
 {
-	pid_t pid = 0;
+	if (engine->sizing.settings.scope == SCOPE_EVERYONE || pid <= 0 || pid >= PIDS_MAX)
+		return NULL;
+	return &engine->pid_sets[(set * PIDS_MAX + pid) / 64];
+}
 
-	bpf_map_lookup_and_delete_elem(bpf_map__fd(map_in(engine->maps, "leaving")), &thread, &pid);
-	return pid;
+bool engine_has_pid(const struct engine *engine, enum pid_set set, pid_t pid)
+{
+	const uint64_t *word = pid_word(engine, set, pid);
+
+	return word && __atomic_load_n(word, __ATOMIC_RELAXED) >> pid % 64 & 1;
+}
+
+void engine_set_pid(struct engine *engine, enum pid_set set, pid_t pid, bool is_in)
+{
+	uint64_t *word = pid_word(engine, set, pid);
+
+	if (word && is_in)
+		__atomic_fetch_or(word, 1ULL << pid % 64, __ATOMIC_SEQ_CST);
+	else if (word)
+		__atomic_fetch_and(word, ~(1ULL << pid % 64), __ATOMIC_SEQ_CST);
+}
+
+void engine_add_fingerprint(struct engine *engine, uint32_t fingerprint)
+{
+	engine->fingerprints[fingerprint % FINGERPRINT_FILTER_BITS / 64] |= 1ULL
+									    << fingerprint % 64;
+}
+
+uint64_t engine_inode_of(const struct engine *engine, int fd)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &page, .ctx_size_in = sizeof page);
+	int program = bpf_program__fd(program_in(engine->maps, "find_inode")), error;
+
+	if (page == MAP_FAILED)
+		return 0;
+	// The kernel does not wait while another of our threads changes the address space.
+	while (!(error = bpf_prog_test_run_opts(program, &run)) && (int)run.retval == -EBUSY)
+		sched_yield();
+	munmap(page, 1);
+	errno = -(error ?: (int)run.retval);
+	return errno ? 0 : engine->control->scope.found_inode;
 }
 
 void engine_start(struct engine *engine)
@@ -201,11 +315,18 @@ void engine_start(struct engine *engine)
 	stop_share_flag(&engine->control->is_stopped);
 }
 
+void engine_start_at_exec(struct engine *engine, pid_t pid)
+{
+	engine->control->scope.starting_pid = pid;
+	stop_share_flag(&engine->control->is_stopped);
+}
+
 void engine_close(struct engine *engine)
 {
 	stop_share_flag(NULL);
 	uprobe_detach(&engine->hooks);
 	ring_close(engine->ring);
+	vec_free(&engine->used_steps);
 	bpf_object__close(engine->objects[0]);
 	bpf_object__close(engine->objects[1]);
 }

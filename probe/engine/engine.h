@@ -1,15 +1,16 @@
-// Loads the handler, and gives it plans.
+// Loads the handler and its hooks, and gives them what they need to know.
 #pragma once
 
+#include "bpf/task_event.h"
 #include "common/ring.h"
 #include "common/uprobe.h"
 #include "engine/sizing.h"
 #include "plan/plan.h"
 
-static inline bool scope_has_members(enum scope scope)
-{
-	return scope != SCOPE_EVERYONE && scope != SCOPE_CGROUP;
-}
+// A stretch of the kernel's array of steps.
+struct step_range {
+	uint32_t first, count;
+};
 
 struct engine {
 	struct sizing sizing;
@@ -19,19 +20,33 @@ struct engine {
 	int probe_program, tracepoint_program;
 	struct control *control;
 	struct slot *slots;
-	uint64_t *members; // or NULL
+	uint64_t *pid_sets, *fingerprints;
+	struct doorbell *doorbells;
 	struct ring *ring;
 	fd_list hooks;
-	size_t installed_steps;
+	VEC(struct step_range) used_steps; // in order
 };
 
 // Hits are ignored until engine_start.
 int engine_open(struct engine *engine, const struct query *query);
-// Copies in what the plan has gained since the last call.
-int engine_install(struct engine *engine, const struct plan *plan);
+int engine_map_fd(const struct engine *engine, const char *name);
+// Finds room for the steps, and copies them in with the plan's constants. Returns 0 or a negative
+// errno, which is -ENOSPC if there is no room.
+int engine_install(struct engine *engine, const struct plan *plan, const step_list *steps,
+		   struct step_range *range);
+void engine_uninstall(struct engine *engine, struct step_range *range);
+bool engine_has_room(const struct engine *engine, size_t step_count);
 // Returns -1 with errno set.
-int engine_attach_tracepoint(struct engine *engine, int id, int first_step);
-// The pid of a held thread whose process wants to attach a tracer of its own; else 0.
-pid_t engine_take_leaving(struct engine *engine, pid_t thread);
+int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step);
+
+bool engine_has_pid(const struct engine *engine, enum pid_set set, pid_t pid);
+void engine_set_pid(struct engine *engine, enum pid_set set, pid_t pid, bool is_in);
+// From now on, a breakpoint with this fingerprint and no uprobe is a TASK_TRAPPED event.
+void engine_add_fingerprint(struct engine *engine, uint32_t fingerprint);
+// The kernel's address of the inode that a uprobe on this file binds; or 0 with errno set.
+uint64_t engine_inode_of(const struct engine *engine, int fd);
+
 void engine_start(struct engine *engine);
+// Starts at that process's exec, which may come before we hear of it.
+void engine_start_at_exec(struct engine *engine, pid_t pid);
 void engine_close(struct engine *engine);

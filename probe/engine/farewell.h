@@ -1,8 +1,10 @@
-// Closing a multi link takes its breakpoints out at once, and then waits a tenth of a second for
-// grace periods, which is most of a short run. Short-lived children do that waiting for us.
+// Closing a link waits for grace periods. At the end of a run, short-lived children do that
+// waiting.
 #pragma once
 
 #include "common/uprobe.h"
 
-// Returns when no breakpoint of the links is left. Closes and empties both lists.
-void farewell_close(fd_list *links, fd_list *others);
+// Returns once the breakpoints are out. Each of these empties its list.
+void farewell_close(fd_list *links);
+// Returns at once.
+void farewell_leave(fd_list *fds);

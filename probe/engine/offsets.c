@@ -106,7 +106,7 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	offsets->task_leader = member(types, "group_leader");
 	offsets->task_pid = member(types, "thread_pid");
 	offsets->task_ptrace = member(types, "ptrace");
-	offsets->task_blocked = member(types, "blocked");
+	offsets->task_files = member(types, "files");
 	offsets->task_signal = member(types, "signal");
 #ifdef __x86_64__
 	offsets->task_fs_base = offsets->task_tls = member(types, "thread");
@@ -117,6 +117,7 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	enter(types, "signal_struct");
 	offsets->signal_live = member(types, "live");
 	offsets->signal_flags = member(types, "flags");
+	offsets->signal_exec_task = member(types, "group_exec_task");
 	enter(types, "pid");
 	offsets->pid_level = member(types, "level");
 	offsets->pid_numbers = member(types, "numbers");
@@ -132,6 +133,24 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	offsets->vma_file = member(types, "vm_file");
 	offsets->vma_flags = member(types, "vm_flags");
 	offsets->vma_page_offset = member(types, "vm_pgoff");
+	enter(types, "files_struct");
+	offsets->files_table = member(types, "fdt");
+	enter(types, "fdtable");
+	offsets->table_files = member(types, "fd");
+	enter(types, "linux_binprm");
+	offsets->program_file = member(types, "file");
+	enter(types, "file");
+	offsets->file_inode = member(types, "f_inode");
+	enter(types, "inode");
+	offsets->inode_number = member(types, "i_ino");
+	offsets->inode_mode = member(types, "i_mode");
+	// A cgroup begins with its own cgroup_subsys_state, so that one's parent is a cgroup too.
+	enter(types, "cgroup_subsys_state");
+	offsets->cgroup_parent = member(types, "parent");
+	enter(types, "cgroup");
+	offsets->cgroup_node = member(types, "kn");
+	enter(types, "kernfs_node");
+	offsets->node_id = member(types, "id");
 }
 
 int offsets_read(struct kernel_offsets *offsets)

@@ -3,12 +3,27 @@
 #include "common/clock.h"
 #include "common/stop.h"
 #include "engine/farewell.h"
+#include "engine/members.h"
+#include "engine/results.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
-#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+enum { LAST_EXIT_PATIENCE_MS = 1000 };
+
+struct supervisor {
+	pthread_t thread;
+	bool has_thread;
+	int signal_fd, wake_fd, output_fd;
+
+	pthread_mutex_t lock; // over the rest, by which the reader's thread waits for this one
+	pthread_cond_t has_progressed;
+	uint64_t updated_ns; // when the last finished update began
+	bool has_accounted;
+};
 
 // A launch cannot tell a misspelt probe from one that is yet to be loaded.
 static void remind(struct tracer *tracer)
@@ -25,119 +40,207 @@ static void remind(struct tracer *tracer)
 			  nearest_describe(&search->nearest[unmatched]));
 }
 
-// Returns false once the target is gone.
-static bool wait_for_news(struct tracer *tracer)
-{
-	int fds[] = { -1,	 -1,
-		      stop_fd(), tracer->wake_fd,
-		      -1,	 tracer->launch.pid ? tracer->launch.events_fd : -1 };
-	// With no events asked for, the output shows only that its reader has gone.
-	struct pollfd polled[LENGTH(fds) + 1] = { [LENGTH(fds)].fd = tracer->output_fd };
-	uint64_t deadline = NEVER;
-	eventfd_t ignored;
-	bool is_over;
+struct news {
+	bool had_sigcont, is_output_closed;
+};
 
-	pthread_mutex_lock(&tracer->lock);
-	remind(tracer);
-	is_over = (tracer->launch.is_over || tracer->query->target.pids.count) &&
-		  !tracer->watch.processes;
-	if (tracer->is_watching)
-		deadline = watch_wait_for(&tracer->watch, fds);
-	deadline = MIN(MIN(deadline, arming_deadline(&tracer->arming)),
-		       MIN(tracer->reminder_ns ?: NEVER,
-			   rewrites_deadline(&tracer->rewrites, &tracer->catalog)));
-	fds[4] = tracer->rewrites.fd;
-	pthread_mutex_unlock(&tracer->lock);
-	if (is_over)
-		return false;
-	uprobe_detach(&tracer->arming.retired);
+static struct news wait_for_news(struct tracer *tracer, int stop, uint64_t deadline)
+{
+	struct supervisor *supervisor = tracer->supervisor;
+	int fds[WATCH_FDS + 3] = { [WATCH_FDS] = stop, supervisor->wake_fd, supervisor->signal_fd };
+	// With no events asked for, the output shows only that its reader has gone.
+	struct pollfd polled[LENGTH(fds) + 1] = { [LENGTH(fds)].fd = supervisor->output_fd };
+	uint64_t due = watch_wait_for(&tracer->watch, fds);
+	struct signalfd_siginfo signal;
+	struct news news = { 0 };
+	eventfd_t ignored;
+
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		polled[i] = (struct pollfd){ .fd = fds[i], .events = POLLIN };
-	poll(polled, LENGTH(polled), clock_ms_until(deadline));
-	eventfd_read(tracer->wake_fd, &ignored);
-	return !stop_requested() && !polled[LENGTH(fds)].revents;
+	poll(polled, LENGTH(polled), clock_ms_until(MIN(deadline, due)));
+	if (polled[WATCH_FDS + 1].revents)
+		eventfd_read(supervisor->wake_fd, &ignored);
+	while (polled[WATCH_FDS + 2].revents &&
+	       read(supervisor->signal_fd, &signal, sizeof signal) > 0) {
+		if (signal.ssi_signo == SIGCONT)
+			news.had_sigcont = true;
+		else
+			launch_update(&tracer->launch);
+	}
+	news.is_output_closed = polled[LENGTH(fds)].revents;
+	return news;
+}
+
+static bool is_target_gone(const struct tracer *tracer)
+{
+	return (tracer->launch.is_reaped || tracer->query->target.pids.count) &&
+	       !tracer->watch.arming.processes;
+}
+
+// A process's exit event comes early in its exit, and tracepoints still fire after it.
+static void await_last_exit(const struct tracer *tracer)
+{
+	AUTO_CLOSE int pidfd = pidfd_open(tracer->watch.last_exited, 0);
+
+	if (pidfd >= 0 && tracer->tracepoint_count)
+		process_await_exit(pidfd, LAST_EXIT_PATIENCE_MS);
+}
+
+static void publish_progress(struct supervisor *supervisor, uint64_t updated_ns, bool has_accounted)
+{
+	pthread_mutex_lock(&supervisor->lock);
+	supervisor->updated_ns = updated_ns;
+	supervisor->has_accounted = has_accounted;
+	pthread_cond_broadcast(&supervisor->has_progressed);
+	pthread_mutex_unlock(&supervisor->lock);
+}
+
+static void follow_target(struct tracer *tracer)
+{
+	while (!is_target_gone(tracer)) {
+		struct news news = wait_for_news(tracer, stop_fd(), tracer->reminder_ns ?: NEVER);
+		uint64_t began = clock_now_ns();
+
+		tracer->is_output_closed = news.is_output_closed;
+		if (stop_requested() || news.is_output_closed ||
+		    tracer_update(tracer, news.had_sigcont))
+			return;
+		publish_progress(tracer->supervisor, began, false);
+		remind(tracer);
+	}
+	await_last_exit(tracer);
+}
+
+// A process that has only just started may have copied breakpoints that it is yet to run into.
+static void linger(struct tracer *tracer)
+{
+	tracer->supervisor->output_fd = -1;
+	while (clock_now_ns() < watch_linger_until(&tracer->watch)) {
+		wait_for_news(tracer, -1, watch_linger_until(&tracer->watch));
+		watch_update(&tracer->watch, false);
+		watch_release(&tracer->watch);
+	}
 }
 
 static void disarm(struct tracer *tracer)
 {
-	pthread_mutex_lock(&tracer->lock);
-	if (tracer->is_watching) // for what the last notices say of children
-		watch_update(&tracer->watch);
-	arming_retire_all(&tracer->arming);
-	pthread_mutex_unlock(&tracer->lock);
-	if (tracer->rewrites.fd >= 0)
-		vec_push(&tracer->engine.hooks, tracer->rewrites.fd);
-	tracer->rewrites.fd = -1;
-	farewell_close(&tracer->arming.retired, &tracer->engine.hooks);
-}
-
-static int arm(void *tracer)
-{
-	return tracer_update(tracer);
-}
-
-static pid_t leaving(void *context, pid_t thread)
-{
-	return engine_take_leaving(&((struct tracer *)context)->engine, thread);
+	if (tracer->is_disarmed)
+		return;
+	tracer->is_disarmed = true;
+	watch_disarm(&tracer->watch);
+	// For a launch, the caller decides whether the command is to live on at all.
+	if (tracer->has_started && (!tracer->launch.pid || tracer->failure))
+		linger(tracer);
+	watch_close(&tracer->watch, &tracer->engine.hooks);
+	farewell_leave(&tracer->engine.hooks);
 }
 
 static void *supervise(void *context)
 {
 	struct tracer *tracer = context;
-	struct launch *launch = &tracer->launch;
+	struct totals totals;
 
-	launch->arm = arm;
-	launch->leaving = leaving;
-	launch->context = tracer;
-	if (launch->pid && launch_release(launch))
-		tracer->failure = EXIT_FAILURE;
-	while (!tracer->failure && wait_for_news(tracer) && !tracer_update(tracer))
-		if (launch->pid)
-			launch_continue(launch);
-	// A mistake in the query shows only once the command is loaded, before it has done
-	// anything.
-	if (tracer->failure && !tracer->has_started)
-		launch_end(launch, SIGKILL);
+	follow_target(tracer);
+	tracer->engine.control->scope.starting_pid = 0;
 	stop_request();
-	// A launched command is let go first, by this thread's end.
-	if (!launch->pid)
-		disarm(tracer);
+	totals = engine_totals(&tracer->engine);
+	watch_account(&tracer->watch, totals_hits(&totals));
+	publish_progress(tracer->supervisor, NEVER, true);
+	disarm(tracer);
 	return NULL;
+}
+
+// These two are for the supervisor alone. All others are for the reader, whose writes they must
+// interrupt.
+static int take_own_signals(void)
+{
+	sigset_t own;
+
+	sigemptyset(&own);
+	sigaddset(&own, SIGCHLD);
+	sigaddset(&own, SIGCONT);
+	pthread_sigmask(SIG_BLOCK, &own, NULL);
+	return signalfd(-1, &own, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 int supervisor_start(struct tracer *tracer, int output_fd)
 {
+	struct supervisor *supervisor = tracer->supervisor = xcalloc(1, sizeof *supervisor);
 	sigset_t all, before;
 
-	tracer->output_fd = output_fd;
-	// Among many busy threads, a fair share of the CPU would not keep up with their hits. The
-	// launched command is forked already, and a refusal leaves us where we were.
-	if (!getpriority(PRIO_PROCESS, 0))
-		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-	if (tracer_update(tracer))
-		return tracer->failure;
-	// Signals are for the reader, as they must interrupt its writes.
+	*supervisor = (struct supervisor){ .signal_fd = take_own_signals(),
+					   .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+					   .output_fd = output_fd,
+					   .lock = PTHREAD_MUTEX_INITIALIZER,
+					   .has_progressed = PTHREAD_COND_INITIALIZER };
+	if (supervisor->signal_fd < 0 || supervisor->wake_fd < 0)
+		return -diag_fail("cannot wait for events: %m; raise 'ulimit -Hn'");
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&tracer->thread, NULL, supervise, tracer);
-	tracer->has_thread = !errno;
+	if (!tracer_update(tracer, false)) {
+		errno = pthread_create(&supervisor->thread, NULL, supervise, tracer);
+		supervisor->has_thread = !errno;
+		if (errno)
+			tracer->failure = -diag_fail("cannot start a thread: %m");
+	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return tracer->has_thread ? 0 : -diag_fail("cannot start a thread: %m");
+	return supervisor->has_thread ? 0 : tracer->failure;
+}
+
+static void await_update(struct supervisor *supervisor, uint64_t time_ns)
+{
+	pthread_mutex_lock(&supervisor->lock);
+	while (supervisor->has_thread && !supervisor->has_accounted &&
+	       supervisor->updated_ns < time_ns)
+		pthread_cond_wait(&supervisor->has_progressed, &supervisor->lock);
+	pthread_mutex_unlock(&supervisor->lock);
+}
+
+void tracer_catch_up(struct tracer *tracer)
+{
+	uint64_t now = clock_now_ns();
+
+	if (!tracer->supervisor)
+		return;
+	eventfd_write(tracer->supervisor->wake_fd, 1);
+	await_update(tracer->supervisor, now);
+}
+
+const struct gaps *supervisor_account(struct tracer *tracer)
+{
+	stop_request();
+	await_update(tracer->supervisor, NEVER);
+	return &tracer->watch.gaps;
 }
 
 void supervisor_stop(struct tracer *tracer)
 {
+	struct supervisor *supervisor = tracer->supervisor;
+
 	stop_request();
-	if (tracer->has_thread)
-		pthread_join(tracer->thread, NULL);
-	tracer->has_thread = false;
+	if (supervisor && supervisor->has_thread)
+		pthread_join(supervisor->thread, NULL);
+	if (!tracer->has_started)
+		launch_end(&tracer->launch, SIGKILL);
 	disarm(tracer);
-	// What a command that we end has started goes with it; a daemon that it has left stays.
-	for (struct process *process = tracer->watch.processes;
-	     process && tracer->launch.pid && !tracer->launch.is_reaped; process = process->hh.next)
-		if (process->pid != tracer->launch.pid)
-			pidfd_send_signal(process->pidfd, SIGTERM, NULL, 0);
-	launch_end(&tracer->launch, tracer->has_started ? SIGTERM : SIGKILL);
-	if (!tracer->failure && tracer->launch.pid && !tracer->has_started)
-		tracer->failure = EXIT_FAILURE;
+	if (supervisor) {
+		close_pointee(&supervisor->signal_fd);
+		close_pointee(&supervisor->wake_fd);
+	}
+	free(supervisor);
+	tracer->supervisor = NULL;
+}
+
+// A pid that has gone to another process since has lost its bit.
+void supervisor_end_command(struct tracer *tracer)
+{
+	for (struct process *process = tracer->watch.arming.processes; process;
+	     process = process->hh.next) {
+		AUTO_CLOSE int pidfd = pidfd_open(process->pid, 0);
+
+		if (process->pid != tracer->launch.pid &&
+		    members_include(&tracer->watch, process->pid))
+			pidfd_send_signal(pidfd, SIGTERM, NULL, 0);
+	}
+	launch_end(&tracer->launch, SIGTERM);
 }

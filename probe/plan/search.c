@@ -3,18 +3,39 @@
 void search_init(struct search *search, const struct query *query)
 {
 	*search = (struct search){
-		.query = query, .nearest = xcalloc(query->patterns.count, sizeof *search->nearest)
+		.query = query,
+		.nearest = xcalloc(query->patterns.count, sizeof *search->nearest),
+		.discarded_in = xcalloc(query->patterns.count, sizeof(char *)),
 	};
 }
 
 void search_free(struct search *search)
 {
-	for (size_t i = 0; i < search->query->patterns.count; i++)
+	for (size_t i = 0; i < search->query->patterns.count; i++) {
 		nearest_free(&search->nearest[i]);
+		free(search->discarded_in[i]);
+	}
+	free(search->discarded_in);
+	free(search->only_discarded_in);
 	free(search->nearest);
 }
 
-int search_read(struct usdt_file *file, int fd, const char *path, int root, bool is_named)
+static void note_discarded(struct search *search, const struct usdt_file *file, const char *path)
+{
+	const struct query *query = search->query;
+
+	for (size_t n = 0; n < file->dropped_count; n++)
+		for (size_t i = 0; i < query->patterns.count; i++)
+			if (!search->discarded_in[i] &&
+			    pattern_matches(&query->patterns.items[i], file->dropped[n].provider,
+					    file->dropped[n].name))
+				search->discarded_in[i] = xstrdup(path);
+	if (file->dropped_count && !file->site_count && !search->only_discarded_in)
+		search->only_discarded_in = xstrdup(path);
+}
+
+int search_read(struct search *search, struct usdt_file *file, int fd, const char *path, int root,
+		bool is_named)
 {
 	struct problem problem;
 	enum usdt_status status = usdt_file_read(file, fd, path, root, &problem);
@@ -25,7 +46,16 @@ int search_read(struct usdt_file *file, int fd, const char *path, int root, bool
 			status == USDT_NOT_ELF
 				? "name the program or library itself, or for a script its interpreter"
 				: "replace it with a whole copy");
-	return status == USDT_OK ? 0 : -1;
+	if (status != USDT_OK)
+		return -1;
+	if (file->is_debug_data && is_named) {
+		usdt_file_free(file);
+		return diag_fail(
+			"cannot use %s: it is only debug data, and has no code; name the program or library that it belongs to",
+			path);
+	}
+	note_discarded(search, file, path);
+	return 0;
 }
 
 bool search_offer(struct search *search, const struct usdt_site *site)
@@ -77,8 +107,15 @@ int search_explain(struct search *search, int pattern_index)
 			? "; --wait waits for a library that is loaded later"
 			: "; --wait waits for a library that is loaded later, and -F looks in child processes too";
 	char *place = describe_place(target);
+	const char *discarded_in = pattern_index >= 0 ? search->discarded_in[pattern_index]
+						      : search->only_discarded_in;
 
-	if (search->has_seen_probes)
+	if (discarded_in)
+		diag_note(
+			"%s has notes for %s, but they point to no marker: the linker has discarded that code, or a tool has moved it since; use the function that has the probe, or the file as it was linked",
+			discarded_in,
+			pattern_index >= 0 ? query->patterns.items[pattern_index].text : "probes");
+	else if (search->has_seen_probes)
 		diag_note("no such probe: '%s' in %s%s; 'usdtprobe list' shows them all%s",
 			  query->patterns.items[pattern_index].text, place,
 			  nearest_describe(&search->nearest[pattern_index]), later);

@@ -1,4 +1,16 @@
+// Runtimes whose probes fire only under some condition.
 #pragma once
 
-// What a well-known probe needs before it fires, as a sentence; or NULL.
-const char *quirk_of(const char *provider, const char *name);
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct quirk {
+	char *provider, *name; // globs
+	const char *advice;
+	const char *setting; // that turns them on, in the command line or the environment; or NULL
+};
+
+// NULL if the probe has none.
+const struct quirk *quirk_of(const char *provider, const char *name);
+// Whether the process was started with the quirk's setting.
+bool quirk_is_switched_on(const struct quirk *quirk, pid_t pid);

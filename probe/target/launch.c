@@ -3,25 +3,22 @@
 #include "common/stop.h"
 #include "target/maps.h"
 #include "target/resolve.h"
-#include "target/restart.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
 #include <pwd.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum { EXIT_BY_SIGNAL = 128, EXIT_NOT_RUN = 127, END_PATIENCE_MS = 2000 };
 
 static int command_pidfd = -1;
 static atomic_int passed_signal;
+static atomic_bool was_asked_to_suspend;
 
 static void pass_signal(int signal, siginfo_t *origin, void *context)
 {
@@ -36,6 +33,19 @@ static void pass_signal(int signal, siginfo_t *origin, void *context)
 		pidfd_send_signal(command_pidfd, signal, NULL, 0);
 	if (asks_to_end && (stop_requested() || process_has_exited(command_pidfd)))
 		stop_request_by(signal);
+	errno = saved_errno;
+}
+
+// The command gets Ctrl-Z too, and may have the terminal to restore. We stop once it has.
+static void defer_suspension(int signal)
+{
+	int saved_errno = errno;
+
+	(void)signal;
+	if (process_has_exited(command_pidfd))
+		raise(SIGSTOP);
+	else
+		was_asked_to_suspend = true;
 	errno = saved_errno;
 }
 
@@ -80,7 +90,6 @@ int launch_prepare(struct launch *launch, const struct target *target)
 	const struct passwd *user = target->user ? find_user(target->user) : NULL;
 	char *path = resolve_command(target->command[0]);
 	bool is_found = path;
-	sigset_t children;
 	int release[2];
 
 	free(path);
@@ -103,114 +112,85 @@ int launch_prepare(struct launch *launch, const struct target *target)
 			passed[i],
 			&(struct sigaction){ .sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO },
 			NULL);
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
 	signal(SIGCHLD, SIG_DFL); // if it is ignored, the kernel announces no stops
-	launch->events_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+	signal(SIGTSTP, defer_suspension);
 	return 0;
 }
 
-int launch_release(struct launch *launch)
+void launch_release(struct launch *launch)
 {
-	long options =
-		PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
-
-	if (ptrace(PTRACE_SEIZE, launch->pid, NULL, options))
-		return diag_fail(
-			"cannot hold the command while it is armed: ptrace: %m; start it yourself and use -F -p PID");
 	close(launch->release_fd);
-	return 0;
-}
-
-// The handler's request to hold a thread. Nothing else sends these two as the kernel, except a
-// hang-up's SIGCONT, whose work is done by the time that it is delivered.
-static bool is_hold(pid_t thread, int signal)
-{
-	siginfo_t origin;
-
-	return (signal == SIGCHLD || signal == SIGCONT) &&
-	       ptrace(PTRACE_GETSIGINFO, thread, NULL, &origin) == 0 && origin.si_code == SI_KERNEL;
+	launch->is_released = true;
 }
 
 static void take_exit(struct launch *launch, const siginfo_t *event)
 {
-	if (event->si_pid != launch->pid || launch->is_reaped)
-		return;
 	launch->is_reaped = true;
 	launch->status = event->si_status + (event->si_code == CLD_EXITED ? 0 : EXIT_BY_SIGNAL);
 	if (passed_signal)
 		stop_request_by(passed_signal);
 }
 
-// A process can have only one tracer. `held` has stopped already; its other threads must first.
-static void let_go(pid_t pid, pid_t held)
+// Returns once we are continued.
+static void suspend(int signal)
 {
-	pid_list threads = { 0 };
+	struct sigaction handler;
+	sigset_t only, before;
 
-	procfs_threads(pid, &threads);
-	vec_each(thread, &threads) {
-		siginfo_t stop = { 0 };
-
-		// A first thread that has exited would never stop.
-		if (*thread == held || (*thread == pid && process_live_thread(pid) != pid) ||
-		    ptrace(PTRACE_INTERRUPT, *thread, NULL, NULL))
-			continue;
-		waitid(P_PID, *thread, &stop, WEXITED | WNOWAIT | __WALL);
-		ptrace(PTRACE_DETACH, *thread, NULL,
-		       (long)(stop.si_status >> 8 || is_hold(*thread, stop.si_status)
-				      ? 0
-				      : stop.si_status));
-	}
-	vec_free(&threads);
-	ptrace(PTRACE_DETACH, held, NULL, NULL);
+	sigemptyset(&only);
+	sigaddset(&only, signal);
+	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
+	pthread_sigmask(SIG_UNBLOCK, &only, &before);
+	raise(signal);
+	sigaction(SIGTSTP, &handler, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static int take_event(struct launch *launch, const siginfo_t *event)
+// A shell waits for us, not for the command, and would hang with the terminal if we ran on. Any
+// other stop is the business of whoever sent it.
+static void stop_with_command(const struct launch *launch, int signal)
 {
-	int signal = event->si_status & 0xff, cause = event->si_status >> 8;
-	pid_t thread = event->si_pid, leaving;
-	bool is_stop = event->si_code == CLD_TRAPPED;
-	siginfo_t reaped;
+	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	pid_t foreground = tcgetpgrp(terminal), group = getpgid(launch->pid);
+	bool was_asked = atomic_exchange(&was_asked_to_suspend, false);
+	bool has_own_group = group != getpgrp();
 
-	if (is_stop)
-		restart_interrupted_call(thread);
-	// Left unreaped, so that the kernel still delivers the signal should we die first.
-	if (is_stop && !cause && !is_hold(thread, signal)) {
-		ptrace(PTRACE_CONT, thread, NULL, (long)signal);
-		return 0;
-	}
-	waitid(P_PID, thread, &reaped, (is_stop ? WSTOPPED : WEXITED) | WNOHANG | __WALL);
-	if (!is_stop) {
-		take_exit(launch, event);
-		return 0;
-	}
-	launch->has_execed |= cause == PTRACE_EVENT_EXEC;
-	if (launch->arm(launch->context))
-		return -1;
-	if ((leaving = launch->leaving(launch->context, thread)))
-		let_go(leaving, thread);
-	else
-		ptrace(cause == PTRACE_EVENT_STOP && signal != SIGTRAP ? PTRACE_LISTEN
-								       : PTRACE_CONT,
-		       thread, NULL, NULL);
-	return 0;
+	if (!was_asked && (foreground != group || (signal != SIGTSTP && !has_own_group)))
+		return;
+	suspend(signal);
+	// An interactive shell has taken a group of its own, which `fg` knows nothing of.
+	if (has_own_group && foreground == group && tcgetpgrp(terminal) == getpgrp() &&
+	    !tcsetpgrp(terminal, group))
+		killpg(group, SIGCONT);
 }
 
-void launch_continue(struct launch *launch)
+// Returns false if nothing has happened. A hold's ptrace stop is left for its own thread to see.
+static bool take_change(struct launch *launch, int options)
 {
-	struct signalfd_siginfo ignored;
+	siginfo_t event = { 0 };
 
-	while (read(launch->events_fd, &ignored, sizeof ignored) > 0)
+	if (waitid(P_PID, launch->pid, &event, WEXITED | WSTOPPED | WNOWAIT | options) ||
+	    !event.si_pid || event.si_code == CLD_TRAPPED)
+		return false;
+	if (event.si_code != CLD_STOPPED) {
+		waitid(P_PID, launch->pid, &event, WEXITED);
+		take_exit(launch, &event);
+	} else if (!waitid(P_PID, launch->pid, &event, WSTOPPED | WNOHANG) && event.si_pid) {
+		stop_with_command(launch, event.si_status);
+	}
+	return true;
+}
+
+void launch_update(struct launch *launch)
+{
+	while (launch->pid > 0 && !launch->is_reaped && take_change(launch, WNOHANG))
 		;
-	while (!stop_requested()) {
-		siginfo_t event = { 0 };
+}
 
-		launch->is_over =
-			waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0;
-		if (!event.si_pid || take_event(launch, &event))
-			break;
-	}
+void launch_wait(struct launch *launch)
+{
+	while (launch->pid > 0 && !launch->is_reaped && (take_change(launch, 0) || errno != ECHILD))
+		;
 }
 
 void launch_end(struct launch *launch, int signal)
@@ -220,9 +200,9 @@ void launch_end(struct launch *launch, int signal)
 	if (launch->pid <= 0 || launch->is_reaped)
 		return;
 	pidfd_send_signal(command_pidfd, signal, NULL, 0);
-	poll(&(struct pollfd){ .fd = command_pidfd, .events = POLLIN }, 1, END_PATIENCE_MS);
+	process_await_exit(command_pidfd, END_PATIENCE_MS);
 	waitid(P_PID, launch->pid, &event, WEXITED | WNOHANG);
-	if (!event.si_pid)
+	if (!event.si_pid || event.si_code == CLD_TRAPPED)
 		diag_note("the command, pid %d, has not ended on SIGTERM, and runs on",
 			  launch->pid);
 	else if (event.si_status != signal || event.si_code == CLD_EXITED)

@@ -1,28 +1,23 @@
-// Runs a command under ptrace, which holds it at each exec and each new library while we arm it.
-// If we die, the kernel lets it go on.
+// Runs a command as our child, as a shell would have. It is under no ptrace: like any other target,
+// it is only held for a moment when it forks or loads code (holds.h).
 #pragma once
 
 #include "query/query.h"
 
 struct launch {
-	// Set by the caller. `arm` is called while a thread that may have new code is held; if it
-	// fails, that thread stays held. `leaving` gives the pid of one that is to be let go, or 0.
-	int (*arm)(void *context);
-	pid_t (*leaving)(void *context, pid_t thread);
-	void *context;
-
 	pid_t pid;
 	int release_fd; // the child waits until this is closed
-	int events_fd;	// readable when launch_continue has work
-	bool has_execed, is_reaped, is_over;
+	bool is_released, is_reaped;
 	int status; // as a shell would give it
 };
 
 // Forks the child, which waits. Call before there are other threads.
 int launch_prepare(struct launch *launch, const struct target *target);
-// These two belong to one thread; when that ends, the command runs on untraced.
-int launch_release(struct launch *launch);
-// Lets each stopped thread go on.
-void launch_continue(struct launch *launch);
+void launch_release(struct launch *launch);
+// Call after SIGCHLD. Takes the command's exit, and stops us along with it, so that the shell sees
+// the job stop.
+void launch_update(struct launch *launch);
 // Ends the command with this signal if it still runs.
 void launch_end(struct launch *launch, int signal);
+// Waits for the command to end by itself.
+void launch_wait(struct launch *launch);

@@ -2,6 +2,7 @@
 
 #include "common/procfs.h"
 #include "elf/usdt.h"
+#include "target/overlay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,16 +12,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
-
-static char *read_process_file(pid_t pid, const char *name)
-{
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-	return read_file_at(AT_FDCWD, path, NULL);
-}
+#include <sys/sysmacros.h>
 
 static char *skip_words(char *at, int count)
 {
@@ -34,7 +29,7 @@ static char *skip_words(char *at, int count)
 static bool is_live(pid_t thread)
 {
 	enum { FLAGS_FIELD = 9, PENDING_FIELD = 31, NAME_FIELD = 2, TASK_IS_EXITING = 4 };
-	char *status = read_process_file(thread, "stat"),
+	char *status = read_process_file(thread, "stat", NULL),
 	     *name_end = status ? strrchr(status, ')') : NULL;
 	bool live = name_end &&
 		    !(strtoul(skip_words(name_end, FLAGS_FIELD - NAME_FIELD), NULL, 10) &
@@ -64,12 +59,16 @@ pid_t process_live_thread(pid_t pid)
 static struct mapping parse_mapping(char *line)
 {
 	struct mapping mapping = { .start = strtoull(line, &line, 16) };
+	unsigned major;
 
 	mapping.end = strtoull(line + 1, &line, 16);
 	mapping.is_writable = line[2] == 'w';
 	mapping.is_executable = line[3] == 'x';
+	mapping.is_shared = line[4] == 's';
 	mapping.offset = strtoull(line + 5, &line, 16);
-	mapping.inode = strtoull(skip_words(line, 2), &line, 10);
+	major = strtoul(line, &line, 16);
+	mapping.device = makedev(major, strtoul(line + 1, &line, 16));
+	mapping.inode = strtoull(line, &line, 10);
 	mapping.path = line + strspn(line, " ");
 	return mapping;
 }
@@ -78,10 +77,10 @@ int maps_read(struct maps *maps, pid_t pid)
 {
 	char *rest;
 
-	*maps = (struct maps){ .thread = pid, .text = read_process_file(pid, "maps") };
+	*maps = (struct maps){ .thread = pid, .text = read_process_file(pid, "maps", NULL) };
 	if (maps->text && !*maps->text && (maps->thread = process_live_thread(pid))) {
 		free(maps->text);
-		maps->text = read_process_file(maps->thread, "maps");
+		maps->text = read_process_file(maps->thread, "maps", NULL);
 	}
 	if (!maps->text)
 		return errno == ENOENT || errno == ESRCH ? 0 : -1;
@@ -97,16 +96,84 @@ void maps_free(struct maps *maps)
 	vec_free(&maps->mappings);
 }
 
+bool maps_has_code_of(const struct maps *maps, const struct mapping *mapping)
+{
+	enum { SEGMENTS_MAX = 8 };
+	bool has_other_code = false;
+
+	if (!mapping->inode || mapping->is_executable || !mapping->is_writable ||
+	    mapping->is_shared)
+		return mapping->inode && mapping->is_executable;
+	for (const struct mapping *before = mapping;
+	     before-- > maps->mappings.items && mapping - before <= SEGMENTS_MAX;) {
+		if (before->is_executable && before->inode == mapping->inode)
+			return false;
+		has_other_code |= before->is_executable;
+	}
+	return has_other_code;
+}
+
+// Only a mapping of our own tells how the kernel shows the file there.
+struct file_numbers file_numbers_of(int fd)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+	struct stat status = { 0 };
+	struct file_numbers file;
+	struct maps maps;
+
+	fstat(fd, &status);
+	file = (struct file_numbers){ status.st_dev, status.st_ino, status.st_ino,
+				      overlay_has(fd) };
+	maps_read(&maps, getpid());
+	vec_each(mapping, &maps.mappings)
+		if (mapping->start == (uintptr_t)page)
+			file = (struct file_numbers){ mapping->device, mapping->inode,
+						      status.st_ino, file.is_on_overlay };
+	maps_free(&maps);
+	munmap(page, 1);
+	return file;
+}
+
+// An overlay may keep its layer's number in the high bits.
+bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file)
+{
+	return mapping->inode && ((uint32_t)mapping->inode == (uint32_t)file->mapped_inode ||
+				  (uint32_t)mapping->inode == (uint32_t)file->stat_inode);
+}
+
+static bool is_mapped_file(int fd, const struct mapping *mapping)
+{
+	struct file_numbers file;
+	struct stat status;
+
+	if (!fstat(fd, &status) && status.st_dev == mapping->device &&
+	    status.st_ino == mapping->inode)
+		return true;
+	file = file_numbers_of(fd);
+	return file.device == mapping->device && file.mapped_inode == mapping->inode;
+}
+
 static int open_if_mapped(const char *path, const struct mapping *mapping)
 {
 	int fd = open_regular_file(AT_FDCWD, path);
-	struct stat status;
 
-	// The device is left out: overlayfs and btrfs give stat another one than maps.
-	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == mapping->inode))
+	if (fd < 0 || is_mapped_file(fd, mapping))
 		return fd;
 	close(fd);
+	errno = ESTALE;
 	return -1;
+}
+
+static bool has_inode_of(int fd, const struct mapping *mapping)
+{
+	struct file_numbers file;
+	struct stat status;
+
+	if (!fstat(fd, &status) && status.st_ino == mapping->inode)
+		return true;
+	file = file_numbers_of(fd);
+	// After a copy-up, nothing is left to compare with.
+	return mapping_may_be_of(mapping, &file) || file.is_on_overlay;
 }
 
 int mapping_open(pid_t thread, const struct mapping *mapping)
@@ -116,8 +183,12 @@ int mapping_open(pid_t thread, const struct mapping *mapping)
 
 	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
 		 mapping->start, mapping->end);
-	if ((fd = open_regular_file(AT_FDCWD, path)) >= 0)
+	// Another file may have taken the addresses since.
+	if ((fd = open_regular_file(AT_FDCWD, path)) >= 0 && has_inode_of(fd, mapping))
 		return fd;
+	if (fd < 0 && errno == EINVAL)
+		return -1;
+	close_pointee(&fd);
 	// That needs root and a live process; these do with less.
 	snprintf(path, sizeof path, "/proc/%d/root%s", thread, mapping->path);
 	if ((fd = open_if_mapped(path, mapping)) >= 0)
@@ -135,9 +206,25 @@ int process_open_root(pid_t thread)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+bool process_await_exit(int pidfd, int limit_ms)
+{
+	return TEMP_FAILURE_RETRY(
+		       poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, limit_ms)) == 1;
+}
+
 bool process_has_exited(int pidfd)
 {
-	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) == 1;
+	return process_await_exit(pidfd, 0);
+}
+
+bool thread_is_asleep(pid_t thread)
+{
+	char *status = read_process_file(thread, "stat", NULL),
+	     *name_end = status ? strrchr(status, ')') : NULL;
+	bool is_asleep = !name_end || strncmp(name_end, ") S", 3) == 0;
+
+	free(status);
+	return is_asleep;
 }
 
 int process_refuse(pid_t pid)
@@ -148,18 +235,16 @@ int process_refuse(pid_t pid)
 			 errno == EMFILE ? "; raise 'ulimit -n'" : "");
 }
 
-int process_open(pid_t pid)
+int process_check(pid_t pid)
 {
-	int pidfd = (errno = 0, pidfd_open(pid, 0));
+	AUTO_CLOSE int pidfd = (errno = 0, pidfd_open(pid, 0));
 	char *status, *group;
 
 	if (pidfd >= 0 && process_live_thread(pid))
-		return pidfd;
-	close_pointee(&pidfd);
-	if (errno != EMFILE && (pidfd >= 0 || errno == ESRCH)) {
+		return 0;
+	if (errno != EMFILE && (pidfd >= 0 || errno == ESRCH))
 		return diag_fail("no such process: %d; 'pgrep NAME' finds a pid", pid);
-	}
-	status = read_process_file(pid, "status");
+	status = read_process_file(pid, "status", NULL);
 	if (status && (group = strstr(status, "\nTgid:")) && atoi(group + 6) != pid)
 		diag_note("%d is a thread; use -p %d, and --if 'tid == %d' for that thread alone",
 			  pid, atoi(group + 6), pid);

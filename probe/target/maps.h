@@ -8,8 +8,17 @@
 
 struct mapping {
 	uint64_t start, end, offset, inode; // the inode is 0 if there is no file
-	bool is_executable, is_writable;
+	dev_t device;
+	bool is_executable, is_writable, is_shared;
 	const char *path; // as the process sees it
+};
+
+// How a file shows in /proc/PID/maps and in stat. overlayfs and btrfs give the two different
+// numbers, and each overlay has a device of its own.
+struct file_numbers {
+	dev_t device; // in maps
+	uint64_t mapped_inode, stat_inode;
+	bool is_on_overlay;
 };
 
 struct maps {
@@ -21,15 +30,24 @@ struct maps {
 // Returns -1 with errno set. A process that has exited has no mappings.
 int maps_read(struct maps *maps, pid_t pid);
 void maps_free(struct maps *maps);
+// Whether the mapping is a file's code, or the data of one whose code has been moved elsewhere.
+bool maps_has_code_of(const struct maps *maps, const struct mapping *mapping);
 
+struct file_numbers file_numbers_of(int fd);
+// By the inode's number alone, which a file of another device may share.
+bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file);
 // The very file that is mapped, even if it is deleted or in another mount namespace; or -1.
 int mapping_open(pid_t thread, const struct mapping *mapping);
 // The thread's root directory, or -1.
 int process_open_root(pid_t thread);
 // A thread that is neither dead nor doomed, the first one if possible; or 0.
 pid_t process_live_thread(pid_t pid);
-// A pidfd, or -1 after saying why not.
-int process_open(pid_t pid);
+// Returns -1, after saying why, unless the pid is that of a live process.
+int process_check(pid_t pid);
 bool process_has_exited(int pidfd);
+// Returns whether it has exited by then.
+bool process_await_exit(int pidfd, int limit_ms);
+// Whether it waits in a way that a signal would interrupt.
+bool thread_is_asleep(pid_t thread);
 // Says why /proc/PID could not be read, from errno. Returns -1.
 int process_refuse(pid_t pid);

@@ -19,11 +19,7 @@ static bool is_file(const char *path)
 
 static char *join(const char *directory, const char *name)
 {
-	char *path = xasprintf("%s/%s", *directory ? directory : ".", name),
-	     *absolute = realpath(path, NULL);
-
-	free(path);
-	return absolute;
+	return xasprintf("%s/%s", *directory ? directory : ".", name);
 }
 
 // The first result of `find` in a list of directories with colons between them.
@@ -42,7 +38,7 @@ static char *find_command(const char *directory, const char *name)
 {
 	char *path = join(directory, name);
 
-	if (path && is_file(path) && access(path, X_OK) == 0)
+	if (is_file(path) && access(path, X_OK) == 0)
 		return path;
 	free(path);
 	return NULL;
@@ -51,7 +47,7 @@ static char *find_command(const char *directory, const char *name)
 char *resolve_command(const char *name)
 {
 	if (strchr(name, '/'))
-		return find_command(*name == '/' ? "/" : ".", name);
+		return is_file(name) && access(name, X_OK) == 0 ? xstrdup(name) : NULL;
 	return search(getenv("PATH") ?: "/bin:/usr/bin", name, find_command);
 }
 
@@ -86,7 +82,18 @@ static bool is_native_elf(const char *path)
 	return is_native;
 }
 
-// Of several versions, the highest.
+// The higher version, by the files' own names. Of two names for one file, the shorter is the link
+// that an upgrade moves.
+static bool is_better_library(const char *path, const char *best)
+{
+	char *file = realpath(path, NULL), *best_file = realpath(best, NULL);
+	int order = file && best_file ? strverscmp(file, best_file) : -1;
+
+	free(file);
+	free(best_file);
+	return order > 0 || (!order && strlen(path) < strlen(best));
+}
+
 static char *find_library(const char *directory, const char *name)
 {
 	DIR *entries = opendir(*directory ? directory : ".");
@@ -98,7 +105,7 @@ static char *find_library(const char *directory, const char *name)
 		char *path =
 			names_library(name, entry->d_name) ? join(directory, entry->d_name) : NULL;
 
-		if (path && (!best || strverscmp(path, best) > 0) && is_native_elf(path)) {
+		if (path && (!best || is_better_library(path, best)) && is_native_elf(path)) {
 			free(best);
 			best = path;
 		} else {
@@ -130,8 +137,8 @@ static char *find_configured_library(const char *name)
 static char *resolve_path_or_command(const char *name)
 {
 	if (strchr(name, '/'))
-		return realpath(name, NULL) ?: is_file(name) ? xstrdup(name) : NULL;
-	return is_file(name) ? realpath(name, NULL) : resolve_command(name);
+		return access(name, F_OK) == 0 ? xstrdup(name) : NULL;
+	return is_file(name) ? xstrdup(name) : resolve_command(name);
 }
 
 char *resolve_file(const char *name)
@@ -147,15 +154,18 @@ char *resolve_file(const char *name)
 
 int resolve_open(const char *name, char **path)
 {
+	char *way = resolve_file(name);
 	int fd;
 
-	if (!(*path = resolve_file(name)))
+	if (!way)
 		return diag_fail(
 			"no such file, command or library: %s; give its path, or -p with a process that uses it",
 			name);
 	// realpath would lead out of /proc/PID/root, and cannot follow /proc/PID/exe to a deleted
-	// file.
-	fd = open_regular_file(AT_FDCWD, strchr(name, '/') ? name : *path);
+	// file, so it serves only for messages.
+	*path = realpath(way, NULL) ?: xstrdup(way);
+	fd = open_regular_file(AT_FDCWD, way);
+	free(way);
 	if (fd < 0 && errno == EINVAL)
 		return diag_fail("%s is not a regular file; name a program or a library", *path);
 	if (fd < 0)
@@ -169,7 +179,7 @@ struct file_choice file_choice_for(const char *name)
 	struct file_choice choice = { .name = name };
 	char *path = name ? resolve_path_or_command(name) : NULL;
 
-	choice.is_here = path && stat(strchr(name, '/') ? name : path, &choice.status) == 0;
+	choice.is_here = path && stat(path, &choice.status) == 0;
 	free(path);
 	return choice;
 }

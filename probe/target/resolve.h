@@ -4,11 +4,12 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-// The absolute path of a command, as exec would find it, to free; or NULL.
+// These leave symbolic links in the path, so that it can be followed again later.
+// The path of a command, as exec would find it, to free; or NULL.
 char *resolve_command(const char *name);
-// The absolute path for a path, a command or a library's short name, to free; or NULL.
+// The path for a path, a command or a library's short name, to free; or NULL.
 char *resolve_file(const char *name);
-// Opens what resolve_file finds, and sets `path`; -1 after saying why not.
+// Opens what resolve_file finds, and sets `path` to the file's own; -1 after saying why not.
 int resolve_open(const char *name, char **path);
 
 // Picks from the files that processes have mapped, which may be in another mount namespace.

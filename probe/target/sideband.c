@@ -2,17 +2,22 @@
 
 #include "common/loader.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 
-enum { PAGES_FOR_EACH_CPU = 16 };
+enum { PAGES_FOR_EACH_CPU = 32, RECORD_SIZE_MAX = PATH_MAX + 256 };
 
 struct sideband {
 	int map_fd;
 	struct perf_buffer *buffer;
 	notice_list notices;
+	size_t bytes_read; // from the buffer that is being read
+	bool has_overflowed;
 };
 
 // As perf_event_open(2) describes them. Each ends with its time.
@@ -35,15 +40,15 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 {
 	const struct mapping_record *mapped = (const void *)header;
 	const struct task_record *task = (const void *)header;
-	notice_list *notices = context;
+	struct sideband *sideband = context;
+	notice_list *notices = &sideband->notices;
 	struct notice notice = { .pid = (pid_t)task->pid, .arrival = notices->count };
 
 	(void)cpu;
 	memcpy(&notice.time_ns, (char *)header + header->size - sizeof notice.time_ns,
 	       sizeof notice.time_ns);
-	if (header->type == PERF_RECORD_LOST) {
-		notice.kind = NOTICE_LOST;
-	} else if (header->type == PERF_RECORD_FORK && task->pid == task->thread) {
+	sideband->bytes_read += header->size;
+	if (header->type == PERF_RECORD_FORK && task->pid == task->thread) {
 		notice.kind = NOTICE_FORKED;
 		notice.parent = (pid_t)task->parent;
 	} else if (header->type == PERF_RECORD_EXIT && task->pid == task->thread) {
@@ -59,6 +64,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 						   .end = mapped->start + mapped->length,
 						   .offset = mapped->offset,
 						   .inode = mapped->inode,
+						   .device = makedev(mapped->major, mapped->minor),
 						   .is_executable = true,
 						   .path = xstrdup(mapped->path) };
 	} else {
@@ -68,7 +74,22 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-struct sideband *sideband_open(void)
+void perf_refuse(void)
+{
+	diag_note(
+		"cannot watch for new processes and libraries: perf_event_open: %m; %s",
+		errno == EMFILE ? "raise 'ulimit -n'"
+		: errno == ENOMEM
+			? "there is too little memory for its buffers"
+			: "run with sudo, or with CAP_SYS_ADMIN, which Debian's kernel.perf_event_paranoid=3 asks for");
+}
+
+static size_t buffer_size(void)
+{
+	return (size_t)PAGES_FOR_EACH_CPU * getpagesize();
+}
+
+struct sideband *sideband_open(bool is_prompt)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof attributes,
@@ -84,7 +105,7 @@ struct sideband *sideband_open(void)
 		.comm_exec = true,
 		.task = true,
 		.watermark = true,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = is_prompt ? 1 : buffer_size() / 8,
 	};
 	struct sideband *sideband = xcalloc(1, sizeof *sideband);
 
@@ -92,13 +113,11 @@ struct sideband *sideband_open(void)
 	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", 4, 4,
 					  libbpf_num_possible_cpus(), NULL);
 	if (sideband->map_fd >= 0)
-		sideband->buffer =
-			perf_buffer__new_raw(sideband->map_fd, PAGES_FOR_EACH_CPU, &attributes,
-					     take_record, &sideband->notices, NULL);
+		sideband->buffer = perf_buffer__new_raw(sideband->map_fd, PAGES_FOR_EACH_CPU,
+							&attributes, take_record, sideband, NULL);
 	if (sideband->buffer)
 		return sideband;
-	diag_note(
-		"cannot watch for new processes and libraries: perf_event_open: %m; run with sudo, or with CAP_SYS_ADMIN, which Debian's kernel.perf_event_paranoid=3 asks for");
+	perf_refuse();
 	sideband_close(sideband);
 	return NULL;
 }
@@ -124,6 +143,22 @@ static int by_time(const void *left, const void *right)
 	return a->arrival < b->arrival ? -1 : 1;
 }
 
+// The kernel reports a loss only ahead of its next record on that CPU, which may never come. A
+// buffer that had no room for a record tells at once.
+static void read_buffers(struct sideband *sideband)
+{
+	for (size_t i = 0; i < perf_buffer__buffer_cnt(sideband->buffer); i++) {
+		sideband->bytes_read = 0;
+		perf_buffer__consume_buffer(sideband->buffer, i);
+		sideband->has_overflowed |= sideband->bytes_read + RECORD_SIZE_MAX > buffer_size();
+	}
+}
+
+bool sideband_has_overflowed(const struct sideband *sideband)
+{
+	return sideband->has_overflowed;
+}
+
 const notice_list *sideband_read(struct sideband *sideband)
 {
 	enum { PASSES_MAX = 8 };
@@ -131,10 +166,11 @@ const notice_list *sideband_read(struct sideband *sideband)
 	size_t known = SIZE_MAX;
 
 	forget_notices(sideband);
+	sideband->has_overflowed = false;
 	// A notice's cause may have reached another CPU's buffer just after we read that.
 	for (int pass = 0; pass < PASSES_MAX && notices->count != known; pass++) {
 		known = notices->count;
-		perf_buffer__consume(sideband->buffer);
+		read_buffers(sideband);
 	}
 	if (notices->count)
 		qsort(notices->items, notices->count, sizeof *notices->items, by_time);

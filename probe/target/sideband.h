@@ -4,7 +4,7 @@
 
 #include "target/maps.h"
 
-enum notice_kind { NOTICE_MAPPED, NOTICE_FORKED, NOTICE_EXECED, NOTICE_LEADER_EXITED, NOTICE_LOST };
+enum notice_kind { NOTICE_MAPPED, NOTICE_FORKED, NOTICE_EXECED, NOTICE_LEADER_EXITED };
 
 struct notice {
 	enum notice_kind kind;
@@ -12,13 +12,19 @@ struct notice {
 	uint64_t time_ns;
 	struct mapping mapping;
 	size_t arrival;
-	bool is_from_scan; // made up from /proc, so the mapping may be old
 };
 
 typedef VEC(struct notice) notice_list;
 
-struct sideband *sideband_open(void);
+// The descriptor becomes readable at each notice if `is_prompt`, and otherwise when many are
+// waiting.
+struct sideband *sideband_open(bool is_prompt);
 int sideband_fd(const struct sideband *sideband);
 // What has come since the last call, oldest first. Valid until the next.
 const notice_list *sideband_read(struct sideband *sideband);
+// Whether a buffer was full at the last read, so that notices may be missing.
+bool sideband_has_overflowed(const struct sideband *sideband);
 void sideband_close(struct sideband *sideband);
+
+// Says why perf_event_open has failed, from errno.
+void perf_refuse(void);

@@ -3,7 +3,10 @@
 #include "common/hash.h"
 #include "target/maps.h"
 #include "target/resolve.h"
-#include "target/twin.h"
+
+struct file_id {
+	uint64_t device, inode;
+};
 
 struct seen_file {
 	struct file_id key;
@@ -41,7 +44,7 @@ static int survey_process(struct survey *survey, pid_t pid)
 
 	for (size_t i = 0; i < maps.mappings.count && !status; i++) {
 		const struct mapping *mapping = &maps.mappings.items[i];
-		bool is_code = mapping->is_executable && mapping->inode;
+		bool is_code = maps_has_code_of(&maps, mapping);
 		AUTO_CLOSE int fd = is_code ? mapping_open(maps.thread, mapping) : -1;
 
 		if (is_code && fd < 0 && geteuid())
@@ -54,7 +57,7 @@ static int survey_process(struct survey *survey, pid_t pid)
 	return status;
 }
 
-static int list_processes(const struct target *target, pid_list *pids)
+int survey_processes(const struct target *target, pid_list *pids)
 {
 	AUTO_CLOSE int cgroup = target->cgroup ? cgroup_open(target->cgroup) : -1;
 
@@ -63,9 +66,7 @@ static int list_processes(const struct target *target, pid_list *pids)
 	if (target->cgroup)
 		cgroup_processes(cgroup, pids);
 	vec_each(pid, &target->pids) {
-		AUTO_CLOSE int pidfd = process_open(*pid);
-
-		if (pidfd < 0)
+		if (process_check(*pid))
 			return -1;
 		vec_push(pids, *pid);
 	}
@@ -93,7 +94,7 @@ int survey_files(const struct target *target, survey_handler *handler, void *con
 	if (!target->pids.count && !target->cgroup)
 		return survey_named(target->file ?: target->command[0], handler, context);
 	survey.choice = file_choice_for(target->file);
-	status = list_processes(target, &pids);
+	status = survey_processes(target, &pids);
 	for (size_t i = 0; i < pids.count && !status; i++)
 		status = survey_process(&survey, pids.items[i]);
 	vec_free(&pids);

@@ -6,5 +6,7 @@
 // `thread` is one that has the file mapped, or 0 for a file that the user named.
 typedef int survey_handler(void *context, int fd, const char *path, pid_t thread);
 
+// Appends the processes of -p or --cgroup. Returns -1 after saying why not.
+int survey_processes(const struct target *target, pid_list *pids);
 // Calls the handler once for each file, until it fails.
 int survey_files(const struct target *target, survey_handler *handler, void *context);

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 	for (const struct usdt_site *site = file.sites; site < file.sites + file.site_count;
 	     site++) {
 		bool is_wide = usdt_site_code(&file, site) == SITE_WIDE_NOP &&
-			       uprobe_has_safe_optimisation();
+			       uprobe_optimisation() == OPTIMISES_NOP10;
 		struct uprobe_place place = { site->offset + is_wide, site->semaphore_offset, 0 };
 
 		for (int i = 3; i < argc; i++)

@@ -1,5 +1,4 @@
 """Which processes are traced: -p, -F, --wait, -b and --cgroup."""
-import mmap
 import os
 import re
 import shutil
@@ -253,41 +252,6 @@ def test_cgroup_follows_moves_in_and_out(lab, cgroup):
 @pytest.mark.host
 def test_a_folder_that_is_no_cgroup(lab):
     assert "cgroup" in lab.refusal("--cgroup", lab.folder, "hit")
-
-
-def wait_for_new_breakpoints(lab):
-    """Until the tracer has heard of an overwrite, a new process still meets the old ones."""
-    (site,) = lab.run("list", "-b", lab.program, "demo:hit").records("site")
-    with lab.program.open("rb") as file, mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ) as mapped:
-        on_disk = file.read()[site["offset"]]
-        wait_until(lambda: mapped[site["offset"]] != on_disk, "the new content to be read")
-
-
-def test_a_file_overwritten_in_place_is_read_again(lab):
-    """`cp new old` keeps the inode, and the old sites' offsets now lie in other code."""
-    shell = lab.puppet(under=["sh", "-c", 'echo $$; while read go; do "$0"; echo 0; done'])
-    tracer = lab.trace("-F", "--wait", "-p", shell.pid, "demo:hit")
-    for n, name in enumerate(["puppet", "puppet-lld", "puppet"]):
-        lab.program.write_bytes((PROGRAMS / name).read_bytes())
-        if n:
-            wait_for_new_breakpoints(lab)
-        shell.send()
-        shell.read_line()
-        wait_until(lambda: shell.do("hit", n, "right") and n in tracer.numbers, "the new content to be armed")
-        shell.do("ticks", 3, "2")
-        shell.do("exit")
-    assert {text for _, text in tracer.stop().values} == {"right"}
-
-
-def test_b_on_a_file_overwritten_in_place_harms_no_new_process(lab):
-    tracer = lab.trace("-b", lab.program, "demo:*")
-    lab.program.write_bytes((PROGRAMS / "puppet-lld").read_bytes())
-    wait_for_new_breakpoints(lab)
-    puppet = lab.puppet()
-    wait_until(lambda: puppet.do("hit", 1, "right") and tracer.hits, "the new content to be armed")
-    puppet.do("brood", 0)
-    puppet.finish()
-    assert {tuple(values) for values in tracer.stop().values} == {(1, "right")}
 
 
 @pytest.mark.host

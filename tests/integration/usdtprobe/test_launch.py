@@ -156,12 +156,6 @@ def test_a_probe_that_never_appears_is_reported(lab):
     assert "hti" in tracer.err and "demo:hit" in tracer.err
 
 
-@pytest.mark.host
-def test_a_launch_under_ptrace_is_refused_with_a_way_out(lab):
-    tracer = lab.run("demo:hit", "--", USDTPROBE, "two-words", "--", lab.program, status=1)
-    assert "ptrace" in tracer.err and "-F -p" in tracer.err and tracer.process.stdout.read() == b""
-
-
 def test_a_set_user_id_command_keeps_its_effect(lab):
     program = lab.copy("/usr/bin/id")
     program.chmod(0o4755)

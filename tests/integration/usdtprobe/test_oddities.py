@@ -34,11 +34,6 @@ def test_histograms_with_more_buckets_than_the_kernels_table(lab):
     assert [(row["count"], row["sum"], row["min"], row["max"]) for row in tracer.rows] == [(6, 63, 1, 32)] * 100_000
 
 
-@pytest.mark.x86
-def test_a_launch_interrupts_no_system_call(lab):
-    assert run(lab, "interrupt", "hit").values == [[0]]
-
-
 def test_a_system_calls_buffer_ends_at_its_count(lab):
     (hit,) = run(lab, "write", "tracepoint:syscalls:sys_enter_write").hits
     assert list(hit["args"].items())[1:] == [("fd", 1), ("buf", "hello"), ("count", 5)]

@@ -89,30 +89,6 @@ Test(notes, semaphores_that_need_care)
 	cr_expect(file->sites->semaphore_is_unreachable && !file->sites->semaphore_offset);
 }
 
-#define ALIASED_PAIR                                                                       \
-	"probe one, \"\", a\nprobe two, \"\", b\n.section .data.rel.ro, \"aw\"\n.quad 0\n" \
-	".data\n.balign 8\n.quad -1\na: .short 0\nb: .short 0\n.quad 0\n"
-
-Test(notes, each_aliased_semaphore_has_an_anchor_that_the_kernel_can_decode)
-{
-	const struct usdt_site *sites = build(CROSS("aarch64-linux-gnu"), ALIASED_PAIR)->sites;
-
-	cr_expect_eq(sites[0].anchor_offset, sites[0].semaphore_offset);
-	cr_expect_neq(sites[0].anchor_offset, sites[1].anchor_offset);
-	for (int i = 0; i < 2; i++)
-		cr_expect(sites[i].anchor_offset && sites[i].anchor_offset % 4 == 0 &&
-			  !file_has(sites[i].anchor_offset, "\xff"));
-}
-
-Test(notes, no_anchor_lies_in_constants_copied_from_a_library)
-{
-	const struct usdt_site *site =
-		build(X86_64, ALIASED_PAIR ".section .bss.rel.ro, \"aw\", @nobits\n.zero 4096")
-			->sites;
-
-	cr_expect(site->semaphore_is_aliased && !site->anchor_offset);
-}
-
 Test(notes, only_code_has_sites)
 {
 	const struct usdt_file *file = build(

@@ -1,14 +1,10 @@
 // oddities NAME: one of the things that real programs do and a tracer gets wrong.
-#include <dlfcn.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/sdt.h>
 #include <unistd.h>
 
-enum { LONG = 5000, KEYS = 100000, WAIT_MS = 1000 };
+enum { LONG = 5000, KEYS = 100000 };
 
 static void stale_buffer(void)
 {
@@ -45,30 +41,6 @@ static void spread_values(void)
 			DTRACE_PROBE2(odd, hit, key, 1 << round);
 }
 
-static void *wait_for_nothing(void *unused)
-{
-	struct epoll_event event;
-
-	DTRACE_PROBE1(odd, hit, epoll_wait(epoll_create1(0), &event, 1, WAIT_MS));
-	return unused;
-}
-
-// A child's exit and a dlopen with all signals blocked, while another thread waits.
-static void interruptions(void)
-{
-	pthread_t waiter;
-	sigset_t all;
-
-	pthread_create(&waiter, NULL, wait_for_nothing, NULL);
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	usleep(WAIT_MS * 200);
-	if (!fork())
-		_exit(0);
-	dlopen("libresolv.so.2", RTLD_NOW);
-	pthread_join(waiter, NULL);
-}
-
 static void partial_write(void)
 {
 	static char text[] = "hello, never written";
@@ -82,9 +54,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} oddities[] = { { "stale", stale_buffer },	 { "twins", long_twins },
-			 { "objects", counted_objects }, { "spread", spread_values },
-			 { "interrupt", interruptions }, { "write", partial_write } };
+	} oddities[] = { { "stale", stale_buffer },
+			 { "twins", long_twins },
+			 { "objects", counted_objects },
+			 { "spread", spread_values },
+			 { "write", partial_write } };
 
 	for (size_t i = 0; i < sizeof oddities / sizeof *oddities; i++)
 		if (argc == 2 && strcmp(argv[1], oddities[i].name) == 0)

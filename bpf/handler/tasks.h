@@ -1,0 +1,322 @@
+// Hooks that follow the target's processes, and ask for a thread to be held while we arm what it is
+// about to run. None of them is on the path of every system call.
+#pragma once
+
+#include "bpf/breakpoint.h"
+#include "bpf/handler/doorbell.h"
+
+// The flags of each armed file, by the low half of its inode number.
+MAP(armed_files, BPF_MAP_TYPE_HASH, 4, 4, BPF_F_NO_PREALLOC);
+// The event for each child that is to be held before its first instruction, by its task_struct.
+MAP(newborn, BPF_MAP_TYPE_HASH, 8, sizeof(struct task_event), 0);
+MAP(code_samples, BPF_MAP_TYPE_HASH, 4, sizeof(struct code_samples), BPF_F_NO_PREALLOC);
+// A bit for each armed marker's fingerprint.
+MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
+
+enum { PROTECT_WRITE = 2, PROTECT_EXEC = 4 };
+enum { MAPPING_SHARED = 1, MAPPING_ANONYMOUS = 0x20, MAPPING_DENYWRITE = 0x800 };
+enum { ANY_EXECUTE_PERMISSION = 0111, SIGNAL_TRAP = 5, WHOLE_GROUP_EXITS = 4 };
+
+static __always_inline void put_in_set(enum pid_set set, __u32 pid, bool is_in)
+{
+	__u64 *word = pid_set_word(set, pid), bit = 1ULL << (pid % 64);
+
+	if (word && is_in)
+		__sync_fetch_and_or(word, bit);
+	else if (word && (*word & bit))
+		__sync_fetch_and_and(word, ~bit);
+}
+
+static __always_inline bool follows_forks(void)
+{
+	return settings.scope == SCOPE_TREE || settings.scope == SCOPE_CGROUP;
+}
+
+// With -b, all processes are targets, but only those that map an armed file matter.
+static __always_inline bool is_followed(__u32 pid)
+{
+	if (settings.scope == SCOPE_EVERYONE || !is_target(pid))
+		return false;
+	if (settings.scope == SCOPE_CGROUP)
+		put_in_set(PID_SET_MEMBERS, pid, true);
+	return true;
+}
+
+// Every new process's bits are written, so a reused pid never inherits a dead member's.
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 parent = visible_pid(context->args[0]), child = visible_pid(context->args[1]);
+	__u64 task = context->args[1];
+	struct task_event event;
+	bool is_member;
+
+	if (child == parent)
+		return 0;
+	is_member = is_in_set(PID_SET_MEMBERS, parent);
+	event = own_event(TASK_FORKED, (__u64)child << 32 | child);
+	event.other = parent;
+	event.wants_hold = follows_forks() && is_in_set(PID_SET_LINKED, parent);
+	put_in_set(PID_SET_MEMBERS, child, follows_forks() && is_member);
+	put_in_set(PID_SET_LINKED, child, event.wants_hold);
+	if (!is_member)
+		return 0;
+	if (event.wants_hold && !bpf_map_update_elem(&newborn, &task, &event, BPF_NOEXIST))
+		__sync_fetch_and_add(&control.scope.newborn_count, 1);
+	send_event_and_wait(context, &event);
+	return 0;
+}
+
+// A child may start on another CPU before the thread that its parent has woken can hold it.
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 task = context->args[2];
+	struct task_event *event;
+
+	if (!control.scope.newborn_count || !(event = bpf_map_lookup_elem(&newborn, &task)))
+		return 0;
+	if (!(__u32)kernel_word(task + settings.offsets.task_ptrace))
+		send_event(context, event);
+	if (!bpf_map_delete_elem(&newborn, &task))
+		__sync_fetch_and_add(&control.scope.newborn_count, -1);
+	return 0;
+}
+
+static __always_inline __u32 *flags_of_inode(__u64 inode)
+{
+	__u32 number = kernel_word(inode + settings.offsets.inode_number);
+
+	return bpf_map_lookup_elem(&armed_files, &number);
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 file = kernel_word(context->args[2] + settings.offsets.program_file);
+	__u32 *flags = flags_of_inode(kernel_word(file + settings.offsets.file_inode));
+	struct task_event event = own_event(TASK_EXECED, current_pid_and_tid());
+	bool is_ours = is_followed(event.pid);
+
+	bpf_map_delete_elem(&code_samples, &event.pid);
+	if (event.pid && event.pid == control.scope.starting_pid) {
+		control.scope.starting_pid = 0;
+		control.is_stopped = false;
+	}
+	event.other = (__u32)context->args[1] != (__u32)bpf_get_current_pid_tgid();
+	event.wants_hold = is_ours ? follows_forks() : flags && (*flags & FILE_HOLDS_LOADERS);
+	if (event.wants_hold || is_ours || (flags && settings.scope == SCOPE_EVERYONE))
+		send_event_and_wait(context, &event);
+	return 0;
+}
+
+struct mmap_call {
+	__u32 protection, flags, fd;
+};
+
+#ifdef __TARGET_x86_64
+static __always_inline bool read_mmap_call(struct mmap_call *call)
+{
+	enum { R10 = 7, R8 = 9, DX = 12, SI = 13, DI = 14, NUMBER = 15, CS = 17 };
+	enum { MMAP = 9, MMAP2_32 = 192, CS_32_BIT = 0x23 };
+	__u64 number = user_register(NUMBER);
+	bool is_32_bit = (__u16)user_register(CS) == CS_32_BIT;
+
+	if (number != (is_32_bit ? MMAP2_32 : MMAP))
+		return false;
+	*call = (struct mmap_call){ user_register(DX), user_register(is_32_bit ? SI : R10),
+				    user_register(is_32_bit ? DI : R8) };
+	return true;
+}
+#else
+static __always_inline bool read_mmap_call(struct mmap_call *call)
+{
+	enum { NUMBER = 35, MMAP = 222 };
+
+	if ((__u32)user_register(NUMBER) != MMAP)
+		return false;
+	*call = (struct mmap_call){ user_register(2), user_register(3), user_register(4) };
+	return true;
+}
+#endif
+
+static __always_inline __u64 inode_of_descriptor(__u32 fd)
+{
+	__u64 files = kernel_word(bpf_get_current_task() + settings.offsets.task_files);
+	__u64 table = kernel_word(files + settings.offsets.files_table);
+	__u64 file = kernel_word(kernel_word(table + settings.offsets.table_files) + 8ULL * fd);
+
+	return kernel_word(file + settings.offsets.file_inode);
+}
+
+// A loader starts with one mapping of the whole library, at an address that the kernel picks here.
+// glibc's marks that with MAP_DENYWRITE; other loaders' libraries have execute permission.
+SEC("raw_tp/vm_unmapped_area")
+int on_mapping(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_event event;
+	struct mmap_call call;
+	__u32 *flags;
+	__u64 inode;
+	bool is_ours;
+
+	if (!read_mmap_call(&call) || (call.flags & (MAPPING_SHARED | MAPPING_ANONYMOUS)) ||
+	    (call.protection & PROTECT_WRITE))
+		return 0;
+	inode = inode_of_descriptor(call.fd);
+	flags = flags_of_inode(inode);
+	event = own_event(TASK_MAPPING, current_pid_and_tid());
+	if (event.pid == settings.own_pid)
+		return 0;
+	event.other = call.fd;
+	event.address = context->args[0];
+	event.maps_code = (call.protection & PROTECT_EXEC) || (call.flags & MAPPING_DENYWRITE);
+	is_ours = is_followed(event.pid) &&
+		  (flags || event.maps_code ||
+		   (kernel_word(inode + settings.offsets.inode_mode) & ANY_EXECUTE_PERMISSION));
+	if (is_ours)
+		event.wants_hold = follows_forks() || (flags && !event.maps_code);
+	else if (flags)
+		event.wants_hold =
+			*flags & (event.maps_code ? FILE_HOLDS_LOADERS : FILE_HOLDS_READERS);
+	if (event.wants_hold || is_ours || (flags && settings.scope == SCOPE_EVERYONE))
+		send_event_and_wait(context, &event);
+	return 0;
+}
+
+static long try_parent_cgroup(__u32 level, __u64 *cgroup)
+{
+	(void)level;
+	if (kernel_word(kernel_word(*cgroup + settings.offsets.cgroup_node) +
+			settings.offsets.node_id) == control.scope.cgroup_id)
+		return LOOP_DONE;
+	*cgroup = kernel_word(*cgroup + settings.offsets.cgroup_parent);
+	return *cgroup ? LOOP_ON : LOOP_DONE;
+}
+
+// Whoever moves a process in is held until that is armed, unless it is init.
+SEC("raw_tp/cgroup_attach_task")
+int on_cgroup_move(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_event event = own_event(TASK_JOINED, current_pid_and_tid());
+	__u64 cgroup = context->args[0];
+
+	bpf_loop(CGROUP_DEPTH_MAX, try_parent_cgroup, &cgroup, 0);
+	event.other = visible_pid(context->args[2]);
+	event.wants_hold = cgroup && event.pid > 1;
+	if (!event.tid)
+		event.pid = event.tid = event.other;
+	if (cgroup || is_in_set(PID_SET_MEMBERS, event.other))
+		send_event(context, &event);
+	return 0;
+}
+
+struct code {
+	__u8 bytes[FINGERPRINT_BYTES];
+	__u32 fingerprint;
+};
+
+static long add_code_byte(__u32 index, struct code *code)
+{
+	code->fingerprint = fingerprint_add(code->fingerprint,
+					    code->bytes[at_most(index, FINGERPRINT_BYTES - 1)]);
+	return LOOP_ON;
+}
+
+// Code that a program has copied takes its breakpoints along, and the kernel knows nothing of them.
+SEC("raw_tp/signal_generate")
+int on_signal(struct bpf_raw_tracepoint_args *context)
+{
+	struct code code = { .fingerprint = FINGERPRINT_START };
+	__u64 task = context->args[2], *word;
+	struct task_event event;
+	__u32 instruction;
+
+	if ((int)context->args[0] != SIGNAL_TRAP || task != bpf_get_current_task() ||
+	    (__u32)kernel_word(task + settings.offsets.task_ptrace))
+		return 0;
+	event = own_event(TASK_TRAPPED, current_pid_and_tid());
+	event.address = event.ip - BREAKPOINT_IP_ADVANCE;
+	bpf_probe_read_user(code.bytes, at_most(fingerprint_size(event.address), sizeof code.bytes),
+			    (void *)event.address);
+	instruction = 0;
+	__builtin_memcpy(&instruction, code.bytes, BREAKPOINT_SIZE);
+	// Zero is what a failed read leaves. A nop is a breakpoint that we have just repaired.
+	if (!instruction || !DIFFERS_WHEN_ARMED(code.bytes[0]))
+		return 0;
+	bpf_loop(FINGERPRINT_BYTES, add_code_byte, &code, 0);
+	word = array_item(&fingerprints, code.fingerprint % FINGERPRINT_FILTER_BITS / 64);
+	if (!word || !(*word >> (code.fingerprint % 64) & 1))
+		return 0;
+	event.fingerprint = code.fingerprint;
+	event.wants_hold = true;
+	bpf_get_current_comm(event.comm, sizeof event.comm);
+	send_event(context, &event);
+	return 0;
+}
+
+struct sample_search {
+	const struct code_samples *samples;
+	__u64 inode_number;
+};
+
+// Older kernels have taken the memory away by now, and the read fails.
+static long try_sample(__u32 index, struct sample_search *search)
+{
+	const struct code_sample *sample =
+		&search->samples->items[at_most(index, CODE_SAMPLES_MAX - 1)];
+	__u64 code;
+
+	if (!sample->address)
+		return LOOP_DONE;
+	if (!bpf_probe_read_user(&code, sizeof code, (void *)sample->address) &&
+	    code == sample->unarmed_code)
+		search->inode_number = sample->inode_number;
+	return LOOP_ON;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_thread_exit(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 ids = current_pid_and_tid(), signal;
+	struct sample_search search = { bpf_map_lookup_elem(&code_samples, &(__u32){ ids >> 32 }),
+					0 };
+	bool is_member = is_in_set(PID_SET_MEMBERS, ids >> 32);
+	struct task_event event;
+
+	if (!is_member && !search.samples)
+		return 0;
+	signal = kernel_word(context->args[0] + settings.offsets.task_signal);
+	event = own_event(TASK_EXITED, ids);
+	if ((__u32)kernel_word(signal + settings.offsets.signal_live)) {
+		if (event.pid != event.tid ||
+		    (kernel_word(signal + settings.offsets.signal_flags) & WHOLE_GROUP_EXITS) ||
+		    kernel_word(signal + settings.offsets.signal_exec_task))
+			return 0;
+		event.kind = TASK_LEADERLESS;
+	} else if (search.samples) {
+		bpf_loop(CODE_SAMPLES_MAX, try_sample, &search, 0);
+		event.other = search.inode_number;
+		bpf_map_delete_elem(&code_samples, &event.pid);
+	}
+	if (is_member || event.other)
+		send_event(context, &event);
+	return 0;
+}
+
+static long note_inode(void *task, void *vma, void *unused)
+{
+	(void)task;
+	(void)unused;
+	control.scope.found_inode = kernel_word(
+		kernel_word((__u64)vma + settings.offsets.vma_file) + settings.offsets.file_inode);
+	return 0;
+}
+
+// usdtprobe runs this itself, on a mapping of its own. No system call names the inode under an
+// overlay, which is the one that a uprobe binds.
+SEC("raw_tp")
+int find_inode(struct bpf_raw_tracepoint_args *context)
+{
+	return bpf_find_vma(bpf_get_current_task_btf(), context->args[0], note_inode, NULL, 0);
+}

@@ -1,0 +1,48 @@
+// What the kernel's hooks tell usdtprobe about processes, as it happens.
+#pragma once
+
+#include <linux/types.h>
+
+enum task_event_kind {
+	TASK_FORKED,	 // `tid` is the child, and `other` the parent's pid
+	TASK_EXECED,	 // `other` is set if another thread than the first called exec
+	TASK_MAPPING,	 // it is mapping the file with the descriptor `other`, at `address`
+	TASK_JOINED,	 // it has moved the process `other` into or out of the cgroup
+	TASK_TRAPPED,	 // on a breakpoint at `address`, for which the kernel has no uprobe
+	TASK_LEADERLESS, // the first thread has exited, and others go on
+	TASK_EXITED,	 // `other` is the inode number of a file whose breakpoints had gone, or 0
+};
+
+struct task_event {
+	__u64 time_ns;
+	__u64 ip; // where the thread will go on in user space
+	__u64 address;
+	__u32 pid, tid, other;
+	__u32 fingerprint; // of a breakpoint
+	__u8 kind, wants_hold;
+	__u8 maps_code; // the mapping is executable, or the first of a library that ld.so loads
+	char comm[16];
+};
+
+enum { CODE_SAMPLES_MAX = 16 };
+
+// A marker on each of some pages of a process, as it would read without its breakpoint. Its exit is
+// the last chance to see that a page was discarded.
+struct code_samples {
+	struct code_sample {
+		__u64 address, unarmed_code, inode_number;
+	} items[CODE_SAMPLES_MAX];
+};
+
+// The thread that takes a CPU's events runs there ahead of all else, so it can hold a thread before
+// that returns to user space. Where it may not, the hook waits for one on another CPU.
+struct doorbell {
+	__u32 hook_waits;
+	__u32 answered_tid;
+};
+
+// Who is held on mapping an armed file, beside the targets.
+enum file_flag {
+	FILE_HOLDS_READERS = 1, // whoever maps it as data
+	FILE_HOLDS_LOADERS = 2, // whoever maps it as code
+};

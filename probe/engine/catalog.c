@@ -1,0 +1,325 @@
+#include "engine/catalog.h"
+
+#include "common/clock.h"
+#include "common/hash.h"
+#include "elf/image.h"
+#include "plan/describe.h"
+#include "plan/marker_choice.h"
+#include "target/overlay.h"
+
+#include <fcntl.h>
+
+enum { PLAIN_FILES_MAX = 1 << 16 };
+
+// A file with no wanted probes. It is not kept open, so its number may go to another.
+struct plain_file {
+	uint64_t inode_number;
+	struct stat status;
+	UT_hash_handle hh;
+};
+
+struct explained {
+	UT_hash_handle hh;
+	char *message;
+};
+
+void catalog_init(struct catalog *catalog, struct plan *plan)
+{
+	*catalog = (struct catalog){ .plan = plan, .optimisation = uprobe_optimisation() };
+	search_init(&catalog->search, plan->query);
+}
+
+void catalog_use_engine(struct catalog *catalog, struct engine *engine)
+{
+	catalog->engine = engine;
+	vec_each(binary, &catalog->binaries)
+		(*binary)->inode = engine_inode_of(engine, (*binary)->fd);
+}
+
+// Takes the message.
+static void explain_once(struct catalog *catalog, char *message)
+{
+	struct explained *explained;
+
+	HASH_FIND_STR(catalog->explained, message, explained);
+	if (explained) {
+		free(message);
+		return;
+	}
+	diag_note("%s", message);
+	explained = xcalloc(1, sizeof *explained);
+	explained->message = message;
+	HASH_ADD_KEYPTR(hh, catalog->explained, message, strlen(message), explained);
+}
+
+static void explain_unknowns(struct catalog *catalog, const struct usdt_site *site,
+			     const struct source *source)
+{
+	for (size_t i = 0; i < source->argument_count; i++)
+		if (source->arguments[i].operand.kind == OPERAND_UNREADABLE)
+			explain_once(
+				catalog,
+				xasprintf(
+					"%s:%s: arg%zu (%s) cannot be read, and shows as unknown: %s",
+					site->provider, site->name, i,
+					source->arguments[i].operand.text,
+					source->arguments[i].operand.why_unreadable));
+	if (site->has_more_operands)
+		explain_once(catalog, xasprintf("%s:%s: only the first %d arguments are read",
+						site->provider, site->name, USDT_OPERANDS_MAX));
+}
+
+// Raises another probe's semaphore, without the cost of a trap at its sites.
+static void raise_companion(struct binary *binary, const struct usdt_file *file,
+			    const char *provider, const char *name)
+{
+	vec_each(place, &binary->places)
+		if (place->offset == HEADER_PADDING)
+			return;
+	for (const struct usdt_site *site = file->sites; site < file->sites + file->site_count;
+	     site++) {
+		if (!site->semaphore_address || !probe_names_equal(site->provider, provider) ||
+		    !probe_names_equal(site->name, name))
+			continue;
+		markers_add_semaphore(&binary->markers, file, site);
+		if (kernel_raises_semaphore(site))
+			vec_push(
+				&binary->places,
+				(struct uprobe_place){ HEADER_PADDING, site->semaphore_offset, 0 });
+		return;
+	}
+}
+
+static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt_file *file,
+		     const struct usdt_site *site)
+{
+	const struct query *query = catalog->plan->query;
+	const char *companion = signature_companion(&query->signatures, site);
+	struct marker_choice choice = marker_choose(file, site, catalog->optimisation);
+	struct problem problem;
+	struct source source;
+	int first_step;
+
+	if (choice.obstacle) {
+		explain_once(catalog, xasprintf("%s:%s is left out of %s: %s", site->provider,
+						site->name, binary->path, choice.obstacle));
+		catalog->left_out_count++;
+		return 0;
+	}
+	plan_describe(query, plan_pattern_for(query, site->provider, site->name, false), file, site,
+		      &source);
+	source.address += choice.skipped;
+	explain_unknowns(catalog, site, &source);
+	if ((first_step = plan_add(catalog->plan, &source, &problem)) < 0) {
+		problem_report(&problem);
+		return EXIT_USAGE;
+	}
+	vec_push(&binary->places,
+		 (struct uprobe_place){ site->offset + choice.skipped,
+					kernel_raises_semaphore(site) ? site->semaphore_offset : 0,
+					first_step });
+	markers_add(&binary->markers, file, site, choice.skipped);
+	if (companion)
+		raise_companion(binary, file, site->provider, companion);
+	return 0;
+}
+
+static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thread, bool is_named)
+{
+	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
+	struct usdt_file file;
+
+	fstat(binary->fd, &binary->status);
+	if (search_read(&catalog->search, &file, binary->fd, binary->path, root, is_named)) {
+		if (is_named)
+			catalog->failure = EXIT_FAILURE;
+		return;
+	}
+	if (file.site_count && !usdt_file_is_native(&file)) {
+		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
+			  binary->path);
+		catalog->failure = is_named ? EXIT_FAILURE : catalog->failure;
+	} else {
+		for (size_t i = 0; i < file.site_count && !catalog->failure; i++)
+			if (search_offer(&catalog->search, &file.sites[i]))
+				catalog->failure =
+					plan_site(catalog, binary, &file, &file.sites[i]);
+	}
+	usdt_file_free(&file);
+	binary->steps = catalog->plan->steps;
+	catalog->plan->steps = (step_list){ 0 };
+}
+
+static void get_ready_to_arm(struct binary *binary)
+{
+	binary->armed.site_count = binary->places.count;
+	binary->armed.needs_look_at_load =
+		binary->markers.semaphores.count || binary->markers.has_writable_code;
+	binary->needs_start = true;
+}
+
+void catalog_unplan(struct catalog *catalog, struct binary *binary)
+{
+	guardian_finish(&binary->guardian);
+	engine_uninstall(catalog->engine, &binary->installed);
+	vec_free(&binary->places);
+	vec_free(&binary->steps);
+	markers_free(&binary->markers);
+	binary->needs_start = false;
+}
+
+void catalog_replan(struct catalog *catalog, struct binary *binary)
+{
+	catalog_unplan(catalog, binary);
+	// Without a way to the file, there are no places, and the links say why.
+	if (catalog_can_reach(catalog, binary, 0))
+		plan_file(catalog, binary, 0, false);
+	get_ready_to_arm(binary);
+}
+
+static void free_binary(struct catalog *catalog, struct binary *binary)
+{
+	catalog_unplan(catalog, binary);
+	close(binary->fd);
+	free(binary->path);
+	free(binary);
+}
+
+void catalog_remove(struct catalog *catalog, struct binary *binary)
+{
+	vec_each(each, &catalog->binaries)
+		if (*each == binary)
+			*each = catalog->binaries.items[--catalog->binaries.count];
+	free_binary(catalog, binary);
+}
+
+bool file_is_unchanged(const struct stat *before, const struct stat *after)
+{
+	return before->st_dev == after->st_dev && before->st_ino == after->st_ino &&
+	       before->st_size == after->st_size &&
+	       !memcmp(&before->st_mtim, &after->st_mtim, sizeof before->st_mtim) &&
+	       !memcmp(&before->st_ctim, &after->st_ctim, sizeof before->st_ctim);
+}
+
+static struct plain_file *find_plain(const struct catalog *catalog, uint64_t inode_number)
+{
+	struct plain_file *plain;
+
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed by bytes
+	HASH_FIND(hh, catalog->plain_files, &inode_number, sizeof inode_number, plain);
+	return plain;
+}
+
+bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number)
+{
+	return find_plain(catalog, inode_number);
+}
+
+static void dismiss(struct catalog *catalog, const struct stat *status)
+{
+	struct plain_file *plain;
+
+	if (HASH_COUNT(catalog->plain_files) >= PLAIN_FILES_MAX)
+		HASH_FREE_ALL(catalog->plain_files, free);
+	if (!(plain = find_plain(catalog, status->st_ino))) {
+		plain = xcalloc(1, sizeof *plain);
+		plain->inode_number = status->st_ino;
+		HASH_ADD(hh, catalog->plain_files, inode_number, sizeof plain->inode_number, plain);
+	}
+	plain->status = *status;
+}
+
+static struct binary *find_by_inode(const struct catalog *catalog, uint64_t inode)
+{
+	vec_each(binary, &catalog->binaries)
+		if (inode && (*binary)->inode == inode && (*binary)->armed.state != FILE_RETIRED)
+			return *binary;
+	return NULL;
+}
+
+// Two containers of one image see the same inode under two names. Armed twice, it would report each
+// hit twice.
+struct binary *catalog_find(const struct catalog *catalog, int fd)
+{
+	return find_by_inode(catalog, engine_inode_of(catalog->engine, fd));
+}
+
+static struct binary *add(struct catalog *catalog, int fd, const char *path, pid_t thread,
+			  bool is_named)
+{
+	const struct plain_file *plain;
+	struct binary *binary;
+	struct stat status;
+	uint64_t inode = 0;
+
+	if (catalog->failure || fstat(fd, &status) ||
+	    ((plain = find_plain(catalog, status.st_ino)) &&
+	     file_is_unchanged(&plain->status, &status)))
+		return NULL;
+	if (catalog->engine &&
+	    (binary = find_by_inode(catalog, inode = engine_inode_of(catalog->engine, fd))))
+		return binary;
+	binary = xcalloc(1, sizeof *binary);
+	*binary = (struct binary){ .fd = fd, .path = xstrdup(path), .inode = inode };
+	plan_file(catalog, binary, thread, is_named);
+	// A lease belongs to an open file, so that must be the binary's alone.
+	binary->fd = binary->places.count ? reopen_regular_file(fd) : -1;
+	if (binary->fd < 0 || (catalog->engine && !inode)) {
+		if (binary->places.count)
+			catalog->failure =
+				-diag_fail("cannot keep %s open: %m; raise 'ulimit -Hn'", path);
+		dismiss(catalog, &status);
+		free_binary(catalog, binary);
+		return NULL;
+	}
+	binary->numbers = file_numbers_of(fd);
+	binary->is_memfd = strncmp(path, "/memfd:", strlen("/memfd:")) == 0;
+	binary->used_ns = clock_now_ns();
+	get_ready_to_arm(binary);
+	return *vec_push(&catalog->binaries, binary);
+}
+
+struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pid_t thread)
+{
+	return add(catalog, fd, path, thread, false);
+}
+
+struct binary *catalog_add_named(struct catalog *catalog, int fd, const char *path)
+{
+	return add(catalog, fd, path, 0, true);
+}
+
+bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid_t thread)
+{
+	AUTO_CLOSE int reopened =
+		binary->numbers.is_on_overlay ? reopen_regular_file(binary->fd) : -1;
+	fd_list lower = { 0 };
+
+	if (reopened < 0 || engine_inode_of(catalog->engine, reopened) == binary->inode)
+		return true;
+	overlay_open_lower(thread ?: getpid(), binary->path, &lower);
+	vec_each(fd, &lower) {
+		if (binary->numbers.is_on_overlay &&
+		    engine_inode_of(catalog->engine, *fd) == binary->inode) {
+			dup3(*fd, binary->fd, O_CLOEXEC);
+			fstat(binary->fd, &binary->status);
+			binary->numbers.is_on_overlay = binary->has_lease = false;
+		}
+		close(*fd);
+	}
+	vec_free(&lower);
+	return !binary->numbers.is_on_overlay;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	HASH_FREE_ALL(catalog->plain_files, free);
+	for (struct explained *explained = catalog->explained; explained;
+	     explained = explained->hh.next)
+		free(explained->message);
+	HASH_FREE_ALL(catalog->explained, free);
+	vec_each(binary, &catalog->binaries)
+		free_binary(catalog, *binary);
+	vec_free(&catalog->binaries);
+	search_free(&catalog->search);
+}

@@ -1,0 +1,90 @@
+// The files with wanted probes, each read and planned once, however many processes map it.
+#pragma once
+
+#include "engine/arming.h"
+#include "engine/engine.h"
+#include "plan/search.h"
+#include "target/semaphores.h"
+
+#include <sys/stat.h>
+
+typedef VEC(struct uprobe_place) place_list;
+
+// See rewrites.h.
+enum write_state {
+	WRITE_UNWATCHED,
+	WRITE_NONE,
+	WRITE_WAITING, // for the links to close
+	WRITE_UNDER_WAY,
+};
+
+// It is kept open, so that its inode stays its own.
+struct binary {
+	struct armed_file armed;
+	int fd;
+	char *path;
+	uint64_t inode; // the kernel's address of it, which is what tells files apart
+	struct file_numbers numbers;
+	struct stat status;
+
+	place_list places; // each cookie is an index into `steps`
+	step_list steps;
+	struct step_range installed;
+	struct markers markers;
+	struct guardian guardian;
+
+	bool needs_start; // it has been planned, and is yet to be armed
+	bool is_pinned;	  // it is to stay although no process maps it
+	bool is_mapped;	  // at the last survey
+	bool may_have_outsiders;
+	pid_t outsider; // one that it has found
+	bool is_surveyed_wide, has_stray_children;
+	bool is_successor; // of the file that -b has named, which stderr is yet to say
+	bool is_explained_wide;
+	uint64_t used_ns;
+
+	enum write_state write_state;
+	bool has_lease, waits_for_lease;
+	bool is_memfd; // whose maker writes without opening it
+	int write_watch;
+	uint64_t write_retry_ns;
+};
+
+struct catalog {
+	struct plan *plan;
+	struct engine *engine; // NULL until that is loaded
+	struct search search;
+	enum uprobe_optimisation optimisation;
+	VEC(struct binary *) binaries;
+	size_t left_out_count; // of wanted sites that cannot be armed
+	int failure;	       // an exit status, once a mistake was reported
+	struct plain_file *plain_files;
+	struct explained *explained;
+};
+
+static inline struct binary *binary_of(const struct armed_file *file)
+{
+	return (struct binary *)((char *)file - offsetof(struct binary, armed));
+}
+
+void catalog_init(struct catalog *catalog, struct plan *plan);
+void catalog_use_engine(struct catalog *catalog, struct engine *engine);
+void catalog_free(struct catalog *catalog);
+// The binary that this file is, if it is one already.
+struct binary *catalog_find(const struct catalog *catalog, int fd);
+// Returns the file if it has wanted probes. `thread` is one that has it mapped, or 0.
+struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pid_t thread);
+// The same for the file that the user has named. If that cannot be used, it sets `failure`.
+struct binary *catalog_add_named(struct catalog *catalog, int fd, const char *path);
+// Whether a file with this inode number was found to have no wanted probes.
+bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number);
+// These need the file's links to be closed.
+void catalog_unplan(struct catalog *catalog, struct binary *binary);
+void catalog_remove(struct catalog *catalog, struct binary *binary);
+// Plans the file's present content.
+void catalog_replan(struct catalog *catalog, struct binary *binary);
+// Whether the file's descriptor still leads to its inode. After a copy-up, it looks for one that
+// does under the overlay, as `thread` has that mounted.
+bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid_t thread);
+// By size and times.
+bool file_is_unchanged(const struct stat *before, const struct stat *after);

@@ -1,0 +1,311 @@
+#include "engine/checks.h"
+
+#include "common/clock.h"
+#include "engine/members.h"
+#include "target/liveness.h"
+#include "target/overlay.h"
+
+#include <bpf/bpf.h>
+
+#define FIRST_LOOK_NS NS_PER_MS
+#define YOUTH_NS (600 * NS_PER_MS)
+#define CHILDREN_DELAY_NS (50 * NS_PER_MS)
+#define CHILDREN_PERIOD_NS NS_PER_S
+
+void checks_schedule(struct watch *watch, pid_t pid, uint64_t loaded_ns, bool is_urgent)
+{
+	struct young_process young = { pid, loaded_ns, is_urgent ? 0 : loaded_ns + FIRST_LOOK_NS };
+
+	vec_each(known, &watch->young) {
+		if (known->pid == pid) {
+			*known = (struct young_process){ pid, loaded_ns,
+							 MIN(known->due_ns, young.due_ns) };
+			return;
+		}
+	}
+	vec_push(&watch->young, young);
+}
+
+static enum gap_reason raise_semaphores(const struct space *space, struct binary *binary,
+					uint64_t bias, bool *was_low)
+{
+	if (!binary->markers.semaphores.count)
+		return GAP_NONE;
+	if (!binary->guardian.pid &&
+	    guardian_start(&binary->guardian, binary->fd, &binary->numbers, &binary->markers))
+		return GAP_REFUSED;
+	return semaphores_raise(space, &binary->numbers, &binary->markers, bias, was_low);
+}
+
+// Discarded pages come back from the file without their breakpoints. Returns what is left.
+static enum gap_reason arm_again(struct watch *watch, const struct space *space,
+				 const struct process *process, const struct use *use,
+				 uint64_t bias)
+{
+	struct binary *binary = binary_of(use->file);
+
+	liveness_forget_dropped(space, &binary->markers, bias);
+	links_refresh(&watch->links, binary, use->state == USE_WIDE_LINK ? 0 : process->pid);
+	return liveness_check(space, &binary->numbers, &binary->markers, bias, true);
+}
+
+// The path of a file that was copied up leads to the upper one, while the process runs the lower.
+// Returns whether that is armed now.
+static bool arm_lower_file(struct watch *watch, const struct space *space, pid_t pid,
+			   const struct use *use)
+{
+	const struct binary *upper = binary_of(use->file);
+	struct binary *lower = NULL;
+	uint64_t since_ns = use->checked_ns;
+	fd_list files = { 0 };
+
+	vec_each(mapping, &space->maps.mappings) {
+		if (!mapping->is_executable || !mapping_may_be_of(mapping, &upper->numbers) ||
+		    files.count)
+			continue;
+		overlay_open_lower(space->maps.thread, mapping->path, &files);
+		if (files.count)
+			lower = catalog_add(watch->catalog, *files.items, mapping->path,
+					    space->maps.thread);
+	}
+	vec_each(fd, &files)
+		close(*fd);
+	vec_free(&files);
+	if (!lower || lower == upper)
+		return false;
+	if (!arming_find_use(arming_find(&watch->arming, pid), &lower->armed))
+		members_map(watch, pid, lower, since_ns ?: watch->gaps.started_ns, GAP_LOADED);
+	return true;
+}
+
+static enum gap_reason check_load(struct watch *watch, const struct space *space,
+				  struct process *process, struct use *use, uint64_t bias)
+{
+	struct binary *binary = binary_of(use->file);
+	enum gap_reason found =
+		liveness_check(space, &binary->numbers, &binary->markers, bias, use_is_armed(use));
+	bool was_low = false;
+
+	if (found == GAP_DROPPED && use->obstacle >= GAP_COPIED_UP)
+		return use->obstacle;
+	if (found == GAP_DROPPED &&
+	    (found = arm_again(watch, space, process, use, bias)) != GAP_DROPPED)
+		arming_observe(&watch->arming, process, use, GAP_DROPPED);
+	if (found == GAP_DROPPED)
+		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
+	if (found == GAP_MOVED)
+		liveness_repair_moved(space, &binary->numbers, &binary->markers, bias);
+	if (!use_is_armed(use))
+		return found;
+	found = raise_semaphores(space, binary, bias, &was_low) ?: found;
+	if (was_low && !use->obstacle)
+		arming_observe(&watch->arming, process, use, GAP_LOADED);
+	return found;
+}
+
+static void check_use(struct watch *watch, const struct space *space, struct process *process,
+		      size_t index, struct code_samples *samples)
+{
+	struct use *use = &process->uses.items[index];
+	struct binary *binary = binary_of(use->file);
+	enum gap_reason worst = GAP_NONE;
+	bias_list biases = { 0 };
+
+	if (!binary->markers.sites.count)
+		return;
+	space_find_loads(space, &binary->numbers, &binary->markers, &biases);
+	vec_each(bias, &biases) {
+		enum gap_reason found = check_load(watch, space, process, use, *bias);
+
+		worst = MAX(worst, found);
+		if (!found && use_is_armed(use))
+			liveness_sample(space, &binary->numbers, &binary->markers, *bias, samples);
+	}
+	use->is_mapped = biases.count;
+	if (binary->numbers.is_on_overlay && use_is_armed(use) &&
+	    (worst == GAP_COPIED_UP || !biases.count) &&
+	    arm_lower_file(watch, space, process->pid, use))
+		worst = GAP_NONE;
+	// That may have added a use, and moved this one.
+	arming_observe(&watch->arming, process, &process->uses.items[index], worst);
+	vec_free(&biases);
+}
+
+bool checks_look_into(struct watch *watch, struct process *process)
+{
+	struct code_samples samples = { 0 };
+	struct space space;
+	bool is_there;
+
+	if (!process->uses.count)
+		return process_live_thread(process->pid);
+	is_there = space_open(&space, process->pid) || space.maps.mappings.count;
+	for (size_t i = 0, count = process->uses.count; i < count && space.maps.mappings.count; i++)
+		check_use(watch, &space, process, i, &samples);
+	if (samples.items->address)
+		bpf_map_update_elem(engine_map_fd(watch->engine, "code_samples"), &process->pid,
+				    &samples, BPF_ANY);
+	space_close(&space);
+	return is_there || process_live_thread(process->pid);
+}
+
+bool checks_awaits_look(const struct process *process)
+{
+	vec_each(use, &process->uses)
+		if (use->file->needs_look_at_load && use->obstacle == GAP_LOADED)
+			return true;
+	return false;
+}
+
+// An exit has its event, unless that was lost, so a process is dropped only if it is gone twice.
+void checks_sweep(struct watch *watch, const struct armed_file *file)
+{
+	struct process *process, *next;
+
+	HASH_ITER(hh, watch->arming.processes, process, next) {
+		if ((file && !arming_find_use(process, file)) || checks_look_into(watch, process))
+			continue;
+		if (process->seems_gone)
+			members_drop(watch, process);
+		else
+			process->seems_gone = true;
+	}
+}
+
+void checks_clean_child(struct watch *watch, const struct process *parent, pid_t child)
+{
+	vec_each(use, &parent->uses) {
+		struct binary *binary = binary_of(use->file);
+
+		semaphores_lower_in(child, &binary->guardian, &binary->numbers, &binary->markers);
+		// A perf event removes its breakpoint from a child at the first hit there.
+		binary->has_stray_children |= use->is_mapped && uprobe_has_multi();
+		if (binary->has_stray_children && !watch->children_sweep_ns)
+			watch->children_sweep_ns =
+				MAX(clock_now_ns() + CHILDREN_DELAY_NS,
+				    watch->last_children_sweep_ns + CHILDREN_PERIOD_NS);
+	}
+}
+
+static void sweep_children(struct watch *watch)
+{
+	vec_each(binary, &watch->catalog->binaries) {
+		if ((*binary)->has_stray_children && (*binary)->armed.state == FILE_PER_PROCESS)
+			links_refresh(&watch->links, *binary, getpid());
+		(*binary)->has_stray_children = false;
+	}
+	watch->last_children_sweep_ns = clock_now_ns();
+	watch->children_sweep_ns = 0;
+}
+
+void checks_run(struct watch *watch)
+{
+	uint64_t now = clock_now_ns();
+
+	// A look may add to the list.
+	for (size_t i = 0; i < watch->young.count;) {
+		struct young_process young = watch->young.items[i];
+		struct process *process = arming_find(&watch->arming, young.pid);
+		uint64_t age = now - MIN(now, young.loaded_ns);
+
+		if (process && now < young.due_ns) {
+			i++;
+		} else if (process && checks_look_into(watch, process) && age < YOUTH_NS) {
+			watch->young.items[i++].due_ns =
+				now + (checks_awaits_look(process) ? age / 2
+								   : MAX(2 * age, FIRST_LOOK_NS));
+		} else {
+			watch->young.items[i] = watch->young.items[--watch->young.count];
+		}
+	}
+	if (watch->children_sweep_ns && now >= watch->children_sweep_ns)
+		sweep_children(watch);
+}
+
+uint64_t checks_deadline(const struct watch *watch)
+{
+	uint64_t deadline = watch->children_sweep_ns ?: NEVER;
+
+	vec_each(young, &watch->young)
+		deadline = MIN(deadline, young->due_ns);
+	return deadline;
+}
+
+static bool maps_file(const struct space *space, const struct binary *binary)
+{
+	vec_each(mapping, &space->maps.mappings)
+		if (mapping_may_be_of(mapping, &binary->numbers))
+			return true;
+	return false;
+}
+
+// Once the process has died, all that is left to go by is whether it could have had breakpoints.
+static bool may_have_copied(const struct watch *watch, const struct space *space,
+			    const struct task_event *event, const struct binary *binary)
+{
+	const struct process *process = arming_find(&watch->arming, (pid_t)event->pid);
+	const struct mapping *code = space_mapping_at(space, event->address);
+
+	if (code)
+		return maps_file(space, binary) && !mapping_may_be_of(code, &binary->numbers) &&
+		       (!code->inode || strstr(code->path, " (deleted)"));
+	return binary->armed.state == FILE_WIDE || watch->last_exited == (pid_t)event->pid ||
+	       (process && arming_find_use(process, &binary->armed));
+}
+
+static const struct marker *find_marker(const struct watch *watch, const struct space *space,
+					const struct task_event *event, struct binary **owner)
+{
+	vec_each(binary, &watch->catalog->binaries)
+		vec_each(marker, &(*binary)->markers.sites)
+			if (marker->fingerprint == event->fingerprint &&
+			    may_have_copied(watch, space, event, *owner = *binary))
+				return marker;
+	return NULL;
+}
+
+// Returns whether the marker has its own code again.
+static bool repair_copy(struct watch *watch, const struct space *space,
+			const struct task_event *event, struct binary *binary,
+			const struct marker *marker)
+{
+	pid_t pid = (pid_t)event->pid;
+	bias_list biases = { 0 };
+	struct process *process;
+	struct use *use;
+
+	space_find_loads(space, &binary->numbers, &binary->markers, &biases);
+	vec_each(bias, &biases)
+		liveness_repair_moved(space, &binary->numbers, &binary->markers, *bias);
+	vec_free(&biases);
+	if (members_include(watch, pid) && binary->armed.state != FILE_RETIRED) {
+		members_map(watch, pid, binary, 0, GAP_NONE);
+		process = arming_find(&watch->arming, pid);
+		use = arming_find_use(process, &binary->armed);
+		use->checked_ns = use->checked_ns ?: event->time_ns;
+		arming_observe(&watch->arming, process, use, GAP_MOVED);
+		use->has_copied_code = true;
+	}
+	return space_write(space, event->address, marker->code, sizeof marker->code);
+}
+
+bool checks_take_trap(struct watch *watch, const struct hold *hold)
+{
+	const struct task_event *event = &hold->event;
+	struct binary *binary = NULL;
+	const struct marker *marker;
+	struct space space;
+	bool is_repaired;
+
+	space_open(&space, (pid_t)event->tid);
+	marker = find_marker(watch, &space, event, &binary);
+	is_repaired = marker && repair_copy(watch, &space, event, binary, marker) && hold->is_held;
+	space_close(&space);
+	if (!marker || is_repaired)
+		return is_repaired;
+	diag_note(
+		"process %u (%.16s) got SIGTRAP, and has died of it unless it handles that: it ran a copy of the code of %s, with a breakpoint of ours in it, and could not be held for the repair; that needs CAP_SYS_PTRACE and CAP_SYS_NICE, and usdtprobe not to be stopped",
+		event->pid, event->comm, binary->path);
+	watch->has_harmed = true;
+	return false;
+}

@@ -1,0 +1,204 @@
+#include "engine/links.h"
+
+#include "common/clock.h"
+#include "common/hash.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+// What the hooks' map of armed files has.
+struct file_entry {
+	uint32_t inode_number, flags, new_flags;
+	bool is_published, is_wanted;
+	UT_hash_handle hh;
+};
+
+static void explain_refusal(const struct binary *binary, int error)
+{
+	errno = error;
+	if (error == EACCES || error == EPERM)
+		diag_note("not permitted to arm %s; run with sudo ('usdtprobe doctor' says more)",
+			  binary->path);
+	else if (error == EINVAL)
+		diag_note(
+			"cannot arm %s: another tracer may hold one of these probes with a different semaphore; stop it first",
+			binary->path);
+	else if (error == ENOSPC)
+		diag_note(
+			"cannot arm %s: the probe sites would need more than %d steps in all; name fewer probes or simplify the expressions",
+			binary->path, STEPS_MAX);
+	else
+		diag_note("cannot arm %s: %m%s", binary->path,
+			  error == EMFILE   ? "; raise 'ulimit -Hn', or name fewer probes"
+			  : error == ENOMEM ? "; raise the memory limit, or name fewer probes"
+					    : "");
+}
+
+static int install(struct links *links, struct binary *binary)
+{
+	if (binary->installed.count)
+		return 0;
+	vec_each(marker, &binary->markers.sites)
+		engine_add_fingerprint(links->engine, marker->fingerprint);
+	return engine_install(links->engine, links->catalog->plan, &binary->steps,
+			      &binary->installed);
+}
+
+static int attach_tagged(struct links *links, struct binary *binary, pid_t pid, uint32_t tag,
+			 fd_list *made)
+{
+	struct uprobe_place *places;
+	int error;
+
+	// A link through the overlay would put the old file's breakpoints into the new one.
+	if (!catalog_can_reach(links->catalog, binary, pid))
+		return -ESTALE;
+	if (!binary->places.count)
+		return 0;
+	if ((error = install(links, binary)))
+		return error;
+	places = xmemdup(binary->places.items, binary->places.count * sizeof *places);
+	for (size_t i = 0; i < binary->places.count; i++)
+		places[i].cookie = COOKIE(binary->installed.first + places[i].cookie, tag);
+	if (uprobe_attach(links->engine->probe_program, binary->fd, pid, places,
+			  binary->places.count, made))
+		error = -errno;
+	free(places);
+	return error;
+}
+
+static int attach(void *context, struct armed_file *file, pid_t pid, fd_list *made)
+{
+	struct binary *binary = binary_of(file);
+	struct links *links = context;
+	int error = attach_tagged(links, binary, pid, LINK_TAG(pid, file->generation), made);
+	struct stat status;
+
+	// A file that is being written is about to be read again.
+	if (!error || error == -ESRCH || error == -ESTALE ||
+	    (error != -ENOSPC && !fstat(binary->fd, &status) && !binary->has_lease &&
+	     !file_is_unchanged(&binary->status, &status)))
+		return error == -ESTALE ? error : 0;
+	if (!links->has_failed)
+		explain_refusal(binary, -error);
+	links->has_failed = true;
+	return error;
+}
+
+static void close_later(void *context, struct armed_file *file, fd_list *made)
+{
+	closer_add(&((struct links *)context)->closer, made, file);
+}
+
+static void close_now(void *context, fd_list *made)
+{
+	(void)context;
+	uprobe_detach(made);
+}
+
+// Each overlap has a number of its own, so that the handler ignores its notes from earlier ones.
+static void set_overlap(void *context, bool is_overlapping)
+{
+	struct links *links = context;
+
+	__atomic_store_n(&links->engine->control->scope.overlap,
+			 is_overlapping ? ++links->overlap_count : 0, __ATOMIC_SEQ_CST);
+}
+
+static void set_linked(void *context, pid_t pid, bool has_own_links)
+{
+	engine_set_pid(((struct links *)context)->engine, PID_SET_LINKED, pid, has_own_links);
+}
+
+static void report_gap(void *context, struct armed_file *file, pid_t pid, enum gap_reason reason,
+		       uint64_t since_ns, uint64_t until_ns)
+{
+	gaps_add(((struct links *)context)->gaps, binary_of(file)->path, pid, reason, since_ns,
+		 until_ns);
+}
+
+static uint64_t now_ns(void *context)
+{
+	(void)context;
+	return clock_now_ns();
+}
+
+const struct arming_ops links_ops = { .attach = attach,
+				      .close = close_later,
+				      .close_now = close_now,
+				      .set_overlap = set_overlap,
+				      .set_linked = set_linked,
+				      .report_gap = report_gap,
+				      .now_ns = now_ns };
+
+void links_refresh(struct links *links, struct binary *binary, pid_t pid)
+{
+	fd_list made = { 0 };
+
+	if (attach_tagged(links, binary, pid, SILENT_LINK_TAG, &made) || !made.count)
+		return;
+	binary->armed.closing_count++;
+	closer_add(&links->closer, &made, &binary->armed);
+}
+
+static uint32_t flags_of(const struct binary *binary, bool is_for_everyone)
+{
+	const struct armed_file *file = &binary->armed;
+	bool is_wide = file->state == FILE_WIDE || file->is_overlapping;
+
+	if (!is_for_everyone)
+		return !is_wide ? 0
+				: FILE_HOLDS_READERS |
+					  (file->is_forced_wide ? 0 : FILE_HOLDS_LOADERS);
+	return FILE_HOLDS_READERS |
+	       (file->needs_look_at_load || binary->write_state > WRITE_NONE ? FILE_HOLDS_LOADERS
+									     : 0);
+}
+
+static void want_entry(struct links *links, uint32_t inode_number, uint32_t flags)
+{
+	struct file_entry *entry;
+
+	HASH_FIND_INT(links->file_entries, &inode_number, entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof *entry);
+		entry->inode_number = inode_number;
+		HASH_ADD_INT(links->file_entries, inode_number, entry);
+	}
+	entry->new_flags |= flags;
+	entry->is_wanted = true;
+}
+
+void links_publish_files(struct links *links, bool is_for_everyone)
+{
+	struct file_entry *entry, *next;
+
+	vec_each(binary, &links->catalog->binaries) {
+		want_entry(links, (*binary)->numbers.stat_inode,
+			   flags_of(*binary, is_for_everyone));
+		want_entry(links, (*binary)->numbers.mapped_inode,
+			   flags_of(*binary, is_for_everyone));
+	}
+	HASH_ITER(hh, links->file_entries, entry, next) {
+		if (!entry->is_wanted) {
+			bpf_map_delete_elem(engine_map_fd(links->engine, "armed_files"),
+					    &entry->inode_number);
+			HASH_DEL(links->file_entries, entry); // NOLINT(clang-analyzer-unix.Malloc)
+			free(entry);
+			continue;
+		}
+		if (!entry->is_published || entry->flags != entry->new_flags)
+			bpf_map_update_elem(engine_map_fd(links->engine, "armed_files"),
+					    &entry->inode_number, &entry->new_flags, BPF_ANY);
+		entry->flags = entry->new_flags;
+		entry->new_flags = 0;
+		entry->is_published = true;
+		entry->is_wanted = false;
+	}
+}
+
+void links_free(struct links *links)
+{
+	HASH_FREE_ALL(links->file_entries, free);
+	close_pointee(&links->closer.fd);
+}

@@ -1,0 +1,370 @@
+#include "engine/watch.h"
+
+#include "common/clock.h"
+#include "engine/checks.h"
+#include "engine/events.h"
+#include "engine/farewell.h"
+#include "engine/members.h"
+#include "engine/users.h"
+
+#include <poll.h>
+
+enum {
+	// Each hit runs through the links of all processes that have the file.
+	OWN_LINKS_MAX = 64,
+	// Each fork under links for each process is held while it gets its own.
+	HELD_FORKS_MAX = 8,
+	CHECKED_AT_START_MAX = 16,
+	CLOSING_BACKLOG_MAX = 256,
+	SWEEP_SHARE = 200, // sweeps take at most this small a part of the time
+};
+
+#define SWEEP_PERIOD_NS NS_PER_S
+// By then, the event of a hold that excuses a gap has come.
+#define GAP_DOUBT_NS (500 * NS_PER_MS)
+#define OUTSIDER_PATIENCE_NS NS_PER_S
+#define LINGER_NS (200 * NS_PER_MS)
+
+// A launch keeps to its own tree for as long as it can. Other trees save their forks the wait once
+// they have shown that they fork, or at once where perf events would make that slow.
+static struct arming_policy policy_for(const struct target *target)
+{
+	bool is_plain = target->pids.count && !target->follows;
+
+	return (struct arming_policy){
+		.is_for_everyone = !target_has_processes(target),
+		.has_multi = uprobe_has_multi(),
+		.users_max = OWN_LINKS_MAX,
+		.links_max = is_plain || target->command ? SIZE_MAX
+			     : uprobe_has_multi()	 ? HELD_FORKS_MAX
+							 : 0,
+		.users_granted = is_plain ? OWN_LINKS_MAX : 0,
+	};
+}
+
+void watch_init(struct watch *watch, const struct query *query, struct engine *engine,
+		struct catalog *catalog)
+{
+	*watch = (struct watch){
+		.query = query,
+		.target = &query->target,
+		.engine = engine,
+		.catalog = catalog,
+		.arming = { .ops = &links_ops, .context = &watch->links },
+		.links = { .engine = engine, .catalog = catalog, .gaps = &watch->gaps },
+		.rewrites = { catalog, &watch->arming, -1, NEVER },
+		.path_watch.fd = -1,
+		.cgroup_fd = -1,
+	};
+	closer_init(&watch->links.closer);
+}
+
+int watch_open(struct watch *watch)
+{
+	const struct query *query = watch->query;
+
+	watch->arming.policy = policy_for(watch->target);
+	watch->read_ns = clock_now_ns();
+	watch->sweep_ns = watch->read_ns + SWEEP_PERIOD_NS;
+	if (!target_has_processes(watch->target) && !query_has_source(query, false) &&
+	    !watch->unwinder)
+		return 0;
+	if (!(watch->sideband = sideband_open(watch->unwinder)) ||
+	    !(watch->holds = holds_open(engine_map_fd(watch->engine, "task_events"),
+					watch->engine->doorbells)))
+		return -1;
+	return members_start(watch);
+}
+
+static void take_closed(void *context, void *file)
+{
+	arming_closed(context, file);
+}
+
+static void collect_closed(struct watch *watch)
+{
+	closer_collect(&watch->links.closer, take_closed, &watch->arming);
+	for (size_t i = watch->catalog->binaries.count; i-- > 0;) {
+		struct binary *binary = watch->catalog->binaries.items[i];
+
+		if (binary->armed.state == FILE_RETIRED && !binary->armed.closing_count) {
+			rewrites_unwatch(&watch->rewrites, binary);
+			catalog_remove(watch->catalog, binary);
+		}
+	}
+}
+
+// Descriptors and steps come back only once their links are closed.
+static void wait_for_room(struct watch *watch)
+{
+	const struct closer *closer = &watch->links.closer;
+	size_t steps = 0;
+
+	vec_each(binary, &watch->catalog->binaries)
+		steps += (*binary)->needs_start ? (*binary)->steps.count : 0;
+	while (steps && closer->backlog &&
+	       (closer->backlog > CLOSING_BACKLOG_MAX || !engine_has_room(watch->engine, steps))) {
+		poll(&(struct pollfd){ .fd = closer->fd, .events = POLLIN }, 1, -1);
+		collect_closed(watch);
+	}
+}
+
+static void start_file(struct watch *watch, struct binary *binary)
+{
+	rewrites_watch(&watch->rewrites, binary);
+	binary->needs_start = false;
+	arming_start_file(&watch->arming, &binary->armed);
+	links_publish_files(&watch->links, watch_is_for_everyone(watch));
+	if (binary->armed.needs_look_at_load) {
+		if (watch_is_for_everyone(watch))
+			members_scan_everyone(watch);
+		checks_sweep(watch, &binary->armed);
+	}
+	if (binary->is_successor)
+		diag_note("%s was replaced; %s is traced too, from now on", watch->target->file,
+			  binary->path);
+	binary->is_successor = false;
+}
+
+// A look into a process may add a file.
+static void start_files(struct watch *watch)
+{
+	if (watch->is_finishing || watch->catalog->failure)
+		return;
+	users_evict_if_due(watch);
+	wait_for_room(watch);
+	users_survey_if_due(watch);
+	for (size_t i = 0; i < watch->catalog->binaries.count; i++)
+		if (watch->catalog->binaries.items[i]->needs_start)
+			start_file(watch, watch->catalog->binaries.items[i]);
+}
+
+// A mapping is sure to be armed in time only if its thread was held.
+static pid_t unheld_loader(const struct watch *watch)
+{
+	vec_each(hold, &watch->taken)
+		if (!(*hold)->is_held && members_include(watch, (pid_t)(*hold)->event.pid) &&
+		    ((*hold)->event.kind == TASK_MAPPING || (*hold)->event.kind == TASK_EXECED))
+			return (pid_t)(*hold)->event.pid;
+	return 0;
+}
+
+// Returns whether there were any.
+static bool take_notices(struct watch *watch)
+{
+	uint32_t lost_events = watch->engine->control->scope.lost_events;
+	uint64_t since_ns = watch->read_ns;
+	bool has_lost_events = lost_events != watch->lost_events;
+	const notice_list *notices;
+
+	watch->read_ns = clock_now_ns();
+	watch->lost_events = lost_events;
+	notices = sideband_read(watch->sideband);
+	members_follow_name(watch, false);
+	vec_each(notice, notices)
+		events_take_notice(watch, notice);
+	if (has_lost_events || sideband_has_overflowed(watch->sideband))
+		events_recover(watch, since_ns);
+	if (sideband_has_overflowed(watch->sideband) && !watch_is_for_everyone(watch) &&
+	    query_has_source(watch->query, false) && (has_lost_events || unheld_loader(watch)))
+		gaps_add(&watch->gaps, "unknown files", unheld_loader(watch), GAP_UNSEEN, since_ns,
+			 watch->read_ns);
+	return notices->count;
+}
+
+static bool is_narrowing(const struct watch *watch)
+{
+	vec_each(binary, &watch->catalog->binaries)
+		if ((*binary)->armed.state == FILE_NARROWING)
+			return true;
+	return false;
+}
+
+// A child that was forked before its parent had a link of its own is not held, and has only the
+// wide link until its notice is read. Its own children are in the same place.
+static void finish_narrowing(struct watch *watch)
+{
+	enum { ROUNDS_MAX = 8 };
+
+	for (int round = 0; round < ROUNDS_MAX && is_narrowing(watch) && take_notices(watch);
+	     round++)
+		;
+	vec_each(binary, &watch->catalog->binaries)
+		arming_finish_narrowing(&watch->arming, &(*binary)->armed);
+}
+
+static void sweep(struct watch *watch)
+{
+	uint64_t began = clock_now_ns(), now;
+
+	members_follow_name(watch, true);
+	if (watch->target->cgroup)
+		members_take_census(watch, watch->census_ns, GAP_JOINED);
+	if (watch_is_for_everyone(watch) && !watch->has_scanned_everyone)
+		members_scan_everyone(watch);
+	checks_sweep(watch, NULL);
+	now = clock_now_ns();
+	arming_report_gaps(&watch->arming, now - GAP_DOUBT_NS);
+	watch->sweep_ns = now + MAX(SWEEP_PERIOD_NS, SWEEP_SHARE * (now - began));
+}
+
+// So that what keeps a site from firing is said before the run begins.
+static void check_first_processes(struct watch *watch)
+{
+	size_t count = 0;
+
+	for (struct process *process = watch->arming.processes;
+	     process && !watch->launched && count++ < CHECKED_AT_START_MAX;
+	     process = process->hh.next)
+		checks_look_into(watch, process);
+}
+
+// Events are taken first and acted on last, so that the notices of all that led up to them are
+// known.
+void watch_update(struct watch *watch, bool had_sigcont)
+{
+	struct scope_control *control = &watch->engine->control->scope;
+	bool is_first = !control->sends_events;
+
+	if (!watch->holds)
+		return;
+	control->sends_events = true;
+	holds_take(watch->holds, &watch->taken);
+	collect_closed(watch);
+	if (!watch->is_finishing)
+		rewrites_update(&watch->rewrites, had_sigcont);
+	take_notices(watch);
+	vec_each(hold, &watch->taken)
+		events_take(watch, *hold);
+	if (!watch->arming.processes && watch->target->follows)
+		members_take_census(watch, watch->read_ns, GAP_FORKED);
+	start_files(watch);
+	if (is_first)
+		check_first_processes(watch);
+	checks_run(watch);
+	if (clock_now_ns() >= watch->sweep_ns)
+		sweep(watch);
+	start_files(watch);
+	finish_narrowing(watch);
+	links_publish_files(&watch->links, watch_is_for_everyone(watch));
+}
+
+// An outsider that has met a wide link's breakpoints waits until that is closed.
+static bool must_wait(const struct watch *watch, const struct hold *hold)
+{
+	return hold->is_held && hold->event.kind != TASK_TRAPPED && watch->arming.overlap_count &&
+	       !watch->is_finishing && !members_include(watch, (pid_t)hold->event.pid) &&
+	       clock_now_ns() < hold->event.time_ns + OUTSIDER_PATIENCE_NS;
+}
+
+void watch_release(struct watch *watch)
+{
+	size_t kept = 0;
+
+	vec_each(hold, &watch->taken)
+		vec_push(&watch->delayed, *hold);
+	watch->taken.count = 0;
+	vec_each(hold, &watch->delayed) {
+		if (must_wait(watch, *hold))
+			watch->delayed.items[kept++] = *hold;
+		else
+			hold_release(*hold, events_finish(watch, *hold));
+	}
+	watch->delayed.count = kept;
+}
+
+uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
+{
+	uint64_t deadline = MIN(checks_deadline(watch), watch->sweep_ns);
+
+	fds[0] = watch->holds ? holds_fd(watch->holds) : -1;
+	fds[1] = watch->holds ? sideband_fd(watch->sideband) : -1;
+	fds[2] = watch->links.closer.backlog ? watch->links.closer.fd : -1;
+	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
+	fds[4] = watch->path_watch.fd;
+	vec_each(hold, &watch->delayed)
+		deadline = MIN(deadline, (*hold)->event.time_ns + OUTSIDER_PATIENCE_NS);
+	if (!watch->is_finishing)
+		deadline = MIN(deadline, watch->rewrites.deadline_ns);
+	return watch->holds ? deadline : NEVER;
+}
+
+void watch_account(struct watch *watch, bool has_hits)
+{
+	watch->gaps.stopped_ns = clock_now_ns();
+	watch->is_finishing = true;
+	if (!watch->gaps.started_ns)
+		return;
+	watch_update(watch, false);
+	watch_release(watch);
+	if (watch->holds && watch_is_for_everyone(watch) && !watch->has_scanned_everyone &&
+	    !has_hits)
+		members_scan_everyone(watch);
+	checks_sweep(watch, NULL);
+	arming_report_gaps(&watch->arming, NEVER);
+	watch->gaps.is_closed = true;
+}
+
+void watch_disarm(struct watch *watch)
+{
+	fd_list links = { 0 };
+
+	watch->is_finishing = watch->gaps.is_closed = true;
+	watch_release(watch);
+	closer_stop(&watch->links.closer);
+	vec_each(binary, &watch->catalog->binaries)
+		arming_suspend_file(&watch->arming, &(*binary)->armed);
+	closer_take_open(&watch->links.closer, &links);
+	farewell_close(&links);
+	vec_each(binary, &watch->catalog->binaries) {
+		rewrites_drop_lease(*binary);
+		guardian_finish(&(*binary)->guardian);
+	}
+}
+
+uint64_t watch_linger_until(const struct watch *watch)
+{
+	uint64_t until = 0;
+
+	vec_each(young, &watch->young) {
+		const struct process *process = arming_find(&watch->arming, young->pid);
+
+		if (process && process->uses.count && young->loaded_ns < watch->gaps.stopped_ns)
+			until = MAX(until, young->loaded_ns + LINGER_NS);
+	}
+	return until;
+}
+
+void watch_close(struct watch *watch, fd_list *slow)
+{
+	vec_each(young, &watch->young) {
+		struct process *process = arming_find(&watch->arming, young->pid);
+
+		if (process)
+			checks_look_into(watch, process);
+	}
+	if (watch->holds) {
+		watch->engine->control->scope.sends_events = false;
+		holds_close(watch->holds);
+	}
+	if (watch->rewrites.fd >= 0)
+		vec_push(slow, watch->rewrites.fd);
+	if (watch->path_watch.fd >= 0)
+		vec_push(slow, watch->path_watch.fd);
+	watch->rewrites.fd = watch->path_watch.fd = -1;
+}
+
+void watch_free(struct watch *watch)
+{
+	while (watch->arming.processes)
+		arming_remove_process(&watch->arming, watch->arming.processes);
+	vec_free(&watch->taken);
+	vec_free(&watch->delayed);
+	vec_free(&watch->young);
+	links_free(&watch->links);
+	gaps_free(&watch->gaps);
+	path_watch_free(&watch->path_watch);
+	sideband_close(watch->sideband);
+	close_pointee(&watch->cgroup_fd);
+	free(watch->named_path);
+}

@@ -1,0 +1,87 @@
+// Keeps up with the target's processes and the files that they map, and feeds the state machine.
+// All of it belongs to one thread: first the one that opens the run, then the supervisor.
+#pragma once
+
+#include "engine/links.h"
+#include "engine/rewrites.h"
+#include "stack/unwinder.h"
+#include "target/holds.h"
+#include "target/path_watch.h"
+#include "target/resolve.h"
+#include "target/sideband.h"
+
+// A process that has just loaded an armed file. That is when programs move their code.
+struct young_process {
+	pid_t pid;
+	uint64_t loaded_ns, due_ns;
+};
+
+struct watch {
+	// Set by the caller before watch_open:
+	struct unwinder *unwinder; // or NULL
+	pid_t launched;		   // or 0
+
+	const struct query *query;
+	const struct target *target;
+	struct engine *engine;
+	struct catalog *catalog;
+	struct arming arming;
+	struct links links;
+	struct rewrites rewrites;
+	struct gaps gaps;
+	struct holds *holds;
+	struct sideband *sideband;
+	hold_list taken, delayed;
+	bool has_launched_execed, has_seen_children, has_harmed, is_finishing;
+	pid_t last_exited;
+	uint64_t read_ns;     // when the side band was last read
+	uint32_t lost_events; // as of then
+
+	// What -b or --cgroup names (members.c).
+	struct file_choice choice;
+	struct path_watch path_watch;
+	char *named_path;
+	struct stat named_status;
+	struct binary *named;
+	int cgroup_fd;
+	uint64_t census_ns;
+	bool has_scanned_everyone;
+
+	// When to look into processes (checks.c), and who else maps their files (users.c).
+	VEC(struct young_process) young;
+	uint64_t sweep_ns, children_sweep_ns, last_children_sweep_ns;
+	uint64_t survey_ns, survey_period_ns, eviction_ns;
+	size_t kept_weight;
+};
+
+enum { WATCH_FDS = 5 };
+
+void watch_init(struct watch *watch, const struct query *query, struct engine *engine,
+		struct catalog *catalog);
+// Finds the target's processes and files, and arms nothing yet.
+int watch_open(struct watch *watch);
+// Takes in what has happened and arms what is new, without blocking on any process.
+void watch_update(struct watch *watch, bool had_sigcont);
+// Lets go of the threads that were held for the last update.
+void watch_release(struct watch *watch);
+// Sets the descriptors to poll, and returns the time at which to update regardless.
+uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS]);
+// After the stop: has a last look for gaps, and completes their list.
+void watch_account(struct watch *watch, bool has_hits);
+// Takes out all breakpoints, and lowers all semaphores.
+void watch_disarm(struct watch *watch);
+// Until when a process may still run into breakpoints that it has copied; or 0.
+uint64_t watch_linger_until(const struct watch *watch);
+// Appends to `slow` what takes long to close and need not be waited for.
+void watch_close(struct watch *watch, fd_list *slow);
+void watch_free(struct watch *watch);
+
+static inline bool watch_is_for_everyone(const struct watch *watch)
+{
+	return !target_has_processes(watch->target);
+}
+
+static inline bool watch_follows_forks(const struct watch *watch)
+{
+	return watch->target->follows || watch->target->command || watch->target->cgroup;
+}

@@ -1,0 +1,27 @@
+// Why a file's probes may be unable to fire in a process, for a moment or for good.
+#pragma once
+
+enum gap_reason {
+	GAP_NONE,
+	// Those that end once usdtprobe has caught up:
+	GAP_LOADED,
+	GAP_FORKED,
+	GAP_JOINED,
+	GAP_LEADERLESS,
+	GAP_REWRITTEN,
+	GAP_DROPPED,
+	GAP_UNSEEN,
+	// Those that last:
+	GAP_MOVED,
+	GAP_WRITABLE,
+	GAP_SHARED,
+	GAP_SEMAPHORE,
+	GAP_COPIED_UP,
+	GAP_REFUSED,
+	GAP_UNREADABLE,
+};
+
+// One word, for JSON.
+const char *gap_reason_name(enum gap_reason reason);
+// A clause about "the process" and "the file", with what to do about it.
+const char *gap_reason_text(enum gap_reason reason);

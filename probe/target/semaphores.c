@@ -1,0 +1,234 @@
+#include "target/semaphores.h"
+
+#include "common/procfs.h"
+#include "elf/image.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+enum { RAISED = 1, SWEEPS_MAX = 16, WAIT_ROUNDS_MAX = 5000, WAIT_US = 1000 };
+
+// Bytes far past the end of any file. Read locks on them stand for what a usdtprobe is doing.
+#define LOCK_TRACING (1LL << 62)
+#define LOCK_CLEARING (LOCK_TRACING + 1)
+
+static void set_lock(int fd, off_t byte, short type)
+{
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = type, .l_start = byte, .l_len = 1 });
+}
+
+static bool is_locked_by_another(int fd, off_t byte)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_start = byte, .l_len = 1 };
+
+	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type == F_RDLCK &&
+	       lock.l_start >= LOCK_TRACING;
+}
+
+static uint64_t entry_point(pid_t thread)
+{
+	size_t size = 0;
+	char *vector = read_process_file(thread, "auxv", &size);
+	const Elf64_auxv_t *wide = (const void *)vector;
+	const Elf32_auxv_t *narrow = (const void *)vector;
+	// No entry's type has a high half, unless that is a 32-bit program's first value.
+	bool is_narrow = size >= sizeof *wide && wide->a_type >> 32;
+	uint64_t entry = 0;
+
+	for (size_t i = 0; i < size / (is_narrow ? sizeof *narrow : sizeof *wide); i++)
+		if ((is_narrow ? narrow[i].a_type : wide[i].a_type) == AT_ENTRY)
+			entry = is_narrow ? narrow[i].a_un.a_val : wide[i].a_un.a_val;
+	free(vector);
+	return entry;
+}
+
+// Where the program has a copy of the library's semaphore; or 0.
+static uint64_t address_of_copy(const struct space *space, const struct file_numbers *file,
+				const struct manual_semaphore *semaphore)
+{
+	const struct mapping *program;
+	uint64_t distance, entry;
+	char path[32];
+
+	if (!semaphore->exported_name)
+		return 0;
+	snprintf(path, sizeof path, "/proc/%d/exe", space->maps.thread);
+
+	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path);
+	if (fd < 0 || !program_semaphore_distance(fd, semaphore->exported_name, &distance) ||
+	    !(entry = entry_point(space->maps.thread)))
+		return 0;
+	program = space_mapping_at(space, entry);
+	return program && !mapping_may_be_of(program, file) ? entry + distance : 0;
+}
+
+// Where the semaphore is for us to change; or 0.
+static uint64_t address_of(const struct space *space, const struct file_numbers *file,
+			   const struct manual_semaphore *semaphore, uint64_t bias, bool *is_copy)
+{
+	uint64_t copy = address_of_copy(space, file, semaphore);
+
+	*is_copy = copy;
+	return copy ?: semaphore->is_raised_by_kernel ? 0 : bias + semaphore->address;
+}
+
+static bool is_loaded(const struct space *space, const struct file_numbers *file,
+		      const struct markers *markers, uint64_t bias, uint64_t address)
+{
+	const struct mapping *mapping = space_mapping_at(space, address + 1);
+
+	return mapping && mapping->is_writable && !mapping->is_shared &&
+	       space_maps_file_at(space, file, bias + markers->last_address, markers->last_offset);
+}
+
+enum gap_reason semaphores_raise(const struct space *space, const struct file_numbers *file,
+				 const struct markers *markers, uint64_t bias, bool *was_low)
+{
+	vec_each(semaphore, &markers->semaphores) {
+		uint8_t bytes[sizeof(uint16_t)];
+		bool is_copy;
+		uint64_t address = address_of(space, file, semaphore, bias, &is_copy);
+
+		if (!address)
+			continue;
+		if (!is_loaded(space, file, markers, bias, address))
+			return GAP_LOADED;
+		if (!space_read(space, address, bytes, sizeof bytes))
+			return space->memory < 0 ? GAP_SEMAPHORE : GAP_LOADED;
+		// The relocation may have copied the library's count.
+		if (bytes[1] || (is_copy && bytes[0]))
+			continue;
+		*was_low |= !bytes[0];
+		if (!space_write(space, address + 1, &(uint8_t){ RAISED }, 1))
+			return GAP_SEMAPHORE;
+	}
+	return GAP_NONE;
+}
+
+static bool lower_in_load(const struct space *space, const struct file_numbers *file,
+			  const struct markers *markers, uint64_t bias)
+{
+	bool has_lowered = false;
+
+	vec_each(semaphore, &markers->semaphores) {
+		uint8_t bytes[sizeof(uint16_t)];
+		bool is_copy;
+		uint64_t address = address_of(space, file, semaphore, bias, &is_copy);
+
+		if (!address || !is_loaded(space, file, markers, bias, address) ||
+		    !space_read(space, address, bytes, sizeof bytes))
+			continue;
+		// The kernel knows nothing of a copy, and so never lowers that.
+		if (is_copy && (bytes[0] || bytes[1]))
+			has_lowered |= space_write(space, address, &(uint16_t){ 0 }, sizeof bytes);
+		else if (bytes[1] == RAISED)
+			has_lowered |= space_write(space, address + 1, &(uint8_t){ 0 }, 1);
+	}
+	return has_lowered;
+}
+
+static bool lower_in_process(pid_t pid, const struct file_numbers *file,
+			     const struct markers *markers)
+{
+	bias_list biases = { 0 };
+	bool has_lowered = false;
+	struct space space;
+
+	if (!space_open(&space, pid))
+		space_find_loads(&space, file, markers, &biases);
+	vec_each(bias, &biases)
+		has_lowered |= lower_in_load(&space, file, markers, *bias);
+	vec_free(&biases);
+	space_close(&space);
+	return has_lowered;
+}
+
+void semaphores_lower_in(pid_t pid, const struct guardian *guardian,
+			 const struct file_numbers *file, const struct markers *markers)
+{
+	if (guardian->pid && !is_locked_by_another(guardian->file_fd, LOCK_TRACING))
+		lower_in_process(pid, file, markers);
+}
+
+// A process that forks during a sweep has a child that only the next one finds.
+static void lower_everywhere(const struct file_numbers *file, const struct markers *markers)
+{
+	bool has_lowered = true;
+
+	for (int sweep = 0; sweep < SWEEPS_MAX && has_lowered; sweep++) {
+		pid_list pids = { 0 };
+
+		has_lowered = false;
+		procfs_processes(&pids);
+		vec_each(pid, &pids)
+			has_lowered |= lower_in_process(*pid, file, markers);
+		vec_free(&pids);
+	}
+}
+
+static _Noreturn void guard(int pipe_fd, int file_fd, const struct file_numbers *file,
+			    const struct markers *markers)
+{
+	char byte;
+
+	// Neither the terminal nor a signal for usdtprobe's name or group is to end it.
+	setsid();
+	prctl(PR_SET_NAME, "usdt-guardian");
+	pipe_fd = fcntl(pipe_fd, F_DUPFD, STDERR_FILENO);
+	dup2(file_fd, STDOUT_FILENO);
+	dup2(pipe_fd, STDIN_FILENO);
+	close_range(STDERR_FILENO, ~0U, 0);
+	TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1));
+	set_lock(STDOUT_FILENO, LOCK_CLEARING, F_RDLCK);
+	set_lock(STDOUT_FILENO, LOCK_TRACING, F_UNLCK);
+	if (!is_locked_by_another(STDOUT_FILENO, LOCK_TRACING))
+		lower_everywhere(file, markers);
+	set_lock(STDOUT_FILENO, LOCK_CLEARING, F_UNLCK);
+	_exit(EXIT_SUCCESS);
+}
+
+int guardian_start(struct guardian *guardian, int fd, const struct file_numbers *file,
+		   const struct markers *markers)
+{
+	int ends[2], file_fd = reopen_regular_file(fd);
+	sigset_t all, before;
+	pid_t pid;
+
+	if (file_fd < 0 || pipe2(ends, O_CLOEXEC)) {
+		close_pointee(&file_fd);
+		return -1;
+	}
+	set_lock(file_fd, LOCK_TRACING, F_RDLCK);
+	// One that left just before we came would clear what we raise.
+	for (int round = 0; round < WAIT_ROUNDS_MAX && is_locked_by_another(file_fd, LOCK_CLEARING);
+	     round++)
+		usleep(WAIT_US);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (!(pid = fork()))
+		guard(ends[0], file_fd, file, markers);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	close(ends[0]);
+	*guardian = (struct guardian){ pid, ends[1], file_fd };
+	if (pid > 0)
+		return 0;
+	guardian_finish(guardian);
+	return -1;
+}
+
+void guardian_finish(struct guardian *guardian)
+{
+	if (!guardian->pid)
+		return;
+	// A child that we have just forked may still hold the pipe, so closing it is not enough.
+	if (write(guardian->pipe_fd, "", 1) == 1 && guardian->pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(guardian->pid, NULL, 0));
+	close(guardian->pipe_fd);
+	close(guardian->file_fd);
+	guardian->pid = 0;
+}
