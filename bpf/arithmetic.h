@@ -102,6 +102,9 @@ static ALWAYS_INLINE struct number step_arithmetic(const struct step *step, stru
 		a.value = step->flags & STEP_SIGNED ? (__u64)((__s64)a.value >> b.value)
 						    : a.value >> b.value;
 		break;
+	case OP_LEAST:
+		a.value = (__s64)a.value < (__s64)b.value ? a.value : b.value;
+		break;
 	default:
 		a.value = step_compare(step, a.value, b.value);
 	}

@@ -1,13 +1,18 @@
 // How user space sets the handler up, steers it and reads its totals.
 #pragma once
 
+#include "bpf/pairing.h"
 #include "bpf/record.h"
 #include "bpf/scope.h"
 #include "bpf/step.h"
 
 enum action { ACTION_STREAM, ACTION_COUNT, ACTION_HISTOGRAM };
 
-enum { SPAN_PIECE_MAX = 208, TEXT_PAGE = 4096, KEY_TAIL_MAX = 1 << 20 };
+enum { TEXT_PAGE = 4096, TEXT_PIECE = 1024, KEY_TAIL_MAX = 1 << 20, STACK_BACKLOG_MAX = 16 << 20 };
+enum { GUESSES_MAX = 1 << 16, ENDED_VALUES = 1 << 12, ANNOUNCED_KEYS = 1 << 14 };
+
+// What user space has made of an undeclared argument. It decides once for a run.
+enum verdict { VERDICT_NONE, VERDICT_NUMBER, VERDICT_TEXT };
 
 // Constant from the load on, so the verifier removes what a run does not use.
 struct settings {
@@ -20,7 +25,7 @@ struct settings {
 	__u32 string_max;
 	__u32 record_room; // no field starts past it
 	__u32 slot_count;
-	__u32 span_piece_size;
+	__u32 span_piece_size, span_depth_max;
 	struct kernel_offsets offsets;
 	__u8 scope, action;
 	__u8 has_key, has_value, has_stack, has_expressions, guesses, pairs, pairs_by_key,
@@ -31,28 +36,49 @@ struct settings {
 
 struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 is_stopped;
-	__u32 table; // which of the two takes new counts
+	__u32 interval; // counts from 0; the odd ones use the second table
 	struct scope_control scope;
 	__u64 shortest_span_ns; // that could still be among the slowest
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	OWN_CACHE_LINE __u64 tickets; // toward the limit
 	__u64 hits_without_slot;
 	OWN_CACHE_LINE __u8 constants[2 * CONSTANTS_SIZE];
+	__u8 verdicts[GUESSES_MAX];
+	struct stem stems[STEMS_MAX];
+	// Two caches of hashes, where a new one takes the place of an old.
+	__u32 ended_values[ENDED_VALUES];
+	__u64 announced_keys[ANNOUNCED_KEYS];
 };
 
 // What became of a hit.
 enum fate {
 	FATE_DELIVERED,
 	FATE_FILTERED,
+	FATE_STARTED,	 // a START that waits for its END
+	FATE_DISPUTED,	 // an END that user space pairs
+	FATE_PAST_LIMIT, // not a hit
 	FATE_RING_FULL,
 	FATE_TABLE_FULL,
 	FATE_VALUE_UNKNOWN,
 	FATE_KEY_TOO_LONG,
 	FATE_SPAN_DROPPED,
+	FATE_DOUBTFUL,
 	FATE_NO_SLOT,
 	FATE_COUNT,
-	FATE_PAST_LIMIT = FATE_COUNT, // not a hit
+	FATE_FIRST_LOSS = FATE_RING_FULL,
 };
+
+// Where in its thread a START or an END fired, as the rules of pairing.h see it.
+struct span_place {
+	__u64 marks[MARKS]; // its first arguments
+	__u64 frame;	    // the stack pointer; 0 at a tracepoint
+	__u32 depth;	    // how many STARTs the thread has stored
+	__u16 open_rules;   // those that have not given this START an END yet
+	__u8 known_marks;   // a bit for each
+	__u8 is_in_doubt;
+};
+
+enum { SPAN_RECORD_MAX = 168 };
 
 // A START that waits for its END. The rest of its record follows in pieces of the same size.
 struct span {
@@ -60,22 +86,70 @@ struct span {
 	__u32 size; // of its record; 0 if it was filtered
 	__u64 id, outer_id;
 	__u64 hash[2];
-	__u8 record[SPAN_PIECE_MAX - 40];
+	struct span_place place; // with --key, the record starts here instead
+	__u8 record[SPAN_RECORD_MAX];
+};
+
+enum { SPAN_PIECE_MAX = sizeof(struct span) };
+#define SPAN_HEAD(has_key)                                  \
+	((has_key) ? __builtin_offsetof(struct span, place) \
+		   : __builtin_offsetof(struct span, record))
+
+struct span_key {
+	__u64 id, piece;
+};
+
+struct find {
+	struct span_key key;
+	__u64 rules;
+};
+
+// An END's way through the open STARTs of its thread. The masks have a bit for each rule.
+struct span_search {
+	struct span_key next;
+	__u32 rules, wanted; // those in force, and those that have found no START yet
+	// Those that found the START that nesting did, one that nesting still had open, and one in
+	// the END's frame.
+	__u32 with_nesting, overlapping, in_same_frame;
+	__u32 visits, find_count, has_ticket;
+	struct dispute outcome;
+	struct find finds[RULE_COUNT]; // none while the rules agree
+};
+
+struct mapped_range {
+	__u64 start, size;
+};
+
+// Text in the traced process.
+struct text_source {
+	__u64 address, size;
+	__u8 unit_size; // 2 or 4 for wide text; else 0
+	__u8 stops_at_nul, is_guess;
 };
 
 // A handler can be preempted or sleep, so each hit claims a slot to work in, not its CPU's.
 struct slot {
 	__u64 is_busy;
+	__u64 hits;
 	__u64 fates[FATE_COUNT];
-	__u64 starts, pairs, unmatched_ends;
-	__u64 runs;
 
 	__u32 index, next_step, cursor, numbers;
-	__u32 pid, tid, fate;
+	__u32 pid, tid, fate, has_cut_key;
 	__u32 at, other_at, retry_at, retry_other_at; // for loops over texts
-	__u64 hash[2], pair[2];
-	__u64 tail_address, tail_length; // of a key that was cut; a string's length is 0
+	__u64 hash[2];
 	__u64 registers[REGISTER_COUNT];
 	__u8 is_unknown[REGISTER_COUNT];
+
+	struct text_source source;
+	__u64 taken, loaded; // how many of the source's bytes are read; a number read from it
+	__u32 enough, reading, last_unit;
+	__u32 spare;			// in a CPU's slot, the spare one that was free last
+	struct mapped_range code, data; // the mappings of each kind that a stack pointed to last
+
+	__u64 starts, pairs, unmatched_ends;
+	__u64 now_ns, pair[2];
+	__u32 stem, mark_count;
+	struct span_place place;
 	struct span span;
+	struct span_search search;
 } OWN_CACHE_LINE;

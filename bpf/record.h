@@ -13,14 +13,25 @@ enum { FIELDS_MAX = 32, COMM_SIZE = 16, STACK_BYTES_MAX = 32 * 1024 };
 //   if the query has a value (a duration, a sample, a term), that as a __u64
 //   for a summary, a row_key
 struct record {
-	__u32 site;
+	__u16 site;
+	__u16 rules;	       // for a span of a dispute, those that found it; see pairing.h
 	__u32 unknown_numbers; // a bit for each number, in order
 	__u64 time_ns;
 	__u32 pid, tid;
-	char comm[COMM_SIZE];
+	union {
+		char comm[COMM_SIZE];
+		struct {		// in a summary
+			__u64 cut_hash; // of the whole of each text that was cut
+			__u32 stack_offset;
+		};
+	};
 };
 
-enum text_flag { TEXT_CUT = 1, TEXT_UNKNOWN = 2 };
+enum text_flag {
+	TEXT_CUT = 1,
+	TEXT_UNKNOWN = 2,
+	TEXT_DOUBTFUL = 4, // a guess found one letter, which may be part of something else
+};
 
 struct record_text {
 	__u32 length, flags;

@@ -18,10 +18,10 @@ enum { STEPS_MAX = 130000, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 // The handler picks by ranges, so the order matters. A step that appends a text to the record
 // gives its place there.
 enum step_op {
-	OP_SUM,	   // a + (b << detail) + immediate
-	OP_LOAD,   // from that sum
-	OP_STRING, // appends the one at a, up to `immediate` bytes; with `detail`, that is no cut
-	OP_GUESS,  // the same if it is printable; detail and immediate remember the last verdict
+	OP_SUM,		  // a + (b << detail) + immediate
+	OP_LOAD,	  // from that sum
+	OP_STRING,	  // appends the one at a, cut after `immediate` bytes
+	OP_GUESS,	  // appends what a points to, as control.verdicts[detail] allows
 	OP_SKIP_IF_FALSE, // `detail` steps
 	OP_SKIP_IF_TRUE,
 	OP_FILTER, // ends the hit unless a is true
@@ -34,9 +34,10 @@ enum step_op {
 	OP_THREAD_BASE,	   // a + %fs's base
 	OP_THREAD_BASE_32, // a + %gs's base in an i386 program
 
-	OP_BYTES, // appends b bytes from a
+	// These append a text, but no more than b bytes of it; `detail` is an enum read_mode.
+	OP_READ, // from a
 	OP_COMM,
-	OP_LITERAL, // appends `detail` bytes from `immediate` in the constants
+	OP_LITERAL, // from `immediate` in the constants
 
 	// These take their texts off the record again.
 	OP_SAME_TEXT, // a and b
@@ -55,6 +56,7 @@ enum step_op {
 	OP_XOR,
 	OP_SHIFT_LEFT,
 	OP_SHIFT_RIGHT,
+	OP_LEAST,
 	OP_EQUAL,
 	OP_UNEQUAL,
 	OP_LESS,
@@ -68,7 +70,13 @@ enum step_flag {
 	STEP_EMIT = 2,	 // append the result to the record as the next number
 	STEP_KEY = 4,	 // the text identifies something, so all of it counts, even past a cut
 	STEP_LAST = 8,
+	STEP_MARK = 16, // the result is the next argument by which a START and an END may pair
 };
+
+enum read_mode { READ_TO_NUL = 1, READ_UTF16 = 2, READ_UTF32 = 4 };
+
+// The length of a text that only its NUL ends. A negative length makes a text unknown.
+#define UNBOUNDED (1ULL << 62)
 
 struct step {
 	__u8 op, result, a, b;
@@ -87,7 +95,7 @@ struct site_header {
 	__u16 step_count;
 	__u8 role;
 	__u8 result_is_signed;
-	__u32 padding;
+	__u32 stem; // a START pairs only with an END of the same
 };
 
 // The bytes that one position of a glob accepts, a bit each. The bit of NUL marks a star.

@@ -43,32 +43,35 @@ __noinline int mix_record(struct slot *slot, __u32 start)
 	return 0;
 }
 
-static long mix_tail_piece(__u32 piece, struct slot **place)
+static long mix_source_piece(__u32 round, struct work *work)
 {
-	struct slot *slot = *place;
-	__u64 skipped = (piece + 1ULL) * settings.string_max, left = slot->tail_length - skipped;
-	bool is_string = !slot->tail_length;
+	struct slot *slot = work->slot;
 	__u32 start = slot->cursor;
-	int flags = read_by_pages(slot, slot->tail_address + skipped,
-				  at_most(left, settings.string_max), is_string);
+	// A wide character may add three bytes to the piece.
+	int reading = read_on(slot, at_most(settings.string_max, TEXT_PIECE) - 3);
 
+	(void)round;
+	end_text(work, slot->at, 0);
 	mix_record(slot, start);
 	slot->cursor = start;
-	if (flags != TEXT_CUT || left <= settings.string_max)
+	if (reading != READ_ON)
 		return LOOP_DONE;
-	if (skipped + settings.string_max < KEY_TAIL_MAX)
+	if (slot->taken <= KEY_TAIL_MAX)
 		return LOOP_ON;
-	slot->fate = FATE_KEY_TOO_LONG;
+	if (!slot->source.is_guess)
+		slot->fate = FATE_KEY_TOO_LONG;
 	return LOOP_DONE;
 }
 
-// Mixes in what a cut left out, so that long keys with a common start stay apart.
-__noinline int mix_tail(struct slot *slot)
+// Mixes in all of the text that was just cut, so that long keys with a common start stay apart.
+__noinline int mix_cut_key(struct slot *slot)
 {
-	if (!slot || !(settings.has_key || settings.pairs_by_key))
+	struct work work;
+
+	if (!(settings.has_key || settings.pairs_by_key) || !work_in(&work, slot))
 		return 0;
-	bpf_loop(KEY_TAIL_MAX, mix_tail_piece, &slot, 0);
-	slot->tail_address = 0;
+	slot->taken = slot->has_cut_key = 0;
+	bpf_loop(KEY_TAIL_MAX, mix_source_piece, &work, 0);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 // The end of a hit: into the ring, or into a row of the table.
 #pragma once
 
-#include "bpf/handler/state.h"
+#include "bpf/handler/stack.h"
 
 enum { EXTREME_TRIES = 1 << 16 };
 
@@ -76,20 +76,36 @@ static __always_inline bool send_with_tail(const struct work *work, __u64 value,
 	return send_record(work);
 }
 
+// A histogram has a row for each bucket, and its key need not cross the ring with every one.
+static __always_inline bool announce(const struct work *work, __u64 value, __u32 interval)
+{
+	const __u64 *hash = work->slot->hash;
+	__u64 *announced = &control.announced_keys[hash[1] % ANNOUNCED_KEYS];
+
+	if (settings.action != ACTION_HISTOGRAM)
+		return send_with_tail(work, value, 0);
+	if (*announced != hash[0] + interval && !send_with_tail(work, value, 0))
+		return false;
+	*announced = hash[0] + interval;
+	return true;
+}
+
 static __always_inline enum fate tally(const struct work *work, __u64 value, bool is_signed)
 {
 	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
 	__u64 bucket = settings.action == ACTION_HISTOGRAM ? (__u64)bucket_of(magnitude) : sign & 1;
 	struct row_key key = key_of(work->slot, (bucket ^ sign) - sign);
-	struct row *row = control.table ? find_row(&table_1, &key) : find_row(&table_0, &key);
+	__u32 interval = *(volatile __u32 *)&control.interval;
+	struct row *row = interval % 2 ? find_row(&table_1, &key) : find_row(&table_0, &key);
 
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
-	if (!row || !row->is_announced) {
-		if (!send_with_tail(work, value, row ? 0 : BUCKET_UNCOUNTED))
+	if (!row)
+		return send_with_tail(work, value, BUCKET_UNCOUNTED) ? FATE_DELIVERED
+								     : FATE_RING_FULL;
+	if (!row->is_announced) {
+		if (!announce(work, value, interval))
 			return FATE_RING_FULL;
-		if (!row)
-			return FATE_DELIVERED;
 		row->is_announced = true;
 	}
 	add_to_row(row, magnitude);
@@ -115,7 +131,7 @@ static __always_inline enum fate deliver(const struct work *work, __u64 value, b
 		return FATE_PAST_LIMIT;
 	if (settings.pairs && value < control.shortest_span_ns)
 		return FATE_FILTERED;
-	if (settings.action != ACTION_STREAM)
+	if (settings.has_key && (!settings.has_stack || mix_stack_if_behind(work->slot)))
 		return tally(work, value, is_signed);
 	return send_with_tail(work, value, BUCKET_UNCOUNTED) ? FATE_DELIVERED : FATE_RING_FULL;
 }

@@ -4,7 +4,7 @@
 
 #include "bpf/handler/deliver.h"
 #include "bpf/handler/scope.h"
-#include "bpf/handler/spans.h"
+#include "bpf/handler/search.h"
 #include "bpf/handler/steps.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -13,25 +13,33 @@ static __always_inline struct slot *try_slot(__u32 index)
 {
 	struct slot *slot = array_item(&slots, index);
 
-	return slot && !__sync_lock_test_and_set(&slot->is_busy, true) ? slot : NULL;
+	if (!slot || __sync_lock_test_and_set(&slot->is_busy, true))
+		return NULL;
+	slot->index = index;
+	return slot;
 }
 
 static long try_spare_slot(__u32 round, __u32 *index)
 {
-	*index = settings.slot_count - 1 - round;
-	if (try_slot(*index))
+	if (round == settings.slot_count || try_slot(*index))
 		return LOOP_DONE;
-	*index = settings.slot_count;
+	*index = (*index ?: settings.slot_count) - 1;
 	return LOOP_ON;
 }
 
-// The index of the slot that it has claimed, or one past the last.
+// The index of the slot that it has claimed, or one past the last. With thousands of threads, most
+// slots are held by ones that wait for a CPU, so the search starts where it ended last.
 __noinline int claim_spare_slot(void)
 {
-	__u32 index = settings.slot_count;
+	struct slot *own = array_item(&slots, bpf_get_smp_processor_id());
+	__u32 index;
 
-	bpf_loop(settings.slot_count, try_spare_slot, &index, 0);
-	return index;
+	if (!own)
+		return settings.slot_count;
+	index = own->spare;
+	if (bpf_loop(settings.slot_count + 1, try_spare_slot, &index, 0) > settings.slot_count)
+		return settings.slot_count;
+	return own->spare = index;
 }
 
 static __always_inline struct slot *claim_slot(void)
@@ -61,22 +69,41 @@ static __always_inline void complete_record(const struct work *work, const struc
 	struct slot *slot = work->slot;
 
 	record->site = site->site;
+	record->rules = 0;
+	record->pid = slot->pid;
 	if (settings.action == ACTION_STREAM) {
 		void *task = bpf_get_current_task_btf();
 
-		record->pid = slot->pid;
 		record->tid = slot->tid;
 		((__u64 *)record->comm)[0] = TASK_MEMBER(__u64, task, settings.offsets.task_comm);
 		((__u64 *)record->comm)[1] =
 			TASK_MEMBER(__u64, task, settings.offsets.task_comm + 8);
 	}
-	if (settings.has_key)
+	if (settings.has_key) {
+		record->cut_hash = slot->hash[0];
 		finish_hash(work, site->layout);
+	}
 	if (settings.has_stack && IS_TRACEPOINT)
 		bpf_probe_read_kernel(slot->registers, MACHINE_REGISTERS * sizeof(__u64),
 				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	if (settings.has_stack)
 		append_stack(slot);
+}
+
+static __always_inline void start_pairing(const struct work *work, const struct site_header *site)
+{
+	struct slot *slot = work->slot;
+
+	slot->now_ns = ((struct record *)work->record)->time_ns;
+	slot->stem = site->stem;
+	if (!pairs_in_thread())
+		return;
+	slot->pair[0] = (__u64)site->stem << 32 | slot->tid;
+	slot->pair[1] = ~0ULL;
+	slot->mark_count = 0;
+	slot->place = (struct span_place){ .frame = IS_TRACEPOINT ? 0 : slot->registers[MACHINE_SP],
+					   .depth = 1,
+					   .open_rules = BY_ANY };
 }
 
 static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
@@ -88,21 +115,19 @@ static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
 
 	if (!site || !work_in(&work, slot))
 		return FATE_NO_SLOT;
-	if (settings.action == ACTION_STREAM || settings.pairs)
+	if (settings.action == ACTION_STREAM || settings.has_stack || settings.pairs)
 		((struct record *)work.record)->time_ns = bpf_ktime_get_ns();
 	slot->fate = FATE_DELIVERED;
 	slot->next_step = first_step + 1;
-	if (settings.pairs) {
-		slot->pair[0] = slot->tid;
-		slot->pair[1] = ~0ULL;
-	}
+	if (settings.pairs)
+		start_pairing(&work, site);
 	start_fields(&work);
 	if (site->step_count)
 		run_steps(&work);
 	fate = slot->fate;
 	is_end = settings.pairs && site->role == ROLE_END;
 	if (fate == FATE_DELIVERED && is_end)
-		fate = close_span(slot, ((struct record *)work.record)->time_ns);
+		fate = settings.pairs_by_key ? close_span_by_key(slot) : close_span_in_thread(slot);
 	else if (fate == FATE_DELIVERED)
 		complete_record(&work, site);
 	if (settings.pairs && !is_end && fate != FATE_VALUE_UNKNOWN)
@@ -141,7 +166,7 @@ static __always_inline int handle(__u64 *context)
 		barrier_var(fate);
 		if (fate < FATE_COUNT)
 			slot->fates[fate]++;
-		slot->runs++;
+		slot->hits++;
 	}
 	if (slot)
 		release_slot(slot);

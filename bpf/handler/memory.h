@@ -1,28 +1,12 @@
-// Reading the traced process's memory into the record.
+// Reads texts of the traced process into the record. Wide text becomes UTF-8 on the way, so keys,
+// comparisons and globs need not know of it.
 #pragma once
 
-#include "bpf/handler/state.h"
+#include "bpf/handler/fetch.h"
 
-static __always_inline bool is_kernel_address(__u64 address)
+static __always_inline __u32 next_text_offset(const struct slot *slot)
 {
-	return IS_TRACEPOINT && (__s64)address < 0;
-}
-
-static __always_inline bool could_be_readable(__u64 address)
-{
-	return address >= TEXT_PAGE; // spares NULL the cost of a fault
-}
-
-// Brings in a page that the process has not touched yet, where the handler may sleep.
-static __always_inline bool copy_in(void *to, __u64 size, __u64 from)
-{
-	if (is_kernel_address(from))
-		return !bpf_probe_read_kernel(to, size, (void *)from);
-	if (!could_be_readable(from))
-		return !size;
-	if (!bpf_probe_read_user(to, size, (void *)from))
-		return true;
-	return !IS_TRACEPOINT && !bpf_copy_from_user(to, size, (void *)from);
+	return slot->cursor + sizeof(struct record_text);
 }
 
 static __always_inline char *next_text(const struct work *work)
@@ -42,101 +26,138 @@ static __always_inline int end_text(const struct work *work, __u64 length, __u32
 	return flags;
 }
 
-struct paged_read {
-	struct work work;
-	__u64 address, limit, stops_at_nul;
-};
-
-// slot->at counts the bytes so far; slot->other_at becomes 1 at a NUL.
-static long read_page(__u32 page, struct paged_read *read)
+// Copying a string onto itself is how BPF measures it.
+static __always_inline __u64 length_before_nul(char *text, __u64 most)
 {
-	struct slot *slot = read->work.slot;
-	__u64 done = at_most(slot->at, settings.string_max), from = read->address + done;
-	__u64 size = at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, read->limit - done), TEXT_PAGE);
-	char *to = next_text(&read->work) + done;
-	__u64 length = size;
+	return bpf_probe_read_kernel_str(text, most + 1, text) - 1;
+}
 
-	(void)page;
-	if (!copy_in(to, size, from))
-		return LOOP_DONE;
-	if (read->stops_at_nul) // copying it onto itself is how BPF measures a string
-		length = bpf_probe_read_kernel_str(to, size + 1, to) - 1;
+// Replaces the code unit that was just fetched by its UTF-8. Half a surrogate pair is encoded as if
+// it were a character, and taken back if the other half follows.
+static __always_inline void encode_code_unit(const struct work *work, __u32 unit)
+{
+	enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, REPLACEMENT = 0xfffd };
+	struct slot *slot = work->slot;
+	__u32 code = unit > 0x10ffff ? REPLACEMENT : unit, length, bytes;
+
+	if (unit >> 10 == LOW_SURROGATE >> 10 && slot->last_unit >> 10 == HIGH_SURROGATE >> 10) {
+		code = 0x10000 + ((slot->last_unit & 0x3ff) << 10 | (unit & 0x3ff));
+		slot->at -= 3;
+	}
+	slot->last_unit = unit;
+	// The four-byte form, from which the shorter ones drop leading bytes.
+	bytes = 0x80808080 | code >> 18 | (code >> 12 & 63) << 8 | (code >> 6 & 63) << 16 |
+		(code & 63) << 24;
+	length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+	bytes = length == 1 ? code : bytes >> (32 - 8 * length) | (0xf00 >> length & 0xff);
+	*(__u32 *)record_at(work, next_text_offset(slot) + slot->at) = bytes;
 	slot->at += length;
-	slot->other_at = length < size;
-	return slot->other_at || slot->at >= read->limit ? LOOP_DONE : LOOP_ON;
 }
 
-// The slow way: it faults pages in, and keeps what comes before the end of a mapping.
-__noinline int read_by_pages(struct slot *slot, __u64 address, __u64 limit, __u64 stops_at_nul)
-{
-	struct paged_read read = { .address = address,
-				   .limit = limit + stops_at_nul,
-				   .stops_at_nul = stops_at_nul };
+enum reading { READ_ON, READ_ENDED, READ_FAILED };
 
-	if (!work_in(&read.work, slot))
-		return TEXT_UNKNOWN;
-	slot->at = slot->other_at = 0;
-	bpf_loop(settings.string_max / TEXT_PAGE + 2, read_page, &read, 0);
-	if (slot->other_at)
-		return end_text(&read.work, slot->at, 0);
-	return end_text(&read.work, at_most(slot->at, limit), slot->at ? TEXT_CUT : TEXT_UNKNOWN);
+static long read_piece(__u32 round, struct work *work)
+{
+	struct slot *slot = work->slot;
+	const struct text_source *source = &slot->source;
+	__u64 from = source->address + slot->taken, left = source->size - slot->taken;
+	__u64 size = at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, left), slot->enough - slot->at);
+	__u32 offset = next_text_offset(slot) + slot->at;
+	char *to = record_at(work, offset);
+	int result = FETCH_DONE;
+
+	(void)round;
+	if (!left) {
+		slot->reading = READ_ENDED;
+		return LOOP_DONE;
+	}
+	if (slot->at >= slot->enough)
+		return LOOP_DONE;
+	*(__u32 *)to = 0;
+	size = at_most(source->unit_size ?: size, TEXT_PIECE);
+	if ((settings.guesses && source->is_guess) || !copy_if_present(to, size, from))
+		result = fetch_with_care(slot, offset, size, from);
+	if (result == FETCH_AGAIN)
+		return LOOP_ON;
+	if (result == FETCH_FAILED) {
+		slot->reading = READ_FAILED;
+		return LOOP_DONE;
+	}
+	slot->taken += size;
+	if (!source->unit_size) {
+		__u64 length = source->stops_at_nul ? length_before_nul(to, size) : size;
+
+		slot->at += length;
+		if (length == size)
+			return LOOP_ON;
+	} else if (*(__u32 *)to || !source->stops_at_nul) {
+		encode_code_unit(work, *(__u32 *)to);
+		return LOOP_ON;
+	}
+	slot->reading = READ_ENDED;
+	return LOOP_DONE;
 }
 
-// Appends the string if all of it is in memory now, and returns its text flags; otherwise -1.
-static __always_inline int read_present_string(const struct work *work, __u64 address, __u64 limit)
+// Reads on in slot->source, to where the next text goes, until that has `enough` bytes or up to
+// three more. Leaves their number in slot->at, and returns an enum reading.
+__noinline int read_on(struct slot *slot, __u32 enough)
 {
-	// One byte more tells a string of just that length from a longer one.
-	__u64 size = at_most(limit, settings.string_max) + 2;
+	struct work work;
+
+	if (!work_in(&work, slot))
+		return READ_FAILED;
+	slot->at = slot->last_unit = 0;
+	slot->enough = enough;
+	slot->reading = READ_ON;
+	bpf_loop(enough + MAPPING_TRIES, read_piece, &work, 0);
+	return slot->reading == READ_ON && slot->at < enough ? READ_FAILED : slot->reading;
+}
+
+static __always_inline void set_source(struct slot *slot, struct text_source source)
+{
+	slot->source = source;
+	slot->taken = 0;
+}
+
+// Appends up to `room` bytes of slot->source, and returns the text's flags. What comes before the
+// end of a mapping is kept, as a text that was cut.
+static __always_inline int read_text(const struct work *work, __u64 room)
+{
+	struct slot *slot = work->slot;
+	// One byte more tells a text of just that length from a longer one.
+	bool is_whole = read_on(slot, room + 1) == READ_ENDED && slot->at <= room;
+
+	return end_text(work, at_most(slot->at, room),
+			is_whole   ? 0
+			: slot->at ? TEXT_CUT
+				   : TEXT_UNKNOWN);
+}
+
+// The quick way. Appends the string if all of it is in memory now, and returns its text flags;
+// otherwise -1.
+static __always_inline int read_present_string(const struct work *work, __u64 address, __u64 room)
+{
+	__u64 size = at_most(room, settings.string_max) + 2;
 	long copied = is_kernel_address(address)
 			      ? bpf_probe_read_kernel_str(next_text(work), size, (void *)address)
 			      : bpf_probe_read_user_str(next_text(work), size, (void *)address);
 
 	if (copied <= 0)
 		return -1;
-	return (__u64)copied == size ? end_text(work, limit, TEXT_CUT)
+	return (__u64)copied == size ? end_text(work, room, TEXT_CUT)
 				     : end_text(work, copied - 1, 0);
 }
 
-static __always_inline int read_bytes(const struct work *work, __u64 address, __u64 length)
+// For a number that is not in memory now. If true, it is in slot->loaded.
+__noinline int load_with_care(struct slot *slot, __u64 address, __u32 size)
 {
-	__u64 size = at_most(length, settings.string_max);
+	struct work work;
 
-	if ((__s64)length < 0)
-		return end_text(work, 0, TEXT_UNKNOWN);
-	if (copy_in(next_text(work), size, address))
-		return end_text(work, size, size < length ? TEXT_CUT : 0);
-	return read_by_pages(work->slot, address, size, false);
-}
-
-static long copy_stack_page(__u32 page, struct paged_read *read)
-{
-	struct slot *slot = read->work.slot;
-	__u64 from = read->address + slot->at;
-	__u64 size = at_most(TEXT_PAGE - from % TEXT_PAGE, STACK_BYTES_MAX - slot->at);
-
-	(void)page;
-	if (bpf_probe_read_user(record_at(&read->work, slot->cursor + slot->at),
-				at_most(size, TEXT_PAGE), (void *)from))
-		return LOOP_DONE;
-	slot->at += size;
-	return slot->at < STACK_BYTES_MAX ? LOOP_ON : LOOP_DONE;
-}
-
-// Expects the user-space registers in the slot.
-__noinline int append_stack(struct slot *slot)
-{
-	struct paged_read read = {};
-	struct record_stack *stack;
-
-	if (!settings.has_stack || !work_in(&read.work, slot))
-		return 0;
-	stack = record_at(&read.work, slot->cursor);
-	bpf_probe_read_kernel(stack->registers, sizeof stack->registers, slot->registers);
-	read.address = slot->registers[MACHINE_SP];
-	slot->cursor += sizeof *stack;
-	slot->at = 0;
-	bpf_loop(STACK_BYTES_MAX / TEXT_PAGE + 1, copy_stack_page, &read, 0);
-	stack->size = slot->at;
-	slot->cursor += RECORD_ALIGN(slot->at);
-	return 0;
+	if (IS_TRACEPOINT || !work_in(&work, slot))
+		return false;
+	set_source(slot, (struct text_source){ .address = address, .size = size });
+	if (read_on(slot, size) != READ_ENDED)
+		return false;
+	slot->loaded = *(__u64 *)next_text(&work);
+	return true;
 }

@@ -41,6 +41,16 @@ static __always_inline void *array_item(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
+static __always_inline bool pairs_in_thread(void)
+{
+	return settings.pairs && !settings.pairs_by_key;
+}
+
+static __always_inline struct stem *stem_of(const struct slot *slot)
+{
+	return &control.stems[slot->stem % STEMS_MAX];
+}
+
 struct work {
 	struct slot *slot;
 	void *record;
@@ -55,7 +65,7 @@ static __always_inline bool work_in(struct work *work, struct slot *slot)
 	return work->record;
 }
 
-// Past any such place there is room for one more text of the greatest length, and a page.
+// Past any such place there is room for one more text of the greatest length, and a piece.
 static __always_inline void *record_at(const struct work *work, __u64 offset)
 {
 	return work->record + at_most(offset, settings.record_room);

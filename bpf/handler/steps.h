@@ -57,29 +57,23 @@ static __always_inline __u64 context_value(const struct slot *slot, __u8 op)
 	}
 }
 
-static __always_inline int append_own_text(const struct work *work, const struct step *step)
-{
-	__u64 length = at_most(step->detail, settings.string_max);
-	char *text = next_text(work);
+// Linux 6.1 allows eight calls deep, so a key that was cut is mixed in further out.
+enum { PAUSE_FOR_CUT_KEY = 2 };
 
-	if (step->op == OP_COMM)
-		length = bpf_probe_read_kernel_str(text, COMM_SIZE,
-						   (void *)bpf_get_current_task() +
-							   settings.offsets.task_comm) -
-			 1;
-	else
-		bpf_probe_read_kernel(text, length,
-				      &control.constants[step->immediate % CONSTANTS_SIZE]);
-	return end_text(work, length, 0);
+static __always_inline int note_cut(struct slot *slot, const struct step *step, int flags)
+{
+	if ((settings.has_key || settings.pairs_by_key) && flags == TEXT_CUT &&
+	    (step->flags & STEP_KEY))
+		slot->has_cut_key = true;
+	return flags;
 }
 
-// Linux 6.1 allows eight calls deep, so a key's tail is mixed in further out.
-enum { PAUSE_FOR_TAIL = 2 };
-
-static __always_inline void note_tail(struct slot *slot, __u64 address, __u64 length)
+static __always_inline void note_mark(struct slot *slot, struct number mark)
 {
-	slot->tail_address = address;
-	slot->tail_length = length;
+	__u64 index = at_most(slot->mark_count++, MARKS - 1);
+
+	slot->place.marks[index] = mark.value;
+	slot->place.known_marks |= (mark.is_unknown ^ 1) << index;
 }
 
 static __always_inline long set_result(const struct work *work, const struct step *step,
@@ -95,57 +89,74 @@ static __always_inline long set_result(const struct work *work, const struct ste
 			result.is_unknown << (slot->numbers++ % FIELDS_MAX);
 		append_number(work, result.value & ((__u64)result.is_unknown - 1));
 	}
+	if (pairs_in_thread() && (step->flags & STEP_MARK))
+		note_mark(slot, result);
 	return (step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON) |
-	       ((step->flags & STEP_KEY) && slot->tail_address ? PAUSE_FOR_TAIL : 0);
+	       (settings.has_key || settings.pairs_by_key ? slot->has_cut_key * PAUSE_FOR_CUT_KEY
+							  : 0);
+}
+
+__noinline int read_string_with_care(struct slot *slot, __u64 address, __u64 room)
+{
+	struct work work;
+
+	if (!work_in(&work, slot))
+		return TEXT_UNKNOWN;
+	set_source(slot, (struct text_source){ address, UNBOUNDED, .stops_at_nul = true });
+	return read_text(&work, room);
 }
 
 static __always_inline int append_string(const struct work *work, struct step *step,
 					 struct number address)
 {
 	bool is_guess = settings.guesses && step->op == OP_GUESS;
-	__u64 limit = is_guess ? settings.string_max : step->immediate;
-	__u32 start = work->slot->cursor;
-	struct record_text *text = record_at(work, start);
-	int flags = -1;
+	__u64 room = is_guess ? settings.string_max : step->immediate;
+	struct slot *slot = work->slot;
+	__u32 start = slot->cursor;
+	int flags;
 
-	if (address.is_unknown || !(is_guess ? is_worth_guessing(work->slot, step, address.value)
-					     : could_be_readable(address.value)))
+	if (address.is_unknown || !could_be_readable(address.value) ||
+	    (is_guess && verdict_on(step) == VERDICT_NUMBER))
 		return end_text(work, 0, TEXT_UNKNOWN);
-	if (!is_guess || was_readable(step, address.value))
-		flags = read_present_string(work, address.value, limit);
-	if (flags < 0)
-		flags = is_guess ? read_unproven(work->slot, step, address.value)
-				 : read_by_pages(work->slot, address.value, limit, true);
-	if (is_guess && (flags < 0 || !is_printable(work, start) ||
-			 is_small_number(step, text, address.value))) {
-		work->slot->cursor = start;
-		return end_text(work, 0, TEXT_UNKNOWN);
-	}
-	if (settings.has_expressions && !is_guess && step->detail && text->length == limit)
-		flags = (int)(text->flags &= ~TEXT_CUT);
-	if (!settings.has_key && !settings.pairs_by_key)
+	if (is_guess && verdict_on(step) != VERDICT_TEXT)
+		return note_cut(slot, step, read_guess(slot, step, address.value));
+	if ((flags = read_present_string(work, address.value, room)) < 0)
+		flags = read_string_with_care(slot, address.value, room);
+	if (!(settings.has_key || settings.pairs_by_key) || !(step->flags & STEP_KEY))
 		return flags;
-	if (flags == TEXT_CUT && (step->flags & STEP_KEY) && limit == settings.string_max)
-		note_tail(work->slot, address.value, 0);
-	if (is_guess &&
-	    (step->flags & STEP_KEY)) // the same text at another address is the same key
+	if (flags == TEXT_CUT)
+		set_source(slot,
+			   (struct text_source){ address.value, UNBOUNDED, .stops_at_nul = true });
+	if (is_guess && flags != TEXT_UNKNOWN) // the same text at another address is the same key
 		*(__u64 *)record_at(work, start - sizeof(__u64)) = 0;
-	return flags;
+	return note_cut(slot, step, flags);
+}
+
+static __always_inline int append_own_text(const struct work *work, const struct step *step,
+					   __u64 size)
+{
+	const void *from = step->op == OP_COMM
+				   ? (void *)bpf_get_current_task() + settings.offsets.task_comm
+				   : &control.constants[step->immediate % CONSTANTS_SIZE];
+
+	size = at_most(size, settings.string_max);
+	bpf_probe_read_kernel(next_text(work), size, from);
+	return end_text(
+		work, step->detail & READ_TO_NUL ? length_before_nul(next_text(work), size) : size,
+		0);
 }
 
 static __always_inline int append_other_text(const struct work *work, const struct step *step,
 					     struct number a, struct number b)
 {
-	int flags;
-
-	if (a.is_unknown || b.is_unknown)
+	if (a.is_unknown || b.is_unknown || (__s64)b.value < 0)
 		return end_text(work, 0, TEXT_UNKNOWN);
-	if (step->op != OP_BYTES)
-		return append_own_text(work, step);
-	flags = read_bytes(work, a.value, b.value);
-	if (flags == TEXT_CUT && (step->flags & STEP_KEY))
-		note_tail(work->slot, a.value, b.value);
-	return flags;
+	if (step->op != OP_READ)
+		return settings.has_expressions ? append_own_text(work, step, b.value) : 0;
+	set_source(work->slot,
+		   (struct text_source){ a.value, b.value, step->detail & (READ_UTF16 | READ_UTF32),
+					 .stops_at_nul = step->detail & READ_TO_NUL });
+	return note_cut(work->slot, step, read_text(work, settings.string_max));
 }
 
 static __always_inline struct number text_result(__u32 start, int flags)
@@ -169,7 +180,7 @@ static __always_inline void take_pair_key(const struct work *work, struct number
 	struct slot *slot = work->slot;
 
 	finish_hash(work, settings.keys_by_process ? slot->pid : 0);
-	slot->pair[0] = slot->hash[0];
+	slot->pair[0] = slot->hash[0] + slot->stem;
 	slot->pair[1] = slot->hash[1];
 	start_fields(work);
 	if (key.is_unknown)
@@ -192,7 +203,7 @@ __noinline int run_rare_step(struct slot *slot, const struct step *step)
 		return a.is_unknown || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
 	} else if (settings.has_expressions && step->op >= OP_SAME_TEXT) {
 		result = compare_texts(slot, step, a, b);
-	} else if (step->op >= OP_BYTES) {
+	} else if (step->op >= OP_READ) {
 		__u32 start = slot->cursor;
 
 		result = text_result(start, append_other_text(&work, step, a, b));
@@ -235,9 +246,13 @@ static __always_inline long run_step(const struct work *work)
 		a.value += (b.value << (step->detail & 63)) + step->immediate;
 		a.is_unknown |= b.is_unknown;
 	}
-	if (step->op == OP_LOAD) {
-		a.is_unknown =
-			a.is_unknown || !copy_in(&loaded, 8 - (step->unused_bits / 8 & 7), a.value);
+	if (step->op == OP_LOAD && !a.is_unknown) {
+		__u64 size = 8 - (step->unused_bits / 8 & 7);
+
+		if (!copy_if_present(&loaded, size, a.value)) {
+			a.is_unknown = !load_with_care(slot, a.value, size);
+			loaded = slot->loaded;
+		}
 		a.value = loaded;
 	}
 	return set_result(work, step, a);
@@ -264,8 +279,8 @@ __noinline int run_some_steps(struct slot *slot)
 
 static __always_inline long finish_round(struct slot *slot, int status)
 {
-	if (status & PAUSE_FOR_TAIL)
-		mix_tail(slot);
+	if (status & PAUSE_FOR_CUT_KEY)
+		mix_cut_key(slot);
 	return status & LOOP_DONE ? LOOP_DONE : LOOP_ON;
 }
 
@@ -277,13 +292,6 @@ static long run_more_steps(__u32 round, struct slot **slot)
 		       : finish_round(*slot, run_some_steps(*slot));
 }
 
-__noinline int run_remaining_steps(struct slot *slot, int status)
-{
-	if (slot && finish_round(slot, status) == LOOP_ON)
-		bpf_loop(SITE_STEPS_MAX, run_more_steps, &slot, 0);
-	return 0;
-}
-
 static __always_inline void run_steps(const struct work *work)
 {
 	// A second copy of the steps saves a call on each hit, and costs the verifier milliseconds.
@@ -291,6 +299,6 @@ static __always_inline void run_steps(const struct work *work)
 		settings.action == ACTION_STREAM && !settings.pairs && !settings.has_expressions;
 	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->slot);
 
-	if (status != LOOP_DONE)
-		run_remaining_steps(work->slot, status);
+	if (finish_round(work->slot, status) == LOOP_ON)
+		bpf_loop(SITE_STEPS_MAX, run_more_steps, &(struct slot *){ work->slot }, 0);
 }

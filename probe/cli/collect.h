@@ -2,12 +2,13 @@
 #pragma once
 
 #include "engine/tracer.h"
-#include "output/report.h"
+#include "output/holdback.h"
 
 struct run {
 	const struct query *query;
 	struct tracer tracer;
 	struct report report;
+	struct holdback holdback;
 	uint64_t caught_up_ns, forgotten_ns;
 	bool has_failed;
 };

@@ -17,6 +17,8 @@ static void explain_losses(const struct query *query, const struct totals *total
 			"their key was longer than 1 MiB; shorten it with str(p, length)",
 		[FATE_SPAN_DROPPED] =
 			"too many spans were open, or threads contended for one key; raise --max-keys",
+		[FATE_DOUBTFUL] =
+			"it was in doubt which START their END belonged to; name an id that both have with --key",
 		[FATE_NO_SLOT] =
 			"too many threads were inside the handler at once; lower --string-max, or --print fewer values",
 	};

@@ -130,6 +130,32 @@ size_t text_whole_characters(const void *bytes, size_t length)
 	return length;
 }
 
+bool text_is_utf8(const void *bytes, size_t length)
+{
+	const uint8_t *at = bytes, *end = at + length;
+	uint32_t code;
+
+	for (size_t size; at < end; at += size)
+		if (!(size = *at < 0x80 ? 1 : utf8_sequence(at, end - at, &code)))
+			return false;
+	return true;
+}
+
+bool text_starts_printable(const void *bytes, size_t length)
+{
+	enum { CHECKED = 64 };
+	const uint8_t *at = bytes;
+	uint32_t code;
+
+	for (size_t i = 0, size; i < length && i < CHECKED; i += size) {
+		size = (at[i] >= ' ' && at[i] < 0x7f) || at[i] == '\t' || at[i] == '\n' ||
+		       at[i] == '\r';
+		if (!size && !(size = utf8_sequence(at + i, length - i, &code)))
+			return false;
+	}
+	return true;
+}
+
 // The eight decimal digits of a value below 10^8, one a byte, the first in the lowest.
 static inline uint64_t eight_digits(uint32_t value)
 {

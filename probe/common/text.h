@@ -20,6 +20,9 @@ enum { TEXT_NUMBER_MAX = 32 };
 char *text_escape(char *out, const void *bytes, size_t length, enum escape style);
 // The length without an incomplete UTF-8 sequence at the end, as a cut leaves one.
 size_t text_whole_characters(const void *bytes, size_t length);
+bool text_is_utf8(const void *bytes, size_t length);
+// Whether the first 64 bytes are UTF-8 with no ASCII control but tabs and line breaks.
+bool text_starts_printable(const void *bytes, size_t length);
 
 char *text_u64(char *out, uint64_t value);
 char *text_i64(char *out, int64_t value);

@@ -24,15 +24,15 @@ void engine_quiesce(const struct engine *engine)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (const volatile struct slot *slot = engine->slots;
 	     slot < engine->slots + engine->sizing.settings.slot_count; slot++)
-		for (uint64_t runs = slot->runs;
-		     slot->is_busy && slot->runs == runs && clock_now_ns() < deadline;)
+		for (uint64_t hits = slot->hits;
+		     slot->is_busy && slot->hits == hits && clock_now_ns() < deadline;)
 			usleep(1);
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
 void engine_swap_tables(struct engine *engine)
 {
-	engine->control->table ^= 1;
+	engine->control->interval++;
 	engine_quiesce(engine);
 }
 
@@ -61,12 +61,14 @@ int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *
 
 struct totals engine_totals(const struct engine *engine)
 {
-	struct totals totals = { .fates[FATE_NO_SLOT] = engine->control->hits_without_slot };
+	uint64_t without_slot = engine->control->hits_without_slot;
+	struct totals totals = { .hits = without_slot, .fates[FATE_NO_SLOT] = without_slot };
 
 	for (const struct slot *slot = engine->slots;
 	     slot < engine->slots + engine->sizing.settings.slot_count; slot++) {
 		for (int fate = 0; fate < FATE_COUNT; fate++)
 			totals.fates[fate] += slot->fates[fate];
+		totals.hits += slot->hits - slot->fates[FATE_PAST_LIMIT];
 		totals.unmatched_starts += slot->starts - slot->pairs;
 		totals.unmatched_ends += slot->unmatched_ends;
 	}

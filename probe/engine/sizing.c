@@ -5,11 +5,16 @@
 
 enum {
 	MIB = 1 << 20,
-	// For handlers that are preempted or wait for a page while they hold a slot.
+	// For handlers that are preempted or wait for a page while they hold a slot. Under
+	// thousands of busy threads a summary must stay exact, while a stream overruns its output
+	// anyway.
 	SPARE_SLOTS_MIN = 8,
-	SPARE_SLOTS_MAX = 1024,
-	SPARE_SLOTS_BYTES = 7 * MIB / 2,
+	SPARE_SLOTS_MAX = 2048,
+	STREAM_SLOTS_BYTES = 7 * MIB / 2,
+	SUMMARY_SLOTS = 1024, // with --stack, more of a hit's time is spent in the handler
+	SLOTS_BYTES_MAX = 96 * MIB,
 
+	BUCKETS_FOR_EACH_KEY = 4,
 	BUCKETS_MAX = 4096,
 	TEXTS_COMPARED_AT_ONCE = 2,
 };
@@ -21,22 +26,45 @@ static size_t most_fields(const struct query *query)
 	return query_has_source(query, true) ? FIELDS_MAX : USDT_OPERANDS_MAX;
 }
 
+static bool compares_texts(const struct query *query)
+{
+	vec_each(field, &query->fields)
+		if (expression_may_compare_texts(field->root))
+			return true;
+	return expression_may_compare_texts(query->filter.root) ||
+	       expression_may_compare_texts(query->value.root) ||
+	       expression_may_compare_texts(query->pair_key.root);
+}
+
+static size_t spare_slots_bytes(const struct query *query, size_t record_size)
+{
+	if (query_streams(query))
+		return STREAM_SLOTS_BYTES;
+	if (query->has_stack)
+		return SLOTS_BYTES_MAX;
+	return MIN(SUMMARY_SLOTS * record_size, SLOTS_BYTES_MAX);
+}
+
 static void size_records(struct sizing *sizing, const struct query *query)
 {
 	struct settings *settings = &sizing->settings;
 	size_t field_size =
 		sizeof(__u64) + sizeof(struct record_text) + RECORD_ALIGN(query->string_max);
-	size_t texts =
-		most_fields(query) + (settings->has_expressions ? TEXTS_COMPARED_AT_ONCE : 0);
+	size_t texts = MAX(most_fields(query), settings->pairs_by_key) +
+		       (compares_texts(query) ? TEXTS_COMPARED_AT_ONCE : 0);
+	// Past the fields, a number is loaded or a piece of a long key is hashed.
+	size_t scratch = sizeof(struct record_text) + TEXT_PIECE;
 
 	settings->record_room =
-		sizeof(struct record) + texts * field_size + sizeof(__u64) +
+		sizeof(struct record) + texts * field_size + scratch + sizeof(__u64) +
 		sizeof(struct row_key) +
 		(query->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
-	sizing->record_size = RECORD_ALIGN(settings->record_room + field_size + TEXT_PAGE + 64);
+	sizing->record_size = RECORD_ALIGN(settings->record_room + MAX(field_size, TEXT_PAGE) + 64);
 	settings->slot_count =
 		libbpf_num_possible_cpus() +
-		MAX(SPARE_SLOTS_MIN, MIN(SPARE_SLOTS_MAX, SPARE_SLOTS_BYTES / sizing->record_size));
+		MAX(SPARE_SLOTS_MIN,
+		    MIN(SPARE_SLOTS_MAX,
+			spare_slots_bytes(query, sizing->record_size) / sizing->record_size));
 	// Stacks are large and come in bursts; a summary sends only its new keys.
 	sizing->ring_size = query->has_stack				 ? 64 * MIB
 			    : most_fields(query) || query_streams(query) ? 16 * MIB
@@ -46,16 +74,19 @@ static void size_records(struct sizing *sizing, const struct query *query)
 static void size_tables(struct sizing *sizing, const struct query *query)
 {
 	struct settings *settings = &sizing->settings;
-	bool has_keys = query->fields.count, is_bare = !most_fields(query) && !query->has_stack;
+	bool is_bare = !most_fields(query) && !query->has_stack;
 
 	sizing->table_rows = settings->action == ACTION_STREAM ? 1 : BUCKETS_MAX;
-	if (settings->action != ACTION_STREAM && has_keys)
+	if (settings->action != ACTION_STREAM && !is_bare)
 		sizing->table_rows = query->keys_max;
-	settings->span_piece_size =
-		is_bare ? offsetof(struct span, record) + sizeof(struct record) : SPAN_PIECE_MAX;
+	if (settings->action == ACTION_HISTOGRAM && !is_bare)
+		sizing->table_rows *= BUCKETS_FOR_EACH_KEY;
+	settings->span_piece_size = SPAN_HEAD(settings->pairs_by_key) +
+				    (is_bare ? sizeof(struct record) : SPAN_RECORD_MAX);
 	sizing->span_pieces = !settings->pairs	       ? 1
 			      : settings->pairs_by_key ? query->keys_max
 						       : query->keys_max / 4 + 1024;
+	settings->span_depth_max = sizing->span_pieces / 4;
 }
 
 int sizing_for(struct sizing *sizing, const struct query *query)
@@ -66,9 +97,9 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 		.limit = query->limit,
 		.over_ns = query->over_ns,
 		.string_max = query->string_max,
-		.action = !query_tallies_in_kernel(query) ? ACTION_STREAM
-			  : query_has_histograms(query)	  ? ACTION_HISTOGRAM
-							  : ACTION_COUNT,
+		.action = query_streams(query)		? ACTION_STREAM
+			  : query_has_histograms(query) ? ACTION_HISTOGRAM
+							: ACTION_COUNT,
 		.has_key = !query_streams(query),
 		.has_value = query_has_value(query),
 		.has_stack = query->has_stack,

@@ -4,8 +4,10 @@
 
 #include <stdint.h>
 
-// Every hit has exactly one fate, so the hits are the sum of the fates.
+// The handler counts hits and each kind of loss by themselves, and the report counts what reached
+// it. That they add up is therefore a check of the whole way.
 struct totals {
+	uint64_t hits;
 	uint64_t fates[FATE_COUNT];
 	uint64_t unwritten; // delivered by the kernel, but refused by the output
 	uint64_t unmatched_starts, unmatched_ends;
@@ -14,14 +16,14 @@ struct totals {
 
 static inline uint64_t totals_hits(const struct totals *totals)
 {
-	uint64_t hits = totals->unwritten;
-
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		hits += totals->fates[fate];
-	return hits;
+	return totals->hits;
 }
 
 static inline uint64_t totals_lost(const struct totals *totals)
 {
-	return totals_hits(totals) - totals->fates[FATE_DELIVERED] - totals->fates[FATE_FILTERED];
+	uint64_t lost = totals->unwritten;
+
+	for (int fate = FATE_FIRST_LOSS; fate < FATE_COUNT; fate++)
+		lost += totals->fates[fate];
+	return lost;
 }

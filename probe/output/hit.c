@@ -1,5 +1,6 @@
 #include "output/hit.h"
 
+#include "bpf/control.h"
 #include "common/text.h"
 
 static const char *take_text(struct datum *datum, const char *at)
@@ -10,12 +11,42 @@ static const char *take_text(struct datum *datum, const char *at)
 	datum->length = text->length;
 	datum->is_unknown = text->flags & TEXT_UNKNOWN;
 	datum->is_cut = text->flags & TEXT_CUT;
+	datum->is_doubtful = text->flags & TEXT_DOUBTFUL;
 	if (datum->is_cut && datum->kind != FIELD_BYTES)
 		datum->length = text_whole_characters(datum->bytes, datum->length);
 	return datum->bytes + RECORD_ALIGN(text->length);
 }
 
-static const char *take_fields(struct hit *hit, const char *at)
+static void make_number(struct datum *datum, enum field_kind kind)
+{
+	*datum = (struct datum){ .kind = kind,
+				 .number = datum->number,
+				 .is_guessed = kind == FIELD_POINTER };
+}
+
+// A key that is text is counted as str() would count it, whatever its bytes are.
+static const char *take_guess(struct hit *hit, struct datum *datum, enum verdict verdict,
+			      const char *at)
+{
+	const struct record_text *text = (const void *)at;
+
+	if (verdict == VERDICT_NUMBER || datum->is_unknown) {
+		datum->kind = FIELD_INTEGER;
+		return at + sizeof *text + RECORD_ALIGN(text->length);
+	}
+	at = take_text(datum, at);
+	datum->is_guessed = true;
+	if (verdict == VERDICT_NONE)
+		hit->awaits_verdict = true;
+	else if (!datum->is_unknown &&
+		 (hit->is_key || text_starts_printable(datum->bytes, datum->length)))
+		datum->kind = FIELD_STRING;
+	else
+		make_number(datum, FIELD_POINTER);
+	return at;
+}
+
+static const char *take_fields(struct hit *hit, const uint8_t *verdicts, const char *at)
 {
 	uint32_t unknown = hit->record->unknown_numbers;
 
@@ -31,11 +62,7 @@ static const char *take_fields(struct hit *hit, const char *at)
 			at += sizeof datum->number;
 		}
 		if (field->kind == FIELD_GUESS) {
-			datum->is_guessed =
-				!(((const struct record_text *)at)->flags & TEXT_UNKNOWN);
-			datum->kind = datum->is_guessed ? FIELD_STRING : FIELD_INTEGER;
-			at = datum->is_guessed ? take_text(datum, at)
-					       : at + sizeof(struct record_text);
+			at = take_guess(hit, datum, verdicts[field->guess], at);
 		} else if (field->kind == FIELD_PROBE) {
 			*datum = (struct datum){ .kind = FIELD_STRING,
 						 .bytes = hit->site->label,
@@ -49,16 +76,17 @@ static const char *take_fields(struct hit *hit, const char *at)
 	return at;
 }
 
-void hit_decode(struct hit *hit, const struct query *query, const struct site *sites,
-		const void *record)
+void hit_decode(struct hit *hit, const struct decoder *decoder, const void *record)
 {
+	const struct query *query = decoder->query;
 	const char *at;
 
 	hit->record = record;
-	hit->site = &sites[hit->record->site];
-	hit->has_cut = hit->has_guess = false;
+	hit->site = &decoder->sites[hit->record->site];
+	hit->has_cut = hit->has_guess = hit->awaits_verdict = false;
+	hit->is_key = !query_streams(query);
 	hit->stack = NULL;
-	at = take_fields(hit, (const char *)(hit->record + 1));
+	at = take_fields(hit, decoder->verdicts, (const char *)(hit->record + 1));
 	if (query->has_stack) {
 		const struct record_stack *stack = (const void *)at;
 
@@ -69,4 +97,12 @@ void hit_decode(struct hit *hit, const struct query *query, const struct site *s
 	}
 	hit->value = query_has_value(query) ? *(const uint64_t *)at : 0;
 	hit->key = (const void *)(at + (query_has_value(query) ? sizeof hit->value : 0));
+}
+
+void hit_drop_guesses(struct hit *hit)
+{
+	for (size_t i = 0; hit->awaits_verdict && i < hit->site->fields.count; i++)
+		if (hit->data[i].kind == FIELD_GUESS)
+			make_number(&hit->data[i], FIELD_INTEGER);
+	hit->awaits_verdict = false;
 }

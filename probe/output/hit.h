@@ -7,8 +7,11 @@
 #include "stack/unwinder.h"
 
 struct datum {
-	enum field_kind kind; // never FIELD_GUESS or FIELD_PROBE, which become one of the others
-	bool is_signed, is_unknown, is_cut, is_guessed;
+	// FIELD_PROBE becomes a string. FIELD_GUESS stays only while its verdict is open, and so
+	// never reaches an output: it becomes an integer, a string, or a pointer to what is no
+	// text.
+	enum field_kind kind;
+	bool is_signed, is_unknown, is_cut, is_guessed, is_doubtful;
 	uint32_t length;
 	uint64_t number;
 	const char *bytes;
@@ -17,7 +20,7 @@ struct datum {
 struct hit {
 	const struct record *record;
 	const struct site *site;
-	bool has_cut, has_guess;
+	bool has_cut, has_guess, awaits_verdict, is_key;
 	uint64_t value;
 	const struct row_key *key;
 	struct stack_sample sample; // with --stack
@@ -25,5 +28,13 @@ struct hit {
 	struct datum data[FIELDS_MAX];
 };
 
-void hit_decode(struct hit *hit, const struct query *query, const struct site *sites,
-		const void *record);
+// What records mean.
+struct decoder {
+	const struct query *query;
+	const struct site *sites;
+	const uint8_t *verdicts; // an enum verdict for each guess
+};
+
+void hit_decode(struct hit *hit, const struct decoder *decoder, const void *record);
+// Makes the guesses that have no verdict yet integers, for this hit alone.
+void hit_drop_guesses(struct hit *hit);

@@ -222,7 +222,7 @@ void lines_write(struct lines *lines, const struct hit *hit)
 	sink->cursor = (lines->is_json ? put_json : put_text)(sink_reserve(sink, room), lines, hit,
 							      origin, pieces);
 	if (lines->is_json && (hit->has_cut || hit->stack))
-		json_truncated(sink, hit);
+		json_hit_truncated(sink, hit);
 	if (hit->stack) {
 		sink_text(sink, lines->is_json ? "," : "");
 		(lines->is_json ? json_stack : text_stack)(sink, hit->stack);

@@ -11,9 +11,8 @@
 int report_open(struct report *report, const struct query *query, const struct site *sites)
 {
 	*report = (struct report){ .query = query,
-				   .sites = sites,
+				   .decoder = { query, sites, NULL },
 				   .slowest.most = query->slowest,
-
 				   .last_ns = clock_now_ns() };
 	if (query->command == COMMAND_TOP && !(report->top = top_open(query)))
 		return -1;
@@ -41,6 +40,7 @@ static void write_hit(struct report *report, const struct hit *hit)
 
 void report_hit(struct report *report, const struct hit *hit, size_t record_size)
 {
+	report->streamed += query_streams(report->query);
 	if (!query_streams(report->query))
 		summary_take_hit(&report->summary, hit);
 	else if (report->slowest.most)
@@ -55,7 +55,8 @@ static void write_slowest(struct report *report)
 	vec_each(span, &report->slowest.spans) {
 		struct hit hit;
 
-		hit_decode(&hit, report->query, report->sites, span->record);
+		hit_decode(&hit, &report->decoder, span->record);
+		hit_drop_guesses(&hit);
 		hit.stack = span->stack;
 		write_hit(report, &hit);
 	}
@@ -67,7 +68,8 @@ static void account_for_losses(const struct report *report, struct totals *total
 {
 	totals->unwritten = query_streams(report->query) ? report->sink.dropped : 0;
 	totals->fates[FATE_TABLE_FULL] += report->summary.hits_without_room;
-	totals->fates[FATE_DELIVERED] -= totals->unwritten + report->summary.hits_without_room;
+	totals->fates[FATE_DELIVERED] = totals->fates[FATE_STARTED] + report->summary.hits_in_rows +
+					report->streamed - totals->unwritten;
 }
 
 static void write_summary(struct report *report, const struct totals *totals, bool is_last)
@@ -106,8 +108,11 @@ static void write_totals(struct sink *sink, const struct query *query, const str
 		    totals_hits(totals), totals->fates[FATE_DELIVERED],
 		    totals->fates[FATE_FILTERED], totals_lost(totals));
 	if (query->command == COMMAND_LATENCY)
-		sink_printf(sink, ",\"unmatched_starts\":%" PRIu64 ",\"unmatched_ends\":%" PRIu64,
-			    totals->unmatched_starts, totals->unmatched_ends);
+		sink_printf(sink,
+			    ",\"unmatched_starts\":%" PRIu64 ",\"unmatched_ends\":%" PRIu64
+			    ",\"doubtful_pairs\":%" PRIu64,
+			    totals->unmatched_starts, totals->unmatched_ends,
+			    totals->fates[FATE_DOUBTFUL]);
 	gaps_write_json(sink, totals->gaps);
 	sink_text(sink, "}\n");
 }
@@ -123,5 +128,9 @@ int report_close(struct report *report, struct totals *totals)
 		write_totals(&report->sink, report->query, totals);
 	if (!query_streams(report->query))
 		summary_free(&report->summary);
+	if (!totals) {
+		sink_discard(&report->sink);
+		return 0;
+	}
 	return sink_close(&report->sink);
 }

@@ -6,7 +6,7 @@
 
 struct report {
 	const struct query *query;
-	const struct site *sites;
+	struct decoder decoder;
 	struct sink sink;
 	struct lines *lines;
 	struct perfetto *perfetto;
@@ -15,6 +15,7 @@ struct report {
 	struct summary summary;
 	struct top *top;
 	uint64_t last_ns;
+	uint64_t streamed; // hits or spans
 };
 
 int report_open(struct report *report, const struct query *query, const struct site *sites);

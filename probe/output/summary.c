@@ -26,7 +26,7 @@ void summary_init(struct summary *summary, const struct query *query)
 void summary_mark_cut(struct sink *sink, const struct hit *hit)
 {
 	if (hit->has_cut)
-		sink_printf(sink, "#%016llx", hit->key->hash);
+		sink_printf(sink, "#%016llx", hit->record->cut_hash);
 }
 
 static bool has_key(const void *item, const void *key)
@@ -73,8 +73,10 @@ static bool is_same_alias(const void *item, const void *key)
 static struct alias *alias_for(struct summary *summary, const struct row_key *key,
 			       const struct hit *hit)
 {
+	// The hash of a key that is counted in the kernel covers its stack.
 	struct alias wanted = { .more_hash = (uint64_t)key->more_hash << 16 | key->last_hash,
-				.stack = hit ? hit->stack : NULL };
+				.stack = hit && key->bucket == BUCKET_UNCOUNTED ? hit->stack
+										: NULL };
 	uint64_t hash = key->hash ^ (uintptr_t)wanted.stack >> 4;
 	struct index_entry *entry = index_find(&summary->aliases, hash, is_same_alias, &wanted);
 
@@ -92,6 +94,7 @@ static void add(struct summary *summary, const struct alias *alias, const struct
 		summary->hits_without_room += bucket->count;
 		return;
 	}
+	summary->hits_in_rows += bucket->count;
 	row->count += bucket->count;
 	row->sum += sum;
 	if (query_has_histograms(summary->query))
@@ -102,7 +105,8 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 {
 	struct alias *alias;
 
-	if (hit->stack && summary->aliases.count >= summary->query->keys_max)
+	if (hit->stack &&
+	    summary->aliases.count >= summary->lasting_aliases + summary->query->keys_max)
 		summary_forget_stacks(summary);
 	alias = alias_for(summary, hit->key, hit);
 	if (alias) {
@@ -154,13 +158,57 @@ static int largest_then_by_key(const void *left, const void *right)
 				     ((const struct ranked *)right)->row->key);
 }
 
+static bool keep_living_row(void *item, const void *context)
+{
+	struct summary_row *row = item;
+
+	(void)context;
+	if (row->key_size)
+		return true;
+	vec_free(&row->buckets);
+	free(row);
+	return false;
+}
+
+static int most_recent_first(const void *left, const void *right)
+{
+	const struct summary_row *a = *(struct summary_row *const *)left,
+				 *b = *(struct summary_row *const *)right;
+
+	return (a->generation < b->generation) - (a->generation > b->generation);
+}
+
+// Totals since the start would fill up for good as keys change, so the rows that have been idle
+// longest make way. One that has had hits since the last report always stays.
+static void drop_stale_rows(struct summary *summary)
+{
+	row_list *rows = &summary->rows;
+	size_t kept = summary->query->keys_max;
+
+	if (rows->count <= kept)
+		return;
+	qsort(rows->items, rows->count, sizeof *rows->items, most_recent_first);
+	for (size_t i = kept; i < rows->count; i++) {
+		struct summary_row *row = rows->items[i];
+
+		if (row->count != row->viewed_count || row->generation == summary->generation)
+			rows->items[kept++] = row;
+		else
+			row->key_size = 0;
+	}
+	rows->count = kept;
+	index_filter(&summary->row_index, keep_living_row, NULL);
+}
+
 struct summary_view summary_view(struct summary *summary)
 {
 	const struct query *query = summary->query;
-	bool by_sum = query->value.root && !query_has_histograms(query);
+	bool by_sum = query_has_value(query) && query->command != COMMAND_HIST;
 	struct ranked *ranks = xcalloc(summary->rows.count, sizeof *ranks);
 	struct summary_view view = { .query = query };
 
+	if (summary->is_cumulative)
+		drop_stale_rows(summary);
 	vec_each(each, &summary->rows) {
 		struct summary_row *row = *each;
 
@@ -205,8 +253,11 @@ void summary_start_interval(struct summary *summary)
 	size_t kept = 0;
 
 	index_filter(&summary->aliases, keep_alias, &summary->generation);
-	if (summary->is_cumulative)
+	summary->lasting_aliases = 0;
+	if (summary->is_cumulative) {
+		summary->carried_rows = MIN(summary->rows.count, summary->query->keys_max);
 		return;
+	}
 	vec_each(row, &summary->rows) {
 		(*row)->sum = (*row)->count = (*row)->buckets.count = 0;
 		if ((*row)->generation == summary->generation)
@@ -216,14 +267,20 @@ void summary_start_interval(struct summary *summary)
 	index_filter(&summary->row_index, keep_row, &summary->generation);
 }
 
+static bool keep_alias_without_stack(void *item, const void *context)
+{
+	return !((struct alias *)item)->stack || keep_alias(item, context);
+}
+
 void summary_forget_stacks(struct summary *summary)
 {
-	index_filter(&summary->aliases, keep_alias, NULL);
+	index_filter(&summary->aliases, keep_alias_without_stack, NULL);
+	summary->lasting_aliases = summary->aliases.count;
 }
 
 void summary_free(struct summary *summary)
 {
-	summary_forget_stacks(summary);
+	index_filter(&summary->aliases, keep_alias, NULL);
 	vec_each(row, &summary->rows)
 		keep_row(*row, NULL);
 	vec_free(&summary->rows);

@@ -40,10 +40,11 @@ struct summary {
 	bool is_cumulative;
 	row_list rows; // in order of arrival
 	struct index row_index;
-	struct index aliases; // from the kernel's hash of a key to its row
+	struct index aliases;	// from the kernel's hash of a key to its row
+	size_t lasting_aliases; // those that summary_forget_stacks had to keep
 	unsigned generation;
 	size_t carried_rows; // from the last interval, which take no room from this one
-	uint64_t hits_without_room;
+	uint64_t hits_in_rows, hits_without_room;
 	struct sink scratch;
 };
 

@@ -62,6 +62,10 @@ static void write_statistics(struct sink *sink, const struct query *query,
 	}
 	sink_text(sink, "  max ");
 	write_value(sink, query, row->buckets.items[row->buckets.count - 1].most);
+	if (query->command == COMMAND_LATENCY) {
+		sink_text(sink, "  total ");
+		write_value(sink, query, row->sum);
+	}
 	sink_text(sink, "\n");
 }
 

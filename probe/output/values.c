@@ -64,9 +64,15 @@ char *datum_text(char *out, const struct datum *datum, enum escape style)
 	return datum->is_cut ? text_literal(out, "...") : out;
 }
 
+// Its argument is a string in JSON, so this value cannot be a number there.
+static bool points_at_no_text(const struct datum *datum)
+{
+	return datum->is_guessed && datum->kind == FIELD_POINTER;
+}
+
 char *datum_json(char *out, const struct datum *datum)
 {
-	if (datum->is_unknown)
+	if (datum->is_unknown || points_at_no_text(datum))
 		return text_literal(out, "null");
 	if (datum->kind <= FIELD_POINTER)
 		return put_integer(out, datum);
@@ -82,14 +88,34 @@ char *datum_json(char *out, const struct datum *datum)
 	return out;
 }
 
-void json_truncated(struct sink *sink, const struct hit *hit)
+static bool has_field(const struct hit *hit, const char *name)
+{
+	vec_each(field, &hit->site->fields)
+		if (strcmp(field->name, name) == 0)
+			return true;
+	return false;
+}
+
+// Beside the frames of --stack, a field named stack takes underscores until its name is free.
+static void write_name(struct sink *sink, const struct hit *hit, size_t index, bool is_beside_stack)
+{
+	const char *name = hit->site->fields.items[index].name;
+	char renamed[sizeof "stack" + FIELDS_MAX] = "stack";
+
+	if (is_beside_stack && strcmp(name, renamed) == 0)
+		for (name = renamed; has_field(hit, renamed);)
+			renamed[strlen(renamed)] = '_';
+	sink_json_string(sink, name);
+}
+
+static void write_truncated(struct sink *sink, const struct hit *hit, bool is_beside_stack)
 {
 	const char *before = ",\"truncated\":[";
 
 	for (size_t i = 0; i < hit->site->fields.count; i++) {
 		if (hit->data[i].is_cut) {
 			sink_text(sink, before);
-			sink_json_string(sink, hit->site->fields.items[i].name);
+			write_name(sink, hit, i, is_beside_stack);
 			before = ",";
 		}
 	}
@@ -100,6 +126,46 @@ void json_truncated(struct sink *sink, const struct hit *hit)
 	}
 	if (!before[1])
 		sink_text(sink, "]");
+}
+
+void json_hit_truncated(struct sink *sink, const struct hit *hit)
+{
+	write_truncated(sink, hit, false);
+}
+
+static bool is_invalid_text(const struct datum *datum)
+{
+	return datum->kind == FIELD_STRING && !text_is_utf8(datum->bytes, datum->length);
+}
+
+// An object with the values that `is_wanted` picks, each as the given kind; nothing if none is.
+static void write_as(struct sink *sink, const struct hit *hit, const char *opening,
+		     bool (*is_wanted)(const struct datum *), enum field_kind kind)
+{
+	const char *before = opening;
+
+	for (size_t i = 0; i < hit->site->fields.count; i++) {
+		struct datum datum = hit->data[i];
+
+		if (!is_wanted(&datum))
+			continue;
+		datum.kind = kind;
+		sink_text(sink, before);
+		write_name(sink, hit, i, hit->stack);
+		sink_text(sink, ":");
+		sink->cursor = datum_json(sink_reserve(sink, datum_room(&datum)), &datum);
+		before = ",";
+	}
+	sink_text(sink, before == opening ? "" : "}");
+}
+
+void json_truncated(struct sink *sink, const struct hit *hit)
+{
+	write_truncated(sink, hit, hit->stack);
+	if (!hit->is_key)
+		return;
+	write_as(sink, hit, ",\"raw\":{", points_at_no_text, FIELD_INTEGER);
+	write_as(sink, hit, ",\"hex\":{", is_invalid_text, FIELD_BYTES);
 }
 
 void json_stack(struct sink *sink, const struct stack *stack)
@@ -116,7 +182,7 @@ void json_members(struct sink *sink, const struct hit *hit)
 {
 	for (size_t i = 0; i < hit->site->fields.count; i++) {
 		sink_text(sink, i ? "," : "");
-		sink_json_string(sink, hit->site->fields.items[i].name);
+		write_name(sink, hit, i, hit->stack);
 		sink_text(sink, ":");
 		sink->cursor =
 			datum_json(sink_reserve(sink, datum_room(&hit->data[i])), &hit->data[i]);

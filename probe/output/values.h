@@ -14,9 +14,12 @@ char *datum_text(char *out, const struct datum *datum, enum escape style);
 char *datum_json(char *out, const struct datum *datum);
 
 // ,"truncated":[...] if any string was cut.
-void json_truncated(struct sink *sink, const struct hit *hit);
+void json_hit_truncated(struct sink *sink, const struct hit *hit);
 // "name":value,... and then "stack":[...] if the hit has one.
 void json_members(struct sink *sink, const struct hit *hit);
+// What json_members could not say: "truncated", and for a key the "raw" and "hex" that tell it from
+// others that read the same.
+void json_truncated(struct sink *sink, const struct hit *hit);
 void json_stack(struct sink *sink, const struct stack *stack);
 // A line for each frame, each after a line break.
 void text_stack(struct sink *sink, const struct stack *stack);

@@ -34,6 +34,29 @@ static struct step copy_step(uint8_t result, uint8_t from)
 	return (struct step){ .op = OP_SUM, .result = result, .a = from, .b = REGISTER_ZERO };
 }
 
+struct value builder_read(struct builder *builder, enum value_kind kind, struct step step,
+			  uint8_t size)
+{
+	step.b = size;
+	return builder_text(builder, kind, step);
+}
+
+uint8_t builder_number(struct builder *builder, uint64_t number, uint8_t place)
+{
+	struct step step = copy_step(place, REGISTER_ZERO);
+
+	step.immediate = number;
+	return builder_compute(builder, word, step).place;
+}
+
+uint8_t builder_bytes_in(struct builder *builder, uint8_t count, uint16_t mode, uint8_t place)
+{
+	struct step step = { .op = OP_SUM, .result = place, .a = REGISTER_ZERO, .b = count };
+
+	step.detail = mode & READ_UTF32 ? 2 : mode & READ_UTF16 ? 1 : 0;
+	return step.detail ? builder_compute(builder, word, step).place : count;
+}
+
 struct value builder_convert(struct builder *builder, struct value value, struct type type,
 			     uint8_t place)
 {
@@ -103,8 +126,7 @@ static struct step sum_of(struct builder *builder, const struct operand *operand
 	return sum;
 }
 
-static struct value fetch_operand(struct builder *builder, const struct operand *operand,
-				  uint8_t place)
+struct value builder_operand(struct builder *builder, const struct operand *operand, uint8_t place)
 {
 	struct type type = { .size = operand->size, .is_signed = operand->is_signed };
 	bool is_address = operand->kind == OPERAND_MEMORY || operand->thread_base;
@@ -139,51 +161,53 @@ static struct value fetch_array(struct builder *builder, const struct argument *
 {
 	bool is_string =
 		argument->shape == SHAPE_CHAR_ARRAY || argument->shape == SHAPE_LOCATED_STRING;
-	struct step length = copy_step(place + 1, REGISTER_ZERO);
-	struct step read = { .op = is_string ? OP_STRING : OP_BYTES,
+	struct step read = { .op = OP_READ,
 			     .result = place,
 			     .a = fetched.place,
-			     .b = is_string ? REGISTER_ZERO : place + 1,
-			     .immediate =
-				     MIN(argument->array_size ?: UINT32_MAX, builder->string_max) };
+			     .detail = is_string ? READ_TO_NUL : 0 };
 
-	length.immediate = argument->array_size;
-	if (!argument->array_size)
-		length = (struct step){ .op = OP_SHIFT_RIGHT,
-					.result = place + 1,
-					.a = fetched.place,
-					.b = REGISTER_ZERO,
-					.immediate = 16 };
-	if (!is_string)
-		builder_compute(builder, word, length);
-	if (!argument->array_size) {
+	if (argument->array_size) {
+		builder_number(builder, argument->array_size, place + 1);
+	} else {
+		builder_compute(builder, word,
+				(struct step){ .op = OP_SHIFT_RIGHT,
+					       .result = place + 1,
+					       .a = fetched.place,
+					       .b = REGISTER_ZERO,
+					       .immediate = 16 });
 		builder_convert(builder, fetched, (struct type){ .size = 2 }, place);
 		builder_add(builder,
 			    (struct step){ .op = OP_SUM, .result = place, .a = place, .b = 0 });
 	}
-	return builder_text(builder, is_string ? VALUE_STRING : VALUE_BYTES, read);
+	return builder_read(builder, is_string ? VALUE_STRING : VALUE_BYTES, read, place + 1);
 }
 
 static struct value fetch_counted_string(struct builder *builder, const struct parameter *parameter,
 					 struct value pointer, uint8_t place)
 {
-	struct step read = { .op = OP_BYTES, .result = place, .a = pointer.place, .b = place + 1 };
+	struct step read = {
+		.op = OP_READ, .result = place, .a = pointer.place, .detail = parameter->char_size
+	};
 	const struct argument *length = &builder->source->arguments[parameter->length_index];
+	uint8_t count = place + 1;
 
 	if (parameter->length_index < builder->source->argument_count &&
 	    length->parameter.kind != PARAMETER_COUNTED_STRING)
-		read.b = builder_argument(builder, parameter->length_index, place + 1).place;
+		count = builder_argument(builder, parameter->length_index, place + 1).place;
 	else
 		builder_add(builder, (struct step){ .op = OP_UNKNOWN, .result = place + 1 });
-	return builder_text(builder, VALUE_STRING, read);
+	return builder_read(builder, VALUE_STRING, read,
+			    builder_bytes_in(builder, count, read.detail, place + 1));
 }
 
 struct value builder_argument(struct builder *builder, size_t index, uint8_t place)
 {
 	const struct argument *argument = &builder->source->arguments[index];
 	const struct parameter *parameter = &argument->parameter;
-	struct value value = fetch_operand(builder, &argument->operand, place);
-	struct type pointer = { .size = 1, .pointer_depth = 1, .is_signed = true };
+	struct value value = builder_operand(builder, &argument->operand, place);
+	struct type pointer = { .size = parameter->char_size ?: 1,
+				.pointer_depth = 1,
+				.is_signed = true };
 
 	if (argument->shape != SHAPE_SCALAR)
 		return fetch_array(builder, argument, value, place);

@@ -47,8 +47,17 @@ struct step *builder_add(struct builder *builder, struct step step);
 struct value builder_compute(struct builder *builder, struct type type, struct step step);
 // Adds a step that appends a text to the record.
 struct value builder_text(struct builder *builder, enum value_kind kind, struct step step);
+// The same for one whose length in bytes is in the register `size`.
+struct value builder_read(struct builder *builder, enum value_kind kind, struct step step,
+			  uint8_t size);
+// A register that holds the number.
+uint8_t builder_number(struct builder *builder, uint64_t number, uint8_t place);
+// A register that holds how many bytes `count` code units take, in a step's enum read_mode.
+uint8_t builder_bytes_in(struct builder *builder, uint8_t count, uint16_t mode, uint8_t place);
 struct value builder_convert(struct builder *builder, struct value value, struct type type,
 			     uint8_t place);
+// The bits that the site passes, whatever they are declared to be.
+struct value builder_operand(struct builder *builder, const struct operand *operand, uint8_t place);
 struct value builder_argument(struct builder *builder, size_t index, uint8_t place);
 // The offset of these bytes among the constants, or -1 if they do not fit.
 int builder_constant(struct builder *builder, const void *bytes, size_t size);

@@ -39,6 +39,15 @@ bool is_probe_name(const struct builder *builder, struct node *node)
 	return true;
 }
 
+static struct value read_comm(struct builder *builder, uint8_t place)
+{
+	return builder_read(
+		builder, VALUE_STRING,
+		(struct step){
+			.op = OP_COMM, .result = place, .a = REGISTER_ZERO, .detail = READ_TO_NUL },
+		builder_number(builder, COMM_SIZE - 1, place + 1));
+}
+
 static int compile_name(struct builder *builder, struct node *node, uint8_t place,
 			struct value *value)
 {
@@ -63,7 +72,7 @@ static int compile_name(struct builder *builder, struct node *node, uint8_t plac
 	if (index >= 0)
 		*value = builder_argument(builder, index, place);
 	else if (step.op == OP_COMM)
-		*value = builder_text(builder, VALUE_STRING, step);
+		*value = read_comm(builder, place);
 	else
 		*value = builder_compute(
 			builder, (struct type){ .size = 4, .is_signed = step.op != OP_UID }, step);
@@ -313,7 +322,8 @@ void compile_emit(struct builder *builder, struct value value, size_t first_step
 	field->is_signed = value.type.is_signed && !value.type.pointer_depth;
 	if (value.kind == VALUE_FLOAT)
 		field->kind = value.type.size == 4 ? FIELD_FLOAT : FIELD_DOUBLE;
-	if (value.kind == VALUE_UNDECLARED && may_guess) {
+	// A compiler never calls a pointer signed.
+	if (value.kind == VALUE_UNDECLARED && may_guess && !value.type.is_signed) {
 		value = builder_convert(builder, value, (struct type){ .pointer_depth = 1 },
 					REGISTER_FIRST_FREE);
 		builder_text(builder, VALUE_STRING,

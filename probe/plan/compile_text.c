@@ -25,20 +25,35 @@ int compile_literal(struct builder *builder, const struct node *node, const char
 		return expression_blame(
 			builder->problem, node,
 			"longer than the strings that are read; raise --string-max");
-	step.detail = length;
 	if (add_constant(builder, node, text, length, &step))
 		return -1;
-	*value = builder_text(builder, VALUE_STRING, step);
+	*value = builder_read(builder, VALUE_STRING, step,
+			      builder_number(builder, length, place + 1));
 	return 0;
+}
+
+static uint16_t read_mode_for(struct type pointer)
+{
+	bool is_wide = pointer.is_char && pointer.pointer_depth == 1 && pointer.size > 1;
+
+	return READ_TO_NUL | (!is_wide ? 0 : pointer.size == 2 ? READ_UTF16 : READ_UTF32);
 }
 
 struct value read_c_string(struct builder *builder, struct value pointer, uint8_t place,
 			   uint32_t limit)
 {
+	uint16_t mode = read_mode_for(pointer.type);
+
 	if (builder->source->pointer_size < 8)
 		pointer = builder_convert(builder, pointer, (struct type){ .pointer_depth = 1 },
 					  place);
-	return builder_text(builder, VALUE_STRING, step_on(OP_STRING, place, pointer.place, limit));
+	if (mode == READ_TO_NUL)
+		return builder_text(builder, VALUE_STRING,
+				    step_on(OP_STRING, place, pointer.place, limit));
+	return builder_read(
+		builder, VALUE_STRING,
+		(struct step){ .op = OP_READ, .result = place, .a = pointer.place, .detail = mode },
+		builder_number(builder, UNBOUNDED, place + 1));
 }
 
 // Where a string is wanted, anything that may be a pointer is read as one.
@@ -58,38 +73,59 @@ static int require_text(struct builder *builder, const struct node *node, uint8_
 	return 0;
 }
 
+// The step that would read the value, as a pointer or as the text that it is already. That of a
+// text is taken back; if the text has a length, that is in the register b.
+static struct step take_read_step(struct builder *builder, struct value value, uint8_t place)
+{
+	struct step step = step_on(OP_READ, place, REGISTER_ZERO, 0);
+
+	if (!is_text(value)) {
+		step.detail = read_mode_for(value.type);
+		step.a = builder_convert(builder, value, (struct type){ .pointer_depth = 1 }, place)
+				 .place;
+		return step;
+	}
+	step = builder->steps->items[--builder->steps->count];
+	if (step.op == OP_STRING)
+		step = (struct step){ .op = OP_READ,
+				      .result = place,
+				      .a = step.a,
+				      .b = REGISTER_ZERO,
+				      .detail = READ_TO_NUL };
+	return step;
+}
+
 int compile_read(struct builder *builder, struct node *node, uint8_t place, struct value *value)
 {
 	struct value length;
+	struct step read;
+	uint8_t size, free_place;
 
-	if (!node->right)
-		return compile_node(builder, node->left, place, value)
-			       ?: require_text(builder, node->left, place, builder->string_max,
-					       value);
 	if (compile_node(builder, node->left, place, value))
 		return -1;
-	if (value->kind == VALUE_STRING &&
-	    builder->steps->items[builder->steps->count - 1].op == OP_BYTES)
-		// A counted string: its pointer serves, with the length given here.
-		*value = (struct value){ VALUE_INTEGER,
-					 { .pointer_depth = 1 },
-					 builder->steps->items[--builder->steps->count].a };
-	if (require_integer(builder, node->left, *value))
+	if (!node->right)
+		return require_text(builder, node->left, place, builder->string_max, value);
+	if (!is_text(*value) && require_integer(builder, node->left, *value))
 		return -1;
-	if (node->kind == NODE_STR && node->right->kind == NODE_NUMBER) {
-		*value = read_c_string(builder, *value, place,
-				       MIN(node->right->number, builder->string_max));
-		builder->steps->items[builder->steps->count - 1].detail =
-			node->right->number <= builder->string_max;
-		return 0;
-	}
-	if (compile_integer(builder, node->right, place + 1, &length))
+	read = take_read_step(builder, *value, place);
+	if (node->kind == NODE_STR)
+		read.detail |= READ_TO_NUL;
+	else // bytes are not decoded, but those of a string end with it
+		read.detail &= is_text(*value) && read.detail == READ_TO_NUL ? READ_TO_NUL : 0;
+	// A text's own length may be waiting in the next register.
+	free_place = place + 1 + (read.b != REGISTER_ZERO);
+	if (compile_integer(builder, node->right, free_place, &length))
 		return -1;
-	*value = builder_convert(builder, *value, (struct type){ .pointer_depth = 1 }, place);
-	*value = builder_text(
-		builder, node->kind == NODE_BUF ? VALUE_BYTES : VALUE_STRING,
-		(struct step){
-			.op = OP_BYTES, .result = place, .a = value->place, .b = length.place });
+	size = builder_bytes_in(builder, length.place, read.detail, free_place);
+	if (read.b != REGISTER_ZERO)
+		size = builder_compute(builder, (struct type){ .size = 8 },
+				       (struct step){ .op = OP_LEAST,
+						      .result = place + 1,
+						      .a = size,
+						      .b = read.b })
+			       .place;
+	*value = builder_read(builder, node->kind == NODE_BUF ? VALUE_BYTES : VALUE_STRING, read,
+			      size);
 	return 0;
 }
 

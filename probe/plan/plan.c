@@ -1,8 +1,10 @@
 #include "plan/plan.h"
 
+#include "bpf/control.h"
 #include "common/hash.h"
 #include "plan/compile.h"
 #include "plan/describe.h"
+#include "plan/stem.h"
 
 #include <stdio.h>
 
@@ -15,6 +17,7 @@ struct numbered {
 
 _Static_assert(sizeof(struct site_header) == sizeof(struct step),
 	       "a header takes one step's place");
+_Static_assert((int)SITES_MAX <= SITE_DISPUTE, "a record has 16 bits for its site");
 
 void plan_init(struct plan *plan, const struct query *query)
 {
@@ -37,6 +40,8 @@ void plan_free(struct plan *plan)
 {
 	HASH_FREE_ALL(plan->layouts, free);
 	HASH_FREE_ALL(plan->site_ids, free);
+	HASH_FREE_ALL(plan->stems, free);
+	HASH_FREE_ALL(plan->guesses, free);
 	for (size_t i = 0; i < plan->site_count; i++)
 		site_free(&plan->sites[i]);
 	for (size_t i = 0; i < plan->query->patterns.count; i++)
@@ -114,6 +119,26 @@ static int add_pair_key(struct builder *builder, struct node *key)
 	return 0;
 }
 
+// Without --key, the handler finds out whether a START and its END share one of these.
+static void add_marks(struct builder *builder)
+{
+	const struct source *source = builder->source;
+	step_list *steps = builder->steps;
+
+	for (size_t i = 0; i < MIN(source->argument_count, MARKS); i++) {
+		size_t first_step = steps->count;
+		struct value value = builder_operand(builder, &source->arguments[i].operand,
+						     REGISTER_FIRST_FREE);
+
+		if (steps->count == first_step)
+			builder_add(builder, (struct step){ .op = OP_SUM,
+							    .result = REGISTER_FIRST_FREE,
+							    .a = value.place,
+							    .b = REGISTER_ZERO });
+		steps->items[steps->count - 1].flags |= STEP_MARK;
+	}
+}
+
 static int add_fields(struct builder *builder, const struct query *query, struct site *site)
 {
 	bool may_guess = !query->is_raw && !builder->source->is_tracepoint;
@@ -145,6 +170,8 @@ static int add_steps(struct builder *builder, const struct query *query, struct 
 
 	if (query->pair_key.root && add_pair_key(builder, query->pair_key.root))
 		return -1;
+	if (role != ROLE_HIT && !query->pair_key.root)
+		add_marks(builder);
 	if (role == ROLE_END)
 		return 0;
 	if (query->filter.root) {
@@ -215,6 +242,26 @@ static uint32_t id_of(struct plan *plan, const struct site *site)
 	return number_of(&plan->site_ids, description);
 }
 
+// All sites of a probe share the verdict on an argument. Returns whether there is room for that.
+static bool number_guesses(struct plan *plan, struct site *site, step_list *steps)
+{
+	struct step *step = steps->items;
+
+	vec_each(field, &site->fields) {
+		uint32_t guess;
+
+		if (field->kind != FIELD_GUESS)
+			continue;
+		guess = number_of(&plan->guesses, xasprintf("%s %s", site->label, field->name));
+		if (guess >= GUESSES_MAX)
+			return false;
+		while (step->op != OP_GUESS)
+			step++;
+		field->guess = step++->detail = guess;
+	}
+	return true;
+}
+
 // Takes the site over, and empties it, unless the plan has one like it.
 static int append_site(struct plan *plan, struct site *site, enum site_role role, step_list *steps,
 		       struct problem *problem)
@@ -228,6 +275,15 @@ static int append_site(struct plan *plan, struct site *site, enum site_role role
 	if (steps->count > SITE_STEPS_MAX)
 		return problem_set(problem, "too much to do at %.200s; simplify the expressions",
 				   site->label);
+	if (!number_guesses(plan, site, steps))
+		return problem_set(
+			problem,
+			"more than %d arguments are undeclared; name fewer probes, or add --raw",
+			GUESSES_MAX);
+	if (role != ROLE_HIT)
+		header.stem = site->stem = number_of(
+			&plan->stems, stem_of(plan->query->patterns.items, role == ROLE_END,
+					      site->provider, site->name));
 	header.site = site->id = id_of(plan, site);
 	if (site->id >= SITES_MAX)
 		return problem_set(problem, "more than %d different probes match; name fewer",

@@ -22,7 +22,7 @@ struct plan {
 	// reader's thread can use it while sites are added.
 	struct site *sites;
 	size_t site_count;
-	struct numbered *layouts, *site_ids;
+	struct numbered *layouts, *site_ids, *stems, *guesses;
 };
 
 void plan_init(struct plan *plan, const struct query *query);

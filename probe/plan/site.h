@@ -11,7 +11,7 @@ enum field_kind {
 	FIELD_POINTER,
 	FIELD_FLOAT,
 	FIELD_DOUBLE,
-	FIELD_GUESS, // a number, then a text that is known if the number points to one
+	FIELD_GUESS, // a number, then what it points to; the run decides which one counts
 	FIELD_STRING,
 	FIELD_BYTES,
 	FIELD_PROBE, // the site's label; takes no room in the record
@@ -21,11 +21,13 @@ struct field {
 	char *name;
 	enum field_kind kind;
 	bool is_signed;
+	uint16_t guess; // of a FIELD_GUESS, its place among the verdicts
 };
 
 struct site {
 	uint32_t id;
 	char *provider, *name, *label; // the label is provider:name
 	VEC(struct field) fields;
+	uint32_t stem;
 	bool result_is_signed;
 };

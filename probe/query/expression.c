@@ -193,6 +193,12 @@ static struct node *parse_postfix(struct parser *parser)
 	return node;
 }
 
+static bool is_character_type(const struct token *token)
+{
+	return token_is(token, "char") || token_is(token, "char16_t") ||
+	       token_is(token, "char32_t") || token_is(token, "wchar_t");
+}
+
 // Passes "(TYPE)" if that comes next.
 static bool accept_cast(struct parser *parser, struct type *type)
 {
@@ -203,7 +209,7 @@ static bool accept_cast(struct parser *parser, struct type *type)
 		return false;
 	accept(&ahead, "const");
 	*type = (struct type){ .size = 1,
-			       .is_char = token_is(&ahead.token, "char"),
+			       .is_char = is_character_type(&ahead.token),
 			       .is_void = token_is(&ahead.token, "void"),
 			       .is_bool = token_is(&ahead.token, "bool") ||
 					  token_is(&ahead.token, "_Bool") };
@@ -351,4 +357,11 @@ const struct node *expression_missing_name(const struct node *node)
 	if (!node || (node->kind == NODE_NAME && !node->was_found))
 		return node;
 	return expression_missing_name(node->left) ?: expression_missing_name(node->right);
+}
+
+bool expression_may_compare_texts(const struct node *node)
+{
+	return node && (node->kind == NODE_GLOB || node->op == OP_EQUAL || node->op == OP_UNEQUAL ||
+			expression_may_compare_texts(node->left) ||
+			expression_may_compare_texts(node->right));
 }

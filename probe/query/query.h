@@ -60,12 +60,6 @@ static inline bool query_has_value(const struct query *query)
 	return query->value.root || query->command == COMMAND_LATENCY;
 }
 
-// Stacks are unwound in user space, so a summary by stack is made there too.
-static inline bool query_tallies_in_kernel(const struct query *query)
-{
-	return !query_streams(query) && !query->has_stack;
-}
-
 static inline bool query_has_source(const struct query *query, bool is_tracepoint)
 {
 	vec_each(pattern, &query->patterns)

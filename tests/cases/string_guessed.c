@@ -1,4 +1,4 @@
-// With no signature, one argument is by turns text, a number and a pointer to something else.
+// With no signature, an argument that points to text shows as text, wherever that lies.
 // build: gcc -O2 -o case "$SRC"
 // probe: demo:hit
 #include <stdio.h>
@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/sdt.h>
 
-__attribute__((noipa)) static void fire(const void *value, int is_text)
+__attribute__((noipa)) static void fire(const char *text, const void *other)
 {
-	STAP_PROBE1(demo, hit, value);
-	if (is_text)
-		printf("[\"%s\"]\n", (const char *)value);
+	STAP_PROBE2(demo, hit, text, other);
+	if (text)
+		printf("[\"%s\",%lu]\n", text, (unsigned long)other);
 	else
-		printf("[%lu]\n", (unsigned long)value);
+		printf("[null,%lu]\n", (unsigned long)other);
 }
 
 int main(void)
@@ -22,14 +22,11 @@ int main(void)
 
 	getchar();
 	for (int round = 0; round < 3; round++) {
-		fire("a constant", 1);
-		fire(NULL, 0);
-		fire(on_stack, 1);
-		fire((void *)12345, 0);
-		fire(binary, 0);
-		fire((void *)0x123456789000, 0);
-		fire(on_heap, 1);
-		fire((void *)-1L, 0);
+		fire("a constant", binary);
+		fire(NULL, NULL);
+		fire(on_stack, (void *)12345);
+		fire("", (void *)0x123456789000);
+		fire(on_heap, (void *)-1L);
 	}
 	free(on_heap);
 	return 0;

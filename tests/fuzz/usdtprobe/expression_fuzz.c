@@ -11,6 +11,7 @@ static void describe(struct source *source)
 		{ .name = "n", .kind = PARAMETER_INTEGER, .size = 2, .is_signed = true },
 		{ .name = "text", .kind = PARAMETER_STRING },
 		{ .name = "counted", .kind = PARAMETER_COUNTED_STRING, .length_index = 1 },
+		{ .name = "wide", .kind = PARAMETER_STRING, .char_size = 2 },
 		{ .name = "ratio", .kind = PARAMETER_FLOAT },
 	};
 

@@ -48,7 +48,7 @@ def test_what_cannot_be_computed_is_null(lab):
 
 def test_buf_shows_every_byte(lab):
     (shown,) = printed(lab, "hit", ["buf(arg1, 3)"], "hit", 0, b"\xfe\x00\x81").values()
-    assert re.search("fe.*00.*81", shown)
+    assert shown == "fe0081"
 
 
 def test_context(lab):

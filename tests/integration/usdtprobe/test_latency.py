@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from usdt_lab import BEGIN, BUILD, IN_GUEST, MS, wait_until
+from usdt_lab import BEGIN, BUILD, IN_GUEST, MS
 
 EVERY_SPAN = ["latency", "--over", "0ns"]
 
@@ -35,7 +35,7 @@ def test_a_span_has_its_starts_fields_and_true_duration(lab):
     (span,) = tracer.stop().records("span")
     assert 50 * MS <= span["duration_ns"] <= most and began <= span["time_ns"] <= ended - span["duration_ns"]
     assert (span["pid"], span["comm"], span["probe"]) == (puppet.pid, "puppet", "begin")
-    assert span["args"] == {"id": 50, "text": "as it was"} and sum(tracer.totals) == 2
+    assert span["args"] == {"id": 50, "text": "as it was"} and tracer.totals == (2, 0, 0)
 
 
 def test_a_histogram_by_the_starts_arguments(lab):
@@ -106,7 +106,7 @@ def test_starts_that_never_end_spoil_no_later_pair(lab, key):
     most = [timed(puppet, f"good {ms}", ms) for ms in (1, 2, 3)]
     assert texts(tracer.stop()) == ["good 1", "good 2", "good 3"]
     assert all(span["duration_ns"] <= limit for span, limit in zip(tracer.records("span"), most))
-    assert unmatched(tracer) == (abandoned, 0) and sum(tracer.totals) == abandoned + 6
+    assert unmatched(tracer) == (abandoned, 0) and tracer.totals == (abandoned + 6, 0, 0)
 
 
 def test_over_keeps_only_slow_spans_with_their_long_arguments(lab):
@@ -116,7 +116,7 @@ def test_over_keeps_only_slow_spans_with_their_long_arguments(lab):
     timed(puppet, "s" * 4000, 200)
     shown = texts(tracer.stop())
     assert shown[-1] == "s" * 4000 and len(shown) - 1 <= sum(most >= 200 * MS for most in quick)
-    assert sum(tracer.totals) == 12
+    assert tracer.totals == (6 + len(shown), 6 - len(shown), 0)
 
 
 def test_slowest_keeps_the_worst_in_order(lab):
@@ -136,14 +136,16 @@ def test_exact_under_concurrent_threads(lab):
 
 
 @pytest.mark.host
-def test_one_probe_as_start_and_end_is_refused_or_times_the_gaps(lab):
-    puppet = lab.puppet()
-    tracer = lab.start("latency", "-p", puppet.pid, "hit", "hit")
-    wait_until(lambda: tracer.err, "the tracer's verdict")
-    for _ in range(3):
-        puppet.do("hit")
-    puppet.finish()
-    assert [row["count"] for row in tracer.rows] == [2] if tracer.process.wait() == 0 else "START" in tracer.err
+def test_one_probe_as_start_and_end_is_refused(lab):
+    assert "both START and END" in lab.refusal("latency", "-p", lab.puppet().pid, "hit", "hit", status=2)
+
+
+@pytest.mark.host
+def test_top_keeps_the_rows_that_took_the_most_time(lab):
+    """The outer span holds all the others."""
+    tracer = lab.play(["latency", "--by", "text", "--top", 1, BEGIN, "end"], ("begin", 1, "outer"),
+                      *[("begin", 2, "inner"), ("end", 2)] * 5, ("end", 1))
+    assert tracer.counts == {"outer": 1} and tracer.totals == (12, 0, 0)
 
 
 @pytest.mark.host

@@ -74,6 +74,14 @@ def test_failed_queries_spoil_no_later_one(lab, server):
     assert tracer.summary["unmatched_starts"] == 2000
 
 
+def test_globs_time_every_kind_of_span_at_once(lab, server):
+    spans = follow(lab, server, "latency", "--by", "probe", "*-start", "*-done")
+    ends = follow(lab, server, "count", "query*-done")
+    server.run("queries", 100)
+    wanted = {probe.replace("done", "start"): count for probe, count in ends.stop().counts.items()}
+    assert wanted["postgresql:query__start"] == 100 and spans.stop().counts.items() >= wanted.items()
+
+
 def test_one_slow_query_among_a_hundred_thousand(lab, server):
     server.run("bench", "-i", "-q", stderr=subprocess.DEVNULL)
     tracer = follow(lab, server, "latency", "--slowest", 5, "query-start", "query-done")

@@ -99,10 +99,10 @@ def test_a_stack_through_a_library_loaded_later_in_a_thread(lab):
     assert functions(tracer.stop().hits[0]["stack"])[:5] == ["plugin_call", "do_call", "obey", "serve", "take_over"]
 
 
-def test_a_very_deep_stack_is_whole_or_marked(lab):
+def test_a_very_deep_stack_is_marked_as_cut(lab):
     (hit,) = lab.play(["--stack", "bottom"], ("descend", 20000)).hits
     assert functions(hit["stack"])[:60] == ["do_descend"] * 60
-    assert "main" in functions(hit["stack"]) or "stack" in hit.get("truncated", []) or "do_descend" not in hit["stack"][-1]
+    assert hit["truncated"] == ["stack"]
 
 
 @pytest.mark.host

@@ -1,4 +1,4 @@
-"""Strings: cuts, guesses, and bytes that must never act on a terminal. tests/cases has more."""
+"""Strings: cuts, lengths, wide text, and bytes that must never act on a terminal. tests/cases has more."""
 import re
 
 import pytest
@@ -37,7 +37,7 @@ def test_a_higher_limit(lab):
 
 def test_a_string_that_runs_into_unmapped_memory_is_not_passed_off_as_whole(lab):
     (hit,) = lab.play([HIT], ("edge", 1, "no end")).hits
-    assert (hit["args"]["text"], hit.get("truncated")) in [("no end", ["text"]), (None, None)]
+    assert (hit["args"]["text"], hit.get("truncated")) == ("no end", ["text"])
 
 
 def test_counted_strings_with_odd_lengths(lab):
@@ -45,7 +45,7 @@ def test_counted_strings_with_odd_lengths(lab):
     with_nul, long, negative = tracer.hits
     assert with_nul["args"]["text"] == "a\0b"
     assert long["args"]["text"] == "x" * 4096 and long["truncated"] == ["text"]
-    assert negative["args"]["text"] in (None, "")
+    assert negative["args"]["text"] is None
 
 
 @pytest.mark.host
@@ -53,28 +53,56 @@ def test_an_unreadable_string_is_a_question_mark_in_text(lab):
     assert lab.play([HIT], ("pointer", 8), form="text").out.endswith("n=8 text=?\n")
 
 
-def test_a_guessed_string_keeps_its_number(lab):
-    (hit,) = lab.play(["hit"], ("hit", 7, "words")).hits
-    assert hit["args"] == {"arg0": 7, "arg1": "words"}
-    assert list(hit["raw"]) == ["arg1"] and hit["raw"]["arg1"] > 4096
+COUNTED = "hit(long n, char text[n])"
 
 
-def test_raw_shows_numbers_only(lab):
-    (hit,) = lab.play(["--raw", "hit"], ("hit", 7, "words")).hits
-    assert hit["args"]["arg0"] == 7 and isinstance(hit["args"]["arg1"], int) and "raw" not in hit
-
-
-def test_guessing_brings_in_no_page_of_the_targets_data(lab):
-    puppet = lab.puppet()
-    tracer = lab.trace("-p", puppet.pid, "hit")
-    assert [puppet.do("untouched", n) for n in range(3)] == [0, 0, 0]
-    assert [type(text) for _, text in tracer.stop().values] == [int] * 3
+def test_counted_text_never_runs_past_its_length(lab):
+    (values,) = lab.play(["--print", "str(text),str(text, 100),str(text, n + 2),str(text, 2),buf(text, 100)", COUNTED],
+                         ("hit", 3, "keyvalue")).values
+    assert values == ["key", "key", "key", "ke", b"key".hex()]
 
 
 @pytest.mark.host
-def test_text_is_still_guessed_after_many_numbers(lab):
-    numbers = [("pointer", 0x7000_0000_0000 + (n << 24)) for n in range(500)]
-    assert lab.play(["hit"], *numbers, ("hit", 1, "at last")).values[-1] == [1, "at last"]
+def test_nor_does_it_in_a_key_or_a_filter(lab):
+    long = "k" * 5000
+    tracer = lab.play(["count", "--by", "str(text, 9000)", "--if", 'str(text, 9) == "key" || text ~ "kk*"', COUNTED],
+                      ("hit", 3, "key1"), ("hit", 3, "key2"), ("hit", 4, "key3"), ("hit", 5000, long + "1"), ("hit", 5000, long + "2"))
+    assert sorted((row["key"]["str(text, 9000)"], row["count"]) for row in tracer.rows) == [("key", 2), (long[:4096], 2)]
+
+
+def test_str_takes_the_start_of_any_text_whatever_the_length_is_made_of(lab):
+    wanted = {"str(comm, 3)": "pup", "str(comm, 99)": "puppet", "str(probe, 4)": "demo", 'str("abc", n - 6)': "ab",
+              "str(str(text), 2)": "sh", "str(str(text, 2), 4)": "sh", "str(text, 8)": "short", "str(text, 4+4)": "short",
+              "str(text, n)": "short", "str(text, 0)": "", "str(text, -n)": None}
+    (hit,) = lab.play(["--print", ",".join(wanted), HIT], ("hit", 8, b"short\0more")).hits
+    assert hit["args"] == wanted and "truncated" not in hit
+
+
+def wide(text, encoding):
+    return (text + "\0").encode(encoding, "surrogatepass")
+
+
+@pytest.mark.parametrize("unit, encoding", [("char16_t", "utf-16-le"), ("wchar_t", "utf-32-le")])
+def test_wide_text_in_keys_comparisons_globs_and_casts(lab, unit, encoding):
+    long = "\u65e5" * 2000
+    texts = ["caf\u00e9", "caf\u00e9", "System.IO", "other", long + "a", long + "b", long + "b"]
+    tracer = lab.play(["count", "--by", f"text,start=str(({unit} *)arg1, 2)", "--if",
+                       'text == "caf\u00e9" || text ~ "Sys*.IO" || text ~ "\u65e5*"', f"hit(long n, {unit} *text)"],
+                      *(("hit", 0, wide(text, encoding)) for text in texts))
+    assert sorted((*row["key"].values(), row["count"]) for row in tracer.rows) == [
+        ("System.IO", "Sy", 1), ("caf\u00e9", "ca", 2), (long[:1365], long[:2], 1), (long[:1365], long[:2], 2)]
+
+
+@pytest.mark.host
+def test_half_a_surrogate_pair_is_shown_as_bytes(lab):
+    assert lab.play(["hit(long n, char16_t *text)"], ("hit", 0, wide("a\ud83db", "utf-16-le"))).values == [[0, r"a\xed\xa0\xbdb"]]
+
+
+@pytest.mark.host
+def test_a_byte_and_its_escape_are_two_keys(lab):
+    rows = lab.play(["count", "--by", "text", HIT], ("hit", 0, b"\xff"), ("hit", 0, b"\xff"), ("hit", 0, r"\xff")).rows
+    assert [(row["key"], row.get("hex"), row["count"]) for row in rows] == [
+        ({"text": r"\xff"}, {"text": "ff"}, 2), ({"text": r"\xff"}, None, 1)]
 
 
 def test_json_holds_any_bytes(lab):

@@ -2,10 +2,11 @@
 import math
 import random
 import re
+import signal
 
 import pytest
 
-from usdt_lab import BUILD, HIT, IN_GUEST, wait_until
+from usdt_lab import BUILD, HIT, IN_GUEST, PROGRAMS, wait_until
 
 MANY = 2000 if IN_GUEST else 100_000
 
@@ -79,9 +80,57 @@ def test_a_hundred_thousand_keys(lab, words):
 
 def test_hits_beyond_a_full_table_count_as_lost(lab):
     tracer = lab.play(["count", "--max-keys", 100, "--by", "arg0", "tick"], ("ticks", 1000), ("ticks", 1000))
-    delivered, _, lost = tracer.totals
-    assert sum(tracer.counts.values()) == delivered >= 200 and lost == 2000 - delivered > 0
+    assert tracer.counts == dict.fromkeys(range(100), 2) and tracer.totals == (200, 0, 1800)
     assert "--max-keys" in tracer.err
+
+
+@pytest.mark.host
+def test_keys_that_find_the_ring_full_count_as_lost(lab):
+    fired, puppet = 400_000, lab.puppet()
+    tracer = lab.trace("count", "--max-keys", fired, "--top", 1, "--by", "arg0", "-p", puppet.pid, "tick")
+    tracer.process.send_signal(signal.SIGSTOP)
+    puppet.do("ticks", fired)
+    tracer.process.send_signal(signal.SIGCONT)
+    delivered, _, lost = tracer.stop().totals
+    assert delivered + lost == fired and f"{lost} lost because new keys came faster" in tracer.err
+
+
+@pytest.mark.parametrize("words, keys_for_each_thread", [
+    (["count", "--stack", "tick"], 0), (["hist", "--of", "arg0", "--by", "tid", "tick"], 1),
+    (["latency", "--by", "str(arg1)", "tick", "tock"], 0)], ids=["stack", "hist", "latency"])
+def test_thousands_of_threads_lose_nothing(lab, words, keys_for_each_thread):
+    threads, each = (100, 20) if IN_GUEST else (2000, 500)
+    tracer = lab.run(*words, "--", lab.copy(PROGRAMS / "throng"), threads, each)
+    assert list(tracer.counts.values()) == ([each] * threads if keys_for_each_thread else [each * threads])
+    assert tracer.totals == (threads * each * (2 if "tock" in words else 1), 0, 0)
+
+
+def test_stacks_stay_exact_while_the_reader_is_stopped(lab):
+    many, puppet = 8000 if IN_GUEST else 30_000, lab.puppet()
+    tracer = lab.trace("count", "--stack", "-p", puppet.pid, "tick", "bottom")
+    tracer.process.send_signal(signal.SIGSTOP)
+    for command in ("ticks", many), *(("descend", depth) for depth in (1, 2, 2, 3, 3, 3)):
+        puppet.do(*command)
+    tracer.process.send_signal(signal.SIGCONT)
+    assert [(sum("do_descend" in frame for frame in stack), count) for stack, count in tracer.stop().counts.items()] == [
+        (0, many), (4, 3), (3, 2), (2, 1)]
+    assert tracer.totals == (many + 6, 0, 0)
+
+
+def test_stale_rows_make_way_in_totals_since_the_start(lab):
+    puppet, metrics = lab.puppet(), lab.folder / "keys.prom"
+    tracer = lab.trace("count", "-i", "50ms", "--max-keys", 8, "--by", "n", "-o", metrics, "-p", puppet.pid, HIT,
+                       form="prometheus")
+
+    def counts():
+        return {int(n): int(count) for n, count in re.findall(r'n="(\d+)"} (\d+)', metrics.read_text())}
+
+    for first in range(1, 25, 3):
+        for n in 0, first, first + 1, first + 2:
+            puppet.do("hit", n)
+        wait_until(lambda: metrics.exists() and first + 2 in counts(), "the interval's rows")
+    assert tracer.stop().totals == (32, 0, 0)
+    assert len(counts()) == 8 and counts().items() >= {0: 8, 22: 1, 23: 1, 24: 1}.items()
 
 
 def test_top_keeps_the_largest_rows_in_order(lab):
@@ -167,7 +216,7 @@ def test_hist_is_exact_under_concurrent_threads(lab):
 
 def test_hist_makes_up_no_value_for_an_unreadable_one(lab):
     tracer = lab.play(["hist", "--of", "*(u8 *)arg1", "hit"], ("pointer", 8), ("hit", 0, "A"))
-    assert [(row["count"], row["min"]) for row in tracer.rows] == [(1, 65)] and sum(tracer.totals) == 2
+    assert [(row["count"], row["min"]) for row in tracer.rows] == [(1, 65)] and tracer.totals == (1, 0, 1)
 
 
 @pytest.mark.host

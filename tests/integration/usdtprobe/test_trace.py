@@ -83,6 +83,18 @@ def test_a_signal_drains_what_is_there(lab, how):
     assert tracer.stop(signal.SIGCONT).numbers == list(range(1000))
 
 
+@pytest.mark.host
+def test_the_totals_are_what_the_target_fired_when_hits_are_lost(lab):
+    fired, puppet = 800_000, lab.puppet()
+    tracer = lab.trace("--if", "arg0 % 2", "-p", puppet.pid, "tick", form="text")
+    tracer.process.send_signal(signal.SIGSTOP)
+    puppet.do("ticks", fired)
+    tracer.process.send_signal(signal.SIGCONT)
+    delivered, filtered, lost = tracer.stop().totals
+    assert (delivered, filtered, lost) == (tracer.out.count("arg0="), fired // 2, fired // 2 - delivered)
+    assert f"{lost} lost because they came faster" in tracer.err
+
+
 def test_a_signal_ends_collection_at_one_instant(lab):
     puppet = lab.puppet()
     puppet.do("spin")

@@ -1,0 +1,69 @@
+// Copies bytes of the traced process, and brings their page in where that can do it no harm.
+#pragma once
+
+#include "bpf/handler/mapping.h"
+
+enum { ELF_MAGIC = 0x464c457f, SEGMENT_GAP_PAGES_MAX = 4 };
+
+enum fetch_result { FETCH_DONE, FETCH_FAILED, FETCH_AGAIN };
+
+static __always_inline bool is_kernel_address(__u64 address)
+{
+	return IS_TRACEPOINT && (__s64)address < 0;
+}
+
+static __always_inline bool could_be_readable(__u64 address)
+{
+	return address >= TEXT_PAGE; // spares NULL the cost of a fault
+}
+
+static __always_inline bool copy_if_present(void *to, __u64 size, __u64 from)
+{
+	if (is_kernel_address(from))
+		return !bpf_probe_read_kernel(to, size, (void *)from);
+	return could_be_readable(from) && !bpf_probe_read_user(to, size, (void *)from);
+}
+
+static __always_inline bool starts_as_elf(const struct mapping *mapping)
+{
+	__u64 file_start = mapping->start - mapping->page_offset * TEXT_PAGE;
+	__u32 magic = 0;
+
+	for (int gap = 0; gap < SEGMENT_GAP_PAGES_MAX && magic != ELF_MAGIC; gap++)
+		bpf_probe_read_user(&magic, sizeof magic, (void *)file_start - gap * TEXT_PAGE);
+	return magic == ELF_MAGIC;
+}
+
+// The slow way to put `size` bytes from within one page at `offset` in the record.
+//
+// A guess may be no pointer at all, so it leaves devices alone, and brings in only pages of
+// programs and libraries: literals live there, often untouched.
+__noinline int fetch_with_care(struct slot *slot, __u32 offset, __u32 size, __u64 from)
+{
+	struct mapping mapping;
+	struct work work;
+	__u64 file;
+
+	if (IS_TRACEPOINT || !could_be_readable(from) || from % TEXT_PAGE + size > TEXT_PAGE ||
+	    !work_in(&work, slot))
+		return FETCH_FAILED;
+	if (settings.guesses && slot->source.is_guess) {
+		if (!find_mapping(slot, from, &mapping))
+			return FETCH_AGAIN;
+		if ((mapping.flags & (VM_READ | VM_PFNMAP | VM_IO)) != VM_READ)
+			return FETCH_FAILED;
+		if (copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), from))
+			return FETCH_DONE;
+		if (!(file = mapping.file) || (mapping.flags & VM_MAYSHARE))
+			return FETCH_FAILED;
+		if (!starts_as_elf(&mapping)) {
+			if (!find_mapping(slot, slot->registers[MACHINE_IP], &mapping))
+				return FETCH_AGAIN;
+			if (mapping.file != file)
+				return FETCH_FAILED;
+		}
+	}
+	return copy_from_process(record_at(&work, offset), at_most(size, TEXT_PIECE), from)
+		       ? FETCH_DONE
+		       : FETCH_FAILED;
+}

@@ -1,0 +1,245 @@
+// Finds an END's START among those that its thread has open, by the rules of bpf/pairing.h.
+#pragma once
+
+#include "bpf/handler/deliver.h"
+#include "bpf/handler/spans.h"
+
+// Once one rule has won, a search can be needed at every END, so it is kept short.
+enum { SEARCH_MAX = 1 << 20, WINNERS_SEARCH_MAX = 1024, FRAME_OFFSET_MAX = 4096 };
+
+// Without a branch, which would multiply the verifier's work.
+static __always_inline __u32 is_equal(__u64 a, __u64 b)
+{
+	__u64 difference = a ^ b, negated = -difference;
+
+	barrier_var(negated);
+	return ((difference | negated) >> 63) ^ 1;
+}
+
+// The rules by which the two fit. A rule cannot tell apart what lacks its argument.
+static __always_inline __u32 fitting_rules(const struct span_place *start,
+					   const struct span_place *end, const struct stem *stem)
+{
+	__u32 rules = BY_NESTING;
+
+#pragma unroll
+	for (int i = 0; i < MARKS; i++) {
+#pragma unroll
+		for (int j = 0; j < MARKS; j++)
+			rules |= (is_equal(start->marks[i], end->marks[j]) |
+				  (~(start->known_marks >> i & end->known_marks >> j) & 1))
+				 << (MARKS * i + j);
+	}
+	return rules | (is_equal(start->frame + stem->frame_offset, end->frame) |
+			is_equal(start->frame, 0) | is_equal(end->frame, 0))
+			       << RULE_FRAME;
+}
+
+// START and END may fire in two helpers, whose frames differ in size. The first pair tells.
+static __always_inline void learn_frame_offset(struct slot *slot, const struct span *span)
+{
+	__u64 offset = slot->place.frame - span->place.frame;
+	struct stem *stem = stem_of(slot);
+	bool is_only_choice =
+		!span->outer_id && (slot->search.wanted & span->place.open_rules & BY_NESTING);
+
+	if (stem->has_frame_offset ||
+	    (offset && (!is_only_choice || offset + FRAME_OFFSET_MAX > 2 * FRAME_OFFSET_MAX)))
+		return;
+	stem->frame_offset = offset;
+	stem->has_frame_offset = true;
+}
+
+// Only the innermost span's depth is kept right.
+static __always_inline void remove_span(struct slot *slot, struct span *span,
+					const struct span_key *key)
+{
+	__u32 depth = span->place.depth;
+	struct span *innermost;
+
+	if (key->piece) {
+		if (unlink_span(span, key))
+			span->place.depth = depth - 1;
+		return;
+	}
+	unlink_span(span, key);
+	if ((innermost = bpf_map_lookup_elem(&spans, PAIR_KEY(slot))))
+		innermost->place.depth--;
+}
+
+static __always_inline void note_find(struct span_search *search, const struct span *span,
+				      __u32 rules, __u32 fitting)
+{
+	search->finds[at_most(search->find_count++, RULE_COUNT - 1)] =
+		(struct find){ search->next, rules };
+	search->with_nesting |= rules & BY_NESTING ? rules : 0;
+	search->overlapping |= span->place.open_rules & BY_NESTING ? rules : 0;
+	search->in_same_frame |= fitting & BY_FRAME ? rules : 0;
+}
+
+// Looks at the next span outward. Returns whether the search is over.
+__noinline int visit_span(struct slot *slot)
+{
+	struct span_search *search;
+	struct span_key key;
+	__u32 fitting, rules;
+	struct span *span;
+
+	if (!pairs_in_thread() || !slot)
+		return LOOP_DONE;
+	search = &slot->search;
+	key = search->next;
+	if (!(span = bpf_map_lookup_elem(&spans, &key)))
+		return LOOP_DONE;
+	search->visits++;
+	learn_frame_offset(slot, span);
+	fitting = fitting_rules(&span->place, &slot->place, stem_of(slot));
+	rules = fitting & search->wanted & span->place.open_rules;
+	search->wanted &= ~rules;
+	if ((rules & BY_NESTING) && span->place.is_in_doubt) {
+		search->outcome.doubtful = rules;
+		doubt_outer(span);
+	}
+	if (rules == search->rules)
+		bpf_probe_read_kernel(&slot->span, piece_size(), span);
+	if (rules == search->rules || !(span->place.open_rules & search->rules)) {
+		remove_span(slot, span, &key);
+	} else {
+		if (rules)
+			note_find(search, span, rules, fitting);
+		span->place.open_rules &= ~rules;
+		search->next = (struct span_key){ span->outer_id, 0 };
+	}
+	return search->wanted ? LOOP_ON : LOOP_DONE;
+}
+
+static long visit_next_span(__u32 round, struct slot **slot)
+{
+	(void)round;
+	return visit_span(*slot) ? LOOP_DONE : LOOP_ON;
+}
+
+// Whether an END of this process has lately had the same value for the rule. From now on, one has.
+static __always_inline bool has_ended_before(const struct slot *slot, __u32 rule)
+{
+	__u64 hash[2] = { slot->pid, slot->stem << 8 | rule };
+	__u32 *place, seen;
+
+	mix_word(hash, rule == RULE_FRAME ? slot->place.frame
+					  : slot->place.marks[at_most(rule % MARKS, MARKS - 1)]);
+	place = &control.ended_values[hash[0] >> 32 & (ENDED_VALUES - 1)];
+	seen = *place;
+	*place = hash[0];
+	return seen == (__u32)hash[0];
+}
+
+static long weigh_rule(__u32 rule, struct slot **place)
+{
+	enum { VISITS_PER_MISS = 256, SUPPORT_FOR_ONLY_FIND = 4 };
+	struct slot *slot = *place;
+	const struct span_search *search = &slot->search;
+	struct stem *stem = stem_of(slot);
+	struct evidence *evidence = &stem->evidence[at_most(rule, RULE_NESTING - 1)];
+	__u32 bit = 1 << rule, nesting = search->with_nesting ?: search->wanted;
+	bool is_repeat;
+
+	if (!(search->rules & ~nesting & bit))
+		return LOOP_ON;
+	is_repeat = has_ended_before(slot, rule);
+	if (search->wanted & bit) {
+		// Long searches count for more, so that a useless rule has a bounded cost.
+		evidence->misses += 1 + search->visits / VISITS_PER_MISS;
+		evidence->repeats += is_repeat;
+	} else if ((search->with_nesting & BY_FRAME) && !(search->in_same_frame & bit)) {
+		// A recursive function has returned what another of its calls was given.
+		evidence->misses++;
+	} else {
+		evidence->fresh += !is_repeat;
+		if (!search->with_nesting)
+			evidence->support += SUPPORT_FOR_ONLY_FIND;
+		else if (search->overlapping & bit)
+			evidence->support++;
+		else
+			evidence->stale++;
+	}
+	if (is_refuted(evidence))
+		__sync_fetch_and_or(&stem->refuted, bit);
+	else if (evidence_weight(evidence) >= CONCLUSIVE_WEIGHT)
+		__sync_val_compare_and_swap(&stem->winner, 0, bit);
+	return LOOP_ON;
+}
+
+static long send_find(__u32 index, struct work *work)
+{
+	struct slot *slot = work->slot;
+	struct span_search *search = &slot->search;
+	struct find find = search->finds[at_most(index, RULE_COUNT - 1)];
+	struct span *span = bpf_map_lookup_elem(&spans, &find.key);
+	__u32 fate = FATE_SPAN_DROPPED;
+
+	if (find.rules & search->outcome.doubtful)
+		return LOOP_ON;
+	if (span && !bpf_probe_read_kernel(&slot->span, piece_size(), span))
+		fate = resume_span(slot);
+	if (fate == FATE_FILTERED) {
+		search->outcome.filtered |= find.rules;
+	} else if (fate != FATE_DELIVERED) {
+		search->outcome.dropped |= find.rules;
+	} else if (settings.limit && !search->has_ticket && !(search->has_ticket = take_ticket())) {
+		slot->fate = FATE_PAST_LIMIT;
+		return LOOP_DONE;
+	} else {
+		((struct record *)work->record)->rules = find.rules;
+		if (!send_with_tail(work, slot->registers[REGISTER_RESULT], BUCKET_UNCOUNTED))
+			search->outcome.unsent |= find.rules;
+	}
+	return LOOP_ON;
+}
+
+// The dispute's record is reserved first, so that no span is sent without it.
+__noinline int send_dispute(struct slot *slot)
+{
+	struct dispute *dispute;
+	struct work work;
+
+	if (!pairs_in_thread() || !work_in(&work, slot))
+		return FATE_NO_SLOT;
+	bpf_loop(RULE_NESTING, weigh_rule, &(struct slot *){ slot }, 0);
+	if (!(dispute = bpf_ringbuf_reserve(&ring, sizeof *dispute, 0)))
+		return FATE_RING_FULL;
+	slot->fate = FATE_DISPUTED;
+	slot->search.has_ticket = false;
+	bpf_loop(slot->search.find_count, send_find, &work, 0);
+	*dispute = slot->search.outcome;
+	dispute->unmatched = slot->search.wanted;
+	if (slot->fate == FATE_DISPUTED)
+		bpf_ringbuf_submit(dispute, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_discard(dispute, BPF_RB_NO_WAKEUP);
+	ring_wake_reader(&ring, &control.reader_is_asleep);
+	return slot->fate;
+}
+
+__noinline int close_span_in_thread(struct slot *slot)
+{
+	struct span_search *search;
+	__u32 most;
+
+	if (!pairs_in_thread() || !slot)
+		return FATE_NO_SLOT;
+	search = &slot->search;
+	search->next = *PAIR_KEY(slot);
+	search->wanted = search->rules = rules_in_force(stem_of(slot));
+	search->visits = search->find_count = 0;
+	search->with_nesting = search->overlapping = search->in_same_frame = 0;
+	search->outcome = (struct dispute){ .site = SITE_DISPUTE, .stem = slot->stem };
+	most = search->rules & BY_NESTING ? SEARCH_MAX : WINNERS_SEARCH_MAX;
+	if (visit_span(slot) == LOOP_ON)
+		bpf_loop(most, visit_next_span, &(struct slot *){ slot }, 0);
+	if (search->find_count)
+		return send_dispute(slot);
+	if (search->wanted && search->visits <= most)
+		return leave_unmatched(slot);
+	slot->pairs++;
+	return search->wanted || search->outcome.doubtful ? FATE_DOUBTFUL : resume_span(slot);
+}
