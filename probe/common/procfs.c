@@ -84,7 +84,7 @@ void procfs_threads(pid_t pid, pid_list *list)
 	add_numbered_entries(path, list);
 }
 
-static pid_t parent_of(pid_t pid)
+pid_t process_parent(pid_t pid)
 {
 	char *status = read_process_file(pid, "stat", NULL), *name_end;
 	pid_t parent = 0;
@@ -113,7 +113,7 @@ void procfs_add_descendants(pid_list *list)
 	procfs_processes(&all);
 	births = xcalloc(all.count + 1, sizeof *births);
 	for (size_t i = 0; i < all.count; i++) {
-		births[i] = (struct birth){ parent_of(all.items[i]), all.items[i] };
+		births[i] = (struct birth){ process_parent(all.items[i]), all.items[i] };
 		vec_each(listed, list)
 			if (*listed == births[i].child)
 				births[i].parent = 0;

@@ -11,6 +11,8 @@ typedef VEC(pid_t) pid_list;
 char *read_file_at(int directory, const char *path, size_t *size);
 // The same for /proc/PID/NAME.
 char *read_process_file(pid_t pid, const char *name, size_t *size);
+// 0 if the process is gone.
+pid_t process_parent(pid_t pid);
 bool cpu_is_online(int cpu);
 
 // These append to the list. A process that is gone adds nothing.

@@ -374,7 +374,7 @@ void arming_exec(struct arming *arming, struct process *process, uint64_t time_n
 		return;
 	vec_each(use, &process->uses) {
 		report_gap(arming, process, use);
-		use->is_mapped = use->has_copied_code = false;
+		use->is_mapped = use->is_seen_live = use->has_copied_code = false;
 		use->obstacle = GAP_NONE;
 	}
 }
@@ -445,6 +445,7 @@ void arming_observe(struct arming *arming, struct process *process, struct use *
 	else if (use->obstacle)
 		use->armed_ns = now;
 	use->obstacle = obstacle;
+	use->is_seen_live |= !obstacle && use->is_mapped;
 	use->checked_ns = now;
 	end_gap_if_live(use);
 }

@@ -52,6 +52,7 @@ struct use {
 	enum use_state state;
 	fd_list links;
 	bool is_mapped;
+	bool is_seen_live;    // since the process last called exec
 	bool has_copied_code; // so that some hits stay out of reach, however well the original is
 			      // armed
 	uint64_t armed_ns, checked_ns;

@@ -15,6 +15,7 @@ enum { PLAIN_FILES_MAX = 1 << 16 };
 struct plain_file {
 	uint64_t inode_number;
 	struct stat status;
+	uint32_t path_hash;
 	UT_hash_handle hh;
 };
 
@@ -210,12 +211,22 @@ static struct plain_file *find_plain(const struct catalog *catalog, uint64_t ino
 	return plain;
 }
 
-bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number)
+static uint32_t hash_of_path(const char *path)
 {
-	return find_plain(catalog, inode_number);
+	uint32_t hash;
+
+	HASH_VALUE(path, strlen(path), hash);
+	return hash;
 }
 
-static void dismiss(struct catalog *catalog, const struct stat *status)
+bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number, const char *path)
+{
+	const struct plain_file *plain = find_plain(catalog, inode_number);
+
+	return plain && plain->path_hash == hash_of_path(path);
+}
+
+static void dismiss(struct catalog *catalog, const struct stat *status, const char *path)
 {
 	struct plain_file *plain;
 
@@ -227,6 +238,7 @@ static void dismiss(struct catalog *catalog, const struct stat *status)
 		HASH_ADD(hh, catalog->plain_files, inode_number, sizeof plain->inode_number, plain);
 	}
 	plain->status = *status;
+	plain->path_hash = hash_of_path(path);
 }
 
 static struct binary *find_by_inode(const struct catalog *catalog, uint64_t inode)
@@ -268,7 +280,7 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 		if (binary->places.count)
 			catalog->failure =
 				-diag_fail("cannot keep %s open: %m; raise 'ulimit -Hn'", path);
-		dismiss(catalog, &status);
+		dismiss(catalog, &status, path);
 		free_binary(catalog, binary);
 		return NULL;
 	}

@@ -7,7 +7,7 @@
 
 #include <bpf/bpf.h>
 
-#define FIRST_LOOK_NS NS_PER_MS
+#define FIRST_LOOK_NS (NS_PER_MS / 4)
 #define YOUTH_NS (600 * NS_PER_MS)
 #define CHILDREN_DELAY_NS (50 * NS_PER_MS)
 #define CHILDREN_PERIOD_NS NS_PER_S
@@ -84,20 +84,25 @@ static enum gap_reason check_load(struct watch *watch, const struct space *space
 	struct binary *binary = binary_of(use->file);
 	enum gap_reason found =
 		liveness_check(space, &binary->numbers, &binary->markers, bias, use_is_armed(use));
+	enum gap_reason unraised;
 	bool was_low = false;
 
 	if (found == GAP_DROPPED && use->obstacle >= GAP_COPIED_UP)
 		return use->obstacle;
 	if (found == GAP_DROPPED &&
 	    (found = arm_again(watch, space, process, use, bias)) != GAP_DROPPED)
-		arming_observe(&watch->arming, process, use, GAP_DROPPED);
+		arming_observe(&watch->arming, process, use,
+			       use->is_seen_live || !use->checked_ns ? GAP_DROPPED : GAP_LOADED);
 	if (found == GAP_DROPPED)
 		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
 	if (found == GAP_MOVED)
 		liveness_repair_moved(space, &binary->numbers, &binary->markers, bias);
 	if (!use_is_armed(use))
 		return found;
-	found = raise_semaphores(space, binary, bias, &was_low) ?: found;
+	unraised = raise_semaphores(space, binary, bias, &was_low);
+	// Without a notice of a new load, a library that is not whole is being unloaded.
+	if (unraised != GAP_LOADED || use->obstacle == GAP_LOADED)
+		found = unraised ?: found;
 	if (was_low && !use->obstacle)
 		arming_observe(&watch->arming, process, use, GAP_LOADED);
 	return found;
@@ -213,7 +218,7 @@ void checks_run(struct watch *watch)
 		} else if (process && checks_look_into(watch, process) && age < YOUTH_NS) {
 			watch->young.items[i++].due_ns =
 				now + (checks_awaits_look(process) ? age / 2
-								   : MAX(2 * age, FIRST_LOOK_NS));
+								   : MAX(3 * age, FIRST_LOOK_NS));
 		} else {
 			watch->young.items[i] = watch->young.items[--watch->young.count];
 		}

@@ -101,7 +101,8 @@ static void take_mapping(struct watch *watch, const struct hold *hold)
 	bool is_ours = members_include(watch, (pid_t)event->pid);
 	struct binary *binary;
 
-	if (hold->is_loaded || !(event->maps_code || (is_ours && hold->is_held)) ||
+	// Unless the thread waits, its descriptor may be another file's by now.
+	if (hold->is_loaded || !hold->is_held || !(event->maps_code || is_ours) ||
 	    !(binary = binary_being_mapped(watch, event, is_ours && !watch_is_for_everyone(watch))))
 		return;
 	if (is_ours)

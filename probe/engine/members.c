@@ -94,7 +94,7 @@ bool members_take_mapping(struct watch *watch, const struct notice *notice, uint
 	if (binary)
 		members_map(watch, notice->pid, binary, time_ns, reason);
 	return binary || fd >= 0 || watch_is_for_everyone(watch) ||
-	       catalog_has_dismissed(watch->catalog, mapping->inode) ||
+	       catalog_has_dismissed(watch->catalog, mapping->inode, mapping->path) ||
 	       !file_choice_accepts(&watch->choice, -1, mapping->path);
 }
 

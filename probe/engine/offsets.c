@@ -107,6 +107,7 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	offsets->task_pid = member(types, "thread_pid");
 	offsets->task_ptrace = member(types, "ptrace");
 	offsets->task_files = member(types, "files");
+	offsets->task_mm = member(types, "mm");
 	offsets->task_signal = member(types, "signal");
 #ifdef __x86_64__
 	offsets->task_fs_base = offsets->task_tls = member(types, "thread");
@@ -128,7 +129,12 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	offsets->namespace_inode = member(types, "ns");
 	enter(types, "ns_common");
 	offsets->namespace_inode += member(types, "inum");
+	enter(types, "mm_struct");
+	offsets->mm_tree_root = member(types, "mm_mt");
+	enter(types, "maple_tree");
+	offsets->mm_tree_root += member(types, "ma_root");
 	enter(types, "vm_area_struct");
+	offsets->vma_end = member(types, "vm_end");
 	offsets->vma_start = member(types, "vm_start");
 	offsets->vma_file = member(types, "vm_file");
 	offsets->vma_flags = member(types, "vm_flags");
@@ -144,6 +150,9 @@ static void find_offsets(struct types *types, struct kernel_offsets *offsets)
 	enter(types, "inode");
 	offsets->inode_number = member(types, "i_ino");
 	offsets->inode_mode = member(types, "i_mode");
+	offsets->inode_super_block = member(types, "i_sb");
+	enter(types, "super_block");
+	offsets->super_block_magic = member(types, "s_magic");
 	// A cgroup begins with its own cgroup_subsys_state, so that one's parent is a cgroup too.
 	enter(types, "cgroup_subsys_state");
 	offsets->cgroup_parent = member(types, "parent");

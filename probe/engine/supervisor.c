@@ -14,6 +14,9 @@
 
 enum { LAST_EXIT_PATIENCE_MS = 1000 };
 
+// How long we work before we stop again beside a command that is still stopped.
+#define RESUMED_NS (20 * NS_PER_MS)
+
 struct supervisor {
 	pthread_t thread;
 	bool has_thread;
@@ -50,14 +53,17 @@ static struct news wait_for_news(struct tracer *tracer, int stop, uint64_t deadl
 	int fds[WATCH_FDS + 3] = { [WATCH_FDS] = stop, supervisor->wake_fd, supervisor->signal_fd };
 	// With no events asked for, the output shows only that its reader has gone.
 	struct pollfd polled[LENGTH(fds) + 1] = { [LENGTH(fds)].fd = supervisor->output_fd };
-	uint64_t due = watch_wait_for(&tracer->watch, fds);
+	uint64_t due = watch_wait_for(&tracer->watch, fds), now;
+	struct timespec limit;
 	struct signalfd_siginfo signal;
 	struct news news = { 0 };
 	eventfd_t ignored;
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
 		polled[i] = (struct pollfd){ .fd = fds[i], .events = POLLIN };
-	poll(polled, LENGTH(polled), clock_ms_until(MIN(deadline, due)));
+	now = clock_now_ns();
+	limit = clock_timespec(MAX(MIN(deadline, due), now) - now);
+	ppoll(polled, LENGTH(polled), &limit, NULL);
 	if (polled[WATCH_FDS + 1].revents)
 		eventfd_read(supervisor->wake_fd, &ignored);
 	while (polled[WATCH_FDS + 2].revents &&
@@ -97,8 +103,11 @@ static void publish_progress(struct supervisor *supervisor, uint64_t updated_ns,
 
 static void follow_target(struct tracer *tracer)
 {
+	uint64_t resumed_ns = 0;
+
 	while (!is_target_gone(tracer)) {
-		struct news news = wait_for_news(tracer, stop_fd(), tracer->reminder_ns ?: NEVER);
+		uint64_t deadline = resumed_ns ? resumed_ns + RESUMED_NS : tracer->reminder_ns ?: NEVER;
+		struct news news = wait_for_news(tracer, stop_fd(), deadline);
 		uint64_t began = clock_now_ns();
 
 		tracer->is_output_closed = news.is_output_closed;
@@ -107,6 +116,12 @@ static void follow_target(struct tracer *tracer)
 			return;
 		publish_progress(tracer->supervisor, began, false);
 		remind(tracer);
+		if (resumed_ns && began >= resumed_ns + RESUMED_NS) {
+			launch_stop_again(&tracer->launch);
+			resumed_ns = 0;
+		}
+		if (!resumed_ns && tracer->launch.stop_signal)
+			resumed_ns = clock_now_ns();
 	}
 	await_last_exit(tracer);
 }

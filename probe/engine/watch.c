@@ -71,7 +71,8 @@ int watch_open(struct watch *watch)
 		return 0;
 	if (!(watch->sideband = sideband_open(watch->unwinder)) ||
 	    !(watch->holds = holds_open(engine_map_fd(watch->engine, "task_events"),
-					watch->engine->doorbells)))
+					watch->engine->doorbells,
+					&watch->engine->control->scope.lost_events)))
 		return -1;
 	return members_start(watch);
 }
@@ -98,12 +99,12 @@ static void collect_closed(struct watch *watch)
 static void wait_for_room(struct watch *watch)
 {
 	const struct closer *closer = &watch->links.closer;
-	size_t steps = 0;
+	size_t steps = 0, most = MIN(CLOSING_BACKLOG_MAX, sysconf(_SC_OPEN_MAX) / 8);
 
 	vec_each(binary, &watch->catalog->binaries)
 		steps += (*binary)->needs_start ? (*binary)->steps.count : 0;
 	while (steps && closer->backlog &&
-	       (closer->backlog > CLOSING_BACKLOG_MAX || !engine_has_room(watch->engine, steps))) {
+	       (closer->backlog > most || !engine_has_room(watch->engine, steps))) {
 		poll(&(struct pollfd){ .fd = closer->fd, .events = POLLIN }, 1, -1);
 		collect_closed(watch);
 	}
@@ -143,9 +144,9 @@ static void start_files(struct watch *watch)
 static pid_t unheld_loader(const struct watch *watch)
 {
 	vec_each(hold, &watch->taken)
-		if (!(*hold)->is_held && members_include(watch, (pid_t)(*hold)->event.pid) &&
-		    ((*hold)->event.kind == TASK_MAPPING || (*hold)->event.kind == TASK_EXECED))
-			return (pid_t)(*hold)->event.pid;
+		if (!hold->is_held && members_include(watch, (pid_t)hold->event.pid) &&
+		    (hold->event.kind == TASK_MAPPING || hold->event.kind == TASK_EXECED))
+			return (pid_t)hold->event.pid;
 	return 0;
 }
 
@@ -231,11 +232,11 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	control->sends_events = true;
 	holds_take(watch->holds, &watch->taken);
 	collect_closed(watch);
-	if (!watch->is_finishing)
-		rewrites_update(&watch->rewrites, had_sigcont);
 	take_notices(watch);
 	vec_each(hold, &watch->taken)
-		events_take(watch, *hold);
+		events_take(watch, hold);
+	if (!watch->is_finishing)
+		rewrites_update(&watch->rewrites, had_sigcont);
 	if (!watch->arming.processes && watch->target->follows)
 		members_take_census(watch, watch->read_ns, GAP_FORKED);
 	start_files(watch);
@@ -265,10 +266,10 @@ void watch_release(struct watch *watch)
 		vec_push(&watch->delayed, *hold);
 	watch->taken.count = 0;
 	vec_each(hold, &watch->delayed) {
-		if (must_wait(watch, *hold))
+		if (must_wait(watch, hold))
 			watch->delayed.items[kept++] = *hold;
 		else
-			hold_release(*hold, events_finish(watch, *hold));
+			hold_release(hold, events_finish(watch, hold));
 	}
 	watch->delayed.count = kept;
 }
@@ -283,7 +284,7 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
 	fds[4] = watch->path_watch.fd;
 	vec_each(hold, &watch->delayed)
-		deadline = MIN(deadline, (*hold)->event.time_ns + OUTSIDER_PATIENCE_NS);
+		deadline = MIN(deadline, hold->event.time_ns + OUTSIDER_PATIENCE_NS);
 	if (!watch->is_finishing)
 		deadline = MIN(deadline, watch->rewrites.deadline_ns);
 	return watch->holds ? deadline : NEVER;
@@ -346,6 +347,7 @@ void watch_close(struct watch *watch, fd_list *slow)
 	if (watch->holds) {
 		watch->engine->control->scope.sends_events = false;
 		holds_close(watch->holds);
+		watch->holds = NULL;
 	}
 	if (watch->rewrites.fd >= 0)
 		vec_push(slow, watch->rewrites.fd);

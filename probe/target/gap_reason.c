@@ -29,7 +29,7 @@ static const struct {
 			    "overlayfs has copied the file up, and the old copy that the process runs is out of reach; restart the process" },
 	[GAP_REFUSED] = { "refused", "the file could not be armed" },
 	[GAP_UNREADABLE] = { "unreadable",
-			     "the file could not be opened to look for probes; a deleted one needs its process alive and CAP_CHECKPOINT_RESTORE" },
+			     "the file could not be opened to look for probes; one that is deleted must still be mapped, and needs CAP_CHECKPOINT_RESTORE" },
 };
 
 const char *gap_reason_name(enum gap_reason reason)

@@ -1,252 +1,53 @@
 #include "target/holds.h"
 
-#include "common/clock.h"
-#include "common/loader.h"
 #include "common/procfs.h"
-#include "target/maps.h"
+#include "target/catcher.h"
 #include "target/sideband.h"
-#include "target/tracee.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
-#include <poll.h>
-#include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
-enum { PAGES_FOR_EACH_CPU = 8, STACK_SIZE = 256 * 1024, IDLE_THREADS_MAX = 2, THREADS_MAX = 2048 };
-// A supervisor that is stuck, as on a full stderr, must not keep a process waiting.
-#define HOLD_PATIENCE_NS (5 * NS_PER_S)
-// After so long the thread may be asleep in a call that ptrace would interrupt.
-#define FRESH_NS (200 * 1000ULL)
-#define STALE_NS NS_PER_S
-
-typedef VEC(struct task_event) event_list;
+enum { PAGES_FOR_EACH_CPU = 8, STACK_SIZE = 256 * 1024, PIPE_SIZE = 1 << 20 };
 
 struct holds {
 	struct perf_buffer *buffer;
-	struct doorbell *doorbells;
-	atomic_int thread_count;
-	int fd;
-
-	pthread_mutex_t lock; // over these two
-	hold_list waiting;
-	bool is_closed;
+	pthread_mutex_t *locks; // one for each CPU's buffer
+	int events[2];
+	VEC(struct catcher *) catchers;
 };
 
-// Where threads wait for one CPU's events.
-struct post {
-	struct holds *holds;
-	int cpu;
-	size_t buffer_index;
-	pthread_mutex_t *reading;
-	atomic_int idle_count;
-};
-
-// What a new thread starts with.
-struct job {
-	struct post *post;
-	struct task_event event;
-	bool has_event;
-};
-
-// libbpf's callback runs in the thread that reads, and has one context for all buffers.
-static _Thread_local event_list *events_read;
-
-static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
-{
-	(void)context;
-	(void)cpu;
-	if (header->type == PERF_RECORD_SAMPLE) // its size comes first
-		memcpy(vec_push(events_read, (struct task_event){ 0 }),
-		       (char *)(header + 1) + sizeof(uint32_t), sizeof(struct task_event));
-	return LIBBPF_PERF_EVENT_CONT;
-}
-
-static void drop_hold(struct hold *hold)
-{
-	if (--hold->owners)
-		return;
-	sem_destroy(&hold->released);
-	free(hold);
-}
-
-void hold_release(struct hold *hold, enum release release)
-{
-	hold->release = release;
-	sem_post(&hold->released);
-	drop_hold(hold);
-}
-
-// Gives the event to the supervisor, and waits for its answer if the thread is stopped.
-static enum release hand_over(struct holds *holds, struct hold model, bool waits)
-{
-	struct timespec deadline = clock_timespec(clock_now_ns() + HOLD_PATIENCE_NS);
-	struct hold *hold = xmemdup(&model, sizeof model);
-	enum release release = RELEASE_NOW;
-
-	hold->owners = 2;
-	sem_init(&hold->released, false, 0);
-	pthread_mutex_lock(&holds->lock);
-	if (holds->is_closed)
-		hold_release(hold, RELEASE_NOW);
-	else
-		vec_push(&holds->waiting, hold);
-	pthread_mutex_unlock(&holds->lock);
-	eventfd_write(holds->fd, 1);
-	// NOLINTBEGIN(clang-analyzer-unix.Malloc): this thread is one of the owners
-	if (waits &&
-	    !TEMP_FAILURE_RETRY(sem_clockwait(&hold->released, CLOCK_MONOTONIC, &deadline)))
-		release = hold->release;
-	drop_hold(hold);
-	// NOLINTEND(clang-analyzer-unix.Malloc)
-	return release;
-}
-
-// Should we be stopped meanwhile, the timer's SIGCONT makes us finish.
-static enum release wait_for_release(struct holds *holds, struct hold hold)
+// Returns false with errno set. `is_ahead` tells whether it runs on these CPUs before all else.
+static bool start_catcher(struct holds *holds, const struct catcher *model, const cpu_set_t *cpus,
+			  bool *is_ahead)
 {
 	struct sigevent resume = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
-	struct timespec period = clock_timespec(100 * NS_PER_MS);
-	timer_t timer;
-	bool has_timer = !timer_create(CLOCK_MONOTONIC, &resume, &timer);
-	enum release release;
-
-	if (has_timer)
-		timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
-	release = hand_over(holds, hold, true);
-	if (has_timer)
-		timer_delete(timer);
-	return release;
-}
-
-// Returns false if the thread is still ours, as it was killed. The end of this one gives it back.
-static bool hold_until_released(struct holds *holds, const struct task_event *event)
-{
-	struct tracee tracee = { .tid = (pid_t)event->tid };
-	struct hold hold = { .event = *event };
-	enum release release;
-
-	hold.is_held = tracee_wait(&tracee) && tracee.ip == event->ip;
-	release = wait_for_release(holds, hold);
-	if (hold.is_held && release == RELEASE_UNTIL_LOADED) {
-		hold.is_loaded = true;
-		hold.is_held = tracee_run_while_mapping(&tracee);
-		wait_for_release(holds, hold);
-	} else if (hold.is_held && release == RELEASE_WITHOUT_TRAP) {
-		tracee_undo_trap(&tracee, event->address);
-	}
-	return tracee_detach(&tracee);
-}
-
-static bool seize(const struct post *post, const struct task_event *event)
-{
-	uint64_t age = clock_now_ns() - event->time_ns;
-	bool is_seized = age < STALE_NS &&
-			 (age < FRESH_NS || !thread_is_asleep((pid_t)event->tid)) &&
-			 tracee_seize((pid_t)event->tid);
-
-	post->holds->doorbells[post->cpu].answered_tid = event->tid;
-	return is_seized;
-}
-
-static void *serve(void *argument);
-
-// The thread inherits its creator's CPU and priority.
-static bool start_thread(struct job job, pthread_t *thread)
-{
-	struct holds *holds = job.post->holds;
-	struct job *own = xmemdup(&job, sizeof job);
+	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
+	struct catcher *catcher = xcalloc(1, sizeof *catcher);
 	pthread_attr_t attributes;
-	bool is_started;
 
+	memcpy(catcher, model, offsetof(struct catcher, orders));
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	job.post->idle_count++;
-	is_started = ++holds->thread_count <= THREADS_MAX &&
-		     !(errno = pthread_create(thread, &attributes, serve, own));
+	errno = 0;
+	if (!pipe2(catcher->orders, O_CLOEXEC | O_NONBLOCK) &&
+	    !timer_create(CLOCK_MONOTONIC, &resume, &catcher->resume_timer))
+		errno = pthread_create(&catcher->thread, &attributes, catcher_run, catcher);
 	pthread_attr_destroy(&attributes);
-	if (!is_started) {
-		job.post->idle_count--;
-		holds->thread_count--;
-		free(own);
-	}
-	return is_started;
-}
-
-// Returns false if this thread is to end.
-static bool take_event(struct post *post, const struct task_event *event)
-{
-	pthread_t successor;
-
-	if (!event->wants_hold || !seize(post, event)) {
-		hand_over(post->holds, (struct hold){ .event = *event }, false);
-		return true;
-	}
-	if (--post->idle_count == 0)
-		start_thread((struct job){ .post = post }, &successor);
-	if (!hold_until_released(post->holds, event) || post->idle_count >= IDLE_THREADS_MAX)
+	if (errno) {
+		free(catcher);
 		return false;
-	post->idle_count++;
+	}
+	vec_push(&holds->catchers, catcher);
+	*is_ahead = !pthread_setaffinity_np(catcher->thread, sizeof *cpus, cpus) &&
+		    !pthread_setschedparam(catcher->thread, SCHED_FIFO, &highest);
 	return true;
 }
 
-// A hold takes a whole thread, so all but the last one of a batch get threads of their own.
-static bool take_events(struct post *post, event_list *events)
+static bool attend_cpu(struct holds *holds, const struct catcher *model, int cpu, cpu_set_t others)
 {
-	int fd = perf_buffer__buffer_fd(post->holds->buffer, post->buffer_index);
-	pthread_t thread;
-
-	events->count = 0;
-	events_read = events;
-	poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
-	pthread_mutex_lock(post->reading);
-	perf_buffer__consume_buffer(post->holds->buffer, post->buffer_index);
-	pthread_mutex_unlock(post->reading);
-	for (size_t i = 0; i + 1 < events->count; i++)
-		if (!events->items[i].wants_hold ||
-		    !start_thread((struct job){ post, events->items[i], true }, &thread))
-			hand_over(post->holds, (struct hold){ .event = events->items[i] }, false);
-	return !events->count || take_event(post, &events->items[events->count - 1]);
-}
-
-static void *serve(void *argument)
-{
-	struct job job = *(struct job *)argument;
-	event_list events = { 0 };
-
-	free(argument);
-	if (!job.has_event || take_event(job.post, &job.event))
-		while (take_events(job.post, &events))
-			;
-	vec_free(&events);
-	job.post->holds->thread_count--;
-	return NULL;
-}
-
-static bool open_post(const struct post *model, const cpu_set_t *cpus, bool *is_ahead)
-{
-	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
-	pthread_t thread;
-
-	if (!start_thread((struct job){ .post = xmemdup(model, sizeof *model) }, &thread))
-		return false;
-	*is_ahead = !pthread_setaffinity_np(thread, sizeof *cpus, cpus) &&
-		    !pthread_setschedparam(thread, SCHED_FIFO, &highest);
-	return true;
-}
-
-static bool attend_cpu(struct holds *holds, int cpu, size_t buffer_index, cpu_set_t others)
-{
-	struct post post = { .holds = holds,
-			     .cpu = cpu,
-			     .buffer_index = buffer_index,
-			     .reading = xcalloc(1, sizeof(pthread_mutex_t)) };
-	int fd = perf_buffer__buffer_fd(holds->buffer, buffer_index);
+	int fd = perf_buffer__buffer_fd(holds->buffer, model->buffer_index);
 	bool is_ahead;
 	cpu_set_t own;
 
@@ -254,35 +55,47 @@ static bool attend_cpu(struct holds *holds, int cpu, size_t buffer_index, cpu_se
 	fcntl(fd, F_SETOWN, getpid());
 	fcntl(fd, F_SETSIG, SIGCONT);
 	fcntl(fd, F_SETFL, O_ASYNC);
-	pthread_mutex_init(post.reading, NULL);
+	pthread_mutex_init(model->reading, NULL);
 	CPU_ZERO(&own);
 	CPU_SET(cpu, &own);
 	CPU_CLR(cpu, &others);
-	if (!open_post(&post, &own, &is_ahead))
+	if (!start_catcher(holds, model, &own, &is_ahead))
 		return false;
-	holds->doorbells[cpu].hook_waits = !is_ahead && CPU_COUNT(&others);
-	return !holds->doorbells[cpu].hook_waits || open_post(&post, &others, &is_ahead);
+	model->doorbell->hook_waits = !is_ahead && CPU_COUNT(&others);
+	return !model->doorbell->hook_waits || start_catcher(holds, model, &others, &is_ahead);
 }
 
 // libbpf makes a buffer for each CPU that is online, in order.
-static bool attend_cpus(struct holds *holds)
+static bool attend_cpus(struct holds *holds, struct doorbell *doorbells, __u32 *lost_events)
 {
-	size_t count = perf_buffer__buffer_cnt(holds->buffer), index = 0;
+	struct catcher *model = xcalloc(1, sizeof *model);
+	size_t count = perf_buffer__buffer_cnt(holds->buffer);
 	sigset_t all, before;
 	bool is_ready = true;
 	cpu_set_t allowed;
 
+	model->buffer = holds->buffer;
+	model->lost_events = lost_events;
+	model->events_fd = holds->events[1];
+	holds->locks = xcalloc(count, sizeof(pthread_mutex_t));
 	sched_getaffinity(0, sizeof allowed, &allowed);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && index < count && is_ready; cpu++)
-		if (cpu_is_online(cpu))
-			is_ready = attend_cpu(holds, cpu, index++, allowed);
+	for (int cpu = 0;
+	     cpu < libbpf_num_possible_cpus() && model->buffer_index < count && is_ready; cpu++) {
+		if (!cpu_is_online(cpu))
+			continue;
+		model->reading = &holds->locks[model->buffer_index];
+		model->doorbell = &doorbells[cpu];
+		is_ready = attend_cpu(holds, model, cpu, allowed);
+		model->buffer_index++;
+	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	free(model);
 	return is_ready;
 }
 
-struct holds *holds_open(int events_map_fd, struct doorbell *doorbells)
+struct holds *holds_open(int events_map_fd, struct doorbell *doorbells, __u32 *lost_events)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .type = PERF_TYPE_SOFTWARE,
@@ -290,48 +103,68 @@ struct holds *holds_open(int events_map_fd, struct doorbell *doorbells)
 					      .sample_type = PERF_SAMPLE_RAW,
 					      .sample_period = 1,
 					      .wakeup_events = 1 };
-	struct holds *holds = xcalloc(1, sizeof *holds);
+	struct holds *holds = xmemdup(&(struct holds){ .events = { -1, -1 } }, sizeof *holds);
 
-	holds->doorbells = doorbells;
-	holds->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	pthread_mutex_init(&holds->lock, NULL);
-	if (holds->fd >= 0)
+	if (!pipe2(holds->events, O_CLOEXEC | O_NONBLOCK))
 		holds->buffer = perf_buffer__new_raw(events_map_fd, PAGES_FOR_EACH_CPU, &attributes,
-						     take_record, NULL, NULL);
+						     catcher_take_record, NULL, NULL);
 	if (!holds->buffer) {
 		perf_refuse();
-		free(holds);
-		return NULL;
-	}
-	if (attend_cpus(holds))
+	} else if (!attend_cpus(holds, doorbells, lost_events)) {
+		diag_note(
+			"cannot start a thread for each CPU: %m; raise the limit on open files, threads or memory");
+	} else {
+		fcntl(holds->events[0], F_SETPIPE_SZ, PIPE_SIZE);
 		return holds;
-	diag_note("cannot start a thread for each CPU: %m; raise 'ulimit -u' or the memory limit");
+	}
+	holds_close(holds);
 	return NULL;
 }
 
 int holds_fd(const struct holds *holds)
 {
-	return holds->fd;
+	return holds->events[0];
 }
 
 void holds_take(struct holds *holds, hold_list *list)
 {
-	eventfd_t ignored;
+	struct hold batch[64];
+	ssize_t size;
 
-	eventfd_read(holds->fd, &ignored);
-	pthread_mutex_lock(&holds->lock);
-	vec_each(hold, &holds->waiting)
-		vec_push(list, *hold);
-	holds->waiting.count = 0;
-	pthread_mutex_unlock(&holds->lock);
+	do {
+		size = read(holds->events[0], batch, sizeof batch);
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof *batch; i++)
+			vec_push(list, batch[i]);
+	} while (size == sizeof batch);
+}
+
+static void send_order(int fd, struct release_order order)
+{
+	// A pipe has room for an order to each thread that its catcher can hold.
+	if (fd >= 0 && write(fd, &order, sizeof order) < 0)
+		diag_note("cannot let a held thread go: %m; it goes on within seconds");
+}
+
+void hold_release(const struct hold *hold, enum release release)
+{
+	send_order(hold->release_fd, (struct release_order){ hold->serial, release });
 }
 
 void holds_close(struct holds *holds)
 {
-	pthread_mutex_lock(&holds->lock);
-	holds->is_closed = true;
-	vec_each(hold, &holds->waiting)
-		hold_release(*hold, RELEASE_NOW);
-	vec_free(&holds->waiting);
-	pthread_mutex_unlock(&holds->lock);
+	vec_each(catcher, &holds->catchers)
+		send_order((*catcher)->orders[1], (struct release_order){ .serial = LAST_ORDER });
+	vec_each(catcher, &holds->catchers) {
+		pthread_join((*catcher)->thread, NULL);
+		timer_delete((*catcher)->resume_timer);
+		close((*catcher)->orders[0]);
+		close((*catcher)->orders[1]);
+		free(*catcher);
+	}
+	vec_free(&holds->catchers);
+	perf_buffer__free(holds->buffer);
+	close_pointee(&holds->events[0]);
+	close_pointee(&holds->events[1]);
+	free(holds->locks);
+	free(holds);
 }

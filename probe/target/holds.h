@@ -9,7 +9,7 @@
 #include "bpf/task_event.h"
 #include "common/memory.h"
 
-#include <semaphore.h>
+#include <stdint.h>
 
 enum release {
 	RELEASE_NOW,
@@ -21,20 +21,18 @@ struct hold {
 	struct task_event event;
 	bool is_held;	// and it has run no instruction since the event
 	bool is_loaded; // this is the second event of RELEASE_UNTIL_LOADED
-
-	enum release release;
-	sem_t released;
-	_Atomic int owners;
+	int release_fd; // of the catcher that has the thread stopped; or -1
+	uint64_t serial;
 };
 
-typedef VEC(struct hold *) hold_list;
+typedef VEC(struct hold) hold_list;
 
-// `doorbells` has an entry for each possible CPU. The threads last as long as the process.
-struct holds *holds_open(int events_map_fd, struct doorbell *doorbells);
+// `doorbells` has an entry for each possible CPU. `lost_events` counts what could not be passed on.
+struct holds *holds_open(int events_map_fd, struct doorbell *doorbells, __u32 *lost_events);
 // Readable when there are events.
 int holds_fd(const struct holds *holds);
-// Appends the events that have come. Each must be released, even if nothing is held.
+// Appends the events that have come. Each is to be released.
 void holds_take(struct holds *holds, hold_list *list);
-void hold_release(struct hold *hold, enum release release);
-// Releases what is waiting, and holds nothing from now on.
+void hold_release(const struct hold *hold, enum release release);
+// Lets every thread go.
 void holds_close(struct holds *holds);

@@ -146,22 +146,37 @@ static void suspend(int signal)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static int open_terminal(void)
+{
+	return open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
 // A shell waits for us, not for the command, and would hang with the terminal if we ran on. Any
 // other stop is the business of whoever sent it.
-static void stop_with_command(const struct launch *launch, int signal)
+static void take_stop(struct launch *launch, int signal)
 {
-	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	pid_t foreground = tcgetpgrp(terminal), group = getpgid(launch->pid);
-	bool was_asked = atomic_exchange(&was_asked_to_suspend, false);
-	bool has_own_group = group != getpgrp();
+	AUTO_CLOSE int terminal = open_terminal();
+	pid_t group = getpgid(launch->pid);
 
-	if (!was_asked && (foreground != group || (signal != SIGTSTP && !has_own_group)))
-		return;
-	suspend(signal);
+	if (atomic_exchange(&was_asked_to_suspend, false) ||
+	    (tcgetpgrp(terminal) == group && (signal == SIGTSTP || group != getpgrp()))) {
+		launch->stop_signal = signal;
+		suspend(signal);
+	}
+}
+
+void launch_stop_again(struct launch *launch)
+{
+	AUTO_CLOSE int terminal = open_terminal();
+	pid_t group = getpgid(launch->pid);
+
 	// An interactive shell has taken a group of its own, which `fg` knows nothing of.
-	if (has_own_group && foreground == group && tcgetpgrp(terminal) == getpgrp() &&
-	    !tcsetpgrp(terminal, group))
+	if (group != getpgrp() && tcgetpgrp(terminal) == getpgrp() && !tcsetpgrp(terminal, group))
 		killpg(group, SIGCONT);
+	if (thread_state(launch->pid) == 'T')
+		suspend(launch->stop_signal);
+	else
+		launch->stop_signal = 0;
 }
 
 // Returns false if nothing has happened. A hold's ptrace stop is left for its own thread to see.
@@ -176,7 +191,7 @@ static bool take_change(struct launch *launch, int options)
 		waitid(P_PID, launch->pid, &event, WEXITED);
 		take_exit(launch, &event);
 	} else if (!waitid(P_PID, launch->pid, &event, WSTOPPED | WNOHANG) && event.si_pid) {
-		stop_with_command(launch, event.si_status);
+		take_stop(launch, event.si_status);
 	}
 	return true;
 }
@@ -190,7 +205,8 @@ void launch_update(struct launch *launch)
 void launch_wait(struct launch *launch)
 {
 	while (launch->pid > 0 && !launch->is_reaped && (take_change(launch, 0) || errno != ECHILD))
-		;
+		while (launch->stop_signal)
+			launch_stop_again(launch);
 }
 
 void launch_end(struct launch *launch, int signal)

@@ -8,7 +8,8 @@ struct launch {
 	pid_t pid;
 	int release_fd; // the child waits until this is closed
 	bool is_released, is_reaped;
-	int status; // as a shell would give it
+	int stop_signal; // while we have stopped along with it; else 0
+	int status;	 // as a shell would give it
 };
 
 // Forks the child, which waits. Call before there are other threads.
@@ -17,6 +18,9 @@ void launch_release(struct launch *launch);
 // Call after SIGCHLD. Takes the command's exit, and stops us along with it, so that the shell sees
 // the job stop.
 void launch_update(struct launch *launch);
+// Call a while after that stop has ended. It may have been a task event that resumed us, not the
+// shell.
+void launch_stop_again(struct launch *launch);
 // Ends the command with this signal if it still runs.
 void launch_end(struct launch *launch, int signal);
 // Waits for the command to end by itself.

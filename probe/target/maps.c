@@ -217,14 +217,17 @@ bool process_has_exited(int pidfd)
 	return process_await_exit(pidfd, 0);
 }
 
-bool thread_is_asleep(pid_t thread)
+// It allocates nothing, as a catcher asks.
+char thread_state(pid_t thread)
 {
-	char *status = read_process_file(thread, "stat", NULL),
-	     *name_end = status ? strrchr(status, ')') : NULL;
-	bool is_asleep = !name_end || strncmp(name_end, ") S", 3) == 0;
+	char path[32], status[64] = "", *name_end;
 
-	free(status);
-	return is_asleep;
+	snprintf(path, sizeof path, "/proc/%d/stat", thread);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (read(fd, status, sizeof status - 1) <= 0 || !(name_end = strrchr(status, ')')))
+		return 'X';
+	return name_end[2];
 }
 
 int process_refuse(pid_t pid)

@@ -47,7 +47,7 @@ int process_check(pid_t pid);
 bool process_has_exited(int pidfd);
 // Returns whether it has exited by then.
 bool process_await_exit(int pidfd, int limit_ms);
-// Whether it waits in a way that a signal would interrupt.
-bool thread_is_asleep(pid_t thread);
+// The letter that ps shows; 'X' if it is gone.
+char thread_state(pid_t thread);
 // Says why /proc/PID could not be read, from errno. Returns -1.
 int process_refuse(pid_t pid);

@@ -67,16 +67,6 @@ static uint64_t address_of_copy(const struct space *space, const struct file_num
 	return program && !mapping_may_be_of(program, file) ? entry + distance : 0;
 }
 
-// Where the semaphore is for us to change; or 0.
-static uint64_t address_of(const struct space *space, const struct file_numbers *file,
-			   const struct manual_semaphore *semaphore, uint64_t bias, bool *is_copy)
-{
-	uint64_t copy = address_of_copy(space, file, semaphore);
-
-	*is_copy = copy;
-	return copy ?: semaphore->is_raised_by_kernel ? 0 : bias + semaphore->address;
-}
-
 static bool is_loaded(const struct space *space, const struct file_numbers *file,
 		      const struct markers *markers, uint64_t bias, uint64_t address)
 {
@@ -86,28 +76,37 @@ static bool is_loaded(const struct space *space, const struct file_numbers *file
 	       space_maps_file_at(space, file, bias + markers->last_address, markers->last_offset);
 }
 
+static enum gap_reason raise_at(const struct space *space, uint64_t address, bool *was_low)
+{
+	uint8_t bytes[sizeof(uint16_t)];
+
+	if (!space_read(space, address, bytes, sizeof bytes))
+		return space->memory < 0 ? GAP_SEMAPHORE : GAP_NONE; // or it has just gone
+	*was_low |= !bytes[0] && !bytes[1];
+	if (!bytes[1] && !space_write(space, address + 1, &(uint8_t){ RAISED }, 1) &&
+	    space_read(space, address, bytes, sizeof bytes))
+		return GAP_SEMAPHORE;
+	return GAP_NONE;
+}
+
+// The relocation that makes a copy may be yet to come, so the library's own is raised as well.
 enum gap_reason semaphores_raise(const struct space *space, const struct file_numbers *file,
 				 const struct markers *markers, uint64_t bias, bool *was_low)
 {
-	vec_each(semaphore, &markers->semaphores) {
-		uint8_t bytes[sizeof(uint16_t)];
-		bool is_copy;
-		uint64_t address = address_of(space, file, semaphore, bias, &is_copy);
+	enum gap_reason reason = GAP_NONE;
 
-		if (!address)
-			continue;
-		if (!is_loaded(space, file, markers, bias, address))
-			return GAP_LOADED;
-		if (!space_read(space, address, bytes, sizeof bytes))
-			return space->memory < 0 ? GAP_SEMAPHORE : GAP_LOADED;
-		// The relocation may have copied the library's count.
-		if (bytes[1] || (is_copy && bytes[0]))
-			continue;
-		*was_low |= !bytes[0];
-		if (!space_write(space, address + 1, &(uint8_t){ RAISED }, 1))
-			return GAP_SEMAPHORE;
+	vec_each(semaphore, &markers->semaphores) {
+		uint64_t addresses[] = { semaphore->is_raised_by_kernel ? 0
+									: bias + semaphore->address,
+					 address_of_copy(space, file, semaphore) };
+
+		for (size_t i = 0; i < LENGTH(addresses) && !reason; i++)
+			if (addresses[i])
+				reason = is_loaded(space, file, markers, bias, addresses[i])
+						 ? raise_at(space, addresses[i], was_low)
+						 : GAP_LOADED;
 	}
-	return GAP_NONE;
+	return reason;
 }
 
 static bool lower_in_load(const struct space *space, const struct file_numbers *file,
@@ -116,18 +115,18 @@ static bool lower_in_load(const struct space *space, const struct file_numbers *
 	bool has_lowered = false;
 
 	vec_each(semaphore, &markers->semaphores) {
-		uint8_t bytes[sizeof(uint16_t)];
-		bool is_copy;
-		uint64_t address = address_of(space, file, semaphore, bias, &is_copy);
+		uint64_t own = bias + semaphore->address,
+			 copy = address_of_copy(space, file, semaphore);
+		uint16_t value;
 
-		if (!address || !is_loaded(space, file, markers, bias, address) ||
-		    !space_read(space, address, bytes, sizeof bytes))
-			continue;
-		// The kernel knows nothing of a copy, and so never lowers that.
-		if (is_copy && (bytes[0] || bytes[1]))
-			has_lowered |= space_write(space, address, &(uint16_t){ 0 }, sizeof bytes);
-		else if (bytes[1] == RAISED)
-			has_lowered |= space_write(space, address + 1, &(uint8_t){ 0 }, 1);
+		if (!semaphore->is_raised_by_kernel && is_loaded(space, file, markers, bias, own) &&
+		    space_read(space, own, &value, sizeof value) && value >> 8 == RAISED)
+			has_lowered |= space_write(space, own + 1, &(uint8_t){ 0 }, 1);
+		// The kernel knows nothing of a copy, and so never lowers the count that went into
+		// it.
+		if (copy && is_loaded(space, file, markers, bias, copy) &&
+		    space_read(space, copy, &value, sizeof value) && value)
+			has_lowered |= space_write(space, copy, &(uint16_t){ 0 }, sizeof value);
 	}
 	return has_lowered;
 }

@@ -1,6 +1,7 @@
 #include "target/tracee.h"
 
-#include <errno.h>
+#include "common/procfs.h"
+
 #include <linux/audit.h>
 #include <signal.h>
 #include <stddef.h>
@@ -20,29 +21,6 @@ bool tracee_seize(pid_t tid)
 	return true;
 }
 
-// Nothing is reaped: the kernel still delivers a signal if we die, and an exit is for the parent.
-static bool wait_for_stop(struct tracee *tracee, struct __ptrace_syscall_info *call)
-{
-	siginfo_t stop = { 0 };
-
-	if (TEMP_FAILURE_RETRY(
-		    waitid(P_PID, tracee->tid, &stop, WEXITED | WNOWAIT | __WALL | __WNOTHREAD)) ||
-	    stop.si_code != CLD_TRAPPED ||
-	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof *call, call) <= 0)
-		return false;
-	tracee->is_in_syscall = stop.si_status == SYSCALL_STOP;
-	tracee->signal = tracee->is_in_syscall || stop.si_status >> 8 ? 0 : stop.si_status;
-	tracee->ip = call->instruction_pointer;
-	return true;
-}
-
-bool tracee_wait(struct tracee *tracee)
-{
-	struct __ptrace_syscall_info call;
-
-	return wait_for_stop(tracee, &call);
-}
-
 static bool is_mapping(const struct __ptrace_syscall_info *call)
 {
 	if (call->arch == AUDIT_ARCH_I386)
@@ -50,23 +28,48 @@ static bool is_mapping(const struct __ptrace_syscall_info *call)
 	return call->entry.nr == SYS_mmap || call->entry.nr == SYS_mprotect;
 }
 
-bool tracee_run_while_mapping(struct tracee *tracee)
+// The tracer takes an exit first, and that hands it to the parent. Where that is us, it must stay.
+static void pass_on_exit(pid_t tid)
+{
+	siginfo_t ending;
+
+	if (process_parent(tid) != getpid() || tgkill(tid, tid, 0))
+		waitid(P_PID, tid, &ending, WEXITED | WNOHANG | __WALL | __WNOTHREAD);
+}
+
+// A stop is not reaped, so that the kernel still delivers its signal if we die.
+void tracee_look(struct tracee *tracee)
 {
 	struct __ptrace_syscall_info call;
+	siginfo_t stop = { 0 };
 
-	while (!ptrace(PTRACE_SYSCALL, tracee->tid, NULL, (long)tracee->signal) &&
-	       wait_for_stop(tracee, &call) && (tracee->is_in_syscall || tracee->signal))
-		if (call.op == PTRACE_SYSCALL_INFO_ENTRY && !is_mapping(&call))
-			return true;
-	return false;
+	tracee->stop = STOP_DEAD;
+	if (waitid(P_PID, tracee->tid, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD))
+		return;
+	if (stop.si_pid && stop.si_code != CLD_TRAPPED) {
+		pass_on_exit(tracee->tid);
+		return;
+	}
+	tracee->stop = STOP_NOT_YET;
+	if (!stop.si_pid || ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof call, &call) <= 0)
+		return;
+	tracee->stop = stop.si_status >> 8 ? STOP_INTERRUPTED
+		       : call.op == PTRACE_SYSCALL_INFO_ENTRY && !is_mapping(&call)
+			       ? STOP_BEFORE_OTHER_CALL
+			       : STOP_WHILE_MAPPING;
+	tracee->signal = stop.si_status == SYSCALL_STOP || stop.si_status >> 8 ? 0 : stop.si_status;
+	tracee->ip = call.instruction_pointer;
+}
+
+void tracee_resume(struct tracee *tracee, bool stops_at_calls)
+{
+	ptrace(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL,
+	       (long)tracee->signal);
+	tracee->signal = 0;
 }
 
 void tracee_undo_trap(struct tracee *tracee, uint64_t address)
 {
-	// A trap is delivered before any other signal, so that is the next stop.
-	if (!tracee->signal &&
-	    (ptrace(PTRACE_CONT, tracee->tid, NULL, NULL) || !tracee_wait(tracee)))
-		return;
 	if (tracee->signal != SIGTRAP)
 		return;
 	tracee->signal = 0;

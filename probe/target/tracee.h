@@ -1,4 +1,5 @@
-// One thread under ptrace, for a moment. All calls for it must come from the thread that seized it.
+// One thread under ptrace, for a moment. All calls for it must come from the thread that seized it,
+// and none of them waits.
 #pragma once
 
 #include <stdbool.h>
@@ -7,19 +8,24 @@
 
 struct tracee {
 	pid_t tid;
+	enum {
+		STOP_NOT_YET,
+		STOP_DEAD,
+		STOP_INTERRUPTED,	// or by job control
+		STOP_WHILE_MAPPING,	// around an mmap or an mprotect, or for a signal
+		STOP_BEFORE_OTHER_CALL, // than those two
+	} stop;
 	int signal; // that it was about to take when it stopped, and takes when it goes on; or 0
-	bool is_in_syscall;
 	uint64_t ip;
 };
 
 // Makes the thread stop before its next instruction in user space. It fails under a debugger.
 bool tracee_seize(pid_t tid);
-// Waits for it to stop. Returns false if it has died.
-bool tracee_wait(struct tracee *tracee);
-// Lets it run until it is about to make another system call than mmap or mprotect. Returns false if
-// it has stopped for some other reason first.
-bool tracee_run_while_mapping(struct tracee *tracee);
-// Discards its pending SIGTRAP, and makes it go on at the address of the breakpoint.
+// Finds out whether it has stopped, and where.
+void tracee_look(struct tracee *tracee);
+// Lets it run to its next signal, or also to the next start or end of a system call.
+void tracee_resume(struct tracee *tracee, bool stops_at_calls);
+// If it has stopped for a SIGTRAP, discards that, and makes it go on at the breakpoint's address.
 void tracee_undo_trap(struct tracee *tracee, uint64_t address);
-// Returns false if it has died.
+// Returns false if it has been killed.
 bool tracee_detach(const struct tracee *tracee);

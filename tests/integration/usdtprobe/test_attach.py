@@ -7,13 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from usdt_lab import IN_GUEST, PROGRAMS, is_running, patched_files, stat_fields, wait_until
+from usdt_lab import HAS_UPROBE_MULTI, IN_GUEST, PROGRAMS, patched_files, stat_fields, wait_until
 
 BROOD = 20 if IN_GUEST else 300
-
-
-def wait_enabled(puppet):
-    wait_until(lambda: puppet.do("semaphore"), "the probe to be armed")
 
 
 def test_plain_p_costs_other_users_of_the_file_nothing(lab):
@@ -172,10 +168,9 @@ def test_follow_finds_probes_that_only_a_new_child_has(lab):
     tracer = lab.trace("-F", "--wait", "-p", shell.pid, "demo:hit")
     shell.send()
     child = int(shell.read_line())
-    wait_enabled(shell)
-    wait_until(lambda: shell.do("hit") and tracer.hits, "hits from the child")
+    assert shell.do("hit") == 1
     shell.finish()
-    assert {hit["pid"] for hit in tracer.wait().hits} == {child}
+    assert [hit["pid"] for hit in tracer.wait().hits] == [child] and tracer.gaps == []
 
 
 @pytest.mark.parametrize("name", ["puppet", "puppet-lld"])
@@ -184,7 +179,6 @@ def test_b_traces_every_user_of_the_file_now_or_later(lab, name):
     earlier = lab.puppet(program)
     tracer = lab.trace("-b", f"./{name}", "hit")
     later, of_a_copy = lab.puppet(program), lab.puppet(lab.copy(program, "copy"))
-    wait_enabled(later)
     assert [puppet.do("hit") > 0 for puppet in (earlier, later, of_a_copy)] == [True, True, False]
     earlier.finish()
     assert [hit["pid"] for hit in tracer.stop().hits] == [earlier.pid, later.pid]
@@ -207,38 +201,20 @@ def test_b_with_p_means_the_file_that_the_process_has_though_it_was_upgraded(lab
     assert tracer.stop().values == [[1, "old"]]
 
 
-@pytest.fixture
-def cgroup(lab):
-    mount = next(line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if " cgroup2 " in line)
-    own = re.search(r"^0::/(.*)", Path("/proc/self/cgroup").read_text(), re.M)[1]
-    top = Path(mount, own, lab.folder.name)
-    (top / "inner").mkdir(parents=True)
-    yield top
-    for group in [*(path for path in top.iterdir() if path.is_dir()), top]:
-        for pid in map(int, (group / "cgroup.procs").read_text().split()):
-            os.kill(pid, signal.SIGKILL)
-            wait_until(lambda: not is_running(pid), "the cgroup to empty")
-        group.rmdir()
-
-
-def puppet_in(lab, group, program=None):
-    return lab.puppet(program, under=["sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$0"'])
-
-
 def test_cgroup_covers_its_subtree_now_and_later(lab, cgroup):
-    top, inner, outsider = puppet_in(lab, cgroup), puppet_in(lab, cgroup / "inner"), lab.puppet()
+    top, inner, outsider = lab.puppet_in(cgroup), lab.puppet_in(cgroup / "inner"), lab.puppet()
     tracer = lab.trace("--cgroup", cgroup, "hit")
     (cgroup / "later").mkdir()
-    later = puppet_in(lab, cgroup / "later")
+    later = lab.puppet_in(cgroup / "later")
     for n, puppet in enumerate([top, inner, outsider, later]):
         puppet.do("hit", n)
-    other_program = puppet_in(lab, cgroup, lab.copy(PROGRAMS / "puppet-lld"))
-    wait_until(lambda: other_program.do("hit", 4) and 4 in tracer.numbers, "the other program to be armed")
-    assert tracer.stop().numbers[:4] == [0, 1, 3, 4]
+    other_program = lab.puppet_in(cgroup, lab.copy(PROGRAMS / "puppet-lld"))
+    other_program.do("hit", 4)
+    assert tracer.stop().numbers == [0, 1, 3, 4] and tracer.gaps == []
 
 
 def test_cgroup_follows_moves_in_and_out(lab, cgroup):
-    leaver, joiner = puppet_in(lab, cgroup / "inner"), puppet_in(lab, cgroup)
+    leaver, joiner = lab.puppet_in(cgroup / "inner"), lab.puppet_in(cgroup)
     tracer = lab.trace("--cgroup", cgroup / "inner", "hit")
     leaver.do("hit", 1)
     joiner.do("hit", 2)
@@ -265,12 +241,24 @@ def test_a_thousand_processes(lab):
     assert len(tracer.stop().counts) == 1001 and by_pid.stop().counts == {"demo:hit": 1}
 
 
-def test_hits_right_after_the_main_threads_exit_are_shown_or_their_loss_is_announced(lab):
+def test_follow_misses_nothing_right_after_the_main_threads_exit(lab):
+    puppet = lab.puppet()
+    tracer = lab.trace("-F", "-p", puppet.pid, "tick")
+    puppet.send("thread 1\nticks 100")
+    puppet.finish()
+    assert tracer.wait().numbers == list(range(100)) and tracer.gaps == []
+
+
+def test_p_misses_hits_after_the_main_threads_exit_only_with_perf_events(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-p", puppet.pid, "tick")
     puppet.send("thread 1\nticks 100")
     puppet.finish()
-    assert tracer.wait().numbers == list(range(100)) or "missed" in tracer.err
+    numbers = tracer.wait().numbers
+    if HAS_UPROBE_MULTI:
+        assert numbers == list(range(100)) and tracer.gaps == []
+    else:
+        assert numbers == list(range(100 - len(numbers), 100)) and tracer.gaps == [("puppet", "leaderless")]
 
 
 def test_an_ordinary_exit_with_threads_announces_no_loss(lab):

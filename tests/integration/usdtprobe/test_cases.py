@@ -24,9 +24,7 @@ def runs():
             in_guests = variant == "plain" or re.search(VARIANTS_IN_GUESTS.get(variant, "^$"), name)
             marks = [pytest.mark.host] * (not in_guests) + [pytest.mark.arm64] * ("arm64 only" in header)
             marks += [pytest.mark.x86] * ("x86 only" in header or variant == "wide")
-            # See test_hits_that_an_lld_semaphore_may_miss_are_announced.
-            only_launched = "launch only" in header or (name, variant) == ("exec_chain", "lld")
-            for mode in ["launched"] if only_launched else modes:
+            for mode in ["launched"] if "launch only" in header else modes:
                 yield pytest.param(name, variant, mode, marks=marks, id=f"{name}-{variant}-{mode}")
 
 
@@ -58,6 +56,7 @@ def test_case(lab, name, variant, mode):
 
     wanted = [json.loads(line) for line in printed.splitlines()]
     assert wanted and tracer.totals == (len(wanted), 0, 0)
+    assert tracer.gaps == []
     hits = tracer.hits
     for hit, values in zip(hits, wanted):
         for index, (argument, value) in enumerate(hit["args"].items()):
@@ -65,10 +64,3 @@ def test_case(lab, name, variant, mode):
                 values[index] = None
     assert tracer.values == wanted
     assert not [hit["truncated"] for hit in hits if "truncated" in hit]
-
-
-def test_hits_that_an_lld_semaphore_may_miss_are_announced(lab):
-    """After an exec, such a semaphore can be raised only once the program has begun to run."""
-    lab.copy(BUILD / "tests/cases/lld/exec_chain/case")
-    tracer, _ = attached(lab, "demo:hit")
-    assert tracer.numbers == [1, 2, 3] or "may be missed" in tracer.err

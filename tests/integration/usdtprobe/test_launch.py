@@ -1,13 +1,14 @@
 """`-- COMMAND`: the command runs as it would without the tracer."""
 import os
 import pwd
+import re
 import signal
 import subprocess
 
 import pytest
 
-from usdt_lab import (AS_NOBODY, HIT, NOBODY, PROGRAMS, USDTPROBE, is_running, memory_of_files, stat_fields,
-                      wait_until)
+from usdt_lab import (AS_NOBODY, HIT, NOBODY, PROGRAMS, USDTPROBE, assert_untouched, is_running, memory_of_files,
+                      stat_fields, wait_until)
 
 
 def in_shell(lab, script, *options, **settings):
@@ -84,10 +85,41 @@ def test_the_command_can_be_stopped_and_continued(lab):
 
 
 @pytest.mark.parametrize("limit", [["-n", 1], pytest.param(["-d", "500ms"], marks=pytest.mark.host)], ids=["n", "d"])
-def test_a_limit_ends_the_command(lab, limit):
+def test_a_limit_ends_the_command_and_says_so(lab, limit):
     tracer, puppet = lab.launch(*limit, "hit", "--", lab.program, "hit 1")
-    tracer.wait()
+    assert re.search(f"{limit[0]} .*the command gets SIGTERM", tracer.wait().err)
     wait_until(lambda: not is_running(puppet.pid), "the command to end")
+
+
+def test_a_full_disk_lets_the_command_run_on(lab):
+    inside, root = lab.namespace()
+    lab.shell("mkdir small; mount -t tmpfs -o size=16k none $PWD/small", inside)
+    path = root / lab.folder.relative_to("/") / "small/trace"
+    tracer, puppet = lab.launch("-o", path, "tick", "hit", "--", lab.program, form=None, stdout=subprocess.PIPE)
+    puppet.do("ticks", 2000)
+    wait_until(lambda: " hits: " in tracer.err, "the end of tracing")
+    assert "runs on untraced" in tracer.err and tracer.process.poll() is None
+    assert_untouched(puppet)
+    puppet.process.stdin.close()
+    assert "No space left" in tracer.wait(1).err and "SIGTERM" not in tracer.err
+
+
+@pytest.mark.host
+def test_a_mistake_that_shows_in_a_later_library_lets_the_command_run_on(lab):
+    tracer, puppet = lab.launch("--if", "nonsense", "plugin:call", "--", lab.program)
+    assert puppet.do("load", 0, str(lab.plugin))
+    wait_until(lambda: " hits: " in tracer.err, "the end of tracing")
+    assert puppet.do("call", 1) == 0
+    puppet.process.stdin.close()
+    assert "no such name" in tracer.wait(2).err
+
+
+@pytest.mark.host
+def test_a_launch_inside_a_launch(lab):
+    words = "--", USDTPROBE, "-o", "inner", "two-words", "--", lab.program, "hit 1", "words 2"
+    tracer = lab.start("demo:hit", *words)
+    assert tracer.process.wait() == 0 and tracer.numbers == [1]
+    assert "arg0=2" in (lab.folder / "inner").read_text()
 
 
 def test_traces_descendants_and_no_outsider(lab):

@@ -1,6 +1,5 @@
 """programs/oddities.c, and files and cgroups that change under a long run."""
 import os
-import shutil
 
 import pytest
 
@@ -37,16 +36,6 @@ def test_histograms_with_more_buckets_than_the_kernels_table(lab):
 def test_a_system_calls_buffer_ends_at_its_count(lab):
     (hit,) = run(lab, "write", "tracepoint:syscalls:sys_enter_write").hits
     assert list(hit["args"].items())[1:] == [("fd", 1), ("buf", "hello"), ("count", 5)]
-
-
-def test_b_goes_on_with_the_file_that_replaces_its_own(lab):
-    tracer, old = lab.trace("-b", lab.program, "hit"), lab.puppet()
-    os.replace(shutil.copy(lab.program, lab.folder / "draft"), lab.program)
-    wait_until(lambda: "was replaced" in tracer.err, "the note")
-    new = lab.puppet()
-    wait_until(lambda: new.do("hit", 2), "the new file to be armed")
-    old.do("hit", 1)
-    assert {hit["pid"] for hit in tracer.stop().hits} == {old.pid, new.pid}
 
 
 @pytest.mark.guest

@@ -1,5 +1,7 @@
 """The least capabilities that suffice, `doctor`, and hints after a run with no hits."""
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -74,3 +76,19 @@ def test_no_hits_because_the_probe_fires_in_children(lab, child_stays):
 def test_no_hint_where_it_does_not_apply(lab):
     assert "-F" not in lab.play(["hit"]).err
     assert "-F" not in lab.play(["hit"], ("hit",), ("brood", 1)).err
+
+
+def test_a_set_user_id_command_keeps_its_uid_under_a_tracer_that_is_not_root(lab):
+    os.chown(lab.program, 1, 1)
+    lab.program.chmod(0o4755)
+    words = lab.program, "hit 7"
+    tracer, puppet = lab.launch("hit", "--", *words, under=with_only(TO_ATTACH), tool=lab.copy(USDTPROBE),
+                                form=None, stdout=subprocess.PIPE)
+    untraced = lab.puppet(under=AS_NOBODY)
+
+    def ids(pid):
+        return re.search("^Uid:.*", Path(f"/proc/{pid}/status").read_text(), re.M)[0]
+
+    assert ids(puppet.pid) == ids(untraced.pid) and "\t1\t" in ids(puppet.pid)
+    puppet.process.stdin.close()
+    assert tracer.wait().totals == (1, 0, 0)

@@ -16,6 +16,7 @@ USDTPROBE = BUILD / "usdtprobe"
 PROGRAMS = BUILD / "tests/usdtprobe"
 WORKLOADS = ROOT / "tests/workloads"
 IN_GUEST = bool(os.environ.get("USDTPROBE_GUEST"))
+HAS_UPROBE_MULTI = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 10)
 LIMIT_S = 120 if IN_GUEST else 30
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -71,6 +72,10 @@ def patched_files(pid):
             if not code.startswith(os.pread(file.fileno(), len(code), offset)):
                 patched.append(Path(path).name)
     return patched
+
+
+def assert_untouched(puppet):
+    assert puppet.do("semaphore") == 0 and patched_files(puppet.pid) == []
 
 
 def parse_json(line):
@@ -170,6 +175,13 @@ class Tracer:
         return self.records("summary")[-1]
 
     @property
+    def gaps(self):
+        """(file's name, reason) of each gap in the JSON summary. stderr must name the file too."""
+        gaps = self.summary.get("gaps", [])
+        assert all(gap["file"] in self.err and gap["duration_ns"] > 0 for gap in gaps), self.err
+        return sorted((Path(gap["file"]).name, gap["reason"]) for gap in gaps)
+
+    @property
     def totals(self):
         """(delivered, filtered, lost) from the last line of stderr, checked against the hits."""
         found = TOTALS.match(self.err.splitlines()[-1])
@@ -204,6 +216,10 @@ class Tracer:
             summary = parse_json(last[0])
             assert (summary["delivered"], summary["filtered"], summary["lost"]) == totals
             assert summary["hits"] == sum(totals)
+
+    def suspend(self):
+        self.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: stat_fields(self.process.pid)[0] == "T", "the tracer to stop")
 
     def stop(self, how=signal.SIGINT, status=0):
         self.process.send_signal(how)
@@ -244,6 +260,9 @@ class Lab:
 
     def puppet(self, program=None, under=()):
         return Puppet(self.spawn([*under, program or self.program]))
+
+    def puppet_in(self, cgroup, program=None):
+        return self.puppet(program, under=["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$0"'])
 
     def start(self, *words, form="json", under=(), tool=USDTPROBE, **settings):
         """Starts usdtprobe. A launched command shares its stdout, so then the data goes by -o."""

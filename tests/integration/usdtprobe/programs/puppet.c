@@ -2,13 +2,16 @@
 // A command is `VERB [NUMBER [TEXT]]`, with %XX for a byte of TEXT. Each is answered by a number,
 // and a new process or program announces itself with its pid.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +24,9 @@
 	__attribute__((noinline)) static long do_##name(long n __attribute__((unused)), \
 							char *text __attribute__((unused)))
 
-enum { THREADS_MAX = 16 };
+enum { THREADS_MAX = 16, HIT_CODE_SIZE = 64 };
+
+extern char __executable_start[], etext[]; // NOLINT(bugprone-reserved-identifier)
 
 SEMAPHORE(hit);
 SEMAPHORE(two__words);
@@ -213,6 +218,96 @@ COMMAND(call)
 	return call(n);
 }
 
+COMMAND(unload)
+{
+	return dlclose(library);
+}
+
+// n times: loads a new copy of the library TEXT, calls it, unloads and deletes it.
+COMMAND(reload)
+{
+	int original = open(text, O_RDONLY);
+	long enabled = 0;
+
+	for (long i = 0; i < n; i++) {
+		char path[32];
+		int copy;
+
+		snprintf(path, sizeof path, "./copy%ld.so", i);
+		copy = creat(path, 0700);
+		sendfile(copy, original, &(off_t){ 0 }, INT32_MAX);
+		close(copy);
+		enabled += do_load(0, path) ? do_call(i, text) : 0;
+		dlclose(library);
+		unlink(path);
+	}
+	close(original);
+	return enabled;
+}
+
+// The pages of this program from its start to the end of its code.
+static size_t code_size(void)
+{
+	return roundup((size_t)(etext - __executable_start), getpagesize());
+}
+
+static char *copy_of(const char *code, size_t size)
+{
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(copy, code, size);
+	__builtin___clear_cache(copy, copy + size);
+	mprotect(copy, size, PROT_READ | PROT_EXEC);
+	return copy;
+}
+
+// Moves its code to anonymous memory, as programs do for huge pages. Then it fires n hits at once.
+COMMAND(move)
+{
+	mremap(copy_of(__executable_start, code_size()), code_size(), code_size(),
+	       MREMAP_MAYMOVE | MREMAP_FIXED, __executable_start);
+	for (long i = 0; i < n; i++)
+		do_hit(i, text);
+	return demo_hit_semaphore;
+}
+
+// Runs a copy of the code that fires demo:two__words(n), at another address.
+COMMAND(copy)
+{
+	char *copy = copy_of(__executable_start, code_size());
+
+	return ((__typeof__(&do_words))(copy + ((char *)do_words - __executable_start)))(n, text);
+}
+
+static char *page_of_hit(void)
+{
+	return (char *)do_hit - (uintptr_t)do_hit % getpagesize();
+}
+
+// Discards the pages that demo:hit lies in, which come back from the file.
+COMMAND(discard)
+{
+	return madvise(page_of_hit(), (char *)do_hit + HIT_CODE_SIZE - page_of_hit(),
+		       MADV_DONTNEED);
+}
+
+COMMAND(unprotect)
+{
+	return mprotect(page_of_hit(), (char *)do_hit + HIT_CODE_SIZE - page_of_hit(),
+			PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+// A breakpoint of the program's own.
+COMMAND(trap)
+{
+#ifdef __x86_64__
+	__asm__ volatile("int3");
+#else
+	__asm__ volatile("brk #0");
+#endif
+	return 0;
+}
+
 // The child takes the commands until it exits; then the parent answers with its status.
 COMMAND(fork)
 {
@@ -289,7 +384,8 @@ static const struct {
 	ENTRY(record),	 ENTRY(ticks),	   ENTRY(spin),	   ENTRY(descend), ENTRY(sleep),
 	ENTRY(syscalls), ENTRY(comm),	   ENTRY(uid),	   ENTRY(load),	   ENTRY(call),
 	ENTRY(fork),	 ENTRY(daemon),	   ENTRY(brood),   ENTRY(thread),  ENTRY(exec),
-	ENTRY(exit),
+	ENTRY(exit),	 ENTRY(unload),	   ENTRY(reload),  ENTRY(move),	   ENTRY(copy),
+	ENTRY(discard),	 ENTRY(unprotect), ENTRY(trap),
 };
 
 static char *decode(char *text)
