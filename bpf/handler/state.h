@@ -61,11 +61,14 @@ static __always_inline bool work_in(struct work *work, struct slot *slot)
 	if (!slot)
 		return false;
 	work->slot = slot;
-	work->record = array_item(&records, slot->index);
-	return work->record;
+	if (!(work->record = array_item(&records, 0)))
+		return false;
+	work->record += at_most(slot->index, settings.slot_count - 1) * settings.record_room;
+	return true;
 }
 
-// Past any such place there is room for one more text of the greatest length, and a piece.
+// The verifier wants room for the longest text past any such place. The records of all slots share
+// one map value, so that only the last needs that much to spare.
 static __always_inline void *record_at(const struct work *work, __u64 offset)
 {
 	return work->record + at_most(offset, settings.record_room);

@@ -5,18 +5,18 @@
 
 enum {
 	MIB = 1 << 20,
+	CACHE_LINE = 64,
 	// For handlers that are preempted or wait for a page while they hold a slot. Under
 	// thousands of busy threads a summary must stay exact, while a stream overruns its output
 	// anyway.
 	SPARE_SLOTS_MIN = 8,
-	SPARE_SLOTS_MAX = 2048,
 	STREAM_SLOTS_BYTES = 7 * MIB / 2,
-	SUMMARY_SLOTS = 1024, // with --stack, more of a hit's time is spent in the handler
+	SPARE_SLOTS = 1024,
+	STACK_SPARE_SLOTS = 2048, // as more of a hit's time is spent in the handler
 	SLOTS_BYTES_MAX = 96 * MIB,
 
 	BUCKETS_FOR_EACH_KEY = 4,
 	BUCKETS_MAX = 4096,
-	TEXTS_COMPARED_AT_ONCE = 2,
 };
 
 static size_t most_fields(const struct query *query)
@@ -26,23 +26,25 @@ static size_t most_fields(const struct query *query)
 	return query_has_source(query, true) ? FIELDS_MAX : USDT_OPERANDS_MAX;
 }
 
-static bool compares_texts(const struct query *query)
+static size_t compared_texts(const struct query *query)
 {
+	const struct node *others[] = { query->filter.root, query->value.root,
+					query->pair_key.root };
+	size_t most = 0;
+
 	vec_each(field, &query->fields)
-		if (expression_may_compare_texts(field->root))
-			return true;
-	return expression_may_compare_texts(query->filter.root) ||
-	       expression_may_compare_texts(query->value.root) ||
-	       expression_may_compare_texts(query->pair_key.root);
+		most = MAX(most, expression_compared_texts(field->root));
+	for (size_t i = 0; i < LENGTH(others); i++)
+		most = MAX(most, expression_compared_texts(others[i]));
+	return most;
 }
 
-static size_t spare_slots_bytes(const struct query *query, size_t record_size)
+static size_t spare_slots(const struct query *query, size_t record_room)
 {
-	if (query_streams(query))
-		return STREAM_SLOTS_BYTES;
-	if (query->has_stack)
-		return SLOTS_BYTES_MAX;
-	return MIN(SUMMARY_SLOTS * record_size, SLOTS_BYTES_MAX);
+	size_t wanted = query->has_stack ? STACK_SPARE_SLOTS : SPARE_SLOTS;
+	size_t bytes = query_streams(query) ? STREAM_SLOTS_BYTES : SLOTS_BYTES_MAX;
+
+	return MAX(SPARE_SLOTS_MIN, MIN(wanted, bytes / record_room));
 }
 
 static void size_records(struct sizing *sizing, const struct query *query)
@@ -50,21 +52,15 @@ static void size_records(struct sizing *sizing, const struct query *query)
 	struct settings *settings = &sizing->settings;
 	size_t field_size =
 		sizeof(__u64) + sizeof(struct record_text) + RECORD_ALIGN(query->string_max);
-	size_t texts = MAX(most_fields(query), settings->pairs_by_key) +
-		       (compares_texts(query) ? TEXTS_COMPARED_AT_ONCE : 0);
-	// Past the fields, a number is loaded or a piece of a long key is hashed.
-	size_t scratch = sizeof(struct record_text) + TEXT_PIECE;
+	size_t texts = MAX(most_fields(query), settings->pairs_by_key) + compared_texts(query);
+	// Past the fields go a record's value and key, a piece of a long key while that is hashed,
+	// or the rest of a span's last piece.
+	size_t room = sizeof(struct record) + texts * field_size + TEXT_PIECE + CACHE_LINE +
+		      (query->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
 
-	settings->record_room =
-		sizeof(struct record) + texts * field_size + scratch + sizeof(__u64) +
-		sizeof(struct row_key) +
-		(query->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
-	sizing->record_size = RECORD_ALIGN(settings->record_room + MAX(field_size, TEXT_PAGE) + 64);
-	settings->slot_count =
-		libbpf_num_possible_cpus() +
-		MAX(SPARE_SLOTS_MIN,
-		    MIN(SPARE_SLOTS_MAX,
-			spare_slots_bytes(query, sizing->record_size) / sizing->record_size));
+	room = settings->record_room = roundup(room, CACHE_LINE);
+	settings->slot_count = libbpf_num_possible_cpus() + spare_slots(query, room);
+	sizing->records_size = settings->slot_count * room + field_size + TEXT_PAGE;
 	// Stacks are large and come in bursts; a summary sends only its new keys.
 	sizing->ring_size = query->has_stack				 ? 64 * MIB
 			    : most_fields(query) || query_streams(query) ? 16 * MIB
@@ -132,8 +128,7 @@ void sizing_apply(const struct sizing *sizing, struct bpf_object *object)
 
 	bpf_map__set_max_entries(map_in(object, "steps"), STEPS_MAX);
 	bpf_map__set_max_entries(map_in(object, "slots"), settings->slot_count);
-	bpf_map__set_max_entries(map_in(object, "records"), settings->slot_count);
-	bpf_map__set_value_size(map_in(object, "records"), sizing->record_size);
+	bpf_map__set_value_size(map_in(object, "records"), sizing->records_size);
 	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
 	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
 	bpf_map__set_max_entries(map_in(object, "table_1"),

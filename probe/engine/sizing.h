@@ -8,7 +8,7 @@ struct bpf_object;
 
 struct sizing {
 	struct settings settings;
-	uint32_t record_size; // of a slot's buffer
+	uint32_t records_size; // for all slots
 	uint32_t ring_size, table_rows, span_pieces;
 	bool swaps_tables;
 };

@@ -359,9 +359,16 @@ const struct node *expression_missing_name(const struct node *node)
 	return expression_missing_name(node->left) ?: expression_missing_name(node->right);
 }
 
-bool expression_may_compare_texts(const struct node *node)
+size_t expression_compared_texts(const struct node *node)
 {
-	return node && (node->kind == NODE_GLOB || node->op == OP_EQUAL || node->op == OP_UNEQUAL ||
-			expression_may_compare_texts(node->left) ||
-			expression_may_compare_texts(node->right));
+	size_t left, right;
+
+	if (!node)
+		return 0;
+	left = expression_compared_texts(node->left);
+	right = expression_compared_texts(node->right);
+	// The left text waits while the right one is computed.
+	if (node->kind == NODE_GLOB || node->op == OP_EQUAL || node->op == OP_UNEQUAL)
+		right = 1 + (right ?: 1);
+	return MAX(left, right);
 }

@@ -65,4 +65,5 @@ void expression_describe(struct problem *problem, const struct node *node, const
 #define expression_blame(...) (expression_describe(__VA_ARGS__), -1)
 // The first name below the node that no site has had, or NULL.
 const struct node *expression_missing_name(const struct node *node);
-bool expression_may_compare_texts(const struct node *node);
+// The most texts that its comparisons can hold at one time.
+size_t expression_compared_texts(const struct node *node);
