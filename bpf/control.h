@@ -23,7 +23,7 @@ struct settings {
 	__u32 pid_namespace; // our own one's inode; 0 for the initial one
 	__u32 own_pid;
 	__u32 string_max;
-	__u32 record_room; // no field starts past it
+	__u32 record_room; // for each slot
 	__u32 slot_count;
 	__u32 span_piece_size, span_depth_max;
 	struct kernel_offsets offsets;
@@ -143,7 +143,8 @@ struct slot {
 	struct text_source source;
 	__u64 taken, loaded; // how many of the source's bytes are read; a number read from it
 	__u32 enough, reading, last_unit;
-	__u32 spare;			// in a CPU's slot, the spare one that was free last
+	__u32 spare; // in a CPU's slot, the spare one that was free last
+	__u64 tree_node[32];
 	struct mapped_range code, data; // the mappings of each kind that a stack pointed to last
 
 	__u64 starts, pairs, unmatched_ends;

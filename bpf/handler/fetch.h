@@ -3,7 +3,7 @@
 
 #include "bpf/handler/mapping.h"
 
-enum { ELF_MAGIC = 0x464c457f, SEGMENT_GAP_PAGES_MAX = 4 };
+enum { FUSE_SUPER_MAGIC = 0x65735546, ELF_MAGIC = 0x464c457f, SEGMENT_GAP_PAGES_MAX = 4 };
 
 enum fetch_result { FETCH_DONE, FETCH_FAILED, FETCH_AGAIN };
 
@@ -24,6 +24,18 @@ static __always_inline bool copy_if_present(void *to, __u64 size, __u64 from)
 	return could_be_readable(from) && !bpf_probe_read_user(to, size, (void *)from);
 }
 
+static __always_inline __u64 file_system_of(__u64 file)
+{
+	return kernel_word(kernel_word(file + settings.offsets.file_inode) +
+			   settings.offsets.inode_super_block);
+}
+
+static __always_inline bool is_on_fuse(__u64 file)
+{
+	return file && kernel_word(file_system_of(file) + settings.offsets.super_block_magic) ==
+			       FUSE_SUPER_MAGIC;
+}
+
 static __always_inline bool starts_as_elf(const struct mapping *mapping)
 {
 	__u64 file_start = mapping->start - mapping->page_offset * TEXT_PAGE;
@@ -38,30 +50,36 @@ static __always_inline bool starts_as_elf(const struct mapping *mapping)
 //
 // A guess may be no pointer at all, so it leaves devices alone, and brings in only pages of
 // programs and libraries: literals live there, often untouched.
+//
+// The server of a FUSE file may be this very thread, or be waiting for it. Only the file system
+// that holds the probe's own code is sure to answer.
 __noinline int fetch_with_care(struct slot *slot, __u32 offset, __u32 size, __u64 from)
 {
 	struct mapping mapping;
+	bool is_guess, is_program;
 	struct work work;
 	__u64 file;
 
 	if (IS_TRACEPOINT || !could_be_readable(from) || from % TEXT_PAGE + size > TEXT_PAGE ||
 	    !work_in(&work, slot))
 		return FETCH_FAILED;
-	if (settings.guesses && slot->source.is_guess) {
-		if (!find_mapping(slot, from, &mapping))
+	if (!find_mapping(slot, from, &mapping))
+		return FETCH_AGAIN;
+	if ((mapping.flags & (VM_READ | VM_PFNMAP | VM_IO)) != VM_READ)
+		return FETCH_FAILED;
+	file = mapping.file;
+	is_guess = settings.guesses && slot->source.is_guess;
+	if (is_guess && copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), from))
+		return FETCH_DONE;
+	if (is_guess && (!file || (mapping.flags & VM_MAYSHARE)))
+		return FETCH_FAILED;
+	is_program = !is_guess || starts_as_elf(&mapping);
+	if (!is_program || is_on_fuse(file)) {
+		if (!find_mapping(slot, slot->registers[MACHINE_IP], &mapping))
 			return FETCH_AGAIN;
-		if ((mapping.flags & (VM_READ | VM_PFNMAP | VM_IO)) != VM_READ)
+		if (is_program ? file_system_of(mapping.file) != file_system_of(file)
+			       : mapping.file != file)
 			return FETCH_FAILED;
-		if (copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), from))
-			return FETCH_DONE;
-		if (!(file = mapping.file) || (mapping.flags & VM_MAYSHARE))
-			return FETCH_FAILED;
-		if (!starts_as_elf(&mapping)) {
-			if (!find_mapping(slot, slot->registers[MACHINE_IP], &mapping))
-				return FETCH_AGAIN;
-			if (mapping.file != file)
-				return FETCH_FAILED;
-		}
 	}
 	return copy_from_process(record_at(&work, offset), at_most(size, TEXT_PIECE), from)
 		       ? FETCH_DONE

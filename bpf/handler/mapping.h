@@ -4,16 +4,17 @@
 #include "bpf/handler/state.h"
 
 enum { VM_READ = 0x1, VM_EXEC = 0x4, VM_MAYSHARE = 0x80, VM_PFNMAP = 0x400, VM_IO = 0x4000 };
-enum { MAPPINGS_BUSY = -16, MAPPING_TRIES = 4096 };
+enum { MAPPINGS_BUSY = -16, MAPPING_TRIES = 64 };
 
 struct mapping {
-	__u64 start, flags, file, page_offset;
+	__u64 start, end, flags, file, page_offset;
 };
 
 static long copy_mapping(void *task, void *vma, struct mapping *mapping)
 {
 	(void)task;
 	mapping->start = kernel_word((__u64)vma + settings.offsets.vma_start);
+	mapping->end = kernel_word((__u64)vma + settings.offsets.vma_end);
 	mapping->flags = kernel_word((__u64)vma + settings.offsets.vma_flags);
 	mapping->file = kernel_word((__u64)vma + settings.offsets.vma_file);
 	mapping->page_offset = kernel_word((__u64)vma + settings.offsets.vma_page_offset);
@@ -28,15 +29,46 @@ static __always_inline bool copy_from_process(void *to, __u64 size, __u64 from)
 	       !bpf_copy_from_user_task(to, size, (void *)from, bpf_get_current_task_btf(), 0);
 }
 
-// Leaves the mapping zeroed if there is none. The kernel does not answer while another thread is
-// changing the address space; then this waits its turn and returns false, to be called again.
-static __always_inline bool find_mapping(const struct slot *slot, __u64 address,
-					 struct mapping *mapping)
+// The VMA at the address, read from the process's maple tree without its lock; or 0. A node holds
+// its parent, the last address of each child but the last, and its children. A pointer to a node
+// has the node's type in its low byte.
+__noinline __u64 vma_without_lock(struct slot *slot, __u64 address)
 {
+	enum { LEVELS_MAX = 8, LEAF = 1, BRANCH_WITH_GAPS = 3, PIVOTS = 15, PIVOTS_WITH_GAPS = 9 };
+	__u64 node = kernel_word(kernel_word(bpf_get_current_task() + settings.offsets.task_mm) +
+				 settings.offsets.mm_tree_root);
+
+	for (int level = 0; slot && level < LEVELS_MAX; level++) {
+		__u64 type = node >> 3 & 15, child = 0, is_past = true;
+		__u64 pivots = type == BRANCH_WITH_GAPS ? PIVOTS_WITH_GAPS : PIVOTS;
+
+		bpf_probe_read_kernel(slot->tree_node, sizeof slot->tree_node,
+				      (void *)(node & ~0xffULL));
+		// Without branches, which would multiply the verifier's work.
+		for (int i = 1; i <= PIVOTS; i++) {
+			is_past &= (slot->tree_node[i] - address) >> 63 & ~slot->tree_node[i] >> 63;
+			barrier_var(is_past);
+			child += is_past;
+		}
+		node = slot->tree_node[(1 + pivots + at_most(child, pivots)) % 32];
+		if (type == LEAF)
+			return node;
+	}
+	return 0;
+}
+
+// Leaves the mapping zeroed if there is none. The kernel does not answer while any thread wants to
+// change the address space, which in a busy process can be always. What is read without the lock
+// may be stale; then this returns false, to be called again.
+static __always_inline bool find_mapping(struct slot *slot, __u64 address, struct mapping *mapping)
+{
+	__u64 vma;
+
 	*mapping = (struct mapping){};
 	if (bpf_find_vma(bpf_get_current_task_btf(), address, copy_mapping, mapping, 0) !=
-	    MAPPINGS_BUSY)
+		    MAPPINGS_BUSY ||
+	    !(vma = vma_without_lock(slot, address)))
 		return true;
-	copy_from_process(&mapping->page_offset, 1, slot->registers[MACHINE_IP]);
-	return false;
+	copy_mapping(NULL, (void *)vma, mapping);
+	return address >= mapping->start && address < mapping->end;
 }

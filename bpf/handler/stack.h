@@ -42,6 +42,11 @@ static __always_inline bool is_in(const struct mapped_range *range, __u64 addres
 	return address - range->start < range->size;
 }
 
+static __always_inline struct mapped_range range_of(const struct mapping *mapping)
+{
+	return (struct mapped_range){ mapping->start, mapping->end - mapping->start };
+}
+
 // Mixes in the word at slot->at if it points to code or into the copied stack. A pointer's upper
 // bits may hold a signature.
 static long mix_stack_word(__u32 round, struct work *work)
@@ -66,19 +71,14 @@ static long mix_stack_word(__u32 round, struct work *work)
 	} else if (is_in(&slot->code, word)) {
 		mix_word(slot->hash, position | word);
 	} else if (could_be_readable(word) && !is_in(&slot->data, word)) {
-		// A tracepoint cannot wait for an answer, and takes the word for code.
-		bool is_answered = find_mapping(slot, word, &mapping);
-		struct mapped_range range = { mapping.start,
-					      (word | (TEXT_PAGE - 1)) + 1 - mapping.start };
-
-		if (!is_answered && !IS_TRACEPOINT)
+		if (!find_mapping(slot, word, &mapping))
 			return LOOP_ON;
-		if (!is_answered || (mapping.flags & VM_EXEC))
+		if (mapping.flags & VM_EXEC) {
 			mix_word(slot->hash, position | word);
-		if (mapping.flags & VM_EXEC)
-			slot->code = range;
-		else if (mapping.start)
-			slot->data = range;
+			slot->code = range_of(&mapping);
+		} else if (mapping.end) {
+			slot->data = range_of(&mapping);
+		}
 	}
 	slot->at += 4 << is_wide;
 	return slot->at < slot->cursor ? LOOP_ON : LOOP_DONE;

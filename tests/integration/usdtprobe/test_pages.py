@@ -1,7 +1,9 @@
 """Reading a page that is not in memory: it is brought in, unless that would wait for the target itself."""
+import subprocess
+
 import pytest
 
-from usdt_lab import PROGRAMS
+from usdt_lab import IN_GUEST, PROGRAMS
 
 ROUNDS = 50
 READS = {
@@ -22,8 +24,10 @@ def run_pager(lab, words, *arguments):
 
 
 @pytest.mark.parametrize("lock", [[], ["busy"]], ids=["idle", "busy"])
-@pytest.mark.parametrize("kind", ["missing", "minor"])
+@pytest.mark.parametrize("kind", ["missing", "minor", "fuse"])
 def test_a_page_that_the_target_serves_is_unknown_and_hangs_nothing(lab, kind, lock):
+    if IN_GUEST and kind == "fuse":
+        subprocess.run(["modprobe", "fuse"], check=True)
     for guessed, *declared in run_pager(lab, EVERY_READ, kind, *lock).values:
         assert isinstance(guessed, int) and declared == [None] * 5
 
@@ -37,3 +41,9 @@ def test_such_a_page_as_a_key(lab):
 def test_an_ordinary_untouched_page_is_read(lab, read, lock):
     words, values = READS[read]
     assert run_pager(lab, words, "plain", *lock).values == [values] * ROUNDS
+
+
+@pytest.mark.parametrize("kind, shown", [("literal", "hello"), ("plain", int)])
+def test_a_guess_does_not_depend_on_the_mmap_lock(lab, kind, shown):
+    values = run_pager(lab, ["page"], kind, "busy").numbers
+    assert [value if kind == "literal" else type(value) for value in values] == [shown] * ROUNDS

@@ -1,7 +1,8 @@
-// usage: pager missing|minor|fuse|plain [busy]
+// usage: pager missing|minor|fuse|plain|literal [busy]
 // A thread that serves a page of this process fires pager:page(its address, 5) before it answers,
 // so whoever waits there for the page waits for ever. The page reads "hello". With `plain` it is an
-// ordinary untouched page. With `busy`, other threads keep the mmap lock contended.
+// ordinary untouched page, and with `literal` one of this program.
+// With `busy`, other threads keep the mmap lock contended.
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,7 @@
 enum { ROUNDS = 50, BUSY_THREADS = 3, PAGE_MAX = 65536 };
 
 static _Alignas(PAGE_MAX) char content[PAGE_MAX] = "hello";
+static const _Alignas(PAGE_MAX) char literal[PAGE_MAX] = "hello";
 static char *volatile page;
 static size_t page_size;
 static int server_fd;
@@ -167,22 +169,30 @@ static int map_fuse_page(void)
 int main(int argc, char **argv)
 {
 	const char *kind = argc > 1 ? argv[1] : "";
+	bool is_ordinary = strcmp(kind, "plain") == 0 || strcmp(kind, "literal") == 0;
 	int fuse_file = -1;
 
 	page_size = sysconf(_SC_PAGESIZE);
 	if (strcmp(kind, "fuse") == 0)
 		fuse_file = map_fuse_page();
-	else if (strcmp(kind, "plain") == 0)
+	else if (strcmp(kind, "literal") == 0)
+		page = (char *)literal;
+	else if (is_ordinary)
 		map_memory_file();
 	else
 		map_userfaultfd_page(strcmp(kind, "minor") == 0);
+	// Neighbours that differ stay apart, so the kernel's tree of mappings gets several levels.
+	for (int i = 0; i < 2000; i++)
+		must(-(mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			    0) == MAP_FAILED),
+		     "mmap");
 	for (int i = 0; argc > 2 && i < BUSY_THREADS; i++)
 		start_thread(churn_mappings, NULL);
 	for (int round = 0; round < ROUNDS; round++) {
 		must(madvise(page, page_size, MADV_DONTNEED), "madvise");
 		if (fuse_file >= 0)
 			posix_fadvise(fuse_file, 0, 0, POSIX_FADV_DONTNEED);
-		if (strcmp(kind, "plain") == 0)
+		if (is_ordinary)
 			fire();
 		if (strcmp(page, "hello") != 0)
 			errx(1, "the page is wrong");
