@@ -30,8 +30,8 @@ static const void *value_named(const char *name)
 {
 	static const int counts[] = { 'A', 0 };
 
-	if (strncmp(name, "copy:", 5) == 0)
-		return strdup(name + 5);
+	if (strncmp(name, "copy:", 5) == 0) // each argument has an address of its own
+		return name + 5;
 	if (strncmp(name, "buffer:", 7) == 0)
 		return strncpy(buffer, name + 7, sizeof buffer - 1);
 	if (strcmp(name, "hello") == 0)
