@@ -19,7 +19,8 @@ struct task_event {
 	__u64 address;
 	__u32 pid, tid, other;
 	__u32 fingerprint; // of a breakpoint
-	__u8 kind, wants_hold;
+	__u32 kernel_tid;  // its key among the pending holds, if it is there; else 0
+	__u8 kind, wants_hold, reminders;
 	__u8 maps_code; // the mapping is executable, or the first of a library that ld.so loads
 	char comm[16];
 };

@@ -7,8 +7,6 @@
 
 // The flags of each armed file, by the low half of its inode number.
 MAP(armed_files, BPF_MAP_TYPE_HASH, 4, 4, BPF_F_NO_PREALLOC);
-// The event for each child that is to be held before its first instruction, by its task_struct.
-MAP(newborn, BPF_MAP_TYPE_HASH, 8, sizeof(struct task_event), 0);
 MAP(code_samples, BPF_MAP_TYPE_HASH, 4, sizeof(struct code_samples), BPF_F_NO_PREALLOC);
 // A bit for each armed marker's fingerprint.
 MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
@@ -47,7 +45,6 @@ SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
 	__u32 parent = visible_pid(context->args[0]), child = visible_pid(context->args[1]);
-	__u64 task = context->args[1];
 	struct task_event event;
 	bool is_member;
 
@@ -55,31 +52,13 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	is_member = is_in_set(PID_SET_MEMBERS, parent);
 	event = own_event(TASK_FORKED, (__u64)child << 32 | child);
+	event.kernel_tid = kernel_word(context->args[1] + settings.offsets.task_tid);
 	event.other = parent;
 	event.wants_hold = follows_forks() && is_in_set(PID_SET_LINKED, parent);
 	put_in_set(PID_SET_MEMBERS, child, follows_forks() && is_member);
 	put_in_set(PID_SET_LINKED, child, event.wants_hold);
-	if (!is_member)
-		return 0;
-	if (event.wants_hold && !bpf_map_update_elem(&newborn, &task, &event, BPF_NOEXIST))
-		__sync_fetch_and_add(&control.scope.newborn_count, 1);
-	send_event_and_wait(context, &event);
-	return 0;
-}
-
-// A child may start on another CPU before the thread that its parent has woken can hold it.
-SEC("raw_tp/sched_switch")
-int on_switch(struct bpf_raw_tracepoint_args *context)
-{
-	__u64 task = context->args[2];
-	struct task_event *event;
-
-	if (!control.scope.newborn_count || !(event = bpf_map_lookup_elem(&newborn, &task)))
-		return 0;
-	if (!(__u32)kernel_word(task + settings.offsets.task_ptrace))
-		send_event(context, event);
-	if (!bpf_map_delete_elem(&newborn, &task))
-		__sync_fetch_and_add(&control.scope.newborn_count, -1);
+	if (is_member)
+		send_event_and_wait(context, &event);
 	return 0;
 }
 

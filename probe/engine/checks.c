@@ -37,16 +37,49 @@ static enum gap_reason raise_semaphores(const struct space *space, struct binary
 	return semaphores_raise(space, &binary->numbers, &binary->markers, bias, was_low);
 }
 
-// Discarded pages come back from the file without their breakpoints. Returns what is left.
+// A look takes a while, and another library may have taken the addresses meanwhile.
+static bool is_still_loaded(pid_t pid, const struct binary *binary, uint64_t bias)
+{
+	bias_list biases = { 0 };
+	bool is_loaded = false;
+	struct space space;
+
+	if (!space_open(&space, pid))
+		space_find_loads(&space, &binary->numbers, &binary->markers, &biases);
+	vec_each(found, &biases)
+		is_loaded |= *found == bias;
+	vec_free(&biases);
+	space_close(&space);
+	return is_loaded;
+}
+
+static enum gap_reason find_obstacle(const struct space *space, const struct process *process,
+				     const struct use *use, uint64_t bias)
+{
+	const struct binary *binary = binary_of(use->file);
+	enum gap_reason found =
+		liveness_check(space, &binary->numbers, &binary->markers, bias, use_is_armed(use));
+
+	return found && is_still_loaded(process->pid, binary, bias) ? found : GAP_NONE;
+}
+
+// Discarded pages come back from the file without their breakpoints. Returns what is still wrong.
 static enum gap_reason arm_again(struct watch *watch, const struct space *space,
-				 const struct process *process, const struct use *use,
-				 uint64_t bias)
+				 struct process *process, struct use *use, uint64_t bias)
 {
 	struct binary *binary = binary_of(use->file);
+	enum gap_reason found;
 
+	if (use->obstacle >= GAP_COPIED_UP)
+		return use->obstacle;
 	liveness_forget_dropped(space, &binary->markers, bias);
 	links_refresh(&watch->links, binary, use->state == USE_WIDE_LINK ? 0 : process->pid);
-	return liveness_check(space, &binary->numbers, &binary->markers, bias, true);
+	if ((found = find_obstacle(space, process, use, bias)) == GAP_DROPPED)
+		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
+	// Code that has never been live may be that of an exec which we have yet to hear of.
+	arming_observe(&watch->arming, process, use,
+		       use->is_seen_live || !use->checked_ns ? GAP_DROPPED : GAP_LOADED);
+	return found;
 }
 
 // The path of a file that was copied up leads to the upper one, while the process runs the lower.
@@ -82,30 +115,22 @@ static enum gap_reason check_load(struct watch *watch, const struct space *space
 				  struct process *process, struct use *use, uint64_t bias)
 {
 	struct binary *binary = binary_of(use->file);
-	enum gap_reason found =
-		liveness_check(space, &binary->numbers, &binary->markers, bias, use_is_armed(use));
-	enum gap_reason unraised;
+	enum gap_reason found, unraised = GAP_NONE;
 	bool was_low = false;
 
-	if (found == GAP_DROPPED && use->obstacle >= GAP_COPIED_UP)
-		return use->obstacle;
-	if (found == GAP_DROPPED &&
-	    (found = arm_again(watch, space, process, use, bias)) != GAP_DROPPED)
-		arming_observe(&watch->arming, process, use,
-			       use->is_seen_live || !use->checked_ns ? GAP_DROPPED : GAP_LOADED);
-	if (found == GAP_DROPPED)
-		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
-	if (found == GAP_MOVED)
-		liveness_repair_moved(space, &binary->numbers, &binary->markers, bias);
-	if (!use_is_armed(use))
-		return found;
-	unraised = raise_semaphores(space, binary, bias, &was_low);
-	// Without a notice of a new load, a library that is not whole is being unloaded.
-	if (unraised != GAP_LOADED || use->obstacle == GAP_LOADED)
-		found = unraised ?: found;
+	if (use_is_armed(use))
+		unraised = raise_semaphores(space, binary, bias, &was_low);
 	if (was_low && !use->obstacle)
 		arming_observe(&watch->arming, process, use, GAP_LOADED);
-	return found;
+	// Without a notice of a new load, a library that is not whole is being unloaded.
+	else if (unraised == GAP_LOADED && use->obstacle != GAP_LOADED)
+		unraised = GAP_NONE;
+	found = find_obstacle(space, process, use, bias);
+	if (found == GAP_DROPPED)
+		found = arm_again(watch, space, process, use, bias);
+	if (found == GAP_MOVED)
+		liveness_repair_moved(space, &binary->numbers, &binary->markers, bias);
+	return found ?: unraised;
 }
 
 static void check_use(struct watch *watch, const struct space *space, struct process *process,

@@ -20,7 +20,7 @@ EMBED_BPF(tracepoint);
 enum {
 	ARMED_FILES_MAX = 8192,
 	SAMPLED_PROCESSES_MAX = 4096,
-	NEWBORN_MAX = 512,
+	PENDING_HOLDS_MAX = 512,
 	REPORTS_AT_ONCE_MAX = 1024
 };
 
@@ -69,7 +69,7 @@ static void size_hook_maps(struct bpf_object *object, enum scope scope)
 	bpf_map__set_max_entries(map_in(object, "doorbells"), libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(map_in(object, "armed_files"), ARMED_FILES_MAX);
 	bpf_map__set_max_entries(map_in(object, "code_samples"), SAMPLED_PROCESSES_MAX);
-	bpf_map__set_max_entries(map_in(object, "newborn"), NEWBORN_MAX);
+	bpf_map__set_max_entries(map_in(object, "pending_holds"), PENDING_HOLDS_MAX);
 	bpf_map__set_max_entries(map_in(object, "fingerprints"), FINGERPRINT_FILTER_BITS / 64);
 }
 
@@ -99,7 +99,7 @@ static void choose_hooks(struct bpf_object *object, const struct query *query, e
 		{ "on_fork", has_members },
 		{ "on_thread_exit", has_members || has_files },
 		{ "on_exec", has_members || has_files },
-		{ "on_switch", has_files && (scope == SCOPE_TREE || scope == SCOPE_CGROUP) },
+		{ "on_switch", has_members || has_files },
 		{ "on_cgroup_move", scope == SCOPE_CGROUP },
 		{ "on_mapping", has_files },
 		{ "on_signal", has_files },

@@ -215,7 +215,7 @@ void events_recover(struct watch *watch, uint64_t since_ns)
 	HASH_ITER(hh, watch->arming.processes, process, next) {
 		if (process_live_thread(process->pid))
 			members_scan(watch, process->pid, since_ns, GAP_LOADED);
-		else if (watch_is_for_everyone(watch))
+		else
 			members_drop(watch, process);
 	}
 	if (watch_is_for_everyone(watch))

@@ -6,6 +6,7 @@
 #include "target/tracepoint.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -91,12 +92,14 @@ static int require_matches(struct tracer *tracer)
 // A link for each site on older kernels.
 static int raise_file_limit(void)
 {
-	enum { FILES_NEEDED = 64 };
+	enum { FILES_NEEDED = 64, FILES_READY = 4096 };
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+	// Once there are threads, each doubling of the table waits for a grace period.
+	close(fcntl(STDERR_FILENO, F_DUPFD, MIN(limit.rlim_max, FILES_READY) - 1));
 	return limit.rlim_max < FILES_NEEDED
 		       ? diag_fail(
 				 "too few open files are allowed; raise 'ulimit -n' to %d or more",

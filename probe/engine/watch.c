@@ -70,9 +70,10 @@ int watch_open(struct watch *watch)
 	    !watch->unwinder)
 		return 0;
 	if (!(watch->sideband = sideband_open(watch->unwinder)) ||
-	    !(watch->holds = holds_open(engine_map_fd(watch->engine, "task_events"),
-					watch->engine->doorbells,
-					&watch->engine->control->scope.lost_events)))
+	    !(watch->holds = holds_open((struct hook_maps){
+		      engine_map_fd(watch->engine, "task_events"),
+		      engine_map_fd(watch->engine, "pending_holds"), watch->engine->doorbells,
+		      &watch->engine->control->scope })))
 		return -1;
 	return members_start(watch);
 }

@@ -1,17 +1,16 @@
 #include "target/catcher.h"
 
 #include "common/clock.h"
-#include "target/maps.h"
 
+#include <bpf/bpf.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 // A supervisor that is stuck, as on a full stderr, must not keep a process waiting.
 #define HOLD_PATIENCE_NS (5 * NS_PER_S)
-// After so long the thread may be asleep in a call that ptrace would interrupt.
-#define FRESH_NS (200 * 1000ULL)
-#define STALE_NS NS_PER_S
+#define CLAIM_PATIENCE_NS (200 * NS_PER_MS)
 // A stop's SIGCHLD goes to the whole process, so stops are looked for by the clock.
 #define FIRST_NAP_NS (15 * 1000ULL)
 #define LONGEST_NAP_NS (100 * NS_PER_MS)
@@ -19,12 +18,13 @@
 // libbpf has one context for all buffers.
 static _Thread_local struct catcher *own;
 
-static bool pass_on(const struct catcher *catcher, const struct hold *hold)
+static bool pass_on(struct catcher *catcher, const struct hold *hold)
 {
-	if (write(catcher->events_fd, hold, sizeof *hold) == sizeof *hold)
-		return true;
-	__atomic_fetch_add(catcher->lost_events, 1, __ATOMIC_RELAXED);
-	return false;
+	if (!queue_has_room(&catcher->events))
+		return false;
+	queue_put(&catcher->events, *hold);
+	eventfd_write(catcher->post.events_fd, 1);
+	return true;
 }
 
 // Should we be stopped during a hold, the timer's SIGCONT makes us finish it.
@@ -38,18 +38,42 @@ static void set_count(struct catcher *catcher, size_t count)
 	catcher->count = count;
 }
 
-static bool seize(const struct task_event *event)
+// Waits without sleeping, as the thread must not run here either. The bound is for a catcher that
+// has no CPU to go on with.
+static void take_claim(atomic_bool *claim)
 {
-	uint64_t age = clock_now_ns() - event->time_ns;
+	uint64_t deadline = clock_now_ns() + CLAIM_PATIENCE_NS;
 
-	return age < STALE_NS && (age < FRESH_NS || thread_state((pid_t)event->tid) != 'S') &&
-	       tracee_seize((pid_t)event->tid);
+	while (atomic_exchange(claim, true) && clock_now_ns() < deadline)
+		;
+}
+
+// The event may come to several catchers. Returns false if another has dealt with it.
+static bool seize_once(const struct post *post, const struct task_event *event, bool *is_seized)
+{
+	atomic_bool *claim = &post->claims[event->tid % CLAIMS];
+	struct task_event pending = *event;
+	bool is_first;
+
+	take_claim(claim);
+	is_first = !event->kernel_tid || (!bpf_map_lookup_elem(post->maps.pending_holds_fd,
+							       &event->kernel_tid, &pending) &&
+					  pending.time_ns == event->time_ns);
+	*is_seized = is_first && pending.kernel_tid && pending.wants_hold &&
+		     own->count < CAUGHT_MAX &&
+		     clock_now_ns() < event->time_ns + HOLD_PATIENCE_NS &&
+		     tracee_seize((pid_t)event->tid);
+	if (is_first && !bpf_map_delete_elem(post->maps.pending_holds_fd, &event->kernel_tid))
+		__atomic_fetch_sub(&post->maps.control->pending_count, 1, __ATOMIC_RELAXED);
+	*claim = false;
+	return is_first;
 }
 
 enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
 					    struct perf_event_header *header)
 {
-	struct hold hold = { .release_fd = -1 };
+	struct hold hold = { 0 };
+	bool is_seized = false, is_first;
 
 	(void)context;
 	(void)cpu;
@@ -57,16 +81,17 @@ enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
 		return LIBBPF_PERF_EVENT_CONT;
 	// The sample's size comes first.
 	memcpy(&hold.event, (char *)(header + 1) + sizeof(uint32_t), sizeof hold.event);
-	if (hold.event.wants_hold && own->count < CAUGHT_MAX && seize(&hold.event)) {
-		hold.release_fd = own->orders[1];
+	is_first = !hold.event.wants_hold || seize_once(&own->post, &hold.event, &is_seized);
+	if (is_seized) {
+		hold.catcher = own;
 		own->caught[own->count] =
 			(struct caught){ .hold = hold, .tracee.tid = (pid_t)hold.event.tid };
 		set_count(own, own->count + 1);
 		own->nap_ns = FIRST_NAP_NS;
-	} else {
-		pass_on(own, &hold);
+	} else if (is_first && !pass_on(own, &hold)) {
+		__atomic_fetch_add(&own->post.maps.control->lost_events, 1, __ATOMIC_RELAXED);
 	}
-	own->doorbell->answered_tid = hold.event.tid;
+	own->post.doorbell->answered_tid = hold.event.tid;
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
@@ -86,14 +111,19 @@ static void let_go(struct catcher *catcher, struct caught *caught)
 	catcher->nap_ns = FIRST_NAP_NS;
 }
 
+// While the queue is full, the next look finds the same stop again.
 static void offer(struct catcher *catcher, struct caught *caught, bool is_held)
 {
-	caught->state = CAUGHT_OFFERED;
-	caught->offered_ns = clock_now_ns();
 	caught->hold.is_held = is_held;
 	caught->hold.serial = ++catcher->serial;
-	if (!pass_on(catcher, &caught->hold))
-		let_go(catcher, caught);
+	if (pass_on(catcher, &caught->hold))
+		caught->state = CAUGHT_OFFERED;
+}
+
+static void resume(struct catcher *catcher, struct caught *caught, bool stops_at_calls)
+{
+	tracee_resume(&caught->tracee, stops_at_calls);
+	catcher->nap_ns = FIRST_NAP_NS;
 }
 
 static void take_stop(struct catcher *catcher, struct caught *caught)
@@ -106,7 +136,7 @@ static void take_stop(struct catcher *catcher, struct caught *caught)
 		break;
 	case CAUGHT_LOADING:
 		if (tracee->stop == STOP_WHILE_MAPPING)
-			tracee_resume(tracee, true);
+			resume(catcher, caught, true);
 		else
 			offer(catcher, caught, tracee->stop == STOP_BEFORE_OTHER_CALL);
 		break;
@@ -121,50 +151,47 @@ static void take_stop(struct catcher *catcher, struct caught *caught)
 
 static void advance(struct catcher *catcher, struct caught *caught, uint64_t now)
 {
-	if (caught->state == CAUGHT_OFFERED) {
-		if (now > caught->offered_ns + HOLD_PATIENCE_NS)
-			let_go(catcher, caught);
+	bool is_overdue = now > caught->hold.event.time_ns + HOLD_PATIENCE_NS;
+
+	if (caught->state == CAUGHT_OFFERED && !is_overdue)
 		return;
-	}
 	tracee_look(&caught->tracee);
-	if (caught->tracee.stop == STOP_NOT_YET)
-		return;
-	catcher->nap_ns = FIRST_NAP_NS;
 	if (caught->tracee.stop == STOP_DEAD)
 		forget(catcher, caught);
-	else
+	else if (caught->tracee.stop != STOP_NOT_YET && is_overdue &&
+		 caught->state != CAUGHT_TRAPPING)
+		let_go(catcher, caught);
+	else if (caught->tracee.stop != STOP_NOT_YET)
 		take_stop(catcher, caught);
 }
 
 static void obey(struct catcher *catcher, struct caught *caught, enum release release)
 {
-	catcher->nap_ns = FIRST_NAP_NS;
 	if (release == RELEASE_UNTIL_LOADED) {
 		caught->state = CAUGHT_LOADING;
 		caught->hold.is_loaded = true;
-		tracee_resume(&caught->tracee, true);
+		resume(catcher, caught, true);
 	} else if (release == RELEASE_WITHOUT_TRAP) {
 		// A trap is delivered before any other signal, so that is its next stop.
 		caught->state = CAUGHT_TRAPPING;
 		if (!caught->tracee.signal)
-			tracee_resume(&caught->tracee, false);
+			resume(catcher, caught, false);
 	} else {
 		let_go(catcher, caught);
 	}
 }
 
-// Returns false at the last one.
-static bool take_orders(struct catcher *catcher)
+static void take_orders(struct catcher *catcher)
 {
-	struct release_order order = { 0 };
+	struct release_order order;
+	eventfd_t ignored;
 
-	while (order.serial != LAST_ORDER &&
-	       read(catcher->orders[0], &order, sizeof order) == sizeof order)
+	eventfd_read(catcher->orders_fd, &ignored);
+	while (queue_take(&catcher->orders, &order))
 		for (size_t i = 0; i < catcher->count; i++)
 			if (catcher->caught[i].state == CAUGHT_OFFERED &&
 			    catcher->caught[i].hold.serial == order.serial)
 				obey(catcher, &catcher->caught[i], order.release);
-	return order.serial != LAST_ORDER;
 }
 
 static uint64_t next_nap_ns(struct catcher *catcher)
@@ -182,18 +209,23 @@ static uint64_t next_nap_ns(struct catcher *catcher)
 void *catcher_run(void *argument)
 {
 	struct catcher *catcher = own = argument;
-	struct pollfd fds[] = { { perf_buffer__buffer_fd(catcher->buffer, catcher->buffer_index),
-				  POLLIN, 0 },
-				{ catcher->orders[0], POLLIN, 0 } };
+	const struct post *post = &catcher->post;
+	struct pollfd fds[] = { { perf_buffer__buffer_fd(post->buffer, post->buffer_index), POLLIN,
+				  0 },
+				{ catcher->orders_fd, POLLIN, 0 } };
 
-	while (!fds[1].revents || take_orders(catcher)) {
+	for (bool is_last = false; !is_last;) {
 		struct timespec nap = clock_timespec(next_nap_ns(catcher));
 		uint64_t now;
 
 		ppoll(fds, LENGTH(fds), catcher->count ? &nap : NULL, NULL);
-		pthread_mutex_lock(catcher->reading);
-		perf_buffer__consume_buffer(catcher->buffer, catcher->buffer_index);
-		pthread_mutex_unlock(catcher->reading);
+		pthread_mutex_lock(post->reading);
+		perf_buffer__consume_buffer(post->buffer, post->buffer_index);
+		pthread_mutex_unlock(post->reading);
+		if (fds[1].revents) {
+			take_orders(catcher);
+			is_last = catcher->is_ending;
+		}
 		now = clock_now_ns();
 		for (size_t i = catcher->count; i-- > 0;)
 			advance(catcher, &catcher->caught[i], now);

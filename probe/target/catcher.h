@@ -1,6 +1,6 @@
 // The thread that takes one CPU's task events, and does all ptrace calls for the threads that it
-// holds. While it sleeps, the thread that it is to stop can run. So it waits for nothing but its
-// own events, and allocates no memory.
+// holds. While it sleeps, the thread that it is to stop can run. So it shares no lock with the
+// supervisor, opens no file, and its memory is there from the start.
 #pragma once
 
 #include "target/holds.h"
@@ -9,9 +9,23 @@
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <time.h>
 
-enum { CAUGHT_MAX = 512 };
+enum { CAUGHT_MAX = 256, QUEUE_SIZE = 256, CLAIMS = 64 };
+
+// For one thread that writes and one that reads. The counts only grow.
+#define QUEUE(type)                           \
+	struct {                              \
+		_Atomic size_t written, read; \
+		type items[QUEUE_SIZE];       \
+	}
+#define queue_has_room(queue) ((queue)->written - (queue)->read < QUEUE_SIZE)
+#define queue_put(queue, item) \
+	((queue)->items[(queue)->written % QUEUE_SIZE] = (item), (queue)->written++)
+#define queue_take(queue, place)              \
+	((queue)->read != (queue)->written && \
+	 (*(place) = (queue)->items[(queue)->read % QUEUE_SIZE], ++(queue)->read))
 
 struct caught {
 	enum {
@@ -22,29 +36,32 @@ struct caught {
 	} state;
 	struct hold hold;
 	struct tracee tracee;
-	uint64_t offered_ns;
 };
 
-// The serial that ends a catcher.
-#define LAST_ORDER UINT64_MAX
-
-// What the supervisor writes to a catcher's pipe.
 struct release_order {
 	uint64_t serial;
 	enum release release;
 };
 
-struct catcher {
-	// Set by the caller:
+// Where a catcher works. Two may share one.
+struct post {
 	struct perf_buffer *buffer;
 	size_t buffer_index;
-	pthread_mutex_t *reading; // as two catchers may share a buffer
+	pthread_mutex_t *reading;
 	struct doorbell *doorbell;
-	__u32 *lost_events;
-	int events_fd; // where it writes each struct hold
+	struct hook_maps maps;
+	atomic_bool *claims; // CLAIMS of them, by thread id, which all catchers share
+	int events_fd;	     // the eventfd that tells of `events`
+};
 
-	int orders[2];
+struct catcher {
+	struct post post;
 	pthread_t thread;
+	int orders_fd; // the eventfd that tells of `orders` and `is_ending`
+	_Atomic bool is_ending;
+	QUEUE(struct hold) events;
+	QUEUE(struct release_order) orders;
+
 	timer_t resume_timer;
 	uint64_t serial, nap_ns;
 	size_t count;

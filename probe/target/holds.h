@@ -6,6 +6,7 @@
 // touched, and between holds nothing is under ptrace. If we die, the kernel lets the thread go on.
 #pragma once
 
+#include "bpf/scope.h"
 #include "bpf/task_event.h"
 #include "common/memory.h"
 
@@ -19,16 +20,22 @@ enum release {
 
 struct hold {
 	struct task_event event;
-	bool is_held;	// and it has run no instruction since the event
-	bool is_loaded; // this is the second event of RELEASE_UNTIL_LOADED
-	int release_fd; // of the catcher that has the thread stopped; or -1
+	bool is_held;		 // and it has run no instruction since the event
+	bool is_loaded;		 // this is the second event of RELEASE_UNTIL_LOADED
+	struct catcher *catcher; // that has the thread stopped; or NULL
 	uint64_t serial;
 };
 
 typedef VEC(struct hold) hold_list;
 
-// `doorbells` has an entry for each possible CPU. `lost_events` counts what could not be passed on.
-struct holds *holds_open(int events_map_fd, struct doorbell *doorbells, __u32 *lost_events);
+// What the hooks share with us.
+struct hook_maps {
+	int events_fd, pending_holds_fd;
+	struct doorbell *doorbells; // one for each possible CPU
+	struct scope_control *control;
+};
+
+struct holds *holds_open(struct hook_maps maps);
 // Readable when there are events.
 int holds_fd(const struct holds *holds);
 // Appends the events that have come. Each is to be released.

@@ -217,17 +217,14 @@ bool process_has_exited(int pidfd)
 	return process_await_exit(pidfd, 0);
 }
 
-// It allocates nothing, as a catcher asks.
 char thread_state(pid_t thread)
 {
-	char path[32], status[64] = "", *name_end;
+	char *status = read_process_file(thread, "stat", NULL),
+	     *name_end = status ? strrchr(status, ')') : NULL;
+	char state = name_end ? name_end[2] : 'X';
 
-	snprintf(path, sizeof path, "/proc/%d/stat", thread);
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (read(fd, status, sizeof status - 1) <= 0 || !(name_end = strrchr(status, ')')))
-		return 'X';
-	return name_end[2];
+	free(status);
+	return state;
 }
 
 int process_refuse(pid_t pid)

@@ -57,9 +57,9 @@ def test_a_library_loaded_later_is_picked_up(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-p", puppet.pid, "--wait", "plugin:call")
     assert puppet.do("load", 0, str(lab.plugin))
-    wait_until(lambda: puppet.do("call", 1), "the library to be armed")
+    tracer.wait_live(puppet, "call")
     puppet.do("call", 2)
-    assert tracer.stop().numbers[-1] == 2 and puppet.do("call") == 0
+    assert tracer.stop().later_numbers == [2] and puppet.do("call") == 0
 
 
 def test_a_pattern_also_covers_a_library_loaded_later(lab):
@@ -67,7 +67,7 @@ def test_a_pattern_also_covers_a_library_loaded_later(lab):
     tracer = lab.trace("-p", puppet.pid, "[dp]*:*")
     puppet.do("thread")
     puppet.do("load", 0, str(lab.plugin))
-    wait_until(lambda: puppet.do("call", 1), "the library to be armed")
+    tracer.wait_live(puppet, "call")
     puppet.do("call", 2)
     assert tracer.stop().hits[-1]["provider"] == "plugin"
 
@@ -81,10 +81,10 @@ def test_p_survives_exec(lab, from_thread, name):
     if from_thread:
         puppet.do("thread")
     assert puppet.do("exec", 0, str(lab.copy(PROGRAMS / name))) == puppet.pid
-    wait_until(lambda: puppet.do("hit", 0) and 0 in tracer.numbers, "the new program to be armed")
+    tracer.wait_live(puppet, "hit")
     puppet.do("hit", 2)
     puppet.finish()
-    assert [n for n in tracer.wait().numbers if n] == [1, 2]
+    assert tracer.wait().later_numbers == [1, 2]
 
 
 def test_p_survives_the_main_threads_exit(lab):
@@ -92,13 +92,13 @@ def test_p_survives_the_main_threads_exit(lab):
     tracer = lab.trace("-p", puppet.pid, "--wait", "hit", "plugin:call")
     puppet.do("hit", 1)
     puppet.do("thread", 1)
-    wait_until(lambda: puppet.do("hit", 0) and 0 in tracer.numbers, "hits from the other thread")
+    tracer.wait_live(puppet, "hit")
     puppet.do("load", 0, str(lab.plugin))
-    wait_until(lambda: puppet.do("call", 0), "the library to be armed")
+    wait_until(lambda: puppet.do("call", 0) and tracer.hits[-1]["probe"] == "call", "a hit in the library")
     puppet.do("hit", 2)
     puppet.do("call", 3)
     puppet.finish()
-    assert [n for n in tracer.wait().numbers if n] == [1, 2, 3]
+    assert tracer.wait().later_numbers == [1, 2, 3]
 
 
 def test_p_attaches_after_the_main_threads_exit(lab):

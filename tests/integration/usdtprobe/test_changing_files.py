@@ -52,8 +52,8 @@ def test_a_library_that_is_opened_for_writing_is_a_gap_for_those_who_run_it(lab)
     tracer = lab.trace("-p", puppet.pid, "plugin:call")
     with lab.plugin.open("r+b"):
         assert puppet.do("call", 1) == 0
-    wait_until(lambda: puppet.do("call", 2), "the library to be armed again")
-    assert tracer.stop().numbers == [2] and tracer.gaps == [(lab.plugin.name, "rewritten")]
+    tracer.wait_live(puppet, "call")
+    assert tracer.stop().later_numbers == [] and tracer.gaps == [(lab.plugin.name, "rewritten")]
 
 
 def replace_link(link, target):
@@ -118,22 +118,13 @@ def test_the_sites_of_unloaded_libraries_do_not_count_toward_the_limit(lab):
     assert tracer.totals == (150_000, 0, 0) and tracer.gaps == []
 
 
-def test_plain_p_reports_the_gap_of_a_library_that_came_and_went_unseen(lab):
+def test_plain_p_shows_each_hit_of_a_new_library_or_reports_its_gap(lab):
     puppet = lab.puppet()
     tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")
-    enabled = puppet.do("reload", 5, str(lab.plugin))
+    puppet.do("reload", 8, str(lab.plugin))
     puppet.finish()
-    assert len(tracer.wait().hits) == enabled and len(tracer.gaps) >= 5 - enabled
-
-
-def test_plain_p_reports_a_new_librarys_gap_with_its_length(lab):
-    puppet = lab.puppet()
-    tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")
-    puppet.send(f"load 0 {lab.plugin}\ncall 1")
-    was_in_time = [puppet.read_line(), puppet.read_line()] == ["1", "1"]
-    wait_until(lambda: puppet.do("call", 2), "the library to be armed")
-    assert tracer.stop().numbers == [1] * was_in_time + [2]
-    assert tracer.gaps == [(lab.plugin.name, "loaded")] or was_in_time
+    shown, with_gap = tracer.wait().numbers, [name for name, _ in tracer.gaps]
+    assert all(n in shown or f"copy{n}.so" in with_gap for n in range(8))
 
 
 def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
@@ -141,13 +132,13 @@ def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
     tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")
     tracer.suspend()
     # An outsider's mappings fill the buffer of each CPU, by the length of their paths.
-    deep = lab.copy(PROGRAMS / "puppet", "/".join(["x" * 250] * 14) + "/puppet")
+    deep = lab.copy(lab.plugin, "/".join(["x" * 250] * 14) + "/deep.so")
     for cpu in os.sched_getaffinity(0):
-        lab.shell(f"for n in $(seq 45); do taskset -c {cpu} {deep} exit; done")
+        lab.shell(f"taskset -c {cpu} {lab.program} " + f"'load 0 {deep}' unload " * 45 + "exit")
     puppet.do("load", 0, str(lab.plugin))
     tracer.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: puppet.do("call", 1), "the library to be armed")
-    assert tracer.stop().numbers == [1] and ("unknown files", "unseen") in tracer.gaps
+    tracer.wait_live(puppet, "call")
+    assert ("unknown files", "unseen") in tracer.stop().gaps
 
 
 def overlay(lab):

@@ -1,10 +1,11 @@
 """Code that a process moves, copies, discards or leaves writable: it survives, and the run says why
 it saw no hits."""
 import signal
+from pathlib import Path
 
 import pytest
 
-from usdt_lab import HAS_UPROBE_MULTI, IN_GUEST, PROGRAMS, USDTPROBE, patched_files, wait_until
+from usdt_lab import HAS_UPROBE_MULTI, IN_GUEST, PROGRAMS, patched_files, wait_until
 
 NOTHING_REACHED_IT = "nothing reached it"
 
@@ -141,8 +142,10 @@ def test_short_runs_of_an_lld_program_have_their_semaphores_raised(lab, target):
 
 
 @pytest.mark.guest
-def test_too_little_memory_is_named_as_the_cause(lab, cgroup):
-    (cgroup.parent / "cgroup.subtree_control").write_text("+memory")
-    (cgroup / "memory.max").write_text("12M")
-    under = ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; echo -1000 >/proc/self/oom_score_adj; exec "$0" "$@"']
-    assert "too little memory" in lab.refusal("--stack", "-p", lab.puppet().pid, "hit", under=under, tool=USDTPROBE)
+def test_too_little_memory_is_named_as_the_cause(lab):
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")
+    cgroup = Path("/sys/fs/cgroup", lab.folder.name)
+    cgroup.mkdir()
+    (cgroup / "memory.max").write_text("24M")
+    under = ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$0" "$@"']
+    assert "too little memory" in lab.refusal("--stack", "-p", lab.puppet().pid, "hit", under=under)

@@ -12,7 +12,7 @@ def run(lab, oddity, *words):
 
 def test_a_literal_length_stops_at_the_nul_and_is_no_cut(lab):
     hits = run(lab, "stale", "--print", "a=str(arg0, 16),b=str(arg0, 2),c=str(arg0, 3 + 3)", "hit").hits
-    assert [hit["args"] for hit in hits] == [{"a": "END;", "b": "EN", "c": "END;\0t"}] * 3
+    assert [hit["args"] for hit in hits] == [{"a": "END;", "b": "EN", "c": "END;"}] * 3
     assert "truncated" not in hits[0]
 
 

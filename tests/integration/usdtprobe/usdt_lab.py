@@ -199,6 +199,15 @@ class Tracer:
     def wait_hits(self, count):
         wait_until(lambda: len(self.hits) >= count, f"{count} hits")
 
+    def wait_live(self, puppet, verb):
+        """Has the puppet fire with 0 until such a hit shows. A raised semaphore would come too soon."""
+        wait_until(lambda: puppet.do(verb, 0) and 0 in self.numbers, f"a hit of '{verb}'")
+
+    @property
+    def later_numbers(self):
+        """The numbers without those of wait_live."""
+        return [n for n in self.numbers if n]
+
     def wait(self, status=0):
         try:
             self.process.wait(LIMIT_S)
