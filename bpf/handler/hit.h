@@ -7,8 +7,6 @@
 #include "bpf/handler/search.h"
 #include "bpf/handler/steps.h"
 
-char LICENSE[] SEC("license") = "Dual BSD/GPL";
-
 static __always_inline struct slot *try_slot(__u32 index)
 {
 	struct slot *slot = array_item(&slots, index);
@@ -63,7 +61,8 @@ static __always_inline void release_slot(struct slot *slot)
 #endif
 }
 
-static __always_inline void complete_record(const struct work *work, const struct site_header *site)
+static __always_inline void complete_record(const struct work *work, const struct site_header *site,
+					    bool has_stack)
 {
 	struct record *record = work->record;
 	struct slot *slot = work->slot;
@@ -83,10 +82,10 @@ static __always_inline void complete_record(const struct work *work, const struc
 		record->cut_hash = slot->hash[0];
 		finish_hash(work, site->layout);
 	}
-	if (settings.has_stack && IS_TRACEPOINT)
+	if (has_stack && IS_TRACEPOINT)
 		bpf_probe_read_kernel(slot->registers, MACHINE_REGISTERS * sizeof(__u64),
 				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	if (settings.has_stack)
+	if (has_stack)
 		append_stack(slot);
 }
 
@@ -106,8 +105,9 @@ static __always_inline void start_pairing(const struct work *work, const struct 
 					   .open_rules = BY_ANY };
 }
 
-static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
+static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step, bool is_full)
 {
+	const bool pairs = is_full && settings.pairs, has_stack = is_full && settings.has_stack;
 	const struct site_header *site = array_item(&steps, first_step);
 	struct work work;
 	bool is_end;
@@ -115,22 +115,22 @@ static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
 
 	if (!site || !work_in(&work, slot))
 		return FATE_NO_SLOT;
-	if (settings.action == ACTION_STREAM || settings.has_stack || settings.pairs)
+	if (settings.action == ACTION_STREAM || has_stack || pairs)
 		((struct record *)work.record)->time_ns = bpf_ktime_get_ns();
 	slot->fate = FATE_DELIVERED;
 	slot->next_step = first_step + 1;
-	if (settings.pairs)
+	if (pairs)
 		start_pairing(&work, site);
 	start_fields(&work);
 	if (site->step_count)
 		run_steps(&work);
 	fate = slot->fate;
-	is_end = settings.pairs && site->role == ROLE_END;
+	is_end = pairs && site->role == ROLE_END;
 	if (fate == FATE_DELIVERED && is_end)
 		fate = settings.pairs_by_key ? close_span_by_key(slot) : close_span_in_thread(slot);
 	else if (fate == FATE_DELIVERED)
-		complete_record(&work, site);
-	if (settings.pairs && !is_end && fate != FATE_VALUE_UNKNOWN)
+		complete_record(&work, site, has_stack);
+	if (pairs && !is_end && fate != FATE_VALUE_UNKNOWN)
 		return open_span(slot);
 	if (fate != FATE_DELIVERED)
 		return fate;
@@ -139,7 +139,9 @@ static __always_inline __u32 run_plan(struct slot *slot, __u32 first_step)
 	return deliver(&work, slot->registers[REGISTER_RESULT], site->result_is_signed);
 }
 
-static __always_inline int handle(__u64 *context)
+// The verifier takes time even over code that the settings rule out. Without `is_full`, that for
+// spans and stacks is left out of the program.
+static __always_inline int handle(__u64 *context, bool is_full)
 {
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid(), fate;
 	struct slot *slot;
@@ -162,7 +164,7 @@ static __always_inline int handle(__u64 *context)
 			for (int i = 0; i < MACHINE_REGISTERS; i++)
 				slot->registers[i] = ((volatile __u64 *)context)[i];
 		}
-		fate = run_plan(slot, cookie);
+		fate = run_plan(slot, cookie, is_full);
 		barrier_var(fate);
 		if (fate < FATE_COUNT)
 			slot->fates[fate]++;

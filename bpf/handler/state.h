@@ -6,24 +6,8 @@
 // does not follow it.
 #pragma once
 
-#include "bpf/bound.h"
-#include "bpf/control.h"
+#include "bpf/base.h"
 #include "bpf/ring.h"
-
-#include <stdbool.h>
-
-const volatile struct settings settings SEC(".rodata.settings");
-struct control control;
-
-// The engine sets the sizes that are left out here.
-#define MAP(name, map_type, key_bytes, value_bytes, flags) \
-	struct {                                           \
-		__uint(type, map_type);                    \
-		__uint(key_size, key_bytes);               \
-		__uint(value_size, value_bytes);           \
-		__uint(map_flags, flags);                  \
-		__uint(max_entries, 1);                    \
-	} name SEC(".maps")
 
 MAP(steps, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct step), 0);
 MAP(slots, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct slot), BPF_F_MMAPABLE);
@@ -33,13 +17,6 @@ MAP(table_0, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_
 MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
 // STARTs that never end are the least recently used, and so make way by themselves.
 MAP(spans, BPF_MAP_TYPE_LRU_HASH, 16, 8, 0);
-
-enum { LOOP_ON, LOOP_DONE };
-
-static __always_inline void *array_item(void *map, __u32 index)
-{
-	return bpf_map_lookup_elem(map, &index);
-}
 
 static __always_inline bool pairs_in_thread(void)
 {
@@ -79,18 +56,6 @@ static __always_inline void append_number(const struct work *work, __u64 value)
 	*(__u64 *)record_at(work, work->slot->cursor) = value;
 	work->slot->cursor += sizeof value;
 }
-
-static __always_inline __u64 kernel_word(__u64 address)
-{
-	__u64 value;
-
-	bpf_probe_read_kernel(&value, sizeof value, (void *)address);
-	return value;
-}
-
-// The verifier checks this against the kernel's BTF, as it knows the offset.
-#define TASK_MEMBER(type, task, offset) \
-	(*(const volatile __typeof__(type) *)((const char *)(task) + (offset)))
 
 static __always_inline bool send_record(const struct work *work)
 {

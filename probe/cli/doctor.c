@@ -82,7 +82,7 @@ static bool can_attach(const struct engine *engine)
 {
 	AUTO_CLOSE int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	fd_list links = { 0 };
-	int status = uprobe_attach(engine->probe_program, self, getpid(),
+	int status = uprobe_attach(engine->programs.on_probe, self, getpid(),
 				   &(struct uprobe_place){ .offset = HEADER_PADDING }, 1, &links);
 
 	uprobe_detach(&links);
@@ -98,7 +98,7 @@ static void check_kernel(struct doctor *doctor)
 	AUTO_CLOSE int tracefs = -1;
 
 	vec_push(&sample.patterns, (struct pattern){ 0 });
-	if (check(doctor, !engine_open(&engine, &sample),
+	if (check(doctor, !engine_open(&engine, &sample) && !programs_finish(&engine.programs),
 		  "kernel: loads the handler, with sleepable uprobes and the ring buffer",
 		  FINDING_FAILED,
 		  "kernel: refuses the handler; it needs Linux 6.1 or later with BTF, and without lockdown or a seccomp filter against bpf()"))

@@ -22,14 +22,25 @@ struct bpf_object *loader_open(const char *start, const char *end)
 	return object;
 }
 
+int loader_try_load(struct bpf_object *object, const void *settings, size_t size)
+{
+	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata.settings");
+	int error = settings ? bpf_map__set_initial_value(constants, settings, size) : 0;
+
+	return -(error ?: bpf_object__load(object));
+}
+
 int loader_load(struct bpf_object *object, const void *settings, size_t size,
 		const char *capabilities)
 {
-	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata.settings");
+	int error = loader_try_load(object, settings, size);
 
-	if ((!settings || bpf_map__set_initial_value(constants, settings, size) == 0) &&
-	    bpf_object__load(object) == 0)
-		return 0;
+	return error ? loader_refuse(error, capabilities) : 0;
+}
+
+int loader_refuse(int error, const char *capabilities)
+{
+	errno = error;
 	if (errno == EPERM)
 		return diag_fail("not permitted to load BPF; run with sudo, or with %s",
 				 capabilities);

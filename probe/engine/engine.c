@@ -1,10 +1,8 @@
 #include "engine/engine.h"
 
 #include "bpf/breakpoint.h"
-#include "common/embed.h"
 #include "common/loader.h"
 #include "common/stop.h"
-#include "engine/offsets.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -13,16 +11,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-EMBED_BPF(probe);
-EMBED_BPF(tracepoint);
-
-enum {
-	ARMED_FILES_MAX = 8192,
-	SAMPLED_PROCESSES_MAX = 4096,
-	PENDING_HOLDS_MAX = 512,
-	REPORTS_AT_ONCE_MAX = 1024
-};
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
@@ -48,142 +36,34 @@ static int identify(struct settings *settings)
 	return 0;
 }
 
-static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
-{
-	return bpf_object__find_map_by_name(object, name);
-}
-
 int engine_map_fd(const struct engine *engine, const char *name)
 {
-	return bpf_map__fd(map_in(engine->maps, name));
+	return programs_map_fd(&engine->programs, name);
 }
 
-static void size_hook_maps(struct bpf_object *object, enum scope scope)
+static void *share(const struct engine *engine, const char *name)
 {
-	bool has_members = scope != SCOPE_EVERYONE;
-
-	bpf_map__set_max_entries(map_in(object, "pid_sets"),
-				 has_members ? PID_SET_COUNT * PIDS_MAX / 64 : 1);
-	bpf_map__set_max_entries(map_in(object, "last_reports"), REPORTS_AT_ONCE_MAX);
-	bpf_map__set_max_entries(map_in(object, "task_events"), libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(map_in(object, "doorbells"), libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(map_in(object, "armed_files"), ARMED_FILES_MAX);
-	bpf_map__set_max_entries(map_in(object, "code_samples"), SAMPLED_PROCESSES_MAX);
-	bpf_map__set_max_entries(map_in(object, "pending_holds"), PENDING_HOLDS_MAX);
-	bpf_map__set_max_entries(map_in(object, "fingerprints"), FINGERPRINT_FILTER_BITS / 64);
-}
-
-static void share_maps(struct bpf_object *object, const struct bpf_object *owner)
-{
-	struct bpf_map *map, *owned = NULL;
-
-	bpf_object__for_each_map(map, object) {
-		owned = bpf_object__next_map(owner, owned);
-		if (map != map_in(object, ".rodata.settings"))
-			bpf_map__reuse_fd(map, bpf_map__fd(owned));
-	}
-}
-
-static struct bpf_program *program_in(const struct bpf_object *object, const char *name)
-{
-	return bpf_object__find_program_by_name(object, name);
-}
-
-static void choose_hooks(struct bpf_object *object, const struct query *query, enum scope scope)
-{
-	bool has_members = scope != SCOPE_EVERYONE, has_files = query_has_source(query, false);
-	const struct {
-		const char *name;
-		bool is_needed;
-	} hooks[] = {
-		{ "on_fork", has_members },
-		{ "on_thread_exit", has_members || has_files },
-		{ "on_exec", has_members || has_files },
-		{ "on_switch", has_members || has_files },
-		{ "on_cgroup_move", scope == SCOPE_CGROUP },
-		{ "on_mapping", has_files },
-		{ "on_signal", has_files },
-		{ "find_inode", has_files },
-	};
-
-	for (size_t i = 0; i < LENGTH(hooks); i++)
-		bpf_program__set_autoload(program_in(object, hooks[i].name), hooks[i].is_needed);
-}
-
-static int load_handler(struct engine *engine, const struct query *query, bool is_tracepoint)
-{
-	struct bpf_object *object = engine->objects[is_tracepoint] =
-		is_tracepoint ? loader_open(tracepoint_start, tracepoint_end)
-			      : loader_open(probe_start, probe_end);
-	const struct settings *settings = &engine->sizing.settings;
-	struct bpf_program *program, *handler;
-
-	if (!object)
-		return -1;
-
-	handler = program_in(object, "on_hit");
-	bpf_object__for_each_program(program, object)
-		bpf_program__set_autoload(program, program == handler);
-	if (!is_tracepoint)
-		uprobe_prepare(handler);
-	if (engine->maps) {
-		share_maps(object, engine->maps);
-	} else {
-		sizing_apply(&engine->sizing, engine->maps = object);
-		size_hook_maps(object, settings->scope);
-		choose_hooks(object, query, settings->scope);
-	}
-	if (loader_load(object, settings, sizeof *settings, "CAP_BPF and CAP_PERFMON"))
-		return -1;
-	*(is_tracepoint ? &engine->tracepoint_program : &engine->probe_program) =
-		bpf_program__fd(handler);
-	return 0;
-}
-
-// A hook's section is "raw_tp/" and its tracepoint.
-static int attach_hooks(struct engine *engine)
-{
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, engine->maps) {
-		const char *slash = strchr(bpf_program__section_name(program), '/');
-		int link;
-
-		if (!slash || !bpf_program__autoload(program))
-			continue;
-		if ((link = bpf_raw_tracepoint_open(slash + 1, bpf_program__fd(program))) < 0)
-			return diag_fail(
-				"cannot follow processes, as the tracepoint %s is refused: %m",
-				slash + 1);
-		vec_push(&engine->hooks, link);
-	}
-	return 0;
+	return loader_share(programs_owner(&engine->programs, name), name);
 }
 
 int engine_open(struct engine *engine, const struct query *query)
 {
 	struct settings *settings = &engine->sizing.settings;
 
-	if (sizing_for(&engine->sizing, query) || identify(settings) ||
-	    offsets_read(&settings->offsets))
+	if (sizing_for(&engine->sizing, query) || identify(settings))
 		return -1;
 	settings->scope = scope_of(&query->target);
-	for (int is_tracepoint = 0; is_tracepoint < 2; is_tracepoint++)
-		if (query_has_source(query, is_tracepoint) &&
-		    load_handler(engine, query, is_tracepoint))
-			return -1;
-	if (!(engine->control = loader_share(engine->maps, ".bss")) ||
-	    !(engine->slots = loader_share(engine->maps, "slots")) ||
-	    !(engine->pid_sets = loader_share(engine->maps, "pid_sets")) ||
-	    !(engine->fingerprints = loader_share(engine->maps, "fingerprints")) ||
-	    !(engine->doorbells = loader_share(engine->maps, "doorbells")))
+	if (programs_start(&engine->programs, query, &engine->sizing, &engine->hooks) ||
+	    !(engine->control = share(engine, ".bss")) ||
+	    !(engine->slots = share(engine, "slots")) ||
+	    !(engine->pid_sets = share(engine, "pid_sets")) ||
+	    !(engine->fingerprints = share(engine, "fingerprints")) ||
+	    !(engine->doorbells = share(engine, "doorbells")))
 		return -1;
 	engine->control->is_stopped = true;
-	for (uint32_t i = 0; i < settings->slot_count; i++)
-		engine->slots[i].index = i;
 	engine->ring = ring_open(engine_map_fd(engine, "ring"), engine->sizing.ring_size,
 				 settings->record_room, &engine->control->reader_is_asleep);
-	return engine->ring ? attach_hooks(engine) : -1;
+	return engine->ring ? 0 : -1;
 }
 
 // The first free stretch that is long enough. `index` is its place among the used ones.
@@ -255,8 +135,8 @@ int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step)
 	AUTO_CLOSE int event =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
 	int link = event < 0 ? -1
-			     : bpf_link_create(engine->tracepoint_program, event, BPF_PERF_EVENT,
-					       &options);
+			     : bpf_link_create(engine->programs.on_tracepoint, event,
+					       BPF_PERF_EVENT, &options);
 
 	if (link >= 0)
 		vec_push(&engine->hooks, link);
@@ -297,7 +177,7 @@ uint64_t engine_inode_of(const struct engine *engine, int fd)
 {
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &page, .ctx_size_in = sizeof page);
-	int program = bpf_program__fd(program_in(engine->maps, "find_inode")), error;
+	int program = engine->programs.find_inode, error;
 
 	if (page == MAP_FAILED)
 		return 0;
@@ -327,6 +207,5 @@ void engine_close(struct engine *engine)
 	uprobe_detach(&engine->hooks);
 	ring_close(engine->ring);
 	vec_free(&engine->used_steps);
-	bpf_object__close(engine->objects[0]);
-	bpf_object__close(engine->objects[1]);
+	programs_close(&engine->programs);
 }

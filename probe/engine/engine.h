@@ -1,10 +1,10 @@
-// Loads the handler and its hooks, and gives them what they need to know.
+// Gives the handler and the hooks what they need to know.
 #pragma once
 
 #include "bpf/task_event.h"
 #include "common/ring.h"
 #include "common/uprobe.h"
-#include "engine/sizing.h"
+#include "engine/programs.h"
 #include "plan/plan.h"
 
 // A stretch of the kernel's array of steps.
@@ -14,10 +14,7 @@ struct step_range {
 
 struct engine {
 	struct sizing sizing;
-	// The handler as loaded for probes and for tracepoints; they share their maps.
-	struct bpf_object *objects[2];
-	struct bpf_object *maps;
-	int probe_program, tracepoint_program;
+	struct programs programs;
 	struct control *control;
 	struct slot *slots;
 	uint64_t *pid_sets, *fingerprints;
@@ -27,7 +24,7 @@ struct engine {
 	VEC(struct step_range) used_steps; // in order
 };
 
-// Hits are ignored until engine_start.
+// Nothing can be attached before programs_finish, and hits are ignored until engine_start.
 int engine_open(struct engine *engine, const struct query *query);
 int engine_map_fd(const struct engine *engine, const char *name);
 // Finds room for the steps, and copies them in with the plan's constants. Returns 0 or a negative

@@ -9,6 +9,10 @@
 
 enum { CHILDREN_MAX = 8, LEFT_MAX = 16, POLL_US = 100 };
 
+// Whoever attaches to a tracepoint that has just lost its last user waits for a grace period. The
+// hooks do nothing by now, so they stay a little, in case another run follows at once.
+enum { TRACEPOINT_GRACE_US = 100000 };
+
 static bool is_listed(const int *fds, size_t count, int fd)
 {
 	for (size_t i = 0; i < count; i++)
@@ -18,7 +22,7 @@ static bool is_listed(const int *fds, size_t count, int fd)
 }
 
 // The child closes the descriptors once the gate is closed, by when it is the last to hold them.
-static pid_t hand_over(const int *fds, size_t count, int gate)
+static pid_t hand_over(const int *fds, size_t count, int gate, useconds_t delay_us)
 {
 	pid_t child = fork();
 	int last = gate;
@@ -36,6 +40,8 @@ static pid_t hand_over(const int *fds, size_t count, int gate)
 		if (fd != gate && !is_listed(fds, count, fd))
 			close(fd);
 	TEMP_FAILURE_RETRY(read(gate, &byte, 1));
+	if (delay_us)
+		usleep(delay_us);
 	for (size_t i = 0; i < count; i++)
 		close(fds[i]);
 	_exit(EXIT_SUCCESS);
@@ -62,7 +68,7 @@ void farewell_close(fd_list *links)
 		return;
 	}
 	for (size_t i = 0; i < links->count; i++)
-		children[i] = hand_over(&links->items[i], 1, gate[0]);
+		children[i] = hand_over(&links->items[i], 1, gate[0], 0);
 	close(gate[0]);
 	close(gate[1]);
 	for (size_t i = 0; i < links->count; i++)
@@ -77,7 +83,7 @@ void farewell_leave(fd_list *fds)
 	int gate[2];
 
 	if (fds->count && fds->count <= LEFT_MAX && !pipe2(gate, O_CLOEXEC)) {
-		hand_over(fds->items, fds->count, gate[0]);
+		hand_over(fds->items, fds->count, gate[0], TRACEPOINT_GRACE_US);
 		close(gate[0]);
 		close(gate[1]);
 		vec_free(fds);

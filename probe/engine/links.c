@@ -60,7 +60,7 @@ static int attach_tagged(struct links *links, struct binary *binary, pid_t pid, 
 	places = xmemdup(binary->places.items, binary->places.count * sizeof *places);
 	for (size_t i = 0; i < binary->places.count; i++)
 		places[i].cookie = COOKIE(binary->installed.first + places[i].cookie, tag);
-	if (uprobe_attach(links->engine->probe_program, binary->fd, pid, places,
+	if (uprobe_attach(links->engine->programs.on_probe, binary->fd, pid, places,
 			  binary->places.count, made))
 		error = -errno;
 	free(places);

@@ -39,8 +39,7 @@ void engine_swap_tables(struct engine *engine)
 int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *handler,
 		   void *context)
 {
-	int fd = bpf_object__find_map_fd_by_name(engine->maps, table ? "table_1" : "table_0"),
-	    error = 0;
+	int fd = engine_map_fd(engine, table ? "table_1" : "table_0"), error = 0;
 	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
 	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
 

@@ -136,8 +136,8 @@ int tracer_open(struct tracer *tracer, const struct query *query)
 	catalog_use_engine(&tracer->catalog, &tracer->engine);
 	tracer->watch.unwinder = tracer->unwinder;
 	tracer->watch.launched = tracer->launch.pid;
-	if ((query_has_source(query, true) && tracepoints_each(query, add_tracepoint, tracer)) ||
-	    watch_open(&tracer->watch))
+	if (watch_open(&tracer->watch) || programs_finish(&tracer->engine.programs) ||
+	    (query_has_source(query, true) && tracepoints_each(query, add_tracepoint, tracer)))
 		return tracer->failure ?: EXIT_FAILURE;
 	return target->command || target->waits ? check_plan(tracer) : require_matches(tracer);
 }

@@ -1,7 +1,7 @@
-// Hands a task event to the thread that waits for this CPU's events (target/holds.c).
+// Hands a task event to the thread that waits for this CPU's events (target/catcher.h).
 #pragma once
 
-#include "bpf/handler/scope.h"
+#include "bpf/target.h"
 #include "bpf/task_event.h"
 
 MAP(task_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, 0);

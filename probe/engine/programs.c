@@ -1,0 +1,259 @@
+// Most of a short run is the kernel making maps and verifying programs, so two threads share that.
+#include "engine/programs.h"
+
+#include "bpf/breakpoint.h"
+#include "common/embed.h"
+#include "common/loader.h"
+#include "engine/offsets.h"
+
+#include <errno.h>
+#include <string.h>
+
+EMBED_BPF(probe);
+EMBED_BPF(tracepoint);
+EMBED_BPF(hooks);
+
+enum {
+	ARMED_FILES_MAX = 8192,
+	SAMPLED_PROCESSES_MAX = 4096,
+	PENDING_HOLDS_MAX = 512,
+	REPORTS_AT_ONCE_MAX = 1024,
+};
+
+#define CAPABILITIES "CAP_BPF and CAP_PERFMON"
+#define SETTINGS_MAP ".rodata.settings"
+
+// The functions that take a struct programs return 0, or an errno that is yet to be explained, or
+// -1.
+
+static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
+{
+	return object ? bpf_object__find_map_by_name(object, name) : NULL;
+}
+
+struct bpf_object *programs_owner(const struct programs *programs, const char *name)
+{
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		if (map_in(programs->objects[kind], name))
+			return programs->objects[kind];
+	return NULL;
+}
+
+int programs_map_fd(const struct programs *programs, const char *name)
+{
+	return bpf_map__fd(map_in(programs_owner(programs, name), name));
+}
+
+// libbpf puts the object's name before that of its variables' map.
+static const char *shared_name(const struct bpf_map *map)
+{
+	return bpf_map__is_internal(map) ? strchr(bpf_map__name(map), '.') : bpf_map__name(map);
+}
+
+static void size_scope_maps(struct bpf_object *object, enum scope scope)
+{
+	const struct {
+		const char *name;
+		uint32_t entries;
+	} sizes[] = {
+		{ "pid_sets", scope == SCOPE_EVERYONE ? 1 : PID_SET_COUNT * PIDS_MAX / 64 },
+		{ "last_reports", REPORTS_AT_ONCE_MAX },
+		{ "task_events", libbpf_num_possible_cpus() },
+		{ "doorbells", libbpf_num_possible_cpus() },
+		{ "armed_files", ARMED_FILES_MAX },
+		{ "code_samples", SAMPLED_PROCESSES_MAX },
+		{ "pending_holds", PENDING_HOLDS_MAX },
+		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64 },
+	};
+
+	for (size_t i = 0; i < LENGTH(sizes); i++)
+		if (map_in(object, sizes[i].name))
+			bpf_map__set_max_entries(map_in(object, sizes[i].name), sizes[i].entries);
+}
+
+static int make_map(struct bpf_map *map)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
+	AUTO_CLOSE int fd =
+		bpf_map_create(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map),
+			       bpf_map__value_size(map), bpf_map__max_entries(map), &options);
+
+	return fd < 0 ? -fd : -bpf_map__reuse_fd(map, fd);
+}
+
+static struct bpf_object *first_handler(const struct programs *programs)
+{
+	return programs->objects[OBJECT_PROBE] ?: programs->objects[OBJECT_TRACEPOINT];
+}
+
+// The maps are made here, and not at the load, so that the objects can share them and load at once.
+static int open_handlers(struct programs *programs)
+{
+	struct bpf_object **objects = programs->objects, *first;
+	struct bpf_map *map;
+	int error = 0;
+
+	if ((query_has_source(programs->query, false) &&
+	     !(objects[OBJECT_PROBE] = loader_open(probe_start, probe_end))) ||
+	    (query_has_source(programs->query, true) &&
+	     !(objects[OBJECT_TRACEPOINT] = loader_open(tracepoint_start, tracepoint_end))))
+		return -1;
+	first = first_handler(programs);
+	sizing_apply(programs->sizing, first);
+	size_scope_maps(first, programs->sizing->settings.scope);
+	bpf_object__for_each_map(map, first)
+		if (!error && map != map_in(first, SETTINGS_MAP))
+			error = make_map(map);
+	return error;
+}
+
+static int open_hooks(struct programs *programs)
+{
+	enum scope scope = programs->sizing->settings.scope;
+	bool has_members = scope != SCOPE_EVERYONE,
+	     has_files = query_has_source(programs->query, false);
+	const struct {
+		const char *name;
+		bool is_needed;
+	} hooks[] = {
+		{ "on_fork", has_members },
+		{ "on_thread_exit", has_members || has_files },
+		{ "on_exec", has_members || has_files },
+		{ "on_switch", has_members || has_files },
+		{ "on_cgroup_move", scope == SCOPE_CGROUP },
+		{ "on_mapping", has_files },
+		{ "on_signal", has_files },
+		{ "find_inode", has_files },
+	};
+	struct bpf_object *object = loader_open(hooks_start, hooks_end);
+
+	if (!(programs->objects[OBJECT_HOOKS] = object))
+		return -1;
+	size_scope_maps(object, scope);
+	for (size_t i = 0; i < LENGTH(hooks); i++)
+		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
+					  hooks[i].is_needed);
+	return offsets_read(&programs->sizing->settings.offsets);
+}
+
+static int load_object(struct programs *programs, struct bpf_object *object)
+{
+	struct bpf_object *first = first_handler(programs);
+	const struct settings *settings = &programs->sizing->settings;
+	struct bpf_map *map, *shared;
+
+	bpf_object__for_each_map(map, object)
+		if (object != first && map != map_in(object, SETTINGS_MAP) &&
+		    (shared = map_in(first, shared_name(map))))
+			bpf_map__reuse_fd(map, bpf_map__fd(shared));
+	return loader_try_load(object, settings, sizeof *settings);
+}
+
+static int program_fd(const struct bpf_object *object, const char *name)
+{
+	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name)) : -1;
+}
+
+static int load_handlers(struct programs *programs)
+{
+	struct bpf_object *probe = programs->objects[OBJECT_PROBE];
+	struct bpf_object *tracepoint = programs->objects[OBJECT_TRACEPOINT];
+	const struct settings *settings = &programs->sizing->settings;
+	const char *handler = settings->pairs || settings->has_stack ? "on_hit" : "on_plain_hit";
+	struct bpf_program *program;
+	int error = 0;
+
+	if (probe) {
+		bpf_object__for_each_program(program, probe) {
+			bpf_program__set_autoload(program,
+						  strcmp(bpf_program__name(program), handler) == 0);
+			uprobe_prepare(program);
+		}
+		error = load_object(programs, probe);
+	}
+	if (tracepoint && !error)
+		error = load_object(programs, tracepoint);
+	programs->on_probe = program_fd(probe, handler);
+	programs->on_tracepoint = program_fd(tracepoint, "on_hit");
+	return error;
+}
+
+// A hook's section is "raw_tp/" and its tracepoint.
+static int load_hooks(struct programs *programs, fd_list *links)
+{
+	struct bpf_object *object = programs->objects[OBJECT_HOOKS];
+	int error = load_object(programs, object);
+	struct bpf_program *program;
+
+	if (error)
+		return error;
+	programs->find_inode = program_fd(object, "find_inode");
+	bpf_object__for_each_program(program, object) {
+		const char *slash = strchr(bpf_program__section_name(program), '/');
+		int link;
+
+		if (!slash || !bpf_program__autoload(program))
+			continue;
+		if ((link = bpf_raw_tracepoint_open(slash + 1, bpf_program__fd(program))) < 0)
+			return diag_fail(
+				"cannot follow processes, as the tracepoint %s is refused: %m",
+				slash + 1);
+		vec_push(links, link);
+	}
+	return 0;
+}
+
+static void *take_side_step(void *argument)
+{
+	struct programs *programs = argument;
+
+	programs->side_result = programs->side_step(programs);
+	return NULL;
+}
+
+static int start_side_step(struct programs *programs, int (*step)(struct programs *))
+{
+	programs->side_step = step;
+	if (!(errno = pthread_create(&programs->side_thread, NULL, take_side_step, programs)))
+		return 0;
+	programs->side_step = NULL;
+	return diag_fail("cannot start a thread: %m");
+}
+
+static int join_side_step(struct programs *programs)
+{
+	if (!programs->side_step)
+		return 0;
+	pthread_join(programs->side_thread, NULL);
+	programs->side_step = NULL;
+	return programs->side_result;
+}
+
+static int explain(int result)
+{
+	return result > 0 ? loader_refuse(result, CAPABILITIES) : result;
+}
+
+int programs_start(struct programs *programs, const struct query *query, struct sizing *sizing,
+		   fd_list *links)
+{
+	*programs = (struct programs){ .query = query, .sizing = sizing };
+	uprobe_has_multi(); // for both threads to find the answer ready
+	return explain(start_side_step(programs, open_hooks)
+			       ?: open_handlers(programs)
+			       ?: join_side_step(programs)
+			       ?: start_side_step(programs, load_handlers)
+			       ?: load_hooks(programs, links));
+}
+
+int programs_finish(struct programs *programs)
+{
+	return explain(join_side_step(programs));
+}
+
+void programs_close(struct programs *programs)
+{
+	join_side_step(programs);
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		bpf_object__close(programs->objects[kind]);
+}
