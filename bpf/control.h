@@ -28,8 +28,8 @@ struct settings {
 	__u32 span_piece_size, span_depth_max;
 	struct kernel_offsets offsets;
 	__u8 scope, action;
-	__u8 has_key, has_value, has_stack, has_expressions, guesses, pairs, pairs_by_key,
-		keys_by_process;
+	__u8 has_key, has_value, has_stack, has_expressions, compares_texts, guesses, pairs,
+		pairs_by_key, keys_by_process;
 };
 
 #define OWN_CACHE_LINE __attribute__((aligned(64)))

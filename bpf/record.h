@@ -61,6 +61,18 @@ struct row {
 	__u64 is_announced;
 };
 
+// The first key to come to each of these places stays there, and is found with no call of the
+// kernel's hash table. An empty place is all zero.
+enum { FRONT_ROWS = 4096 };
+
+struct front_row {
+	union {
+		struct row_key key;
+		__u64 words[2];
+	};
+	struct row row;
+};
+
 enum { BUCKET_BITS = 5 };
 
 // 32 buckets to each power of two, so that a bucket is at most 1/32 of its values wide.

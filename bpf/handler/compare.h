@@ -94,7 +94,7 @@ __noinline int is_same_text(struct slot *slot, __u32 first, __u32 second)
 {
 	struct work work;
 
-	if (!settings.has_expressions || !work_in(&work, slot))
+	if (!settings.compares_texts || !work_in(&work, slot))
 		return false;
 	slot->at = first;
 	slot->other_at = second;
@@ -145,7 +145,7 @@ __noinline int matches_glob(struct slot *slot, __u32 start, __u32 pattern, __u32
 	struct glob glob;
 	bool matched;
 
-	if (!settings.has_expressions || !work_in(&glob.work, slot))
+	if (!settings.compares_texts || !work_in(&glob.work, slot))
 		return false;
 	text = record_at(&glob.work, start);
 	slot->at = start + sizeof *text;

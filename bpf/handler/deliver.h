@@ -62,7 +62,24 @@ static __always_inline struct row *find_row(void *table, const struct row_key *k
 
 static __always_inline struct row_key key_of(const struct slot *slot, __s16 bucket)
 {
-	return (struct row_key){ slot->hash[0], slot->hash[1] >> 32, slot->hash[1] >> 16, bucket };
+	return (struct row_key){ slot->hash[0], slot->hash[1] >> 16, slot->hash[1] >> 48, bucket };
+}
+
+// A key may end up both here and in the table, while its place is being taken. The two rows add up.
+static __always_inline struct row *find_front_row(const struct slot *slot, __s16 bucket,
+						  __u32 table)
+{
+	__u64 first = slot->hash[0], second = slot->hash[1] >> 16 | (__u64)(__u16)bucket << 48;
+	struct front_row *front =
+		array_item(&front_rows, table * FRONT_ROWS + (first + bucket) % FRONT_ROWS);
+
+	if (!front || !first)
+		return NULL;
+	if (!front->words[0] && !__sync_val_compare_and_swap(&front->words[0], 0, first)) {
+		front->row.least = ~0ULL;
+		__sync_lock_test_and_set(&front->words[1], second);
+	}
+	return front->words[0] == first && front->words[1] == second ? &front->row : NULL;
 }
 
 static __always_inline bool send_with_tail(const struct work *work, __u64 value, __s16 bucket)
@@ -96,8 +113,10 @@ static __always_inline enum fate tally(const struct work *work, __u64 value, boo
 	__u64 bucket = settings.action == ACTION_HISTOGRAM ? (__u64)bucket_of(magnitude) : sign & 1;
 	struct row_key key = key_of(work->slot, (bucket ^ sign) - sign);
 	__u32 interval = *(volatile __u32 *)&control.interval;
-	struct row *row = interval % 2 ? find_row(&table_1, &key) : find_row(&table_0, &key);
+	struct row *row = find_front_row(work->slot, key.bucket, interval % 2);
 
+	if (!row)
+		row = interval % 2 ? find_row(&table_1, &key) : find_row(&table_0, &key);
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
 	if (!row)

@@ -15,6 +15,7 @@ MAP(records, BPF_MAP_TYPE_ARRAY, 4, 8, 0);
 MAP(ring, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 MAP(table_0, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
 MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
+MAP(front_rows, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct front_row), BPF_F_MMAPABLE); // of both tables
 // STARTs that never end are the least recently used, and so make way by themselves.
 MAP(spans, BPF_MAP_TYPE_LRU_HASH, 16, 8, 0);
 

@@ -201,7 +201,7 @@ __noinline int run_rare_step(struct slot *slot, const struct step *step)
 	} else if (settings.pairs_by_key && step->op == OP_PAIR) {
 		take_pair_key(&work, a);
 		return a.is_unknown || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
-	} else if (settings.has_expressions && step->op >= OP_SAME_TEXT) {
+	} else if (settings.compares_texts && step->op >= OP_SAME_TEXT) {
 		result = compare_texts(slot, step, a, b);
 	} else if (step->op >= OP_READ) {
 		__u32 start = slot->cursor;

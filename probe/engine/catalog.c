@@ -15,7 +15,7 @@ enum { PLAIN_FILES_MAX = 1 << 16 };
 struct plain_file {
 	uint64_t inode_number;
 	struct stat status;
-	uint32_t path_hash;
+	uint32_t name_hash;
 	UT_hash_handle hh;
 };
 
@@ -211,11 +211,13 @@ static struct plain_file *find_plain(const struct catalog *catalog, uint64_t ino
 	return plain;
 }
 
-static uint32_t hash_of_path(const char *path)
+// The folders are left out, as a chroot hides some.
+static uint32_t hash_of_name(const char *path)
 {
+	const char *name = basename(path);
 	uint32_t hash;
 
-	HASH_VALUE(path, strlen(path), hash);
+	HASH_VALUE(name, strlen(name), hash);
 	return hash;
 }
 
@@ -223,7 +225,7 @@ bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number,
 {
 	const struct plain_file *plain = find_plain(catalog, inode_number);
 
-	return plain && plain->path_hash == hash_of_path(path);
+	return plain && plain->name_hash == hash_of_name(path);
 }
 
 static void dismiss(struct catalog *catalog, const struct stat *status, const char *path)
@@ -238,7 +240,7 @@ static void dismiss(struct catalog *catalog, const struct stat *status, const ch
 		HASH_ADD(hh, catalog->plain_files, inode_number, sizeof plain->inode_number, plain);
 	}
 	plain->status = *status;
-	plain->path_hash = hash_of_path(path);
+	plain->name_hash = hash_of_name(path);
 }
 
 static struct binary *find_by_inode(const struct catalog *catalog, uint64_t inode)

@@ -76,7 +76,7 @@ struct binary *catalog_find(const struct catalog *catalog, int fd);
 struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pid_t thread);
 // The same for the file that the user has named. If that cannot be used, it sets `failure`.
 struct binary *catalog_add_named(struct catalog *catalog, int fd, const char *path);
-// Whether a file with this inode number and path was found to have no wanted probes.
+// Whether a file with this inode number and name was found to have no wanted probes.
 bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number, const char *path);
 // These need the file's links to be closed.
 void catalog_unplan(struct catalog *catalog, struct binary *binary);

@@ -56,6 +56,7 @@ int engine_open(struct engine *engine, const struct query *query)
 	if (programs_start(&engine->programs, query, &engine->sizing, &engine->hooks) ||
 	    !(engine->control = share(engine, ".bss")) ||
 	    !(engine->slots = share(engine, "slots")) ||
+	    !(engine->front_rows = share(engine, "front_rows")) ||
 	    !(engine->pid_sets = share(engine, "pid_sets")) ||
 	    !(engine->fingerprints = share(engine, "fingerprints")) ||
 	    !(engine->doorbells = share(engine, "doorbells")))

@@ -17,6 +17,7 @@ struct engine {
 	struct programs programs;
 	struct control *control;
 	struct slot *slots;
+	struct front_row *front_rows;
 	uint64_t *pid_sets, *fingerprints;
 	struct doorbell *doorbells;
 	struct ring *ring;

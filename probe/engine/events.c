@@ -209,15 +209,10 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 
 void events_recover(struct watch *watch, uint64_t since_ns)
 {
-	struct process *process, *next;
-
 	members_take_census(watch, since_ns, GAP_FORKED);
-	HASH_ITER(hh, watch->arming.processes, process, next) {
-		if (process_live_thread(process->pid))
-			members_scan(watch, process->pid, since_ns, GAP_LOADED);
-		else
-			members_drop(watch, process);
-	}
+	members_drop_exited(watch);
+	for (struct process *process = watch->arming.processes; process; process = process->hh.next)
+		members_scan(watch, process->pid, since_ns, GAP_LOADED);
 	if (watch_is_for_everyone(watch))
 		members_scan_everyone(watch);
 	else

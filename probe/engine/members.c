@@ -28,6 +28,15 @@ void members_drop(struct watch *watch, struct process *process)
 	arming_remove_process(&watch->arming, process);
 }
 
+void members_drop_exited(struct watch *watch)
+{
+	struct process *process, *next;
+
+	HASH_ITER(hh, watch->arming.processes, process, next)
+		if (!process_live_thread(process->pid))
+			members_drop(watch, process);
+}
+
 void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
 		 enum gap_reason reason)
 {

@@ -8,6 +8,7 @@ bool members_include(const struct watch *watch, pid_t pid);
 // The process, which is added if it is new.
 struct process *members_adopt(struct watch *watch, pid_t pid, uint64_t since_ns);
 void members_drop(struct watch *watch, struct process *process);
+void members_drop_exited(struct watch *watch);
 // Takes note that a member has loaded the file at that time, or with 0 before the run began.
 void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
 		 enum gap_reason reason);

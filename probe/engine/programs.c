@@ -102,7 +102,7 @@ static int open_handlers(struct programs *programs)
 	sizing_apply(programs->sizing, first);
 	size_scope_maps(first, programs->sizing->settings.scope);
 	bpf_object__for_each_map(map, first)
-		if (!error && map != map_in(first, SETTINGS_MAP))
+		if (!error && map != map_in(first, SETTINGS_MAP) && map != map_in(first, "ring"))
 			error = make_map(map);
 	return error;
 }
@@ -134,6 +134,21 @@ static int open_hooks(struct programs *programs)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
 					  hooks[i].is_needed);
 	return offsets_read(&programs->sizing->settings.offsets);
+}
+
+// The ring takes as long to make as all else that the other thread does meanwhile.
+static int open_hooks_and_ring(struct programs *programs)
+{
+	programs->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
+					   programs->sizing->ring_size, NULL);
+	return programs->ring_fd < 0 ? -programs->ring_fd : open_hooks(programs);
+}
+
+static int adopt_ring(struct programs *programs)
+{
+	AUTO_CLOSE int fd = programs->ring_fd;
+
+	return -bpf_map__reuse_fd(map_in(first_handler(programs), "ring"), fd);
 }
 
 static int load_object(struct programs *programs, struct bpf_object *object)
@@ -239,10 +254,10 @@ int programs_start(struct programs *programs, const struct query *query, struct 
 {
 	*programs = (struct programs){ .query = query, .sizing = sizing };
 	uprobe_has_multi(); // for both threads to find the answer ready
-	return explain(start_side_step(programs, open_hooks)
+	return explain(start_side_step(programs, open_hooks_and_ring)
 			       ?: open_handlers(programs)
 			       ?: join_side_step(programs)
-			       ?: start_side_step(programs, load_handlers)
+			       ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
 			       ?: load_hooks(programs, links));
 }
 

@@ -16,7 +16,7 @@ struct programs {
 	struct sizing *sizing;
 	int (*side_step)(struct programs *programs); // that a second thread is taking; or NULL
 	pthread_t side_thread;
-	int side_result;
+	int side_result, ring_fd;
 };
 
 // Completes the settings with the kernel's offsets, makes the maps, and appends the hooks' links to

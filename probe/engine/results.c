@@ -36,6 +36,19 @@ void engine_swap_tables(struct engine *engine)
 	engine_quiesce(engine);
 }
 
+static void harvest_front_rows(struct engine *engine, int table, row_handler *handler,
+			       void *context)
+{
+	struct front_row *rows = engine->front_rows + (size_t)table * FRONT_ROWS;
+
+	for (struct front_row *front = rows; front < rows + FRONT_ROWS; front++) {
+		if (front->row.count)
+			handler(context, &front->key, &front->row);
+		if (front->words[0])
+			*front = (struct front_row){ 0 };
+	}
+}
+
 int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *handler,
 		   void *context)
 {
@@ -43,6 +56,7 @@ int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *
 	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
 	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
 
+	harvest_front_rows(engine, table, handler, context);
 	for (uint32_t place = 0, count; !error;) {
 		count = HARVEST_BATCH;
 		error = -(is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(

@@ -101,6 +101,7 @@ int sizing_for(struct sizing *sizing, const struct query *query)
 		.has_stack = query->has_stack,
 		.has_expressions = query->filter.root || query->value.root ||
 				   query->pair_key.root || query->fields.count,
+		.compares_texts = compared_texts(query) > 0,
 		.guesses = !query->is_raw && most_fields(query),
 		.pairs = query->command == COMMAND_LATENCY,
 		.pairs_by_key = query->pair_key.root != NULL,
@@ -129,10 +130,11 @@ void sizing_apply(const struct sizing *sizing, struct bpf_object *object)
 	bpf_map__set_max_entries(map_in(object, "steps"), STEPS_MAX);
 	bpf_map__set_max_entries(map_in(object, "slots"), settings->slot_count);
 	bpf_map__set_value_size(map_in(object, "records"), sizing->records_size);
-	bpf_map__set_max_entries(map_in(object, "ring"), sizing->ring_size);
 	bpf_map__set_max_entries(map_in(object, "table_0"), sizing->table_rows);
 	bpf_map__set_max_entries(map_in(object, "table_1"),
 				 sizing->swaps_tables ? sizing->table_rows : 1);
+	bpf_map__set_max_entries(map_in(object, "front_rows"),
+				 settings->has_key ? (1 + sizing->swaps_tables) * FRONT_ROWS : 1);
 	bpf_map__set_max_entries(map_in(object, "spans"), sizing->span_pieces);
 	bpf_map__set_value_size(map_in(object, "spans"), settings->span_piece_size);
 }

@@ -236,6 +236,8 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	take_notices(watch);
 	vec_each(hold, &watch->taken)
 		events_take(watch, hold);
+	if (is_first) // an exit until now has had no event
+		members_drop_exited(watch);
 	if (!watch->is_finishing)
 		rewrites_update(&watch->rewrites, had_sigcont);
 	if (!watch->arming.processes && watch->target->follows)

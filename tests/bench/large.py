@@ -38,7 +38,8 @@ def hot_load(name: str) -> None:
     script = action if action.startswith("usdt") else f"usdt:FILE:hot:{probes} {{ {action} }}"
     tracers = {"floor": floor(*probes.split()),
                **{command or "trace": ours(*command.split(), *probes.split()) for command in commands},
-               **{peer: bpftrace(command, script) for peer, command in PEERS.items() if action}}
+               **{peer: bpftrace(command, script) for peer, command in PEERS.items()
+                  if action and not (name == "twelve" and "v0.17" in peer)}}  # which reads six arguments
     costs = compare(tracers, private_copy(BUILD / "target-hot"), probes.split()[-1], arguments.split())
     for label, cost in costs.items():
         print(f"  {label[:46]:46} {cost.hit_ns:6.0f} ns a hit ({cost.hit_ns / costs['floor'].hit_ns:.2f}x floor)", end="")
