@@ -12,7 +12,12 @@ MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 
 enum { PROTECT_WRITE = 2, PROTECT_EXEC = 4 };
 enum { MAPPING_SHARED = 1, MAPPING_ANONYMOUS = 0x20, MAPPING_DENYWRITE = 0x800 };
-enum { ANY_EXECUTE_PERMISSION = 0111, SIGNAL_TRAP = 5, WHOLE_GROUP_EXITS = 4 };
+enum {
+	ANY_EXECUTE_PERMISSION = 0111,
+	SIGNAL_TRAP = 5,
+	WHOLE_GROUP_EXITS = 4,
+	HELD_CHILDREN_MAX = 16
+};
 
 static __always_inline void put_in_set(enum pid_set set, __u32 pid, bool is_in)
 {
@@ -58,6 +63,13 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	put_in_set(PID_SET_LINKED, child, event.wants_hold);
 	if (is_member)
 		send_event_and_wait(context, &event);
+	// The parent waits its turn too, or a burst of children would be more than we can hold.
+	if (event.wants_hold &&
+	    control.scope.held_count + control.scope.pending_count > HELD_CHILDREN_MAX) {
+		event = own_event(TASK_FORKING, current_pid_and_tid());
+		event.wants_hold = true;
+		send_event_and_wait(context, &event);
+	}
 	return 0;
 }
 

@@ -44,6 +44,7 @@ struct scope_control {
 	__u32 sends_events;  // there are threads that take task events
 	__u32 lost_events;   // counts those that did not fit
 	__u32 pending_count; // of threads that are to be held, and are not stopped yet
+	__u32 held_count;    // of threads that the catchers have stopped
 	__u32 starting_pid;  // whose exec starts the collection
 	// What the last run of find_inode has found.
 	__u64 found_inode;

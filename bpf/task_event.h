@@ -5,6 +5,7 @@
 
 enum task_event_kind {
 	TASK_FORKED,	 // `tid` is the child, and `other` the parent's pid
+	TASK_FORKING,	 // faster than its children can be armed
 	TASK_EXECED,	 // `other` is set if another thread than the first called exec
 	TASK_MAPPING,	 // it is mapping the file with the descriptor `other`, at `address`
 	TASK_JOINED,	 // it has moved the process `other` into or out of the cgroup

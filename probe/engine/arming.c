@@ -209,7 +209,10 @@ static bool must_be_wide(const struct arming *arming, const struct armed_file *f
 static bool wants_wide(const struct arming *arming, struct armed_file *file)
 {
 	file->is_forced_wide = must_be_wide(arming, file);
-	return file->is_forced_wide || (file->is_exclusive && arming_prefers_wide(arming, file));
+	if (file->is_forced_wide || !file->is_exclusive)
+		return file->is_forced_wide;
+	return file->may_have_hidden_users ? file->user_count > arming->policy.users_max
+					   : arming_prefers_wide(arming, file);
 }
 
 static void widen_if_wanted(struct arming *arming, struct armed_file *file)

@@ -30,11 +30,12 @@ struct armed_file {
 	enum file_state state;
 	fd_list links; // the file-wide ones
 	uint64_t wide_since_ns;
-	unsigned generation;	// of the links that are made now
-	bool is_overlapping;	// links of an older generation are still open
-	bool is_exclusive;	// no outsider maps it, as far as is known
-	bool is_forced_wide;	// whatever outsiders there are
-	bool has_missed_a_fork; // so holds cannot be relied on
+	unsigned generation;	    // of the links that are made now
+	bool is_overlapping;	    // links of an older generation are still open
+	bool is_exclusive;	    // no outsider maps it, as far as is known
+	bool may_have_hidden_users; // as there are processes that we cannot look into
+	bool is_forced_wide;	    // whatever outsiders there are
+	bool has_missed_a_fork;	    // so holds cannot be relied on
 	size_t user_count, leaderless_count, linked_count;
 	size_t links_made, closing_count;
 };

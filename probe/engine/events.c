@@ -147,6 +147,7 @@ void events_take(struct watch *watch, const struct hold *hold)
 	case TASK_JOINED:
 		members_take_census(watch, event->time_ns, GAP_JOINED);
 		break;
+	case TASK_FORKING:
 	case TASK_TRAPPED:
 		break;
 	case TASK_LEADERLESS:
@@ -199,6 +200,7 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 	if (event->kind == TASK_MAPPING && event->wants_hold && watch->catalog->binaries.count)
 		return finish_mapping(watch, hold, process);
 	if (!process || !hold->is_held || event->kind == TASK_MAPPING ||
+	    event->kind == TASK_FORKING ||
 	    (event->kind == TASK_JOINED && event->other != event->pid))
 		return RELEASE_NOW;
 	if (event->kind != TASK_FORKED && process->uses.count)

@@ -46,7 +46,7 @@ static void survey_process(struct watch *watch, pid_t pid)
 		for (size_t i = 0; i < maps.mappings.count && !maps_it; i++)
 			maps_it = mapping_may_be_of(&maps.mappings.items[i], &binary->numbers);
 		binary->is_mapped |= is_member && (maps_it || is_hidden);
-		binary->may_have_outsiders |= !is_member && (maps_it || is_hidden);
+		binary->may_have_outsiders |= !is_member && is_hidden;
 		if (!is_member && maps_it)
 			binary->outsider = pid;
 	}
@@ -79,12 +79,12 @@ void users_survey_again(struct watch *watch)
 {
 	survey(watch, true);
 	vec_each(binary, &watch->catalog->binaries) {
+		(*binary)->armed.may_have_hidden_users = (*binary)->may_have_outsiders;
 		(*binary)->is_surveyed_wide = (*binary)->armed.state == FILE_WIDE;
 		if ((*binary)->outsider)
 			users_lose_exclusive(watch, *binary, (*binary)->outsider);
 		else
-			arming_set_exclusive(&watch->arming, &(*binary)->armed,
-					     !(*binary)->may_have_outsiders);
+			arming_set_exclusive(&watch->arming, &(*binary)->armed, true);
 	}
 }
 
@@ -102,7 +102,7 @@ void users_survey_if_due(struct watch *watch)
 		if (file->state == FILE_WIDE)
 			is_due |= !file->is_exclusive && !binary->is_surveyed_wide;
 		else if ((binary->needs_start || file->state == FILE_PER_PROCESS) &&
-			 arming_prefers_wide(&watch->arming, file))
+			 !file->is_exclusive && arming_prefers_wide(&watch->arming, file))
 			is_due |= now >= watch->survey_ns;
 	}
 	if (!is_due)

@@ -35,6 +35,8 @@ static void set_count(struct catcher *catcher, size_t count)
 	if (!count != !catcher->count)
 		timer_settime(catcher->resume_timer, 0, &(struct itimerspec){ period, period },
 			      NULL);
+	__atomic_fetch_add(&catcher->post.maps.control->held_count, count - catcher->count,
+			   __ATOMIC_RELAXED);
 	catcher->count = count;
 }
 

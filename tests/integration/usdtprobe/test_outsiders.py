@@ -24,6 +24,12 @@ def trace_a_tree(lab, request, kind, *probes, program=None):
     return lab.trace("--cgroup", cgroup, *probes), puppet
 
 
+def grow(puppet):
+    """Adds more processes than get links of their own while no outsider is about."""
+    for _ in range(10 if IN_GUEST else 70):
+        puppet.do("fork")
+
+
 def finish(tracer, puppet, kind):
     puppet.finish()
     return tracer.stop() if kind == "cgroup" else tracer.wait()
@@ -45,6 +51,7 @@ def test_a_tree_that_forks_touches_no_earlier_or_later_outsider(lab, request, ki
 def test_an_outsider_that_comes_to_a_busy_tree_is_clean_before_it_runs(lab, request, kind):
     """A tree that is alone with its file has one link for all, which must then give way."""
     tracer, puppet = trace_a_tree(lab, request, kind, "hit")
+    grow(puppet)
     puppet.do("brood", BROOD)
     outsider = lab.puppet()
     assert_untouched(outsider)
@@ -52,11 +59,19 @@ def test_an_outsider_that_comes_to_a_busy_tree_is_clean_before_it_runs(lab, requ
     assert sorted(finish(tracer, puppet, kind).numbers) == sorted([*range(BROOD)] * 2) and tracer.gaps == []
 
 
+@pytest.mark.host
+def test_a_burst_of_forks_beside_an_outsider_loses_nothing(lab):
+    outsider = lab.puppet()
+    tracer = lab.run("count", "hit", "--", lab.program, "brood 2000")
+    assert tracer.totals == (2000, 0, 0) and tracer.gaps == [] and "too" not in tracer.err
+    assert_untouched(outsider)
+
+
 def test_each_hit_counts_once_while_the_links_change(lab):
     puppet = lab.puppet()
     tracer = lab.trace("count", "-F", "-p", puppet.pid, "tick")
     ticks = 5000 if IN_GUEST else 300_000
-    puppet.send("brood 12")
+    grow(puppet)
     for _ in range(3):
         puppet.send(f"ticks {ticks} 2")
         lab.puppet().finish()

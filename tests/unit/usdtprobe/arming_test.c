@@ -200,6 +200,19 @@ Test(arming, an_exclusive_file_with_many_users_gets_one_link_until_an_outsider_c
 	expect_no_gap();
 }
 
+Test(arming, processes_that_cannot_be_seen_keep_a_small_tree_from_going_wide)
+{
+	arming.policy.links_max = 0;
+	file->may_have_hidden_users = true;
+	start_process(1, 0);
+	arming_start_file(&arming, file);
+	arming_set_exclusive(&arming, file, true);
+	start_process(2, 0);
+	cr_expect_eq(file->state, FILE_PER_PROCESS);
+	start_process(3, 0);
+	cr_expect_eq(file->state, FILE_WIDE);
+}
+
 Test(arming, perf_events_for_each_process_have_a_budget)
 {
 	arming.policy.has_multi = false;
