@@ -19,11 +19,11 @@ PROGRAMS := usdtprobe xdpprobe kfootprint bpftetris
 usdtprobe_FOLDERS := cli query target elf plan engine stack output common
 usdtprobe_LIBS := libbpf libelf libdw libtraceevent ncursesw
 usdtprobe_LDLIBS := -liberty
-xdpprobe_FOLDERS := xdp common
+xdpprobe_FOLDERS := tools/xdp common
 xdpprobe_LIBS := libbpf libpcap
-kfootprint_FOLDERS := footprint common
+kfootprint_FOLDERS := tools/footprint common
 kfootprint_LIBS := libbpf libtracefs libtraceevent libseccomp
-bpftetris_FOLDERS := tetris elf common
+bpftetris_FOLDERS := tools/tetris elf common
 bpftetris_LIBS := libbpf libelf libdw ncursesw
 
 sources = $(wildcard $($1_FOLDERS:%=probe/%/*.c))
@@ -41,6 +41,7 @@ $(PROGRAMS:%=$(BUILD)/%): $(BUILD)/%: $$(call objects,$$*)
 
 # The compiler's dependency lists leave out embedded files, so each source is searched for them.
 embedded = $(shell sed -n 's|^EMBED_BPF(\(.*\));|$(BUILD)/bpf/\1.bpf.o|p; \
+	s|^EMBED_FILE(.*, BUILD_DIR "\(.*\)");|$(BUILD)\1|p; \
 	s|^EMBED_FILE(.*, "\(.*\)");|\1|p' $1)
 
 $(BUILD)/obj/%.o: %.c $$(call embedded,$$*.c) | packages-present
@@ -57,4 +58,5 @@ clean:
 
 .PHONY: packages-present
 -include $(wildcard */*.mk)
--include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/bpf/*.d)
+# The compiler's dependency lists, at any depth.
+-include $(shell find $(BUILD)/obj $(BUILD)/bpf $(BUILD)/sanitized -name '*.d' 2>/dev/null)

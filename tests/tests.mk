@@ -127,4 +127,4 @@ bench: bench-build
 $(BENCHMARKS:%=bench-%): bench-%: bench-build
 	@BUILD=$(BUILD) $(PYTHON) tests/bench/$*.py
 
--include $(wildcard $(BUILD)/sanitized/*/*/*.d $(BUILD)/*/tests/*/*/*.d $(BUILD)/tests/*/*.d)
+-include $(wildcard $(BUILD)/tests/*/*.d)

@@ -1,6 +1,6 @@
 // Any bytes are a frame. The first two say how much more of it there was than was captured.
-#include "xdp/decode.h"
-#include "xdp/print.h"
+#include "tools/xdp/decode.h"
+#include "tools/xdp/print.h"
 
 #include <assert.h>
 

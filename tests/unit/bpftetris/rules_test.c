@@ -1,4 +1,4 @@
-#include "bpf/tetris_rules.h"
+#include "bpf/tools/tetris/rules.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "footprint/blame.h"
+#include "tools/footprint/blame.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "footprint/lineage.h"
+#include "tools/footprint/lineage.h"
 
 #include <criterion/criterion.h>
 

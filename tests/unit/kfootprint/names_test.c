@@ -1,4 +1,4 @@
-#include "footprint/names.h"
+#include "tools/footprint/names.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

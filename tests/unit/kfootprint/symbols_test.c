@@ -1,4 +1,4 @@
-#include "footprint/symbols.h"
+#include "tools/footprint/symbols.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "footprint/tree.h"
+#include "tools/footprint/tree.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

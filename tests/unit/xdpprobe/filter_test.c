@@ -1,5 +1,5 @@
-#include "bpf/xdp_layout.h"
-#include "xdp/translate.h"
+#include "bpf/tools/xdp/layout.h"
+#include "tools/xdp/translate.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Frames in, lines out: the decoder and both formats together.
-#include "xdp/print.h"
+#include "tools/xdp/print.h"
 
 #include <criterion/criterion.h>
 #include <ctype.h>

@@ -1,4 +1,4 @@
-#include "xdp/spell.h"
+#include "tools/xdp/spell.h"
 
 #include <arpa/inet.h>
 #include <criterion/criterion.h>

@@ -1,0 +1,245 @@
+#include "tools/footprint/diff.h"
+
+#include "common/options.h"
+#include "common/procfs.h"
+#include "tools/footprint/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { LEFT, RIGHT, SIDES };
+
+struct side {
+	const char *path;
+	bool is_folder;
+	name_list lists; // the file names in a folder
+};
+
+struct comparison {
+	struct side sides[SIDES];
+	size_t side_count;
+	struct sink sink;
+};
+
+static const struct option_spec no_options[] = { { 0 } };
+
+static const struct command_line command_line = {
+	.name = "kfootprint",
+	.synopsis =
+		"Usage: kfootprint diff DIR_OR_LIST DIR_OR_LIST\n"
+		"\n"
+		"Shows what only the first side reaches (<) and what only the second does (>).\n"
+		"Folders are compared service by service, or else, if each holds one, with each other.\n\n",
+	.examples = "  kfootprint diff results/runc results/gvisor\n"
+		    "  kfootprint diff results/run1/trace_web.list results/run1/trace_mongo.list\n",
+	.options = no_options,
+};
+
+static void take_path(void *context, int id, const char *path)
+{
+	struct comparison *comparison = context;
+
+	(void)id;
+	if (comparison->side_count == SIDES)
+		diag_usage("diff compares two folders or lists; '%s' is a third", path);
+	comparison->sides[comparison->side_count++].path = path;
+}
+
+static int read_list(const char *path, name_list *list)
+{
+	struct problem problem;
+	size_t size;
+	char *text = read_file_at(AT_FDCWD, path, &size);
+	int status = 0;
+
+	if (!text)
+		return diag_fail(
+			"cannot read %s: %m; give a list or a folder that kfootprint -o wrote",
+			path);
+	if (names_parse(list, text, size, &problem))
+		status = diag_fail("cannot read the list %s: %s", path, problem.text);
+	free(text);
+	return status;
+}
+
+static int open_side(struct side *side)
+{
+	DIR *folder = opendir(side->path);
+
+	if (!folder && errno == ENOTDIR)
+		return 0;
+	if (!folder)
+		return diag_fail(
+			"cannot read %s: %m; give a list or a folder that kfootprint -o wrote",
+			side->path);
+	side->is_folder = true;
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (folder_is_list(entry->d_name))
+			names_add(&side->lists, entry->d_name);
+	closedir(folder);
+	names_sort(&side->lists);
+	if (!side->lists.count)
+		return diag_fail(
+			"%s holds no trace_NAME.list or syscalls_NAME.list; give a folder that "
+			"kfootprint -o wrote",
+			side->path);
+	return 0;
+}
+
+static void put_path(struct sink *sink, const char *before, const char *path)
+{
+	sink_text(sink, before);
+	sink_escaped(sink, path, strlen(path), ESCAPE_BARE);
+}
+
+static size_t count_own(const name_list *list, const name_list *other)
+{
+	size_t count = 0;
+
+	vec_each(name, list)
+		count += !names_contain(other, *name);
+	return count;
+}
+
+static void put_differences(struct sink *sink, char *const paths[SIDES],
+			    const name_list lists[SIDES])
+{
+	size_t only_left = count_own(&lists[LEFT], &lists[RIGHT]),
+	       in_both = lists[LEFT].count - only_left;
+
+	put_path(sink, "# ", paths[LEFT]);
+	sink_printf(sink, ": %zu of its own (<)", only_left);
+	put_path(sink, "; ", paths[RIGHT]);
+	sink_printf(sink, ": %zu of its own (>); %zu in both\n", lists[RIGHT].count - in_both,
+		    in_both);
+	for (int side = LEFT; side < SIDES; side++) {
+		vec_each(name, &lists[side]) {
+			if (names_contain(&lists[!side], *name))
+				continue;
+			sink_printf(sink, "%c %s\n", side == LEFT ? '<' : '>', *name);
+			sink_end_record(sink);
+		}
+	}
+}
+
+// The names matter only for a side that is a folder.
+static int compare_lists(struct comparison *comparison, const char *left_name,
+			 const char *right_name)
+{
+	name_list lists[SIDES] = { 0 };
+	char *paths[SIDES];
+	int status = 0;
+
+	for (int i = LEFT; i < SIDES; i++) {
+		const struct side *side = &comparison->sides[i];
+
+		paths[i] = side->is_folder ? xasprintf("%s/%s", side->path,
+						       i == LEFT ? left_name : right_name)
+					   : xstrdup(side->path);
+		status |= read_list(paths[i], &lists[i]);
+	}
+	if (!status)
+		put_differences(&comparison->sink, paths, lists);
+	for (int i = LEFT; i < SIDES; i++) {
+		names_free(&lists[i]);
+		free(paths[i]);
+	}
+	return status;
+}
+
+static bool is_same_kind(const char *list, const char *other)
+{
+	return strncmp(list, other, strcspn(list, "_") + 1) == 0;
+}
+
+// The side's one list of the same kind; NULL if it has none, or several.
+static const char *only_list_like(const struct side *side, const char *list)
+{
+	const char *found = NULL;
+
+	vec_each(name, &side->lists) {
+		if (is_same_kind(*name, list) && found)
+			return NULL;
+		found = is_same_kind(*name, list) ? *name : found;
+	}
+	return found;
+}
+
+static const char *counterpart(const struct side *own, const struct side *other, const char *list)
+{
+	if (names_contain(&other->lists, list))
+		return list;
+	return !own->is_folder || only_list_like(own, list) ? only_list_like(other, list) : NULL;
+}
+
+static void put_unpaired(struct sink *sink, const struct side *side, const char *list)
+{
+	char *path = xasprintf("%s/%s", side->path, list);
+
+	put_path(sink, "# ", path);
+	sink_text(sink, ": the other side has no such list\n");
+	free(path);
+}
+
+static int compare_folders(struct comparison *comparison)
+{
+	const struct side *sides = comparison->sides;
+	size_t compared = 0;
+
+	for (int i = LEFT; i < SIDES; i++) {
+		vec_each(list, &sides[i].lists) {
+			const char *name = *list, *other = counterpart(&sides[i], &sides[!i], name);
+
+			if (!other) {
+				put_unpaired(&comparison->sink, &sides[i], name);
+			} else if (i == LEFT && compare_lists(comparison, name, other)) {
+				return -1;
+			}
+			compared += other != NULL;
+		}
+	}
+	return compared
+		       ? 0
+		       : diag_fail("the folders have no service in common; name two lists instead");
+}
+
+static int compare(struct comparison *comparison)
+{
+	const struct side *sides = comparison->sides;
+	const struct side *folder = &sides[sides[RIGHT].is_folder],
+			  *file = &sides[!sides[RIGHT].is_folder];
+	const char *list;
+
+	if (file->is_folder)
+		return compare_folders(comparison);
+	if (!folder->is_folder)
+		return compare_lists(comparison, NULL, NULL);
+	list = folder->lists.count == 1 ? folder->lists.items[0]
+					: counterpart(file, folder, basename(file->path));
+	if (!list)
+		return diag_fail(
+			"cannot tell which list in %s to compare with %s; name it, such as %s/%s",
+			folder->path, file->path, folder->path, folder->lists.items[0]);
+	return compare_lists(comparison, list, list);
+}
+
+int diff_main(int argc, char **argv)
+{
+	struct comparison comparison = { 0 };
+	char **rest = options_parse(&command_line, argc, argv, take_path, &comparison);
+	int status;
+
+	while (rest && *rest)
+		take_path(&comparison, OPTION_OPERAND, *rest++);
+	if (!comparison.sides[LEFT].path || !comparison.sides[RIGHT].path)
+		diag_usage("diff compares two folders or lists");
+	sink_open(&comparison.sink, NULL);
+	status = open_side(&comparison.sides[LEFT]) || open_side(&comparison.sides[RIGHT]) ||
+		 compare(&comparison);
+	status |= sink_close(&comparison.sink);
+	names_free(&comparison.sides[LEFT].lists);
+	names_free(&comparison.sides[RIGHT].lists);
+	return status ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,30 @@
+// A private ftrace instance that runs the function tracer for one service.
+#pragma once
+
+#include "common/procfs.h"
+#include "tools/footprint/names.h"
+
+#include <stdint.h>
+#include <tracefs.h>
+
+struct instance {
+	struct tracefs_instance *handle;
+	int keeper; // an open file of it, which marks it as in use
+};
+
+// Removes the instances that killed runs left behind.
+void instances_sweep(void);
+
+// Traces no thread yet, and records nothing until it is switched on. Destroy it after a failure
+// too.
+int instance_create(struct instance *instance, size_t service, size_t buffer_kb);
+int instance_begin_tracer(struct instance *instance);
+int instance_switch(struct instance *instance, bool on);
+// Adds those of the threads that it lacks, and returns how many, or -1. Their children follow.
+int instance_add_threads(struct instance *instance, const pid_list *threads);
+// Stops tracing functions, given by their numbers in available_filter_functions, a line each.
+int instance_mute(struct instance *instance, const char *numbers, size_t size);
+int instance_read_muted(struct instance *instance, name_list *names);
+// The records that did not fit into the CPU's buffer.
+uint64_t instance_count_lost(const struct instance *instance, int cpu);
+void instance_destroy(struct instance *instance);

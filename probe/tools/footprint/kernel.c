@@ -1,0 +1,100 @@
+#include "tools/footprint/kernel.h"
+
+#include "common/procfs.h"
+#include "common/tracefs.h"
+
+#include <errno.h>
+#include <tracefs.h>
+
+#define ALTERNATIVE "--syscalls measures system calls without it"
+
+// Each module's name and address, without the counts between them, which change all the time.
+static char *read_modules(void)
+{
+	char *text = read_file_at(AT_FDCWD, "/proc/modules", NULL), *rest = text, *out = text;
+
+	if (!text)
+		return xstrdup("");
+	for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+		const char *address = strstr(line, " 0x");
+		size_t name_length = strcspn(line, " "),
+		       address_length = address ? strlen(address) : 0;
+
+		out = (char *)memmove(out, line, name_length) + name_length;
+		if (address)
+			out = (char *)memmove(out, address, address_length) + address_length;
+	}
+	*out = 0;
+	return text;
+}
+
+static int read_symbols(const struct kernel *kernel, struct symbols *symbols)
+{
+	char *functions = read_file_at(kernel->tracefs, "available_filter_functions", NULL);
+
+	if (!functions && errno == EACCES)
+		return diag_fail("not permitted to use ftrace; run with sudo. " ALTERNATIVE);
+	if (!functions)
+		return diag_fail(
+			"this kernel refuses function tracing (available_filter_functions: %m); " ALTERNATIVE);
+	symbols_parse(symbols, read_file_at(AT_FDCWD, "/proc/kallsyms", NULL), functions);
+	if (!symbols->by_address.count)
+		return diag_fail(
+			"/proc/kallsyms hides the addresses that function tracing needs; run with "
+			"sudo or CAP_SYSLOG, and with kernel.kptr_restrict below 2. " ALTERNATIVE);
+	return 0;
+}
+
+// The function tracer would start all the same, and record nothing.
+static bool is_ftrace_switched_off(void)
+{
+	char *setting = read_file_at(AT_FDCWD, "/proc/sys/kernel/ftrace_enabled", NULL);
+	bool is_off = setting && *setting == '0';
+
+	free(setting);
+	return is_off;
+}
+
+int kernel_open(struct kernel *kernel)
+{
+	char path[32];
+
+	*kernel = (struct kernel){ .tracefs = tracefs_open_root(), .modules = read_modules() };
+	if (kernel->tracefs < 0)
+		return diag_fail("function tracing needs tracefs; " ALTERNATIVE);
+	snprintf(path, sizeof path, "/proc/self/fd/%d", kernel->tracefs);
+	if (tracefs_set_tracing_dir(path))
+		return diag_fail("out of memory");
+	if (read_symbols(kernel, &kernel->at_start))
+		return -1;
+	if (is_ftrace_switched_off())
+		return diag_fail(
+			"function tracing is switched off; 'sysctl kernel.ftrace_enabled=1' "
+			"switches it on, and " ALTERNATIVE);
+	blame_table_init(&kernel->blame, &kernel->at_start);
+	return 0;
+}
+
+const struct symbols *kernel_symbols(struct kernel *kernel)
+{
+	char *modules = read_modules();
+	bool have_changed = strcmp(modules, kernel->modules) != 0;
+
+	free(kernel->modules);
+	kernel->modules = modules;
+	if (have_changed) {
+		symbols_free(&kernel->reloaded);
+		if (read_symbols(kernel, &kernel->reloaded))
+			return NULL;
+	}
+	return kernel->reloaded.by_address.count ? &kernel->reloaded : &kernel->at_start;
+}
+
+void kernel_close(struct kernel *kernel)
+{
+	blame_table_free(&kernel->blame);
+	symbols_free(&kernel->at_start);
+	symbols_free(&kernel->reloaded);
+	free(kernel->modules);
+	close_pointee(&kernel->tracefs);
+}

@@ -1,0 +1,252 @@
+#include "tools/footprint/tracer.h"
+
+#include "common/clock.h"
+#include "tools/footprint/reader.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum { BUFFER_KB_MOST = 16 << 10, BUFFER_KB_LEAST = 2 << 10, ALL_BUFFERS_KB = 512 << 10 };
+// Muting makes the kernel walk all of its functions, which costs about as much as this many
+// records.
+enum { REPEATS_WORTH_MUTING = 20000, PATIENCE_S_MOST = 60 };
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+struct muting {
+	name_list done, due;
+	uint64_t repeats;
+	uint64_t last_ns, patience_ns; // a quiet service is muted too, ever more rarely
+};
+
+struct tracer {
+	struct kernel *kernel;
+	const struct census *census;
+	struct run *run;
+	size_t service_count;
+	struct instance *instances; // by service
+	struct muting *mutings;	    // by service
+	struct readers *readers;
+	struct rlimit open_files; // as it was, and shall be for the next launched command
+};
+
+static size_t choose_buffer_kb(const struct request *request)
+{
+	size_t share = ALL_BUFFERS_KB / (request->services.count * sysconf(_SC_NPROCESSORS_ONLN));
+
+	return request->buffer_kb ? request->buffer_kb
+				  : MAX(MIN(share, BUFFER_KB_MOST), BUFFER_KB_LEAST);
+}
+
+// ftrace has to be told of each thread, and a cgroup may hold some that cannot be seen from here.
+static int check_cgroups_visible(const struct census *census)
+{
+	struct stat status;
+
+	if (census->settings.cgroup_count && stat("/proc/self/ns/pid", &status) == 0 &&
+	    status.st_ino != INITIAL_PID_NAMESPACE)
+		return diag_fail(
+			"tracing a cgroup's functions takes the host's pid namespace; use "
+			"hostPID or --pid=host, name the service by PID, or use --syscalls");
+	return 0;
+}
+
+static int start(struct tracer *tracer)
+{
+	size_t buffer_kb = choose_buffer_kb(tracer->census->request);
+
+	instances_sweep();
+	if (check_cgroups_visible(tracer->census))
+		return -1;
+	for (size_t i = 0; i < tracer->service_count; i++)
+		if (instance_create(&tracer->instances[i], i, buffer_kb))
+			return -1;
+	// Before any buffer is opened, as the kernel then refuses a change of tracer.
+	for (size_t i = 0; i < tracer->service_count; i++)
+		if (instance_begin_tracer(&tracer->instances[i]))
+			return -1;
+	tracer->readers =
+		readers_start(tracer->instances, tracer->census, &tracer->kernel->blame, buffer_kb);
+	return tracer->readers ? 0 : -1;
+}
+
+struct tracer *tracer_open(struct kernel *kernel, const struct census *census, struct run *run)
+{
+	struct tracer *tracer = xcalloc(1, sizeof *tracer);
+	size_t count = census->request->services.count;
+
+	*tracer = (struct tracer){ .kernel = kernel,
+				   .census = census,
+				   .run = run,
+				   .service_count = count,
+				   .instances = xcalloc(count, sizeof *tracer->instances),
+				   .mutings = xcalloc(count, sizeof *tracer->mutings) };
+	getrlimit(RLIMIT_NOFILE, &tracer->open_files);
+	setrlimit(RLIMIT_NOFILE,
+		  &(struct rlimit){ tracer->open_files.rlim_max, tracer->open_files.rlim_max });
+	if (start(tracer) == 0)
+		return tracer;
+	tracer_close(tracer);
+	return NULL;
+}
+
+int tracer_add_threads(struct tracer *tracer)
+{
+	pid_list threads = { 0 };
+	int total = 0;
+
+	for (size_t i = 0; i < tracer->service_count && total >= 0; i++) {
+		int added;
+
+		threads.count = 0;
+		vec_each(thread, &tracer->census->threads)
+			if (census_is_member(tracer->census, thread->process.tags, i))
+				vec_push(&threads, (pid_t)thread->tid);
+		added = instance_add_threads(&tracer->instances[i], &threads);
+		total = added < 0 ? -1 : total + added;
+	}
+	vec_free(&threads);
+	return total;
+}
+
+void tracer_catch_up(struct tracer *tracer)
+{
+	readers_catch_up(tracer->readers);
+}
+
+int tracer_switch(struct tracer *tracer, bool on)
+{
+	for (size_t i = 0; i < tracer->service_count; i++) {
+		tracer->mutings[i].last_ns = clock_now_ns();
+		tracer->mutings[i].patience_ns = NS_PER_S;
+		if (instance_switch(&tracer->instances[i], on))
+			return -1;
+	}
+	return 0;
+}
+
+static void name_functions(const struct symbols *symbols, const address_list *addresses,
+			   struct muting *muting, struct footprint *footprint)
+{
+	name_list fresh = { 0 };
+
+	vec_each(address, addresses) {
+		const struct symbol *symbol = symbols_entered_at(symbols, *address);
+
+		if (!symbol) {
+			footprint->lost[LOSS_FUNCTIONS]++;
+		} else if (!names_contain(&muting->done, symbol->name) &&
+			   !names_contain(&muting->due, symbol->name)) {
+			names_add(&fresh, symbol->name);
+		}
+	}
+	if (!fresh.count)
+		return;
+	names_add_all(&muting->due, &fresh);
+	vec_each(name, &fresh)
+		if (!blame_is_foreign_name(*name))
+			names_add(&footprint->lists[LIST_FUNCTIONS], *name);
+	names_sort(&footprint->lists[LIST_FUNCTIONS]);
+	names_free(&fresh);
+}
+
+static int take_functions(struct tracer *tracer, size_t service)
+{
+	struct muting *muting = &tracer->mutings[service];
+	address_list addresses = { 0 };
+	const struct symbols *symbols;
+
+	muting->repeats += readers_take(tracer->readers, service, &addresses);
+	if (!addresses.count)
+		return 0;
+	symbols = kernel_symbols(tracer->kernel);
+	if (symbols)
+		name_functions(symbols, &addresses, muting, &tracer->run->footprints[service]);
+	vec_free(&addresses);
+	return symbols ? 0 : -1;
+}
+
+// By number: for each name, the kernel would look up the names of all its functions.
+static int mute(struct tracer *tracer, size_t service)
+{
+	const struct symbols *symbols = kernel_symbols(tracer->kernel);
+	struct muting *muting = &tracer->mutings[service];
+	char *numbers = NULL;
+	size_t size = 0, count;
+	FILE *text = symbols ? open_memstream(&numbers, &size) : NULL;
+	int status;
+
+	if (!text)
+		return symbols ? diag_fail("out of memory") : -1;
+	vec_each(name, &muting->due)
+		for (const struct traceable *function = symbols_named(symbols, *name, &count);
+		     count; count--)
+			fprintf(text, "%zu\n", function++->number);
+	status = fclose(text) ? diag_fail("out of memory")
+			      : instance_mute(&tracer->instances[service], numbers, size);
+	free(numbers);
+	names_add_all(&muting->done, &muting->due);
+	names_free(&muting->due);
+	muting->repeats = 0;
+	muting->patience_ns = MIN(2 * muting->patience_ns, PATIENCE_S_MOST * NS_PER_S);
+	muting->last_ns = clock_now_ns();
+	return status;
+}
+
+static bool is_muting_due(const struct muting *muting)
+{
+	return muting->due.count && muting->repeats &&
+	       (muting->repeats >= REPEATS_WORTH_MUTING ||
+		clock_now_ns() - muting->last_ns >= muting->patience_ns);
+}
+
+int tracer_tend(struct tracer *tracer)
+{
+	for (size_t i = 0; i < tracer->service_count; i++)
+		if (take_functions(tracer, i) ||
+		    (is_muting_due(&tracer->mutings[i]) && mute(tracer, i)))
+			return -1;
+	return 0;
+}
+
+// A module that is unloaded at the instant of muting shifts the numbers after its own.
+static int count_wrongly_muted(struct tracer *tracer, size_t service)
+{
+	name_list muted = { 0 };
+	int status = tracer->mutings[service].done.count
+			     ? instance_read_muted(&tracer->instances[service], &muted)
+			     : 0;
+
+	vec_each(name, &muted)
+		tracer->run->footprints[service].lost[LOSS_FUNCTIONS] +=
+			!names_contain(&tracer->mutings[service].done, *name);
+	names_free(&muted);
+	return status;
+}
+
+int tracer_collect(struct tracer *tracer)
+{
+	readers_catch_up(tracer->readers);
+	for (size_t i = 0; i < tracer->service_count; i++) {
+		if (take_functions(tracer, i) || count_wrongly_muted(tracer, i))
+			return -1;
+		tracer->run->footprints[i].lost[LOSS_RECORDS] =
+			readers_count_lost(tracer->readers, i);
+	}
+	return 0;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	readers_stop(tracer->readers);
+	for (size_t i = 0; i < tracer->service_count; i++) {
+		instance_destroy(&tracer->instances[i]);
+		names_free(&tracer->mutings[i].done);
+		names_free(&tracer->mutings[i].due);
+	}
+	setrlimit(RLIMIT_NOFILE, &tracer->open_files);
+	free(tracer->instances);
+	free(tracer->mutings);
+	free(tracer);
+}
