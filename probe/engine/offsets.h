@@ -1,7 +1,12 @@
+// Where the BPF programs find the members of the kernel's structs.
 #pragma once
 
 #include "bpf/control.h"
+#include "common/diag.h"
 
-// Fills in the offsets from the kernel's BTF; -1 after saying why
-// not.
+#include <stddef.h>
+
+// Fills in the offsets from the running kernel's BTF. Returns -1 after saying why it could not.
 int offsets_read(struct kernel_offsets *offsets);
+int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size,
+		  struct problem *problem);
