@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "bpf/control.h"
+#include "cli/process_names.h"
 #include "cli/usage.h"
 #include "common/clock.h"
 
@@ -20,10 +21,12 @@ enum {
 static const char *const command_names[] = { "trace",	"list", "count",  "hist",
 					     "latency", "top",	"doctor", NULL };
 static const char *const format_names[] = { "text", "json", "trace", "folded", "prometheus", NULL };
+static const char *const time_names[] = { "monotonic", "wall", "elapsed", NULL };
 
 struct parse {
 	struct query *query;
-	bool has_operand, is_given[OPTION_END];
+	name_list operands; // without the command
+	bool has_command, is_given[OPTION_END];
 };
 
 static void require(int status, const struct problem *problem)
@@ -36,37 +39,79 @@ static void require(int status, const struct problem *problem)
 
 static void take_operand(struct parse *parse, const char *word)
 {
-	struct query *query = parse->query;
-	bool is_first = !parse->has_operand;
-	struct problem problem;
-	struct pattern pattern;
-
-	parse->has_operand = true;
-	for (int i = 0; is_first && command_names[i]; i++) {
+	for (int i = 0; !parse->has_command && !parse->operands.count && command_names[i]; i++) {
 		if (strcmp(word, command_names[i]) == 0) {
-			query->command = i;
+			parse->query->command = i;
+			parse->has_command = true;
 			return;
 		}
 	}
-	if (strchr(word, '/') && access(word, F_OK) == 0)
-		diag_usage("'%s' is a file, not a probe; write -b %s, or -- %s to launch it", word,
-			   word, word);
-	require(pattern_parse(&pattern, word, &problem), &problem);
-	vec_push(&query->patterns, pattern);
+	vec_push(&parse->operands, word);
 }
 
-static void take_pids(pid_list *pids, const char *list)
+// Beside another target, a word without a slash is a probe, whatever files there are.
+static bool is_path_to_list(const char *word, bool has_target)
+{
+	if (strchr(word, '/'))
+		return !strpbrk(word, ":(") || access(word, F_OK) == 0;
+	return !has_target && access(word, F_OK) == 0;
+}
+
+static void sort_operands(const struct parse *parse)
+{
+	struct query *query = parse->query;
+	struct target *target = &query->target;
+	bool has_target = parse->is_given['p'] || target_has_processes(target) ||
+			  target->files.count || target->is_all;
+	struct problem problem;
+	struct pattern pattern;
+
+	vec_each(word, &parse->operands) {
+		if (query->command == COMMAND_LIST && is_path_to_list(*word, has_target)) {
+			vec_push(&target->files, *word);
+			continue;
+		}
+		if (strchr(*word, '/') && access(*word, F_OK) == 0)
+			diag_usage(
+				"'%s' is a file, not a probe; write -b %s, or -- %s to launch it",
+				*word, *word, *word);
+		require(pattern_parse(&pattern, *word, &problem), &problem);
+		vec_push(&query->patterns, pattern);
+	}
+	if (target->files.count > 1 && query->command != COMMAND_LIST)
+		diag_usage("-b stands twice; give one, as only list takes several files");
+	target->file = target->files.count ? target->files.items[0] : NULL;
+}
+
+// Spaces separate pids, for -p "$(pidof name)", but belong to a name such as "Web Content".
+static void take_processes_between_commas(struct target *target, char *text)
+{
+	char *end = text + strlen(text);
+
+	if (!text[strspn(text, "0123456789 ")]) {
+		for (const char *word; (word = strsep(&text, " "));)
+			if (*word)
+				vec_push(&target->pids,
+					 (pid_t)options_number("-p", word, 1, INT32_MAX));
+		return;
+	}
+	text += strspn(text, " ");
+	while (end[-1] == ' ')
+		end--;
+	vec_push(&target->names, xstrndup(text, end - text));
+}
+
+static void take_processes(struct target *target, const char *list)
 {
 	char *copy = xstrdup(list), *rest = copy;
-	size_t before = pids->count;
+	size_t before = target->pids.count + target->names.count;
 
-	// Spaces and line breaks too, for -p "$(pgrep name)".
-	for (const char *word; (word = strsep(&rest, ", \t\r\n"));)
-		if (*word)
-			vec_push(pids, (pid_t)options_number("-p", word, 1, INT32_MAX));
+	// Line breaks too, for -p "$(pgrep name)".
+	for (char *part; (part = strsep(&rest, ",\t\r\n"));)
+		take_processes_between_commas(target, part);
 	free(copy);
-	if (pids->count == before)
-		diag_usage("-p names no process; 'pgrep NAME' finds a pid");
+	if (target->pids.count + target->names.count == before)
+		diag_usage("-p names no process; give a pid or a process's name");
 }
 
 static void take_signatures(signature_list *signatures, const char *path)
@@ -123,10 +168,11 @@ static void take_option(void *context, int id, const char *value)
 	// clang-format off
 	switch (id) {
 	case OPTION_OPERAND:	take_operand(parse, value); break;
-	case 'p':		take_pids(&query->target.pids, value); break;
+	case 'p':		take_processes(&query->target, value); break;
 	case 'F':		query->target.follows = true; break;
 	case OPTION_WAIT:	query->target.waits = true; break;
-	case 'b':		take_once(&query->target.file, "-b", value); break;
+	case 'b':		vec_push(&query->target.files, value); break;
+	case OPTION_ALL:	query->target.is_all = true; break;
 	case OPTION_CGROUP:	take_once(&query->target.cgroup, "--cgroup", value); break;
 	case OPTION_USER:	query->target.user = value; break;
 	case OPTION_IF:		take_expression(&query->filter, "--if", value); break;
@@ -143,6 +189,7 @@ static void take_option(void *context, int id, const char *value)
 	case 'i':		query->interval_ns = options_duration_ns("-i", value, 10 * NS_PER_MS); break;
 	case OPTION_TOP:	query->top = options_number("--top", value, 1, INT64_MAX); break;
 	case OPTION_FORMAT:	query->format = options_choice("--format", value, format_names); break;
+	case OPTION_TIME:	query->time_style = options_choice("--time", value, time_names); break;
 	case 'o':		query->output = value; break;
 	case OPTION_SIG:	take_signatures(&query->signatures, value); break;
 	case OPTION_RAW:	query->is_raw = true; break;
@@ -158,19 +205,26 @@ static void check_target(const struct query *query)
 	const struct target *target = &query->target;
 	bool needs_one = query->command != COMMAND_DOCTOR &&
 			 (query_has_source(query, false) || !query->patterns.count);
+	size_t named = target->pids.count + target->names.count;
 
 	if (target->command && !*target->command)
 		diag_usage("a command must follow --");
-	if (!!target->pids.count + !!target->cgroup + !!target->command > 1)
+	if (target->is_all && (named || target_has_processes(target)))
+		diag_usage("--all looks at every process; leave out -p, --cgroup and -- COMMAND");
+	if (target->is_all && query_has_source(query, true))
+		diag_usage("tracepoints belong to no process; list them without --all");
+	if (!!named + !!target->cgroup + !!target->command > 1)
 		diag_usage("choose one of -p, --cgroup and -- COMMAND");
-	if (needs_one && !target_has_processes(target) && !target->file)
-		diag_usage("say what to look at: -p PID, -b FILE, --cgroup DIR or -- COMMAND");
+	if (needs_one && !named && !target_has_processes(target) && !target->file &&
+	    !target->is_all)
+		diag_usage("say what to look at: -p PID, -p NAME, -b FILE, --cgroup DIR or %s",
+			   query->command == COMMAND_LIST ? "--all" : "-- COMMAND");
 	if (target->file && !needs_one && query->command != COMMAND_DOCTOR)
 		diag_usage(
 			"-b picks a file with USDT probes; narrow a tracepoint with -p, --cgroup or --if");
-	if (target->follows && !target->pids.count && !target->command)
+	if (target->follows && !named && !target->command)
 		diag_usage("-F follows the descendants of -p; add -p PID");
-	if (target->waits && !target_has_processes(target))
+	if (target->waits && !named && !target_has_processes(target))
 		diag_usage("--wait waits for a process to load the probe; add -p PID");
 	if (target->user && !target->command)
 		diag_usage("--user is for a launch; add -- COMMAND");
@@ -187,21 +241,11 @@ static void check_options(const struct parse *parse)
 		bool fits;
 		const char *complaint;
 	} rules[] = {
-		{ OPTION_IF, traces, "--if is for commands that trace" },
-		{ OPTION_STACK, traces, "--stack is for commands that trace" },
-		{ OPTION_PRINT, streams,
-		  "--print is for trace and for single spans; a summary takes --by" },
-		{ OPTION_BY, traces && command != COMMAND_TRACE,
-		  "--by is for count, hist, latency and top; trace takes --print" },
-		{ OPTION_SUM, command == COMMAND_COUNT || command == COMMAND_TOP,
-		  "--sum is for count and top" },
-		{ OPTION_OF, command == COMMAND_HIST, "--of is for hist" },
-		{ OPTION_KEY, command == COMMAND_LATENCY, "--key is for latency" },
-		{ OPTION_OVER, command == COMMAND_LATENCY, "--over is for latency" },
-		{ OPTION_SLOWEST, command == COMMAND_LATENCY, "--slowest is for latency" },
-		{ OPTION_TOP, traces && !streams, "--top is for summaries; -n limits hits" },
-		{ 'i', traces && (!streams || query->slowest),
-		  "-i is for summaries and --slowest" },
+		{ OPTION_PRINT, streams, REFUSAL_OF_PRINT },
+		{ OPTION_TOP, !streams, REFUSAL_OF_TOP },
+		{ 'i', !streams || query->slowest, REFUSAL_OF_INTERVAL },
+		{ OPTION_TIME, (streams || query->interval_ns) && query->format <= FORMAT_JSON,
+		  REFUSAL_OF_TIME },
 		{ OPTION_FORMAT,
 		  query->format == FORMAT_TEXT ||
 			  (command != COMMAND_TOP && command != COMMAND_DOCTOR),
@@ -212,6 +256,7 @@ static void check_options(const struct parse *parse)
 		  "folded and prometheus are for summaries: count, hist and latency" },
 	};
 
+	usage_check_options(command, parse->is_given);
 	for (size_t i = 0; i < LENGTH(rules); i++)
 		if (parse->is_given[rules[i].id] && !rules[i].fits)
 			diag_usage("%s", rules[i].complaint);
@@ -225,11 +270,18 @@ static void check_options(const struct parse *parse)
 
 void arguments_parse(struct query *query, int argc, char **argv)
 {
+	struct command_line line = usage_of_program();
 	struct parse parse = { .query = query };
 	struct problem problem;
 
 	*query = (struct query){ .string_max = STRING_DEFAULT, .keys_max = KEYS_DEFAULT };
-	query->target.command = options_parse(&usdtprobe_usage, argc, argv, take_option, &parse);
+	query->target.command = options_parse(&line, argc, argv, take_option, &parse);
+	if (parse.is_given['h'] && parse.has_command)
+		usage_show_command(query->command);
+	if (parse.is_given['h'])
+		options_show_help(&line);
+	sort_operands(&parse);
+	vec_free(&parse.operands);
 	query->has_over = parse.is_given[OPTION_OVER] ||
 			  (query->command == COMMAND_LATENCY && query->format == FORMAT_TRACE);
 	check_options(&parse);
@@ -239,4 +291,6 @@ void arguments_parse(struct query *query, int argc, char **argv)
 		require(expression_parse_list(&query->fields, "--by", "probe", &problem), &problem);
 	if (query->command == COMMAND_TOP && !query->interval_ns)
 		query->interval_ns = NS_PER_S;
+	if (query->target.names.count && process_names_resolve(&query->target))
+		exit(EXIT_FAILURE);
 }

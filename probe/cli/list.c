@@ -1,7 +1,10 @@
 #include "cli/commands.h"
+#include "cli/list_all.h"
 #include "output/listing.h"
 #include "plan/describe.h"
 #include "plan/search.h"
+#include "target/file_set.h"
+#include "target/folder.h"
 #include "target/maps.h"
 #include "target/survey.h"
 #include "target/tracepoint.h"
@@ -10,6 +13,7 @@ struct lister {
 	const struct query *query;
 	struct search search;
 	struct sink sink;
+	struct file_set seen;
 };
 
 typedef VEC(const struct usdt_site *) site_list;
@@ -54,7 +58,7 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 			 site_list *sites)
 {
 	qsort(sites->items, sites->count, sizeof *sites->items, by_name);
-	sink_escaped(&lister->sink, path, strlen(path), ESCAPE_BARE);
+	sink_styled(&lister->sink, STYLE_HEADING, path);
 	sink_text(&lister->sink, "\n");
 	for (size_t first = 0, end = 0; first < sites->count; first = end) {
 		const struct usdt_site *shown = sites->items[first];
@@ -73,17 +77,17 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 	}
 }
 
-static int list_file(void *context, int fd, const char *path, pid_t thread)
+static int list_file(struct lister *lister, int fd, const char *path, int root, bool is_named)
 {
-	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
-	struct lister *lister = context;
 	site_list sites = { 0 };
 	struct usdt_file file;
 	struct source source;
 
-	if (search_read(&lister->search, &file, fd, path, root, !thread))
-		return thread ? 0 : -1;
-	for (size_t i = 0; i < file.site_count; i++)
+	if (!file_set_add(&lister->seen, fd))
+		return 0;
+	if (search_read(&lister->search, &file, fd, path, root, is_named))
+		return is_named ? -1 : 0;
+	for (size_t i = 0; i < file.site_count && !file.is_debug_data; i++)
 		if (search_offer(&lister->search, &file.sites[i]))
 			vec_push(&sites, &file.sites[i]);
 	if (lister->query->format == FORMAT_JSON) {
@@ -97,6 +101,36 @@ static int list_file(void *context, int fd, const char *path, pid_t thread)
 	vec_free(&sites);
 	usdt_file_free(&file);
 	return 0;
+}
+
+static int list_surveyed_file(void *lister, int fd, const char *path, pid_t thread)
+{
+	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
+
+	return list_file(lister, fd, path, root, !thread);
+}
+
+static void list_file_in_folder(void *lister, int fd, const char *path)
+{
+	list_file(lister, fd, path, -1, false);
+}
+
+static int list_target(struct lister *lister)
+{
+	const struct target *target = &lister->query->target;
+	int status = 0;
+
+	if (target->is_all) {
+		list_all(&lister->search, &lister->sink);
+		return 0;
+	}
+	if (target->pids.count || target->cgroup || !target->file)
+		return survey_files(target, list_surveyed_file, lister);
+	// One bad file does not keep the others from being listed.
+	vec_each(name, &target->files)
+		status |= folder_is_meant(*name) ? folder_search(*name, list_file_in_folder, lister)
+						 : survey_named(*name, list_surveyed_file, lister);
+	return status;
 }
 
 static int list_tracepoint(void *context, const struct source *source, int id)
@@ -115,7 +149,7 @@ static int list_probes(struct lister *lister)
 {
 	int unmatched;
 
-	if (survey_files(&lister->query->target, list_file, lister))
+	if (list_target(lister))
 		return -1;
 	unmatched = search_unmatched(&lister->search);
 	return unmatched >= 0 || !lister->search.has_seen_probes
@@ -138,6 +172,7 @@ int command_list(const struct query *query)
 	if (!status)
 		plan_report_unused_signatures(query);
 	search_free(&lister.search);
+	file_set_free(&lister.seen);
 	// A refusal leaves the output file as it was.
 	if (status && !lister.sink.written && !lister.sink.record_ends.count) {
 		sink_discard(&lister.sink);

@@ -1,41 +1,85 @@
 #include "cli/usage.h"
 
-#include <stddef.h>
-
-static const struct option_spec options[] = {
-	{ 0, NULL, NULL, "TARGET" },
-	{ 'p', "pid", "PID,...", "these processes: all threads, every mapped file" },
-	{ 'F', "follow", NULL, "with -p: also their descendants, present and future" },
-	{ OPTION_WAIT, "wait", NULL, "a probe that is not loaded yet is no error" },
-	{ 'b', "binary", "FILE", "all who use a path, command or library; or narrows -p to it" },
-	{ OPTION_CGROUP, "cgroup", "DIR", "the processes of a cgroup v2 subtree" },
-	{ OPTION_USER, "user", "NAME", "run the COMMAND after -- as this user" },
-	{ 0, NULL, NULL, "Questions" },
-	{ OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" },
-	{ OPTION_PRINT, "print", "E,...", "show these values, not the arguments" },
-	{ OPTION_BY, "by", "E,...", "a row for each distinct key" },
-	{ OPTION_SUM, "sum", "E", "count, top: also add up E" },
-	{ OPTION_OF, "of", "E", "hist: the value" },
-	{ OPTION_KEY, "key", "E", "latency: pair by E, across threads" },
-	{ OPTION_OVER, "over", "TIME", "latency: show each span at least this long" },
-	{ OPTION_SLOWEST, "slowest", "N", "latency: show the N slowest spans" },
-	{ OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" },
-	{ 0, NULL, NULL, "Output" },
-	{ 'n', "limit", "N", "stop after N hits or spans" },
-	{ 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" },
-	{ 'i', "interval", "TIME", "print a summary at intervals" },
-	{ OPTION_TOP, "top", "N", "keep the N largest rows" },
-	{ OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded or prometheus" },
-	{ 'o', "output", "FILE", "write there, not to stdout" },
-	{ OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" },
-	{ OPTION_RAW, "raw", NULL, "numbers only: no guessing, no built-in signatures" },
-	{ OPTION_STRING_MAX, "string-max", "N", "read up to N bytes of a string (4096)" },
-	{ OPTION_MAX_KEYS, "max-keys", "N", "room for N keys or open spans (131072)" },
-	{ 0 },
+// Sets of commands.
+enum {
+	TRACE = 1 << COMMAND_TRACE,
+	LIST = 1 << COMMAND_LIST,
+	COUNT = 1 << COMMAND_COUNT,
+	HIST = 1 << COMMAND_HIST,
+	LATENCY = 1 << COMMAND_LATENCY,
+	TOP = 1 << COMMAND_TOP,
+	DOCTOR = 1 << COMMAND_DOCTOR,
+	SUMMARIES = COUNT | HIST | LATENCY | TOP,
+	TRACING = TRACE | SUMMARIES,
+	EVERY = TRACING | LIST | DOCTOR,
 };
 
-const struct command_line usdtprobe_usage = {
-	.name = "usdtprobe",
+// clang-format off
+static const struct {
+	struct option_spec spec;
+	unsigned commands;
+	const char *refusal; // what the other commands say to it; with NULL, they accept it
+} options[] = {
+	{ { 0, NULL, NULL, "TARGET" }, EVERY, NULL },
+	{ { 'p', "pid", "PID|NAME,...", "these processes: all threads, every mapped file" }, EVERY, NULL },
+	{ { 'F', "follow", NULL, "with -p: also their descendants, present and future" }, EVERY, NULL },
+	{ { OPTION_WAIT, "wait", NULL, "a probe that is not loaded yet is no error" }, TRACING, NULL },
+	{ { 'b', "binary", "FILE", "a path, command or library; with -p, only that file" }, EVERY, NULL },
+	{ { OPTION_CGROUP, "cgroup", "DIR", "the processes of a cgroup v2 subtree" }, EVERY, NULL },
+	{ { OPTION_ALL, "all", NULL, "show which running processes have probes" }, LIST,
+	  "--all is for list; -b FILE traces every process that uses a file" },
+	{ { OPTION_USER, "user", "NAME", "run the COMMAND after -- as this user" }, TRACING, NULL },
+
+	{ { 0, NULL, NULL, "Questions" }, TRACING, NULL },
+	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, TRACING,
+	  "--if is for commands that trace" },
+	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY,
+	  REFUSAL_OF_PRINT },
+	{ { OPTION_BY, "by", "E,...", "a row for each distinct key" }, SUMMARIES,
+	  "--by is for count, hist, latency and top; trace takes --print" },
+	{ { OPTION_SUM, "sum", "E", "add up E beside each count" }, COUNT | TOP,
+	  "--sum is for count and top" },
+	{ { OPTION_OF, "of", "E", "the value to draw a histogram of" }, HIST, "--of is for hist" },
+	{ { OPTION_KEY, "key", "E", "pair START and END by E, across threads" }, LATENCY,
+	  "--key is for latency" },
+	{ { OPTION_OVER, "over", "TIME", "show each span at least this long" }, LATENCY,
+	  "--over is for latency" },
+	{ { OPTION_SLOWEST, "slowest", "N", "show the N slowest spans" }, LATENCY,
+	  "--slowest is for latency" },
+	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, TRACING,
+	  "--stack is for commands that trace" },
+
+	{ { 0, NULL, NULL, "Output" }, EVERY & ~DOCTOR, NULL },
+	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },
+	{ { 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" }, TRACING, NULL },
+	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES, REFUSAL_OF_INTERVAL },
+	{ { OPTION_TOP, "top", "N", "keep the N largest rows" }, SUMMARIES, REFUSAL_OF_TOP },
+	{ { OPTION_TIME, "time", "CLOCK", "show times as wall, elapsed or monotonic (the default)" },
+	  TRACING & ~TOP, REFUSAL_OF_TIME },
+	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded or prometheus" },
+	  EVERY & ~(TOP | DOCTOR), NULL },
+	{ { 'o', "output", "FILE", "write there, not to stdout" }, EVERY & ~DOCTOR, NULL },
+	{ { OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" }, EVERY & ~DOCTOR, NULL },
+	{ { OPTION_RAW, "raw", NULL, "numbers only: no guessing, no built-in signatures" }, EVERY & ~DOCTOR, NULL },
+	{ { OPTION_STRING_MAX, "string-max", "N", "read up to N bytes of a string (4096)" }, TRACING, NULL },
+	{ { OPTION_MAX_KEYS, "max-keys", "N", "room for N keys or open spans (131072)" }, SUMMARIES, NULL },
+};
+// clang-format on
+
+#define ABOUT_PROBES \
+	"PROBE is [provider:]name[(signature)], with globs, or tracepoint:GROUP:NAME.\n"
+#define ABOUT_TRACING                                                                                 \
+	ABOUT_PROBES                                                                                  \
+	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n" \
+	"with str(p), str(p, length), buf(p, length), s ~ \"glob*\" and *(u32 *)(arg0 + 8).\n"        \
+	"A TARGET can also come last, as -- COMMAND ARG...: launched, with its descendants.\n"
+
+struct help {
+	const char *synopsis, *examples;
+	const char *formats; // if it has fewer than all
+};
+
+static const struct help overview = {
 	.synopsis =
 		"Usage: usdtprobe [trace] TARGET [--print E,...] PROBE...     each hit\n"
 		"       usdtprobe list    TARGET [PROBE...]                   what is there; no root\n"
@@ -45,16 +89,132 @@ const struct command_line usdtprobe_usage = {
 		"       usdtprobe top     TARGET [--by E,...] PROBE...        live, full screen\n"
 		"       usdtprobe doctor  [TARGET]                            can I trace here?\n"
 		"\n"
-		"PROBE is [provider:]name[(signature)], with globs, or tracepoint:GROUP:NAME.\n"
-		"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n"
-		"with str(p), str(p, length), buf(p, length), s ~ \"glob*\" and *(u32 *)(arg0 + 8).\n"
-		"A TARGET can also come last, as -- COMMAND ARG...: launched, with its descendants.\n",
-	.options = options,
+		"Each command has its own help, as in 'usdtprobe count --help'.\n" ABOUT_TRACING,
 	.examples =
+		"  usdtprobe list --all\n"
 		"  usdtprobe list -b python3\n"
 		"  sudo usdtprobe -p 1627 test-probe\n"
 		"  sudo usdtprobe -p 1627 --if 'n > 10' 'test-probe(unsigned n, char *text)'\n"
 		"  sudo usdtprobe count --by funcname --top 10 function-entry -- python3 app.py\n"
-		"  sudo usdtprobe latency -F -p POSTMASTER --slowest 5 query-start query-done\n"
+		"  sudo usdtprobe latency -F -p postgres --slowest 5 query-start query-done\n"
 		"  sudo usdtprobe count -b stdc++ --stack --format folded throw\n",
 };
+
+// clang-format off
+static const struct help helps[] = {
+	[COMMAND_TRACE] = {
+		.synopsis =
+			"Usage: usdtprobe [trace] TARGET [--print E,...] PROBE...\n\n"
+			"Prints each hit of the probes, with its arguments.\n\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe trace -p 1627 test-probe\n"
+			"  sudo usdtprobe trace -p 1627 --if 'n > 10' 'test-probe(unsigned n, char *text)'\n"
+			"  sudo usdtprobe trace -F -p postgres --time wall query-start\n",
+		.formats = "text, json or trace (Perfetto)",
+	},
+	[COMMAND_LIST] = {
+		.synopsis =
+			"Usage: usdtprobe list TARGET [PROBE...]\n"
+			"       usdtprobe list PATH... [PROBE...]\n"
+			"       usdtprobe list --all [PROBE...]\n\n"
+			"Shows which probes there are, and their arguments. It needs no root.\n\n"
+			"PATH is a file, or a folder to search. -b can be repeated, and takes a folder too.\n"
+			ABOUT_PROBES,
+		.examples =
+			"  usdtprobe list -b python3\n"
+			"  usdtprobe list /usr/lib/postgresql 'query-*'\n"
+			"  sudo usdtprobe list -p postgres\n"
+			"  sudo usdtprobe list --all\n",
+		.formats = "text or json",
+	},
+	[COMMAND_COUNT] = {
+		.synopsis =
+			"Usage: usdtprobe count TARGET [--by E,...] [--sum E] PROBE...\n\n"
+			"Counts hits for each key; without --by, for each probe.\n\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe count -F -p postgres -i 1s 'transaction-*'\n"
+			"  sudo usdtprobe count --by funcname --top 10 function-entry -- python3 app.py\n"
+			"  sudo usdtprobe count -b stdc++ --stack --format folded throw\n",
+		.formats = "text, json, folded or prometheus",
+	},
+	[COMMAND_HIST] = {
+		.synopsis =
+			"Usage: usdtprobe hist TARGET --of E [--by E,...] PROBE...\n\n"
+			"Draws a histogram of a value, with its mean and percentiles.\n\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe hist -p 1627 --of arg0 test-probe\n"
+			"  sudo usdtprobe hist -p python3 --of arg0 -d 10s gc-done\n",
+		.formats = "text, json, folded or prometheus",
+	},
+	[COMMAND_LATENCY] = {
+		.synopsis =
+			"Usage: usdtprobe latency TARGET [--key E] [--by E,...] [--over TIME | --slowest N] START END\n\n"
+			"Measures the time from the probe START to the probe END in the same thread.\n"
+			"It draws a histogram, or shows single spans with --over or --slowest.\n\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe latency -p python3 gc-start gc-done\n"
+			"  sudo usdtprobe latency -F -p postgres --slowest 5 query-start query-done\n"
+			"  sudo usdtprobe latency -F -p postgres --over 100ms --time wall query-start query-done\n",
+	},
+	[COMMAND_TOP] = {
+		.synopsis =
+			"Usage: usdtprobe top TARGET [--by E,...] [--sum E] PROBE...\n\n"
+			"Shows counts and rates live, on the full screen.\n"
+			"< and > choose the column to sort by, r reverses the order, and q quits.\n\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe top -p java 'gc-*'\n"
+			"  sudo usdtprobe top -F -p postgres --by query query-start\n",
+	},
+	[COMMAND_DOCTOR] = {
+		.synopsis =
+			"Usage: usdtprobe doctor [TARGET] [PROBE...]\n\n"
+			"Checks privileges, the kernel and the target, and says what to do about each fault.\n",
+		.examples =
+			"  sudo usdtprobe doctor\n"
+			"  sudo usdtprobe doctor -F -p postgres\n",
+	},
+};
+// clang-format on
+
+static struct command_line describe(const struct help *help, unsigned commands,
+				    struct option_spec *specs)
+{
+	struct option_spec *next = specs;
+
+	for (size_t i = 0; i < LENGTH(options); i++) {
+		if (!(options[i].commands & commands))
+			continue;
+		*next = options[i].spec;
+		if (next->id == OPTION_FORMAT && help->formats)
+			next->help = help->formats;
+		next++;
+	}
+	return (struct command_line){ .name = "usdtprobe",
+				      .synopsis = help->synopsis,
+				      .examples = help->examples,
+				      .options = specs,
+				      .handles_help = true };
+}
+
+struct command_line usage_of_program(void)
+{
+	static struct option_spec specs[LENGTH(options) + 1];
+
+	return describe(&overview, EVERY, specs);
+}
+
+void usage_show_command(enum command command)
+{
+	struct option_spec specs[LENGTH(options) + 1] = { 0 };
+	struct command_line line = describe(&helps[command], 1U << command, specs);
+
+	options_show_help(&line);
+}
+
+void usage_check_options(enum command command, const bool is_given[OPTION_END])
+{
+	for (size_t i = 0; i < LENGTH(options); i++)
+		if (is_given[options[i].spec.id] && options[i].refusal &&
+		    !(options[i].commands & 1U << command))
+			diag_usage("%s", options[i].refusal);
+}

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "common/options.h"
+#include "query/query.h"
 
 enum {
 	OPTION_WAIT = OPTION_LONG_ONLY,
 	OPTION_CGROUP,
+	OPTION_ALL,
 	OPTION_USER,
 	OPTION_IF,
 	OPTION_PRINT,
@@ -18,6 +20,7 @@ enum {
 	OPTION_STACK,
 	OPTION_TOP,
 	OPTION_MAX_KEYS,
+	OPTION_TIME,
 	OPTION_FORMAT,
 	OPTION_SIG,
 	OPTION_RAW,
@@ -25,4 +28,14 @@ enum {
 	OPTION_END,
 };
 
-extern const struct command_line usdtprobe_usage;
+// Whether these options fit depends on the other options too.
+#define REFUSAL_OF_PRINT "--print is for trace and for single spans; a summary takes --by"
+#define REFUSAL_OF_TOP "--top is for summaries; -n limits hits"
+#define REFUSAL_OF_INTERVAL "-i is for summaries and --slowest"
+#define REFUSAL_OF_TIME "--time is for hits, single spans and the summaries of -i, as text or JSON"
+
+// With the options of every command.
+struct command_line usage_of_program(void);
+_Noreturn void usage_show_command(enum command command);
+// Exits if an option was given that the command refuses.
+void usage_check_options(enum command command, const bool is_given[OPTION_END]);

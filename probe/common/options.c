@@ -34,7 +34,7 @@ static void print_options(const struct option_spec *spec)
 	}
 }
 
-static _Noreturn void print_help(const struct command_line *line)
+void options_show_help(const struct command_line *line)
 {
 	fputs(line->synopsis, stdout);
 	print_options(line->options);
@@ -73,8 +73,8 @@ char **options_parse(const struct command_line *line, int argc, char **argv,
 			diag_usage("unknown option '%s'", argv[word]);
 		if (id == ':')
 			diag_usage("option '%s' needs a value", argv[word]);
-		if (id == 'h')
-			print_help(line);
+		if (id == 'h' && !line->handles_help)
+			options_show_help(line);
 		if (id == 'V') {
 			printf("%s %s\n", program_invocation_short_name, VERSION);
 			exit(EXIT_SUCCESS);

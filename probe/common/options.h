@@ -1,6 +1,7 @@
 // One table of options feeds both the parser and the help.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { OPTION_LONG_ONLY = 256, OPTION_OPERAND = 1 };
@@ -20,7 +21,10 @@ struct command_line {
 		name; // starts every message, whatever the file is called; NULL for the file's name
 	const char *synopsis, *examples;
 	const struct option_spec *options;
+	bool handles_help; // the handler gets --help as 'h', to choose which help to show
 };
+
+_Noreturn void options_show_help(const struct command_line *line);
 
 // Answers --help and --version, and exits with EXIT_USAGE on a wrong call.
 // Returns the words after "--", or NULL if there is no "--".

@@ -13,9 +13,15 @@
 // Small enough to stay in the CPU's cache between formatting and write.
 enum { FLUSH_SIZE = 128 * 1024 };
 
+bool sink_colour_is_wanted(void)
+{
+	return !*(getenv("NO_COLOR") ?: "") && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
 static void sink_init(struct sink *sink, const char *path, int fd)
 {
-	*sink = (struct sink){ .path = path, .fd = fd };
+	*sink = (struct sink){ .path = path, .fd = fd, .is_terminal = isatty(fd) };
+	sink->has_colour = sink->is_terminal && sink_colour_is_wanted();
 	sink_grow(sink, FLUSH_SIZE);
 }
 
@@ -193,6 +199,36 @@ void sink_grow(struct sink *sink, size_t size)
 	sink->start = xreallocarray(sink->start, capacity, 1);
 	sink->cursor = sink->start + used;
 	sink->limit = sink->start + capacity;
+}
+
+const char *sink_style_code(const struct sink *sink, enum style style)
+{
+	static const char *const codes[] = {
+		[STYLE_PLAIN] = "\033[0m",  [STYLE_HEADING] = "\033[1m",
+		[STYLE_FAINT] = "\033[2m",  [STYLE_PROCESS] = "\033[32m",
+		[STYLE_PROBE] = "\033[36m", [STYLE_AMOUNT] = "\033[33m",
+	};
+
+	return sink->has_colour ? codes[style] : "";
+}
+
+size_t sink_styled(struct sink *sink, enum style style, const char *text)
+{
+	size_t start, columns;
+
+	sink_style(sink, style);
+	start = sink->cursor - sink->start;
+	sink_escaped(sink, text, strlen(text), ESCAPE_BARE);
+	columns = text_columns(sink->start + start, sink->cursor - sink->start - start);
+	sink_style(sink, STYLE_PLAIN);
+	return columns;
+}
+
+void sink_pad(struct sink *sink, size_t used, size_t width)
+{
+	size_t missing = width > used ? width - used : 0;
+
+	sink->cursor = (char *)memset(sink_reserve(sink, missing), ' ', missing) + missing;
 }
 
 void sink_json_string(struct sink *sink, const char *text)

@@ -11,8 +11,9 @@ struct sink {
 	const char *path;
 	char *file; // unless it is a stream: `path` past any symbolic links
 	int fd;
-	int error;	 // the first errno; from then on records are dropped
-	bool replaces;	 // each flush is the file's whole new content
+	int error;     // the first errno; from then on records are dropped
+	bool replaces; // each flush is the file's whole new content
+	bool is_terminal, has_colour;
 	bool is_pending; // the file has not been touched yet
 };
 
@@ -64,6 +65,23 @@ static inline void sink_escaped(struct sink *sink, const void *bytes, size_t siz
 	sink->cursor = text_escape(sink_reserve(sink, TEXT_ESCAPED_MAX(size)), bytes, size, style);
 }
 
+enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FAINT, STYLE_PROCESS, STYLE_PROBE, STYLE_AMOUNT };
+
+// By NO_COLOR and TERM.
+bool sink_colour_is_wanted(void);
+// The escape sequence that starts a style; "" unless the sink is a terminal that takes colour.
+const char *sink_style_code(const struct sink *sink, enum style style);
+
+static inline void sink_style(struct sink *sink, enum style style)
+{
+	if (sink->has_colour)
+		sink_text(sink, sink_style_code(sink, style));
+}
+
+// Escapes the text for a terminal. Returns how many columns it takes there.
+size_t sink_styled(struct sink *sink, enum style style, const char *text);
+// Adds spaces to a cell of `used` columns until it is `width` wide.
+void sink_pad(struct sink *sink, size_t used, size_t width);
 // With its quotes.
 void sink_json_string(struct sink *sink, const char *text);
 PRINTF_LIKE(2) void sink_printf(struct sink *sink, const char *format, ...);

@@ -1,8 +1,11 @@
 #include "common/text.h"
 
 #include "common/clock.h"
+#include "common/memory.h"
 
 #include <endian.h>
+#include <locale.h>
+#include <wchar.h>
 
 #define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
 
@@ -130,6 +133,46 @@ size_t text_whole_characters(const void *bytes, size_t length)
 	return length;
 }
 
+// What we write is UTF-8 whatever the user's locale is, and sudo often leaves none.
+static size_t character_columns(uint32_t code)
+{
+	static locale_t utf8;
+	locale_t before;
+	int columns;
+
+	if (!utf8)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	before = uselocale(utf8);
+	columns = wcwidth((wchar_t)code);
+	uselocale(before);
+	return columns < 0 ? 1 : columns;
+}
+
+size_t text_columns(const char *text, size_t length)
+{
+	const uint8_t *at = (const uint8_t *)text, *end = at + length;
+	size_t columns = 0;
+
+	while (at < end) {
+		uint32_t code;
+		size_t size = *at < 0x80 ? 0 : utf8_sequence(at, end - at, &code);
+
+		columns += size ? character_columns(code) : 1;
+		at += size ?: 1;
+	}
+	return columns;
+}
+
+size_t text_columns_escaped(const char *text)
+{
+	char *escaped = xcalloc(TEXT_ESCAPED_MAX(strlen(text)), 1);
+	size_t columns = text_columns(
+		escaped, text_escape(escaped, text, strlen(text), ESCAPE_BARE) - escaped);
+
+	free(escaped);
+	return columns;
+}
+
 bool text_is_utf8(const void *bytes, size_t length)
 {
 	const uint8_t *at = bytes, *end = at + length;
@@ -183,6 +226,13 @@ char *text_u64(char *out, uint64_t value)
 	return put_digits(out, digits, value ? __builtin_ctzll(digits) / 8 : 7);
 }
 
+size_t text_digits(uint64_t value)
+{
+	char text[TEXT_NUMBER_MAX];
+
+	return text_u64(text, value) - text;
+}
+
 char *text_i64(char *out, int64_t value)
 {
 	*out = '-';
@@ -204,14 +254,17 @@ char *text_hex_byte(char *out, uint8_t value)
 	return out + 2;
 }
 
+char *text_fraction(char *out, uint32_t ns)
+{
+	*out++ = (char)('0' + ns / 100000000);
+	return put_digits(out, eight_digits(ns % 100000000), 0);
+}
+
 char *text_seconds(char *out, uint64_t ns)
 {
-	uint32_t fraction = ns % NS_PER_S;
-
 	out = text_u64(out, ns / NS_PER_S);
 	*out++ = '.';
-	*out++ = (char)('0' + fraction / 100000000);
-	return put_digits(out, eight_digits(fraction % 100000000), 0);
+	return text_fraction(out, ns % NS_PER_S);
 }
 
 char *text_duration(char *out, uint64_t ns)

@@ -4,8 +4,9 @@
 
 enum {
 	ORIGINS = 1024,
-	COMM_WIDTH = 13,
+	COMM_WIDTH = COMM_SIZE - 1,
 	PID_WIDTH = 4,
+	ANY_PID_WIDTH = 7,
 	PROBE_WIDTH = 5,
 	DURATION_WIDTH = 9,
 	COPY_BLOCK = 32
@@ -29,27 +30,48 @@ struct site_pieces {
 	struct piece names[FIELDS_MAX];
 };
 
+struct widths {
+	size_t comm, pid, probe;
+};
+
 struct lines {
 	struct sink *sink, scratch;
-	bool is_json, is_span, has_heading;
-	size_t comm_width, pid_width, probe_width;
+	struct timestamps *timestamps;
+	bool is_json, is_span, needs_heading;
+	struct widths widths;
+	const struct site *planned; // the plan's sites
+	size_t measured_count;	    // of those
 	struct origin origins[ORIGINS];
 	struct site_pieces **sites;
 	size_t site_count;
 };
 
-struct lines *lines_new(const struct query *query, struct sink *sink)
+static size_t pid_width_for(const struct target *target)
+{
+	size_t width = PID_WIDTH;
+
+	if (!target->pids.count || target->follows)
+		return ANY_PID_WIDTH;
+	vec_each(pid, &target->pids)
+		width = MAX(width, text_digits(*pid));
+	return width;
+}
+
+struct lines *lines_new(const struct query *query, const struct site *sites, struct sink *sink,
+			struct timestamps *timestamps)
 {
 	struct lines *lines = xcalloc(1, sizeof *lines);
 
 	lines->sink = sink;
 	lines->is_json = query->format == FORMAT_JSON;
 	lines->is_span = query->command == COMMAND_LATENCY;
-	lines->comm_width = COMM_WIDTH;
-	lines->pid_width = PID_WIDTH;
-	lines->probe_width = PROBE_WIDTH;
+	lines->needs_heading = !lines->is_json;
+	lines->timestamps = timestamps;
+	lines->planned = sites;
+	lines->widths = (struct widths){ COMM_WIDTH, pid_width_for(&query->target), PROBE_WIDTH };
 	lines->sites = xcalloc(SITES_MAX, sizeof *lines->sites);
 	sink_open_memory(&lines->scratch);
+	lines->scratch.has_colour = sink->has_colour;
 	return lines;
 }
 
@@ -69,15 +91,43 @@ static inline char *put_piece(char *out, const struct piece *piece)
 	return out + piece->length;
 }
 
-// A column widens for good when a value does not fit.
-static void add_cell(struct sink *sink, const char *text, size_t length, size_t *width)
+static void forget_origins(struct lines *lines)
 {
-	size_t before = sink->cursor - sink->start, used;
+	for (size_t i = 0; i < ORIGINS; i++) {
+		free(lines->origins[i].piece.text);
+		lines->origins[i].piece.text = NULL;
+	}
+}
 
-	sink_escaped(sink, text, length, ESCAPE_BARE);
-	used = sink->cursor - sink->start - before;
-	*width = MAX(*width, used);
-	sink_printf(sink, "%*s", (int)(*width - used + 2), "");
+// The columns have room for any probe that is planned so far. They widen for good for one that is
+// loaded later, or a comm with escapes, and a terminal then gets the heading again.
+static void fit_columns(struct lines *lines, const char *comm, uint32_t pid)
+{
+	struct widths widths = lines->widths;
+	size_t comm_width = text_columns_escaped(comm);
+
+	// The supervisor's thread may be adding a site.
+	for (const char *label;
+	     lines->measured_count < SITES_MAX &&
+	     (label = __atomic_load_n(&lines->planned[lines->measured_count].label,
+				      __ATOMIC_ACQUIRE));
+	     lines->measured_count++) {
+		size_t label_width = text_columns_escaped(label);
+
+		widths.probe = MAX(widths.probe, label_width);
+	}
+	widths.comm = MAX(widths.comm, comm_width);
+	widths.pid = MAX(widths.pid, text_digits(pid));
+	if (memcmp(&widths, &lines->widths, sizeof widths) == 0)
+		return;
+	lines->widths = widths;
+	lines->needs_heading |= lines->sink->is_terminal;
+	forget_origins(lines);
+}
+
+static void add_cell(struct sink *sink, enum style style, const char *text, size_t width)
+{
+	sink_pad(sink, sink_styled(sink, style, text), width + 2);
 }
 
 static void describe_origin(struct lines *lines, const struct hit *hit)
@@ -85,7 +135,7 @@ static void describe_origin(struct lines *lines, const struct hit *hit)
 	const struct record *record = hit->record;
 	size_t comm_length = strnlen(record->comm, sizeof record->comm);
 	struct sink *scratch = &lines->scratch;
-	char pid[TEXT_NUMBER_MAX];
+	char pid[TEXT_NUMBER_MAX], comm[COMM_SIZE + 1] = "";
 
 	if (lines->is_json) {
 		sink_printf(scratch, ",\"pid\":%u,\"tid\":%u,\"comm\":\"", record->pid,
@@ -98,10 +148,14 @@ static void describe_origin(struct lines *lines, const struct hit *hit)
 		sink_text(scratch, ",\"args\":{");
 		return;
 	}
+	memcpy(comm, record->comm, comm_length);
+	*text_u64(pid, record->pid) = '\0';
+	fit_columns(lines, comm, record->pid);
+	sink_style(scratch, STYLE_PLAIN); // ends that of the time
 	sink_text(scratch, "  ");
-	add_cell(scratch, record->comm, comm_length, &lines->comm_width);
-	add_cell(scratch, pid, text_u64(pid, record->pid) - pid, &lines->pid_width);
-	add_cell(scratch, hit->site->label, strlen(hit->site->label), &lines->probe_width);
+	add_cell(scratch, STYLE_PROCESS, comm, lines->widths.comm);
+	add_cell(scratch, STYLE_PLAIN, pid, lines->widths.pid);
+	add_cell(scratch, STYLE_PROBE, hit->site->label, lines->widths.probe);
 	while (!hit->site->fields.count && !lines->is_span && scratch->cursor[-1] == ' ')
 		scratch->cursor--;
 }
@@ -114,8 +168,8 @@ static const struct piece *origin_of(struct lines *lines, const struct hit *hit)
 	if (origin->tid != record->tid || origin->site != record->site ||
 	    origin->pid != record->pid ||
 	    memcmp(origin->comm, record->comm, sizeof origin->comm) != 0 || !origin->piece.text) {
-		free(origin->piece.text);
 		describe_origin(lines, hit);
+		free(origin->piece.text);
 		*origin = (struct origin){ record->site, record->pid, record->tid,
 					   .piece = take_piece(&lines->scratch) };
 		memcpy(origin->comm, record->comm, sizeof origin->comm);
@@ -138,7 +192,7 @@ static const struct site_pieces *pieces_of(struct lines *lines, const struct sit
 		if (lines->is_json)
 			sink_json_string(&lines->scratch, name);
 		else
-			sink_escaped(&lines->scratch, name, strlen(name), ESCAPE_BARE);
+			sink_styled(&lines->scratch, STYLE_FAINT, name);
 		sink_text(&lines->scratch, lines->is_json ? ":" : "=");
 		pieces->names[i] = take_piece(&lines->scratch);
 		pieces->room += pieces->names[i].length + COPY_BLOCK;
@@ -148,27 +202,40 @@ static const struct site_pieces *pieces_of(struct lines *lines, const struct sit
 
 static void write_heading(struct lines *lines, const struct hit *hit)
 {
-	char time[TEXT_NUMBER_MAX];
+	char time[TIMESTAMP_MAX];
 
-	lines->has_heading = true;
-	sink_printf(lines->sink, "%-*s  %-*s  %-*s  %-*s  %sARGS\n",
-		    (int)(text_seconds(time, hit->record->time_ns) - time), "TIME",
-		    (int)lines->comm_width, "COMM", (int)lines->pid_width, "PID",
-		    (int)lines->probe_width, "PROBE", lines->is_span ? "DURATION   " : "");
+	lines->needs_heading = false;
+	sink_style(lines->sink, STYLE_HEADING);
+	sink_printf(lines->sink, "%-*s  %-*s  %-*s  %-*s  %sARGS",
+		    (int)(timestamps_text(time, lines->timestamps, hit->record->time_ns) - time),
+		    "TIME", (int)lines->widths.comm, "COMM", (int)lines->widths.pid, "PID",
+		    (int)lines->widths.probe, "PROBE", lines->is_span ? "DURATION   " : "");
+	sink_style(lines->sink, STYLE_PLAIN);
+	sink_text(lines->sink, "\n");
+}
+
+static inline char *put_style(char *out, const struct lines *lines, enum style style)
+{
+	return lines->sink->has_colour ? stpcpy(out, sink_style_code(lines->sink, style)) : out;
+}
+
+static char *put_duration(char *out, const struct lines *lines, const struct hit *hit)
+{
+	char *start = put_style(out, lines, STYLE_AMOUNT), *end = text_duration(start, hit->value);
+	size_t spaces = hit->site->fields.count ? MAX(DURATION_WIDTH + 2 - (end - start), 1) : 0;
+
+	out = put_style(end, lines, STYLE_PLAIN);
+	memset(out, ' ', DURATION_WIDTH + 2);
+	return out + spaces;
 }
 
 static char *put_text(char *out, const struct lines *lines, const struct hit *hit,
 		      const struct piece *origin, const struct site_pieces *pieces)
 {
-	out = put_piece(text_seconds(out, hit->record->time_ns), origin);
-	if (lines->is_span) {
-		char *start = out;
-
-		out = text_duration(out, hit->value);
-		if (hit->site->fields.count)
-			for (*out++ = ' '; out < start + DURATION_WIDTH + 2;)
-				*out++ = ' ';
-	}
+	out = put_style(out, lines, STYLE_FAINT);
+	out = put_piece(timestamps_text(out, lines->timestamps, hit->record->time_ns), origin);
+	if (lines->is_span)
+		out = put_duration(out, lines, hit);
 	for (size_t i = 0; i < hit->site->fields.count; i++)
 		out = datum_text(put_piece(out, &pieces->names[i]), &hit->data[i], ESCAPE_QUOTED);
 	return out;
@@ -186,7 +253,10 @@ static char *put_json(char *out, const struct lines *lines, const struct hit *hi
 			",\"time_ns\":");
 	else
 		out = text_literal(out, "{\"type\":\"hit\",\"time_ns\":");
-	out = put_piece(text_u64(out, hit->record->time_ns), origin);
+	out = text_u64(out, hit->record->time_ns);
+	if (lines->timestamps->style != TIME_MONOTONIC)
+		out = timestamps_json(out, lines->timestamps, hit->record->time_ns);
+	out = put_piece(out, origin);
 	for (size_t i = 0; i < hit->site->fields.count; i++)
 		out = datum_json(put_piece(out, &pieces->names[i]), &hit->data[i]);
 	*out++ = '}';
@@ -214,9 +284,9 @@ void lines_write(struct lines *lines, const struct hit *hit)
 	const struct piece *origin = origin_of(lines, hit);
 	size_t room;
 
-	if (!lines->has_heading && !lines->is_json)
+	if (lines->needs_heading)
 		write_heading(lines, hit);
-	room = 8 * TEXT_NUMBER_MAX + origin->length + 2 * pieces->room;
+	room = 8 * TEXT_NUMBER_MAX + TIMESTAMP_MAX + origin->length + 2 * pieces->room;
 	for (size_t i = 0; i < hit->site->fields.count; i++)
 		room += datum_room(&hit->data[i]);
 	sink->cursor = (lines->is_json ? put_json : put_text)(sink_reserve(sink, room), lines, hit,
@@ -237,8 +307,7 @@ void lines_free(struct lines *lines)
 {
 	if (!lines)
 		return;
-	for (size_t i = 0; i < ORIGINS; i++)
-		free(lines->origins[i].piece.text);
+	forget_origins(lines);
 	for (size_t i = 0; i < lines->site_count; i++) {
 		for (size_t j = 0; lines->sites[i] && j < FIELDS_MAX; j++)
 			free(lines->sites[i]->names[j].text);

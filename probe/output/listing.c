@@ -41,13 +41,21 @@ void listing_text(struct sink *sink, const struct source *source, size_t site_co
 	char *name = pattern_spell(source->provider, source->name, source->is_tracepoint);
 
 	sink_text(sink, source->is_tracepoint ? "" : "  ");
+	sink_style(sink, STYLE_PROBE);
 	sink_text(sink, name);
+	sink_style(sink, STYLE_PLAIN);
 	sink_text(sink, "(");
 	sink_escaped(sink, arguments, strlen(arguments), ESCAPE_BARE);
-	sink_text(sink, site_count > 1 || has_semaphore ? ")  # " : ")");
-	if (site_count > 1)
-		sink_printf(sink, "%zu sites%s", site_count, has_semaphore ? ", " : "");
-	sink_text(sink, has_semaphore ? "semaphore\n" : "\n");
+	sink_text(sink, ")");
+	if (site_count > 1 || has_semaphore) {
+		sink_style(sink, STYLE_FAINT);
+		sink_text(sink, "  # ");
+		if (site_count > 1)
+			sink_printf(sink, "%zu sites%s", site_count, has_semaphore ? ", " : "");
+		sink_text(sink, has_semaphore ? "semaphore" : "");
+		sink_style(sink, STYLE_PLAIN);
+	}
+	sink_text(sink, "\n");
 	sink_end_record(sink);
 	free(arguments);
 	free(name);

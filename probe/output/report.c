@@ -21,12 +21,13 @@ int report_open(struct report *report, const struct query *query, const struct s
 		top_close(report->top);
 		return -1;
 	}
+	timestamps_init(&report->timestamps, query->time_style);
 	if (!query_streams(query))
 		summary_init(&report->summary, query);
 	else if (query->format == FORMAT_TRACE)
 		report->perfetto = perfetto_new(query, &report->sink);
 	else
-		report->lines = lines_new(query, &report->sink);
+		report->lines = lines_new(query, sites, &report->sink, &report->timestamps);
 	return 0;
 }
 
@@ -40,6 +41,7 @@ static void write_hit(struct report *report, const struct hit *hit)
 
 void report_hit(struct report *report, const struct hit *hit, size_t record_size)
 {
+	timestamps_advance(&report->timestamps, hit->record->time_ns);
 	report->streamed += query_streams(report->query);
 	if (!query_streams(report->query))
 		summary_take_hit(&report->summary, hit);
@@ -78,6 +80,8 @@ static void write_summary(struct report *report, const struct totals *totals, bo
 	uint64_t now = clock_now_ns();
 
 	view.totals = totals;
+	view.timestamps = &report->timestamps;
+	view.time_ns = timestamps_check(&report->timestamps);
 	view.elapsed_ns = now - report->last_ns;
 	report->last_ns = now;
 	if (report->top && !is_last) {
@@ -100,20 +104,24 @@ void report_interval(struct report *report, struct totals totals, bool is_last)
 	sink_flush(&report->sink);
 }
 
-static void write_totals(struct sink *sink, const struct query *query, const struct totals *totals)
+static void write_totals(struct report *report, const struct totals *totals)
 {
+	struct sink *sink = &report->sink;
+
 	sink_printf(sink,
 		    "{\"type\":\"summary\",\"hits\":%" PRIu64 ",\"delivered\":%" PRIu64
 		    ",\"filtered\":%" PRIu64 ",\"lost\":%" PRIu64,
 		    totals_hits(totals), totals->fates[FATE_DELIVERED],
 		    totals->fates[FATE_FILTERED], totals_lost(totals));
-	if (query->command == COMMAND_LATENCY)
+	if (report->query->command == COMMAND_LATENCY)
 		sink_printf(sink,
 			    ",\"unmatched_starts\":%" PRIu64 ",\"unmatched_ends\":%" PRIu64
 			    ",\"doubtful_pairs\":%" PRIu64,
 			    totals->unmatched_starts, totals->unmatched_ends,
 			    totals->fates[FATE_DOUBTFUL]);
 	gaps_write_json(sink, totals->gaps);
+	timestamps_check(&report->timestamps);
+	timestamps_write_anchors(sink, &report->timestamps);
 	sink_text(sink, "}\n");
 }
 
@@ -125,7 +133,8 @@ int report_close(struct report *report, struct totals *totals)
 	if (totals)
 		account_for_losses(report, totals);
 	if (totals && report->query->format == FORMAT_JSON)
-		write_totals(&report->sink, report->query, totals);
+		write_totals(report, totals);
+	timestamps_free(&report->timestamps);
 	if (!query_streams(report->query))
 		summary_free(&report->summary);
 	if (!totals) {

@@ -8,6 +8,7 @@ struct report {
 	const struct query *query;
 	struct decoder decoder;
 	struct sink sink;
+	struct timestamps timestamps;
 	struct lines *lines;
 	struct perfetto *perfetto;
 	struct slowest slowest;

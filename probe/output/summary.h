@@ -4,6 +4,7 @@
 #include "engine/totals.h"
 #include "output/histogram.h"
 #include "output/index.h"
+#include "output/timestamps.h"
 #include "output/values.h"
 
 struct summary_row {
@@ -22,6 +23,8 @@ struct summary_view {
 	row_list rows;	     // largest first
 	size_t row_count;    // before --top
 	uint64_t elapsed_ns; // since the last report
+	uint64_t time_ns;
+	struct timestamps *timestamps;
 	const struct totals *totals;
 };
 

@@ -1,4 +1,3 @@
-#include "common/clock.h"
 #include "output/summary.h"
 
 static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
@@ -42,8 +41,6 @@ static void write_histogram(struct sink *sink, const struct summary_row *row)
 
 static void write_summary(struct sink *sink, const struct summary_view *view)
 {
-	uint64_t now = clock_now_ns();
-
 	vec_each(row, &view->rows) {
 		sink_text(sink, "{\"type\":\"row\",");
 		sink_text(sink, (*row)->key);
@@ -52,8 +49,11 @@ static void write_summary(struct sink *sink, const struct summary_view *view)
 			write_member(sink, ",\"sum\":", (*row)->sum);
 		if (query_has_histograms(view->query))
 			write_histogram(sink, *row);
-		if (view->query->interval_ns)
-			write_member(sink, ",\"time_ns\":", now);
+		if (view->query->interval_ns) {
+			write_member(sink, ",\"time_ns\":", view->time_ns);
+			sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX),
+						       view->timestamps, view->time_ns);
+		}
 		sink_text(sink, "}\n");
 		sink_end_record(sink);
 	}

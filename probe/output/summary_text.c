@@ -3,7 +3,7 @@
 #include "output/summary.h"
 #include "output/table.h"
 
-enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22 };
+enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22, COUNT_WIDTH = 10 };
 
 static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
 {
@@ -34,7 +34,7 @@ static void write_title(struct sink *sink, const struct query *query, const char
 		size_t length = strcspn(key, TABLE_NEXT_CELL "\n");
 
 		sink_text(sink, field == query->fields.items ? "" : " ");
-		sink_escaped(sink, field->label, strlen(field->label), ESCAPE_BARE);
+		sink_styled(sink, STYLE_HEADING, field->label);
 		sink_text(sink, "=");
 		sink_bytes(sink, key, length);
 		key += length + (key[length] == *TABLE_NEXT_CELL);
@@ -69,24 +69,37 @@ static void write_statistics(struct sink *sink, const struct query *query,
 	sink_text(sink, "\n");
 }
 
-static void write_bar(struct sink *sink, const struct query *query, int group, int coarseness,
-		      uint64_t count, uint64_t largest)
+// Returns its length.
+static size_t write_range(struct sink *sink, const struct query *query, int group, int coarseness)
 {
 	size_t start = sink->cursor - sink->start;
-	int length = (int)(((wide_int)count * BAR_WIDTH + largest - 1) / largest);
 	wide_int low, high;
 
 	histogram_group_range(group, coarseness, &low, &high);
-	sink_text(sink, "  ");
 	write_value(sink, query, low);
 	if (high != low) {
 		sink_text(sink, " .. ");
 		write_value(sink, query, high);
 	}
-	sink_printf(sink, "%*s %10llu |%-*.*s|\n",
-		    MAX(RANGE_WIDTH + 2 - (int)(sink->cursor - sink->start - start), 0), "",
-		    (unsigned long long)count, BAR_WIDTH, length,
-		    "########################################");
+	return sink->cursor - sink->start - start;
+}
+
+static size_t range_length(struct sink *sink, const struct query *query, int group, int coarseness)
+{
+	size_t length = write_range(sink, query, group, coarseness);
+
+	sink->cursor -= length;
+	return length;
+}
+
+static void write_bar(struct sink *sink, uint64_t count, uint64_t largest)
+{
+	int length = (int)(((wide_int)count * BAR_WIDTH + largest - 1) / largest);
+
+	sink_printf(sink, " %*llu |%s%-*.*s%s|\n", (int)MAX(COUNT_WIDTH, text_digits(largest)),
+		    (unsigned long long)count, sink_style_code(sink, STYLE_AMOUNT), BAR_WIDTH,
+		    length, "########################################",
+		    sink_style_code(sink, STYLE_PLAIN));
 }
 
 // The bars are as fine as fits on a screen. Of powers of two, the empty ones are left out if need
@@ -95,6 +108,7 @@ static void write_bars(struct sink *sink, const struct query *query, const histo
 {
 	int coarseness = -1, first, last;
 	uint64_t *counts, largest = 1;
+	size_t width = RANGE_WIDTH;
 
 	do {
 		first = histogram_group(buckets->items[0].index, ++coarseness);
@@ -107,22 +121,40 @@ static void write_bars(struct sink *sink, const struct query *query, const histo
 		*count += bucket->count;
 		largest = MAX(largest, *count);
 	}
-	for (int group = first; group <= last; group++)
-		if (counts[group - first] || last - first < BARS_MAX)
-			write_bar(sink, query, group, coarseness, counts[group - first], largest);
+	for (int group = first; group <= last; group++) {
+		size_t length = range_length(sink, query, group, coarseness);
+
+		width = MAX(width, length);
+	}
+	for (int group = first; group <= last; group++) {
+		if (!counts[group - first] && last - first >= BARS_MAX)
+			continue;
+		sink_text(sink, "  ");
+		sink_pad(sink, write_range(sink, query, group, coarseness), width);
+		write_bar(sink, counts[group - first], largest);
+	}
 	free(counts);
+}
+
+static void write_interval_heading(struct sink *sink, const struct summary_view *view)
+{
+	char clock[TIMESTAMP_MAX];
+	time_t now = time(NULL);
+
+	if (view->query->time_style == TIME_MONOTONIC)
+		strftime(clock, sizeof clock, "%T", localtime(&now));
+	else
+		*timestamps_text(clock, view->timestamps, view->time_ns) = '\0';
+	sink_printf(sink, "\n%s[%.*s]%s\n", sink_style_code(sink, STYLE_FAINT),
+		    (int)strcspn(clock, " "), clock, sink_style_code(sink, STYLE_PLAIN));
 }
 
 static void write_summary(struct sink *sink, const struct summary_view *view)
 {
 	const struct query *query = view->query;
-	time_t now = time(NULL);
-	char clock[16];
 
-	if (query->interval_ns && query->command != COMMAND_TOP) {
-		strftime(clock, sizeof clock, "%T", localtime(&now));
-		sink_printf(sink, "\n[%s]\n", clock);
-	}
+	if (query->interval_ns && query->command != COMMAND_TOP)
+		write_interval_heading(sink, view);
 	if (!query_has_histograms(query) && view->rows.count)
 		table_write(sink, view, &(struct table_options){ .marked_column = -1 });
 	for (size_t i = 0; query_has_histograms(query) && i < view->rows.count; i++) {

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 enum { COLUMN_COUNT, COLUMN_RATE, HEADING_LINES = 2 };
+enum { PAIR_HEADING = 1, PAIR_LOSS }; // without start_color, they change nothing
 
 struct top {
 	SCREEN *screen;
@@ -45,6 +46,10 @@ struct top *top_open(const struct query *query)
 	nodelay(stdscr, true);
 	keypad(stdscr, true);
 	curs_set(0);
+	if (sink_colour_is_wanted() && start_color() == OK && use_default_colors() == OK) {
+		init_pair(PAIR_HEADING, COLOR_CYAN, -1);
+		init_pair(PAIR_LOSS, COLOR_RED, -1);
+	}
 	endwin(); // until the first view, so that messages of the start stay on the screen
 	top = xcalloc(1, sizeof *top);
 	*top = (struct top){
@@ -91,7 +96,7 @@ static void draw_table(struct top *top)
 	sink_bytes(&top->text, "", 1);
 	rest = top->text.start;
 	for (int y = HEADING_LINES; y < LINES && rest; y++) {
-		attrset(y == HEADING_LINES ? A_REVERSE : A_NORMAL);
+		attrset(y == HEADING_LINES ? A_REVERSE | COLOR_PAIR(PAIR_HEADING) : A_NORMAL);
 		mvinsstr(y, 0,
 			 strsep(&rest, "\n")); // inserting cuts a long line; adding would wrap it
 	}
@@ -102,7 +107,7 @@ static void draw(struct top *top)
 	char status[160];
 
 	erase();
-	attrset(A_BOLD);
+	attrset(A_BOLD | COLOR_PAIR(totals_lost(&top->totals) ? PAIR_LOSS : 0));
 	snprintf(status, sizeof status, "usdtprobe top: %llu hits, %llu lost, %zu keys",
 		 (unsigned long long)totals_hits(&top->totals),
 		 (unsigned long long)totals_lost(&top->totals), top->view.row_count);

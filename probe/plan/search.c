@@ -82,8 +82,11 @@ int search_unmatched(const struct search *search)
 
 static char *describe_place(const struct target *target)
 {
-	const char *file = target->file ?: "", *of = target->file ? " of " : "";
+	const char *file = target->files.count > 1 ? "the files named" : target->file ?: "",
+		   *of = target->file ? " of " : "";
 
+	if (target->is_all)
+		return xasprintf("%s%sthe running processes", file, of);
 	if (target->command)
 		return xasprintf("%s%s%s or what it loaded", file, of, target->command[0]);
 	if (target->cgroup)

@@ -17,11 +17,18 @@ enum command {
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_TRACE, FORMAT_FOLDED, FORMAT_PROMETHEUS };
 
+enum time_style { TIME_MONOTONIC, TIME_WALL, TIME_ELAPSED };
+
+typedef VEC(const char *) name_list;
+
 struct target {
 	pid_list pids;
+	name_list names;     // of processes, from -p
+	size_t matched_pids; // so many of the last pids were found by those names
+	name_list files;     // only list takes several; `file` is the first
 	const char *file, *cgroup, *user;
 	char **command;
-	bool follows, waits;
+	bool follows, waits, is_all;
 };
 
 struct query {
@@ -39,6 +46,7 @@ struct query {
 	bool has_over;
 	uint64_t over_ns;
 	enum format format;
+	enum time_style time_style;
 	const char *output;
 };
 
@@ -71,4 +79,11 @@ static inline bool query_has_source(const struct query *query, bool is_tracepoin
 static inline bool target_has_processes(const struct target *target)
 {
 	return target->pids.count || target->cgroup || target->command;
+}
+
+// `pid` points into the target's pids. It is no error if a process that was found by name has
+// exited.
+static inline bool target_matched_by_name(const struct target *target, const pid_t *pid)
+{
+	return pid >= target->pids.items + target->pids.count - target->matched_pids;
 }

@@ -1,40 +1,24 @@
 #include "target/survey.h"
 
-#include "common/hash.h"
+#include "target/file_filter.h"
+#include "target/file_set.h"
 #include "target/maps.h"
-#include "target/resolve.h"
-
-struct file_id {
-	uint64_t device, inode;
-};
-
-struct seen_file {
-	struct file_id key;
-	UT_hash_handle hh;
-};
 
 struct survey {
-	struct file_choice choice;
-	struct seen_file *seen;
+	struct file_filter filter;
+	struct file_set seen;
 	survey_handler *handler;
 	void *context;
 };
 
-static bool is_new(struct survey *survey, int fd)
+char *survey_comm(pid_t pid)
 {
-	struct seen_file file = { 0 }, *known;
-	struct stat status;
+	size_t size = 0;
+	char *comm = read_process_file(pid, "comm", &size);
 
-	if (fstat(fd, &status))
-		return false;
-	file.key = (struct file_id){ status.st_dev, status.st_ino };
-	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): hashed by bytes
-	HASH_FIND(hh, survey->seen, &file.key, sizeof file.key, known);
-	if (known)
-		return false;
-	known = xmemdup(&file, sizeof file);
-	HASH_ADD(hh, survey->seen, key, sizeof known->key, known);
-	return true;
+	if (comm && size)
+		comm[size - 1] = '\0'; // the line break
+	return comm;
 }
 
 static int survey_process(struct survey *survey, pid_t pid)
@@ -49,8 +33,8 @@ static int survey_process(struct survey *survey, pid_t pid)
 
 		if (is_code && fd < 0 && geteuid())
 			diag_note("cannot read %s; sudo can", mapping->path);
-		if (fd >= 0 && file_choice_accepts(&survey->choice, fd, mapping->path) &&
-		    is_new(survey, fd))
+		if (fd >= 0 && file_filter_accepts(&survey->filter, fd, mapping->path) &&
+		    file_set_add(&survey->seen, fd))
 			status = survey->handler(survey->context, fd, mapping->path, maps.thread);
 	}
 	maps_free(&maps);
@@ -66,7 +50,7 @@ int survey_processes(const struct target *target, pid_list *pids)
 	if (target->cgroup)
 		cgroup_processes(cgroup, pids);
 	vec_each(pid, &target->pids) {
-		if (process_check(*pid))
+		if (!target_matched_by_name(target, pid) && process_check(*pid))
 			return -1;
 		vec_push(pids, *pid);
 	}
@@ -75,7 +59,7 @@ int survey_processes(const struct target *target, pid_list *pids)
 	return 0;
 }
 
-static int survey_named(const char *name, survey_handler *handler, void *context)
+int survey_named(const char *name, survey_handler *handler, void *context)
 {
 	char *path = NULL;
 	AUTO_CLOSE int fd = resolve_open(name, &path);
@@ -93,11 +77,12 @@ int survey_files(const struct target *target, survey_handler *handler, void *con
 
 	if (!target->pids.count && !target->cgroup)
 		return survey_named(target->file ?: target->command[0], handler, context);
-	survey.choice = file_choice_for(target->file);
+	survey.filter = file_filter_for(target);
 	status = survey_processes(target, &pids);
 	for (size_t i = 0; i < pids.count && !status; i++)
 		status = survey_process(&survey, pids.items[i]);
 	vec_free(&pids);
-	HASH_FREE_ALL(survey.seen, free);
+	file_set_free(&survey.seen);
+	file_filter_free(&survey.filter);
 	return status;
 }

@@ -18,9 +18,24 @@ def test_help_has_every_command_and_option_and_examples(lab):
     assert "Examples:" in tracer.out and tracer.err == ""
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_after_a_command(lab, command):
-    assert command in lab.run(command, "--help", form=None).out
+@pytest.mark.parametrize("command, own, foreign", [
+    ("trace", "--print --time --if", "--by --of --all --top --interval"),
+    ("list", "--all --binary --format", "--if --duration --time --wait"),
+    ("count", "--by --sum --top", "--of --print --over"),
+    ("hist", "--of --by", "--sum --key"),
+    ("latency", "--key --over --slowest --print --time", "--of --sum"),
+    ("top", "--by --sum --interval", "--format --time --of"),
+    ("doctor", "--pid --cgroup", "--output --if --format"),
+])
+def test_each_command_has_its_own_help(lab, command, own, foreign):
+    shown = lab.run(command, "--help", form=None).out
+    options = set(re.findall(r"^  (?:-\w, |    )(--[\w-]+)", shown, re.M))
+    assert set(own.split()) <= options and not set(foreign.split()) & options
+    assert not re.search(r":\n(\n|  -h)", shown), "a heading without options"
+    for example in shown.split("Examples:\n")[1].splitlines():
+        words = shlex.split(example.split("usdtprobe ", 1)[1])
+        assert words[0] == command and {word for word in words if re.match(r"--\w", word)} <= options
+    assert lab.run("-h", command, form=None).out == shown
 
 
 def test_version(lab):
@@ -32,9 +47,17 @@ def test_version(lab):
     ("hit -p", "-p"),
     ("hit", "-p"),
     ("-p PID", "(?i)probe"),
-    ("-p abc hit", "abc"),
+    ("-p , hit", "-p"),
+    ("-p 99999999999 hit", "99999999999"),
     ("-p 0 hit", "0"),
-    ("-p PID,,x hit", "-p"),
+    ("-b ./puppet -b ./puppet hit", "-b"),
+    ("--all hit", "list"),
+    ("list --all -p PID", "--all"),
+    ("list --all tracepoint:sched:*", "--all"),
+    ("-p PID --time local hit", "wall"),
+    ("-p PID --time wall --format trace hit", "--time"),
+    ("count -p PID --time wall hit", "-i"),
+    ("top -p PID -i 1s --time wall hit", "--time"),
     ("-p PID -n 0 hit", "-n"),
     ("-p PID -n -3 hit", "-3"),
     ("-p PID -d soon hit", "soon"),

@@ -134,3 +134,83 @@ def test_listed_lines_trace_their_probes(lab):
     program = lab.copy(PROGRAMS / "lookalike")
     lines = lab.run("list", "-b", program, "cache:drop", "odd:*", "?racepoint:*", "*o\\::*", form=None).out.splitlines()[1:]
     assert lab.run(*lines, "--", program).numbers == [6, 5_000_000_000, *range(1, 12)]
+
+
+def files_listed(lab, *words, **settings):
+    return [str(Path(site["file"]).relative_to(lab.folder)) for site in listed(lab, *words, **settings)
+            if site["probe"] in ("two__words", "call")]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("call", ["-b puppet -b libplugin.so.1", "puppet libplugin.so.1", "-b puppet ./libplugin.so.1 ./puppet",
+                                  "./puppet two-words libplugin.so.1 call"])
+def test_several_files(lab, call):
+    wanted = [lab.program.name, lab.plugin.name]
+    assert files_listed(lab, *call.split()) == wanted
+
+
+@pytest.mark.host
+def test_a_bad_file_fails_but_the_others_are_listed(lab):
+    tracer = lab.run("list", "./absent", lab.plugin, status=1)
+    assert "no such file" in tracer.err and names(tracer.records("site")) == {"plugin:call"}
+
+
+@pytest.mark.host
+def test_beside_a_target_a_word_is_a_probe_even_if_a_file_has_its_name(lab):
+    (lab.folder / "hit").touch()
+    assert names(listed(lab, "-b", lab.program, "hit")) == {"demo:hit"}
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("call", ["tree", "./tree/", "-b tree"])
+def test_a_folder_is_searched_quietly(lab, call):
+    lab.copy(PROGRAMS / "puppet", "tree/a/deep/puppet")
+    lab.copy(PROGRAMS / "libplugin.so.1", "tree/b/libplugin.so.1")
+    lab.shell("""cd tree; ln -s .. a/up; ln -s loop loop; ln -s nowhere dangling; ln -s b/libplugin.so.1 link
+                 mkfifo pipe; echo words >notes; : >empty; ln -s /dev/zero zero
+                 objcopy --only-keep-debug a/deep/puppet puppet.debug
+                 echo 'void f(void) { DTRACE_PROBE(in, object); }' | gcc -include sys/sdt.h -xc -c -o f.o -""")
+    assert files_listed(lab, *call.split()) == ["tree/a/deep/puppet", "tree/b/libplugin.so.1"]
+    assert lab.tracers[-1].err == ""
+
+
+@pytest.mark.host
+def test_a_folder_says_what_it_could_not_read(lab):
+    lab.copy(PROGRAMS / "libplugin.so.1", "tree/open.so")
+    lab.copy(PROGRAMS / "puppet", "tree/closed/puppet").parent.chmod(0o700)
+    assert files_listed(lab, "tree", under=AS_NOBODY, tool=lab.copy(USDTPROBE)) == ["tree/open.so"]
+    assert re.search("could not read 1 .*tree/closed.*sudo", lab.tracers[-1].err)
+
+
+@pytest.mark.host
+def test_files_and_folders_narrow_a_process(lab):
+    puppet = lab.puppet()
+    puppet.do("load", 0, str(lab.copy(PROGRAMS / "libplugin.so.1", "lib/libplugin.so.1")))
+    assert files_listed(lab, "-p", puppet.pid, "./lib") == ["lib/libplugin.so.1"]
+    assert sorted(files_listed(lab, "-p", puppet.pid, "-b", "plugin", "-b", "puppet")) == ["lib/libplugin.so.1", "puppet"]
+
+
+@pytest.mark.host
+def test_all_shows_the_processes_that_have_probes(lab):
+    inside, _ = lab.namespace("--pid")
+    plain, loaded = lab.puppet(under=inside), lab.puppet(under=inside)
+    loaded.do("load", 0, str(lab.plugin))
+    sites = listed(lab, lab.program)
+    program = {"file": str(lab.program), "providers": ["demo"], "probes": len(names(sites)), "sites": len(sites)}
+    plugin = {"file": str(lab.plugin), "providers": ["plugin"], "probes": 1, "sites": 1}
+    tracer = lab.run("list", "--all", "demo:*", "plugin:*", under=inside)
+    assert tracer.err == "" and tracer.records() == [
+        {"type": "process", "pid": plain.pid, "comm": "puppet", "files": [program]},
+        {"type": "process", "pid": loaded.pid, "comm": "puppet", "files": [program, plugin]}]
+    assert [line.split() for line in lab.run("list", "--all", "call", under=inside, form=None).out.splitlines()] == [
+        ["PID", "COMM", "PROBES", "PROVIDERS", "FILE"], [str(loaded.pid), "puppet", "1", "plugin", str(lab.plugin)]]
+
+
+@pytest.mark.host
+def test_all_without_root_counts_the_processes_that_it_cannot_read(lab):
+    inside, _ = lab.namespace("--pid")
+    lab.puppet(under=inside)
+    own = lab.puppet(under=[*inside, *AS_NOBODY])
+    tracer = lab.run("list", "--all", under=[*inside, *AS_NOBODY], tool=lab.copy(USDTPROBE))
+    assert [process["pid"] for process in tracer.records("process")] == [own.pid]
+    assert re.search("could not read 2 of 4 processes.*sudo", tracer.err)

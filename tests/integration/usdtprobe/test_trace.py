@@ -27,6 +27,7 @@ def test_fields_of_a_hit(lab):
     assert before <= hit.pop("time_ns") <= after
     assert hit == {"type": "hit", "pid": puppet.pid, "tid": tid, "comm": "puppet", "provider": "demo",
                    "probe": "hit", "args": {"n": -5, "text": "hello"}}
+    assert summary.pop("anchor")["time_ns"] <= before
     assert summary == {"type": "summary", "hits": 1, "delivered": 1, "filtered": 0, "lost": 0}
 
 
