@@ -2,6 +2,8 @@
 # Completion for usdtprobe, xdpprobe, kfootprint and bpftetris. Nothing here evaluates a word,
 # whether typed or read from a file.
 
+_usdtprobe_commands=(trace list count hist latency top doctor)
+
 # Sets `plain` to a typed word without its quoting, and with ~ and $NAME expanded.
 _usdtprobe_unquote() {
 	local rest=$1 quote='' next
@@ -121,6 +123,12 @@ _usdtprobe_offer_pids() {
 	_usdtprobe_offer < <(cd /proc && compgen -G '[0-9]*')
 }
 
+# Only names that need no quoting.
+_usdtprobe_offer_process_names() {
+	local current=${current##*,}
+	[[ $current ]] && _usdtprobe_offer < <(LC_ALL=C grep -ahsxE '[A-Za-z_][-.+A-Za-z0-9_]*' /proc/[0-9]*/comm)
+}
+
 # For --print and --by: the last of a list.
 _usdtprobe_offer_fields() {
 	local current=${current##*[,=]}
@@ -151,7 +159,12 @@ _usdtprobe_complete() {
 		[[ $tool == usdtprobe || $tool == kfootprint ]] && _usdtprobe_offer_command
 	elif [[ ! $option && $current == -* ]]; then
 		set -- "${@%=}"
-		_usdtprobe_offer_words "${@#*,}"
+		if [[ $tool == usdtprobe && " ${_usdtprobe_commands[*]} " == *" ${operands[0]-} "* ]]; then
+			_usdtprobe_offer < <("${words[0]}" "${operands[0]}" --help 2>/dev/null </dev/null |
+				sed -nE 's/^  (-., |    )(--[-a-z]+).*/\2/p')
+		else
+			_usdtprobe_offer_words "${@#*,}"
+		fi
 		[[ $current == -[!-] ]] && _usdtprobe_offer_words "${@%,*}"
 	else
 		"_${tool}_word"
@@ -181,9 +194,11 @@ _usdtprobe_probe_names() {
 }
 
 _usdtprobe_offer_probes() {
-	local target=() name names
+	local target=() name names value
 	for name in --pid --cgroup --binary; do
-		[[ ${values[$name]-} ]] && target+=("$name=${values[$name]}")
+		while IFS= read -r value; do
+			[[ $value ]] && target+=("$name=$value")
+		done <<<"${values[$name]-}"
 	done
 	[[ ${values[--pid]-} && ${values[--follow]-} ]] && target+=(--follow)
 	((launch && !${#target[@]})) && target=("--binary=${words[launch]-}")
@@ -205,7 +220,10 @@ _usdtprobe_offer_probes() {
 
 _usdtprobe_word() {
 	case $option in
-	--pid) _usdtprobe_offer_pids ;;
+	--pid)
+		_usdtprobe_offer_pids
+		_usdtprobe_offer_process_names
+		;;
 	--binary)
 		_usdtprobe_offer_names -f
 		[[ $current && $current != */* ]] && _usdtprobe_offer_names -c
@@ -217,9 +235,14 @@ _usdtprobe_word() {
 	--user) _usdtprobe_offer_names -u ;;
 	--output | --sig) _usdtprobe_offer_names -f ;;
 	--format) _usdtprobe_offer_words text json trace folded prometheus ;;
+	--time) _usdtprobe_offer_words wall elapsed monotonic ;;
 	--print | --by | --sum | --of | --key) _usdtprobe_offer_fields ;;
 	'')
-		((${#operands[@]})) || _usdtprobe_offer_words trace list count hist latency top doctor
+		((${#operands[@]})) || _usdtprobe_offer_words "${_usdtprobe_commands[@]}"
+		if [[ ${operands[0]-} == list ]] &&
+			[[ $current == */* || ! ${values[--pid]-}${values[--binary]-}${values[--cgroup]-}${values[--all]-} ]]; then
+			_usdtprobe_offer_names -f
+		fi
 		_usdtprobe_offer_probes
 		;;
 	esac
@@ -266,9 +289,9 @@ _bpftetris_word() {
 
 _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
-		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --user= \
+		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack \
-		-n,--limit= -d,--duration= -i,--interval= --top= --format= -o,--output= \
+		-n,--limit= -d,--duration= -i,--interval= --top= --time= --format= -o,--output= \
 		--sig= --raw --string-max= --max-keys=
 }
 

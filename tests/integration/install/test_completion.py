@@ -2,7 +2,9 @@
 import os
 import pty
 import re
+import secrets
 import select
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -122,6 +124,9 @@ def test_each_option_is_known_to_take_a_value_or_not(shell, build, tool):
     ("usdtprobe --format=js", "--format=json"),
     ("usdtprobe count --by pid,com", "pid,comm"),
     ("usdtprobe -b ./my", "./my shop"),
+    ("usdtprobe list ./my", "./my shop"),
+    ("usdtprobe --time wa", "wall"),
+    ("usdtprobe list --a", "--all"),
     ("usdtprobe -b bpftet", "bpftetris"),
     ("usdtprobe --user nobod", "nobody"),
     ("usdtprobe hit -- bpftet", "bpftetris"),
@@ -155,6 +160,23 @@ def test_probes_come_from_the_target(shell, pid, target):
 ])
 def test_with_and_without_the_provider(shell, pid, typed, word):
     assert shell.last(f"usdtprobe -p {pid} {typed}") == word
+
+
+@pytest.mark.parametrize("command", ["list", "hist", "doctor"])
+def test_a_command_is_offered_the_options_in_its_own_help(shell, build, command):
+    shown = re.findall(r"^  (?:-\w, |    )(--[\w-]+)", run(build / "usdtprobe", command, "--help").stdout, re.M)
+    assert {word.rstrip("=") for word in shell.choices(f"usdtprobe {command} --")} == set(shown)
+
+
+def test_a_process_name_completes_and_gives_its_probes(shell, home):
+    name = f"p{secrets.token_hex(5)}"
+    with subprocess.Popen([shutil.copy(home / "my shop", home / name)], stdin=subprocess.PIPE):
+        assert shell.last(f"usdtprobe -p 1,{name[:-1]}") == f"1,{name}"
+        assert shell.last(f"usdtprobe -p {name} ti") == "till:open"
+
+
+def test_probes_come_from_each_file_of_list(shell):
+    assert shell.last("usdtprobe list -b hostile -b 'my shop' ti") == "till:open"
 
 
 def test_all_probes_are_offered(shell, pid):
