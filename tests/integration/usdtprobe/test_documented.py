@@ -20,7 +20,7 @@ MONITORING = (ROOT / "docs/monitoring.md").read_text()
 
 
 def recipes(title):
-    return re.findall(r"(?:^|\| `)(?:sudo )?usdtprobe ((?:[-a-z])[^`\n]*)(?:`.*)?$", RECIPES[title], re.M)
+    return re.findall(r"(?:^\$ |\| `)(?:sudo )?usdtprobe ((?:[-a-z])[^`\n]*)(?:`.*)?$", RECIPES[title], re.M)
 
 
 def answers(lab, title, pid, work):
@@ -30,8 +30,13 @@ def answers(lab, title, pid, work):
     work()
     for words, tracer in zip(commands, tracers):
         assert words[0] == "list" or tracer.stop().totals[0] > 0, words
-    return [(lab.folder / words[words.index("-o") + 1]).read_text() if "-o" in words else tracer.out
-            for words, tracer in zip(commands, tracers)]
+    outputs = [(lab.folder / words[words.index("-o") + 1]).read_text() if "-o" in words else tracer.out
+               for words, tracer in zip(commands, tracers)]
+    printed = dict(zip(recipes(title), outputs))
+    # The rows differ from run to run, but the first line names the columns or figures.
+    for recipe, first_line in re.findall(r"^\$ sudo usdtprobe (.*)\n(?:\$ .*\n)?(.*)", RECIPES[title], re.M):
+        assert shape(first_line)[0] in shape(printed[recipe]), recipe
+    return outputs
 
 
 def assert_each_has(outputs, *patterns):
@@ -118,7 +123,7 @@ def test_kernel_one_liners(lab):
 
 def shape(text):
     """Without what differs from run to run."""
-    return [re.sub(r"\d+", "0", re.sub(r"\S*/\S*", "PATH", " ".join(line.split()))) for line in text.strip().splitlines()]
+    return [re.sub(r"\d+(\.\d+[num]?s)?", "0", re.sub(r"\S*/\S*", "PATH", " ".join(line.split()))) for line in text.strip().splitlines()]
 
 
 @pytest.mark.host
