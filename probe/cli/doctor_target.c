@@ -81,28 +81,25 @@ static int check_file(void *context, int fd, const char *path, pid_t thread)
 	return 0;
 }
 
-static void check_process(struct examination *examination, pid_t pid)
+static void check_process(struct examination *examination, struct probed_file *probed, pid_t pid)
 {
+	enum gap_reason reason = GAP_NONE;
 	bias_list biases = { 0 };
 	struct space space;
 
 	space_open(&space, pid);
-	vec_each(probed, &examination->files) {
-		enum gap_reason reason = GAP_NONE;
-
-		space_find_loads(&space, &probed->numbers, &probed->markers, &biases);
-		vec_each(bias, &biases)
-			reason = reason
-					 ?: liveness_check(&space, &probed->numbers,
-							   &probed->markers, *bias, false);
-		if (biases.count && !reason && probed->markers.semaphores.count && space.memory < 0)
-			reason = GAP_SEMAPHORE;
-		if (reason)
-			say(examination, FINDING_FAILED,
-			    "target: hits in %s would be missed in process %d: %s", probed->path,
-			    pid, gap_reason_text(reason));
-		probed->has_switch |= biases.count && quirk_is_switched_on(probed->quirk, pid);
-	}
+	space_find_loads(&space, &probed->numbers, &probed->markers, &biases);
+	vec_each(bias, &biases)
+		reason = reason
+				 ?: liveness_check(&space, &probed->numbers, &probed->markers,
+						   *bias, false);
+	if (biases.count && !reason && probed->markers.semaphores.count && space.memory < 0)
+		reason = GAP_SEMAPHORE;
+	if (reason)
+		say(examination, FINDING_FAILED,
+		    "target: hits in %s would be missed in process %d: %s", probed->path, pid,
+		    gap_reason_text(reason));
+	probed->has_switch |= biases.count && quirk_is_switched_on(probed->quirk, pid);
 	vec_free(&biases);
 	space_close(&space);
 }
@@ -116,8 +113,10 @@ static void check_processes(struct examination *examination)
 		procfs_processes(&pids);
 	else if (!target->command)
 		survey_processes(target, &pids);
-	vec_each(pid, &pids)
-		check_process(examination, *pid);
+	vec_each(probed, &examination->files)
+		vec_each(pid, &pids)
+			if (probed->markers.sites.count && process_may_map(*pid, &probed->numbers))
+				check_process(examination, probed, *pid);
 	vec_each(probed, &examination->files)
 		if (probed->quirk && !probed->has_switch &&
 		    !(target->command && quirk_is_switched_on(probed->quirk, getpid())))

@@ -261,14 +261,6 @@ uint64_t checks_deadline(const struct watch *watch)
 	return deadline;
 }
 
-static bool maps_file(const struct space *space, const struct binary *binary)
-{
-	vec_each(mapping, &space->maps.mappings)
-		if (mapping_may_be_of(mapping, &binary->numbers))
-			return true;
-	return false;
-}
-
 // Once the process has died, all that is left to go by is whether it could have had breakpoints.
 static bool may_have_copied(const struct watch *watch, const struct space *space,
 			    const struct task_event *event, const struct binary *binary)
@@ -277,7 +269,8 @@ static bool may_have_copied(const struct watch *watch, const struct space *space
 	const struct mapping *code = space_mapping_at(space, event->address);
 
 	if (code)
-		return maps_file(space, binary) && !mapping_may_be_of(code, &binary->numbers) &&
+		return maps_may_have(&space->maps, &binary->numbers) &&
+		       !mapping_may_be_of(code, &binary->numbers) &&
 		       (!code->inode || strstr(code->path, " (deleted)"));
 	return binary->armed.state == FILE_WIDE || watch->last_exited == (pid_t)event->pid ||
 	       (process && arming_find_use(process, &binary->armed));

@@ -360,6 +360,8 @@ int members_start(struct watch *watch)
 	if (watch->launched)
 		adopt_launched(watch);
 	vec_each(pid, &target->pids) {
+		if (target_matched_by_name(target, pid) && !process_live_thread(*pid))
+			continue;
 		engine_set_pid(watch->engine, PID_SET_MEMBERS, *pid, true);
 		if (process_check(*pid))
 			return -1;

@@ -118,7 +118,7 @@ int tracer_open(struct tracer *tracer, const struct query *query)
 	catalog_init(&tracer->catalog, &tracer->plan);
 	watch_init(&tracer->watch, query, &tracer->engine, &tracer->catalog);
 	vec_each(pid, &target->pids)
-		if (process_check(*pid))
+		if (!target_matched_by_name(target, pid) && process_check(*pid))
 			return EXIT_FAILURE;
 	if ((status = add_named_file(tracer)))
 		return status;

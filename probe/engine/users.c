@@ -41,10 +41,8 @@ static void survey_process(struct watch *watch, pid_t pid)
 
 	vec_each(each, &watch->catalog->binaries) {
 		struct binary *binary = *each;
-		bool maps_it = false;
+		bool maps_it = maps_may_have(&maps, &binary->numbers);
 
-		for (size_t i = 0; i < maps.mappings.count && !maps_it; i++)
-			maps_it = mapping_may_be_of(&maps.mappings.items[i], &binary->numbers);
 		binary->is_mapped |= is_member && (maps_it || is_hidden);
 		binary->may_have_outsiders |= !is_member && is_hidden;
 		if (!is_member && maps_it)

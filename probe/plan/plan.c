@@ -289,6 +289,8 @@ static int append_site(struct plan *plan, struct site *site, enum site_role role
 		return problem_set(problem, "more than %d different probes match; name fewer",
 				   SITES_MAX);
 	if (site->id == plan->site_count) {
+		// The reader's thread looks at the label as soon as it is there.
+		__atomic_thread_fence(__ATOMIC_RELEASE);
 		plan->sites[plan->site_count++] = *site;
 		*site = (struct site){ 0 };
 	}

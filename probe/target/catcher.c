@@ -50,6 +50,23 @@ static void take_claim(atomic_bool *claim)
 		;
 }
 
+// Then each further hold would last as long as the patience.
+static bool is_supervisor_stuck(uint64_t now)
+{
+	size_t read = own->events.read;
+
+	return read != own->events.written &&
+	       now > own->events.items[read % QUEUE_SIZE].event.time_ns + HOLD_PATIENCE_NS;
+}
+
+static bool can_hold(const struct task_event *event)
+{
+	uint64_t now = clock_now_ns();
+
+	return event->kernel_tid && event->wants_hold && own->count < CAUGHT_MAX &&
+	       now < event->time_ns + HOLD_PATIENCE_NS && !is_supervisor_stuck(now);
+}
+
 // The event may come to several catchers. Returns false if another has dealt with it.
 static bool seize_once(const struct post *post, const struct task_event *event, bool *is_seized)
 {
@@ -61,10 +78,7 @@ static bool seize_once(const struct post *post, const struct task_event *event, 
 	is_first = !event->kernel_tid || (!bpf_map_lookup_elem(post->maps.pending_holds_fd,
 							       &event->kernel_tid, &pending) &&
 					  pending.time_ns == event->time_ns);
-	*is_seized = is_first && pending.kernel_tid && pending.wants_hold &&
-		     own->count < CAUGHT_MAX &&
-		     clock_now_ns() < event->time_ns + HOLD_PATIENCE_NS &&
-		     tracee_seize((pid_t)event->tid);
+	*is_seized = is_first && can_hold(&pending) && tracee_seize((pid_t)event->tid);
 	if (is_first && !bpf_map_delete_elem(post->maps.pending_holds_fd, &event->kernel_tid))
 		__atomic_fetch_sub(&post->maps.control->pending_count, 1, __ATOMIC_RELAXED);
 	*claim = false;

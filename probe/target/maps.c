@@ -8,13 +8,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
 static char *skip_words(char *at, int count)
@@ -113,6 +117,23 @@ bool maps_has_code_of(const struct maps *maps, const struct mapping *mapping)
 	return has_other_code;
 }
 
+// These file systems give a deleted file's number to the next new one at once.
+static uint32_t generation_of(int fd)
+{
+	struct statfs system;
+	long generation = 0;
+
+	if (!fstatfs(fd, &system) &&
+	    (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC))
+		ioctl(fd, FS_IOC_GETVERSION, &generation);
+	return generation;
+}
+
+static bool is_other_generation(const struct mapping *mapping, uint32_t generation)
+{
+	return mapping->generation && generation && mapping->generation != generation;
+}
+
 // Only a mapping of our own tells how the kernel shows the file there.
 struct file_numbers file_numbers_of(int fd)
 {
@@ -122,13 +143,15 @@ struct file_numbers file_numbers_of(int fd)
 	struct maps maps;
 
 	fstat(fd, &status);
-	file = (struct file_numbers){ status.st_dev, status.st_ino, status.st_ino,
-				      overlay_has(fd) };
+	file = (struct file_numbers){ status.st_dev, status.st_ino, status.st_ino, overlay_has(fd),
+				      generation_of(fd) };
 	maps_read(&maps, getpid());
-	vec_each(mapping, &maps.mappings)
-		if (mapping->start == (uintptr_t)page)
-			file = (struct file_numbers){ mapping->device, mapping->inode,
-						      status.st_ino, file.is_on_overlay };
+	vec_each(mapping, &maps.mappings) {
+		if (mapping->start != (uintptr_t)page)
+			continue;
+		file.device = mapping->device;
+		file.mapped_inode = mapping->inode;
+	}
 	maps_free(&maps);
 	munmap(page, 1);
 	return file;
@@ -137,8 +160,26 @@ struct file_numbers file_numbers_of(int fd)
 // An overlay may keep its layer's number in the high bits.
 bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file)
 {
-	return mapping->inode && ((uint32_t)mapping->inode == (uint32_t)file->mapped_inode ||
-				  (uint32_t)mapping->inode == (uint32_t)file->stat_inode);
+	return mapping->inode && !is_other_generation(mapping, file->generation) &&
+	       ((uint32_t)mapping->inode == (uint32_t)file->mapped_inode ||
+		(uint32_t)mapping->inode == (uint32_t)file->stat_inode);
+}
+
+bool maps_may_have(const struct maps *maps, const struct file_numbers *file)
+{
+	vec_each(mapping, &maps->mappings)
+		if (mapping_may_be_of(mapping, file))
+			return true;
+	return false;
+}
+
+bool process_may_map(pid_t pid, const struct file_numbers *file)
+{
+	struct maps maps;
+	bool may_map = !maps_read(&maps, pid) && maps_may_have(&maps, file);
+
+	maps_free(&maps);
+	return may_map;
 }
 
 static bool is_mapped_file(int fd, const struct mapping *mapping)
@@ -146,6 +187,8 @@ static bool is_mapped_file(int fd, const struct mapping *mapping)
 	struct file_numbers file;
 	struct stat status;
 
+	if (mapping->generation && is_other_generation(mapping, generation_of(fd)))
+		return false;
 	if (!fstat(fd, &status) && status.st_dev == mapping->device &&
 	    status.st_ino == mapping->inode)
 		return true;
@@ -170,7 +213,7 @@ static bool has_inode_of(int fd, const struct mapping *mapping)
 	struct stat status;
 
 	if (!fstat(fd, &status) && status.st_ino == mapping->inode)
-		return true;
+		return !mapping->generation || !is_other_generation(mapping, generation_of(fd));
 	file = file_numbers_of(fd);
 	// After a copy-up, nothing is left to compare with.
 	return mapping_may_be_of(mapping, &file) || file.is_on_overlay;

@@ -8,6 +8,7 @@
 
 struct mapping {
 	uint64_t start, end, offset, inode; // the inode is 0 if there is no file
+	uint32_t generation;		    // of the inode, if known
 	dev_t device;
 	bool is_executable, is_writable, is_shared;
 	const char *path; // as the process sees it
@@ -19,6 +20,7 @@ struct file_numbers {
 	dev_t device; // in maps
 	uint64_t mapped_inode, stat_inode;
 	bool is_on_overlay;
+	uint32_t generation; // or 0
 };
 
 struct maps {
@@ -36,6 +38,8 @@ bool maps_has_code_of(const struct maps *maps, const struct mapping *mapping);
 struct file_numbers file_numbers_of(int fd);
 // By the inode's number alone, which a file of another device may share.
 bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file);
+bool maps_may_have(const struct maps *maps, const struct file_numbers *file);
+bool process_may_map(pid_t pid, const struct file_numbers *file);
 // The very file that is mapped, even if it is deleted or in another mount namespace; or -1.
 int mapping_open(pid_t thread, const struct mapping *mapping);
 // The thread's root directory, or -1.

@@ -138,6 +138,9 @@ static bool lower_in_process(pid_t pid, const struct file_numbers *file,
 	bool has_lowered = false;
 	struct space space;
 
+	// The memory of a process that has nothing to do with the file is not even opened.
+	if (!process_may_map(pid, file))
+		return false;
 	if (!space_open(&space, pid))
 		space_find_loads(&space, file, markers, &biases);
 	vec_each(bias, &biases)

@@ -64,6 +64,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 						   .end = mapped->start + mapped->length,
 						   .offset = mapped->offset,
 						   .inode = mapped->inode,
+						   .generation = mapped->generation,
 						   .device = makedev(mapped->major, mapped->minor),
 						   .is_executable = true,
 						   .path = xstrdup(mapped->path) };

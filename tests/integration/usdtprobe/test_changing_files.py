@@ -121,10 +121,11 @@ def test_the_sites_of_unloaded_libraries_do_not_count_toward_the_limit(lab):
 def test_plain_p_shows_each_hit_of_a_new_library_or_reports_its_gap(lab):
     puppet = lab.puppet()
     tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")
-    puppet.do("reload", 8, str(lab.plugin))
+    # Each copy takes the addresses of the one before, and often its inode number.
+    puppet.do("reload", 24, str(lab.plugin))
     puppet.finish()
     shown, with_gap = tracer.wait().numbers, [name for name, _ in tracer.gaps]
-    assert all(n in shown or f"copy{n}.so" in with_gap for n in range(8))
+    assert all(n in shown or f"copy{n}.so" in with_gap for n in range(24))
 
 
 def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
@@ -134,7 +135,7 @@ def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
     # An outsider's mappings fill the buffer of each CPU, by the length of their paths.
     deep = lab.copy(lab.plugin, "/".join(["x" * 250] * 14) + "/deep.so")
     for cpu in os.sched_getaffinity(0):
-        lab.shell(f"taskset -c {cpu} {lab.program} " + f"'load 0 {deep}' unload " * 45 + "exit")
+        lab.target("taskset", "-c", cpu, lab.program, *[f"load 0 {deep}", "unload"] * 45, "exit").finish()
     puppet.do("load", 0, str(lab.plugin))
     tracer.process.send_signal(signal.SIGCONT)
     tracer.wait_live(puppet, "call")
