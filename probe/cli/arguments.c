@@ -15,7 +15,6 @@ enum {
 	KEYS_DEFAULT = 1 << 17,
 	KEYS_MOST = 1 << 24,
 	SLOWEST_MOST = 1000000,
-	SIGNATURE_FILE_MOST = 16 << 20,
 };
 
 static const char *const command_names[] = { "trace",	"list", "count",  "hist",
@@ -122,10 +121,10 @@ static void take_signatures(signature_list *signatures, const char *path)
 	char *text;
 
 	if (stat(path, &status) == 0 &&
-	    (status.st_size > SIGNATURE_FILE_MOST || S_ISCHR(status.st_mode)))
+	    (status.st_size > PROVIDER_FILE_SIZE_MAX || S_ISCHR(status.st_mode)))
 		diag_usage(
-			"%s is too large for a provider file; --sig takes a .d file of up to 16 MiB",
-			path);
+			"%s is too large for a provider file; --sig takes a .d file of up to %d MiB",
+			path, PROVIDER_FILE_SIZE_MAX >> 20);
 	if (!(text = read_file_at(AT_FDCWD, path, &size))) {
 		diag_note("cannot read %s: %m; --sig takes a DTrace provider file", path);
 		exit(EXIT_FAILURE);

@@ -2,7 +2,7 @@
 #include "query/c_declaration.h"
 #include "query/pattern.h"
 
-enum { FILE_SIZE_MAX = 4 << 20, PROBES_MAX = 100000 };
+enum { PROBES_MAX = 100000 };
 
 struct parser {
 	struct c_cursor cursor;
@@ -155,9 +155,9 @@ int signature_parse_providers(signature_list *list, const char *name, const char
 	c_token_list source = { 0 }, tokens = { 0 };
 	c_text_list pasted = { 0 };
 
-	if (size > FILE_SIZE_MAX)
+	if (size > PROVIDER_FILE_SIZE_MAX)
 		return problem_set(problem, "%s:1: a provider file may have at most %d MiB", name,
-				   FILE_SIZE_MAX >> 20);
+				   PROVIDER_FILE_SIZE_MAX >> 20);
 
 	int status = c_tokenize(&source, name, text, size, problem);
 	parser.cursor.at = source.items;

@@ -44,6 +44,8 @@ typedef struct {
 int signature_parse(struct signature *signature, const char *declarations, struct problem *problem);
 void signature_free(struct signature *signature);
 
+enum { PROVIDER_FILE_SIZE_MAX = 4 << 20 };
+
 // Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
 // The list is kept sorted by probe name, for signature_next.
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
