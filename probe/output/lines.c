@@ -130,7 +130,8 @@ static void add_cell(struct sink *sink, enum style style, const char *text, size
 	sink_pad(sink, sink_styled(sink, style, text), width + 2);
 }
 
-static void describe_origin(struct lines *lines, const struct hit *hit)
+__attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
+							    const struct hit *hit)
 {
 	const struct record *record = hit->record;
 	size_t comm_length = strnlen(record->comm, sizeof record->comm);
@@ -200,7 +201,8 @@ static const struct site_pieces *pieces_of(struct lines *lines, const struct sit
 	return pieces;
 }
 
-static void write_heading(struct lines *lines, const struct hit *hit)
+__attribute__((cold, noinline)) static void write_heading(struct lines *lines,
+							  const struct hit *hit)
 {
 	char time[TIMESTAMP_MAX];
 
@@ -253,10 +255,7 @@ static char *put_json(char *out, const struct lines *lines, const struct hit *hi
 			",\"time_ns\":");
 	else
 		out = text_literal(out, "{\"type\":\"hit\",\"time_ns\":");
-	out = text_u64(out, hit->record->time_ns);
-	if (lines->timestamps->style != TIME_MONOTONIC)
-		out = timestamps_json(out, lines->timestamps, hit->record->time_ns);
-	out = put_piece(out, origin);
+	out = put_piece(timestamps_json(out, lines->timestamps, hit->record->time_ns), origin);
 	for (size_t i = 0; i < hit->site->fields.count; i++)
 		out = datum_json(put_piece(out, &pieces->names[i]), &hit->data[i]);
 	*out++ = '}';

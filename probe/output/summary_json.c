@@ -50,7 +50,7 @@ static void write_summary(struct sink *sink, const struct summary_view *view)
 		if (query_has_histograms(view->query))
 			write_histogram(sink, *row);
 		if (view->query->interval_ns) {
-			write_member(sink, ",\"time_ns\":", view->time_ns);
+			sink_text(sink, ",\"time_ns\":");
 			sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX),
 						       view->timestamps, view->time_ns);
 		}

@@ -121,20 +121,29 @@ __attribute__((noinline)) static void format_second(struct timestamps *timestamp
 		timestamps->style == TIME_ELAPSED ? MAX(ELAPSED_DIGITS - digits, 0) : 0;
 }
 
-char *timestamps_text(char *out, struct timestamps *timestamps, uint64_t time_ns)
+// The seconds and their fraction, with or without the point between them.
+static inline char *put_digits(char *out, struct timestamps *timestamps, uint64_t shown,
+			       bool has_point)
 {
-	uint64_t shown = shown_ns(timestamps, time_ns);
-
 	if (shown - timestamps->second_ns >= NS_PER_S || !timestamps->before_length)
 		format_second(timestamps, shown / NS_PER_S);
 	memcpy(out, timestamps->before, sizeof timestamps->before);
-	out = text_fraction(out + timestamps->before_length, shown - timestamps->second_ns);
+	return text_fraction(out + timestamps->before_length - !has_point,
+			     shown - timestamps->second_ns);
+}
+
+char *timestamps_text(char *out, struct timestamps *timestamps, uint64_t time_ns)
+{
+	out = put_digits(out, timestamps, shown_ns(timestamps, time_ns), true);
 	memcpy(out, timestamps->after, sizeof timestamps->after);
 	return out + timestamps->after_length;
 }
 
 char *timestamps_json(char *out, struct timestamps *timestamps, uint64_t time_ns)
 {
+	if (timestamps->style == TIME_MONOTONIC && time_ns >= NS_PER_S)
+		return put_digits(out, timestamps, time_ns, false);
+	out = text_u64(out, time_ns);
 	if (timestamps->style == TIME_MONOTONIC)
 		return out;
 	if (timestamps->style == TIME_ELAPSED)

@@ -6,7 +6,7 @@
 #include "common/sink.h"
 #include "query/query.h"
 
-enum { TIMESTAMP_PART_MAX = 32, TIMESTAMP_MAX = 3 * TIMESTAMP_PART_MAX };
+enum { TIMESTAMP_PART_MAX = 32, TIMESTAMP_MAX = 4 * TIMESTAMP_PART_MAX };
 
 // One instant on both clocks.
 struct anchor {
@@ -39,8 +39,8 @@ static inline void timestamps_advance(struct timestamps *timestamps, uint64_t ti
 		timestamps_check(timestamps);
 }
 
-// These need TIMESTAMP_MAX bytes. The second writes a member with its comma, unless the style is
-// TIME_MONOTONIC.
+// These need TIMESTAMP_MAX bytes. The second writes the value of time_ns, and then the member that
+// the style adds.
 char *timestamps_text(char *out, struct timestamps *timestamps, uint64_t time_ns);
 char *timestamps_json(char *out, struct timestamps *timestamps, uint64_t time_ns);
 // The members of the JSON summary that tie time_ns to the wall clock, each with its comma.

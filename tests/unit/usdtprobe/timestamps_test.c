@@ -1,6 +1,8 @@
 #include "output/timestamps.h"
 
 #include <criterion/criterion.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 // 2024-10-27T00:59:50Z, ten seconds before central Europe's clocks go back.
 #define START_UNIX_NS (1729990790 * NS_PER_S)
@@ -72,4 +74,19 @@ Test(timestamps, elapsed_time_keeps_its_width_and_ignores_steps)
 	read_clocks(1, 3600, 0);
 	cr_expect_str_eq(text_after(7), "0.000000007     ");
 	cr_expect_str_eq(text_after(86400 * NS_PER_S), "86400.000000000 ");
+}
+
+Test(timestamps, json_has_the_very_number_of_the_record)
+{
+	static const uint64_t times[] = {
+		0, 7, NS_PER_S - 1, NS_PER_S, NS_PER_S + 7, 10 * NS_PER_S, 5, UINT64_MAX
+	};
+	char text[TIMESTAMP_MAX], wanted[TEXT_NUMBER_MAX];
+
+	start(TIME_MONOTONIC, "UTC0");
+	for (size_t i = 0; i < LENGTH(times); i++) {
+		*timestamps_json(text, &timestamps, times[i]) = '\0';
+		snprintf(wanted, sizeof wanted, "%" PRIu64, times[i]);
+		cr_expect_str_eq(text, wanted);
+	}
 }
