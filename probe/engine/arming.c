@@ -8,9 +8,6 @@
 // each link for each of those. Closing a perf event waits for grace periods under a global lock.
 enum { MULTI_USERS_MAX = 1024, MULTI_VISITS_MAX = 4000000, PERF_EVENTS_MAX = 64 };
 
-#define each_process(process, arming) \
-	for (struct process *process = (arming)->processes; process; (process) = (process)->hh.next)
-
 static uint64_t now_ns(const struct arming *arming)
 {
 	return arming->ops->now_ns(arming->context);
@@ -139,8 +136,7 @@ static void arm_use(struct arming *arming, struct process *process, struct use *
 static void move_file(struct arming *arming, struct armed_file *file, enum file_state state)
 {
 	file->state = state;
-	each_process(process, arming)
-	{
+	for (struct process *process = arming->processes; process; process = process->hh.next) {
 		struct use *use = arming_find_use(process, file);
 
 		if (use)
@@ -274,8 +270,7 @@ static void disarm_file(struct arming *arming, struct armed_file *file, enum fil
 
 void arming_suspend_file(struct arming *arming, struct armed_file *file)
 {
-	each_process(process, arming)
-	{
+	for (struct process *process = arming->processes; process; process = process->hh.next) {
 		struct use *use = arming_find_use(process, file);
 
 		if (use && use->is_mapped)
@@ -295,8 +290,7 @@ static void remove_use(struct arming *arming, struct process *process, struct us
 
 void arming_retire_file(struct arming *arming, struct armed_file *file)
 {
-	each_process(process, arming)
-	{
+	for (struct process *process = arming->processes; process; process = process->hh.next) {
 		struct use *use = arming_find_use(process, file);
 
 		if (use)
@@ -463,8 +457,9 @@ void arming_excuse(struct process *process, const struct armed_file *file)
 
 void arming_report_gaps(struct arming *arming, uint64_t before_ns)
 {
-	each_process(process, arming) vec_each(
-		use, &process->uses) if (before_ns == NEVER ||
-					 (use->gap.until_ns && use->gap.until_ns < before_ns))
-		report_gap(arming, process, use);
+	for (struct process *process = arming->processes; process; process = process->hh.next)
+		vec_each(use, &process->uses)
+			if (before_ns == NEVER ||
+			    (use->gap.until_ns && use->gap.until_ns < before_ns))
+				report_gap(arming, process, use);
 }

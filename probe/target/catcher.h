@@ -69,6 +69,6 @@ struct catcher {
 };
 
 // The thread's function, and the callback for its perf buffer.
-void *catcher_run(void *catcher);
+void *catcher_run(void *argument);
 enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
 					    struct perf_event_header *header);

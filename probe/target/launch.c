@@ -113,7 +113,9 @@ int launch_prepare(struct launch *launch, const struct target *target)
 			&(struct sigaction){ .sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO },
 			NULL);
 	signal(SIGCHLD, SIG_DFL); // if it is ignored, the kernel announces no stops
-	signal(SIGTSTP, defer_suspension);
+	sigaction(SIGTSTP,
+		  &(struct sigaction){ .sa_handler = defer_suspension, .sa_flags = SA_RESTART },
+		  NULL);
 	return 0;
 }
 
