@@ -100,8 +100,12 @@ bool members_take_mapping(struct watch *watch, const struct notice *notice, uint
 		binary = catalog_find(watch->catalog, fd);
 	else if (file_choice_accepts(&watch->choice, fd, mapping->path))
 		binary = catalog_add(watch->catalog, fd, mapping->path, notice->thread);
-	if (binary)
+	if (binary) {
+		// One that a scan has found dates from then, as its earlier notices are still to
+		// come.
+		members_adopt(watch, notice->pid, notice->time_ns);
 		members_map(watch, notice->pid, binary, time_ns, reason);
+	}
 	return binary || fd >= 0 || watch_is_for_everyone(watch) ||
 	       catalog_has_dismissed(watch->catalog, mapping->inode, mapping->path) ||
 	       !file_choice_accepts(&watch->choice, -1, mapping->path);
