@@ -31,12 +31,11 @@ void rewrites_drop_lease(struct binary *binary)
 	binary->has_lease = false;
 }
 
-static void replan_if_changed(struct rewrites *rewrites, struct binary *binary)
+static bool has_changed(const struct binary *binary)
 {
 	struct stat status;
 
-	if (!fstat(binary->fd, &status) && !file_is_unchanged(&binary->status, &status))
-		catalog_replan(rewrites->catalog, binary);
+	return !fstat(binary->fd, &status) && !file_is_unchanged(&binary->status, &status);
 }
 
 void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
@@ -55,7 +54,8 @@ void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
 			  binary->path);
 	binary->write_state = WRITE_NONE;
 	binary->write_retry_ns = NEVER;
-	replan_if_changed(rewrites, binary);
+	if (has_changed(binary))
+		catalog_replan(rewrites->catalog, binary);
 }
 
 void rewrites_unwatch(struct rewrites *rewrites, struct binary *binary)
@@ -115,11 +115,12 @@ static void let_writer_in(struct rewrites *rewrites, struct binary *binary, uint
 	binary->waits_for_lease = had_lease && !binary->is_memfd;
 	binary->write_retry_ns = MIN(binary->write_retry_ns, now + QUIET_NS);
 	rewrites_drop_lease(binary);
-	// One that waits counts as a writer already.
-	if (binary->waits_for_lease && !take_lease(binary)) {
+	// One that waits counts as a writer already, so this one has finished or was turned away.
+	if (!binary->waits_for_lease || take_lease(binary))
+		return;
+	if (!has_changed(binary))
 		rewrites_drop_lease(binary);
-		resume(rewrites, binary, now + NO_LEASE_NS);
-	}
+	resume(rewrites, binary, binary->has_lease ? NEVER : now + NO_LEASE_NS);
 }
 
 static void update_file(struct rewrites *rewrites, struct binary *binary, uint64_t now)

@@ -22,7 +22,7 @@ enum {
 #define SWEEP_PERIOD_NS NS_PER_S
 // By then, the event of a hold that excuses a gap has come.
 #define GAP_DOUBT_NS (500 * NS_PER_MS)
-#define OUTSIDER_PATIENCE_NS NS_PER_S
+#define WAIT_PATIENCE_NS NS_PER_S
 #define LINGER_NS (200 * NS_PER_MS)
 
 // A launch keeps to its own tree for as long as it can. Other trees save their forks the wait once
@@ -253,12 +253,29 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
 }
 
-// An outsider that has met a wide link's breakpoints waits until that is closed.
+static bool runs_rewritten_file(const struct process *process)
+{
+	if (!process)
+		return false;
+	vec_each(use, &process->uses)
+		if (use->is_mapped && binary_of(use->file)->write_state > WRITE_NONE)
+			return true;
+	return false;
+}
+
+// An outsider that has met a wide link's breakpoints waits until that is closed. A program that was
+// just overwritten waits until it is armed anew.
 static bool must_wait(const struct watch *watch, const struct hold *hold)
 {
-	return hold->is_held && hold->event.kind != TASK_TRAPPED && watch->arming.overlap_count &&
-	       !watch->is_finishing && !members_include(watch, (pid_t)hold->event.pid) &&
-	       clock_now_ns() < hold->event.time_ns + OUTSIDER_PATIENCE_NS;
+	pid_t pid = (pid_t)hold->event.pid;
+
+	if (!hold->is_held || hold->event.kind == TASK_TRAPPED || watch->is_finishing ||
+	    clock_now_ns() >= hold->event.time_ns + WAIT_PATIENCE_NS)
+		return false;
+	if (!members_include(watch, pid))
+		return watch->arming.overlap_count;
+	return hold->event.kind == TASK_EXECED &&
+	       runs_rewritten_file(arming_find(&watch->arming, pid));
 }
 
 void watch_release(struct watch *watch)
@@ -287,7 +304,7 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
 	fds[4] = watch->path_watch.fd;
 	vec_each(hold, &watch->delayed)
-		deadline = MIN(deadline, hold->event.time_ns + OUTSIDER_PATIENCE_NS);
+		deadline = MIN(deadline, hold->event.time_ns + WAIT_PATIENCE_NS);
 	if (!watch->is_finishing)
 		deadline = MIN(deadline, watch->rewrites.deadline_ns);
 	return watch->holds ? deadline : NEVER;
