@@ -11,7 +11,7 @@ int main(void)
 	getchar();
 	for (int i = 1; i <= 3; i++) {
 		if (vfork() == 0) { // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-			STAP_PROBE1(demo, hit, -i);
+			STAP_PROBE1(demo, hit, -i); // NOLINT(clang-analyzer-unix.Vfork)
 			_exit(0);
 		}
 		wait(NULL);
