@@ -2,7 +2,11 @@
 #include <stdio.h>
 #include <sys/sdt.h>
 
+#ifdef __clang_analyzer__ // clang-tidy takes many minutes over the full number
+#define TEN(what) what
+#else
 #define TEN(what) what what what what what what what what what what
+#endif
 #define SITE DTRACE_PROBE2(many, site, __COUNTER__, value);
 
 int main(void)
