@@ -50,8 +50,10 @@ static void open_gap(struct arming *arming, const struct process *process, struc
 	bool adjoins = use->gap.reason && (!use->gap.until_ns || since_ns <= use->gap.until_ns);
 	bool is_news = is_lasting(reason) && !(adjoins && use->gap.reason == reason);
 
-	if (!adjoins)
+	if (!adjoins) {
 		report_gap(arming, process, use);
+		use->gap.seen_ns = 0;
+	}
 	if (!adjoins || is_news)
 		use->gap.reason = reason;
 	use->gap.since_ns = adjoins ? MIN(use->gap.since_ns, since_ns) : since_ns;
@@ -370,7 +372,13 @@ void arming_exec(struct arming *arming, struct process *process, uint64_t time_n
 	if (time_ns < process->since_ns)
 		return;
 	vec_each(use, &process->uses) {
-		report_gap(arming, process, use);
+		// A look after the exec has seen the new program, which may be held.
+		if (use->gap.reason == GAP_LOADED && use->gap.seen_ns > time_ns) {
+			use->gap.since_ns = time_ns;
+			use->gap.until_ns = use->gap.until_ns ?: now_ns(arming);
+		} else {
+			report_gap(arming, process, use);
+		}
 		use->is_mapped = use->is_seen_live = use->has_copied_code = false;
 		use->obstacle = GAP_NONE;
 	}
@@ -437,10 +445,15 @@ void arming_observe(struct arming *arming, struct process *process, struct use *
 
 	if (use->has_copied_code)
 		obstacle = GAP_MOVED;
-	if (obstacle)
+	if (obstacle) {
+		bool is_new = !use->gap.reason;
+
 		open_gap(arming, process, use, obstacle, use->checked_ns);
-	else if (use->obstacle)
+		if (is_new)
+			use->gap.seen_ns = now;
+	} else if (use->obstacle) {
 		use->armed_ns = now;
+	}
 	use->obstacle = obstacle;
 	use->is_seen_live |= !obstacle && use->is_mapped;
 	use->checked_ns = now;

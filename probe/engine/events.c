@@ -44,8 +44,9 @@ void events_take_notice(struct watch *watch, const struct notice *notice)
 
 	switch (notice->kind) {
 	case NOTICE_FORKED:
+		// The kernel sends this notice before our hook has made the child a member.
 		if (watch->unwinder && notice->pid > 0 && members_include(watch, notice->parent) &&
-		    members_include(watch, notice->pid))
+		    (watch_follows_forks(watch) || members_include(watch, notice->pid)))
 			unwinder_fork(watch->unwinder, notice->parent, notice->pid,
 				      notice->time_ns);
 		if (notice->pid > 0)

@@ -141,11 +141,13 @@ static void start_files(struct watch *watch)
 			start_file(watch, watch->catalog->binaries.items[i]);
 }
 
-// A mapping is sure to be armed in time only if its thread was held.
+// A mapping is sure to be armed in time only if its thread was held. Its event may come an update
+// after the overflow in which its notice was lost.
 static pid_t unheld_loader(const struct watch *watch)
 {
 	vec_each(hold, &watch->taken)
-		if (!hold->is_held && members_include(watch, (pid_t)hold->event.pid) &&
+		if (!hold->is_held && hold->event.time_ns < watch->overflow_until_ns &&
+		    members_include(watch, (pid_t)hold->event.pid) &&
 		    (hold->event.kind == TASK_MAPPING || hold->event.kind == TASK_EXECED))
 			return (pid_t)hold->event.pid;
 	return 0;
@@ -167,10 +169,14 @@ static bool take_notices(struct watch *watch)
 		events_take_notice(watch, notice);
 	if (has_lost_events || sideband_has_overflowed(watch->sideband))
 		events_recover(watch, since_ns);
-	if (sideband_has_overflowed(watch->sideband) && !watch_is_for_everyone(watch) &&
-	    query_has_source(watch->query, false) && (has_lost_events || unheld_loader(watch)))
-		gaps_add(&watch->gaps, "unknown files", unheld_loader(watch), GAP_UNSEEN, since_ns,
-			 watch->read_ns);
+	if (sideband_has_overflowed(watch->sideband)) {
+		watch->overflow_since_ns = since_ns;
+		watch->overflow_until_ns = clock_now_ns();
+	}
+	if (!watch_is_for_everyone(watch) && query_has_source(watch->query, false) &&
+	    ((has_lost_events && sideband_has_overflowed(watch->sideband)) || unheld_loader(watch)))
+		gaps_add(&watch->gaps, "unknown files", unheld_loader(watch), GAP_UNSEEN,
+			 watch->overflow_since_ns, watch->overflow_until_ns);
 	return notices->count;
 }
 

@@ -34,8 +34,9 @@ struct watch {
 	hold_list taken, delayed;
 	bool has_launched_execed, has_seen_children, has_harmed, is_finishing;
 	pid_t last_exited;
-	uint64_t read_ns;     // when the side band was last read
-	uint32_t lost_events; // as of then
+	uint64_t overflow_since_ns, overflow_until_ns; // the last time in which notices were lost
+	uint64_t read_ns;			       // when the side band was last read
+	uint32_t lost_events;			       // as of then
 
 	// What -b or --cgroup names (members.c).
 	struct file_choice choice;

@@ -14,7 +14,8 @@ MODES = {"plain": ["launched", "attached"], "lld": ["launched", "attached"], "un
          "wide": ["attached"]}
 HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
            for path in sorted((ROOT / "tests/cases").glob("*.c"))}
-# Guests run every plain build, and the variants that the kernel has a part in.
+# Guests launch every plain build, and run the variants and attachments that the kernel has a part in.
+ATTACHED_IN_GUESTS = "dlopen|fork|exec|constructor|several|red_zone|semaphore|thread|untouched|link"
 VARIANTS_IN_GUESTS = {"wide": "red_zone", "lld": "dlopen|fork|exec|constructor|several"}
 
 
@@ -25,7 +26,8 @@ def runs():
             marks = [pytest.mark.host] * (not in_guests) + [pytest.mark.arm64] * ("arm64 only" in header)
             marks += [pytest.mark.x86] * ("x86 only" in header or variant == "wide")
             for mode in ["launched"] if "launch only" in header else modes:
-                yield pytest.param(name, variant, mode, marks=marks, id=f"{name}-{variant}-{mode}")
+                host = [pytest.mark.host] * (mode == "attached" and not re.search(ATTACHED_IN_GUESTS, name))
+                yield pytest.param(name, variant, mode, marks=marks + host, id=f"{name}-{variant}-{mode}")
 
 
 def reads_its_input(pid):

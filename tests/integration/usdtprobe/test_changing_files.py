@@ -139,7 +139,8 @@ def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
     puppet.do("load", 0, str(lab.plugin))
     tracer.process.send_signal(signal.SIGCONT)
     tracer.wait_live(puppet, "call")
-    assert ("unknown files", "unseen") in tracer.stop().gaps
+    # The load itself may resume the tracer, in time for the library's own notice.
+    assert {("unknown files", "unseen"), (lab.plugin.name, "loaded")} & set(tracer.stop().gaps)
 
 
 def overlay(lab):

@@ -103,6 +103,7 @@ def test_an_exception_where_the_end_is_in_a_helper(lab):
 @pytest.mark.parametrize("status", [lambda n: 0, lambda n: n // 3 % 2, lambda n: n * 7 % 5, lambda n: 1000 + n],
                          ids=["zero", "flag", "small", "size"])
 @pytest.mark.parametrize("nesting", [1, 3])
+@pytest.mark.host
 def test_an_id_and_a_status_in_the_same_position_spoil_nothing(lab, status, nesting):
     events = []
     for first in range(0, 300, nesting):
