@@ -226,6 +226,23 @@ static long try_sample(__u32 index, struct sample_search *search)
 	return LOOP_ON;
 }
 
+// The first thread loses its memory, and wakes those that join it, before its own exit is
+// announced. One of them may end the process in between.
+static __always_inline bool ends_process_after_leader(__u64 task)
+{
+#ifdef __TARGET_x86_64
+	enum { NUMBER = 15, EXIT_GROUP = 231 };
+#else
+	enum { NUMBER = 35, EXIT_GROUP = 94 };
+#endif
+	enum { TASK_IS_EXITING = 4, TASK_WAS_KILLED = 0x400 };
+	__u64 leader = kernel_word(task + settings.offsets.task_leader);
+
+	return leader != task && (__u32)user_register(NUMBER) == EXIT_GROUP &&
+	       (kernel_word(leader + settings.offsets.task_flags) &
+		(TASK_IS_EXITING | TASK_WAS_KILLED)) == TASK_IS_EXITING;
+}
+
 SEC("raw_tp/sched_process_exit")
 int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 {
@@ -238,6 +255,10 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 	if (!is_member && !search.samples)
 		return 0;
 	signal = kernel_word(context->args[0] + settings.offsets.task_signal);
+	if (is_member && ends_process_after_leader(context->args[0])) {
+		event = own_event(TASK_LEADERLESS, ids);
+		send_event(context, &event);
+	}
 	event = own_event(TASK_EXITED, ids);
 	if ((__u32)kernel_word(signal + settings.offsets.signal_live)) {
 		if (event.pid != event.tid ||
