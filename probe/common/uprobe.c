@@ -1,12 +1,12 @@
 #include "common/uprobe.h"
 
 #include "common/procfs.h"
+#include "common/workers.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -19,7 +19,20 @@ struct multi_link_attributes {
 	uint32_t count, flags, pid, padding;
 };
 
-enum { PERF_SEMAPHORE_SHIFT = 32, CLOSING_THREADS_MAX = 64, CLOSING_STACK = 256 * 1024 };
+enum { PERF_SEMAPHORE_SHIFT = 32 };
+
+// What a worker is to attach, and how that went.
+struct attachment {
+	int program_fd;
+	const char *path;
+	pid_t pid;
+	const struct uprobe_place *places;
+	size_t count;
+	uint64_t *columns;   // for a multi link: room for three numbers for each place
+	int perf_event_type; // for perf events
+	fd_list links;	     // with room for all
+	int error;
+};
 
 void fd_list_move(fd_list *to, fd_list *from)
 {
@@ -28,37 +41,45 @@ void fd_list_move(fd_list *to, fd_list *from)
 	vec_free(from);
 }
 
-static int create_multi_link(int program_fd, const char *path, pid_t pid,
-			     const struct uprobe_place *places, size_t count)
+static int create_multi_link(const struct attachment *attachment)
 {
-	uint64_t *columns = xcalloc(3 * count, sizeof *columns);
+	uint64_t *columns = attachment->columns;
+	size_t count = attachment->count;
 	struct multi_link_attributes attributes = {
-		.program_fd = program_fd,
+		.program_fd = attachment->program_fd,
 		.attach_type = ATTACH_UPROBE_MULTI,
-		.path = (uintptr_t)path,
+		.path = (uintptr_t)attachment->path,
 		.offsets = (uintptr_t)columns,
 		.semaphore_offsets = (uintptr_t)(columns + count),
 		.cookies = (uintptr_t)(columns + 2 * count),
 		.count = count,
-		.pid = pid,
+		.pid = attachment->pid,
 	};
-	int link;
+	long link;
 
 	for (size_t i = 0; i < count; i++) {
-		columns[i] = places[i].offset;
-		columns[count + i] = places[i].semaphore_offset;
-		columns[2 * count + i] = places[i].cookie;
+		columns[i] = attachment->places[i].offset;
+		columns[count + i] = attachment->places[i].semaphore_offset;
+		columns[2 * count + i] = attachment->places[i].cookie;
 	}
-	link = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof attributes);
-	free(columns);
-	return link;
+	link = syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof attributes);
+	return link < 0 ? -errno : (int)link;
+}
+
+static int attach_to_directory(int program_fd, pid_t pid)
+{
+	return create_multi_link(&(struct attachment){ .program_fd = program_fd,
+						       .path = "/",
+						       .pid = pid,
+						       .places = &(struct uprobe_place){ 0 },
+						       .count = 1,
+						       .columns = (uint64_t[3]){ 0 } });
 }
 
 static bool ask_for_multi(void)
 {
 	static const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						   { .code = BPF_JMP | BPF_EXIT } };
-	static const struct uprobe_place anywhere;
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
 		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
@@ -66,9 +87,8 @@ static bool ask_for_multi(void)
 
 	// A kernel with the link refuses a directory. One whose pid filter matches a whole process,
 	// and not just one thread, refuses a negative pid before that.
-	return program >= 0 && create_multi_link(program, "/", 0, &anywhere, 1) < 0 &&
-	       errno == EBADF && create_multi_link(program, "/", -1, &anywhere, 1) < 0 &&
-	       errno == EINVAL;
+	return program >= 0 && attach_to_directory(program, 0) == -EBADF &&
+	       attach_to_directory(program, -1) == -EINVAL;
 }
 
 bool uprobe_has_multi(void)
@@ -100,90 +120,111 @@ void uprobe_prepare(struct bpf_program *program)
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 }
 
-static int create_perf_link(int program_fd, int event_type, const char *path, pid_t pid,
-			    const struct uprobe_place *place)
+static int create_perf_link(const struct attachment *attachment, const struct uprobe_place *place)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof attributes,
-		.type = event_type,
+		.type = attachment->perf_event_type,
 		.config = place->semaphore_offset << PERF_SEMAPHORE_SHIFT,
-		.uprobe_path = (uintptr_t)path,
+		.uprobe_path = (uintptr_t)attachment->path,
 		.probe_offset = place->offset,
 	};
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
+	pid_t pid = attachment->pid;
 	// An event for all processes must name a CPU, but its program runs on every one.
 	AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attributes, pid ? pid : -1,
 					    pid ? -1 : 0, -1, PERF_FLAG_FD_CLOEXEC);
 
-	return event < 0 ? -1 : bpf_link_create(program_fd, event, BPF_PERF_EVENT, &options);
+	return event < 0 ? -errno
+			 : bpf_link_create(attachment->program_fd, event, BPF_PERF_EVENT, &options);
 }
 
 static int perf_event_type(void)
 {
 	char *text = read_file_at(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", NULL);
-	int type = text ? atoi(text) : -1;
+	int type = text ? atoi(text) : -EOPNOTSUPP;
 
 	free(text);
 	return type;
 }
 
+static int create_links(void *argument)
+{
+	struct attachment *attachment = argument;
+	fd_list *links = &attachment->links;
+
+	while (links->count < links->capacity && !attachment->error) {
+		int link =
+			attachment->columns
+				? create_multi_link(attachment)
+				: create_perf_link(attachment, &attachment->places[links->count]);
+
+		if (link < 0)
+			attachment->error = link;
+		else
+			links->items[links->count++] = link;
+	}
+	return 0;
+}
+
 int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_place *places,
 		  size_t count, fd_list *links)
 {
-	bool multi = uprobe_has_multi();
-	int event_type = multi ? 0 : perf_event_type(), error = event_type < 0 ? EOPNOTSUPP : 0;
-	fd_list made = { 0 };
+	size_t link_count = uprobe_has_multi() ? MIN(count, 1) : count;
 	char path[32];
+	struct attachment attachment = {
+		.program_fd = program_fd,
+		.path = path,
+		.pid = pid,
+		.places = places,
+		.count = count,
+		.links = { .items = xcalloc(link_count, sizeof(int)), .capacity = link_count },
+	};
 
 	// Through the descriptor, the probes go into the very file that was read.
 	snprintf(path, sizeof path, "/proc/self/fd/%d", file_fd);
-	for (size_t done = 0; done < count && !error; done += multi ? count : 1) {
-		int link =
-			multi ? create_multi_link(program_fd, path, pid, places, count)
-			      : create_perf_link(program_fd, event_type, path, pid, &places[done]);
-
-		if (link < 0)
-			error = errno;
-		else
-			vec_push(&made, link);
+	if (uprobe_has_multi())
+		attachment.columns = xcalloc(3 * count, sizeof(uint64_t));
+	else if ((attachment.perf_event_type = perf_event_type()) < 0)
+		attachment.error = attachment.perf_event_type;
+	workers_run(1, create_links, &attachment);
+	free(attachment.columns);
+	// A worker that was killed has left no error.
+	if (attachment.links.count < link_count) {
+		uprobe_detach(&attachment.links);
+		errno = -attachment.error ?: EINTR;
+		return -errno;
 	}
-	if (error)
-		uprobe_detach(&made);
-	fd_list_move(links, &made);
-	errno = error;
-	return error ? -1 : 0;
+	fd_list_move(links, &attachment.links);
+	return 0;
 }
 
 struct closing {
-	const fd_list *links;
+	const int *links;
+	size_t count;
 	atomic_size_t next;
 };
 
-static void *close_links(void *argument)
+// glibc's close would change the state of the thread that has started the workers.
+static int close_links(void *argument)
 {
 	struct closing *closing = argument;
 
-	for (size_t i; (i = closing->next++) < closing->links->count;)
-		close(closing->links->items[i]);
-	return NULL;
+	for (size_t i; (i = closing->next++) < closing->count;)
+		syscall(SYS_close, closing->links[i]);
+	return 0;
 }
 
 // Each close waits for grace periods, which closes in parallel can share.
+void uprobe_close_links(const int *links, size_t count)
+{
+	if (count)
+		workers_run(count, close_links,
+			    &(struct closing){ .links = links, .count = count });
+}
+
 void uprobe_detach(fd_list *links)
 {
-	struct closing closing = { .links = links };
-	pthread_t threads[CLOSING_THREADS_MAX];
-	pthread_attr_t attributes;
-	size_t started = 0;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, CLOSING_STACK);
-	while (started + 1 < MIN(links->count, LENGTH(threads)) &&
-	       pthread_create(&threads[started], &attributes, close_links, &closing) == 0)
-		started++;
-	close_links(&closing);
-	while (started)
-		pthread_join(threads[--started], NULL);
-	pthread_attr_destroy(&attributes);
+	uprobe_close_links(links->items, links->count);
 	vec_free(links);
 }

@@ -1,5 +1,9 @@
 // Attaching a BPF program to places in a file: by one uprobe_multi link where the kernel has a
 // sound one, and by a perf event for each place otherwise.
+//
+// The kernel cannot write to another process for a task that has SIGKILL pending. If that task is
+// making or closing a link, the breakpoints and raised semaphores stay for good, and the kernel
+// logs "failed to unregister, leaking uprobe". So workers (workers.h) make and close all links.
 #pragma once
 
 #include "common/memory.h"
@@ -34,8 +38,10 @@ enum uprobe_optimisation uprobe_optimisation(void);
 // Call before loading the program.
 void uprobe_prepare(struct bpf_program *program);
 // Arms the places of the open file in one process, or with pid 0 in all, and appends what keeps
-// them armed to `links`. On failure it returns -1 with errno set and has added nothing.
+// them armed to `links`. On failure it has added nothing.
+// Like libbpf, it also leaves the error in errno.
 int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_place *places,
 		  size_t count, fd_list *links);
-// Closes the links and empties the list.
+void uprobe_close_links(const int *links, size_t count);
+// The same for a list, which it empties.
 void uprobe_detach(fd_list *links);

@@ -16,7 +16,7 @@ static void close_all(struct closer *closer, fd_list *links)
 	if (uprobe_has_multi())
 		uprobe_detach(links);
 	while (links->count && !closer->is_ending)
-		close(links->items[--links->count]);
+		uprobe_close_links(&links->items[--links->count], 1);
 }
 
 // Call with the lock, which it lets go meanwhile.

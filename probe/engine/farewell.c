@@ -1,6 +1,7 @@
 #include "engine/farewell.h"
 
 #include "common/procfs.h"
+#include "common/workers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,13 +25,15 @@ static bool is_listed(const int *fds, size_t count, int fd)
 // The child closes the descriptors once the gate is closed, by when it is the last to hold them.
 static pid_t hand_over(const int *fds, size_t count, int gate, useconds_t delay_us)
 {
-	pid_t child = fork();
+	pid_t child = worker_fork("usdt-detach");
 	int last = gate;
 	char byte;
 
+	if (child < 0)
+		uprobe_close_links(fds, count);
 	for (size_t i = 0; i < count; i++) {
 		last = MAX(last, fds[i]);
-		if (child)
+		if (child > 0)
 			close(fds[i]);
 	}
 	if (child)

@@ -1,14 +1,13 @@
 #include "target/semaphores.h"
 
 #include "common/procfs.h"
+#include "common/workers.h"
 #include "elf/image.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 enum { RAISED = 1, SWEEPS_MAX = 16, WAIT_ROUNDS_MAX = 5000, WAIT_US = 1000 };
@@ -178,9 +177,6 @@ static _Noreturn void guard(int pipe_fd, int file_fd, const struct file_numbers 
 {
 	char byte;
 
-	// Neither the terminal nor a signal for usdtprobe's name or group is to end it.
-	setsid();
-	prctl(PR_SET_NAME, "usdt-guardian");
 	pipe_fd = fcntl(pipe_fd, F_DUPFD, STDERR_FILENO);
 	dup2(file_fd, STDOUT_FILENO);
 	dup2(pipe_fd, STDIN_FILENO);
@@ -198,7 +194,6 @@ int guardian_start(struct guardian *guardian, int fd, const struct file_numbers 
 		   const struct markers *markers)
 {
 	int ends[2], file_fd = reopen_regular_file(fd);
-	sigset_t all, before;
 	pid_t pid;
 
 	if (file_fd < 0 || pipe2(ends, O_CLOEXEC)) {
@@ -210,11 +205,8 @@ int guardian_start(struct guardian *guardian, int fd, const struct file_numbers 
 	for (int round = 0; round < WAIT_ROUNDS_MAX && is_locked_by_another(file_fd, LOCK_CLEARING);
 	     round++)
 		usleep(WAIT_US);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (!(pid = fork()))
+	if (!(pid = worker_fork("usdt-guardian")))
 		guard(ends[0], file_fd, file, markers);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	close(ends[0]);
 	*guardian = (struct guardian){ pid, ends[1], file_fd };
 	if (pid > 0)

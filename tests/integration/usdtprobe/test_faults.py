@@ -55,6 +55,28 @@ def test_sigkill_at_any_moment_of_attaching(lab, options):
     assert_unharmed(puppet)
 
 
+# A failure leaves a uprobe in the kernel until it reboots.
+@pytest.mark.guest
+@pytest.mark.parametrize("victim", ["process", "group"])
+@pytest.mark.parametrize("moment", ["arming", "disarming"])
+def test_sigkill_while_the_kernel_is_changing_breakpoints(lab, moment, victim):
+    puppet = lab.puppet()
+    assert puppet.do("remap", 200) == 0
+    gate = ["sh", "-c", 'read -r _; exec "$@"', "gate"]
+    tracer = lab.start("-p", puppet.pid, "hit", under=gate, stdin=subprocess.PIPE)
+    ambush = "ambush", tracer.process.pid if victim == "process" else -tracer.process.pid
+    if moment == "arming":
+        puppet.do(*ambush)
+        tracer.process.stdin.close()
+    else:
+        tracer.process.stdin.close()
+        tracer.wait_armed()
+        puppet.do(*ambush)
+        tracer.process.terminate()
+    assert puppet.read_line() == "0"
+    assert_unharmed(puppet)
+
+
 def test_sigkill_while_the_target_is_firing(lab):
     puppet = lab.puppet()
     puppet.do("spin")

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -297,6 +298,29 @@ COMMAND(unprotect)
 			PROT_READ | PROT_WRITE | PROT_EXEC);
 }
 
+// Maps this program's code n more times. The kernel arms those one by one, and raises the semaphore
+// for each.
+COMMAND(remap)
+{
+	int program = open("/proc/self/exe", O_RDONLY);
+
+	while (n && mmap(NULL, code_size(), PROT_READ, MAP_PRIVATE, program, 0) != MAP_FAILED)
+		n--;
+	close(program);
+	return n;
+}
+
+// Answers at once. When the semaphore next changes, it sends SIGKILL to n and answers again.
+COMMAND(ambush)
+{
+	unsigned short before = demo_hit_semaphore;
+
+	answer(before);
+	while (demo_hit_semaphore == before)
+		;
+	return kill((pid_t)n, SIGKILL);
+}
+
 // A breakpoint of the program's own.
 COMMAND(trap)
 {
@@ -385,7 +409,7 @@ static const struct {
 	ENTRY(syscalls), ENTRY(comm),	   ENTRY(uid),	   ENTRY(load),	   ENTRY(call),
 	ENTRY(fork),	 ENTRY(daemon),	   ENTRY(brood),   ENTRY(thread),  ENTRY(exec),
 	ENTRY(exit),	 ENTRY(unload),	   ENTRY(reload),  ENTRY(move),	   ENTRY(copy),
-	ENTRY(discard),	 ENTRY(unprotect), ENTRY(trap),
+	ENTRY(discard),	 ENTRY(unprotect), ENTRY(trap),	   ENTRY(remap),   ENTRY(ambush),
 };
 
 static char *decode(char *text)
