@@ -56,7 +56,7 @@ static ALWAYS_INLINE __u64 step_compare(const struct step *step, __u64 a, __u64 
 static ALWAYS_INLINE struct number step_logic(const struct step *step, struct number a,
 					      struct number b)
 {
-	__u64 decisive = step->op == OP_EITHER;
+	__u64 decisive = step->op == OP_LOR;
 
 	if ((!a.is_unknown && !!a.value == decisive) || (!b.is_unknown && !!b.value == decisive))
 		return (struct number){ decisive, 0 };
@@ -70,8 +70,8 @@ static ALWAYS_INLINE struct number step_arithmetic(const struct step *step, stru
 
 	b.value += step->immediate;
 	switch (step->op) {
-	case OP_BOTH:
-	case OP_EITHER:
+	case OP_LAND:
+	case OP_LOR:
 		return step_logic(step, a, b);
 	case OP_SUBTRACT:
 		a.value -= b.value;

@@ -54,12 +54,12 @@ static inline __attribute__((always_inline)) int evidence_weight(const struct ev
 				       : evidence->stale / 8);
 }
 
-enum { SITE_DISPUTE = 0xffff };
+enum { SCHEMA_DISPUTE = 0xffff };
 
 // The ring's record for an END on which the rules differ; the spans that they found follow it.
 // Each mask has the rules for which the END came to that.
 struct dispute {
-	__u16 site; // SITE_DISPUTE
-	__u16 stem;
+	__u16 schema; // SCHEMA_DISPUTE
+	__u16 question, stem;
 	__u16 unmatched, filtered, doubtful, dropped, unsent;
 };

@@ -8,12 +8,12 @@
 enum { FIELDS_MAX = 32, COMM_SIZE = 16, STACK_BYTES_MAX = 32 * 1024 };
 
 // After this header come, each aligned to 8 bytes:
-//   the site's fields: a __u64 for a number; a record_text and its bytes for a text
+//   the schema's fields: a __u64 for a number; a record_text and its bytes for a text
 //   with --stack, a record_stack and its bytes
-//   if the query has a value (a duration, a sample, a term), that as a __u64
+//   if the question has a value (a duration, a sample, a term), that as a __u64
 //   for a summary, a row_key
 struct record {
-	__u16 site;
+	__u16 schema;
 	__u16 rules;	       // for a span of a dispute, those that found it; see pairing.h
 	__u32 unknown_numbers; // a bit for each number, in order
 	__u64 time_ns;
@@ -44,11 +44,11 @@ struct record_stack {
 
 #define RECORD_ALIGN(size) (((size) + 7) & ~7ULL)
 
-// A key of any length stands in the table as a seeded 112-bit hash.
+// A key of any length stands in the table as a seeded 104-bit hash.
 struct row_key {
 	__u64 hash;
 	__u32 more_hash;
-	__u16 last_hash;
+	__u8 last_hash, question;
 	__s16 bucket; // below 0 for negative values
 };
 

@@ -1,4 +1,5 @@
-// A site's plan: a header and then steps, which the handler runs on every hit.
+// A plan is a header and then steps. A site has one for each question that wants it, one after
+// the other, and the handler runs them all on every hit. They never change at run time.
 #pragma once
 
 #include <linux/types.h>
@@ -13,16 +14,16 @@ enum {
 };
 
 // All steps take just under 2 MiB, as a huge page would take longer to clear.
-enum { STEPS_MAX = 130000, SITE_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
+enum { STEPS_MAX = 130000, PLAN_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 
 // The handler picks by ranges, so the order matters. A step that appends a text to the record
 // gives its place there.
 enum step_op {
-	OP_SUM,		  // a + (b << detail) + immediate
-	OP_LOAD,	  // from that sum
-	OP_STRING,	  // appends the one at a, cut after `immediate` bytes
-	OP_GUESS,	  // appends what a points to, as control.verdicts[detail] allows
-	OP_SKIP_IF_FALSE, // `detail` steps
+	OP_SUM,	   // a + (b << shift) + immediate
+	OP_LOAD,   // from that sum
+	OP_STRING, // appends the one at a, cut after `immediate` bytes
+	OP_GUESS,  // appends what a points to, as control.guess_types[guess] allows, cut likewise
+	OP_SKIP_IF_FALSE, // skips `skip_count` steps
 	OP_SKIP_IF_TRUE,
 	OP_FILTER, // ends the hit unless a is true
 
@@ -34,19 +35,19 @@ enum step_op {
 	OP_THREAD_BASE,	   // a + %fs's base
 	OP_THREAD_BASE_32, // a + %gs's base in an i386 program
 
-	// These append a text, but no more than b bytes of it; `detail` is an enum read_mode.
-	OP_READ, // from a
+	// These append a text, but no more than b bytes of it.
+	OP_READ, // from a, cut after `immediate` bytes
 	OP_COMM,
 	OP_LITERAL, // from `immediate` in the constants
 
 	// These take their texts off the record again.
 	OP_SAME_TEXT, // a and b
-	OP_GLOB,      // a against `detail` glob_elements at `immediate` in the constants
+	OP_GLOB,      // a against `glob_length` glob_elements at `immediate` in the constants
 	OP_PAIR,      // all that is there, which pairs a START with its END
 
 	// From here on: a OP (b + immediate), as arithmetic.h computes it.
-	OP_BOTH,
-	OP_EITHER,
+	OP_LAND,
+	OP_LOR,
 	OP_SUBTRACT,
 	OP_MULTIPLY,
 	OP_DIVIDE,
@@ -82,20 +83,49 @@ struct step {
 	__u8 op, result, a, b;
 	__u8 unused_bits; // of the result's 64
 	__u8 flags;
-	__u16 detail;
+	union {
+		__u16 shift;	   // OP_SUM, OP_LOAD
+		__u16 guess;	   // OP_GUESS
+		__u16 skip_count;  // OP_SKIP_IF_FALSE, OP_SKIP_IF_TRUE
+		__u16 read_mode;   // OP_READ, OP_COMM, OP_LITERAL
+		__u16 glob_length; // OP_GLOB
+	};
 	__u64 immediate;
 };
 
-enum site_role { ROLE_HIT, ROLE_START, ROLE_END };
+enum span_role { ROLE_HIT, ROLE_START, ROLE_END };
+
+// What a question needs of the handler.
+enum feature {
+	FEATURE_STREAM = 1 << 0,    // each hit or span goes into the ring
+	FEATURE_KEY = 1 << 1,	    // or else into a table
+	FEATURE_VALUE = 1 << 2,	    // a sum's term, a histogram's sample or a span's duration
+	FEATURE_HISTOGRAM = 1 << 3, // a row for each bucket of the value
+	FEATURE_STACK = 1 << 4,
+	FEATURE_LIMIT = 1 << 5,
+	FEATURE_PAIR_IN_THREAD = 1 << 6,
+	FEATURE_PAIR_BY_KEY = 1 << 7,
+	FEATURE_PAIR_KEY_IN_PROCESS = 1 << 8,
+	FEATURE_EXPRESSIONS = 1 << 9,
+	FEATURE_COMPARE_TEXTS = 1 << 10,
+	FEATURE_GUESS = 1 << 11,
+
+	FEATURE_PAIR = FEATURE_PAIR_IN_THREAD | FEATURE_PAIR_BY_KEY,
+};
+
+enum { QUESTIONS_MAX = 64 };
 
 // Takes the place of one step.
-struct site_header {
-	__u32 site;
-	__u32 layout; // sites whose records read alike share one, and so share rows
+struct plan_header {
+	__u16 schema;
+	__u16 layout; // schemas whose keys read alike share one, and so share rows
 	__u16 step_count;
+	__u16 features;
+	__u8 question;
 	__u8 role;
-	__u8 result_is_signed;
-	__u32 stem; // a START pairs only with an END of the same
+	__u8 value_is_signed;
+	__u8 has_next; // another question's plan follows
+	__u32 stem;    // a START pairs only with an END of the same
 };
 
 // The bytes that one position of a glob accepts, a bit each. The bit of NUL marks a star.
@@ -103,5 +133,5 @@ struct glob_element {
 	__u8 accepts[32];
 };
 
-// An attach cookie: where the site's header is, and the one process that the link is for, or 0.
+// An attach cookie: where the site's first plan is, and the one process that the link is for, or 0.
 #define COOKIE(first_step, pid) ((__u64)(pid) << 32 | (first_step))

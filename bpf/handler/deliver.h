@@ -34,19 +34,20 @@ static long push_again(__u32 round, struct sample *sample)
 // For when another thread got in between.
 __noinline int insist_on_extremes(struct row *row, __u64 magnitude)
 {
-	if (row && settings.action == ACTION_HISTOGRAM)
+	if (row && any_question_needs(FEATURE_HISTOGRAM))
 		bpf_loop(EXTREME_TRIES, push_again, &(struct sample){ row, magnitude }, 0);
 	return 0;
 }
 
-static __always_inline void add_to_row(struct row *row, __u64 magnitude)
+static __always_inline void add_to_row(const struct scratch *scratch, struct row *row,
+				       __u64 magnitude)
 {
 	__sync_fetch_and_add(&row->count, 1);
-	if (!settings.has_value)
+	if (!plan_needs(scratch, FEATURE_VALUE))
 		return;
 	if (__sync_fetch_and_add(&row->sum_low, magnitude) > ~magnitude)
 		__sync_fetch_and_add(&row->sum_high, 1);
-	if (settings.action == ACTION_HISTOGRAM && !push_extremes(row, magnitude))
+	if (plan_needs(scratch, FEATURE_HISTOGRAM) && !push_extremes(row, magnitude))
 		insist_on_extremes(row, magnitude);
 }
 
@@ -60,16 +61,19 @@ static __always_inline struct row *find_row(void *table, const struct row_key *k
 	return bpf_map_lookup_elem(table, key);
 }
 
-static __always_inline struct row_key key_of(const struct slot *slot, __s16 bucket)
+static __always_inline struct row_key key_of(const struct scratch *scratch, __s16 bucket)
 {
-	return (struct row_key){ slot->hash[0], slot->hash[1] >> 16, slot->hash[1] >> 48, bucket };
+	return (struct row_key){ scratch->hash[0], scratch->hash[1] >> 24, scratch->hash[1] >> 56,
+				 scratch->question, bucket };
 }
 
 // A key may end up both here and in the table, while its place is being taken. The two rows add up.
-static __always_inline struct row *find_front_row(const struct slot *slot, __s16 bucket,
+static __always_inline struct row *find_front_row(const struct scratch *scratch, __s16 bucket,
 						  __u32 table)
 {
-	__u64 first = slot->hash[0], second = slot->hash[1] >> 16 | (__u64)(__u16)bucket << 48;
+	__u64 first = scratch->hash[0], second = scratch->hash[1] >> 24 |
+						 (__u64)scratch->question << 40 |
+						 (__u64)(__u16)bucket << 48;
 	struct front_row *front =
 		array_item(&front_rows, table * FRONT_ROWS + (first + bucket) % FRONT_ROWS);
 
@@ -84,11 +88,12 @@ static __always_inline struct row *find_front_row(const struct slot *slot, __s16
 
 static __always_inline bool send_with_tail(const struct work *work, __u64 value, __s16 bucket)
 {
-	if (settings.has_value)
+	if (plan_needs(work->scratch, FEATURE_VALUE))
 		append_number(work, value);
-	if (settings.has_key) {
-		*(struct row_key *)record_at(work, work->slot->cursor) = key_of(work->slot, bucket);
-		work->slot->cursor += sizeof(struct row_key);
+	if (plan_needs(work->scratch, FEATURE_KEY)) {
+		*(struct row_key *)record_at(work, work->scratch->cursor) =
+			key_of(work->scratch, bucket);
+		work->scratch->cursor += sizeof(struct row_key);
 	}
 	return send_record(work);
 }
@@ -96,10 +101,10 @@ static __always_inline bool send_with_tail(const struct work *work, __u64 value,
 // A histogram has a row for each bucket, and its key need not cross the ring with every one.
 static __always_inline bool announce(const struct work *work, __u64 value, __u32 interval)
 {
-	const __u64 *hash = work->slot->hash;
+	const __u64 *hash = work->scratch->hash;
 	__u64 *announced = &control.announced_keys[hash[1] % ANNOUNCED_KEYS];
 
-	if (settings.action != ACTION_HISTOGRAM)
+	if (!plan_needs(work->scratch, FEATURE_HISTOGRAM))
 		return send_with_tail(work, value, 0);
 	if (*announced != hash[0] + interval && !send_with_tail(work, value, 0))
 		return false;
@@ -107,50 +112,57 @@ static __always_inline bool announce(const struct work *work, __u64 value, __u32
 	return true;
 }
 
-static __always_inline enum fate tally(const struct work *work, __u64 value, bool is_signed)
+static __always_inline enum outcome tally(const struct work *work, __u64 value, bool is_signed)
 {
 	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
-	__u64 bucket = settings.action == ACTION_HISTOGRAM ? (__u64)bucket_of(magnitude) : sign & 1;
-	struct row_key key = key_of(work->slot, (bucket ^ sign) - sign);
+	__u64 bucket = plan_needs(work->scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude)
+								    : sign & 1;
+	struct row_key key = key_of(work->scratch, (bucket ^ sign) - sign);
 	__u32 interval = *(volatile __u32 *)&control.interval;
-	struct row *row = find_front_row(work->slot, key.bucket, interval % 2);
+	struct row *row = find_front_row(work->scratch, key.bucket, interval % 2);
 
 	if (!row)
 		row = interval % 2 ? find_row(&table_1, &key) : find_row(&table_0, &key);
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
 	if (!row)
-		return send_with_tail(work, value, BUCKET_UNCOUNTED) ? FATE_DELIVERED
-								     : FATE_RING_FULL;
+		return send_with_tail(work, value, BUCKET_UNCOUNTED) ? OUTCOME_DELIVERED
+								     : OUTCOME_RING_FULL;
 	if (!row->is_announced) {
 		if (!announce(work, value, interval))
-			return FATE_RING_FULL;
+			return OUTCOME_RING_FULL;
 		row->is_announced = true;
 	}
-	add_to_row(row, magnitude);
-	return FATE_DELIVERED;
+	add_to_row(work->scratch, row, magnitude);
+	return OUTCOME_DELIVERED;
 }
 
-static __always_inline bool take_ticket(void)
+// The run stops when the last of its questions reaches its limit.
+static __always_inline bool count_toward_limit(const struct scratch *scratch)
 {
-	__u64 ticket = __sync_fetch_and_add(&control.tickets, 1);
+	struct question_control *question = question_of(scratch);
+	__u64 before = __sync_fetch_and_add(&question->limited_count, 1);
 
-	if (ticket + 1 == settings.limit) {
+	if (before + 1 == question->limit &&
+	    __sync_fetch_and_add(&control.finished_count, 1) + 1 == settings.question_count) {
 		__u32 must_wake = true;
 
 		control.is_stopped = true;
 		ring_wake_reader(&ring, &must_wake);
 	}
-	return ticket < settings.limit;
+	return before < question->limit;
 }
 
-static __always_inline enum fate deliver(const struct work *work, __u64 value, bool is_signed)
+static __always_inline enum outcome deliver(const struct work *work, __u64 value, bool is_signed)
 {
-	if (settings.limit && !take_ticket())
-		return FATE_PAST_LIMIT;
-	if (settings.pairs && value < control.shortest_span_ns)
-		return FATE_FILTERED;
-	if (settings.has_key && (!settings.has_stack || mix_stack_if_behind(work->slot)))
+	if (plan_needs(work->scratch, FEATURE_LIMIT) && !count_toward_limit(work->scratch))
+		return OUTCOME_PAST_LIMIT;
+	if (plan_needs(work->scratch, FEATURE_PAIR) &&
+	    value < question_of(work->scratch)->shortest_span_ns)
+		return OUTCOME_FILTERED;
+	if (plan_needs(work->scratch, FEATURE_KEY) &&
+	    (!plan_needs(work->scratch, FEATURE_STACK) || mix_stack_if_behind(work->scratch)))
 		return tally(work, value, is_signed);
-	return send_with_tail(work, value, BUCKET_UNCOUNTED) ? FATE_DELIVERED : FATE_RING_FULL;
+	return send_with_tail(work, value, BUCKET_UNCOUNTED) ? OUTCOME_DELIVERED
+							     : OUTCOME_RING_FULL;
 }

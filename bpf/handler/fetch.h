@@ -53,7 +53,7 @@ static __always_inline bool starts_as_elf(const struct mapping *mapping)
 //
 // The server of a FUSE file may be this very thread, or be waiting for it. Only the file system
 // that holds the probe's own code is sure to answer.
-__noinline int fetch_with_care(struct slot *slot, __u32 offset, __u32 size, __u64 from)
+__noinline int fetch_with_care(struct scratch *scratch, __u32 offset, __u32 size, __u64 from)
 {
 	struct mapping mapping;
 	bool is_guess, is_program;
@@ -61,21 +61,21 @@ __noinline int fetch_with_care(struct slot *slot, __u32 offset, __u32 size, __u6
 	__u64 file;
 
 	if (IS_TRACEPOINT || !could_be_readable(from) || from % TEXT_PAGE + size > TEXT_PAGE ||
-	    !work_in(&work, slot))
+	    !work_in(&work, scratch))
 		return FETCH_FAILED;
-	if (!find_mapping(slot, from, &mapping))
+	if (!find_mapping(scratch, from, &mapping))
 		return FETCH_AGAIN;
 	if ((mapping.flags & (VM_READ | VM_PFNMAP | VM_IO)) != VM_READ)
 		return FETCH_FAILED;
 	file = mapping.file;
-	is_guess = settings.guesses && slot->source.is_guess;
+	is_guess = any_question_needs(FEATURE_GUESS) && scratch->source.is_guess;
 	if (is_guess && copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), from))
 		return FETCH_DONE;
 	if (is_guess && (!file || (mapping.flags & VM_MAYSHARE)))
 		return FETCH_FAILED;
 	is_program = !is_guess || starts_as_elf(&mapping);
 	if (!is_program || is_on_fuse(file)) {
-		if (!find_mapping(slot, slot->registers[MACHINE_IP], &mapping))
+		if (!find_mapping(scratch, scratch->registers[MACHINE_IP], &mapping))
 			return FETCH_AGAIN;
 		if (is_program ? file_system_of(mapping.file) != file_system_of(file)
 			       : mapping.file != file)

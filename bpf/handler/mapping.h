@@ -32,25 +32,26 @@ static __always_inline bool copy_from_process(void *to, __u64 size, __u64 from)
 // The VMA at the address, read from the process's maple tree without its lock; or 0. A node holds
 // its parent, the last address of each child but the last, and its children. A pointer to a node
 // has the node's type in its low byte.
-__noinline __u64 vma_without_lock(struct slot *slot, __u64 address)
+__noinline __u64 vma_without_lock(struct scratch *scratch, __u64 address)
 {
 	enum { LEVELS_MAX = 8, LEAF = 1, BRANCH_WITH_GAPS = 3, PIVOTS = 15, PIVOTS_WITH_GAPS = 9 };
 	__u64 node = kernel_word(kernel_word(bpf_get_current_task() + settings.offsets.task_mm) +
 				 settings.offsets.mm_tree_root);
 
-	for (int level = 0; slot && level < LEVELS_MAX; level++) {
+	for (int level = 0; scratch && level < LEVELS_MAX; level++) {
 		__u64 type = node >> 3 & 15, child = 0, is_past = true;
 		__u64 pivots = type == BRANCH_WITH_GAPS ? PIVOTS_WITH_GAPS : PIVOTS;
 
-		bpf_probe_read_kernel(slot->tree_node, sizeof slot->tree_node,
+		bpf_probe_read_kernel(scratch->tree_node, sizeof scratch->tree_node,
 				      (void *)(node & ~0xffULL));
 		// Without branches, which would multiply the verifier's work.
 		for (int i = 1; i <= PIVOTS; i++) {
-			is_past &= (slot->tree_node[i] - address) >> 63 & ~slot->tree_node[i] >> 63;
+			is_past &= (scratch->tree_node[i] - address) >> 63 &
+				   ~scratch->tree_node[i] >> 63;
 			barrier_var(is_past);
 			child += is_past;
 		}
-		node = slot->tree_node[(1 + pivots + at_most(child, pivots)) % 32];
+		node = scratch->tree_node[(1 + pivots + at_most(child, pivots)) % 32];
 		if (type == LEAF)
 			return node;
 	}
@@ -60,14 +61,15 @@ __noinline __u64 vma_without_lock(struct slot *slot, __u64 address)
 // Leaves the mapping zeroed if there is none. The kernel does not answer while any thread wants to
 // change the address space, which in a busy process can be always. What is read without the lock
 // may be stale; then this returns false, to be called again.
-static __always_inline bool find_mapping(struct slot *slot, __u64 address, struct mapping *mapping)
+static __always_inline bool find_mapping(struct scratch *scratch, __u64 address,
+					 struct mapping *mapping)
 {
 	__u64 vma;
 
 	*mapping = (struct mapping){};
 	if (bpf_find_vma(bpf_get_current_task_btf(), address, copy_mapping, mapping, 0) !=
 		    MAPPINGS_BUSY ||
-	    !(vma = vma_without_lock(slot, address)))
+	    !(vma = vma_without_lock(scratch, address)))
 		return true;
 	copy_mapping(NULL, (void *)vma, mapping);
 	return address >= mapping->start && address < mapping->end;

@@ -4,25 +4,25 @@
 
 #include "bpf/handler/fetch.h"
 
-static __always_inline __u32 next_text_offset(const struct slot *slot)
+static __always_inline __u32 next_text_offset(const struct scratch *scratch)
 {
-	return slot->cursor + sizeof(struct record_text);
+	return scratch->cursor + sizeof(struct record_text);
 }
 
 static __always_inline char *next_text(const struct work *work)
 {
-	return record_at(work, work->slot->cursor) + sizeof(struct record_text);
+	return record_at(work, work->scratch->cursor) + sizeof(struct record_text);
 }
 
 // The padding is zeroed so that equal texts compare and hash alike.
 static __always_inline int end_text(const struct work *work, __u64 length, __u32 flags)
 {
-	struct record_text *text = record_at(work, work->slot->cursor);
+	struct record_text *text = record_at(work, work->scratch->cursor);
 
 	length = at_most(length, settings.string_max);
 	*text = (struct record_text){ length, flags };
 	*(__u64 *)((char *)(text + 1) + length) = 0;
-	work->slot->cursor += sizeof *text + RECORD_ALIGN(length);
+	work->scratch->cursor += sizeof *text + RECORD_ALIGN(length);
 	return flags;
 }
 
@@ -37,100 +37,102 @@ static __always_inline __u64 length_before_nul(char *text, __u64 most)
 static __always_inline void encode_code_unit(const struct work *work, __u32 unit)
 {
 	enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, REPLACEMENT = 0xfffd };
-	struct slot *slot = work->slot;
+	struct scratch *scratch = work->scratch;
 	__u32 code = unit > 0x10ffff ? REPLACEMENT : unit, length, bytes;
 
-	if (unit >> 10 == LOW_SURROGATE >> 10 && slot->last_unit >> 10 == HIGH_SURROGATE >> 10) {
-		code = 0x10000 + ((slot->last_unit & 0x3ff) << 10 | (unit & 0x3ff));
-		slot->at -= 3;
+	if (unit >> 10 == LOW_SURROGATE >> 10 && scratch->last_unit >> 10 == HIGH_SURROGATE >> 10) {
+		code = 0x10000 + ((scratch->last_unit & 0x3ff) << 10 | (unit & 0x3ff));
+		scratch->at -= 3;
 	}
-	slot->last_unit = unit;
+	scratch->last_unit = unit;
 	// The four-byte form, from which the shorter ones drop leading bytes.
 	bytes = 0x80808080 | code >> 18 | (code >> 12 & 63) << 8 | (code >> 6 & 63) << 16 |
 		(code & 63) << 24;
 	length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
 	bytes = length == 1 ? code : bytes >> (32 - 8 * length) | (0xf00 >> length & 0xff);
-	*(__u32 *)record_at(work, next_text_offset(slot) + slot->at) = bytes;
-	slot->at += length;
+	*(__u32 *)record_at(work, next_text_offset(scratch) + scratch->at) = bytes;
+	scratch->at += length;
 }
 
 enum reading { READ_ON, READ_ENDED, READ_FAILED };
 
 static long read_piece(__u32 round, struct work *work)
 {
-	struct slot *slot = work->slot;
-	const struct text_source *source = &slot->source;
-	__u64 from = source->address + slot->taken, left = source->size - slot->taken;
-	__u64 size = at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, left), slot->enough - slot->at);
-	__u32 offset = next_text_offset(slot) + slot->at;
+	struct scratch *scratch = work->scratch;
+	const struct text_source *source = &scratch->source;
+	__u64 from = source->address + scratch->taken, left = source->size - scratch->taken;
+	__u64 size =
+		at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, left), scratch->enough - scratch->at);
+	__u32 offset = next_text_offset(scratch) + scratch->at;
 	char *to = record_at(work, offset);
 	int result = FETCH_DONE;
 
 	(void)round;
 	if (!left) {
-		slot->reading = READ_ENDED;
+		scratch->reading = READ_ENDED;
 		return LOOP_DONE;
 	}
-	if (slot->at >= slot->enough)
+	if (scratch->at >= scratch->enough)
 		return LOOP_DONE;
 	*(__u32 *)to = 0;
 	size = at_most(source->unit_size ?: size, TEXT_PIECE);
-	if ((settings.guesses && source->is_guess) || !copy_if_present(to, size, from))
-		result = fetch_with_care(slot, offset, size, from);
+	if ((any_question_needs(FEATURE_GUESS) && source->is_guess) ||
+	    !copy_if_present(to, size, from))
+		result = fetch_with_care(scratch, offset, size, from);
 	if (result == FETCH_AGAIN)
 		return LOOP_ON;
 	if (result == FETCH_FAILED) {
-		slot->reading = READ_FAILED;
+		scratch->reading = READ_FAILED;
 		return LOOP_DONE;
 	}
-	slot->taken += size;
+	scratch->taken += size;
 	if (!source->unit_size) {
 		__u64 length = source->stops_at_nul ? length_before_nul(to, size) : size;
 
-		slot->at += length;
+		scratch->at += length;
 		if (length == size)
 			return LOOP_ON;
 	} else if (*(__u32 *)to || !source->stops_at_nul) {
 		encode_code_unit(work, *(__u32 *)to);
 		return LOOP_ON;
 	}
-	slot->reading = READ_ENDED;
+	scratch->reading = READ_ENDED;
 	return LOOP_DONE;
 }
 
-// Reads on in slot->source, to where the next text goes, until that has `enough` bytes or up to
-// three more. Leaves their number in slot->at, and returns an enum reading.
-__noinline int read_on(struct slot *slot, __u32 enough)
+// Reads on in scratch->source, to where the next text goes, until that has `enough` bytes or up to
+// three more. Leaves their number in scratch->at, and returns an enum reading.
+__noinline int read_on(struct scratch *scratch, __u32 enough)
 {
 	struct work work;
 
-	if (!work_in(&work, slot))
+	if (!work_in(&work, scratch))
 		return READ_FAILED;
-	slot->at = slot->last_unit = 0;
-	slot->enough = enough;
-	slot->reading = READ_ON;
+	scratch->at = scratch->last_unit = 0;
+	scratch->enough = enough;
+	scratch->reading = READ_ON;
 	bpf_loop(enough + MAPPING_TRIES, read_piece, &work, 0);
-	return slot->reading == READ_ON && slot->at < enough ? READ_FAILED : slot->reading;
+	return scratch->reading == READ_ON && scratch->at < enough ? READ_FAILED : scratch->reading;
 }
 
-static __always_inline void set_source(struct slot *slot, struct text_source source)
+static __always_inline void set_source(struct scratch *scratch, struct text_source source)
 {
-	slot->source = source;
-	slot->taken = 0;
+	scratch->source = source;
+	scratch->taken = 0;
 }
 
-// Appends up to `room` bytes of slot->source, and returns the text's flags. What comes before the
-// end of a mapping is kept, as a text that was cut.
+// Appends up to `room` bytes of scratch->source, and returns the text's flags. What comes before
+// the end of a mapping is kept, as a text that was cut.
 static __always_inline int read_text(const struct work *work, __u64 room)
 {
-	struct slot *slot = work->slot;
+	struct scratch *scratch = work->scratch;
 	// One byte more tells a text of just that length from a longer one.
-	bool is_whole = read_on(slot, room + 1) == READ_ENDED && slot->at <= room;
+	bool is_whole = read_on(scratch, room + 1) == READ_ENDED && scratch->at <= room;
 
-	return end_text(work, at_most(slot->at, room),
-			is_whole   ? 0
-			: slot->at ? TEXT_CUT
-				   : TEXT_UNKNOWN);
+	return end_text(work, at_most(scratch->at, room),
+			is_whole      ? 0
+			: scratch->at ? TEXT_CUT
+				      : TEXT_UNKNOWN);
 }
 
 // The quick way. Appends the string if all of it is in memory now, and returns its text flags;
@@ -148,16 +150,16 @@ static __always_inline int read_present_string(const struct work *work, __u64 ad
 				     : end_text(work, copied - 1, 0);
 }
 
-// For a number that is not in memory now. If true, it is in slot->loaded.
-__noinline int load_with_care(struct slot *slot, __u64 address, __u32 size)
+// For a number that is not in memory now. If true, it is in scratch->loaded.
+__noinline int load_with_care(struct scratch *scratch, __u64 address, __u32 size)
 {
 	struct work work;
 
-	if (IS_TRACEPOINT || !work_in(&work, slot))
+	if (IS_TRACEPOINT || !work_in(&work, scratch))
 		return false;
-	set_source(slot, (struct text_source){ .address = address, .size = size });
-	if (read_on(slot, size) != READ_ENDED)
+	set_source(scratch, (struct text_source){ .address = address, .size = size });
+	if (read_on(scratch, size) != READ_ENDED)
 		return false;
-	slot->loaded = *(__u64 *)next_text(&work);
+	scratch->loaded = *(__u64 *)next_text(&work);
 	return true;
 }

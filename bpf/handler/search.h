@@ -36,12 +36,12 @@ static __always_inline __u32 fitting_rules(const struct span_place *start,
 }
 
 // START and END may fire in two helpers, whose frames differ in size. The first pair tells.
-static __always_inline void learn_frame_offset(struct slot *slot, const struct span *span)
+static __always_inline void learn_frame_offset(struct scratch *scratch, const struct span *span)
 {
-	__u64 offset = slot->place.frame - span->place.frame;
-	struct stem *stem = stem_of(slot);
+	__u64 offset = scratch->place.frame - span->place.frame;
+	struct stem *stem = stem_of(scratch);
 	bool is_only_choice =
-		!span->outer_id && (slot->search.wanted & span->place.open_rules & BY_NESTING);
+		!span->outer_id && (scratch->search.wanted & span->place.open_rules & BY_NESTING);
 
 	if (stem->has_frame_offset ||
 	    (offset && (!is_only_choice || offset + FRAME_OFFSET_MAX > 2 * FRAME_OFFSET_MAX)))
@@ -51,7 +51,7 @@ static __always_inline void learn_frame_offset(struct slot *slot, const struct s
 }
 
 // Only the innermost span's depth is kept right.
-static __always_inline void remove_span(struct slot *slot, struct span *span,
+static __always_inline void remove_span(struct scratch *scratch, struct span *span,
 					const struct span_key *key)
 {
 	__u32 depth = span->place.depth;
@@ -63,7 +63,7 @@ static __always_inline void remove_span(struct slot *slot, struct span *span,
 		return;
 	}
 	unlink_span(span, key);
-	if ((innermost = bpf_map_lookup_elem(&spans, PAIR_KEY(slot))))
+	if ((innermost = bpf_map_lookup_elem(&spans, PAIR_KEY(scratch))))
 		innermost->place.depth--;
 }
 
@@ -78,32 +78,32 @@ static __always_inline void note_find(struct span_search *search, const struct s
 }
 
 // Looks at the next span outward. Returns whether the search is over.
-__noinline int visit_span(struct slot *slot)
+__noinline int visit_span(struct scratch *scratch)
 {
 	struct span_search *search;
 	struct span_key key;
 	__u32 fitting, rules;
 	struct span *span;
 
-	if (!pairs_in_thread() || !slot)
+	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !scratch)
 		return LOOP_DONE;
-	search = &slot->search;
+	search = &scratch->search;
 	key = search->next;
 	if (!(span = bpf_map_lookup_elem(&spans, &key)))
 		return LOOP_DONE;
 	search->visits++;
-	learn_frame_offset(slot, span);
-	fitting = fitting_rules(&span->place, &slot->place, stem_of(slot));
+	learn_frame_offset(scratch, span);
+	fitting = fitting_rules(&span->place, &scratch->place, stem_of(scratch));
 	rules = fitting & search->wanted & span->place.open_rules;
 	search->wanted &= ~rules;
 	if ((rules & BY_NESTING) && span->place.is_in_doubt) {
-		search->outcome.doubtful = rules;
+		search->dispute.doubtful = rules;
 		doubt_outer(span);
 	}
 	if (rules == search->rules)
-		bpf_probe_read_kernel(&slot->span, piece_size(), span);
+		bpf_probe_read_kernel(&scratch->span, piece_size(), span);
 	if (rules == search->rules || !(span->place.open_rules & search->rules)) {
-		remove_span(slot, span, &key);
+		remove_span(scratch, span, &key);
 	} else {
 		if (rules)
 			note_find(search, span, rules, fitting);
@@ -113,39 +113,39 @@ __noinline int visit_span(struct slot *slot)
 	return search->wanted ? LOOP_ON : LOOP_DONE;
 }
 
-static long visit_next_span(__u32 round, struct slot **slot)
+static long visit_next_span(__u32 round, struct scratch **scratch)
 {
 	(void)round;
-	return visit_span(*slot) ? LOOP_DONE : LOOP_ON;
+	return visit_span(*scratch) ? LOOP_DONE : LOOP_ON;
 }
 
 // Whether an END of this process has lately had the same value for the rule. From now on, one has.
-static __always_inline bool has_ended_before(const struct slot *slot, __u32 rule)
+static __always_inline bool has_ended_before(const struct scratch *scratch, __u32 rule)
 {
-	__u64 hash[2] = { slot->pid, slot->stem << 8 | rule };
+	__u64 hash[2] = { scratch->pid, scratch->stem << 8 | rule };
 	__u32 *place, seen;
 
-	mix_word(hash, rule == RULE_FRAME ? slot->place.frame
-					  : slot->place.marks[at_most(rule % MARKS, MARKS - 1)]);
+	mix_word(hash, rule == RULE_FRAME ? scratch->place.frame
+					  : scratch->place.marks[at_most(rule % MARKS, MARKS - 1)]);
 	place = &control.ended_values[hash[0] >> 32 & (ENDED_VALUES - 1)];
 	seen = *place;
 	*place = hash[0];
 	return seen == (__u32)hash[0];
 }
 
-static long weigh_rule(__u32 rule, struct slot **place)
+static long weigh_rule(__u32 rule, struct scratch **place)
 {
 	enum { VISITS_PER_MISS = 256, SUPPORT_FOR_ONLY_FIND = 4 };
-	struct slot *slot = *place;
-	const struct span_search *search = &slot->search;
-	struct stem *stem = stem_of(slot);
+	struct scratch *scratch = *place;
+	const struct span_search *search = &scratch->search;
+	struct stem *stem = stem_of(scratch);
 	struct evidence *evidence = &stem->evidence[at_most(rule, RULE_NESTING - 1)];
 	__u32 bit = 1 << rule, nesting = search->with_nesting ?: search->wanted;
 	bool is_repeat;
 
 	if (!(search->rules & ~nesting & bit))
 		return LOOP_ON;
-	is_repeat = has_ended_before(slot, rule);
+	is_repeat = has_ended_before(scratch, rule);
 	if (search->wanted & bit) {
 		// Long searches count for more, so that a useless rule has a bounded cost.
 		evidence->misses += 1 + search->visits / VISITS_PER_MISS;
@@ -171,75 +171,78 @@ static long weigh_rule(__u32 rule, struct slot **place)
 
 static long send_find(__u32 index, struct work *work)
 {
-	struct slot *slot = work->slot;
-	struct span_search *search = &slot->search;
+	struct scratch *scratch = work->scratch;
+	struct span_search *search = &scratch->search;
 	struct find find = search->finds[at_most(index, RULE_COUNT - 1)];
 	struct span *span = bpf_map_lookup_elem(&spans, &find.key);
-	__u32 fate = FATE_SPAN_DROPPED;
+	__u32 outcome = OUTCOME_SPAN_DROPPED;
 
-	if (find.rules & search->outcome.doubtful)
+	if (find.rules & search->dispute.doubtful)
 		return LOOP_ON;
-	if (span && !bpf_probe_read_kernel(&slot->span, piece_size(), span))
-		fate = resume_span(slot);
-	if (fate == FATE_FILTERED) {
-		search->outcome.filtered |= find.rules;
-	} else if (fate != FATE_DELIVERED) {
-		search->outcome.dropped |= find.rules;
-	} else if (settings.limit && !search->has_ticket && !(search->has_ticket = take_ticket())) {
-		slot->fate = FATE_PAST_LIMIT;
+	if (span && !bpf_probe_read_kernel(&scratch->span, piece_size(), span))
+		outcome = resume_span(scratch);
+	if (outcome == OUTCOME_FILTERED) {
+		search->dispute.filtered |= find.rules;
+	} else if (outcome != OUTCOME_DELIVERED) {
+		search->dispute.dropped |= find.rules;
+	} else if (plan_needs(scratch, FEATURE_LIMIT) && !search->is_within_limit &&
+		   !(search->is_within_limit = count_toward_limit(scratch))) {
+		scratch->outcome = OUTCOME_PAST_LIMIT;
 		return LOOP_DONE;
 	} else {
 		((struct record *)work->record)->rules = find.rules;
-		if (!send_with_tail(work, slot->registers[REGISTER_RESULT], BUCKET_UNCOUNTED))
-			search->outcome.unsent |= find.rules;
+		if (!send_with_tail(work, scratch->registers[REGISTER_RESULT], BUCKET_UNCOUNTED))
+			search->dispute.unsent |= find.rules;
 	}
 	return LOOP_ON;
 }
 
 // The dispute's record is reserved first, so that no span is sent without it.
-__noinline int send_dispute(struct slot *slot)
+__noinline int send_dispute(struct scratch *scratch)
 {
 	struct dispute *dispute;
 	struct work work;
 
-	if (!pairs_in_thread() || !work_in(&work, slot))
-		return FATE_NO_SLOT;
-	bpf_loop(RULE_NESTING, weigh_rule, &(struct slot *){ slot }, 0);
+	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !work_in(&work, scratch))
+		return OUTCOME_NO_SCRATCH;
+	bpf_loop(RULE_NESTING, weigh_rule, &(struct scratch *){ scratch }, 0);
 	if (!(dispute = bpf_ringbuf_reserve(&ring, sizeof *dispute, 0)))
-		return FATE_RING_FULL;
-	slot->fate = FATE_DISPUTED;
-	slot->search.has_ticket = false;
-	bpf_loop(slot->search.find_count, send_find, &work, 0);
-	*dispute = slot->search.outcome;
-	dispute->unmatched = slot->search.wanted;
-	if (slot->fate == FATE_DISPUTED)
+		return OUTCOME_RING_FULL;
+	scratch->outcome = OUTCOME_DISPUTED;
+	scratch->search.is_within_limit = false;
+	bpf_loop(scratch->search.find_count, send_find, &work, 0);
+	*dispute = scratch->search.dispute;
+	dispute->unmatched = scratch->search.wanted;
+	if (scratch->outcome == OUTCOME_DISPUTED)
 		bpf_ringbuf_submit(dispute, BPF_RB_NO_WAKEUP);
 	else
 		bpf_ringbuf_discard(dispute, BPF_RB_NO_WAKEUP);
 	ring_wake_reader(&ring, &control.reader_is_asleep);
-	return slot->fate;
+	return scratch->outcome;
 }
 
-__noinline int close_span_in_thread(struct slot *slot)
+__noinline int close_span_in_thread(struct scratch *scratch)
 {
 	struct span_search *search;
 	__u32 most;
 
-	if (!pairs_in_thread() || !slot)
-		return FATE_NO_SLOT;
-	search = &slot->search;
-	search->next = *PAIR_KEY(slot);
-	search->wanted = search->rules = rules_in_force(stem_of(slot));
+	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !scratch)
+		return OUTCOME_NO_SCRATCH;
+	search = &scratch->search;
+	search->next = *PAIR_KEY(scratch);
+	search->wanted = search->rules = rules_in_force(stem_of(scratch));
 	search->visits = search->find_count = 0;
 	search->with_nesting = search->overlapping = search->in_same_frame = 0;
-	search->outcome = (struct dispute){ .site = SITE_DISPUTE, .stem = slot->stem };
+	search->dispute = (struct dispute){ .schema = SCHEMA_DISPUTE,
+					    .question = scratch->question,
+					    .stem = scratch->stem };
 	most = search->rules & BY_NESTING ? SEARCH_MAX : WINNERS_SEARCH_MAX;
-	if (visit_span(slot) == LOOP_ON)
-		bpf_loop(most, visit_next_span, &(struct slot *){ slot }, 0);
+	if (visit_span(scratch) == LOOP_ON)
+		bpf_loop(most, visit_next_span, &(struct scratch *){ scratch }, 0);
 	if (search->find_count)
-		return send_dispute(slot);
+		return send_dispute(scratch);
 	if (search->wanted && search->visits <= most)
-		return leave_unmatched(slot);
-	slot->pairs++;
-	return search->wanted || search->outcome.doubtful ? FATE_DOUBTFUL : resume_span(slot);
+		return leave_unmatched(scratch);
+	COUNT(scratch, pairs);
+	return search->wanted || search->dispute.doubtful ? OUTCOME_DOUBTFUL : resume_span(scratch);
 }

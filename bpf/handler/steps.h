@@ -5,29 +5,30 @@
 #include "bpf/handler/compare.h"
 #include "bpf/handler/guess.h"
 
-static __always_inline struct number read_register(const struct slot *slot, __u8 index)
+static __always_inline struct number read_register(const struct scratch *scratch, __u8 index)
 {
-	return (struct number){ slot->registers[index % REGISTER_COUNT],
-				slot->is_unknown[index % REGISTER_COUNT] };
+	return (struct number){ scratch->registers[index % REGISTER_COUNT],
+				scratch->is_unknown[index % REGISTER_COUNT] };
 }
 
 static __always_inline void start_fields(const struct work *work)
 {
 	((struct record *)work->record)->unknown_numbers = 0;
-	work->slot->cursor = sizeof(struct record);
-	work->slot->numbers = 0;
-	work->slot->hash[0] = settings.seeds[1];
-	work->slot->hash[1] = settings.seeds[0];
+	work->scratch->cursor = sizeof(struct record);
+	work->scratch->numbers = 0;
+	work->scratch->hash[0] = settings.seeds[1];
+	work->scratch->hash[1] = settings.seeds[0];
 }
 
 static __always_inline void finish_hash(const struct work *work, __u32 salt)
 {
-	struct slot *slot = work->slot;
+	struct scratch *scratch = work->scratch;
 
-	slot->at = sizeof(struct record);
+	scratch->at = sizeof(struct record);
 	if (mix_words(work) == LOOP_ON)
-		mix_record(slot, slot->at);
-	mix_word(slot->hash, (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
+		mix_record(scratch, scratch->at);
+	mix_word(scratch->hash,
+		 (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
 }
 
 // An i386 program's C library takes the thread's first segment descriptor, whose base is in three
@@ -41,13 +42,13 @@ static __always_inline __u64 thread_base(bool narrow)
 	return narrow ? (word >> 16 & 0xffffff) | word >> 56 << 24 : word;
 }
 
-static __always_inline __u64 context_value(const struct slot *slot, __u8 op)
+static __always_inline __u64 context_value(const struct scratch *scratch, __u8 op)
 {
 	switch (op) {
 	case OP_PID:
-		return slot->pid;
+		return scratch->pid;
 	case OP_TID:
-		return slot->tid;
+		return scratch->tid;
 	case OP_UID:
 		return (__u32)bpf_get_current_uid_gid();
 	case OP_CPU:
@@ -60,76 +61,77 @@ static __always_inline __u64 context_value(const struct slot *slot, __u8 op)
 // Linux 6.1 allows eight calls deep, so a key that was cut is mixed in further out.
 enum { PAUSE_FOR_CUT_KEY = 2 };
 
-static __always_inline int note_cut(struct slot *slot, const struct step *step, int flags)
+static __always_inline int note_cut(struct scratch *scratch, const struct step *step, int flags)
 {
-	if ((settings.has_key || settings.pairs_by_key) && flags == TEXT_CUT &&
+	if (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) && flags == TEXT_CUT &&
 	    (step->flags & STEP_KEY))
-		slot->has_cut_key = true;
+		scratch->has_cut_key = true;
 	return flags;
 }
 
-static __always_inline void note_mark(struct slot *slot, struct number mark)
+static __always_inline void note_mark(struct scratch *scratch, struct number mark)
 {
-	__u64 index = at_most(slot->mark_count++, MARKS - 1);
+	__u64 index = at_most(scratch->mark_count++, MARKS - 1);
 
-	slot->place.marks[index] = mark.value;
-	slot->place.known_marks |= (mark.is_unknown ^ 1) << index;
+	scratch->place.marks[index] = mark.value;
+	scratch->place.known_marks |= (mark.is_unknown ^ 1) << index;
 }
 
 static __always_inline long set_result(const struct work *work, const struct step *step,
 				       struct number result)
 {
-	struct slot *slot = work->slot;
+	struct scratch *scratch = work->scratch;
 
 	result.value = step_narrow(step, result.value);
-	slot->registers[step->result % REGISTER_COUNT] = result.value;
-	slot->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
+	scratch->registers[step->result % REGISTER_COUNT] = result.value;
+	scratch->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
 	if (step->flags & STEP_EMIT) {
 		((struct record *)work->record)->unknown_numbers |=
-			result.is_unknown << (slot->numbers++ % FIELDS_MAX);
+			result.is_unknown << (scratch->numbers++ % FIELDS_MAX);
 		append_number(work, result.value & ((__u64)result.is_unknown - 1));
 	}
-	if (pairs_in_thread() && (step->flags & STEP_MARK))
-		note_mark(slot, result);
+	if (any_question_needs(FEATURE_PAIR_IN_THREAD) && (step->flags & STEP_MARK))
+		note_mark(scratch, result);
 	return (step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON) |
-	       (settings.has_key || settings.pairs_by_key ? slot->has_cut_key * PAUSE_FOR_CUT_KEY
-							  : 0);
+	       (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY)
+			? scratch->has_cut_key * PAUSE_FOR_CUT_KEY
+			: 0);
 }
 
-__noinline int read_string_with_care(struct slot *slot, __u64 address, __u64 room)
+__noinline int read_string_with_care(struct scratch *scratch, __u64 address, __u64 room)
 {
 	struct work work;
 
-	if (!work_in(&work, slot))
+	if (!work_in(&work, scratch))
 		return TEXT_UNKNOWN;
-	set_source(slot, (struct text_source){ address, UNBOUNDED, .stops_at_nul = true });
+	set_source(scratch, (struct text_source){ address, UNBOUNDED, .stops_at_nul = true });
 	return read_text(&work, room);
 }
 
-static __always_inline int append_string(const struct work *work, struct step *step,
+static __always_inline int append_string(const struct work *work, const struct step *step,
 					 struct number address)
 {
-	bool is_guess = settings.guesses && step->op == OP_GUESS;
-	__u64 room = is_guess ? settings.string_max : step->immediate;
-	struct slot *slot = work->slot;
-	__u32 start = slot->cursor;
+	bool is_guess = any_question_needs(FEATURE_GUESS) && step->op == OP_GUESS;
+	__u64 room = step->immediate;
+	struct scratch *scratch = work->scratch;
+	__u32 start = scratch->cursor;
 	int flags;
 
 	if (address.is_unknown || !could_be_readable(address.value) ||
-	    (is_guess && verdict_on(step) == VERDICT_NUMBER))
+	    (is_guess && guess_type_of(step) == GUESS_NUMBER))
 		return end_text(work, 0, TEXT_UNKNOWN);
-	if (is_guess && verdict_on(step) != VERDICT_TEXT)
-		return note_cut(slot, step, read_guess(slot, step, address.value));
+	if (is_guess && guess_type_of(step) != GUESS_TEXT)
+		return note_cut(scratch, step, read_guess(scratch, step, address.value));
 	if ((flags = read_present_string(work, address.value, room)) < 0)
-		flags = read_string_with_care(slot, address.value, room);
-	if (!(settings.has_key || settings.pairs_by_key) || !(step->flags & STEP_KEY))
+		flags = read_string_with_care(scratch, address.value, room);
+	if (!any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) || !(step->flags & STEP_KEY))
 		return flags;
 	if (flags == TEXT_CUT)
-		set_source(slot,
+		set_source(scratch,
 			   (struct text_source){ address.value, UNBOUNDED, .stops_at_nul = true });
 	if (is_guess && flags != TEXT_UNKNOWN) // the same text at another address is the same key
 		*(__u64 *)record_at(work, start - sizeof(__u64)) = 0;
-	return note_cut(slot, step, flags);
+	return note_cut(scratch, step, flags);
 }
 
 static __always_inline int append_own_text(const struct work *work, const struct step *step,
@@ -142,8 +144,8 @@ static __always_inline int append_own_text(const struct work *work, const struct
 	size = at_most(size, settings.string_max);
 	bpf_probe_read_kernel(next_text(work), size, from);
 	return end_text(
-		work, step->detail & READ_TO_NUL ? length_before_nul(next_text(work), size) : size,
-		0);
+		work,
+		step->read_mode & READ_TO_NUL ? length_before_nul(next_text(work), size) : size, 0);
 }
 
 static __always_inline int append_other_text(const struct work *work, const struct step *step,
@@ -152,11 +154,14 @@ static __always_inline int append_other_text(const struct work *work, const stru
 	if (a.is_unknown || b.is_unknown || (__s64)b.value < 0)
 		return end_text(work, 0, TEXT_UNKNOWN);
 	if (step->op != OP_READ)
-		return settings.has_expressions ? append_own_text(work, step, b.value) : 0;
-	set_source(work->slot,
-		   (struct text_source){ a.value, b.value, step->detail & (READ_UTF16 | READ_UTF32),
-					 .stops_at_nul = step->detail & READ_TO_NUL });
-	return note_cut(work->slot, step, read_text(work, settings.string_max));
+		return any_question_needs(FEATURE_EXPRESSIONS)
+			       ? append_own_text(work, step, b.value)
+			       : 0;
+	set_source(work->scratch,
+		   (struct text_source){ a.value, b.value,
+					 step->read_mode & (READ_UTF16 | READ_UTF32),
+					 .stops_at_nul = step->read_mode & READ_TO_NUL });
+	return note_cut(work->scratch, step, read_text(work, step->immediate));
 }
 
 static __always_inline struct number text_result(__u32 start, int flags)
@@ -164,94 +169,96 @@ static __always_inline struct number text_result(__u32 start, int flags)
 	return (struct number){ start, (flags & TEXT_UNKNOWN) >> 1 };
 }
 
-static __always_inline struct number compare_texts(struct slot *slot, const struct step *step,
+static __always_inline struct number compare_texts(struct scratch *scratch, const struct step *step,
 						   struct number a, struct number b)
 {
 	int answer = step->op == OP_GLOB
-			     ? matches_glob(slot, a.value, step->immediate, step->detail)
-			     : is_same_text(slot, a.value, b.value);
+			     ? matches_glob(scratch, a.value, step->immediate, step->glob_length)
+			     : is_same_text(scratch, a.value, b.value);
 
-	slot->cursor = a.value;
+	scratch->cursor = a.value;
 	return (struct number){ answer, a.is_unknown | b.is_unknown | (__u32)answer >> 31 };
 }
 
 static __always_inline void take_pair_key(const struct work *work, struct number key)
 {
-	struct slot *slot = work->slot;
+	struct scratch *scratch = work->scratch;
 
-	finish_hash(work, settings.keys_by_process ? slot->pid : 0);
-	slot->pair[0] = slot->hash[0] + slot->stem;
-	slot->pair[1] = slot->hash[1];
+	finish_hash(work, plan_needs(scratch, FEATURE_PAIR_KEY_IN_PROCESS) ? scratch->pid : 0);
+	scratch->pair[0] = scratch->hash[0] + scratch->stem;
+	scratch->pair[1] = scratch->hash[1];
 	start_fields(work);
 	if (key.is_unknown)
-		slot->fate = FATE_VALUE_UNKNOWN;
+		scratch->outcome = OUTCOME_VALUE_UNKNOWN;
 }
 
-__noinline int run_rare_step(struct slot *slot, const struct step *step)
+__noinline int run_rare_step(struct scratch *scratch, const struct step *step)
 {
 	struct number a, b, result = { 0, true };
 	struct work work;
 
-	if (!step || !work_in(&work, slot))
+	if (!step || !work_in(&work, scratch))
 		return LOOP_DONE;
-	a = read_register(slot, step->a);
-	b = read_register(slot, step->b);
-	if (step->op >= OP_BOTH) {
+	a = read_register(scratch, step->a);
+	b = read_register(scratch, step->b);
+	if (step->op >= OP_LAND) {
 		result = step_arithmetic(step, a, b);
-	} else if (settings.pairs_by_key && step->op == OP_PAIR) {
+	} else if (any_question_needs(FEATURE_PAIR_BY_KEY) && step->op == OP_PAIR) {
 		take_pair_key(&work, a);
 		return a.is_unknown || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
-	} else if (settings.compares_texts && step->op >= OP_SAME_TEXT) {
-		result = compare_texts(slot, step, a, b);
+	} else if (any_question_needs(FEATURE_COMPARE_TEXTS) && step->op >= OP_SAME_TEXT) {
+		result = compare_texts(scratch, step, a, b);
 	} else if (step->op >= OP_READ) {
-		__u32 start = slot->cursor;
+		__u32 start = scratch->cursor;
 
 		result = text_result(start, append_other_text(&work, step, a, b));
 	} else if (step->op != OP_UNKNOWN) {
-		result = (struct number){ a.value + context_value(slot, step->op), a.is_unknown };
+		result =
+			(struct number){ a.value + context_value(scratch, step->op), a.is_unknown };
 	}
 	return set_result(&work, step, result);
 }
 
-static __always_inline long run_branch(struct slot *slot, const struct step *step, struct number a)
+static __always_inline long run_branch(struct scratch *scratch, const struct step *step,
+				       struct number a)
 {
 	if (step->op == OP_FILTER && (a.is_unknown || !a.value)) {
-		slot->fate = FATE_FILTERED;
+		scratch->outcome = OUTCOME_FILTERED;
 		return LOOP_DONE;
 	}
 	if (step->op != OP_FILTER && !a.is_unknown && !!a.value == (step->op == OP_SKIP_IF_TRUE))
-		slot->next_step += step->detail;
+		scratch->next_step += step->skip_count;
 	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
 }
 
 static __always_inline long run_step(const struct work *work)
 {
-	struct slot *slot = work->slot;
-	struct step *step = array_item(&steps, slot->next_step++);
-	__u32 start = slot->cursor;
+	struct scratch *scratch = work->scratch;
+	const struct step *step = array_item(&steps, scratch->next_step++);
+	__u32 start = scratch->cursor;
 	struct number a, b;
 	__u64 loaded = 0;
 
 	if (!step)
 		return LOOP_DONE;
 	if (step->op > OP_FILTER)
-		return run_rare_step(slot, step);
-	a = read_register(slot, step->a);
-	if (settings.has_expressions && step->op > OP_GUESS)
-		return run_branch(slot, step, a);
+		return run_rare_step(scratch, step);
+	a = read_register(scratch, step->a);
+	if (any_question_needs(FEATURE_EXPRESSIONS) && step->op > OP_GUESS)
+		return run_branch(scratch, step, a);
 	if (step->op > OP_LOAD) {
 		a = text_result(start, append_string(work, step, a));
 	} else {
-		b = read_register(slot, step->b);
-		a.value += (b.value << (step->detail & 63)) + step->immediate;
+		b = read_register(scratch, step->b);
+		a.value += (b.value << (step->shift & 63)) + step->immediate;
 		a.is_unknown |= b.is_unknown;
 	}
 	if (step->op == OP_LOAD && !a.is_unknown) {
 		__u64 size = 8 - (step->unused_bits / 8 & 7);
 
 		if (!copy_if_present(&loaded, size, a.value)) {
-			a.is_unknown = !load_with_care(slot, a.value, size);
-			loaded = slot->loaded;
+			a.is_unknown = !load_with_care(scratch, a.value, size);
+			loaded = scratch->loaded;
 		}
 		a.value = loaded;
 	}
@@ -270,35 +277,34 @@ static __always_inline int run_few_steps(const struct work *work)
 	return status;
 }
 
-__noinline int run_some_steps(struct slot *slot)
+__noinline int run_some_steps(struct scratch *scratch)
 {
 	struct work work;
 
-	return work_in(&work, slot) ? run_few_steps(&work) : LOOP_DONE;
+	return work_in(&work, scratch) ? run_few_steps(&work) : LOOP_DONE;
 }
 
-static __always_inline long finish_round(struct slot *slot, int status)
+static __always_inline long finish_round(struct scratch *scratch, int status)
 {
 	if (status & PAUSE_FOR_CUT_KEY)
-		mix_cut_key(slot);
+		mix_cut_key(scratch);
 	return status & LOOP_DONE ? LOOP_DONE : LOOP_ON;
 }
 
-static long run_more_steps(__u32 round, struct slot **slot)
+static long run_more_steps(__u32 round, struct scratch **scratch)
 {
 	(void)round;
-	return finish_round(*slot, run_some_steps(*slot))
+	return finish_round(*scratch, run_some_steps(*scratch))
 		       ? LOOP_DONE
-		       : finish_round(*slot, run_some_steps(*slot));
+		       : finish_round(*scratch, run_some_steps(*scratch));
 }
 
 static __always_inline void run_steps(const struct work *work)
 {
 	// A second copy of the steps saves a call on each hit, and costs the verifier milliseconds.
-	bool is_hottest =
-		settings.action == ACTION_STREAM && !settings.pairs && !settings.has_expressions;
-	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->slot);
+	bool is_hottest = !any_question_needs(FEATURE_KEY | FEATURE_PAIR | FEATURE_EXPRESSIONS);
+	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->scratch);
 
-	if (finish_round(work->slot, status) == LOOP_ON)
-		bpf_loop(SITE_STEPS_MAX, run_more_steps, &(struct slot *){ work->slot }, 0);
+	if (finish_round(work->scratch, status) == LOOP_ON)
+		bpf_loop(PLAN_STEPS_MAX, run_more_steps, &(struct scratch *){ work->scratch }, 0);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "query/query.h"
+#include "cli/request.h"
 
 // Exits on a wrong call.
-void arguments_parse(struct query *query, int argc, char **argv);
+void arguments_parse(struct request *request, int argc, char **argv);

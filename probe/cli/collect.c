@@ -2,114 +2,176 @@
 
 #include "common/clock.h"
 #include "common/stop.h"
-#include "engine/results.h"
-#include "output/top.h"
+#include "output/screen.h"
 
 // How long after its process's end a stack may still come: a span carries that of its START.
 #define HIT_LIFE_NS NS_PER_S
 #define SPAN_LIFE_NS (600 * NS_PER_S)
+#define FIRST_SCREEN_NS (100 * NS_PER_MS)
+
+static size_t question_count(const struct collector *collector)
+{
+	return collector->request->questions.count;
+}
+
+static struct holdback *stream_holdback(const struct collector *collector)
+{
+	return &collector->holdbacks[question_count(collector)];
+}
+
+static void open_holdbacks(struct collector *collector)
+{
+	const struct request *request = collector->request;
+	struct control *control = collector->backend->control;
+
+	collector->decoder->guess_types = control->guess_types;
+	collector->holdbacks = xcalloc(question_count(collector) + 1, sizeof *collector->holdbacks);
+	for (size_t i = 0; i <= question_count(collector); i++)
+		collector->holdbacks[i] = (struct holdback){
+			.decoder = collector->decoder,
+			.handler = report_hit,
+			.context = collector->report,
+			.guesses = { .questions = &request->questions,
+				     .may_stay_undecided = request->output.format == FORMAT_TEXT,
+				     .guess_types = control->guess_types },
+			.disputes = { .stems = control->stems,
+				      .totals = collector->dispute_totals },
+			.due_ns = NEVER,
+		};
+	stream_holdback(collector)->is_timed = true;
+}
+
+static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample)
+{
+	if (sample->time_ns >= collector->caught_up_ns) {
+		collector->caught_up_ns = clock_now_ns();
+		collector->catch_up(collector->catch_up_context);
+	}
+	return unwinder_unwind(collector->unwinder, sample);
+}
 
 static void take_record(void *context, const void *record, size_t size)
 {
-	struct run *run = context;
+	struct collector *collector = context;
+	const struct dispute *dispute = record;
 	struct hit hit;
 
-	if (((const struct record *)record)->site == SITE_DISPUTE) {
-		holdback_take_dispute(&run->holdback, record);
+	if (dispute->schema == SCHEMA_DISPUTE) {
+		bool streams =
+			question_streams(&collector->request->questions.items[dispute->question]);
+
+		holdback_take_dispute(streams ? stream_holdback(collector)
+					      : &collector->holdbacks[dispute->question],
+				      dispute);
 		return;
 	}
-	hit_decode(&hit, &run->report.decoder, record);
-	if (run->query->has_stack) {
-		if (hit.sample.time_ns >= run->caught_up_ns) {
-			run->caught_up_ns = clock_now_ns();
-			tracer_catch_up(&run->tracer);
-		}
-		hit.stack = unwinder_unwind(run->tracer.unwinder, &hit.sample);
+	hit_decode(&hit, collector->decoder, record);
+	if (hit.schema->has_stack)
+		hit.stack = unwind(collector, &hit.sample);
+	holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
+					      : stream_holdback(collector),
+			  &hit, size);
+}
+
+void collect_totals(const struct collector *collector, struct totals *totals)
+{
+	for (size_t i = 0; i < question_count(collector); i++) {
+		totals[i] = collector->backend->ops->totals(collector->backend, i);
+		totals_add(&totals[i], &collector->dispute_totals[i]);
 	}
-	holdback_take_hit(&run->holdback, &hit, size);
 }
 
-static struct totals totals_so_far(const struct run *run)
+// Lets the step machine drop the spans that are too short to be among the slowest.
+static void publish_shortest_spans(struct collector *collector, bool starts_afresh)
 {
-	struct totals totals = engine_totals(&run->tracer.engine);
+	for (size_t i = 0; i < question_count(collector); i++) {
+		__u64 *shared = &collector->backend->control->questions[i].shortest_span_ns;
+		uint64_t shortest =
+			starts_afresh ? 0 : collector->report->answers[i].shortest_span_ns;
 
-	disputes_add_to(&run->holdback.disputes, &totals);
-	return totals;
+		if (*shared != shortest)
+			*shared = shortest;
+	}
 }
 
-static void report_period(struct run *run, bool is_last)
+static void report_period(struct collector *collector, bool is_last)
 {
-	struct engine *engine = &run->tracer.engine;
-	struct summary *summary = &run->report.summary;
-	bool has_table = !query_streams(run->query);
-	int table = (int)(engine->control->interval % 2);
+	struct backend *backend = collector->backend;
+	struct totals totals[QUESTIONS_MAX];
 
-	engine->control->shortest_span_ns = 0;
-	summary_end_interval(summary);
-	if (has_table && !is_last)
-		engine_swap_tables(engine);
-	ring_drain_fully(engine->ring, take_record, run);
-	holdback_release(&run->holdback);
-	if (has_table)
-		run->has_failed |=
-			engine_harvest(engine, table, is_last, summary_take_row, summary) != 0;
-	report_interval(&run->report, totals_so_far(run), is_last);
-	if (!is_last)
-		summary_start_interval(summary);
+	publish_shortest_spans(collector, true);
+	report_end_interval(collector->report);
+	backend->ops->end_interval(backend, is_last, take_record, collector);
+	for (size_t i = 0; i <= question_count(collector); i++)
+		holdback_release(&collector->holdbacks[i]);
+	collector->error = backend->ops->harvest(backend, is_last, report_row, collector->report)
+				   ?: collector->error;
+	collect_totals(collector, totals);
+	report_interval(collector->report, totals, is_last);
 }
 
 // `drained_ns` is when the last drain began.
-static void tidy_unwinder(struct run *run, uint64_t drained_ns)
+static void tidy_unwinder(struct collector *collector, uint64_t drained_ns)
 {
-	uint64_t life = run->query->command == COMMAND_LATENCY ? SPAN_LIFE_NS : HIT_LIFE_NS;
+	uint64_t life = HIT_LIFE_NS;
+	bool holds_records = false;
 
-	if (!run->tracer.unwinder || drained_ns < run->forgotten_ns + NS_PER_S)
+	if (!collector->unwinder || drained_ns < collector->forgotten_ns + NS_PER_S)
 		return;
-	run->forgotten_ns = drained_ns;
-	unwinder_forget_before(run->tracer.unwinder, drained_ns - MIN(life, drained_ns));
-	if (run->report.slowest.spans.count || run->holdback.records.count)
-		return;
-	summary_forget_stacks(&run->report.summary);
-	unwinder_trim_stacks(run->tracer.unwinder);
+	collector->forgotten_ns = drained_ns;
+	vec_each(question, &collector->request->questions)
+		if (question->has_stack && question->kind == QUESTION_LATENCY)
+			life = SPAN_LIFE_NS;
+	unwinder_forget_before(collector->unwinder, drained_ns - MIN(life, drained_ns));
+	for (size_t i = 0; i <= question_count(collector); i++)
+		holds_records |= collector->holdbacks[i].records.count > 0;
+	if (!holds_records && report_forget_stacks(collector->report))
+		unwinder_trim_stacks(collector->unwinder);
 }
 
-void collect_until_stopped(struct run *run)
+void collect_until_stopped(struct collector *collector)
 {
-	struct engine *engine = &run->tracer.engine;
-	uint64_t interval = run->query->interval_ns,
+	struct backend *backend = collector->backend;
+	struct screen *screen = collector->report->screen;
+	int keyboard = screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
+	uint64_t interval = collector->request->output.interval_ns,
 		 due = interval ? clock_now_ns() + interval : NEVER;
-	struct top *top = run->report.top;
+	struct holdback *streams;
 
-	holdback_init(&run->holdback, &run->report, engine->control);
-	if (top) // the first screen need not wait
-		due = MIN(due, clock_now_ns() + 100 * NS_PER_MS);
-	while (!stop_requested() && !engine_is_at_limit(engine)) {
+	open_holdbacks(collector);
+	streams = stream_holdback(collector);
+	if (screen)
+		due = MIN(due, clock_now_ns() + FIRST_SCREEN_NS);
+	while (!stop_requested() && !backend->ops->is_at_limit(backend)) {
 		uint64_t now = clock_now_ns();
 
 		if (now >= due) {
-			report_period(run, false);
+			report_period(collector, false);
 			due = MAX(due + interval, clock_now_ns() + interval / 2);
 		}
-		ring_drain(engine->ring, take_record, run);
-		if (clock_now_ns() >= run->holdback.due_ns)
-			holdback_release(&run->holdback);
-		if (engine->control->shortest_span_ns != run->report.shortest_span_ns)
-			engine->control->shortest_span_ns = run->report.shortest_span_ns;
-		sink_flush(&run->report.sink);
-		tidy_unwinder(run, now);
-		if (top)
-			top_take_input(top);
-		if (!engine_is_at_limit(engine))
-			ring_wait(engine->ring, top && isatty(STDIN_FILENO) ? STDIN_FILENO : -1,
-				  MIN(MIN(due, run->holdback.due_ns),
-				      run->tracer.unwinder ? now + 5 * NS_PER_S : NEVER));
+		backend->ops->drain(backend, take_record, collector);
+		if (clock_now_ns() >= streams->due_ns)
+			holdback_release(streams);
+		publish_shortest_spans(collector, false);
+		sink_flush(&collector->report->sink);
+		tidy_unwinder(collector, now);
+		if (screen)
+			screen_take_input(screen);
+		if (!backend->ops->is_at_limit(backend))
+			backend->ops->wait(backend, keyboard,
+					   MIN(MIN(due, streams->due_ns),
+					       collector->unwinder ? now + 5 * NS_PER_S : NEVER));
 	}
 	stop_request();
 }
 
-void collect_the_rest(struct run *run, struct totals *totals)
+void collect_the_rest(struct collector *collector, struct totals *totals)
 {
-	engine_quiesce(&run->tracer.engine);
-	report_period(run, true);
-	*totals = totals_so_far(run);
+	report_period(collector, true);
+	collect_totals(collector, totals);
+}
+
+void collector_free(struct collector *collector)
+{
+	free(collector->holdbacks);
 }

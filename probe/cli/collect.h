@@ -1,18 +1,33 @@
-// The main thread's part of a run: it reads the ring and the tables, and feeds the report.
+// The main thread's part of a run: it takes records and rows from the back end to the report.
 #pragma once
 
-#include "engine/tracer.h"
-#include "output/holdback.h"
+#include "backend/backend.h"
+#include "cli/request.h"
+#include "output/report.h"
+#include "record/holdback.h"
 
-struct run {
-	const struct query *query;
-	struct tracer tracer;
-	struct report report;
-	struct holdback holdback;
+struct collector {
+	// Set by the caller:
+	const struct request *request;
+	struct backend *backend;
+	struct report *report;
+	struct decoder *decoder;
+	struct unwinder *unwinder; // NULL unless a question has stacks
+	// Makes the unwinder know each mapping made so far.
+	void (*catch_up)(void *context);
+	void *catch_up_context;
+
+	// One for each question, and a last one for all that stream, so that their hits stay in
+	// order.
+	struct holdback *holdbacks;
+	struct totals dispute_totals[QUESTIONS_MAX];
 	uint64_t caught_up_ns, forgotten_ns;
-	bool has_failed;
+	int error;
 };
 
-void collect_until_stopped(struct run *run);
-// After the stop: reports what was still under way, and gives the final totals.
-void collect_the_rest(struct run *run, struct totals *totals);
+void collect_until_stopped(struct collector *collector);
+// After the stop: reports what was still under way, and gives the totals of each question.
+void collect_the_rest(struct collector *collector, struct totals *totals);
+// The totals of each question, as the back end has them now.
+void collect_totals(const struct collector *collector, struct totals *totals);
+void collector_free(struct collector *collector);

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 
 struct doctor {
-	const struct query *query;
+	const struct request *request;
 	struct sink sink;
 	bool has_failed;
 };
@@ -91,14 +91,17 @@ static bool can_attach(const struct engine *engine)
 
 static void check_kernel(struct doctor *doctor)
 {
-	struct query sample = { .string_max = doctor->query->string_max, .keys_max = 1 };
-
+	struct question sample = { .string_max = doctor->request->questions.items->string_max,
+				   .keys_max = 1 };
+	const question_list questions = { &sample, 1, 1 };
 	struct engine engine = { 0 };
 	struct sideband *sideband;
 	AUTO_CLOSE int tracefs = -1;
 
 	vec_push(&sample.patterns, (struct pattern){ 0 });
-	if (check(doctor, !engine_open(&engine, &sample) && !programs_finish(&engine.programs),
+	if (check(doctor,
+		  !engine_open(&engine, &(struct target){ 0 }, &questions, false) &&
+			  !programs_finish(&engine.programs),
 		  "kernel: loads the handler, with sleepable uprobes and the ring buffer",
 		  FINDING_FAILED,
 		  "kernel: refuses the handler; it needs Linux 6.1 or later with BTF, and without lockdown or a seccomp filter against bpf()"))
@@ -122,15 +125,15 @@ static void check_kernel(struct doctor *doctor)
 	      "kernel: tracefs is out of reach, so tracepoint: probes will not work; USDT probes do not need it");
 }
 
-int command_doctor(const struct query *query)
+int command_doctor(const struct request *request)
 {
-	struct doctor doctor = { .query = query };
+	struct doctor doctor = { .request = request };
 
-	if (sink_open(&doctor.sink, query->output))
+	if (sink_open(&doctor.sink, request->output.path))
 		return EXIT_FAILURE;
 	if (check_privileges(&doctor))
 		check_kernel(&doctor);
-	if (query->target.file || target_has_processes(&query->target))
-		doctor_check_target(query, say, &doctor);
+	if (request->target.file || target_has_processes(&request->target))
+		doctor_check_target(request, say, &doctor);
 	return sink_close(&doctor.sink) || doctor.has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,8 +1,8 @@
 #include "cli/doctor_target.h"
 
-#include "plan/marker_choice.h"
-#include "plan/search.h"
 #include "query/quirks.h"
+#include "source/marker_choice.h"
+#include "source/search.h"
 #include "target/liveness.h"
 #include "target/survey.h"
 
@@ -18,7 +18,7 @@ struct probed_file {
 };
 
 struct examination {
-	const struct query *query;
+	const struct request *request;
 	struct search search;
 	enum uprobe_optimisation optimisation;
 	VEC(struct probed_file) files;
@@ -47,7 +47,7 @@ static void check_sites(struct examination *examination, const struct usdt_file 
 	     site++) {
 		struct marker_choice choice;
 
-		if (!search_offer(&examination->search, site))
+		if (!search_offer(&examination->search, SOURCE_USDT, site->provider, site->name))
 			continue;
 		choice = marker_choose(file, site, examination->optimisation);
 		if (!usdt_file_is_native(file))
@@ -66,10 +66,11 @@ static int check_file(void *context, int fd, const char *path, pid_t thread)
 	struct examination *examination = context;
 	struct probed_file *probed;
 	struct usdt_file file;
+	int error = search_read(&examination->search, &file, fd, path, -1, !thread);
 	size_t count;
 
-	if (search_read(&examination->search, &file, fd, path, -1, !thread))
-		return thread ? 0 : -1;
+	if (error)
+		return thread ? 0 : error;
 	probed = vec_push(&examination->files, (struct probed_file){ .path = xstrdup(path) });
 	check_sites(examination, &file, probed);
 	if ((count = probed->markers.sites.count)) {
@@ -106,7 +107,7 @@ static void check_process(struct examination *examination, struct probed_file *p
 
 static void check_processes(struct examination *examination)
 {
-	const struct target *target = &examination->query->target;
+	const struct target *target = &examination->request->target;
 	pid_list pids = { 0 };
 
 	if (!target_has_processes(target))
@@ -126,19 +127,19 @@ static void check_processes(struct examination *examination)
 	vec_free(&pids);
 }
 
-void doctor_check_target(const struct query *query, finding_handler *handler, void *context)
+void doctor_check_target(const struct request *request, finding_handler *handler, void *context)
 {
-	struct examination examination = { .query = query,
+	struct examination examination = { .request = request,
 					   .optimisation = uprobe_optimisation(),
 					   .handler = handler,
 					   .context = context };
 	struct search *search = &examination.search;
 
-	search_init(search, query);
-	if (survey_files(&query->target, check_file, &examination)) {
+	search_init(search, &request->target, &request->questions);
+	if (survey_files(&request->target, check_file, &examination)) {
 		say(&examination, FINDING_FAILED, "target: cannot be read");
-	} else if (!search->has_seen_probes || search_unmatched(search) >= 0) {
-		search_explain(search, search_unmatched(search));
+	} else if (!search->has_seen_probes || search_unmatched(search, SOURCE_USDT)) {
+		search_explain(search, search_unmatched(search, SOURCE_USDT));
 		say(&examination, FINDING_FAILED, "target: has no %s",
 		    search->has_seen_probes ? "such probe" : "USDT probes");
 	} else {

@@ -1,16 +1,15 @@
 #include "cli/commands.h"
 #include "cli/list_all.h"
 #include "output/listing.h"
-#include "plan/describe.h"
-#include "plan/search.h"
+#include "source/source.h"
+#include "source/unused_signatures.h"
 #include "target/file_set.h"
 #include "target/folder.h"
 #include "target/maps.h"
 #include "target/survey.h"
-#include "target/tracepoint.h"
 
 struct lister {
-	const struct query *query;
+	const struct request *request;
 	struct search search;
 	struct sink sink;
 	struct file_set seen;
@@ -32,11 +31,10 @@ static int by_name(const void *left, const void *right)
 }
 
 static void describe(const struct lister *lister, struct usdt_file *file,
-		     const struct usdt_site *site, struct source *source)
+		     const struct usdt_site *note, struct site *site)
 {
-	plan_describe(lister->query,
-		      plan_pattern_for(lister->query, site->provider, site->name, false), file,
-		      site, source);
+	usdt_source_site(site, file, note);
+	usdt_source.describe(site, lister->request->questions.items);
 }
 
 // Grows with the number of operands, and then with their sizes.
@@ -63,7 +61,7 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 	for (size_t first = 0, end = 0; first < sites->count; first = end) {
 		const struct usdt_site *shown = sites->items[first];
 		bool has_semaphore = false;
-		struct source source;
+		struct site described;
 
 		for (; end < sites->count && !compare_names(sites->items[first], sites->items[end]);
 		     end++) {
@@ -72,8 +70,8 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 			if (end > first && breadth(sites->items[end]) > breadth(shown))
 				shown = sites->items[end];
 		}
-		describe(lister, file, shown, &source);
-		listing_text(&lister->sink, &source, end - first, has_semaphore);
+		describe(lister, file, shown, &described);
+		listing_text(&lister->sink, &described, end - first, has_semaphore);
 	}
 }
 
@@ -81,19 +79,21 @@ static int list_file(struct lister *lister, int fd, const char *path, int root, 
 {
 	site_list sites = { 0 };
 	struct usdt_file file;
-	struct source source;
+	struct site described;
+	int error;
 
 	if (!file_set_add(&lister->seen, fd))
 		return 0;
-	if (search_read(&lister->search, &file, fd, path, root, is_named))
-		return is_named ? -1 : 0;
+	if ((error = search_read(&lister->search, &file, fd, path, root, is_named)))
+		return is_named ? error : 0;
 	for (size_t i = 0; i < file.site_count && !file.is_debug_data; i++)
-		if (search_offer(&lister->search, &file.sites[i]))
+		if (search_offer(&lister->search, SOURCE_USDT, file.sites[i].provider,
+				 file.sites[i].name))
 			vec_push(&sites, &file.sites[i]);
-	if (lister->query->format == FORMAT_JSON) {
+	if (lister->request->output.format == FORMAT_JSON) {
 		vec_each(site, &sites) {
-			describe(lister, &file, *site, &source);
-			listing_json(&lister->sink, path, *site, &source);
+			describe(lister, &file, *site, &described);
+			listing_json(&lister->sink, path, &described);
 		}
 	} else if (sites.count) {
 		list_as_text(lister, &file, path, &sites);
@@ -117,66 +117,70 @@ static void list_file_in_folder(void *lister, int fd, const char *path)
 
 static int list_target(struct lister *lister)
 {
-	const struct target *target = &lister->query->target;
-	int status = 0;
+	const struct target *target = &lister->request->target;
+	int error = 0;
 
 	if (target->is_all) {
-		list_all(&lister->search, &lister->sink);
+		list_all(&lister->search, &lister->sink,
+			 lister->request->output.format == FORMAT_JSON);
 		return 0;
 	}
 	if (target->pids.count || target->cgroup || !target->file)
 		return survey_files(target, list_surveyed_file, lister);
 	// One bad file does not keep the others from being listed.
 	vec_each(name, &target->files)
-		status |= folder_is_meant(*name) ? folder_search(*name, list_file_in_folder, lister)
-						 : survey_named(*name, list_surveyed_file, lister);
-	return status;
+		error = (folder_is_meant(*name) ? folder_search(*name, list_file_in_folder, lister)
+						: survey_named(*name, list_surveyed_file, lister))
+				?: error;
+	return error;
 }
 
-static int list_tracepoint(void *context, const struct source *source, int id)
+static int list_tracepoint(void *context, struct site *site)
 {
 	struct lister *lister = context;
+	int error = site->source->describe(site, lister->request->questions.items);
 
-	(void)id;
-	if (lister->query->format == FORMAT_JSON)
-		listing_json(&lister->sink, NULL, NULL, source);
+	if (error)
+		return error;
+	if (lister->request->output.format == FORMAT_JSON)
+		listing_json(&lister->sink, NULL, site);
 	else
-		listing_text(&lister->sink, source, 1, false);
+		listing_text(&lister->sink, site, 1, false);
 	return 0;
 }
 
 static int list_probes(struct lister *lister)
 {
-	int unmatched;
+	int error = list_target(lister);
+	struct sought *unmatched = search_unmatched(&lister->search, SOURCE_USDT);
 
-	if (list_target(lister))
-		return -1;
-	unmatched = search_unmatched(&lister->search);
-	return unmatched >= 0 || !lister->search.has_seen_probes
-		       ? search_explain(&lister->search, unmatched)
-		       : 0;
+	if (error || (!unmatched && lister->search.has_seen_probes))
+		return error;
+	return search_explain(&lister->search, unmatched);
 }
 
-int command_list(const struct query *query)
+int command_list(const struct request *request)
 {
-	struct lister lister = { .query = query };
-	int status = 0;
+	const struct question *question = request->questions.items;
+	struct lister lister = { .request = request };
+	int error = 0;
 
-	if (sink_open(&lister.sink, query->output))
+	if (sink_open(&lister.sink, request->output.path))
 		return EXIT_FAILURE;
-	search_init(&lister.search, query);
-	if (query_has_source(query, false) || !query->patterns.count)
-		status = list_probes(&lister);
-	if (!status && query_has_source(query, true))
-		status = tracepoints_each(query, list_tracepoint, &lister);
-	if (!status)
-		plan_report_unused_signatures(query);
+	search_init(&lister.search, &request->target, &request->questions);
+	lister.search.is_listing = true;
+	if (question_uses_source(question, SOURCE_USDT) || !question->patterns.count)
+		error = list_probes(&lister);
+	if (!error && question_uses_source(question, SOURCE_TRACEPOINT))
+		error = tracepoint_source.each_site(&lister.search, NULL, list_tracepoint, &lister);
+	if (!error)
+		unused_signatures_report(&request->questions);
 	search_free(&lister.search);
 	file_set_free(&lister.seen);
 	// A refusal leaves the output file as it was.
-	if (status && !lister.sink.written && !lister.sink.record_ends.count) {
+	if (error && !lister.sink.written && !lister.sink.record_ends.count) {
 		sink_discard(&lister.sink);
 		return EXIT_FAILURE;
 	}
-	return sink_close(&lister.sink) || status ? EXIT_FAILURE : EXIT_SUCCESS;
+	return sink_close(&lister.sink) || error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -30,7 +30,7 @@ static void count_probes(struct search *search, const struct usdt_file *file,
 	struct usdt_name *names = xcalloc(file->site_count + 1, sizeof *names);
 
 	for (size_t i = 0; i < file->site_count; i++)
-		if (search_offer(search, &file->sites[i]))
+		if (search_offer(search, SOURCE_USDT, file->sites[i].provider, file->sites[i].name))
 			names[probes->site_count++] =
 				(struct usdt_name){ file->sites[i].provider, file->sites[i].name };
 	qsort(names, probes->site_count, sizeof *names, by_name);
@@ -124,16 +124,16 @@ static void scan_free(struct scan *scan)
 	file_filter_free(&scan->filter);
 }
 
-void list_all(struct search *search, struct sink *sink)
+void list_all(struct search *search, struct sink *sink, bool is_json)
 {
-	struct scan scan = { .search = search, .filter = file_filter_for(&search->query->target) };
+	struct scan scan = { .search = search, .filter = file_filter_for(search->target) };
 	pid_list pids = { 0 };
 	size_t unread = 0;
 
 	procfs_processes(&pids);
 	vec_each(pid, &pids)
 		unread += *pid != getpid() && !scan_process(&scan, *pid);
-	if (search->query->format == FORMAT_JSON)
+	if (is_json)
 		process_listing_json(sink, &scan.processes);
 	else
 		process_listing_text(sink, &scan.processes);

@@ -2,44 +2,60 @@
 
 #include <inttypes.h>
 
-static void explain_losses(const struct query *query, const struct totals *totals)
+static void explain_losses(const struct question *question, const struct totals *totals)
 {
-	const char *const reasons[FATE_COUNT] = {
-		[FATE_RING_FULL] =
-			!query_streams(query)
+	const char *const reasons[OUTCOME_COUNT] = {
+		[OUTCOME_RING_FULL] =
+			!question_streams(question)
 				? "new keys came faster than they could be read; narrow with --if, or shorten them with str(p, length)"
 				: "they came faster than the output took them; narrow with --if, write to a file with -o, or use count or hist",
-		[FATE_TABLE_FULL] =
+		[OUTCOME_TABLE_FULL] =
 			"the table was full; raise --max-keys, or empty it at intervals with -i",
-		[FATE_VALUE_UNKNOWN] =
+		[OUTCOME_VALUE_UNKNOWN] =
 			"the value of --sum, --of or --key could not be read; --print shows it",
-		[FATE_KEY_TOO_LONG] =
+		[OUTCOME_KEY_TOO_LONG] =
 			"their key was longer than 1 MiB; shorten it with str(p, length)",
-		[FATE_SPAN_DROPPED] =
+		[OUTCOME_SPAN_DROPPED] =
 			"too many spans were open, or threads contended for one key; raise --max-keys",
-		[FATE_DOUBTFUL] =
+		[OUTCOME_DOUBTFUL] =
 			"it was in doubt which START their END belonged to; name an id that both have with --key",
-		[FATE_NO_SLOT] =
+		[OUTCOME_NO_SCRATCH] =
 			"too many threads were inside the handler at once; lower --string-max, or --print fewer values",
 	};
 
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		if (reasons[fate] && totals->fates[fate])
-			diag_note("%" PRIu64 " lost because %s", totals->fates[fate],
-				  reasons[fate]);
+	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+		if (reasons[outcome] && totals->outcomes[outcome])
+			diag_note("%" PRIu64 " lost because %s", totals->outcomes[outcome],
+				  reasons[outcome]);
 }
 
-void losses_report(const struct query *query, const struct totals *totals)
+static void report_question(const struct question *question, const struct totals *totals)
 {
-	explain_losses(query, totals);
+	struct accounts accounts = totals_accounts(totals);
+	DIAG_ORIGIN(question->name);
+
+	explain_losses(question, totals);
 	if (totals->unmatched_starts || totals->unmatched_ends)
 		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);
 	if (totals->unmatched_starts &&
-	    totals->unmatched_ends > totals->fates[FATE_DELIVERED] / 4 && !query->pair_key.root)
+	    totals->unmatched_ends > totals->outcomes[OUTCOME_DELIVERED] / 4 &&
+	    !question->pair_key.root)
 		diag_note(
 			"spans pair within a thread; if END fires in another, pair by an id with --key");
-	diag_note("%" PRIu64 " hits: %" PRIu64 " delivered, %" PRIu64 " filtered, %" PRIu64 " lost",
-		  totals_hits(totals), totals->fates[FATE_DELIVERED], totals->fates[FATE_FILTERED],
-		  totals_lost(totals));
+	accounts_note(&accounts);
+}
+
+void losses_report(const question_list *questions, const struct totals *totals)
+{
+	struct totals sum = { 0 };
+	struct accounts accounts;
+
+	for (size_t i = 0; i < questions->count; i++) {
+		report_question(&questions->items[i], &totals[i]);
+		totals_add(&sum, &totals[i]);
+	}
+	accounts = totals_accounts(&sum);
+	if (questions->items->name)
+		accounts_note(&accounts);
 }

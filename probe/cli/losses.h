@@ -1,7 +1,8 @@
+// The last lines on stderr: why hits were lost, and the totals.
 #pragma once
 
-#include "engine/totals.h"
-#include "query/query.h"
+#include "query/question.h"
+#include "record/totals.h"
 
-// Says why hits were lost or left unpaired, and then gives the totals.
-void losses_report(const struct query *query, const struct totals *totals);
+// `totals` has an item for each question.
+void losses_report(const question_list *questions, const struct totals *totals);

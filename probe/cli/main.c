@@ -3,12 +3,12 @@
 
 int main(int argc, char **argv)
 {
-	static struct query query;
+	static struct request request;
 
-	arguments_parse(&query, argc, argv);
-	if (query.command == COMMAND_LIST)
-		return command_list(&query);
-	if (query.command == COMMAND_DOCTOR)
-		return command_doctor(&query);
-	return command_run(&query);
+	arguments_parse(&request, argc, argv);
+	if (request.command == COMMAND_LIST)
+		return command_list(&request);
+	if (request.command == COMMAND_DOCTOR)
+		return command_doctor(&request);
+	return command_run(&request);
 }

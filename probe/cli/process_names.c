@@ -2,6 +2,7 @@
 
 #include "bpf/control.h"
 #include "common/sink.h"
+#include "query/pattern.h"
 #include "target/maps.h"
 #include "target/survey.h"
 

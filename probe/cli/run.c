@@ -1,21 +1,48 @@
-// A tracing run from start to end: the supervisor arms, and this one reads and reports.
+// A tracing run from start to end: the supervisor arms, and this thread reads and reports.
+#include "cli/closing_notes.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
-#include "cli/verdict.h"
 #include "common/stop.h"
 #include "engine/results.h"
 #include "engine/supervisor.h"
 
-#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
 
-static void start_output(void *sink)
+struct run {
+	const struct request *request;
+	struct tracer tracer;
+	struct decoder decoder;
+	struct collector collector;
+	struct report report;
+};
+
+static int exit_status_of(int error)
 {
-	sink_start(sink);
+	return error == -EUSAGE ? EXIT_USAGE : error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void start_output(void *run)
+{
+	sink_start(&((struct run *)run)->report.sink);
+}
+
+static void start_clock(void *run)
+{
+	uint64_t duration_ns = ((struct run *)run)->request->duration_ns;
+
+	if (duration_ns)
+		stop_after(duration_ns);
+}
+
+static void catch_up(void *tracer)
+{
+	tracer_catch_up(tracer);
 }
 
 static bool is_our_failure(const struct run *run)
 {
-	return run->tracer.failure || run->has_failed ||
+	return run->tracer.failure || run->collector.error ||
 	       (run->report.sink.error && run->report.sink.error != EPIPE);
 }
 
@@ -23,11 +50,12 @@ static bool is_our_failure(const struct run *run)
 static void end_command(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
+	const struct backend *backend = run->collector.backend;
 
 	if (!tracer->launch.pid || tracer->launch.is_reaped || is_our_failure(run))
 		return;
 	diag_note("%s, so the command gets SIGTERM",
-		  engine_is_at_limit(&tracer->engine)		       ? "-n is reached"
+		  backend->ops->is_at_limit(backend)		       ? "-n is reached"
 		  : stop_time_is_up()				       ? "the time of -d is up"
 		  : run->report.sink.error || tracer->is_output_closed ? "the output was closed"
 								       : "the run was ended");
@@ -35,71 +63,118 @@ static void end_command(struct run *run)
 }
 
 // A run that turns out to have been a mistake leaves an older file as it was.
-static bool keeps_output(const struct run *run, const struct totals *totals)
+static bool keeps_output(const struct run *run)
 {
-	return run->report.sink.is_pending && !run->tracer.is_checked && !totals_hits(totals) &&
-	       (run->tracer.failure || !run->query->target.waits);
+	return run->report.sink.is_pending && !run->tracer.is_checked &&
+	       !engine_has_hits(&run->tracer.engine) &&
+	       (run->tracer.failure || !run->request->target.waits);
 }
 
 static int finish(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
 	const struct gaps *gaps = supervisor_account(tracer);
-	struct totals totals = engine_totals(&tracer->engine);
+	struct totals totals[QUESTIONS_MAX];
+	bool has_succeeded = true;
 
 	// Else the supervisor disarms while we write the rest.
 	if (tracer->launch.pid) {
 		supervisor_stop(tracer);
 		end_command(run);
 	}
-	if (keeps_output(run, &totals)) {
-		report_close(&run->report, NULL);
+	if (keeps_output(run)) {
+		collect_totals(&run->collector, totals);
+		report_discard(&run->report);
 	} else {
-		collect_the_rest(run, &totals);
-		totals.gaps = gaps;
-		run->has_failed |= report_close(&run->report, &totals) != 0;
+		collect_the_rest(&run->collector, totals);
+		has_succeeded = !report_close(&run->report, totals, gaps) && !run->collector.error;
 	}
 	supervisor_stop(tracer);
 	if (tracer->launch.pid && !tracer->launch.is_reaped)
 		diag_note("tracing has ended; the command, pid %d, runs on untraced",
 			  tracer->launch.pid);
-	run->has_failed |= verdict_give(tracer, &totals) != 0;
+	has_succeeded &= closing_notes_give(tracer, totals);
 	launch_wait(&tracer->launch);
-	return tracer->failure ?: run->has_failed ? EXIT_FAILURE : tracer->launch.status;
+	return exit_status_of(tracer->failure)
+		       ?: has_succeeded ? tracer->launch.status
+					: EXIT_FAILURE;
 }
 
 static int trace(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
-	int status;
+	int error;
 
-	tracer->on_start = start_output;
-	tracer->on_start_context = &run->report.sink;
-	if (!(status = supervisor_start(tracer, run->report.sink.fd))) {
-		collect_until_stopped(run);
+	tracer->on_accepted = start_output;
+	tracer->on_started = start_clock;
+	tracer->callback_context = run;
+	run->collector = (struct collector){ .request = run->request,
+					     .backend = &tracer->engine.backend,
+					     .report = &run->report,
+					     .decoder = &run->decoder,
+					     .unwinder = tracer->unwinder,
+					     .catch_up = catch_up,
+					     .catch_up_context = tracer };
+	if (!(error = supervisor_start(tracer, run->report.sink.fd))) {
+		collect_until_stopped(&run->collector);
 		supervisor_account(tracer);
 	}
-	if (!status && tracer->has_started)
+	if (!error && tracer->has_started)
 		return finish(run);
 	supervisor_stop(tracer);
-	report_close(&run->report, NULL);
-	return status ?: tracer->failure ?: tracer->launch.pid ? EXIT_FAILURE : EXIT_SUCCESS;
+	report_discard(&run->report);
+	return exit_status_of(error ?: tracer->failure)
+		       ?: tracer->launch.pid ? EXIT_FAILURE
+					     : EXIT_SUCCESS;
 }
 
-int command_run(const struct query *query)
+// Call once a launched command is forked, so that it inherits neither.
+static int raise_priority_and_file_limit(void)
+{
+	enum { FILES_NEEDED = 64, FILES_READY = 4096 };
+	struct rlimit limit;
+
+	// Among many busy threads, a fair share of the CPU would not keep up with their hits. A
+	// refusal leaves us where we were.
+	if (!getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	// Older kernels need a link for each site.
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	// Once there are threads, each doubling of the table waits for a grace period.
+	close(fcntl(STDERR_FILENO, F_DUPFD, MIN(limit.rlim_max, FILES_READY) - 1));
+	if (limit.rlim_max < FILES_NEEDED)
+		return diag_error(EMFILE,
+				  "too few open files are allowed; raise 'ulimit -n' to %d or more",
+				  FILES_NEEDED);
+	return 0;
+}
+
+static int open_run(struct run *run)
+{
+	const struct request *request = run->request;
+	int error = tracer_open(&run->tracer, &request->target, &request->questions)
+			    ?: raise_priority_and_file_limit()
+			    ?: tracer_load(&run->tracer, request->output.interval_ns);
+
+	run->decoder.schemas = run->tracer.plan.schemas;
+	return error
+		       ?: report_open(&run->report, &request->questions, &request->output,
+				      &run->decoder);
+}
+
+int command_run(const struct request *request)
 {
 	struct run *run = xcalloc(1, sizeof *run);
-	int status;
+	int error, status;
 
-	run->query = query;
+	run->request = request;
 	stop_init();
-	status = tracer_open(&run->tracer, query);
-	if (!status && report_open(&run->report, query, run->tracer.plan.sites))
-		status = EXIT_FAILURE;
-	if (status)
+	if ((error = open_run(run)))
 		supervisor_stop(&run->tracer);
-	else
-		status = trace(run);
+	status = error ? exit_status_of(error) : trace(run);
+	collector_free(&run->collector);
 	tracer_close(&run->tracer);
 	free(run);
 	return status;

@@ -1,5 +1,7 @@
 #include "cli/usage.h"
 
+#include <stdio.h>
+
 // Sets of commands.
 enum {
 	TRACE = 1 << COMMAND_TRACE,
@@ -9,8 +11,10 @@ enum {
 	LATENCY = 1 << COMMAND_LATENCY,
 	TOP = 1 << COMMAND_TOP,
 	DOCTOR = 1 << COMMAND_DOCTOR,
+	RUN = 1 << COMMAND_RUN,
 	SUMMARIES = COUNT | HIST | LATENCY | TOP,
-	TRACING = TRACE | SUMMARIES,
+	QUESTIONS = TRACE | SUMMARIES,
+	TRACING = QUESTIONS | RUN,
 	EVERY = TRACING | LIST | DOCTOR,
 };
 
@@ -30,8 +34,8 @@ static const struct {
 	  "--all is for list; -b FILE traces every process that uses a file" },
 	{ { OPTION_USER, "user", "NAME", "run the COMMAND after -- as this user" }, TRACING, NULL },
 
-	{ { 0, NULL, NULL, "Questions" }, TRACING, NULL },
-	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, TRACING,
+	{ { 0, NULL, NULL, "Questions" }, QUESTIONS, NULL },
+	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, QUESTIONS,
 	  "--if is for commands that trace" },
 	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY,
 	  REFUSAL_OF_PRINT },
@@ -46,14 +50,14 @@ static const struct {
 	  "--over is for latency" },
 	{ { OPTION_SLOWEST, "slowest", "N", "show the N slowest spans" }, LATENCY,
 	  "--slowest is for latency" },
-	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, TRACING,
+	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, QUESTIONS,
 	  "--stack is for commands that trace" },
 
 	{ { 0, NULL, NULL, "Output" }, EVERY & ~DOCTOR, NULL },
 	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },
 	{ { 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" }, TRACING, NULL },
-	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES, REFUSAL_OF_INTERVAL },
-	{ { OPTION_TOP, "top", "N", "keep the N largest rows" }, SUMMARIES, REFUSAL_OF_TOP },
+	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES | RUN, REFUSAL_OF_INTERVAL },
+	{ { OPTION_TOP, "top", "N", "keep the N largest rows" }, SUMMARIES | RUN, REFUSAL_OF_TOP },
 	{ { OPTION_TIME, "time", "CLOCK", "show times as wall, elapsed or monotonic (the default)" },
 	  TRACING & ~TOP, REFUSAL_OF_TIME },
 	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded or prometheus" },
@@ -62,7 +66,7 @@ static const struct {
 	{ { OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_RAW, "raw", NULL, "numbers only: no guessing, no built-in signatures" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_STRING_MAX, "string-max", "N", "read up to N bytes of a string (4096)" }, TRACING, NULL },
-	{ { OPTION_MAX_KEYS, "max-keys", "N", "room for N keys or open spans (131072)" }, SUMMARIES, NULL },
+	{ { OPTION_MAX_KEYS, "max-keys", "N", "room for N keys or open spans (131072)" }, SUMMARIES | RUN, NULL },
 };
 // clang-format on
 
@@ -87,6 +91,7 @@ static const struct help overview = {
 		"       usdtprobe hist    TARGET --of E [--by E,...] PROBE...\n"
 		"       usdtprobe latency TARGET [--key E] [--by E,...] [--over TIME | --slowest N] START END\n"
 		"       usdtprobe top     TARGET [--by E,...] PROBE...        live, full screen\n"
+		"       usdtprobe run     QUESTIONS TARGET                    many questions at once\n"
 		"       usdtprobe doctor  [TARGET]                            can I trace here?\n"
 		"\n"
 		"Each command has its own help, as in 'usdtprobe count --help'.\n" ABOUT_TRACING,
@@ -97,7 +102,8 @@ static const struct help overview = {
 		"  sudo usdtprobe -p 1627 --if 'n > 10' 'test-probe(unsigned n, char *text)'\n"
 		"  sudo usdtprobe count --by funcname --top 10 function-entry -- python3 app.py\n"
 		"  sudo usdtprobe latency -F -p postgres --slowest 5 query-start query-done\n"
-		"  sudo usdtprobe count -b stdc++ --stack --format folded throw\n",
+		"  sudo usdtprobe count -b stdc++ --stack --format folded throw\n"
+		"  sudo usdtprobe run postgresql -F -p postgres\n",
 };
 
 // clang-format off
@@ -165,6 +171,19 @@ static const struct help helps[] = {
 			"  sudo usdtprobe top -p java 'gc-*'\n"
 			"  sudo usdtprobe top -F -p postgres --by query query-start\n",
 	},
+	[COMMAND_RUN] = {
+		.synopsis =
+			"Usage: usdtprobe run QUESTIONS... TARGET\n\n"
+			"Answers many questions in one run. On a terminal, each has a live panel.\n\n"
+			"QUESTIONS is a built-in set (postgresql, python or jvm), or a file with a line for each\n"
+			"question: a name, a colon, and a command without its target and output, as in\n"
+			"  misses: count buffer-read-done --if '!found' --by relation\n"
+			"-n, --top, --sig, --raw, --string-max and --max-keys apply to every question.\n",
+		.examples =
+			"  sudo usdtprobe run postgresql -F -p postgres\n"
+			"  sudo usdtprobe run jvm -p java -i 10s --format json -o jvm.json\n"
+			"  sudo usdtprobe run app.questions -d 1m -- ./app\n",
+	},
 	[COMMAND_DOCTOR] = {
 		.synopsis =
 			"Usage: usdtprobe doctor [TARGET] [PROBE...]\n\n"
@@ -211,10 +230,28 @@ void usage_show_command(enum command command)
 	options_show_help(&line);
 }
 
+const char *usage_option_name(int id)
+{
+	static char name[32];
+
+	snprintf(name, sizeof name, "-%c", id);
+	for (size_t i = 0; id >= OPTION_LONG_ONLY && i < LENGTH(options); i++)
+		if (options[i].spec.id == id)
+			snprintf(name, sizeof name, "--%s", options[i].spec.name);
+	return name;
+}
+
 void usage_check_options(enum command command, const bool is_given[OPTION_END])
 {
-	for (size_t i = 0; i < LENGTH(options); i++)
-		if (is_given[options[i].spec.id] && options[i].refusal &&
-		    !(options[i].commands & 1U << command))
-			diag_usage("%s", options[i].refusal);
+	for (size_t i = 0; i < LENGTH(options); i++) {
+		int id = options[i].spec.id;
+
+		if (!is_given[id] || !options[i].refusal || (options[i].commands & 1U << command))
+			continue;
+		if (command == COMMAND_RUN && (options[i].commands & QUESTIONS))
+			diag_usage(
+				"%s is about one question; write it on that line of the question file",
+				usage_option_name(id));
+		diag_usage("%s", options[i].refusal);
+	}
 }

@@ -1,8 +1,8 @@
 // The options of usdtprobe, and its help.
 #pragma once
 
+#include "cli/request.h"
 #include "common/options.h"
-#include "query/query.h"
 
 enum {
 	OPTION_WAIT = OPTION_LONG_ONLY,
@@ -37,5 +37,7 @@ enum {
 // With the options of every command.
 struct command_line usage_of_program(void);
 _Noreturn void usage_show_command(enum command command);
+// As it is typed, such as "-p" or "--format". It is valid until the next call.
+const char *usage_option_name(int id);
 // Exits if an option was given that the command refuses.
 void usage_check_options(enum command command, const bool is_given[OPTION_END]);

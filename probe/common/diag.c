@@ -2,32 +2,58 @@
 
 #include "common/text.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MESSAGE_MAX = 8192 };
+enum { MESSAGE_MAX = 8192, ORIGIN_MAX = 1024 };
+
+static void print_to_stderr(const char *message)
+{
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+}
+
+static diag_printer *current_printer = print_to_stderr;
+static _Thread_local struct diag_scope current_scope;
+
+void diag_set_printer(diag_printer *printer)
+{
+	current_printer = printer;
+}
+
+// Only as many line breaks survive as the format has, so traced text cannot add lines.
+static void print(const char *format, const char *line)
+{
+	char escaped[TEXT_ESCAPED_MAX(ORIGIN_MAX + MESSAGE_MAX)], *out = escaped;
+	const char *origin = current_scope.origin;
+
+	if (origin)
+		out = text_literal(
+			text_escape(out, origin, strnlen(origin, ORIGIN_MAX), ESCAPE_BARE), ": ");
+	for (const char *own = format, *end;
+	     (own = strchr(own, '\n')) && (end = strchr(line, '\n')); own++, line = end + 1) {
+		out = text_escape(out, line, end - line, ESCAPE_BARE);
+		*out++ = '\n';
+	}
+	*text_escape(out, line, strlen(line), ESCAPE_BARE) = '\0';
+	current_printer(escaped);
+}
 
 void diag_note(const char *format, ...)
 {
-	char message[MESSAGE_MAX], escaped[TEXT_ESCAPED_MAX(MESSAGE_MAX)], *out = escaped;
-	const char *line = message;
+	struct diag_message *captured = current_scope.captured;
+	char message[MESSAGE_MAX];
 	int saved_errno = errno;
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(message, sizeof message, format, arguments);
 	va_end(arguments);
-	// Only as many line breaks survive as the format has, so traced text cannot add lines.
-	for (const char *own = format, *end;
-	     (own = strchr(own, '\n')) && (end = strchr(line, '\n')); own++, line = end + 1) {
-		out = text_escape(out, line, end - line, ESCAPE_BARE);
-		*out++ = '\n';
-	}
-	out = text_escape(out, line, strlen(line), ESCAPE_BARE);
-	fprintf(stderr, "%s: %.*s\n", program_invocation_short_name, (int)(out - escaped), escaped);
+	if (captured)
+		*stpncpy(captured->text, message, sizeof captured->text - 1) = '\0';
+	else
+		print(format, message);
 	errno = saved_errno;
 }
 
@@ -37,23 +63,24 @@ void diag_exit_usage(void)
 	exit(EXIT_USAGE);
 }
 
-void problem_describe(struct problem *problem, const char *format, ...)
+struct diag_scope diag_capture(struct diag_message *message)
 {
-	va_list arguments;
+	struct diag_scope before = current_scope;
 
-	va_start(arguments, format);
-	vsnprintf(problem->text, sizeof problem->text, format, arguments);
-	va_end(arguments);
+	message->text[0] = '\0';
+	current_scope.captured = message;
+	return before;
 }
 
-void problem_report(const struct problem *problem)
+struct diag_scope diag_set_origin(const char *origin)
 {
-	const char *text = problem->text, *excerpt = strstr(text, "\n    ");
-	const char *caret = excerpt ? strstr(excerpt + 1, "\n    ") : NULL;
+	struct diag_scope before = current_scope;
 
-	if (caret)
-		diag_note("%.*s\n%.*s\n%s", (int)(excerpt - text), text, (int)(caret - excerpt - 1),
-			  excerpt + 1, caret + 1);
-	else
-		diag_note("%s", text);
+	current_scope.origin = origin;
+	return before;
+}
+
+void diag_restore(const struct diag_scope *scope)
+{
+	current_scope = *scope;
 }

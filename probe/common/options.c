@@ -75,7 +75,7 @@ char **options_parse(const struct command_line *line, int argc, char **argv,
 			diag_usage("option '%s' needs a value", argv[word]);
 		if (id == 'h' && !line->handles_help)
 			options_show_help(line);
-		if (id == 'V') {
+		if (id == 'V' && !line->handles_version) {
 			printf("%s %s\n", program_invocation_short_name, VERSION);
 			exit(EXIT_SUCCESS);
 		}

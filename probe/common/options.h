@@ -21,7 +21,8 @@ struct command_line {
 		name; // starts every message, whatever the file is called; NULL for the file's name
 	const char *synopsis, *examples;
 	const struct option_spec *options;
-	bool handles_help; // the handler gets --help as 'h', to choose which help to show
+	bool handles_help;    // the handler gets --help as 'h', to choose which help to show
+	bool handles_version; // and --version as 'V'
 };
 
 _Noreturn void options_show_help(const struct command_line *line);

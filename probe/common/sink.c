@@ -40,7 +40,7 @@ static int open_path(struct sink *sink, const char *path, bool replaces)
 		return 0;
 	}
 	if (outfile_check(&outfile, path, replaces))
-		return diag_fail("cannot write %s: %m; choose another place for the output", path);
+		return diag_errno("cannot write %s: %m; choose another place for the output", path);
 	sink_init(sink, path, outfile.fd);
 	sink->file = outfile.file;
 	sink->is_pending = outfile.file != NULL;
@@ -155,16 +155,19 @@ void sink_flush(struct sink *sink)
 		return;
 	sink_start(sink);
 	done = sink->replaces ? replace_file(sink, size) : write_buffer(sink, sink->fd, size);
-	while (whole && sink->record_ends.items[whole - 1] > done)
+	while (whole && sink->record_ends.items[whole - 1].offset > done)
 		whole--;
 	if (sink->error) {
 		if (done)
 			remove_tail(sink->fd,
-				    done - (whole ? sink->record_ends.items[whole - 1] : 0));
+				    done - (whole ? sink->record_ends.items[whole - 1].offset : 0));
 		stop_request();
 	}
 	sink->written += whole;
 	sink->dropped += sink->record_ends.count - whole;
+	for (size_t i = whole; i < sink->record_ends.count; i++)
+		if (sink->record_ends.items[i].drop_counter)
+			++*sink->record_ends.items[i].drop_counter;
 	sink->record_ends.count = 0;
 	sink->cursor = sink->start;
 }
@@ -184,11 +187,13 @@ int sink_close(struct sink *sink)
 	sink_flush(sink);
 	sink_discard(sink);
 	if (sink->error == ETIMEDOUT)
-		return diag_fail("gave up on %s, which nothing reads; the rest counts as lost",
-				 sink->path);
+		return diag_error(ETIMEDOUT,
+				  "gave up on %s, which nothing reads; the rest counts as lost",
+				  sink->path);
 	if (sink->error && sink->error != EPIPE)
-		return diag_fail("cannot write %s: %s; make room or choose another place for it",
-				 sink->path, strerror(sink->error));
+		return diag_error(sink->error,
+				  "cannot write %s: %s; make room or choose another place for it",
+				  sink->path, strerror(sink->error));
 	return 0;
 }
 
@@ -261,7 +266,7 @@ void sink_end_record(struct sink *sink)
 
 	if (!sink->path)
 		return;
-	vec_push(&sink->record_ends, used);
+	vec_push(&sink->record_ends, (struct record_end){ used, sink->drop_counter });
 	if (used >= FLUSH_SIZE && !sink->replaces)
 		sink_flush(sink);
 }

@@ -4,10 +4,17 @@
 #include "common/memory.h"
 #include "common/text.h"
 
+struct record_end {
+	uint32_t offset;
+	uint64_t *drop_counter;
+};
+
 struct sink {
 	char *start, *cursor, *limit;
-	VEC(uint32_t) record_ends; // of the records still in the buffer
-	uint64_t written, dropped; // records
+	VEC(struct record_end) record_ends; // of the records still in the buffer
+	uint64_t written, dropped;	    // records
+	// If this is set as a record ends, it also counts that record, should it be dropped.
+	uint64_t *drop_counter;
 	const char *path;
 	char *file; // unless it is a stream: `path` past any symbolic links
 	int fd;
@@ -52,6 +59,19 @@ static inline void sink_bytes(struct sink *sink, const void *bytes, size_t size)
 static inline void sink_text(struct sink *sink, const char *text)
 {
 	sink_bytes(sink, text, strlen(text));
+}
+
+// What a memory sink holds, as a C string. It is valid until the next write.
+static inline char *sink_string(struct sink *sink)
+{
+	*sink_reserve(sink, 1) = '\0';
+	return sink->start;
+}
+
+// Empties a memory sink.
+static inline void sink_clear(struct sink *sink)
+{
+	sink->cursor = sink->start;
 }
 
 static inline void sink_u64(struct sink *sink, uint64_t value)

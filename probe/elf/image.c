@@ -37,59 +37,55 @@ static bool lies_in_file(const struct image *image, uint64_t offset, uint64_t si
 	return offset <= image->size && size <= image->size - offset;
 }
 
-static int check_headers(struct image *image, struct problem *problem)
+static int check_headers(struct image *image)
 {
 	const GElf_Ehdr *header = &image->header;
 	size_t count, names;
 
 	if (!gelf_getehdr(image->elf, &image->header))
-		return problem_set(problem, "its ELF header is cut short or damaged");
+		return diag_error(EBADMSG, "its ELF header is cut short or damaged");
 	if (!header->e_shoff)
 		return 0;
 	// libelf takes a file whose section headers are cut off for one without any.
 	if (elf_getshdrnum(image->elf, &count) || !count ||
 	    !lies_in_file(image, header->e_shoff, count * header->e_shentsize))
-		return problem_set(problem, "it is cut short: its section headers are missing");
+		return diag_error(EBADMSG, "it is cut short: its section headers are missing");
 	if (elf_getshdrstrndx(image->elf, &names) || (names && !elf_strptr(image->elf, names, 0)))
-		return problem_set(problem, "its section names are damaged");
+		return diag_error(EBADMSG, "its section names are damaged");
 	return 0;
 }
 
-enum usdt_status image_open(struct image *image, int fd, struct problem *problem)
+int image_open(struct image *image, int fd)
 {
 	char magic[SELFMAG] = "";
 	struct stat status;
 
 	*image = (struct image){ .fd = fd };
-	if (fstat(fd, &status) || pread(fd, magic, sizeof magic, 0) < 0) {
-		problem_describe(problem, "it cannot be read: %s", strerror(errno));
-		return USDT_MALFORMED;
-	}
-	if (memcmp(magic, ELFMAG, SELFMAG) != 0) {
-		problem_describe(problem, "it is not an ELF file");
-		return USDT_NOT_ELF;
-	}
+	if (fstat(fd, &status) || pread(fd, magic, sizeof magic, 0) < 0)
+		return diag_errno("it cannot be read: %m");
+	if (memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return diag_error(ENOEXEC, "it is not an ELF file");
 	image->size = status.st_size;
 	elf_version(EV_CURRENT);
 	// Not mapped: a file that shrinks under a mapping raises SIGBUS.
 	image->elf = elf_begin(fd, ELF_C_READ, NULL);
-	return check_headers(image, problem) ? USDT_MALFORMED : USDT_OK;
+	return check_headers(image);
 }
 
-static int read_segments(struct image *image, struct problem *problem)
+static int read_segments(struct image *image)
 {
 	size_t count;
 
 	if (elf_getphdrnum(image->elf, &count) || !count || count > SEGMENTS_MAX)
-		return problem_set(problem, "its program headers are damaged");
+		return diag_error(EBADMSG, "its program headers are damaged");
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr segment;
 
 		if (!gelf_getphdr(image->elf, i, &segment))
-			return problem_set(problem, "its program headers are damaged");
+			return diag_error(EBADMSG, "its program headers are damaged");
 		if (segment.p_type == PT_LOAD && segment.p_filesz &&
 		    !lies_in_file(image, segment.p_offset, segment.p_filesz))
-			return problem_set(problem, "it is cut short: a segment ends past its end");
+			return diag_error(EBADMSG, "it is cut short: a segment ends past its end");
 		vec_push(&image->segments, segment);
 	}
 	return 0;
@@ -109,13 +105,13 @@ static void read_tools(struct image *image)
 	image->is_from_lld = mentions(comment, "LLD") || mentions(comment, "mold");
 }
 
-int image_read_layout(struct image *image, struct problem *problem)
+int image_read_layout(struct image *image)
 {
 	GElf_Shdr header;
 
 	if (image->header.e_type != ET_EXEC && image->header.e_type != ET_DYN)
-		return problem_set(problem, "it is not a linked program or library; "
-					    "name the file that it is linked into");
+		return diag_error(EBADMSG, "it is not a linked program or library; "
+					   "name the file that it is linked into");
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
 		    header.sh_size && header.sh_flags & SHF_ALLOC &&
@@ -124,7 +120,7 @@ int image_read_layout(struct image *image, struct problem *problem)
 				 (struct address_range){ header.sh_addr, header.sh_size });
 	vec_sort_ranges(&image->code);
 	read_tools(image);
-	return read_segments(image, problem);
+	return read_segments(image);
 }
 
 void image_close(struct image *image)

@@ -26,8 +26,8 @@ struct image {
 int reopen_regular_file(int handle);
 
 // Whatever these return, image_close must follow.
-enum usdt_status image_open(struct image *image, int fd, struct problem *problem);
-int image_read_layout(struct image *image, struct problem *problem);
+int image_open(struct image *image, int fd);
+int image_read_layout(struct image *image);
 void image_close(struct image *image);
 
 // Each is NULL where there is none.

@@ -116,11 +116,11 @@ void markers_free(struct markers *markers)
 bool program_semaphore_distance(int fd, const char *name, uint64_t *distance)
 {
 	export_list exports = { 0 };
-	struct problem problem;
+	struct diag_message why;
 	struct image image;
 	bool is_found = false;
 
-	if (image_open(&image, fd, &problem) == USDT_OK)
+	if (diag_captured(&why, image_open(&image, fd)) == 0)
 		read_exports(image.elf, &exports);
 	vec_each(export, &exports) {
 		if (strcmp(export->name, name) == 0) {

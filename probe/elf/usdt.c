@@ -130,7 +130,7 @@ static void add_site(struct usdt_file *file, const struct note *note)
 	vec_push(&reader->sites, site);
 }
 
-static int read_section(struct usdt_file *file, Elf_Scn *section, struct problem *problem)
+static int read_section(struct usdt_file *file, Elf_Scn *section)
 {
 	size_t owner, description;
 	GElf_Shdr section_header = { 0 };
@@ -140,13 +140,13 @@ static int read_section(struct usdt_file *file, Elf_Scn *section, struct problem
 	if (gelf_getshdr(section, &section_header) && !section_header.sh_size)
 		return 0;
 	if (section_header.sh_size > NOTES_SIZE_MAX - file->reader->notes_size)
-		return problem_set(problem, "it has more than %d MiB of probe notes",
-				   NOTES_SIZE_MAX >> 20);
+		return diag_error(EBADMSG, "it has more than %d MiB of probe notes",
+				  NOTES_SIZE_MAX >> 20);
 	file->reader->notes_size += section_header.sh_size;
 
 	Elf_Data *data = image_section_data(section);
 	if (!data)
-		return problem_set(problem, "its section " NOTE_SECTION " cannot be read");
+		return diag_error(EBADMSG, "its section " NOTE_SECTION " cannot be read");
 
 	char *bytes = data->d_buf;
 	for (size_t at = 0, next; at < data->d_size; at = next) {
@@ -155,8 +155,8 @@ static int read_section(struct usdt_file *file, Elf_Scn *section, struct problem
 			     memcmp(bytes + owner, NOTE_OWNER, sizeof NOTE_OWNER) != 0))
 			continue;
 		if (!next || !decode_note(file, bytes + description, header.n_descsz, &note))
-			return problem_set(
-				problem, "the note at byte %zu of " NOTE_SECTION " is damaged", at);
+			return diag_error(
+				EBADMSG, "the note at byte %zu of " NOTE_SECTION " is damaged", at);
 		adjust_to_base(file, &note);
 		add_site(file, &note);
 	}
@@ -204,7 +204,7 @@ static void merge_folded_sites(struct usdt_file *file)
 			file->sites[file->site_count++] = *site;
 }
 
-static int read_notes(struct usdt_file *file, struct problem *problem)
+static int read_notes(struct usdt_file *file)
 {
 	struct usdt_reader *reader = file->reader;
 	struct image *image = &reader->image;
@@ -214,13 +214,13 @@ static int read_notes(struct usdt_file *file, struct problem *problem)
 	file->pointer_size = image->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 	if (!section)
 		return 0;
-	if (image_read_layout(image, problem))
+	if (image_read_layout(image))
 		return -1;
 	reader->base = image_section_address(image, ".stapsdt.base");
 	reader->keeps_dead_notes = machine_is_known(file->machine) &&
 				   (!reader->base || image->is_from_gold || image->is_from_lld);
 	for (; section; section = image_next_section(image->elf, section, NOTE_SECTION))
-		if (read_section(file, section, problem))
+		if (read_section(file, section))
 			return -1;
 	merge_folded_sites(file);
 	file->dropped = reader->dropped.items;
@@ -229,17 +229,16 @@ static int read_notes(struct usdt_file *file, struct problem *problem)
 	return 0;
 }
 
-enum usdt_status usdt_file_read(struct usdt_file *file, int fd, const char *path, int root,
-				struct problem *problem)
+int usdt_file_read(struct usdt_file *file, int fd, const char *path, int root)
 {
 	struct usdt_reader *reader = xcalloc(1, sizeof *reader);
-	enum usdt_status status = image_open(&reader->image, fd, problem);
+	int status = image_open(&reader->image, fd);
 
 	*file = (struct usdt_file){ .reader = reader };
 	reader->symbols = symbols_new(&reader->image, path, root);
-	if (status == USDT_OK && read_notes(file, problem))
-		status = USDT_MALFORMED;
-	if (status != USDT_OK)
+	if (!status && read_notes(file))
+		status = -EBADMSG;
+	if (status)
 		usdt_file_free(file);
 	return status;
 }

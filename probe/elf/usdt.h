@@ -41,17 +41,15 @@ struct usdt_file {
 	struct usdt_reader *reader;
 };
 
-enum usdt_status { USDT_OK, USDT_NOT_ELF, USDT_MALFORMED };
-
 // Opens a regular file for reading, and never blocks on or disturbs a FIFO or a device.
 // Returns -1 with errno set; EINVAL means that it is not a regular file.
 int open_regular_file(int directory, const char *path);
 
 // Reads the notes alone. `fd` stays the caller's and must outlive the file. A separate debug file
 // is sought by build id and by debug link beside `path`, under `root` (a directory fd that stays
-// the caller's too, or -1) and then under ours. An ELF file with no probes is USDT_OK.
-enum usdt_status usdt_file_read(struct usdt_file *file, int fd, const char *path, int root,
-				struct problem *problem);
+// the caller's too, or -1) and then under ours. An ELF file with no probes is no error.
+// -ENOEXEC says that the file is not ELF.
+int usdt_file_read(struct usdt_file *file, int fd, const char *path, int root);
 void usdt_file_free(struct usdt_file *file);
 
 // Parses a site's operands, reading symbols only if one needs them. Never fails: what cannot be

@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "elf/image.h"
-#include "plan/describe.h"
-#include "plan/marker_choice.h"
+#include "source/marker_choice.h"
+#include "source/source.h"
 #include "target/overlay.h"
 
 #include <fcntl.h>
@@ -24,10 +24,10 @@ struct explained {
 	char *message;
 };
 
-void catalog_init(struct catalog *catalog, struct plan *plan)
+void catalog_init(struct catalog *catalog, struct plan *plan, const struct target *target)
 {
 	*catalog = (struct catalog){ .plan = plan, .optimisation = uprobe_optimisation() };
-	search_init(&catalog->search, plan->query);
+	search_init(&catalog->search, target, plan->questions);
 }
 
 void catalog_use_engine(struct catalog *catalog, struct engine *engine)
@@ -53,19 +53,18 @@ static void explain_once(struct catalog *catalog, char *message)
 	HASH_ADD_KEYPTR(hh, catalog->explained, message, strlen(message), explained);
 }
 
-static void explain_unknowns(struct catalog *catalog, const struct usdt_site *site,
-			     const struct source *source)
+static void explain_unknowns(struct catalog *catalog, const struct site *site)
 {
-	for (size_t i = 0; i < source->argument_count; i++)
-		if (source->arguments[i].operand.kind == OPERAND_UNREADABLE)
+	for (size_t i = 0; i < site->argument_count; i++)
+		if (site->arguments[i].operand.kind == OPERAND_UNREADABLE)
 			explain_once(
 				catalog,
 				xasprintf(
 					"%s:%s: arg%zu (%s) cannot be read, and shows as unknown: %s",
 					site->provider, site->name, i,
-					source->arguments[i].operand.text,
-					source->arguments[i].operand.why_unreadable));
-	if (site->has_more_operands)
+					site->arguments[i].operand.text,
+					site->arguments[i].operand.why_unreadable));
+	if (site->usdt.note->has_more_operands)
 		explain_once(catalog, xasprintf("%s:%s: only the first %d arguments are read",
 						site->provider, site->name, USDT_OPERANDS_MAX));
 }
@@ -91,14 +90,19 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 	}
 }
 
-static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt_file *file,
-		     const struct usdt_site *site)
+struct planned_file {
+	struct catalog *catalog;
+	struct binary *binary;
+};
+
+static int plan_site(void *context, struct site *site)
 {
-	const struct query *query = catalog->plan->query;
-	const char *companion = signature_companion(&query->signatures, site);
-	struct marker_choice choice = marker_choose(file, site, catalog->optimisation);
-	struct problem problem;
-	struct source source;
+	struct catalog *catalog = ((struct planned_file *)context)->catalog;
+	struct binary *binary = ((struct planned_file *)context)->binary;
+	const struct usdt_file *file = site->usdt.file;
+	const struct usdt_site *note = site->usdt.note;
+	struct marker_choice choice = marker_choose(file, note, catalog->optimisation);
+	const char *companion = NULL;
 	int first_step;
 
 	if (choice.obstacle) {
@@ -107,19 +111,17 @@ static int plan_site(struct catalog *catalog, struct binary *binary, struct usdt
 		catalog->left_out_count++;
 		return 0;
 	}
-	plan_describe(query, plan_pattern_for(query, site->provider, site->name, false), file, site,
-		      &source);
-	source.address += choice.skipped;
-	explain_unknowns(catalog, site, &source);
-	if ((first_step = plan_add(catalog->plan, &source, &problem)) < 0) {
-		problem_report(&problem);
-		return EXIT_USAGE;
-	}
+	site->address += choice.skipped;
+	if ((first_step = plan_add(catalog->plan, site)) < 0)
+		return first_step;
+	explain_unknowns(catalog, site);
 	vec_push(&binary->places,
-		 (struct uprobe_place){ site->offset + choice.skipped,
-					kernel_raises_semaphore(site) ? site->semaphore_offset : 0,
+		 (struct uprobe_place){ note->offset + choice.skipped,
+					kernel_raises_semaphore(note) ? note->semaphore_offset : 0,
 					first_step });
-	markers_add(&binary->markers, file, site, choice.skipped);
+	markers_add(&binary->markers, file, note, choice.skipped);
+	vec_each(question, catalog->plan->questions)
+		companion = companion ?: signature_companion(question->signatures, note);
 	if (companion)
 		raise_companion(binary, file, site->provider, companion);
 	return 0;
@@ -129,22 +131,22 @@ static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thre
 {
 	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
 	struct usdt_file file;
+	int error;
 
 	fstat(binary->fd, &binary->status);
-	if (search_read(&catalog->search, &file, binary->fd, binary->path, root, is_named)) {
+	if ((error = search_read(&catalog->search, &file, binary->fd, binary->path, root,
+				 is_named))) {
 		if (is_named)
-			catalog->failure = EXIT_FAILURE;
+			catalog->failure = error;
 		return;
 	}
 	if (file.site_count && !usdt_file_is_native(&file)) {
 		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
 			  binary->path);
-		catalog->failure = is_named ? EXIT_FAILURE : catalog->failure;
-	} else {
-		for (size_t i = 0; i < file.site_count && !catalog->failure; i++)
-			if (search_offer(&catalog->search, &file.sites[i]))
-				catalog->failure =
-					plan_site(catalog, binary, &file, &file.sites[i]);
+		catalog->failure = is_named ? -ENOEXEC : catalog->failure;
+	} else if (!catalog->failure) {
+		catalog->failure = usdt_source.each_site(&catalog->search, &file, plan_site,
+							 &(struct planned_file){ catalog, binary });
 	}
 	usdt_file_free(&file);
 	binary->steps = catalog->plan->steps;
@@ -281,7 +283,7 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 	if (binary->fd < 0 || (catalog->engine && !inode)) {
 		if (binary->places.count)
 			catalog->failure =
-				-diag_fail("cannot keep %s open: %m; raise 'ulimit -Hn'", path);
+				diag_errno("cannot keep %s open: %m; raise 'ulimit -Hn'", path);
 		dismiss(catalog, &status, path);
 		free_binary(catalog, binary);
 		return NULL;

@@ -3,7 +3,7 @@
 
 #include "engine/arming.h"
 #include "engine/engine.h"
-#include "plan/search.h"
+#include "source/search.h"
 #include "target/semaphores.h"
 
 #include <sys/stat.h>
@@ -57,7 +57,7 @@ struct catalog {
 	enum uprobe_optimisation optimisation;
 	VEC(struct binary *) binaries;
 	size_t left_out_count; // of wanted sites that cannot be armed
-	int failure;	       // an exit status, once a mistake was reported
+	int failure;	       // the first error
 	struct plain_file *plain_files;
 	struct explained *explained;
 };
@@ -67,7 +67,7 @@ static inline struct binary *binary_of(const struct armed_file *file)
 	return (struct binary *)((char *)file - offsetof(struct binary, armed));
 }
 
-void catalog_init(struct catalog *catalog, struct plan *plan);
+void catalog_init(struct catalog *catalog, struct plan *plan, const struct target *target);
 void catalog_use_engine(struct catalog *catalog, struct engine *engine);
 void catalog_free(struct catalog *catalog);
 // The binary that this file is, if it is one already.

@@ -3,6 +3,7 @@
 #include "bpf/breakpoint.h"
 #include "common/loader.h"
 #include "common/stop.h"
+#include "engine/results.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -30,7 +31,8 @@ static int identify(struct settings *settings)
 
 	if (readlink("/proc/self", self, sizeof self - 1) < 0 || atoi(self) != getpid() ||
 	    stat("/proc/self/ns/pid", &status))
-		return diag_fail("/proc is not that of our pid namespace; mount one that is");
+		return diag_error(ENOENT,
+				  "/proc is not that of our pid namespace; mount one that is");
 	settings->own_pid = getpid();
 	settings->pid_namespace = status.st_ino == INITIAL_PID_NAMESPACE ? 0 : status.st_ino;
 	return 0;
@@ -46,25 +48,33 @@ static void *share(const struct engine *engine, const char *name)
 	return loader_share(programs_owner(&engine->programs, name), name);
 }
 
-int engine_open(struct engine *engine, const struct query *query)
+int engine_open(struct engine *engine, const struct target *target, const question_list *questions,
+		bool has_intervals)
 {
 	struct settings *settings = &engine->sizing.settings;
+	int error = sizing_for(&engine->sizing, questions, has_intervals) ?: identify(settings);
 
-	if (sizing_for(&engine->sizing, query) || identify(settings))
-		return -1;
-	settings->scope = scope_of(&query->target);
-	if (programs_start(&engine->programs, query, &engine->sizing, &engine->hooks) ||
-	    !(engine->control = share(engine, ".bss")) ||
-	    !(engine->slots = share(engine, "slots")) ||
+	settings->scope = scope_of(target);
+	if (error ||
+	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))
+		return error;
+	if (!(engine->control = share(engine, ".bss")) ||
+	    !(engine->scratches = share(engine, "scratches")) ||
+	    !(engine->counters = share(engine, "counters")) ||
 	    !(engine->front_rows = share(engine, "front_rows")) ||
 	    !(engine->pid_sets = share(engine, "pid_sets")) ||
 	    !(engine->fingerprints = share(engine, "fingerprints")) ||
 	    !(engine->doorbells = share(engine, "doorbells")))
-		return -1;
+		return -ENOMEM;
+	engine->backend = (struct backend){ &engine_backend_ops, engine->control };
+	for (size_t i = 0; i < questions->count; i++)
+		engine->control->questions[i] =
+			(struct question_control){ .limit = questions->items[i].limit,
+						   .over_ns = questions->items[i].over_ns };
 	engine->control->is_stopped = true;
 	engine->ring = ring_open(engine_map_fd(engine, "ring"), engine->sizing.ring_size,
 				 settings->record_room, &engine->control->reader_is_asleep);
-	return engine->ring ? 0 : -1;
+	return engine->ring ? 0 : -ENOMEM;
 }
 
 // The first free stretch that is long enough. `index` is its place among the used ones.
@@ -135,13 +145,13 @@ int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step)
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = COOKIE(first_step, 0));
 	AUTO_CLOSE int event =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
-	int link = event < 0 ? -1
+	int link = event < 0 ? -errno
 			     : bpf_link_create(engine->programs.on_tracepoint, event,
 					       BPF_PERF_EVENT, &options);
 
 	if (link >= 0)
 		vec_push(&engine->hooks, link);
-	return -(link < 0);
+	return MIN(link, 0);
 }
 
 static uint64_t *pid_word(const struct engine *engine, enum pid_set set, pid_t pid)

@@ -1,11 +1,13 @@
 // Gives the handler and the hooks what they need to know.
 #pragma once
 
+#include "backend/backend.h"
 #include "bpf/task_event.h"
 #include "common/ring.h"
 #include "common/uprobe.h"
 #include "engine/programs.h"
 #include "plan/plan.h"
+#include "target/target.h"
 
 // A stretch of the kernel's array of steps.
 struct step_range {
@@ -13,10 +15,12 @@ struct step_range {
 };
 
 struct engine {
+	struct backend backend;
 	struct sizing sizing;
 	struct programs programs;
 	struct control *control;
-	struct slot *slots;
+	struct scratch *scratches;
+	struct counters *counters;
 	struct front_row *front_rows;
 	uint64_t *pid_sets, *fingerprints;
 	struct doorbell *doorbells;
@@ -26,7 +30,9 @@ struct engine {
 };
 
 // Nothing can be attached before programs_finish, and hits are ignored until engine_start.
-int engine_open(struct engine *engine, const struct query *query);
+// With `has_intervals`, the tables can be harvested while the run goes on.
+int engine_open(struct engine *engine, const struct target *target, const question_list *questions,
+		bool has_intervals);
 int engine_map_fd(const struct engine *engine, const char *name);
 // Finds room for the steps, and copies them in with the plan's constants. Returns 0 or a negative
 // errno, which is -ENOSPC if there is no room.
@@ -34,7 +40,6 @@ int engine_install(struct engine *engine, const struct plan *plan, const step_li
 		   struct step_range *range);
 void engine_uninstall(struct engine *engine, struct step_range *range);
 bool engine_has_room(const struct engine *engine, size_t step_count);
-// Returns -1 with errno set.
 int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step);
 
 bool engine_has_pid(const struct engine *engine, enum pid_set set, pid_t pid);

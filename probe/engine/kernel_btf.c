@@ -171,14 +171,14 @@ static bool read_header(struct header *header, const char *data, size_t size)
 	       data[(size_t)header->hdr_len + header->str_off + header->str_len - 1] == 0;
 }
 
-int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size, struct problem *problem)
+int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size)
 {
 	struct walk walk = { .btf = btf, .steps_left = INFERENCE_STEPS_MAX };
 	const char *sections, *stop;
 	struct header header;
 
 	if (!read_header(&header, data, size))
-		return problem_set(problem, "its header is malformed");
+		return diag_error(EBADMSG, "its header is malformed");
 	sections = (const char *)data + header.hdr_len;
 	*btf = (struct kernel_btf){ .names = sections + header.str_off,
 				    .names_size = header.str_len };
@@ -195,7 +195,7 @@ int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size, stru
 	btf->unknown_kind = unknown_kind_at(&walk, stop);
 	if (btf->unknown_kind)
 		return 0;
-	problem_describe(problem, "its type %zu is malformed", btf->by_id.count);
+	diag_note("its type %zu is malformed", btf->by_id.count);
 	kernel_btf_free(btf);
 	return -1;
 }

@@ -14,8 +14,7 @@ struct kernel_btf {
 };
 
 // `data` is aligned to 4 bytes, and outlives `btf`. There is nothing to free after a failure.
-int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size,
-		     struct problem *problem);
+int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size);
 void kernel_btf_free(struct kernel_btf *btf);
 
 // NULL if there is none.

@@ -78,7 +78,7 @@ bool members_take_mapping(struct watch *watch, const struct notice *notice, uint
 			  enum gap_reason reason)
 {
 	const struct mapping *mapping = &notice->mapping;
-	bool is_numbered_alike, has_files = query_has_source(watch->query, false);
+	bool is_numbered_alike, has_files = watch->has_files;
 	struct binary *alike = binary_by_number(watch, mapping, &is_numbered_alike), *binary = NULL;
 	bool is_wanted = watch_is_for_everyone(watch) ? is_numbered_alike : has_files;
 	AUTO_CLOSE int fd = mapping->inode && (is_wanted || watch->unwinder)
@@ -326,9 +326,7 @@ static void adopt_launched(struct watch *watch)
 {
 	char *way = resolve_command(watch->target->command[0]),
 	     *path = way ? realpath(way, NULL) : NULL;
-	AUTO_CLOSE int fd = path && query_has_source(watch->query, false)
-				    ? open_regular_file(AT_FDCWD, path)
-				    : -1;
+	AUTO_CLOSE int fd = path && watch->has_files ? open_regular_file(AT_FDCWD, path) : -1;
 	struct binary *binary = fd >= 0 && file_choice_accepts(&watch->choice, fd, path)
 					? catalog_add(watch->catalog, fd, path, watch->launched)
 					: NULL;

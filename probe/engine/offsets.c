@@ -15,7 +15,6 @@ struct lookup {
 	struct kernel_btf btf;
 	const char *struct_name;
 	const struct btf_type *entered;
-	struct problem *problem;
 	bool has_failed;
 };
 
@@ -34,12 +33,11 @@ static __u32 member(struct lookup *lookup, const char *name)
 		return offset;
 	lookup->has_failed = true;
 	if (lookup->btf.unknown_kind)
-		problem_describe(
-			lookup->problem,
+		diag_note(
 			"%s.%s is not among the types before one of kind %u, whose size is unknown",
 			lookup->struct_name, name, lookup->btf.unknown_kind);
 	else
-		problem_describe(lookup->problem, "it has no %s.%s", lookup->struct_name, name);
+		diag_note("it has no %s.%s", lookup->struct_name, name);
 	return 0;
 }
 
@@ -109,12 +107,11 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->node_id = member(lookup, "id");
 }
 
-int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size,
-		  struct problem *problem)
+int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)
 {
-	struct lookup lookup = { .problem = problem };
+	struct lookup lookup = { 0 };
 
-	if (kernel_btf_index(&lookup.btf, btf, size, problem))
+	if (kernel_btf_index(&lookup.btf, btf, size))
 		return -1;
 	find_offsets(&lookup, offsets);
 	kernel_btf_free(&lookup.btf);
@@ -125,7 +122,7 @@ int offsets_read(struct kernel_offsets *offsets)
 {
 	AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
 	void *mapped = MAP_FAILED, *copy = NULL;
-	struct problem problem;
+	struct diag_message why;
 	struct stat status;
 	size_t size = 0;
 	int result;
@@ -138,11 +135,11 @@ int offsets_read(struct kernel_offsets *offsets)
 	if (mapped == MAP_FAILED && !(copy = read_file_at(AT_FDCWD, KERNEL_BTF, &size)))
 		return diag_fail("cannot read " KERNEL_BTF
 				 ": %m; mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF");
-	result = offsets_parse(offsets, copy ?: mapped, size, &problem);
+	result = diag_captured(&why, offsets_parse(offsets, copy ?: mapped, size));
 	if (result)
 		diag_note("cannot use " KERNEL_BTF
 			  ": %s; use a newer usdtprobe, or report this with the kernel's version",
-			  problem.text);
+			  why.text);
 	if (!copy)
 		munmap(mapped, size);
 	free(copy);

@@ -8,5 +8,4 @@
 
 // Fills in the offsets from the running kernel's BTF. Returns -1 after saying why it could not.
 int offsets_read(struct kernel_offsets *offsets);
-int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size,
-		  struct problem *problem);
+int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size);

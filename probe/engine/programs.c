@@ -93,9 +93,9 @@ static int open_handlers(struct programs *programs)
 	struct bpf_map *map;
 	int error = 0;
 
-	if ((query_has_source(programs->query, false) &&
+	if ((questions_use_source(programs->questions, SOURCE_USDT) &&
 	     !(objects[OBJECT_PROBE] = loader_open(probe_start, probe_end))) ||
-	    (query_has_source(programs->query, true) &&
+	    (questions_use_source(programs->questions, SOURCE_TRACEPOINT) &&
 	     !(objects[OBJECT_TRACEPOINT] = loader_open(tracepoint_start, tracepoint_end))))
 		return -1;
 	first = first_handler(programs);
@@ -111,7 +111,7 @@ static int open_hooks(struct programs *programs)
 {
 	enum scope scope = programs->sizing->settings.scope;
 	bool has_members = scope != SCOPE_EVERYONE,
-	     has_files = query_has_source(programs->query, false);
+	     has_files = questions_use_source(programs->questions, SOURCE_USDT);
 	const struct {
 		const char *name;
 		bool is_needed;
@@ -169,28 +169,36 @@ static int program_fd(const struct bpf_object *object, const char *name)
 	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name)) : -1;
 }
 
-static int load_handlers(struct programs *programs)
+// Loads the one program of this name, and gives its descriptor.
+static int load_handler(struct programs *programs, enum object_kind kind, const char *name, int *fd)
 {
-	struct bpf_object *probe = programs->objects[OBJECT_PROBE];
-	struct bpf_object *tracepoint = programs->objects[OBJECT_TRACEPOINT];
-	const struct settings *settings = &programs->sizing->settings;
-	const char *handler = settings->pairs || settings->has_stack ? "on_hit" : "on_plain_hit";
+	struct bpf_object *object = programs->objects[kind];
 	struct bpf_program *program;
 	int error = 0;
 
-	if (probe) {
-		bpf_object__for_each_program(program, probe) {
+	if (object) {
+		bpf_object__for_each_program(program, object) {
 			bpf_program__set_autoload(program,
-						  strcmp(bpf_program__name(program), handler) == 0);
-			uprobe_prepare(program);
+						  !strcmp(bpf_program__name(program), name));
+			if (kind == OBJECT_PROBE)
+				uprobe_prepare(program);
 		}
-		error = load_object(programs, probe);
+		error = load_object(programs, object);
 	}
-	if (tracepoint && !error)
-		error = load_object(programs, tracepoint);
-	programs->on_probe = program_fd(probe, handler);
-	programs->on_tracepoint = program_fd(tracepoint, "on_hit");
+	*fd = program_fd(object, name);
 	return error;
+}
+
+static int load_handlers(struct programs *programs)
+{
+	const struct settings *settings = &programs->sizing->settings;
+	bool is_shared = settings->question_count > 1;
+	bool is_plain = !is_shared && !(settings->features_of_any & (FEATURE_PAIR | FEATURE_STACK));
+	const char *name = is_shared ? "on_shared_hit" : "on_hit";
+
+	return load_handler(programs, OBJECT_PROBE, is_plain ? "on_plain_hit" : name,
+			    &programs->on_probe)
+		       ?: load_handler(programs, OBJECT_TRACEPOINT, name, &programs->on_tracepoint);
 }
 
 // A hook's section is "raw_tp/" and its tracepoint.
@@ -249,10 +257,10 @@ static int explain(int result)
 	return result > 0 ? loader_refuse(result, CAPABILITIES) : result;
 }
 
-int programs_start(struct programs *programs, const struct query *query, struct sizing *sizing,
+int programs_start(struct programs *programs, const question_list *questions, struct sizing *sizing,
 		   fd_list *links)
 {
-	*programs = (struct programs){ .query = query, .sizing = sizing };
+	*programs = (struct programs){ .questions = questions, .sizing = sizing };
 	uprobe_has_multi(); // for both threads to find the answer ready
 	return explain(start_side_step(programs, open_hooks_and_ring)
 			       ?: open_handlers(programs)

@@ -12,7 +12,7 @@ struct programs {
 	struct bpf_object *objects[OBJECT_KINDS]; // NULL where the run has no need
 	int on_probe, on_tracepoint, find_inode;
 
-	const struct query *query;
+	const question_list *questions;
 	struct sizing *sizing;
 	int (*side_step)(struct programs *programs); // that a second thread is taking; or NULL
 	pthread_t side_thread;
@@ -21,7 +21,7 @@ struct programs {
 
 // Completes the settings with the kernel's offsets, makes the maps, and appends the hooks' links to
 // `links`. The handler is still being loaded then. programs_close is due either way.
-int programs_start(struct programs *programs, const struct query *query, struct sizing *sizing,
+int programs_start(struct programs *programs, const question_list *questions, struct sizing *sizing,
 		   fd_list *links);
 // Waits for the handler.
 int programs_finish(struct programs *programs);

@@ -10,30 +10,55 @@ enum { HARVEST_BATCH = 4096 };
 // Only a page that never arrives keeps a handler for this long.
 #define QUIESCE_PATIENCE_NS (5 * NS_PER_S)
 
-bool engine_is_at_limit(const struct engine *engine)
+static struct engine *engine_of(const struct backend *backend)
 {
-	uint64_t limit = engine->sizing.settings.limit;
-
-	return limit && __atomic_load_n(&engine->control->tickets, __ATOMIC_SEQ_CST) >= limit;
+	return (struct engine *)((char *)backend - offsetof(struct engine, backend));
 }
 
-void engine_quiesce(const struct engine *engine)
+static void drain(struct backend *backend, record_handler *handler, void *context)
+{
+	ring_drain(engine_of(backend)->ring, handler, context);
+}
+
+static void wait_for_records(struct backend *backend, int other_fd, uint64_t deadline)
+{
+	ring_wait(engine_of(backend)->ring, other_fd, deadline);
+}
+
+static bool is_at_limit(const struct backend *backend)
+{
+	return __atomic_load_n(&backend->control->finished_count, __ATOMIC_SEQ_CST) ==
+	       engine_of(backend)->sizing.settings.question_count;
+}
+
+// Returns once every handler that was running at the call has finished.
+static void quiesce(const struct engine *engine)
 {
 	uint64_t deadline = clock_now_ns() + QUIESCE_PATIENCE_NS;
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	for (const volatile struct slot *slot = engine->slots;
-	     slot < engine->slots + engine->sizing.settings.slot_count; slot++)
-		for (uint64_t hits = slot->hits;
-		     slot->is_busy && slot->hits == hits && clock_now_ns() < deadline;)
+	for (const volatile struct scratch *scratch = engine->scratches;
+	     scratch < engine->scratches + engine->sizing.settings.scratch_count; scratch++)
+		for (uint64_t uses = scratch->use_count;
+		     scratch->is_busy && scratch->use_count == uses && clock_now_ns() < deadline;)
 			usleep(1);
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
-void engine_swap_tables(struct engine *engine)
+static bool has_tables(const struct engine *engine)
 {
-	engine->control->interval++;
-	engine_quiesce(engine);
+	return engine->sizing.settings.features_of_any & FEATURE_KEY;
+}
+
+static void end_interval(struct backend *backend, bool is_last, record_handler *handler,
+			 void *context)
+{
+	struct engine *engine = engine_of(backend);
+
+	engine->control->interval += !is_last;
+	if (is_last || has_tables(engine))
+		quiesce(engine);
+	ring_drain_fully(engine->ring, handler, context);
 }
 
 static void harvest_front_rows(struct engine *engine, int table, row_handler *handler,
@@ -49,8 +74,9 @@ static void harvest_front_rows(struct engine *engine, int table, row_handler *ha
 	}
 }
 
-int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *handler,
-		   void *context)
+// A table is emptied only if it is to be used again.
+static int harvest_table(struct engine *engine, int table, bool is_last, row_handler *handler,
+			 void *context)
 {
 	int fd = engine_map_fd(engine, table ? "table_1" : "table_0"), error = 0;
 	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
@@ -59,31 +85,59 @@ int engine_harvest(struct engine *engine, int table, bool is_last, row_handler *
 	harvest_front_rows(engine, table, handler, context);
 	for (uint32_t place = 0, count; !error;) {
 		count = HARVEST_BATCH;
-		error = -(is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
+		error = (is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
 			fd, &place, &place, keys, rows, &count, NULL);
-		for (uint32_t i = 0; i < count && (!error || error == ENOENT); i++)
+		for (uint32_t i = 0; i < count && (!error || error == -ENOENT); i++)
 			if (rows[i].count)
 				handler(context, &keys[i], &rows[i]);
 	}
 	free(keys);
 	free(rows);
-	return error == ENOENT
-		       ? 0
-		       : diag_fail("cannot read the counts from the kernel: %s", strerror(error));
+	return error == -ENOENT ? 0
+				: diag_error(-error, "cannot read the counts from the kernel: %s",
+					     strerror(-error));
 }
 
-struct totals engine_totals(const struct engine *engine)
+static int harvest(struct backend *backend, bool is_last, row_handler *handler, void *context)
 {
-	uint64_t without_slot = engine->control->hits_without_slot;
-	struct totals totals = { .hits = without_slot, .fates[FATE_NO_SLOT] = without_slot };
+	struct engine *engine = engine_of(backend);
+	int table = (int)((engine->control->interval - !is_last) % 2);
 
-	for (const struct slot *slot = engine->slots;
-	     slot < engine->slots + engine->sizing.settings.slot_count; slot++) {
-		for (int fate = 0; fate < FATE_COUNT; fate++)
-			totals.fates[fate] += slot->fates[fate];
-		totals.hits += slot->hits - slot->fates[FATE_PAST_LIMIT];
-		totals.unmatched_starts += slot->starts - slot->pairs;
-		totals.unmatched_ends += slot->unmatched_ends;
+	return has_tables(engine) ? harvest_table(engine, table, is_last, handler, context) : 0;
+}
+
+static struct totals totals_of(const struct backend *backend, size_t question)
+{
+	const struct engine *engine = engine_of(backend);
+	const struct settings *settings = &engine->sizing.settings;
+	uint64_t without_scratch = engine->control->questions[question].hits_without_scratch;
+	struct totals totals = { .hits = without_scratch,
+				 .outcomes[OUTCOME_NO_SCRATCH] = without_scratch };
+
+	for (size_t i = 0; i < settings->scratch_count; i++) {
+		const struct counters *counters =
+			&engine->counters[i * settings->question_count + question];
+
+		for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+			totals.outcomes[outcome] += counters->outcomes[outcome];
+		totals.hits += counters->hits - counters->outcomes[OUTCOME_PAST_LIMIT];
+		totals.unmatched_starts += counters->starts - counters->pairs;
+		totals.unmatched_ends += counters->unmatched_ends;
 	}
 	return totals;
 }
+
+bool engine_has_hits(const struct engine *engine)
+{
+	for (size_t i = 0; i < engine->sizing.settings.question_count; i++)
+		if (totals_of(&engine->backend, i).hits)
+			return true;
+	return false;
+}
+
+const struct backend_ops engine_backend_ops = { .drain = drain,
+						.wait = wait_for_records,
+						.end_interval = end_interval,
+						.harvest = harvest,
+						.totals = totals_of,
+						.is_at_limit = is_at_limit };

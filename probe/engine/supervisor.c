@@ -31,16 +31,14 @@ struct supervisor {
 // A launch cannot tell a misspelt probe from one that is yet to be loaded.
 static void remind(struct tracer *tracer)
 {
-	struct search *search = &tracer->catalog.search;
-	int unmatched = search_unmatched(search);
+	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
 
 	if (!tracer->reminder_ns || clock_now_ns() < tracer->reminder_ns)
 		return;
 	tracer->reminder_ns = 0;
-	if (unmatched >= 0)
-		diag_note("nothing loaded so far has '%s'%s",
-			  tracer->query->patterns.items[unmatched].text,
-			  nearest_describe(&search->nearest[unmatched]));
+	if (unmatched)
+		diag_note("nothing loaded so far has '%s'%s", unmatched->pattern->text,
+			  nearest_describe(&unmatched->nearest));
 }
 
 struct news {
@@ -79,7 +77,7 @@ static struct news wait_for_news(struct tracer *tracer, int stop, uint64_t deadl
 
 static bool is_target_gone(const struct tracer *tracer)
 {
-	return (tracer->launch.is_reaped || tracer->query->target.pids.count) &&
+	return (tracer->launch.is_reaped || tracer->target->pids.count) &&
 	       !tracer->watch.arming.processes;
 }
 
@@ -153,13 +151,11 @@ static void disarm(struct tracer *tracer)
 static void *supervise(void *context)
 {
 	struct tracer *tracer = context;
-	struct totals totals;
 
 	follow_target(tracer);
 	tracer->engine.control->scope.starting_pid = 0;
 	stop_request();
-	totals = engine_totals(&tracer->engine);
-	watch_account(&tracer->watch, totals_hits(&totals));
+	watch_account(&tracer->watch, engine_has_hits(&tracer->engine));
 	publish_progress(tracer->supervisor, NEVER, true);
 	disarm(tracer);
 	return NULL;
@@ -189,14 +185,14 @@ int supervisor_start(struct tracer *tracer, int output_fd)
 					   .lock = PTHREAD_MUTEX_INITIALIZER,
 					   .has_progressed = PTHREAD_COND_INITIALIZER };
 	if (supervisor->signal_fd < 0 || supervisor->wake_fd < 0)
-		return -diag_fail("cannot wait for events: %m; raise 'ulimit -Hn'");
+		return diag_errno("cannot wait for events: %m; raise 'ulimit -Hn'");
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (!tracer_update(tracer, false)) {
 		errno = pthread_create(&supervisor->thread, NULL, supervise, tracer);
 		supervisor->has_thread = !errno;
 		if (errno)
-			tracer->failure = -diag_fail("cannot start a thread: %m");
+			tracer->failure = diag_errno("cannot start a thread: %m");
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return supervisor->has_thread ? 0 : tracer->failure;

@@ -3,7 +3,7 @@
 
 #include "engine/tracer.h"
 
-// Returns an exit status. A reader of `output_fd` that goes away ends the run.
+// A reader of `output_fd` that goes away ends the run.
 int supervisor_start(struct tracer *tracer, int output_fd);
 // Ends the run if it still goes on, and returns its gaps. The supervisor disarms meanwhile.
 const struct gaps *supervisor_account(struct tracer *tracer);

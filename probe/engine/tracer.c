@@ -1,50 +1,46 @@
 #include "engine/tracer.h"
 
 #include "common/clock.h"
-#include "common/stop.h"
-#include "plan/describe.h"
-#include "target/tracepoint.h"
+#include "source/source.h"
+#include "source/unused_signatures.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #define REMINDER_NS (2 * NS_PER_S)
 
-static int add_tracepoint(void *context, const struct source *source, int id)
+static int add_tracepoint(void *context, struct site *site)
 {
 	struct tracer *tracer = context;
 	struct step_range range;
-	struct problem problem;
+	int error = plan_add(&tracer->plan, site);
 
-	if (plan_add(&tracer->plan, source, &problem) < 0) {
-		problem_report(&problem);
-		tracer->failure = EXIT_USAGE;
-		return -1;
-	}
-	errno = -engine_install(&tracer->engine, &tracer->plan, &tracer->plan.steps, &range);
+	if (error < 0)
+		return error;
+	error = engine_install(&tracer->engine, &tracer->plan, &tracer->plan.steps, &range);
 	tracer->plan.steps.count = 0;
 	tracer->tracepoint_count++;
-	if (errno == ENOSPC)
-		return diag_fail(
+	if (error == -ENOSPC)
+		return diag_error(
+			ENOSPC,
 			"too much to do at %zu tracepoints; name fewer or simplify the expressions",
 			tracer->tracepoint_count);
-	if (errno || engine_attach_tracepoint(&tracer->engine, id, range.first))
-		return diag_fail(
-			"cannot attach to the tracepoint %s:%s: %m; run with sudo, or leave it out",
-			source->provider, source->name);
+	if (error ||
+	    (error = engine_attach_tracepoint(&tracer->engine, site->tracepoint_id, range.first)))
+		return diag_error(
+			-error,
+			"cannot attach to the tracepoint %s:%s: %s; run with sudo, or leave it out",
+			site->provider, site->name, strerror(-error));
 	return 0;
 }
 
 // A file that is named outright is known before any process maps it.
 static int add_named_file(struct tracer *tracer)
 {
-	const struct target *target = &tracer->query->target;
+	const struct target *target = tracer->target;
 	struct watch *watch = &tracer->watch;
 	char *path = NULL;
 
-	if (!target->file || !query_has_source(tracer->query, false) ||
+	if (!target->file || !questions_use_source(tracer->questions, SOURCE_USDT) ||
 	    (target_has_processes(target) &&
 	     ((target->pids.count && !target->follows) || !file_choice_for(target->file).is_here)))
 		return 0;
@@ -55,96 +51,84 @@ static int add_named_file(struct tracer *tracer)
 		watch->named->is_pinned = true;
 	watch->named_path = resolve_file(target->file);
 	free(path);
-	return fd < 0 ? EXIT_FAILURE : tracer->catalog.failure;
+	return fd < 0 ? fd : tracer->catalog.failure;
 }
 
-// Checks the query against the sites, once every pattern has some.
+// Checks the questions against the sites, once every pattern has some.
 static int check_plan(struct tracer *tracer)
 {
-	struct problem problem;
+	int error;
 
 	if (tracer->catalog.failure || tracer->is_checked ||
-	    search_unmatched(&tracer->catalog.search) >= 0)
+	    search_unmatched(&tracer->catalog.search, SOURCE_USDT))
 		return tracer->catalog.failure;
-	if (!tracer->plan.site_count)
-		return -diag_fail("none of the probe's sites can be armed");
-	if (plan_check(&tracer->plan, &problem)) {
-		problem_report(&problem);
-		return EXIT_USAGE;
-	}
-	tracer->is_checked = true;
-	return 0;
+	if (!tracer->plan.schema_count)
+		return diag_error(ENOENT, "none of the probe's sites can be armed");
+	error = plan_check(&tracer->plan);
+	tracer->is_checked = !error;
+	return error;
 }
 
 static int require_matches(struct tracer *tracer)
 {
-	const pid_list *pids = &tracer->query->target.pids;
-	int unmatched = search_unmatched(&tracer->catalog.search);
+	const pid_list *pids = &tracer->target->pids;
+	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
 
-	if (tracer->catalog.failure || unmatched < 0)
+	if (tracer->catalog.failure || !unmatched)
 		return check_plan(tracer);
 	if (pids->count && !process_live_thread(pids->items[0]))
-		return -diag_fail("process %d has exited; to catch a short one, launch it with --",
+		return diag_error(ESRCH,
+				  "process %d has exited; to catch a short one, launch it with --",
 				  pids->items[0]);
-	return -search_explain(&tracer->catalog.search, unmatched);
+	return search_explain(&tracer->catalog.search, unmatched);
 }
 
-// A link for each site on older kernels.
-static int raise_file_limit(void)
+int tracer_open(struct tracer *tracer, const struct target *target, const question_list *questions)
 {
-	enum { FILES_NEEDED = 64, FILES_READY = 4096 };
-	struct rlimit limit;
+	int error;
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	// Once there are threads, each doubling of the table waits for a grace period.
-	close(fcntl(STDERR_FILENO, F_DUPFD, MIN(limit.rlim_max, FILES_READY) - 1));
-	return limit.rlim_max < FILES_NEEDED
-		       ? diag_fail(
-				 "too few open files are allowed; raise 'ulimit -n' to %d or more",
-				 FILES_NEEDED)
-		       : 0;
-}
-
-int tracer_open(struct tracer *tracer, const struct query *query)
-{
-	const struct target *target = &query->target;
-	int status;
-
-	*tracer = (struct tracer){ .query = query,
-				   .unwinder = query->has_stack ? unwinder_new() : NULL };
-	plan_init(&tracer->plan, query);
-	catalog_init(&tracer->catalog, &tracer->plan);
-	watch_init(&tracer->watch, query, &tracer->engine, &tracer->catalog);
+	*tracer = (struct tracer){ .target = target,
+				   .questions = questions,
+				   .unwinder = questions_have_stacks(questions) ? unwinder_new()
+										: NULL };
+	plan_init(&tracer->plan, questions);
+	catalog_init(&tracer->catalog, &tracer->plan, target);
+	watch_init(&tracer->watch, target, questions_use_source(questions, SOURCE_USDT),
+		   &tracer->engine, &tracer->catalog);
 	vec_each(pid, &target->pids)
-		if (!target_matched_by_name(target, pid) && process_check(*pid))
-			return EXIT_FAILURE;
-	if ((status = add_named_file(tracer)))
-		return status;
-	if (target->file && !target_has_processes(target) && !query_has_source(query, true) &&
-	    (status = require_matches(tracer)))
-		return status;
-	if (target->command && launch_prepare(&tracer->launch, target))
-		return EXIT_FAILURE;
-	// Among many busy threads, a fair share of the CPU would not keep up with their hits. The
-	// launched command is forked already, and a refusal leaves us where we were.
-	if (!getpriority(PRIO_PROCESS, 0))
-		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-	if (raise_file_limit() || engine_open(&tracer->engine, query))
-		return EXIT_FAILURE;
+		if (!target_matched_by_name(target, pid) && (error = process_check(*pid)))
+			return error;
+	if ((error = add_named_file(tracer)))
+		return error;
+	if (target->file && !target_has_processes(target) &&
+	    !questions_use_source(questions, SOURCE_TRACEPOINT) &&
+	    (error = require_matches(tracer)))
+		return error;
+	return target->command ? launch_prepare(&tracer->launch, target) : 0;
+}
+
+int tracer_load(struct tracer *tracer, bool has_intervals)
+{
+	const struct target *target = tracer->target;
+	int error = engine_open(&tracer->engine, target, tracer->questions, has_intervals);
+
+	if (error)
+		return error;
 	catalog_use_engine(&tracer->catalog, &tracer->engine);
 	tracer->watch.unwinder = tracer->unwinder;
 	tracer->watch.launched = tracer->launch.pid;
-	if (watch_open(&tracer->watch) || programs_finish(&tracer->engine.programs) ||
-	    (query_has_source(query, true) && tracepoints_each(query, add_tracepoint, tracer)))
-		return tracer->failure ?: EXIT_FAILURE;
+	error = watch_open(&tracer->watch) ?: programs_finish(&tracer->engine.programs);
+	if (!error && questions_use_source(tracer->questions, SOURCE_TRACEPOINT))
+		error = tracepoint_source.each_site(&tracer->catalog.search, NULL, add_tracepoint,
+						    tracer);
+	if (error)
+		return error;
 	return target->command || target->waits ? check_plan(tracer) : require_matches(tracer);
 }
 
 static void announce(struct tracer *tracer)
 {
-	const struct target *target = &tracer->query->target;
+	const struct target *target = tracer->target;
 	size_t sites = tracer->tracepoint_count, files = tracer->catalog.binaries.count;
 	char *place = files == 1 ? xasprintf(" in %s", tracer->catalog.binaries.items[0]->path)
 		      : files	 ? xasprintf(" in %zu files", files)
@@ -153,7 +137,7 @@ static void announce(struct tracer *tracer)
 	vec_each(binary, &tracer->catalog.binaries)
 		sites += (*binary)->markers.sites.count;
 	if (!target->command && !target->waits)
-		plan_report_unused_signatures(tracer->query);
+		unused_signatures_report(tracer->questions);
 	tracer->watch.gaps.started_ns = tracer->watch.gaps.started_ns ?: clock_now_ns();
 	engine_start(&tracer->engine);
 	tracer->has_started = true;
@@ -162,8 +146,7 @@ static void announce(struct tracer *tracer)
 	else
 		diag_note("tracing, as soon as a file with the probe is loaded");
 	free(place);
-	if (tracer->query->duration_ns)
-		stop_after(tracer->query->duration_ns);
+	tracer->on_started(tracer->callback_context);
 	tracer->reminder_ns = target->command ? clock_now_ns() + REMINDER_NS : 0;
 }
 
@@ -172,11 +155,11 @@ static void start(struct tracer *tracer)
 	struct launch *launch = &tracer->launch;
 
 	if (tracer->watch.links.has_failed) {
-		tracer->failure = EXIT_FAILURE;
+		tracer->failure = -EIO;
 		return;
 	}
 	if (tracer->is_checked && !launch->is_released)
-		tracer->on_start(tracer->on_start_context);
+		tracer->on_accepted(tracer->callback_context);
 	if (launch->pid && !launch->is_released) {
 		tracer->watch.gaps.started_ns = clock_now_ns();
 		engine_start_at_exec(&tracer->engine, launch->pid);
@@ -196,7 +179,7 @@ int tracer_update(struct tracer *tracer, bool had_sigcont)
 	if (tracer->failure && !tracer->has_started)
 		launch_end(&tracer->launch, SIGKILL);
 	watch_release(&tracer->watch);
-	return -(tracer->failure != 0);
+	return tracer->failure;
 }
 
 void tracer_close(struct tracer *tracer)

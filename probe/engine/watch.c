@@ -42,12 +42,12 @@ static struct arming_policy policy_for(const struct target *target)
 	};
 }
 
-void watch_init(struct watch *watch, const struct query *query, struct engine *engine,
-		struct catalog *catalog)
+void watch_init(struct watch *watch, const struct target *target, bool has_files,
+		struct engine *engine, struct catalog *catalog)
 {
 	*watch = (struct watch){
-		.query = query,
-		.target = &query->target,
+		.target = target,
+		.has_files = has_files,
 		.engine = engine,
 		.catalog = catalog,
 		.arming = { .ops = &links_ops, .context = &watch->links },
@@ -61,13 +61,10 @@ void watch_init(struct watch *watch, const struct query *query, struct engine *e
 
 int watch_open(struct watch *watch)
 {
-	const struct query *query = watch->query;
-
 	watch->arming.policy = policy_for(watch->target);
 	watch->read_ns = clock_now_ns();
 	watch->sweep_ns = watch->read_ns + SWEEP_PERIOD_NS;
-	if (!target_has_processes(watch->target) && !query_has_source(query, false) &&
-	    !watch->unwinder)
+	if (!target_has_processes(watch->target) && !watch->has_files && !watch->unwinder)
 		return 0;
 	if (!(watch->sideband = sideband_open(watch->unwinder)) ||
 	    !(watch->holds = holds_open((struct hook_maps){
@@ -173,7 +170,7 @@ static bool take_notices(struct watch *watch)
 		watch->overflow_since_ns = since_ns;
 		watch->overflow_until_ns = clock_now_ns();
 	}
-	if (!watch_is_for_everyone(watch) && query_has_source(watch->query, false) &&
+	if (!watch_is_for_everyone(watch) && watch->has_files &&
 	    ((has_lost_events && sideband_has_overflowed(watch->sideband)) || unheld_loader(watch)))
 		gaps_add(&watch->gaps, "unknown files", unheld_loader(watch), GAP_UNSEEN,
 			 watch->overflow_since_ns, watch->overflow_until_ns);

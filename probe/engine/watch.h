@@ -21,8 +21,8 @@ struct watch {
 	struct unwinder *unwinder; // or NULL
 	pid_t launched;		   // or 0
 
-	const struct query *query;
 	const struct target *target;
+	bool has_files; // some probe is in a file, unlike a tracepoint
 	struct engine *engine;
 	struct catalog *catalog;
 	struct arming arming;
@@ -57,8 +57,8 @@ struct watch {
 
 enum { WATCH_FDS = 5 };
 
-void watch_init(struct watch *watch, const struct query *query, struct engine *engine,
-		struct catalog *catalog);
+void watch_init(struct watch *watch, const struct target *target, bool has_files,
+		struct engine *engine, struct catalog *catalog);
 // Finds the target's processes and files, and arms nothing yet.
 int watch_open(struct watch *watch);
 // Takes in what has happened and arms what is new, without blocking on any process.

@@ -1,12 +1,10 @@
 #include "output/lines.h"
 
-#include "plan/plan.h"
-
 enum {
 	ORIGINS = 1024,
 	COMM_WIDTH = COMM_SIZE - 1,
 	PID_WIDTH = 4,
-	ANY_PID_WIDTH = 7,
+	QUESTION_WIDTH = 8,
 	PROBE_WIDTH = 5,
 	DURATION_WIDTH = 9,
 	COPY_BLOCK = 32
@@ -20,12 +18,12 @@ struct piece {
 
 // All that a line says of who fired which probe.
 struct origin {
-	uint32_t site, pid, tid;
+	uint32_t schema, pid, tid;
 	char comm[COMM_SIZE];
 	struct piece piece;
 };
 
-struct site_pieces {
+struct schema_pieces {
 	size_t room; // for all of them
 	struct piece names[FIELDS_MAX];
 };
@@ -35,41 +33,46 @@ struct widths {
 };
 
 struct lines {
+	struct lines_setup setup;
 	struct sink *sink, scratch;
-	struct timestamps *timestamps;
-	bool is_json, is_span, needs_heading;
+	bool is_json, has_spans, needs_heading;
 	struct widths widths;
-	const struct site *planned; // the plan's sites
-	size_t measured_count;	    // of those
+	size_t question_width; // 0 if there is no such column
+	size_t measured_count; // of the schemas
 	struct origin origins[ORIGINS];
-	struct site_pieces **sites;
-	size_t site_count;
+	struct schema_pieces **pieces; // by the schema's id
+	size_t pieces_count;
 };
 
-static size_t pid_width_for(const struct target *target)
+static bool is_shown(const struct lines *lines, const struct question *question)
 {
-	size_t width = PID_WIDTH;
-
-	if (!target->pids.count || target->follows)
-		return ANY_PID_WIDTH;
-	vec_each(pid, &target->pids)
-		width = MAX(width, text_digits(*pid));
-	return width;
+	return lines->setup.only ? question == lines->setup.only : question_streams(question);
 }
 
-struct lines *lines_new(const struct query *query, const struct site *sites, struct sink *sink,
-			struct timestamps *timestamps)
+static const struct question *question_of(const struct lines *lines, const struct schema *schema)
+{
+	return &lines->setup.questions->items[schema->question];
+}
+
+struct lines *lines_new(const struct lines_setup *setup, struct sink *sink)
 {
 	struct lines *lines = xcalloc(1, sizeof *lines);
 
+	lines->setup = *setup;
 	lines->sink = sink;
-	lines->is_json = query->format == FORMAT_JSON;
-	lines->is_span = query->command == COMMAND_LATENCY;
+	lines->is_json = setup->options->format == FORMAT_JSON;
 	lines->needs_heading = !lines->is_json;
-	lines->timestamps = timestamps;
-	lines->planned = sites;
-	lines->widths = (struct widths){ COMM_WIDTH, pid_width_for(&query->target), PROBE_WIDTH };
-	lines->sites = xcalloc(SITES_MAX, sizeof *lines->sites);
+	lines->widths = (struct widths){ COMM_WIDTH, MAX(PID_WIDTH, setup->options->pid_digits),
+					 PROBE_WIDTH };
+	vec_each(question, setup->questions) {
+		if (!is_shown(lines, question))
+			continue;
+		lines->has_spans |= question->kind == QUESTION_LATENCY;
+		if (question->name && !setup->only)
+			lines->question_width = MAX(MAX(lines->question_width, QUESTION_WIDTH),
+						    strlen(question->name));
+	}
+	lines->pieces = xcalloc(SCHEMAS_MAX, sizeof *lines->pieces);
 	sink_open_memory(&lines->scratch);
 	lines->scratch.has_colour = sink->has_colour;
 	return lines;
@@ -80,7 +83,7 @@ static struct piece take_piece(struct sink *scratch)
 	struct piece piece = { .length = scratch->cursor - scratch->start };
 
 	piece.text = memcpy(xcalloc(1, piece.length + COPY_BLOCK), scratch->start, piece.length);
-	scratch->cursor = scratch->start;
+	sink_clear(scratch);
 	return piece;
 }
 
@@ -106,15 +109,17 @@ static void fit_columns(struct lines *lines, const char *comm, uint32_t pid)
 	struct widths widths = lines->widths;
 	size_t comm_width = text_columns_escaped(comm);
 
-	// The supervisor's thread may be adding a site.
+	// The supervisor's thread may be adding a schema.
 	for (const char *label;
-	     lines->measured_count < SITES_MAX &&
-	     (label = __atomic_load_n(&lines->planned[lines->measured_count].label,
+	     lines->measured_count < SCHEMAS_MAX &&
+	     (label = __atomic_load_n(&lines->setup.schemas[lines->measured_count].label,
 				      __ATOMIC_ACQUIRE));
 	     lines->measured_count++) {
 		size_t label_width = text_columns_escaped(label);
 
-		widths.probe = MAX(widths.probe, label_width);
+		if (is_shown(lines,
+			     question_of(lines, &lines->setup.schemas[lines->measured_count])))
+			widths.probe = MAX(widths.probe, label_width);
 	}
 	widths.comm = MAX(widths.comm, comm_width);
 	widths.pid = MAX(widths.pid, text_digits(pid));
@@ -139,13 +144,14 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 	char pid[TEXT_NUMBER_MAX], comm[COMM_SIZE + 1] = "";
 
 	if (lines->is_json) {
+		json_question(scratch, question_of(lines, hit->schema));
 		sink_printf(scratch, ",\"pid\":%u,\"tid\":%u,\"comm\":\"", record->pid,
 			    record->tid);
 		sink_escaped(scratch, record->comm, comm_length, ESCAPE_JSON);
 		sink_text(scratch, "\",\"provider\":");
-		sink_json_string(scratch, hit->site->provider);
+		sink_json_string(scratch, hit->schema->provider);
 		sink_text(scratch, ",\"probe\":");
-		sink_json_string(scratch, hit->site->name);
+		sink_json_string(scratch, hit->schema->name);
 		sink_text(scratch, ",\"args\":{");
 		return;
 	}
@@ -154,40 +160,45 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 	fit_columns(lines, comm, record->pid);
 	sink_style(scratch, STYLE_PLAIN); // ends that of the time
 	sink_text(scratch, "  ");
+	if (lines->question_width)
+		add_cell(scratch, STYLE_HEADING, question_of(lines, hit->schema)->name,
+			 lines->question_width);
 	add_cell(scratch, STYLE_PROCESS, comm, lines->widths.comm);
 	add_cell(scratch, STYLE_PLAIN, pid, lines->widths.pid);
-	add_cell(scratch, STYLE_PROBE, hit->site->label, lines->widths.probe);
-	while (!hit->site->fields.count && !lines->is_span && scratch->cursor[-1] == ' ')
+	add_cell(scratch, STYLE_PROBE, hit->schema->label, lines->widths.probe);
+	if (lines->has_spans && !hit->schema->has_value)
+		sink_pad(scratch, 0, DURATION_WIDTH + 2);
+	while (!hit->schema->fields.count && !hit->schema->has_value && scratch->cursor[-1] == ' ')
 		scratch->cursor--;
 }
 
 static const struct piece *origin_of(struct lines *lines, const struct hit *hit)
 {
 	const struct record *record = hit->record;
-	struct origin *origin = &lines->origins[(record->tid + record->site * 61) % ORIGINS];
+	struct origin *origin = &lines->origins[(record->tid + record->schema * 61) % ORIGINS];
 
-	if (origin->tid != record->tid || origin->site != record->site ||
+	if (origin->tid != record->tid || origin->schema != record->schema ||
 	    origin->pid != record->pid ||
 	    memcmp(origin->comm, record->comm, sizeof origin->comm) != 0 || !origin->piece.text) {
 		describe_origin(lines, hit);
 		free(origin->piece.text);
-		*origin = (struct origin){ record->site, record->pid, record->tid,
+		*origin = (struct origin){ record->schema, record->pid, record->tid,
 					   .piece = take_piece(&lines->scratch) };
 		memcpy(origin->comm, record->comm, sizeof origin->comm);
 	}
 	return &origin->piece;
 }
 
-static const struct site_pieces *pieces_of(struct lines *lines, const struct site *site)
+static const struct schema_pieces *pieces_of(struct lines *lines, const struct schema *schema)
 {
-	struct site_pieces *pieces = lines->sites[site->id];
+	struct schema_pieces *pieces = lines->pieces[schema->id];
 
 	if (pieces)
 		return pieces;
-	pieces = lines->sites[site->id] = xcalloc(1, sizeof *pieces);
-	lines->site_count = MAX(lines->site_count, site->id + 1);
-	for (size_t i = 0; i < site->fields.count; i++) {
-		const char *name = site->fields.items[i].name;
+	pieces = lines->pieces[schema->id] = xcalloc(1, sizeof *pieces);
+	lines->pieces_count = MAX(lines->pieces_count, schema->id + 1);
+	for (size_t i = 0; i < schema->fields.count; i++) {
+		const char *name = schema->fields.items[i].name;
 
 		sink_text(&lines->scratch, !i ? "" : lines->is_json ? "," : " ");
 		if (lines->is_json)
@@ -208,10 +219,15 @@ __attribute__((cold, noinline)) static void write_heading(struct lines *lines,
 
 	lines->needs_heading = false;
 	sink_style(lines->sink, STYLE_HEADING);
-	sink_printf(lines->sink, "%-*s  %-*s  %-*s  %-*s  %sARGS",
-		    (int)(timestamps_text(time, lines->timestamps, hit->record->time_ns) - time),
-		    "TIME", (int)lines->widths.comm, "COMM", (int)lines->widths.pid, "PID",
-		    (int)lines->widths.probe, "PROBE", lines->is_span ? "DURATION   " : "");
+	sink_printf(
+		lines->sink, "%-*s  ",
+		(int)(timestamps_text(time, lines->setup.timestamps, hit->record->time_ns) - time),
+		"TIME");
+	if (lines->question_width)
+		sink_printf(lines->sink, "%-*s  ", (int)lines->question_width, "QUESTION");
+	sink_printf(lines->sink, "%-*s  %-*s  %-*s  %sARGS", (int)lines->widths.comm, "COMM",
+		    (int)lines->widths.pid, "PID", (int)lines->widths.probe, "PROBE",
+		    lines->has_spans ? "DURATION   " : "");
 	sink_style(lines->sink, STYLE_PLAIN);
 	sink_text(lines->sink, "\n");
 }
@@ -224,7 +240,7 @@ static inline char *put_style(char *out, const struct lines *lines, enum style s
 static char *put_duration(char *out, const struct lines *lines, const struct hit *hit)
 {
 	char *start = put_style(out, lines, STYLE_AMOUNT), *end = text_duration(start, hit->value);
-	size_t spaces = hit->site->fields.count ? MAX(DURATION_WIDTH + 2 - (end - start), 1) : 0;
+	size_t spaces = hit->schema->fields.count ? MAX(DURATION_WIDTH + 2 - (end - start), 1) : 0;
 
 	out = put_style(end, lines, STYLE_PLAIN);
 	memset(out, ' ', DURATION_WIDTH + 2);
@@ -232,37 +248,39 @@ static char *put_duration(char *out, const struct lines *lines, const struct hit
 }
 
 static char *put_text(char *out, const struct lines *lines, const struct hit *hit,
-		      const struct piece *origin, const struct site_pieces *pieces)
+		      const struct piece *origin, const struct schema_pieces *pieces)
 {
 	out = put_style(out, lines, STYLE_FAINT);
-	out = put_piece(timestamps_text(out, lines->timestamps, hit->record->time_ns), origin);
-	if (lines->is_span)
+	out = put_piece(timestamps_text(out, lines->setup.timestamps, hit->record->time_ns),
+			origin);
+	if (hit->schema->has_value)
 		out = put_duration(out, lines, hit);
-	for (size_t i = 0; i < hit->site->fields.count; i++)
+	for (size_t i = 0; i < hit->schema->fields.count; i++)
 		out = datum_text(put_piece(out, &pieces->names[i]), &hit->data[i], ESCAPE_QUOTED);
 	return out;
 }
 
 static char *put_json(char *out, const struct lines *lines, const struct hit *hit,
-		      const struct piece *origin, const struct site_pieces *pieces)
+		      const struct piece *origin, const struct schema_pieces *pieces)
 {
 	bool is_first = true;
 
-	if (lines->is_span)
+	if (hit->schema->has_value)
 		out = text_literal(
 			text_u64(text_literal(out, "{\"type\":\"span\",\"duration_ns\":"),
 				 hit->value),
 			",\"time_ns\":");
 	else
 		out = text_literal(out, "{\"type\":\"hit\",\"time_ns\":");
-	out = put_piece(timestamps_json(out, lines->timestamps, hit->record->time_ns), origin);
-	for (size_t i = 0; i < hit->site->fields.count; i++)
+	out = put_piece(timestamps_json(out, lines->setup.timestamps, hit->record->time_ns),
+			origin);
+	for (size_t i = 0; i < hit->schema->fields.count; i++)
 		out = datum_json(put_piece(out, &pieces->names[i]), &hit->data[i]);
 	*out++ = '}';
 	if (!hit->has_guess)
 		return out;
 	out = text_literal(out, ",\"raw\":{");
-	for (size_t i = 0; i < hit->site->fields.count; i++) {
+	for (size_t i = 0; i < hit->schema->fields.count; i++) {
 		bool has_comma = i && is_first;
 
 		if (!hit->data[i].is_guessed)
@@ -278,7 +296,7 @@ static char *put_json(char *out, const struct lines *lines, const struct hit *hi
 
 void lines_write(struct lines *lines, const struct hit *hit)
 {
-	const struct site_pieces *pieces = pieces_of(lines, hit->site);
+	const struct schema_pieces *pieces = pieces_of(lines, hit->schema);
 	struct sink *sink = lines->sink;
 	const struct piece *origin = origin_of(lines, hit);
 	size_t room;
@@ -286,20 +304,30 @@ void lines_write(struct lines *lines, const struct hit *hit)
 	if (lines->needs_heading)
 		write_heading(lines, hit);
 	room = 8 * TEXT_NUMBER_MAX + TIMESTAMP_MAX + origin->length + 2 * pieces->room;
-	for (size_t i = 0; i < hit->site->fields.count; i++)
+	for (size_t i = 0; i < hit->schema->fields.count; i++)
 		room += datum_room(&hit->data[i]);
 	sink->cursor = (lines->is_json ? put_json : put_text)(sink_reserve(sink, room), lines, hit,
 							      origin, pieces);
-	if (lines->is_json && (hit->has_cut || hit->stack))
-		json_hit_truncated(sink, hit);
-	if (hit->stack) {
-		sink_text(sink, lines->is_json ? "," : "");
-		(lines->is_json ? json_stack : text_stack)(sink, hit->stack);
+	if (lines->is_json && (hit->has_cut || hit->stack)) {
+		struct tuple tuple = hit_tuple(hit);
+
+		json_hit_truncated(sink, &tuple);
+	}
+	if (lines->is_json && hit->stack) {
+		sink_text(sink, ",");
+		json_stack(sink, hit->stack);
 	}
 	if (lines->is_json)
 		sink_text(sink, "}");
 	sink_text(sink, "\n");
+	if (!lines->is_json && hit->stack)
+		text_stack(sink, hit->stack);
 	sink_end_record(sink);
+}
+
+void lines_repeat_heading(struct lines *lines)
+{
+	lines->needs_heading = !lines->is_json;
 }
 
 void lines_free(struct lines *lines)
@@ -307,12 +335,12 @@ void lines_free(struct lines *lines)
 	if (!lines)
 		return;
 	forget_origins(lines);
-	for (size_t i = 0; i < lines->site_count; i++) {
-		for (size_t j = 0; lines->sites[i] && j < FIELDS_MAX; j++)
-			free(lines->sites[i]->names[j].text);
-		free(lines->sites[i]);
+	for (size_t i = 0; i < lines->pieces_count; i++) {
+		for (size_t j = 0; lines->pieces[i] && j < FIELDS_MAX; j++)
+			free(lines->pieces[i]->names[j].text);
+		free(lines->pieces[i]);
 	}
-	free(lines->sites);
+	free(lines->pieces);
 	sink_close(&lines->scratch);
 	free(lines);
 }

@@ -4,7 +4,17 @@
 #include "output/timestamps.h"
 #include "output/values.h"
 
-struct lines *lines_new(const struct query *query, const struct site *sites, struct sink *sink,
-			struct timestamps *timestamps);
+// What is to be written, and how.
+struct lines_setup {
+	const question_list *questions;
+	const struct question *only; // whose hits these are; NULL for those of all questions
+	const struct schema *schemas;
+	const struct output_options *options;
+	struct timestamps *timestamps;
+};
+
+struct lines *lines_new(const struct lines_setup *setup, struct sink *sink);
 void lines_write(struct lines *lines, const struct hit *hit);
+// The next line of text gets the heading again.
+void lines_repeat_heading(struct lines *lines);
 void lines_free(struct lines *lines);

@@ -2,28 +2,28 @@
 
 #include "query/pattern.h"
 
-void listing_json(struct sink *sink, const char *path, const struct usdt_site *site,
-		  const struct source *source)
+void listing_json(struct sink *sink, const char *path, const struct site *site)
 {
-	char *arguments = source_declarations(source);
+	const struct usdt_site *note = path ? site->usdt.note : NULL;
+	char *arguments = site_declarations(site);
 
-	sink_text(sink, site ? "{\"type\":\"site\",\"file\":" : "{\"type\":\"tracepoint\"");
-	if (site)
+	sink_text(sink, note ? "{\"type\":\"site\",\"file\":" : "{\"type\":\"tracepoint\"");
+	if (note)
 		sink_json_string(sink, path);
 	sink_text(sink, ",\"provider\":");
-	sink_json_string(sink, source->provider);
+	sink_json_string(sink, site->provider);
 	sink_text(sink, ",\"probe\":");
-	sink_json_string(sink, source->name);
-	if (site) {
+	sink_json_string(sink, site->name);
+	if (note) {
 		sink_text(sink, ",\"offset\":");
-		sink_u64(sink, site->offset);
-		sink_text(sink, site->semaphore_offset || site->semaphore_is_unreachable
+		sink_u64(sink, note->offset);
+		sink_text(sink, note->semaphore_offset || note->semaphore_is_unreachable
 					? ",\"semaphore\":true"
 					: ",\"semaphore\":false");
 		sink_text(sink, ",\"operands\":[");
-		for (size_t i = 0; i < site->operand_count; i++) {
+		for (size_t i = 0; i < note->operand_count; i++) {
 			sink_text(sink, i ? "," : "");
-			sink_json_string(sink, site->operand_texts[i]);
+			sink_json_string(sink, note->operand_texts[i]);
 		}
 		sink_text(sink, "]");
 	}
@@ -34,13 +34,12 @@ void listing_json(struct sink *sink, const char *path, const struct usdt_site *s
 	free(arguments);
 }
 
-void listing_text(struct sink *sink, const struct source *source, size_t site_count,
-		  bool has_semaphore)
+void listing_text(struct sink *sink, const struct site *site, size_t site_count, bool has_semaphore)
 {
-	char *arguments = source_declarations(source);
-	char *name = pattern_spell(source->provider, source->name, source->is_tracepoint);
+	char *arguments = site_declarations(site);
+	char *name = pattern_spell(site->provider, site->name, site->source->kind);
 
-	sink_text(sink, source->is_tracepoint ? "" : "  ");
+	sink_text(sink, site->source->is_in_process ? "  " : "");
 	sink_style(sink, STYLE_PROBE);
 	sink_text(sink, name);
 	sink_style(sink, STYLE_PLAIN);

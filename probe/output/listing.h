@@ -2,12 +2,10 @@
 #pragma once
 
 #include "common/sink.h"
-#include "elf/usdt.h"
-#include "plan/source.h"
+#include "source/source.h"
 
-// One JSON object for a site, or with no site for a tracepoint.
-void listing_json(struct sink *sink, const char *path, const struct usdt_site *site,
-		  const struct source *source);
+// One JSON object for a site. `path` is its file, or NULL for a tracepoint.
+void listing_json(struct sink *sink, const char *path, const struct site *site);
 // A line for a probe: its name and its arguments as a signature, and then remarks as a comment.
-void listing_text(struct sink *sink, const struct source *source, size_t site_count,
+void listing_text(struct sink *sink, const struct site *site, size_t site_count,
 		  bool has_semaphore);

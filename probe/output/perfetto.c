@@ -14,19 +14,19 @@ struct thread {
 };
 
 struct perfetto {
-	const struct query *query;
+	const question_list *questions;
 	struct sink *sink;
 	struct thread *threads;
 };
 
-struct perfetto *perfetto_new(const struct query *query, struct sink *sink)
+struct perfetto *perfetto_new(const question_list *questions, struct sink *sink)
 {
 	// Every event can then start with a comma.
 	sink_text(
 		sink,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 		"{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"args\":{\"name\":\"kernel\"}}");
-	return xmemdup(&(struct perfetto){ query, sink, NULL }, sizeof(struct perfetto));
+	return xmemdup(&(struct perfetto){ questions, sink, NULL }, sizeof(struct perfetto));
 }
 
 static void write_name(struct sink *sink, const char *what, const struct record *record,
@@ -49,6 +49,9 @@ static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 {
 	const struct record *record = hit->record;
 	struct thread *thread;
+	// The spans of two questions need not nest either.
+	bool may_overlap = hit->schema->has_value && (perfetto->questions->count > 1 ||
+						      perfetto->questions->items->pair_key.root);
 	uint32_t lane = 0;
 
 	HASH_FIND_INT(perfetto->threads, &record->tid, thread);
@@ -61,14 +64,15 @@ static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 		if (record->tid == record->pid)
 			write_name(perfetto->sink, "process_name", record, record->tid);
 	}
-	while (perfetto->query->pair_key.root && lane < MIN(thread->lane_ends.count, LANES_MAX) &&
+	while (may_overlap && lane < MIN(thread->lane_ends.count, LANES_MAX) &&
 	       thread->lane_ends.items[lane] > record->time_ns)
 		lane++;
 	if (lane == thread->lane_ends.count) {
 		vec_push(&thread->lane_ends, 0);
 		write_name(perfetto->sink, "thread_name", record, record->tid + lane * PIDS_MAX);
 	}
-	thread->lane_ends.items[lane] = record->time_ns + hit->value;
+	if (hit->schema->has_value)
+		thread->lane_ends.items[lane] = record->time_ns + hit->value;
 	return record->tid + lane * PIDS_MAX;
 }
 
@@ -83,9 +87,10 @@ static void write_microseconds(struct sink *sink, uint64_t ns)
 void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 {
 	uint32_t track = track_of(perfetto, hit);
+	struct tuple tuple = hit_tuple(hit);
 	struct sink *sink = perfetto->sink;
 
-	if (perfetto->query->command == COMMAND_LATENCY) {
+	if (hit->schema->has_value) {
 		sink_text(sink, ",\n{\"ph\":\"X\",\"dur\":");
 		write_microseconds(sink, hit->value);
 	} else {
@@ -98,12 +103,13 @@ void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 	sink_text(sink, ",\"tid\":");
 	sink_u64(sink, track);
 	sink_text(sink, ",\"cat\":");
-	sink_json_string(sink, hit->site->provider);
+	sink_json_string(sink, hit->schema->provider);
 	sink_text(sink, ",\"name\":");
-	sink_json_string(sink, hit->site->name);
+	sink_json_string(sink, hit->schema->name);
+	json_question(sink, &perfetto->questions->items[hit->schema->question]);
 	sink_text(sink, ",\"args\":{");
-	json_members(sink, hit);
-	json_truncated(sink, hit);
+	json_members(sink, &tuple);
+	json_truncated(sink, &tuple);
 	sink_text(sink, "}}");
 	sink_end_record(sink);
 }

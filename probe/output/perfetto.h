@@ -3,7 +3,7 @@
 
 #include "output/values.h"
 
-struct perfetto *perfetto_new(const struct query *query, struct sink *sink);
+struct perfetto *perfetto_new(const question_list *questions, struct sink *sink);
 void perfetto_write(struct perfetto *perfetto, const struct hit *hit);
 // Ends the file.
 void perfetto_free(struct perfetto *perfetto);

@@ -4,142 +4,260 @@
 #include "output/gaps.h"
 #include "output/lines.h"
 #include "output/perfetto.h"
-#include "output/top.h"
+#include "output/screen.h"
 
 #include <inttypes.h>
 
-int report_open(struct report *report, const struct query *query, const struct site *sites)
+static views_writer *const views_writers[] = {
+	[FORMAT_TEXT] = text_write_views,
+	[FORMAT_JSON] = json_write_views,
+	[FORMAT_FOLDED] = folded_write_views,
+	[FORMAT_PROMETHEUS] = prometheus_write_views,
+};
+
+static struct lines *new_lines(struct report *report, const struct question *only,
+			       struct sink *sink)
 {
-	*report = (struct report){ .query = query,
-				   .decoder = { query, sites, NULL },
-				   .slowest.most = query->slowest,
-				   .last_ns = clock_now_ns() };
-	if (query->command == COMMAND_TOP && !(report->top = top_open(query)))
-		return -1;
-	if ((query->format == FORMAT_PROMETHEUS ? sink_open_replacing : sink_open)(&report->sink,
-										   query->output)) {
-		top_close(report->top);
-		return -1;
-	}
-	timestamps_init(&report->timestamps, query->time_style);
-	if (!query_streams(query))
-		summary_init(&report->summary, query);
-	else if (query->format == FORMAT_TRACE)
-		report->perfetto = perfetto_new(query, &report->sink);
+	return lines_new(&(struct lines_setup){ report->questions, only, report->decoder->schemas,
+						report->options, &report->timestamps },
+			 sink);
+}
+
+static void open_answer(struct report *report, size_t index)
+{
+	const struct question *question = &report->questions->items[index];
+	const struct output_options *options = report->options;
+	struct answer *answer = &report->answers[index];
+
+	summary_init(&answer->summary, question,
+		     options->is_live || options->format == FORMAT_PROMETHEUS);
+	answer->slowest.most = question->slowest;
+	if (!question_streams(question) || options->format > FORMAT_JSON)
+		return;
+	if (report->screen)
+		answer->lines = new_lines(report, question, screen_lines(report->screen, index));
 	else
-		report->lines = lines_new(query, sites, &report->sink, &report->timestamps);
+		answer->lines = report->lines =
+			report->lines ?: new_lines(report, NULL, &report->sink);
+}
+
+int report_open(struct report *report, const question_list *questions,
+		const struct output_options *options, const struct decoder *decoder)
+{
+	int error;
+
+	*report = (struct report){ .questions = questions,
+				   .options = options,
+				   .decoder = decoder,
+				   .last_ns = clock_now_ns() };
+	if (options->is_live && (error = screen_open(&report->screen, questions)))
+		return error;
+	error = (options->format == FORMAT_PROMETHEUS ? sink_open_replacing
+						      : sink_open)(&report->sink, options->path);
+	if (error) {
+		screen_close(report->screen, NULL);
+		return error;
+	}
+	timestamps_init(&report->timestamps, options->time_style);
+	if (options->format == FORMAT_TRACE)
+		report->perfetto = perfetto_new(questions, &report->sink);
+	report->answers = xcalloc(questions->count, sizeof *report->answers);
+	for (size_t i = 0; i < questions->count; i++)
+		open_answer(report, i);
 	return 0;
 }
 
-static void write_hit(struct report *report, const struct hit *hit)
+// Prometheus's format has no place for single hits, and only counts them.
+static void write_hit(struct report *report, struct answer *answer, const struct hit *hit)
 {
-	if (report->lines)
-		lines_write(report->lines, hit);
-	else
+	report->sink.drop_counter = &answer->unwritten;
+	if (report->screen)
+		screen_make_room(report->screen, hit->schema->question);
+	if (answer->lines)
+		lines_write(answer->lines, hit);
+	else if (report->perfetto)
 		perfetto_write(report->perfetto, hit);
+	report->sink.drop_counter = NULL;
 }
 
-void report_hit(struct report *report, const struct hit *hit, size_t record_size)
+void report_hit(void *context, const struct hit *hit, size_t record_size)
 {
-	timestamps_advance(&report->timestamps, hit->record->time_ns);
-	report->streamed += query_streams(report->query);
-	if (!query_streams(report->query))
-		summary_take_hit(&report->summary, hit);
-	else if (report->slowest.most)
-		report->shortest_span_ns = slowest_offer(&report->slowest, hit, record_size);
-	else
-		write_hit(report, hit);
-}
+	struct report *report = context;
+	struct answer *answer = &report->answers[hit->schema->question];
 
-static void write_slowest(struct report *report)
-{
-	slowest_sort(&report->slowest);
-	vec_each(span, &report->slowest.spans) {
-		struct hit hit;
-
-		hit_decode(&hit, &report->decoder, span->record);
-		hit_drop_guesses(&hit);
-		hit.stack = span->stack;
-		write_hit(report, &hit);
-	}
-	slowest_clear(&report->slowest);
-	report->shortest_span_ns = 0;
-}
-
-static void account_for_losses(const struct report *report, struct totals *totals)
-{
-	totals->unwritten = query_streams(report->query) ? report->sink.dropped : 0;
-	totals->fates[FATE_TABLE_FULL] += report->summary.hits_without_room;
-	totals->fates[FATE_DELIVERED] = totals->fates[FATE_STARTED] + report->summary.hits_in_rows +
-					report->streamed - totals->unwritten;
-}
-
-static void write_summary(struct report *report, const struct totals *totals, bool is_last)
-{
-	struct summary_view view = summary_view(&report->summary);
-	uint64_t now = clock_now_ns();
-
-	view.totals = totals;
-	view.timestamps = &report->timestamps;
-	view.time_ns = timestamps_check(&report->timestamps);
-	view.elapsed_ns = now - report->last_ns;
-	report->last_ns = now;
-	if (report->top && !is_last) {
-		top_show(report->top, view);
+	if (hit->schema->has_key) {
+		summary_take_hit(&answer->summary, hit);
 		return;
 	}
-	top_close(report->top);
-	report->top = NULL;
-	report->summary.format->write(&report->sink, &view);
-	vec_free(&view.rows);
-}
-
-void report_interval(struct report *report, struct totals totals, bool is_last)
-{
-	account_for_losses(report, &totals);
-	if (query_streams(report->query))
-		write_slowest(report);
+	timestamps_advance(&report->timestamps, hit->record->time_ns);
+	answer->streamed++;
+	if (answer->slowest.most)
+		answer->shortest_span_ns = slowest_offer(&answer->slowest, hit, record_size);
 	else
-		write_summary(report, &totals, is_last);
-	sink_flush(&report->sink);
+		write_hit(report, answer, hit);
 }
 
-static void write_totals(struct report *report, const struct totals *totals)
+void report_row(void *report, const struct row_key *key, const struct row *row)
 {
+	summary_take_row(&((struct report *)report)->answers[key->question].summary, key, row);
+}
+
+void report_end_interval(struct report *report)
+{
+	for (size_t i = 0; i < report->questions->count; i++)
+		summary_end_interval(&report->answers[i].summary);
+}
+
+static void write_slowest(struct report *report, size_t index)
+{
+	struct answer *answer = &report->answers[index];
+
+	if (report->screen) {
+		sink_clear(screen_lines(report->screen, index));
+		lines_repeat_heading(answer->lines);
+	}
+	slowest_sort(&answer->slowest);
+	for (size_t i = answer->slowest.spans.count; i--;) {
+		const struct slow_span *span = &answer->slowest.spans.items[i];
+		struct hit hit;
+
+		hit_decode(&hit, report->decoder, span->record);
+		hit_drop_guesses(&hit);
+		hit.stack = span->stack;
+		write_hit(report, answer, &hit);
+	}
+	// The live screen shows the slowest since the start, and other outputs those of each
+	// interval.
+	if (!report->screen) {
+		slowest_clear(&answer->slowest);
+		answer->shortest_span_ns = 0;
+	}
+}
+
+// The back end's totals, with what has reached the answer in place of what was sent to it.
+static struct totals completed(const struct answer *answer, struct totals totals)
+{
+	totals.unwritten = answer->unwritten;
+	totals.outcomes[OUTCOME_TABLE_FULL] += answer->summary.hits_without_room;
+	totals.outcomes[OUTCOME_DELIVERED] = totals.outcomes[OUTCOME_STARTED] +
+					     answer->summary.hits_in_rows + answer->streamed -
+					     answer->unwritten;
+	return totals;
+}
+
+static void close_screen(struct report *report, struct sink *last_lines)
+{
+	for (size_t i = 0; report->screen && i < report->questions->count; i++) {
+		lines_free(report->answers[i].lines);
+		report->answers[i].lines = NULL;
+	}
+	screen_close(report->screen, last_lines);
+	report->screen = NULL;
+}
+
+static bool has_views_to_write(const struct report *report)
+{
+	vec_each(question, report->questions)
+		if (!question_streams(question))
+			return true;
+	return report->options->format == FORMAT_PROMETHEUS;
+}
+
+void report_interval(struct report *report, const struct totals *totals, bool is_last)
+{
+	struct view items[QUESTIONS_MAX];
+	uint64_t now = clock_now_ns();
+	struct views views = { .items = items,
+			       .count = report->questions->count,
+			       .options = report->options,
+			       .timestamps = &report->timestamps,
+			       .time_ns = timestamps_check(&report->timestamps),
+			       .elapsed_ns = now - report->last_ns };
+
+	report->last_ns = now;
+	for (size_t i = 0; i < views.count; i++) {
+		struct answer *answer = &report->answers[i];
+
+		if (answer->slowest.most)
+			write_slowest(report, i);
+		items[i] = (struct view){ .question = &report->questions->items[i],
+					  .streamed = answer->streamed,
+					  .totals = completed(answer, totals[i]) };
+		items[i].rows = summary_rows(&answer->summary, &items[i].row_count);
+	}
+	if (is_last)
+		close_screen(report, &report->sink);
+	if (report->screen)
+		screen_show(report->screen, &views);
+	else if (has_views_to_write(report))
+		views_writers[report->options->format](&report->sink, &views);
+	sink_flush(&report->sink);
+	for (size_t i = 0; i < views.count; i++) {
+		vec_free(&items[i].rows);
+		if (!is_last)
+			summary_start_interval(&report->answers[i].summary);
+	}
+}
+
+bool report_forget_stacks(struct report *report)
+{
+	for (size_t i = 0; i < report->questions->count; i++)
+		if (report->answers[i].slowest.spans.count && report->questions->items[i].has_stack)
+			return false;
+	for (size_t i = 0; i < report->questions->count; i++)
+		if (report->questions->items[i].has_stack)
+			summary_forget_stacks(&report->answers[i].summary);
+	return true;
+}
+
+static void write_json_totals(struct report *report, const struct question *question,
+			      const struct totals *totals, const struct gaps *gaps)
+{
+	struct accounts accounts = totals_accounts(totals);
 	struct sink *sink = &report->sink;
 
-	sink_printf(sink,
-		    "{\"type\":\"summary\",\"hits\":%" PRIu64 ",\"delivered\":%" PRIu64
-		    ",\"filtered\":%" PRIu64 ",\"lost\":%" PRIu64,
-		    totals_hits(totals), totals->fates[FATE_DELIVERED],
-		    totals->fates[FATE_FILTERED], totals_lost(totals));
-	if (report->query->command == COMMAND_LATENCY)
+	sink_text(sink, "{\"type\":\"summary\"");
+	json_question(sink, question);
+	accounts_json(sink, &accounts);
+	if (question->kind == QUESTION_LATENCY)
 		sink_printf(sink,
 			    ",\"unmatched_starts\":%" PRIu64 ",\"unmatched_ends\":%" PRIu64
 			    ",\"doubtful_pairs\":%" PRIu64,
 			    totals->unmatched_starts, totals->unmatched_ends,
-			    totals->fates[FATE_DOUBTFUL]);
-	gaps_write_json(sink, totals->gaps);
+			    totals->outcomes[OUTCOME_DOUBTFUL]);
+	gaps_write_json(sink, gaps);
 	timestamps_check(&report->timestamps);
 	timestamps_write_anchors(sink, &report->timestamps);
 	sink_text(sink, "}\n");
 }
 
-int report_close(struct report *report, struct totals *totals)
+static void free_all_but_sink(struct report *report)
 {
-	top_close(report->top);
+	close_screen(report, NULL);
 	lines_free(report->lines);
 	perfetto_free(report->perfetto);
-	if (totals)
-		account_for_losses(report, totals);
-	if (totals && report->query->format == FORMAT_JSON)
-		write_totals(report, totals);
 	timestamps_free(&report->timestamps);
-	if (!query_streams(report->query))
-		summary_free(&report->summary);
-	if (!totals) {
-		sink_discard(&report->sink);
-		return 0;
+	for (size_t i = 0; i < report->questions->count; i++) {
+		summary_free(&report->answers[i].summary);
+		slowest_clear(&report->answers[i].slowest);
 	}
+	free(report->answers);
+}
+
+// report_interval has flushed every hit, so no record in the sink still points to an answer.
+int report_close(struct report *report, struct totals *totals, const struct gaps *gaps)
+{
+	for (size_t i = 0; i < report->questions->count; i++) {
+		totals[i] = completed(&report->answers[i], totals[i]);
+		if (report->options->format == FORMAT_JSON)
+			write_json_totals(report, &report->questions->items[i], &totals[i], gaps);
+	}
+	free_all_but_sink(report);
 	return sink_close(&report->sink);
+}
+
+void report_discard(struct report *report)
+{
+	free_all_but_sink(report);
+	sink_discard(&report->sink);
 }

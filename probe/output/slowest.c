@@ -27,18 +27,18 @@ uint64_t slowest_offer(struct slowest *slowest, const struct hit *hit, size_t re
 	return count < slowest->most ? 0 : heap->duration_ns;
 }
 
-static int slower_first(const void *left, const void *right)
+static int faster_first(const void *left, const void *right)
 {
 	const struct slow_span *a = left, *b = right;
 
-	return (a->duration_ns < b->duration_ns) - (a->duration_ns > b->duration_ns);
+	return (a->duration_ns > b->duration_ns) - (a->duration_ns < b->duration_ns);
 }
 
 void slowest_sort(struct slowest *slowest)
 {
 	if (slowest->spans.count)
 		qsort(slowest->spans.items, slowest->spans.count, sizeof *slowest->spans.items,
-		      slower_first);
+		      faster_first);
 }
 
 void slowest_clear(struct slowest *slowest)

@@ -1,7 +1,7 @@
 // Keeps the N slowest spans.
 #pragma once
 
-#include "output/hit.h"
+#include "record/hit.h"
 
 struct slow_span {
 	uint64_t duration_ns;
@@ -16,6 +16,6 @@ struct slowest {
 
 // Returns the least duration that can still get in.
 uint64_t slowest_offer(struct slowest *slowest, const struct hit *hit, size_t record_size);
-// Puts the slowest first. Nothing can be offered until slowest_clear.
+// Puts the slowest last, which leaves it a heap.
 void slowest_sort(struct slowest *slowest);
 void slowest_clear(struct slowest *slowest);

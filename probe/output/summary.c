@@ -9,55 +9,29 @@ struct alias {
 	unsigned generation;
 };
 
-void summary_init(struct summary *summary, const struct query *query)
+void summary_init(struct summary *summary, const struct question *question, bool is_cumulative)
 {
-	static const struct summary_format *const formats[] = {
-		[FORMAT_TEXT] = &text_summary,
-		[FORMAT_JSON] = &json_summary,
-		[FORMAT_FOLDED] = &folded_summary,
-		[FORMAT_PROMETHEUS] = &prometheus_summary,
-	};
-
-	*summary = (struct summary){ .query = query, .format = formats[query->format] };
-	summary->is_cumulative = summary->format->is_cumulative || query->command == COMMAND_TOP;
-	sink_open_memory(&summary->scratch);
+	*summary = (struct summary){ .question = question, .is_cumulative = is_cumulative };
 }
 
-void summary_mark_cut(struct sink *sink, const struct hit *hit)
+static bool has_key(const void *row, const void *key)
 {
-	if (hit->has_cut)
-		sink_printf(sink, "#%016llx", hit->record->cut_hash);
+	return keys_are_equal(&((const struct summary_row *)row)->key, key);
 }
 
-static bool has_key(const void *item, const void *key)
-{
-	const struct summary_row *row = item;
-	const struct sink *text = key;
-
-	return row->key_size == text->cursor - text->start &&
-	       memcmp(row->key, text->start, row->key_size) == 0;
-}
-
+// NULL if the key is new, and there is no room for it.
 static struct summary_row *row_for(struct summary *summary, const struct hit *hit)
 {
-	struct sink *scratch = &summary->scratch;
-	struct index_entry *entry;
+	struct tuple key = hit_tuple(hit);
+	uint64_t hash = key_hash(&key);
+	struct index_entry *entry = index_find(&summary->row_index, hash, has_key, &key);
 	struct summary_row *row;
-	uint64_t hash;
-	size_t size;
 
-	scratch->cursor = scratch->start;
-	summary->format->key(scratch, summary->query, hit);
-	sink_bytes(scratch, "", 1);
-	summary_mark_cut(scratch, hit); // past the text's end, where it is compared but not shown
-	size = scratch->cursor - scratch->start;
-	hash = index_hash(scratch->start, size);
-	entry = index_find(&summary->row_index, hash, has_key, scratch);
-	if (entry->item || summary->rows.count >= summary->query->keys_max + summary->carried_rows)
+	if (entry->item ||
+	    summary->rows.count >= summary->question->keys_max + summary->carried_rows)
 		return entry->item;
-	row = xcalloc(1, sizeof *row + size);
-	row->key_size = size;
-	memcpy(row->key, scratch->start, size);
+	row = xcalloc(1, sizeof *row + key_size(&key));
+	row->key = key_copy(&key, row + 1);
 	index_fill(&summary->row_index, entry, hash, row);
 	return *vec_push(&summary->rows, row);
 }
@@ -74,7 +48,7 @@ static struct alias *alias_for(struct summary *summary, const struct row_key *ke
 			       const struct hit *hit)
 {
 	// The hash of a key that is counted in the kernel covers its stack.
-	struct alias wanted = { .more_hash = (uint64_t)key->more_hash << 16 | key->last_hash,
+	struct alias wanted = { .more_hash = (uint64_t)key->more_hash << 8 | key->last_hash,
 				.stack = hit && key->bucket == BUCKET_UNCOUNTED ? hit->stack
 										: NULL };
 	uint64_t hash = key->hash ^ (uintptr_t)wanted.stack >> 4;
@@ -97,7 +71,7 @@ static void add(struct summary *summary, const struct alias *alias, const struct
 	summary->hits_in_rows += bucket->count;
 	row->count += bucket->count;
 	row->sum += sum;
-	if (query_has_histograms(summary->query))
+	if (question_has_histograms(summary->question))
 		histogram_add(&row->buckets, bucket);
 }
 
@@ -106,7 +80,7 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 	struct alias *alias;
 
 	if (hit->stack &&
-	    summary->aliases.count >= summary->lasting_aliases + summary->query->keys_max)
+	    summary->aliases.count >= summary->lasting_aliases + summary->question->keys_max)
 		summary_forget_stacks(summary);
 	alias = alias_for(summary, hit->key, hit);
 	if (alias) {
@@ -114,8 +88,8 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 		alias->row->generation = summary->generation;
 	}
 	if (hit->key->bucket == BUCKET_UNCOUNTED) {
-		wide_int value = hit->site->result_is_signed ? (wide_int)(int64_t)hit->value
-							     : (wide_int)hit->value;
+		wide_int value = hit->schema->value_is_signed ? (wide_int)(int64_t)hit->value
+							      : (wide_int)hit->value;
 
 		add(summary, alias,
 		    &(struct bucket){ value, value, 1,
@@ -124,7 +98,7 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 	}
 }
 
-void summary_take_row(void *summary, const struct row_key *key, const struct row *row)
+void summary_take_row(struct summary *summary, const struct row_key *key, const struct row *row)
 {
 	wide_int sum = (wide_int)row->sum_high << 64 | row->sum_low;
 	struct bucket bucket = { row->least, row->most, row->count, key->bucket };
@@ -154,8 +128,8 @@ static int largest_first(const void *left, const void *right)
 static int largest_then_by_key(const void *left, const void *right)
 {
 	return largest_first(left, right)
-		       ?: strverscmp(((const struct ranked *)left)->row->key,
-				     ((const struct ranked *)right)->row->key);
+		       ?: key_compare(&((const struct ranked *)left)->row->key,
+				      &((const struct ranked *)right)->row->key);
 }
 
 static bool keep_living_row(void *item, const void *context)
@@ -163,7 +137,7 @@ static bool keep_living_row(void *item, const void *context)
 	struct summary_row *row = item;
 
 	(void)context;
-	if (row->key_size)
+	if (!row->is_dropped)
 		return true;
 	vec_free(&row->buckets);
 	free(row);
@@ -183,7 +157,7 @@ static int most_recent_first(const void *left, const void *right)
 static void drop_stale_rows(struct summary *summary)
 {
 	row_list *rows = &summary->rows;
-	size_t kept = summary->query->keys_max;
+	size_t kept = summary->question->keys_max;
 
 	if (rows->count <= kept)
 		return;
@@ -194,18 +168,19 @@ static void drop_stale_rows(struct summary *summary)
 		if (row->count != row->viewed_count || row->generation == summary->generation)
 			rows->items[kept++] = row;
 		else
-			row->key_size = 0;
+			row->is_dropped = true;
 	}
 	rows->count = kept;
 	index_filter(&summary->row_index, keep_living_row, NULL);
 }
 
-struct summary_view summary_view(struct summary *summary)
+row_list summary_rows(struct summary *summary, size_t *row_count)
 {
-	const struct query *query = summary->query;
-	bool by_sum = query_has_value(query) && query->command != COMMAND_HIST;
+	const struct question *question = summary->question;
+	bool by_sum = question_has_value(question) && question->kind != QUESTION_HIST;
 	struct ranked *ranks = xcalloc(summary->rows.count, sizeof *ranks);
-	struct summary_view view = { .query = query };
+	row_list rows = { 0 };
+	size_t count = 0;
 
 	if (summary->is_cumulative)
 		drop_stale_rows(summary);
@@ -215,16 +190,16 @@ struct summary_view summary_view(struct summary *summary)
 		row->recent_count = row->count - row->viewed_count;
 		row->viewed_count = summary->is_cumulative ? row->count : 0;
 		if (row->count)
-			ranks[view.row_count++] =
-				(struct ranked){ by_sum ? row->sum : row->count, row };
+			ranks[count++] = (struct ranked){ by_sum ? row->sum : row->count, row };
 	}
 	// Ties are put in order only where someone might read them all.
-	qsort(ranks, view.row_count, sizeof *ranks,
-	      view.row_count > READABLE_ROWS ? largest_first : largest_then_by_key);
-	for (size_t i = 0; i < MIN(view.row_count, query->top ?: SIZE_MAX); i++)
-		vec_push(&view.rows, ranks[i].row);
+	qsort(ranks, count, sizeof *ranks,
+	      count > READABLE_ROWS ? largest_first : largest_then_by_key);
+	for (size_t i = 0; i < MIN(count, question->top ?: SIZE_MAX); i++)
+		vec_push(&rows, ranks[i].row);
 	free(ranks);
-	return view;
+	*row_count = count;
+	return rows;
 }
 
 // With no generation to keep, these two free everything.
@@ -255,7 +230,7 @@ void summary_start_interval(struct summary *summary)
 	index_filter(&summary->aliases, keep_alias, &summary->generation);
 	summary->lasting_aliases = 0;
 	if (summary->is_cumulative) {
-		summary->carried_rows = MIN(summary->rows.count, summary->query->keys_max);
+		summary->carried_rows = MIN(summary->rows.count, summary->question->keys_max);
 		return;
 	}
 	vec_each(row, &summary->rows) {
@@ -285,5 +260,4 @@ void summary_free(struct summary *summary)
 		keep_row(*row, NULL);
 	vec_free(&summary->rows);
 	free(summary->row_index.entries);
-	sink_close(&summary->scratch);
 }

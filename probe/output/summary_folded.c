@@ -1,6 +1,6 @@
 // Folded stacks for flame graphs: the key's values, then the frames from the outermost, then a
 // weight.
-#include "output/summary.h"
+#include "output/view.h"
 
 #include <ctype.h>
 
@@ -74,36 +74,39 @@ static void write_value(struct sink *sink, const struct datum *datum)
 		write_text(sink, (const char *)datum->bytes, datum->length);
 		sink_text(sink, datum->is_cut ? "..." : "");
 	} else {
-		sink->cursor =
-			datum_text(sink_reserve(sink, datum_room(datum)), datum, ESCAPE_BARE);
+		sink_datum(sink, datum, ESCAPE_BARE);
 	}
 	sink_text(sink, ";");
 }
 
-static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
+static void write_key(struct sink *sink, const struct tuple *key)
 {
-	(void)query;
-	for (size_t i = 0; i < hit->site->fields.count; i++)
-		write_value(sink, &hit->data[i]);
-	if (hit->stack && hit->stack->is_cut)
+	size_t start = sink->cursor - sink->start;
+
+	for (size_t i = 0; i < key->schema->fields.count; i++)
+		write_value(sink, &key->data[i]);
+	if (key->stack && key->stack->is_cut)
 		write_frame(sink, "...");
-	for (size_t i = hit->stack ? hit->stack->depth : 0; i; i--)
-		write_frame(sink, hit->stack->frames[i - 1]);
-	if (sink->cursor == sink->start)
-		write_frame(sink, hit->site->label);
+	for (size_t i = key->stack ? key->stack->depth : 0; i; i--)
+		write_frame(sink, key->stack->frames[i - 1]);
+	if (sink->cursor == sink->start + start)
+		write_frame(sink, key->schema->label);
 	sink->cursor--;
-	summary_mark_cut(sink, hit);
+	text_mark_cut(sink, key);
 }
 
-static void write_summary(struct sink *sink, const struct summary_view *view)
+void folded_write_views(struct sink *sink, const struct views *views)
 {
-	vec_each(row, &view->rows) {
-		sink_text(sink, (*row)->key);
-		sink_text(sink, " ");
-		sink_i128(sink, query_has_value(view->query) ? (*row)->sum : (*row)->count);
-		sink_text(sink, "\n");
-		sink_end_record(sink);
+	vec_each(view, views) {
+		vec_each(row, &view->rows) {
+			if (view->question->name)
+				write_frame(sink, view->question->name);
+			write_key(sink, &(*row)->key);
+			sink_text(sink, " ");
+			sink_i128(sink,
+				  question_has_value(view->question) ? (*row)->sum : (*row)->count);
+			sink_text(sink, "\n");
+			sink_end_record(sink);
+		}
 	}
 }
-
-const struct summary_format folded_summary = { .key = write_key, .write = write_summary };

@@ -1,13 +1,5 @@
-#include "output/summary.h"
-
-static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
-{
-	(void)query;
-	sink_text(sink, "\"key\":{");
-	json_members(sink, hit);
-	sink_text(sink, "}");
-	json_truncated(sink, hit);
-}
+// Rows as JSON, one a line.
+#include "output/view.h"
 
 static void write_member(struct sink *sink, const char *name, wide_int value)
 {
@@ -39,24 +31,32 @@ static void write_histogram(struct sink *sink, const struct summary_row *row)
 	sink_text(sink, "]");
 }
 
-static void write_summary(struct sink *sink, const struct summary_view *view)
+static void write_row(struct sink *sink, const struct views *views, const struct question *question,
+		      const struct summary_row *row)
 {
-	vec_each(row, &view->rows) {
-		sink_text(sink, "{\"type\":\"row\",");
-		sink_text(sink, (*row)->key);
-		write_member(sink, ",\"count\":", (*row)->count);
-		if (query_has_value(view->query))
-			write_member(sink, ",\"sum\":", (*row)->sum);
-		if (query_has_histograms(view->query))
-			write_histogram(sink, *row);
-		if (view->query->interval_ns) {
-			sink_text(sink, ",\"time_ns\":");
-			sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX),
-						       view->timestamps, view->time_ns);
-		}
-		sink_text(sink, "}\n");
-		sink_end_record(sink);
+	sink_text(sink, "{\"type\":\"row\"");
+	json_question(sink, question);
+	sink_text(sink, ",\"key\":{");
+	json_members(sink, &row->key);
+	sink_text(sink, "}");
+	json_truncated(sink, &row->key);
+	write_member(sink, ",\"count\":", row->count);
+	if (question_has_value(question))
+		write_member(sink, ",\"sum\":", row->sum);
+	if (question_has_histograms(question))
+		write_histogram(sink, row);
+	if (views->options->interval_ns) {
+		sink_text(sink, ",\"time_ns\":");
+		sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX), views->timestamps,
+					       views->time_ns);
 	}
+	sink_text(sink, "}\n");
+	sink_end_record(sink);
 }
 
-const struct summary_format json_summary = { .key = write_key, .write = write_summary };
+void json_write_views(struct sink *sink, const struct views *views)
+{
+	vec_each(view, views)
+		vec_each(row, &view->rows)
+			write_row(sink, views, view->question, *row);
+}

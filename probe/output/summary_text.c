@@ -1,92 +1,68 @@
 // Summaries for people: a table of counts, or bars for each histogram.
 #include "common/clock.h"
-#include "output/summary.h"
 #include "output/table.h"
 
 enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22, COUNT_WIDTH = 10 };
 
-static void write_key(struct sink *sink, const struct query *query, const struct hit *hit)
+static void write_title(struct sink *sink, const struct tuple *key)
 {
-	(void)query;
-	for (size_t i = 0; i < hit->site->fields.count; i++) {
-		const struct datum *datum = &hit->data[i];
-		bool is_probe = hit->site->fields.items[i].kind == FIELD_PROBE;
-
-		sink_text(sink, i ? TABLE_NEXT_CELL : "");
-		sink->cursor = datum_text(sink_reserve(sink, datum_room(datum)), datum,
-					  is_probe ? ESCAPE_BARE : ESCAPE_QUOTED);
-	}
-	if (hit->stack)
-		text_stack(sink, hit->stack);
-}
-
-static void write_value(struct sink *sink, const struct query *query, wide_int value)
-{
-	if (query->command == COMMAND_LATENCY)
-		sink->cursor = text_duration(sink_reserve(sink, TEXT_NUMBER_MAX), value);
-	else
-		sink_i128(sink, value);
-}
-
-static void write_title(struct sink *sink, const struct query *query, const char *key)
-{
-	vec_each(field, &query->fields) {
-		size_t length = strcspn(key, TABLE_NEXT_CELL "\n");
-
-		sink_text(sink, field == query->fields.items ? "" : " ");
-		sink_styled(sink, STYLE_HEADING, field->label);
+	for (size_t i = 0; i < key->schema->fields.count; i++) {
+		sink_text(sink, i ? " " : "");
+		sink_styled(sink, STYLE_HEADING, key->schema->fields.items[i].name);
 		sink_text(sink, "=");
-		sink_bytes(sink, key, length);
-		key += length + (key[length] == *TABLE_NEXT_CELL);
+		table_write_key_cell(sink, key, i);
 	}
-	sink_text(sink, key + (!query->fields.count && *key));
-	sink_text(sink, query->fields.count || *key ? "\n" : "");
+	sink_text(sink, key->schema->fields.count ? "\n" : "");
+	if (key->stack)
+		text_stack(sink, key->stack);
 }
 
-static void write_statistics(struct sink *sink, const struct query *query,
+static void write_statistics(struct sink *sink, const struct question *question,
 			     const struct summary_row *row)
 {
 	static const unsigned percents[] = { 50, 90, 99 };
 
 	sink_printf(sink, "count %llu  min ", (unsigned long long)row->count);
-	write_value(sink, query, row->buckets.items[0].least);
+	table_write_value(sink, question, row->buckets.items[0].least);
 	sink_text(sink, "  mean ");
-	if (query->command == COMMAND_LATENCY || row->sum % row->count == 0)
-		write_value(sink, query, row->sum / row->count);
+	if (question->kind == QUESTION_LATENCY || row->sum % row->count == 0)
+		table_write_value(sink, question, row->sum / row->count);
 	else
 		sink_printf(sink, "%.2Lf", (long double)row->sum / row->count);
 	for (size_t i = 0; i < LENGTH(percents); i++) {
 		sink_printf(sink, "  p%u ", percents[i]);
-		write_value(sink, query,
-			    histogram_percentile(&row->buckets, row->count, percents[i]));
+		table_write_value(sink, question,
+				  histogram_percentile(&row->buckets, row->count, percents[i]));
 	}
 	sink_text(sink, "  max ");
-	write_value(sink, query, row->buckets.items[row->buckets.count - 1].most);
-	if (query->command == COMMAND_LATENCY) {
+	table_write_value(sink, question, row->buckets.items[row->buckets.count - 1].most);
+	if (question->kind == QUESTION_LATENCY) {
 		sink_text(sink, "  total ");
-		write_value(sink, query, row->sum);
+		table_write_value(sink, question, row->sum);
 	}
 	sink_text(sink, "\n");
 }
 
 // Returns its length.
-static size_t write_range(struct sink *sink, const struct query *query, int group, int coarseness)
+static size_t write_range(struct sink *sink, const struct question *question, int group,
+			  int coarseness)
 {
 	size_t start = sink->cursor - sink->start;
 	wide_int low, high;
 
 	histogram_group_range(group, coarseness, &low, &high);
-	write_value(sink, query, low);
+	table_write_value(sink, question, low);
 	if (high != low) {
 		sink_text(sink, " .. ");
-		write_value(sink, query, high);
+		table_write_value(sink, question, high);
 	}
 	return sink->cursor - sink->start - start;
 }
 
-static size_t range_length(struct sink *sink, const struct query *query, int group, int coarseness)
+static size_t range_length(struct sink *sink, const struct question *question, int group,
+			   int coarseness)
 {
-	size_t length = write_range(sink, query, group, coarseness);
+	size_t length = write_range(sink, question, group, coarseness);
 
 	sink->cursor -= length;
 	return length;
@@ -104,7 +80,7 @@ static void write_bar(struct sink *sink, uint64_t count, uint64_t largest)
 
 // The bars are as fine as fits on a screen. Of powers of two, the empty ones are left out if need
 // be.
-static void write_bars(struct sink *sink, const struct query *query, const histogram *buckets)
+static void write_bars(struct sink *sink, const struct question *question, const histogram *buckets)
 {
 	int coarseness = -1, first, last;
 	uint64_t *counts, largest = 1;
@@ -122,7 +98,7 @@ static void write_bars(struct sink *sink, const struct query *query, const histo
 		largest = MAX(largest, *count);
 	}
 	for (int group = first; group <= last; group++) {
-		size_t length = range_length(sink, query, group, coarseness);
+		size_t length = range_length(sink, question, group, coarseness);
 
 		width = MAX(width, length);
 	}
@@ -130,42 +106,52 @@ static void write_bars(struct sink *sink, const struct query *query, const histo
 		if (!counts[group - first] && last - first >= BARS_MAX)
 			continue;
 		sink_text(sink, "  ");
-		sink_pad(sink, write_range(sink, query, group, coarseness), width);
+		sink_pad(sink, write_range(sink, question, group, coarseness), width);
 		write_bar(sink, counts[group - first], largest);
 	}
 	free(counts);
 }
 
-static void write_interval_heading(struct sink *sink, const struct summary_view *view)
+static void write_interval_heading(struct sink *sink, const struct views *views)
 {
 	char clock[TIMESTAMP_MAX];
 	time_t now = time(NULL);
 
-	if (view->query->time_style == TIME_MONOTONIC)
+	if (views->options->time_style == TIME_MONOTONIC)
 		strftime(clock, sizeof clock, "%T", localtime(&now));
 	else
-		*timestamps_text(clock, view->timestamps, view->time_ns) = '\0';
+		*timestamps_text(clock, views->timestamps, views->time_ns) = '\0';
 	sink_printf(sink, "\n%s[%.*s]%s\n", sink_style_code(sink, STYLE_FAINT),
 		    (int)strcspn(clock, " "), clock, sink_style_code(sink, STYLE_PLAIN));
 }
 
-static void write_summary(struct sink *sink, const struct summary_view *view)
+static void write_view(struct sink *sink, const struct view *view)
 {
-	const struct query *query = view->query;
+	const struct question *question = view->question;
 
-	if (query->interval_ns && query->command != COMMAND_TOP)
-		write_interval_heading(sink, view);
-	if (!query_has_histograms(query) && view->rows.count)
+	if (question->name) {
+		sink_text(sink, "\n");
+		sink_styled(sink, STYLE_PROBE, question->name);
+		sink_text(sink, view->rows.count ? ":\n" : ": no hits\n");
+	}
+	if (!question_has_histograms(question) && view->rows.count)
 		table_write(sink, view, &(struct table_options){ .marked_column = -1 });
-	for (size_t i = 0; query_has_histograms(query) && i < view->rows.count; i++) {
+	for (size_t i = 0; question_has_histograms(question) && i < view->rows.count; i++) {
 		sink_text(sink, i ? "\n" : "");
-		write_title(sink, query, view->rows.items[i]->key);
-		write_statistics(sink, query, view->rows.items[i]);
-		write_bars(sink, query, &view->rows.items[i]->buckets);
+		write_title(sink, &view->rows.items[i]->key);
+		write_statistics(sink, question, view->rows.items[i]);
+		write_bars(sink, question, &view->rows.items[i]->buckets);
 		sink_end_record(sink);
 	}
 	if (view->rows.count < view->row_count)
 		sink_printf(sink, "(%zu more)\n", view->row_count - view->rows.count);
 }
 
-const struct summary_format text_summary = { .key = write_key, .write = write_summary };
+void text_write_views(struct sink *sink, const struct views *views)
+{
+	if (views->options->interval_ns && !views->options->is_live)
+		write_interval_heading(sink, views);
+	vec_each(view, views)
+		if (!question_streams(view->question))
+			write_view(sink, view);
+}

@@ -1,16 +1,23 @@
-// Rows of counts in columns, for count and top.
+// Rows in columns: first the numbers, and then the key's values.
 #pragma once
 
-#include "output/summary.h"
+#include "output/view.h"
 
-// Between the cells of a key. Escaped text never holds one.
-#define TABLE_NEXT_CELL "\t"
-
-// The columns are COUNT, RATE if asked for, SUM if there is one, and then the key's.
 struct table_options {
-	bool has_rate, is_reversed;
-	int marked_column; // or -1
+	uint64_t elapsed_ns; // over which the recent counts came; 0 for no column of rates
+	int marked_column;   // that the rows are sorted by; or -1
+	bool is_reversed;
 };
 
-void table_write(struct sink *sink, const struct summary_view *view,
-		 const struct table_options *options);
+enum { TABLE_COUNT_COLUMN, TABLE_RATE_COLUMN };
+
+// How many columns of numbers there are. The last is the one that ranks the rows, if there is a
+// sum.
+int table_number_columns(const struct question *question, const struct table_options *options);
+// Sorts by the marked column: numbers from the largest, and keys from the smallest.
+void table_sort(struct view *view, const struct table_options *options);
+void table_write(struct sink *sink, const struct view *view, const struct table_options *options);
+
+void table_write_key_cell(struct sink *sink, const struct tuple *key, size_t index);
+// A duration for latency, and else a plain number.
+void table_write_value(struct sink *sink, const struct question *question, wide_int value);

@@ -1,5 +1,7 @@
 #include "output/timestamps.h"
 
+#include "common/procfs.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 

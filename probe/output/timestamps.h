@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/sink.h"
-#include "query/query.h"
+#include "output/options.h"
 
 enum { TIMESTAMP_PART_MAX = 32, TIMESTAMP_MAX = 4 * TIMESTAMP_PART_MAX };
 

@@ -15,17 +15,6 @@ static char *put_real(char *out, double value, bool is_narrow)
 	}
 }
 
-static double real_of(const struct datum *datum)
-{
-	uint32_t bits = datum->number;
-	double wide;
-	float narrow;
-
-	memcpy(&narrow, &bits, sizeof narrow);
-	memcpy(&wide, &datum->number, sizeof wide);
-	return datum->kind == FIELD_FLOAT ? narrow : wide;
-}
-
 static char *put_bytes(char *out, const struct datum *datum)
 {
 	for (uint32_t i = 0; i < datum->length; i++)
@@ -59,67 +48,63 @@ char *datum_text(char *out, const struct datum *datum, enum escape style)
 		out = text_literal(put_bytes(text_literal(out, "["), datum), "]");
 		break;
 	default:
-		return put_real(out, real_of(datum), datum->kind == FIELD_FLOAT);
+		return put_real(out, datum_real(datum), datum->kind == FIELD_FLOAT);
 	}
 	return datum->is_cut ? text_literal(out, "...") : out;
 }
 
-// Its argument is a string in JSON, so this value cannot be a number there.
-static bool points_at_no_text(const struct datum *datum)
-{
-	return datum->is_guessed && datum->kind == FIELD_POINTER;
-}
-
 char *datum_json(char *out, const struct datum *datum)
 {
-	if (datum->is_unknown || points_at_no_text(datum))
+	// An argument keeps one type in JSON, so a string that is no text cannot become a number.
+	if (datum->is_unknown || datum_points_at_no_text(datum))
 		return text_literal(out, "null");
 	if (datum->kind <= FIELD_POINTER)
 		return put_integer(out, datum);
-	if (datum->kind <= FIELD_DOUBLE && isfinite(real_of(datum)))
-		return put_real(out, real_of(datum), false);
+	if (datum->kind <= FIELD_DOUBLE && isfinite(datum_real(datum)))
+		return put_real(out, datum_real(datum), false);
 	*out++ = '"';
 	if (datum->kind == FIELD_STRING)
 		out = text_escape(out, datum->bytes, datum->length, ESCAPE_JSON);
 	else // JSON has no number for infinity or NaN
 		out = datum->kind == FIELD_BYTES ? put_bytes(out, datum)
-						 : put_real(out, real_of(datum), false);
+						 : put_real(out, datum_real(datum), false);
 	*out++ = '"';
 	return out;
 }
 
-static bool has_field(const struct hit *hit, const char *name)
+static bool has_field(const struct tuple *tuple, const char *name)
 {
-	vec_each(field, &hit->site->fields)
+	vec_each(field, &tuple->schema->fields)
 		if (strcmp(field->name, name) == 0)
 			return true;
 	return false;
 }
 
 // Beside the frames of --stack, a field named stack takes underscores until its name is free.
-static void write_name(struct sink *sink, const struct hit *hit, size_t index, bool is_beside_stack)
+static void write_name(struct sink *sink, const struct tuple *tuple, size_t index,
+		       bool is_beside_stack)
 {
-	const char *name = hit->site->fields.items[index].name;
+	const char *name = tuple->schema->fields.items[index].name;
 	char renamed[sizeof "stack" + FIELDS_MAX] = "stack";
 
 	if (is_beside_stack && strcmp(name, renamed) == 0)
-		for (name = renamed; has_field(hit, renamed);)
+		for (name = renamed; has_field(tuple, renamed);)
 			renamed[strlen(renamed)] = '_';
 	sink_json_string(sink, name);
 }
 
-static void write_truncated(struct sink *sink, const struct hit *hit, bool is_beside_stack)
+static void write_truncated(struct sink *sink, const struct tuple *tuple, bool is_beside_stack)
 {
 	const char *before = ",\"truncated\":[";
 
-	for (size_t i = 0; i < hit->site->fields.count; i++) {
-		if (hit->data[i].is_cut) {
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		if (tuple->data[i].is_cut) {
 			sink_text(sink, before);
-			write_name(sink, hit, i, is_beside_stack);
+			write_name(sink, tuple, i, is_beside_stack);
 			before = ",";
 		}
 	}
-	if (hit->stack && hit->stack->is_cut) {
+	if (tuple->stack && tuple->stack->is_cut) {
 		sink_text(sink, before);
 		sink_text(sink, "\"stack\"");
 		before = ",";
@@ -128,9 +113,9 @@ static void write_truncated(struct sink *sink, const struct hit *hit, bool is_be
 		sink_text(sink, "]");
 }
 
-void json_hit_truncated(struct sink *sink, const struct hit *hit)
+void json_hit_truncated(struct sink *sink, const struct tuple *tuple)
 {
-	write_truncated(sink, hit, false);
+	write_truncated(sink, tuple, false);
 }
 
 static bool is_invalid_text(const struct datum *datum)
@@ -139,19 +124,19 @@ static bool is_invalid_text(const struct datum *datum)
 }
 
 // An object with the values that `is_wanted` picks, each as the given kind; nothing if none is.
-static void write_as(struct sink *sink, const struct hit *hit, const char *opening,
+static void write_as(struct sink *sink, const struct tuple *tuple, const char *opening,
 		     bool (*is_wanted)(const struct datum *), enum field_kind kind)
 {
 	const char *before = opening;
 
-	for (size_t i = 0; i < hit->site->fields.count; i++) {
-		struct datum datum = hit->data[i];
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		struct datum datum = tuple->data[i];
 
 		if (!is_wanted(&datum))
 			continue;
 		datum.kind = kind;
 		sink_text(sink, before);
-		write_name(sink, hit, i, hit->stack);
+		write_name(sink, tuple, i, tuple->stack);
 		sink_text(sink, ":");
 		sink->cursor = datum_json(sink_reserve(sink, datum_room(&datum)), &datum);
 		before = ",";
@@ -159,13 +144,13 @@ static void write_as(struct sink *sink, const struct hit *hit, const char *openi
 	sink_text(sink, before == opening ? "" : "}");
 }
 
-void json_truncated(struct sink *sink, const struct hit *hit)
+void json_truncated(struct sink *sink, const struct tuple *tuple)
 {
-	write_truncated(sink, hit, hit->stack);
-	if (!hit->is_key)
+	write_truncated(sink, tuple, tuple->stack);
+	if (!tuple->schema->has_key)
 		return;
-	write_as(sink, hit, ",\"raw\":{", points_at_no_text, FIELD_INTEGER);
-	write_as(sink, hit, ",\"hex\":{", is_invalid_text, FIELD_BYTES);
+	write_as(sink, tuple, ",\"raw\":{", datum_points_at_no_text, FIELD_INTEGER);
+	write_as(sink, tuple, ",\"hex\":{", is_invalid_text, FIELD_BYTES);
 }
 
 void json_stack(struct sink *sink, const struct stack *stack)
@@ -178,29 +163,44 @@ void json_stack(struct sink *sink, const struct stack *stack)
 	sink_text(sink, "]");
 }
 
-void json_members(struct sink *sink, const struct hit *hit)
+void json_members(struct sink *sink, const struct tuple *tuple)
 {
-	for (size_t i = 0; i < hit->site->fields.count; i++) {
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
 		sink_text(sink, i ? "," : "");
-		write_name(sink, hit, i, hit->stack);
+		write_name(sink, tuple, i, tuple->stack);
 		sink_text(sink, ":");
-		sink->cursor =
-			datum_json(sink_reserve(sink, datum_room(&hit->data[i])), &hit->data[i]);
+		sink->cursor = datum_json(sink_reserve(sink, datum_room(&tuple->data[i])),
+					  &tuple->data[i]);
 	}
-	if (hit->stack) {
-		sink_text(sink, hit->site->fields.count ? "," : "");
-		json_stack(sink, hit->stack);
+	if (tuple->stack) {
+		sink_text(sink, tuple->schema->fields.count ? "," : "");
+		json_stack(sink, tuple->stack);
 	}
 }
 
 void text_stack(struct sink *sink, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
-		sink_text(sink, "\n    ");
+		sink_text(sink, "    ");
 		sink_escaped(sink, stack->frames[i], strlen(stack->frames[i]), ESCAPE_BARE);
+		sink_text(sink, "\n");
 	}
 	if (stack->is_cut)
-		sink_text(sink, "\n    ...");
+		sink_text(sink, "    ...\n");
+}
+
+void text_mark_cut(struct sink *sink, const struct tuple *key)
+{
+	if (key->cut_hash)
+		sink_printf(sink, "#%016llx", (unsigned long long)key->cut_hash);
+}
+
+void json_question(struct sink *sink, const struct question *question)
+{
+	if (!question->name)
+		return;
+	sink_text(sink, ",\"question\":");
+	sink_json_string(sink, question->name);
 }
 
 void sink_i128(struct sink *sink, __int128 value)

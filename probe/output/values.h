@@ -1,8 +1,9 @@
-// A hit's values, as text and as JSON.
+// A tuple's values, as text and as JSON.
 #pragma once
 
 #include "common/sink.h"
-#include "output/hit.h"
+#include "query/question.h"
+#include "record/hit.h"
 
 static inline size_t datum_room(const struct datum *datum)
 {
@@ -13,14 +14,23 @@ static inline size_t datum_room(const struct datum *datum)
 char *datum_text(char *out, const struct datum *datum, enum escape style);
 char *datum_json(char *out, const struct datum *datum);
 
+static inline void sink_datum(struct sink *sink, const struct datum *datum, enum escape style)
+{
+	sink->cursor = datum_text(sink_reserve(sink, datum_room(datum)), datum, style);
+}
+
 // ,"truncated":[...] if any string was cut.
-void json_hit_truncated(struct sink *sink, const struct hit *hit);
-// "name":value,... and then "stack":[...] if the hit has one.
-void json_members(struct sink *sink, const struct hit *hit);
+void json_hit_truncated(struct sink *sink, const struct tuple *tuple);
+// "name":value,... and then "stack":[...] if there is one.
+void json_members(struct sink *sink, const struct tuple *tuple);
 // What json_members could not say: "truncated", and for a key the "raw" and "hex" that tell it from
 // others that read the same.
-void json_truncated(struct sink *sink, const struct hit *hit);
+void json_truncated(struct sink *sink, const struct tuple *tuple);
 void json_stack(struct sink *sink, const struct stack *stack);
-// A line for each frame, each after a line break.
+// An indented line for each frame.
 void text_stack(struct sink *sink, const struct stack *stack);
+// A suffix that keeps apart keys that were cut to the same text; nothing if none was cut.
+void text_mark_cut(struct sink *sink, const struct tuple *key);
+// ,"question":"NAME" if it has one.
+void json_question(struct sink *sink, const struct question *question);
 void sink_i128(struct sink *sink, __int128 value);

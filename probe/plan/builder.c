@@ -11,7 +11,7 @@ struct step *builder_add(struct builder *builder, struct step step)
 
 uint8_t builder_size_of(const struct builder *builder, struct type type)
 {
-	return type.pointer_depth || !type.size ? builder->source->pointer_size : type.size;
+	return type.pointer_depth || !type.size ? builder->site->pointer_size : type.size;
 }
 
 struct value builder_compute(struct builder *builder, struct type type, struct step step)
@@ -38,6 +38,8 @@ struct value builder_read(struct builder *builder, enum value_kind kind, struct 
 			  uint8_t size)
 {
 	step.b = size;
+	if (step.op == OP_READ)
+		step.immediate = builder->string_max;
 	return builder_text(builder, kind, step);
 }
 
@@ -53,8 +55,8 @@ uint8_t builder_bytes_in(struct builder *builder, uint8_t count, uint16_t mode, 
 {
 	struct step step = { .op = OP_SUM, .result = place, .a = REGISTER_ZERO, .b = count };
 
-	step.detail = mode & READ_UTF32 ? 2 : mode & READ_UTF16 ? 1 : 0;
-	return step.detail ? builder_compute(builder, word, step).place : count;
+	step.shift = mode & READ_UTF32 ? 2 : mode & READ_UTF16 ? 1 : 0;
+	return step.shift ? builder_compute(builder, word, step).place : count;
 }
 
 struct value builder_convert(struct builder *builder, struct value value, struct type type,
@@ -109,7 +111,7 @@ static struct step sum_of(struct builder *builder, const struct operand *operand
 {
 	struct step sum = { .op = OP_SUM,
 			    .result = place,
-			    .detail = operand->scale_shift,
+			    .shift = operand->scale_shift,
 			    .immediate = operand->displacement };
 
 	sum.a = part_of_register(builder, operand->base, needed, place);
@@ -117,7 +119,7 @@ static struct step sum_of(struct builder *builder, const struct operand *operand
 	if (!operand->adds_load_bias)
 		return sum;
 	// The instruction pointer is at the site, so it tells where the file is loaded.
-	sum.immediate -= builder->source->address;
+	sum.immediate -= builder->site->address;
 	if (sum.a != REGISTER_ZERO)
 		builder_add(builder,
 			    (struct step){
@@ -164,7 +166,7 @@ static struct value fetch_array(struct builder *builder, const struct argument *
 	struct step read = { .op = OP_READ,
 			     .result = place,
 			     .a = fetched.place,
-			     .detail = is_string ? READ_TO_NUL : 0 };
+			     .read_mode = is_string ? READ_TO_NUL : 0 };
 
 	if (argument->array_size) {
 		builder_number(builder, argument->array_size, place + 1);
@@ -185,24 +187,25 @@ static struct value fetch_array(struct builder *builder, const struct argument *
 static struct value fetch_counted_string(struct builder *builder, const struct parameter *parameter,
 					 struct value pointer, uint8_t place)
 {
-	struct step read = {
-		.op = OP_READ, .result = place, .a = pointer.place, .detail = parameter->char_size
-	};
-	const struct argument *length = &builder->source->arguments[parameter->length_index];
+	struct step read = { .op = OP_READ,
+			     .result = place,
+			     .a = pointer.place,
+			     .read_mode = parameter->char_size };
+	const struct argument *length = &builder->site->arguments[parameter->length_index];
 	uint8_t count = place + 1;
 
-	if (parameter->length_index < builder->source->argument_count &&
+	if (parameter->length_index < builder->site->argument_count &&
 	    length->parameter.kind != PARAMETER_COUNTED_STRING)
 		count = builder_argument(builder, parameter->length_index, place + 1).place;
 	else
 		builder_add(builder, (struct step){ .op = OP_UNKNOWN, .result = place + 1 });
 	return builder_read(builder, VALUE_STRING, read,
-			    builder_bytes_in(builder, count, read.detail, place + 1));
+			    builder_bytes_in(builder, count, read.read_mode, place + 1));
 }
 
 struct value builder_argument(struct builder *builder, size_t index, uint8_t place)
 {
-	const struct argument *argument = &builder->source->arguments[index];
+	const struct argument *argument = &builder->site->arguments[index];
 	const struct parameter *parameter = &argument->parameter;
 	struct value value = builder_operand(builder, &argument->operand, place);
 	struct type pointer = { .size = parameter->char_size ?: 1,
@@ -216,7 +219,7 @@ struct value builder_argument(struct builder *builder, size_t index, uint8_t pla
 		return value;
 	}
 	if (parameter->kind == PARAMETER_UNKNOWN) {
-		if (value.type.size == builder->source->pointer_size)
+		if (value.type.size == builder->site->pointer_size)
 			value.kind = VALUE_UNDECLARED;
 		return value;
 	}

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/step.h"
-#include "plan/source.h"
 #include "query/expression.h"
+#include "source/site.h"
 
 typedef VEC(struct step) step_list;
 
@@ -14,14 +14,13 @@ struct constants {
 };
 
 struct builder {
-	const struct source *source;
+	const struct site *site;
 	const char *label; // provider:name
 	step_list *steps;
 	struct constants *constants;
 	uint32_t string_max;
 	uint8_t text_flags;	   // STEP_KEY while a key is being built
 	const struct node *absent; // the last name that this site does not have
-	struct problem *problem;
 };
 
 enum value_kind {

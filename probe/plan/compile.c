@@ -16,24 +16,24 @@ static bool is_c_string(struct value value)
 	return value.kind == VALUE_INTEGER && value.type.is_char && value.type.pointer_depth == 1;
 }
 
-int find_argument(const struct source *source, const char *name)
+int find_argument(const struct site *site, const char *name)
 {
 	char *end;
 	long number;
 
-	for (size_t i = 0; i < source->argument_count; i++)
-		if (source->arguments[i].parameter.name &&
-		    !strcmp(source->arguments[i].parameter.name, name))
+	for (size_t i = 0; i < site->argument_count; i++)
+		if (site->arguments[i].parameter.name &&
+		    !strcmp(site->arguments[i].parameter.name, name))
 			return (int)i;
 	if (strncmp(name, "arg", 3) != 0)
 		return -1;
 	number = strtol(name + 3, &end, 10);
-	return end > name + 3 && !*end && number < (long)source->argument_count ? (int)number : -1;
+	return end > name + 3 && !*end && number < (long)site->argument_count ? (int)number : -1;
 }
 
 bool is_probe_name(const struct builder *builder, struct node *node)
 {
-	if (!is_name(node, "probe") || find_argument(builder->source, "probe") >= 0)
+	if (!is_name(node, "probe") || find_argument(builder->site, "probe") >= 0)
 		return false;
 	node->was_found = true;
 	return true;
@@ -41,11 +41,12 @@ bool is_probe_name(const struct builder *builder, struct node *node)
 
 static struct value read_comm(struct builder *builder, uint8_t place)
 {
-	return builder_read(
-		builder, VALUE_STRING,
-		(struct step){
-			.op = OP_COMM, .result = place, .a = REGISTER_ZERO, .detail = READ_TO_NUL },
-		builder_number(builder, COMM_SIZE - 1, place + 1));
+	return builder_read(builder, VALUE_STRING,
+			    (struct step){ .op = OP_COMM,
+					   .result = place,
+					   .a = REGISTER_ZERO,
+					   .read_mode = READ_TO_NUL },
+			    builder_number(builder, COMM_SIZE - 1, place + 1));
 }
 
 static int compile_name(struct builder *builder, struct node *node, uint8_t place,
@@ -60,7 +61,7 @@ static int compile_name(struct builder *builder, struct node *node, uint8_t plac
 			{ "cpu", OP_CPU },
 			{ "comm", OP_COMM } };
 	struct step step = step_on(OP_UNKNOWN, place, REGISTER_ZERO, 0);
-	int index = find_argument(builder->source, node->text);
+	int index = find_argument(builder->site, node->text);
 
 	if (is_probe_name(builder, node))
 		return compile_literal(builder, node, builder->label, strlen(builder->label), place,
@@ -83,22 +84,22 @@ static int compile_name(struct builder *builder, struct node *node, uint8_t plac
 	return 0;
 }
 
-int require_integer(struct builder *builder, const struct node *node, struct value value)
+int require_integer(const struct node *node, struct value value)
 {
 	if (value.kind == VALUE_FLOAT)
-		return expression_blame(
-			builder->problem, node,
+		return expression_error(
+			node,
 			"a floating-point value can be shown, but the kernel cannot compute with it");
 	if (is_text(value))
-		return expression_blame(
-			builder->problem, node,
+		return expression_error(
+			node,
 			"a number is needed here, and this is a string; compare strings with == or ~");
 	return 0;
 }
 
 int compile_integer(struct builder *builder, struct node *node, uint8_t place, struct value *value)
 {
-	return compile_node(builder, node, place, value) ?: require_integer(builder, node, *value);
+	return compile_node(builder, node, place, value) ?: require_integer(node, *value);
 }
 
 static struct type promoted(const struct builder *builder, struct type type)
@@ -140,11 +141,11 @@ static int compile_logic(struct builder *builder, struct node *node, uint8_t pla
 	if (compile_integer(builder, node->left, place, value))
 		return -1;
 	skip = builder->steps->count;
-	builder_add(builder, step_on(node->op == OP_BOTH ? OP_SKIP_IF_FALSE : OP_SKIP_IF_TRUE,
+	builder_add(builder, step_on(node->op == OP_LAND ? OP_SKIP_IF_FALSE : OP_SKIP_IF_TRUE,
 				     place, value->place, 0));
 	if (compile_integer(builder, node->right, place + 1, &right))
 		return -1;
-	builder->steps->items[skip].detail = builder->steps->count - skip - 1;
+	builder->steps->items[skip].skip_count = builder->steps->count - skip - 1;
 	*value = builder_compute(
 		builder, int_type,
 		(struct step){
@@ -163,7 +164,7 @@ static struct value offset_pointer(struct builder *builder, uint8_t op, struct v
 					      .result = place,
 					      .a = pointer.place,
 					      .b = offset.place,
-					      .detail = pointee_shift(builder, pointer.type) });
+					      .shift = pointee_shift(builder, pointer.type) });
 }
 
 static struct value combine(struct builder *builder, uint8_t op, struct value left,
@@ -205,7 +206,7 @@ static int compile_binary(struct builder *builder, struct node *node, uint8_t pl
 
 	if (compares_texts(builder, node))
 		return compile_text_comparison(builder, node, place, value);
-	if (node->op == OP_BOTH || node->op == OP_EITHER)
+	if (node->op == OP_LAND || node->op == OP_LOR)
 		return compile_logic(builder, node, place, value);
 	if (compile_integer(builder, node->left, place, value) ||
 	    compile_integer(builder, node->right, place + 1, &right))
@@ -226,7 +227,7 @@ static bool compile_element(struct builder *builder, struct node *node, uint8_t 
 		return false;
 	snprintf(name, sizeof name, "%s[%llu]", node->left->text,
 		 (unsigned long long)node->right->number);
-	if ((index = find_argument(builder->source, name)) < 0)
+	if ((index = find_argument(builder->site, name)) < 0)
 		return false;
 	node->left->was_found = true;
 	*value = builder_argument(builder, index, place);
@@ -246,8 +247,7 @@ static int compile_load(struct builder *builder, struct node *node, uint8_t plac
 	if (value->kind == VALUE_ABSENT)
 		return 0;
 	if (!value->type.pointer_depth || (value->type.is_void && value->type.pointer_depth == 1))
-		return expression_blame(builder->problem, node,
-					"say what type to read, as in *(u32 *)(arg0 + 8)");
+		return expression_error(node, "say what type to read, as in *(u32 *)(arg0 + 8)");
 	if (node->right)
 		*value = offset_pointer(builder, OP_SUM, *value, index, place);
 	*value = builder_compute(builder, pointee(value->type),
@@ -277,9 +277,8 @@ static int compile_unary(struct builder *builder, struct node *node, uint8_t pla
 
 int compile_node(struct builder *builder, struct node *node, uint8_t place, struct value *value)
 {
-	if (place + SPARE_REGISTERS >= REGISTER_COUNT || builder->steps->count > SITE_STEPS_MAX)
-		return expression_blame(builder->problem, node,
-					"too much to compute on each hit; simplify it");
+	if (place + SPARE_REGISTERS >= REGISTER_COUNT || builder->steps->count > PLAN_STEPS_MAX)
+		return expression_error(node, "too much to compute on each hit; simplify it");
 	switch (node->kind) {
 	case NODE_NUMBER:
 		*value = builder_compute(builder, node->type,
@@ -326,8 +325,9 @@ void compile_emit(struct builder *builder, struct value value, size_t first_step
 	if (value.kind == VALUE_UNDECLARED && may_guess && !value.type.is_signed) {
 		value = builder_convert(builder, value, (struct type){ .pointer_depth = 1 },
 					REGISTER_FIRST_FREE);
-		builder_text(builder, VALUE_STRING,
-			     step_on(OP_GUESS, REGISTER_FIRST_FREE, value.place, -1));
+		builder_text(
+			builder, VALUE_STRING,
+			step_on(OP_GUESS, REGISTER_FIRST_FREE, value.place, builder->string_max));
 		field->kind = FIELD_GUESS;
 	}
 }

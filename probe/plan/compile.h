@@ -2,9 +2,8 @@
 #pragma once
 
 #include "plan/builder.h"
-#include "plan/site.h"
+#include "record/schema.h"
 
-// All return -1 with builder->problem set on a mistake.
 int compile_integer(struct builder *builder, struct node *node, uint8_t place, struct value *value);
 // Steps that append the expression to the record. Sets the field's kind and sign.
 int compile_field(struct builder *builder, struct node *node, bool may_guess, struct field *field);

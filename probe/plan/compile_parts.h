@@ -25,9 +25,9 @@ static inline bool is_name(const struct node *node, const char *name)
 }
 
 int compile_node(struct builder *builder, struct node *node, uint8_t place, struct value *value);
-int require_integer(struct builder *builder, const struct node *node, struct value value);
+int require_integer(const struct node *node, struct value value);
 // The index of the argument so called, by its name or as argN, or -1.
-int find_argument(const struct source *source, const char *name);
+int find_argument(const struct site *site, const char *name);
 bool is_probe_name(const struct builder *builder, struct node *node);
 
 int compile_literal(struct builder *builder, const struct node *node, const char *text,

@@ -11,9 +11,7 @@ static int add_constant(struct builder *builder, const struct node *node, const 
 	int offset = builder_constant(builder, size ? bytes : "", size);
 
 	step->immediate = offset;
-	return offset < 0 ? expression_blame(builder->problem, node,
-					     "too much literal text in all; shorten it")
-			  : 0;
+	return offset < 0 ? expression_error(node, "too much literal text in all; shorten it") : 0;
 }
 
 int compile_literal(struct builder *builder, const struct node *node, const char *text,
@@ -22,9 +20,8 @@ int compile_literal(struct builder *builder, const struct node *node, const char
 	struct step step = step_on(OP_LITERAL, place, REGISTER_ZERO, 0);
 
 	if (length > builder->string_max)
-		return expression_blame(
-			builder->problem, node,
-			"longer than the strings that are read; raise --string-max");
+		return expression_error(
+			node, "longer than the strings that are read; raise --string-max");
 	if (add_constant(builder, node, text, length, &step))
 		return -1;
 	*value = builder_read(builder, VALUE_STRING, step,
@@ -44,7 +41,7 @@ struct value read_c_string(struct builder *builder, struct value pointer, uint8_
 {
 	uint16_t mode = read_mode_for(pointer.type);
 
-	if (builder->source->pointer_size < 8)
+	if (builder->site->pointer_size < 8)
 		pointer = builder_convert(builder, pointer, (struct type){ .pointer_depth = 1 },
 					  place);
 	if (mode == READ_TO_NUL)
@@ -52,7 +49,8 @@ struct value read_c_string(struct builder *builder, struct value pointer, uint8_
 				    step_on(OP_STRING, place, pointer.place, limit));
 	return builder_read(
 		builder, VALUE_STRING,
-		(struct step){ .op = OP_READ, .result = place, .a = pointer.place, .detail = mode },
+		(struct step){
+			.op = OP_READ, .result = place, .a = pointer.place, .read_mode = mode },
 		builder_number(builder, UNBOUNDED, place + 1));
 }
 
@@ -64,9 +62,9 @@ static int require_text(struct builder *builder, const struct node *node, uint8_
 		return 0;
 	if (value->kind == VALUE_FLOAT ||
 	    (value->kind != VALUE_ABSENT &&
-	     builder_size_of(builder, value->type) < builder->source->pointer_size))
-		return expression_blame(
-			builder->problem, node,
+	     builder_size_of(builder, value->type) < builder->site->pointer_size))
+		return expression_error(
+			node,
 			"a string or a pointer to one is needed here, and in %.200s this is a number",
 			builder->label);
 	*value = read_c_string(builder, *value, place, limit);
@@ -80,7 +78,7 @@ static struct step take_read_step(struct builder *builder, struct value value, u
 	struct step step = step_on(OP_READ, place, REGISTER_ZERO, 0);
 
 	if (!is_text(value)) {
-		step.detail = read_mode_for(value.type);
+		step.read_mode = read_mode_for(value.type);
 		step.a = builder_convert(builder, value, (struct type){ .pointer_depth = 1 }, place)
 				 .place;
 		return step;
@@ -91,7 +89,7 @@ static struct step take_read_step(struct builder *builder, struct value value, u
 				      .result = place,
 				      .a = step.a,
 				      .b = REGISTER_ZERO,
-				      .detail = READ_TO_NUL };
+				      .read_mode = READ_TO_NUL };
 	return step;
 }
 
@@ -105,18 +103,19 @@ int compile_read(struct builder *builder, struct node *node, uint8_t place, stru
 		return -1;
 	if (!node->right)
 		return require_text(builder, node->left, place, builder->string_max, value);
-	if (!is_text(*value) && require_integer(builder, node->left, *value))
+	if (!is_text(*value) && require_integer(node->left, *value))
 		return -1;
 	read = take_read_step(builder, *value, place);
 	if (node->kind == NODE_STR)
-		read.detail |= READ_TO_NUL;
+		read.read_mode |= READ_TO_NUL;
 	else // bytes are not decoded, but those of a string end with it
-		read.detail &= is_text(*value) && read.detail == READ_TO_NUL ? READ_TO_NUL : 0;
+		read.read_mode &=
+			is_text(*value) && read.read_mode == READ_TO_NUL ? READ_TO_NUL : 0;
 	// A text's own length may be waiting in the next register.
 	free_place = place + 1 + (read.b != REGISTER_ZERO);
 	if (compile_integer(builder, node->right, free_place, &length))
 		return -1;
-	size = builder_bytes_in(builder, length.place, read.detail, free_place);
+	size = builder_bytes_in(builder, length.place, read.read_mode, free_place);
 	if (read.b != REGISTER_ZERO)
 		size = builder_compute(builder, (struct type){ .size = 8 },
 				       (struct step){ .op = OP_LEAST,
@@ -137,7 +136,7 @@ static struct value truth(struct builder *builder, bool is_true, uint8_t place)
 // `probe` is known now. It answers to its name with or without the provider.
 static bool probe_matches(const struct builder *builder, const struct node *node, const char *text)
 {
-	const char *name = strchr(text, ':') ? builder->label : builder->source->name;
+	const char *name = strchr(text, ':') ? builder->label : builder->site->name;
 
 	if (node->kind == NODE_GLOB)
 		return !fnmatch(text, name, 0) || !fnmatch(text, builder->label, 0);
@@ -152,13 +151,12 @@ static int compile_glob(struct builder *builder, struct node *node, uint8_t plac
 	int status;
 
 	if (node->right->kind != NODE_STRING)
-		return expression_blame(builder->problem, node->right,
-					"a pattern in quotes must follow ~");
+		return expression_error(node->right, "a pattern in quotes must follow ~");
 	if (compile_node(builder, node->left, place, value) ||
 	    require_text(builder, node->left, place, builder->string_max, value))
 		return -1;
 	pattern = glob_compile(node->right->text);
-	step.detail = pattern.count;
+	step.glob_length = pattern.count;
 	status = add_constant(builder, node->right, pattern.items,
 			      pattern.count * sizeof *pattern.items, &step);
 	vec_free(&pattern);
@@ -196,8 +194,8 @@ static int compile_same_text(struct builder *builder, struct node *node, uint8_t
 // Whether the node gives a string, without compiling it; a char pointer counts as half.
 static int textiness(const struct builder *builder, const struct node *node)
 {
-	int index = node->kind == NODE_NAME ? find_argument(builder->source, node->text) : -1;
-	const struct argument *argument = index < 0 ? NULL : &builder->source->arguments[index];
+	int index = node->kind == NODE_NAME ? find_argument(builder->site, node->text) : -1;
+	const struct argument *argument = index < 0 ? NULL : &builder->site->arguments[index];
 
 	if (!argument)
 		return 2 * (node->kind == NODE_STRING || node->kind == NODE_STR ||

@@ -34,41 +34,36 @@ static bool holds(const struct parameter *parameter, const struct note_arguments
 	       (is_inline && parameter->kind == PARAMETER_POINTER);
 }
 
-static void explain(struct problem *why, const struct parameter *parameter,
-		    const struct operand *operand)
+static void explain(const struct parameter *parameter, const struct operand *operand)
 {
 	const char *declared = parameter->kind == PARAMETER_INTEGER ? "an integer"
 			       : parameter->kind == PARAMETER_FLOAT ? "a floating-point number"
 								    : "a pointer";
 
 	if (operand->is_float)
-		problem_describe(
-			why, "'%s' is declared as %s, but the probe passes a floating-point number",
-			parameter->name, declared);
+		diag_note("'%s' is declared as %s, but the probe passes a floating-point number",
+			  parameter->name, declared);
 	else if (parameter->kind == PARAMETER_INTEGER)
-		problem_describe(
-			why,
+		diag_note(
 			"'%s' is declared as a %d-byte integer, but the probe passes a pointer or a size_t",
 			parameter->name, parameter->size);
 	else
-		problem_describe(why,
-				 "'%s' is declared as %s, but the probe passes a %d-byte integer",
-				 parameter->name, declared, operand->size);
+		diag_note("'%s' is declared as %s, but the probe passes a %d-byte integer",
+			  parameter->name, declared, operand->size);
 }
 
-bool signature_agrees(const struct signature *signature, const struct note_arguments *note,
-		      struct problem *why)
+bool signature_agrees(const struct signature *signature, const struct note_arguments *note)
 {
 	bool is_inline = !signature->file;
 
 	if (!is_inline && signature->count != note->count) {
-		problem_describe(why, "it declares %zu argument%s, but the probe has %zu",
-				 signature->count, signature->count == 1 ? "" : "s", note->count);
+		diag_note("it declares %zu argument%s, but the probe has %zu", signature->count,
+			  signature->count == 1 ? "" : "s", note->count);
 		return false;
 	}
 	for (size_t i = 0; i < MIN(signature->count, note->count); i++)
 		if (!holds(&signature->parameters[i], note, i, is_inline)) {
-			explain(why, &signature->parameters[i], &note->operands[i]);
+			explain(&signature->parameters[i], &note->operands[i]);
 			return false;
 		}
 	return true;
@@ -78,10 +73,10 @@ const struct signature *signature_find(const signature_list *list, const struct 
 				       const struct note_arguments *note)
 {
 	const struct signature *variant = NULL;
-	struct problem unused;
+	struct diag_message unused;
 
 	do
 		variant = signature_next(list, site->provider, site->name, variant);
-	while (variant && !signature_agrees(variant, note, &unused));
+	while (variant && !diag_captured(&unused, signature_agrees(variant, note)));
 	return variant;
 }

@@ -13,8 +13,7 @@ struct note_arguments {
 
 // If not, `why` receives a phrase. An inline signature is held to less than a file's, as it may
 // name the first arguments alone, and may cast a number.
-bool signature_agrees(const struct signature *signature, const struct note_arguments *note,
-		      struct problem *why);
+bool signature_agrees(const struct signature *signature, const struct note_arguments *note);
 // The first declaration of the site's probe that agrees, or NULL.
 const struct signature *signature_find(const signature_list *list, const struct usdt_site *site,
 				       const struct note_arguments *note);

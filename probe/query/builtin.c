@@ -54,7 +54,7 @@ const signature_list *signature_builtins(const char *provider)
 {
 	static const signature_list none;
 	signature_list *list = NULL;
-	struct problem problem;
+	struct diag_message why;
 
 	for (struct builtin *file = builtins; file < builtins + LENGTH(builtins); file++) {
 		if (!probe_names_equal(file->provider, provider))
@@ -62,9 +62,9 @@ const signature_list *signature_builtins(const char *provider)
 		if (!list && file->list.count)
 			return &file->list;
 		list = list ?: &file->list;
-		if (signature_parse_providers(list, file->name, file->start,
-					      file->end - file->start, &problem))
-			diag_note("built-in signatures: %s", problem.text);
+		if (diag_captured(&why, signature_parse_providers(list, file->name, file->start,
+								  file->end - file->start)))
+			diag_note("built-in signatures: %s", why.text);
 	}
 	return list ?: &none;
 }

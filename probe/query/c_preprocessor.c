@@ -428,7 +428,7 @@ int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *past
 	struct preprocessor state = { .cursor = input, .pasted = pasted };
 	const struct c_token *source = input->at;
 	c_token_list own = { 0 };
-	int status = c_tokenize(&own, NULL, predefined, sizeof predefined - 1, input->problem) ||
+	int status = c_tokenize(&own, NULL, predefined, sizeof predefined - 1) ||
 		     run(&state, own.items, output) || run(&state, source, output);
 
 	vec_push(output, *input->at);

@@ -6,17 +6,16 @@
 
 void c_describe(const struct c_cursor *cursor, const char *format, ...)
 {
-	struct problem reason;
+	struct diag_message reason;
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(reason.text, sizeof reason.text, format, arguments);
 	va_end(arguments);
 	if (cursor->file)
-		problem_describe(cursor->problem, "%s:%u: %s", cursor->file, cursor->at->line,
-				 reason.text);
+		diag_note("%s:%u: %s", cursor->file, cursor->at->line, reason.text);
 	else
-		*cursor->problem = reason;
+		diag_note("%s", reason.text);
 }
 
 void c_describe_unexpected(const struct c_cursor *cursor, const char *wanted)
@@ -148,13 +147,12 @@ static enum c_token_kind scan_token(struct lexer *lexer)
 	return C_SIGN;
 }
 
-int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size,
-	       struct problem *problem)
+int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	struct lexer lexer = { text, text + size, 1 };
 	struct c_token token = { .starts_line = true, .line = 1 };
-	const struct c_cursor here = { &token, file, problem };
+	const struct c_cursor here = { &token, file };
 
 	if (memchr(text, '\0', size))
 		return c_fail(&here,

@@ -28,13 +28,11 @@ typedef VEC(struct c_token) c_token_list;
 struct c_cursor {
 	const struct c_token *at;
 	const char *file; // NULL for text from the command line
-	struct problem *problem;
 };
 
 #define C_TOKEN_TEXT(token) (int)MIN((token)->length, 80), (token)->text
 
-int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size,
-	       struct problem *problem);
+int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size);
 
 static inline bool c_token_is(const struct c_token *token, const char *text)
 {

@@ -13,7 +13,6 @@ struct parser {
 	struct token token;
 	const char *previous_end;
 	int depth;
-	struct problem *problem;
 };
 
 static const struct binary_operator {
@@ -22,8 +21,8 @@ static const struct binary_operator {
 	enum node_kind kind;
 	enum step_op op;
 } binary_operators[] = {
-	{ "||", 1, NODE_BINARY, OP_EITHER },
-	{ "&&", 2, NODE_BINARY, OP_BOTH },
+	{ "||", 1, NODE_BINARY, OP_LOR },
+	{ "&&", 2, NODE_BINARY, OP_LAND },
 	{ "|", 3, NODE_BINARY, OP_OR },
 	{ "^", 4, NODE_BINARY, OP_XOR },
 	{ "&", 5, NODE_BINARY, OP_AND },
@@ -43,7 +42,7 @@ static const struct binary_operator {
 	{ "%", 10, NODE_BINARY, OP_REMAINDER },
 };
 
-void expression_describe(struct problem *problem, const struct node *node, const char *format, ...)
+void expression_describe(const struct node *node, const char *format, ...)
 {
 	enum { CONTEXT = 60 };
 	size_t skipped = node->position > CONTEXT ? node->position - CONTEXT : 0, column = 0;
@@ -59,8 +58,7 @@ void expression_describe(struct problem *problem, const struct node *node, const
 			excerpt[i] = ' ';
 		column += i < node->position - skipped && (excerpt[i] & 0xc0) != 0x80;
 	}
-	problem_describe(problem, "%s: %s\n    %s\n    %*s^", node->option, reason, excerpt,
-			 (int)column, "");
+	diag_note("%s: %s\n    %s\n    %*s^", node->option, reason, excerpt, (int)column, "");
 }
 
 static void free_node(struct node *node)
@@ -88,7 +86,7 @@ static struct node *refuse(struct parser *parser, struct node *so_far, const cha
 
 	if (token_is(&parser->token, "="))
 		reason = "write == to compare";
-	expression_describe(parser->problem, &place, "%s", parser->token.mistake ?: reason);
+	expression_describe(&place, "%s", parser->token.mistake ?: reason);
 	free_node(so_far);
 	return NULL;
 }
@@ -139,8 +137,8 @@ static struct node *parse_call(struct parser *parser, struct node *node)
 	bool is_buf = strcmp(node->text, "buf") == 0;
 
 	if (!is_buf && strcmp(node->text, "str") != 0) {
-		expression_describe(parser->problem, node,
-				    "no function '%.64s'; there are str() and buf()", node->text);
+		expression_describe(node, "no function '%.64s'; there are str() and buf()",
+				    node->text);
 		free_node(node);
 		return NULL;
 	}
@@ -278,15 +276,12 @@ static struct node *parse_binary(struct parser *parser, int least_precedence)
 	return left;
 }
 
-static int start_parser(struct parser *parser, const char *option, const char *text,
-			struct problem *problem)
+static int start_parser(struct parser *parser, const char *option, const char *text)
 {
-	*parser = (struct parser){
-		.option = option, .source = text, .token = token_read(text), .problem = problem
-	};
+	*parser = (struct parser){ .option = option, .source = text, .token = token_read(text) };
 	if (strlen(text) > EXPRESSION_LENGTH_MAX)
-		return problem_set(problem, "%s: longer than %d bytes; shorten it", option,
-				   EXPRESSION_LENGTH_MAX);
+		return diag_error(EUSAGE, "%s: longer than %d bytes; shorten it", option,
+				  EXPRESSION_LENGTH_MAX);
 	return 0;
 }
 
@@ -312,22 +307,19 @@ static int parse_item(struct parser *parser, struct expression *expression, bool
 	return 0;
 }
 
-int expression_parse(struct expression *expression, const char *option, const char *text,
-		     struct problem *problem)
+int expression_parse(struct expression *expression, const char *option, const char *text)
 {
 	struct parser parser;
 
 	*expression = (struct expression){ 0 };
-	return start_parser(&parser, option, text, problem)
-		       ?: parse_item(&parser, expression, false);
+	return start_parser(&parser, option, text) ?: parse_item(&parser, expression, false);
 }
 
-int expression_parse_list(expression_list *list, const char *option, const char *text,
-			  struct problem *problem)
+int expression_parse_list(expression_list *list, const char *option, const char *text)
 {
 	struct parser parser;
 
-	if (start_parser(&parser, option, text, problem))
+	if (start_parser(&parser, option, text))
 		return -1;
 	do {
 		struct node start = here(&parser, NODE_NAME);
@@ -338,8 +330,8 @@ int expression_parse_list(expression_list *list, const char *option, const char 
 		vec_push(list, item);
 		for (size_t i = 0; i + 1 < list->count; i++)
 			if (strcmp(list->items[i].label, item.label) == 0)
-				return expression_blame(
-					problem, &start,
+				return expression_error(
+					&start,
 					"'%.64s' stands twice; label one with NAME=", item.label);
 	} while (accept(&parser, ","));
 	return 0;

@@ -52,17 +52,15 @@ struct expression {
 typedef VEC(struct expression) expression_list;
 
 // `option` and `text` must outlive the result.
-int expression_parse(struct expression *expression, const char *option, const char *text,
-		     struct problem *problem);
+int expression_parse(struct expression *expression, const char *option, const char *text);
 // Appends each of "E,name=E,...".
-int expression_parse_list(expression_list *list, const char *option, const char *text,
-			  struct problem *problem);
+int expression_parse_list(expression_list *list, const char *option, const char *text);
 void expression_free(struct expression *expression);
 
-// Sets the problem to the reason, the text and a caret under the node, in three lines.
-PRINTF_LIKE(3)
-void expression_describe(struct problem *problem, const struct node *node, const char *format, ...);
-#define expression_blame(...) (expression_describe(__VA_ARGS__), -1)
+// Says the reason, the text and a caret under the node, in three lines.
+PRINTF_LIKE(2)
+void expression_describe(const struct node *node, const char *format, ...);
+#define expression_error(...) (expression_describe(__VA_ARGS__), -EUSAGE)
 // The first name below the node that no site has had, or NULL.
 const struct node *expression_missing_name(const struct node *node);
 // The most texts that its comparisons can hold at one time.

@@ -18,7 +18,7 @@ bool nearest_offer(struct nearest *nearest, const struct pattern *pattern, const
 		place++;
 	if (place == NEAREST_COUNT)
 		return false;
-	label = pattern_spell(provider, name, pattern->is_tracepoint);
+	label = pattern_spell(provider, name, pattern->source);
 	for (size_t i = 0; i < place; i++) {
 		if (strcmp(nearest->labels[i], label) == 0) {
 			free(label);

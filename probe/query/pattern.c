@@ -100,37 +100,38 @@ static struct parts split_at_colons(const char *text, bool keeps_scopes)
 	return parts;
 }
 
-static int parse_names(struct pattern *pattern, const char *text, struct problem *problem)
+static int parse_names(struct pattern *pattern, const char *text)
 {
 	struct parts parts = split_at_colons(text, false);
 	// DTrace writes provider:module:function:name, mostly with the middle left empty.
 	bool is_dtrace =
 		parts.count > 2 && parts.count <= PARTS_MAX &&
 		parts.ends[parts.count - 2] - parts.starts[1] == (ptrdiff_t)parts.count - 3;
+	bool is_tracepoint = !strncmp(text, TRACEPOINT ":", strlen(TRACEPOINT ":"));
 
 	if (!*text)
-		return problem_set(problem, "'%s' names no probe; write [provider:]name",
-				   pattern->text);
-	pattern->is_tracepoint = !strncmp(text, TRACEPOINT ":", strlen(TRACEPOINT ":"));
-	if (pattern->is_tracepoint && parts.count != 3)
-		return problem_set(
-			problem,
+		return diag_error(EUSAGE, "'%s' names no probe; write [provider:]name",
+				  pattern->text);
+	pattern->source = is_tracepoint ? SOURCE_TRACEPOINT : SOURCE_USDT;
+	if (is_tracepoint && parts.count != 3)
+		return diag_error(
+			EUSAGE,
 			"'%s' is no tracepoint; write tracepoint:GROUP:NAME, or [t]racepoint:NAME for a USDT provider of that name",
 			text);
-	if (!pattern->is_tracepoint && !is_dtrace) {
+	if (!is_tracepoint && !is_dtrace) {
 		parts = split_at_colons(text, true);
 		if (parts.count > 2)
-			return problem_set(
-				problem,
+			return diag_error(
+				EUSAGE,
 				"'%s' has too many parts; write [provider:]name, and name a file with -b",
 				text);
 	}
 
-	size_t provider = pattern->is_tracepoint, name = parts.count - 1;
+	size_t provider = is_tracepoint, name = parts.count - 1;
 	pattern->provider =
 		name ? glob_from(parts.starts[provider], parts.ends[provider]) : xstrdup("*");
 	pattern->name = glob_from(parts.starts[name], parts.ends[name]);
-	if (!pattern->is_tracepoint && parts.count == 3)
+	if (!is_tracepoint && parts.count == 3)
 		pattern->whole_name = glob_from(text, parts.ends[name]);
 	return 0;
 }
@@ -143,30 +144,31 @@ static size_t trimmed_length(const char *text, size_t length)
 }
 
 // `list` may write a comment behind the signature.
-static int parse_signature(struct pattern *pattern, const char *open, struct problem *problem)
+static int parse_signature(struct pattern *pattern, const char *open)
 {
 	size_t length = trimmed_length(open, strcspn(open, "#"));
-	struct problem reason;
+	struct diag_message reason;
 
 	if (open[length - 1] != ')')
-		return problem_set(
-			problem,
+		return diag_error(
+			EUSAGE,
 			"'%s': the signature must end with ')'; quote it whole for the shell",
 			pattern->text);
 
 	char *declarations = xstrndup(open + 1, length - 2);
-	if (pattern->is_tracepoint) {
+	if (pattern->source == SOURCE_TRACEPOINT) {
 		pattern->tracepoint_fields = declarations;
 		return 0;
 	}
-	pattern->has_signature = !signature_parse(&pattern->signature, declarations, &reason);
+	pattern->has_signature =
+		!diag_captured(&reason, signature_parse(&pattern->signature, declarations));
 	free(declarations);
 	return pattern->has_signature ? 0
-				      : problem_set(problem, "in the signature of '%.200s': %s",
-						    pattern->text, reason.text);
+				      : diag_error(EUSAGE, "in the signature of '%.200s': %s",
+						   pattern->text, reason.text);
 }
 
-int pattern_parse(struct pattern *pattern, const char *text, struct problem *problem)
+int pattern_parse(struct pattern *pattern, const char *text)
 {
 	const char *start = text + strspn(text, SPACES), *open = start;
 
@@ -176,10 +178,10 @@ int pattern_parse(struct pattern *pattern, const char *text, struct problem *pro
 	char *names = xstrndup(start, trimmed_length(start, open - start));
 	*pattern = (struct pattern){ .text = text };
 
-	int status = parse_names(pattern, names, problem);
+	int status = parse_names(pattern, names);
 	free(names);
 	if (!status && *open)
-		status = parse_signature(pattern, open, problem);
+		status = parse_signature(pattern, open);
 	if (status)
 		pattern_free(pattern);
 	return status;
@@ -220,14 +222,14 @@ static char *spell_part(char *out, const char *part)
 	return out;
 }
 
-char *pattern_spell(const char *provider, const char *name, bool is_tracepoint)
+char *pattern_spell(const char *provider, const char *name, enum source_kind source)
 {
 	char *text =
 		xcalloc(TEXT_ESCAPED_MAX(sizeof TRACEPOINT + strlen(provider) + strlen(name)), 1);
 	char *out = text;
 
 	// A USDT probe must look neither like an option nor like a tracepoint.
-	if (is_tracepoint) {
+	if (source == SOURCE_TRACEPOINT) {
 		out = stpcpy(out, TRACEPOINT ":");
 	} else if (*provider == '-') {
 		*out++ = '\\';

@@ -147,19 +147,18 @@ static int compare_signatures(const void *left, const void *right)
 		       ?: (a->order > b->order) - (a->order < b->order);
 }
 
-int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
-			      struct problem *problem)
+int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size)
 {
 	const char *file = *vec_push(&list->files, xstrdup(name));
-	struct parser parser = { { NULL, file, problem }, .list = list, .first = list->count };
+	struct parser parser = { { NULL, file }, .list = list, .first = list->count };
 	c_token_list source = { 0 }, tokens = { 0 };
 	c_text_list pasted = { 0 };
 
 	if (size > PROVIDER_FILE_SIZE_MAX)
-		return problem_set(problem, "%s:1: a provider file may have at most %d MiB", name,
-				   PROVIDER_FILE_SIZE_MAX >> 20);
+		return diag_error(EUSAGE, "%s:1: a provider file may have at most %d MiB", name,
+				  PROVIDER_FILE_SIZE_MAX >> 20);
 
-	int status = c_tokenize(&source, name, text, size, problem);
+	int status = c_tokenize(&source, name, text, size);
 	parser.cursor.at = source.items;
 	status = status || c_preprocess(&tokens, &parser.cursor, &pasted) || parse_file(&parser);
 	while (status && list->count > parser.first)

@@ -2,11 +2,11 @@
 
 #include "query/c_declaration.h"
 
-int signature_parse(struct signature *signature, const char *declarations, struct problem *problem)
+int signature_parse(struct signature *signature, const char *declarations)
 {
 	c_token_list tokens = { 0 };
-	int status = c_tokenize(&tokens, NULL, declarations, strlen(declarations), problem);
-	struct c_cursor cursor = { tokens.items, NULL, problem };
+	int status = c_tokenize(&tokens, NULL, declarations, strlen(declarations));
+	struct c_cursor cursor = { tokens.items, NULL };
 
 	*signature = (struct signature){ 0 };
 	status = status ?: c_parse_parameters(&cursor, NULL, signature);
@@ -31,10 +31,11 @@ void signature_free(struct signature *signature)
 bool signature_integer_type(const char *words, size_t length, uint8_t *size, bool *is_signed)
 {
 	c_token_list tokens = { 0 };
-	struct problem unused;
-	bool found = !c_tokenize(&tokens, NULL, words, length, &unused) &&
-		     c_parse_integer_type(&(struct c_cursor){ tokens.items, NULL, &unused }, size,
-					  is_signed);
+	struct diag_message unused;
+	bool found = diag_captured(
+		&unused, !c_tokenize(&tokens, NULL, words, length) &&
+				 c_parse_integer_type(&(struct c_cursor){ tokens.items, NULL },
+						      size, is_signed));
 
 	vec_free(&tokens);
 	return found;

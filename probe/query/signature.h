@@ -41,15 +41,15 @@ typedef struct {
 } signature_list;
 
 // Parses what stands between the parentheses of 'probe(int n, char *text)'.
-int signature_parse(struct signature *signature, const char *declarations, struct problem *problem);
+int signature_parse(struct signature *signature, const char *declarations);
 void signature_free(struct signature *signature);
 
 enum { PROVIDER_FILE_SIZE_MAX = 4 << 20 };
 
 // Appends the probes of a DTrace provider file. Problems start with "NAME:LINE: ".
 // The list is kept sorted by probe name, for signature_next.
-int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size,
-			      struct problem *problem);
+int signature_parse_providers(signature_list *list, const char *name, const char *text,
+			      size_t size);
 void signature_list_free(signature_list *list);
 
 // The declarations of a probe in turn, beginning with `after` as NULL.

@@ -1,8 +1,8 @@
 // Picks the mapped files that -b names, or that lie in a folder that it names.
 #pragma once
 
-#include "query/query.h"
 #include "target/resolve.h"
+#include "target/target.h"
 
 struct file_filter {
 	VEC(struct file_choice) choices;

@@ -2,7 +2,7 @@
 // it is only held for a moment when it forks or loads code (holds.h).
 #pragma once
 
-#include "query/query.h"
+#include "target/target.h"
 
 struct launch {
 	pid_t pid;

@@ -71,11 +71,11 @@ static bool names_library(const char *name, const char *file)
 static bool is_native_elf(const char *path)
 {
 	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, path);
-	struct problem problem;
+	struct diag_message why;
 	struct usdt_file file;
 	bool is_native;
 
-	if (fd < 0 || usdt_file_read(&file, fd, path, -1, &problem) != USDT_OK)
+	if (fd < 0 || diag_captured(&why, usdt_file_read(&file, fd, path, -1)))
 		return false;
 	is_native = usdt_file_is_native(&file) && file.pointer_size == sizeof(void *);
 	usdt_file_free(&file);

@@ -1,7 +1,7 @@
 // The files that a target has now, for commands that only look. Needs no root.
 #pragma once
 
-#include "query/query.h"
+#include "target/target.h"
 
 // `thread` is one that has the file mapped, or 0 for a file that the user named.
 typedef int survey_handler(void *context, int fd, const char *path, pid_t thread);

@@ -16,11 +16,11 @@ int main(int argc, char **argv)
 	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, LENGTH(nothing),
 				    &options);
 	int fd = argc > 3 ? open_regular_file(AT_FDCWD, argv[2]) : -1;
-	struct problem problem;
+	struct diag_message why;
 	struct usdt_file file;
 	fd_list links = { 0 };
 
-	if (program < 0 || fd < 0 || usdt_file_read(&file, fd, argv[2], -1, &problem) != USDT_OK)
+	if (program < 0 || fd < 0 || diag_captured(&why, usdt_file_read(&file, fd, argv[2], -1)))
 		return -diag_fail("usage, as root: floor PID FILE PROBE...");
 	for (const struct usdt_site *site = file.sites; site < file.sites + file.site_count;
 	     site++) {

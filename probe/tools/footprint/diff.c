@@ -49,7 +49,7 @@ static void take_path(void *context, int id, const char *path)
 
 static int read_list(const char *path, name_list *list)
 {
-	struct problem problem;
+	struct diag_message why;
 	size_t size;
 	char *text = read_file_at(AT_FDCWD, path, &size);
 	int status = 0;
@@ -58,8 +58,8 @@ static int read_list(const char *path, name_list *list)
 		return diag_fail(
 			"cannot read %s: %m; give a list or a folder that kfootprint -o wrote",
 			path);
-	if (names_parse(list, text, size, &problem))
-		status = diag_fail("cannot read the list %s: %s", path, problem.text);
+	if (diag_captured(&why, names_parse(list, text, size)))
+		status = diag_fail("cannot read the list %s: %s", path, why.text);
 	free(text);
 	return status;
 }

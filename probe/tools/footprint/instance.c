@@ -164,11 +164,11 @@ int instance_read_muted(struct instance *instance, name_list *names)
 	char *path = tracefs_instance_get_file(instance->handle, "set_ftrace_notrace");
 	size_t size;
 	char *text = path ? read_file_at(AT_FDCWD, path, &size) : NULL;
-	struct problem problem;
+	struct diag_message why;
 	int status = text ? 0 : refuse("read", "set_ftrace_notrace");
 
-	if (text && names_parse(names, text, size, &problem))
-		status = diag_fail("cannot read ftrace's set_ftrace_notrace: %s", problem.text);
+	if (text && diag_captured(&why, names_parse(names, text, size)))
+		status = diag_fail("cannot read ftrace's set_ftrace_notrace: %s", why.text);
 	free(text);
 	tracefs_put_tracing_file(path);
 	return status;

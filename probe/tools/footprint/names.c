@@ -76,19 +76,19 @@ static bool parse_line(name_list *list, const char *line, const char *end)
 	return rest == end || *rest == '#';
 }
 
-int names_parse(name_list *list, const char *text, size_t size, struct problem *problem)
+int names_parse(name_list *list, const char *text, size_t size)
 {
 	const char *text_end = text + size;
 	size_t number = 1;
 
 	if (memchr(text, 0, size))
-		return problem_set(problem, "it is not plain text; save it as UTF-8");
+		return diag_error(EINVAL, "it is not plain text; save it as UTF-8");
 	for (const char *line = text, *end; line < text_end; line = end + 1, number++) {
 		for (end = line; end < text_end && *end != '\n' && *end != '\r';)
 			end++;
 		if (!parse_line(list, line, end))
-			return problem_set(
-				problem,
+			return diag_error(
+				EINVAL,
 				"line %zu, '%.*s', is not one name; remove it, or put # before it",
 				number, (int)MIN(end - line, 80), line);
 		end += text_end - end > 1 && end[0] == '\r' && end[1] == '\n';

@@ -11,5 +11,5 @@ void names_sort(name_list *list);
 bool names_contain(const name_list *list, const char *name);
 void names_add_all(name_list *list, const name_list *more);
 // One name a line, with or without a BOM, CRs, blank lines, white space and # comments.
-int names_parse(name_list *list, const char *text, size_t size, struct problem *problem);
+int names_parse(name_list *list, const char *text, size_t size);
 void names_free(name_list *list);

@@ -61,14 +61,14 @@ static int arm_sites(struct kernel_game *game, int program, struct usdt_file *fi
 static int attach_keys(struct kernel_game *game, int program)
 {
 	AUTO_CLOSE int fd = open(OWN_FILE, O_RDONLY | O_CLOEXEC);
-	struct problem problem;
+	struct diag_message why;
 	struct usdt_file file;
 	int result;
 
 	if (fd < 0)
 		return diag_fail("cannot open " OWN_FILE ": %m; is /proc mounted?");
-	if (usdt_file_read(&file, fd, OWN_FILE, -1, &problem) != USDT_OK)
-		return diag_fail("cannot read this program's own marker: %s", problem.text);
+	if (diag_captured(&why, usdt_file_read(&file, fd, OWN_FILE, -1)))
+		return diag_fail("cannot read this program's own marker: %s", why.text);
 	result = arm_sites(game, program, &file, fd);
 	usdt_file_free(&file);
 	return result;

@@ -38,23 +38,21 @@ static uint32_t netmask_of(const char *device)
 								   : ntohl(netmask);
 }
 
-static int compile(struct filter *filter, const char *text, uint32_t netmask,
-		   struct problem *problem)
+static int compile(struct filter *filter, const char *text, uint32_t netmask)
 {
 	pcap_t *pcap = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
 	struct bpf_program program;
 	int status;
 
 	if (!pcap)
-		return problem_set(problem, "out of memory");
+		return diag_error(EINVAL, "out of memory");
 	status = pcap_compile(pcap, &program, text, true, netmask);
 	if (status == 0) {
 		filter->count = program.bf_len;
 		filter->steps = xmemdup(program.bf_insns, filter->count * sizeof *filter->steps);
 		pcap_freecode(&program);
 	} else {
-		problem_describe(problem, "%s; 'man pcap-filter' describes the language",
-				 pcap_geterr(pcap));
+		diag_note("%s; 'man pcap-filter' describes the language", pcap_geterr(pcap));
 	}
 	pcap_close(pcap);
 	return status;
@@ -70,22 +68,21 @@ static bool asks_a_socket(const struct filter *filter)
 	return false;
 }
 
-int filter_compile(struct filter *filter, const char *text, const char *device,
-		   struct problem *problem)
+int filter_compile(struct filter *filter, const char *text, const char *device)
 {
 	*filter = (struct filter){ 0 };
 	if (strlen(text) > TEXT_MAX || count_terms(text) > TERMS_MAX)
-		return problem_set(problem,
-				   "the limits are %d terms and %d bytes;"
-				   " shorten it with net or portrange",
-				   TERMS_MAX, TEXT_MAX);
-	if (compile(filter, text, netmask_of(device), problem))
-		return -1;
+		return diag_error(EINVAL,
+				  "the limits are %d terms and %d bytes;"
+				  " shorten it with net or portrange",
+				  TERMS_MAX, TEXT_MAX);
+	if (compile(filter, text, netmask_of(device)))
+		return -EINVAL;
 	if (!asks_a_socket(filter))
 		return 0;
 	free(filter->steps);
-	return problem_set(problem, "XDP sees only what one device receives;"
-				    " leave out inbound, outbound and ifindex");
+	return diag_error(EINVAL, "XDP sees only what one device receives;"
+				  " leave out inbound, outbound and ifindex");
 }
 
 unsigned filter_load_size(const struct filter_step *step)

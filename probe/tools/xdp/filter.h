@@ -19,8 +19,7 @@ struct filter {
 };
 
 // The device's netmask, if it has one, gives "ip broadcast" its meaning.
-int filter_compile(struct filter *filter, const char *text, const char *device,
-		   struct problem *problem);
+int filter_compile(struct filter *filter, const char *text, const char *device);
 // A bound on how many of a packet's first bytes the filter reads; UINT32_MAX if there is none.
 uint32_t filter_reach(const struct filter *filter);
 // How many bytes the step reads from the packet.

@@ -10,14 +10,14 @@ enum { QUOTE_MAX = 120 };
 static int run(const struct command *command)
 {
 	struct filter filter = { 0 };
-	struct problem problem;
+	struct diag_message why;
 	struct device device;
 	int status;
 
 	if (command->filter &&
-	    filter_compile(&filter, command->filter, command->device, &problem)) {
+	    diag_captured(&why, filter_compile(&filter, command->filter, command->device))) {
 		diag_note("bad filter '%.*s%s': %s", QUOTE_MAX, command->filter,
-			  strlen(command->filter) > QUOTE_MAX ? "..." : "", problem.text);
+			  strlen(command->filter) > QUOTE_MAX ? "..." : "", why.text);
 		return EXIT_USAGE;
 	}
 	status = device_find(&device, command->device);

@@ -1,10 +1,20 @@
-// Any text is a list of expressions or a problem, and its steps stay within the handler's limits.
+// Any text is a list of expressions or a mistake, and its steps stay within the handler's limits.
 #include "plan/plan.h"
+#include "source/source.h"
 
 #include <assert.h>
 #include <string.h>
 
-static void describe(struct source *source)
+static int keep_arguments(struct site *site, const struct question *question)
+{
+	(void)site;
+	(void)question;
+	return 0;
+}
+
+static const struct source described_source = { .is_in_process = true, .describe = keep_arguments };
+
+static void describe(struct site *site)
 {
 	static const struct parameter parameters[] = {
 		{ 0 },
@@ -15,13 +25,14 @@ static void describe(struct source *source)
 		{ .name = "ratio", .kind = PARAMETER_FLOAT },
 	};
 
-	*source = (struct source){ .provider = "p",
-				   .name = "n",
-				   .pointer_size = 8,
-				   .argument_count = LENGTH(parameters) };
+	*site = (struct site){ .source = &described_source,
+			       .provider = "p",
+			       .name = "n",
+			       .pointer_size = 8,
+			       .argument_count = LENGTH(parameters) };
 	for (size_t i = 0; i < LENGTH(parameters); i++) {
-		source->arguments[i].parameter = parameters[i];
-		source->arguments[i].operand =
+		site->arguments[i].parameter = parameters[i];
+		site->arguments[i].operand =
 			(struct operand){ .kind = i % 2 ? OPERAND_MEMORY : OPERAND_VALUE,
 					  .size = 8,
 					  .address_size = 8,
@@ -30,38 +41,38 @@ static void describe(struct source *source)
 	}
 }
 
-static void plan_fields(const struct query *query)
+static void plan_fields(const question_list *questions)
 {
-	static struct source source;
+	static struct site site;
 	static struct plan plan;
-	struct problem problem;
+	struct diag_message why;
 
-	describe(&source);
-	plan_init(&plan, query);
-	if (plan_add(&plan, &source, &problem) == 0) {
+	describe(&site);
+	plan_init(&plan, questions);
+	if (diag_captured(&why, plan_add(&plan, &site)) == 0) {
 		for (const struct step *step = plan.steps.items + 1;
 		     step < plan.steps.items + plan.steps.count; step++)
 			assert(step->a < REGISTER_COUNT && step->b < REGISTER_COUNT &&
 			       step->result > REGISTER_ZERO && step->result < REGISTER_COUNT);
-		plan_check(&plan, &problem);
+		diag_captured(&why, plan_check(&plan));
 	}
 	plan_free(&plan);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct query query = { .command = COMMAND_COUNT, .string_max = 4096 };
+	struct question question = { .kind = QUESTION_COUNT, .string_max = 4096 };
 	char *text = memcpy(xcalloc(size + 1, 1), data, size);
-	struct problem problem;
+	struct diag_message why;
 
-	vec_push(&query.patterns, (struct pattern){ .provider = "*", .name = "*" });
-	if (!expression_parse_list(&query.fields, "--by", text, &problem) &&
-	    query.fields.count <= FIELDS_MAX)
-		plan_fields(&query);
-	vec_each(field, &query.fields)
+	vec_push(&question.patterns, (struct pattern){ .provider = "*", .name = "*" });
+	if (!diag_captured(&why, expression_parse_list(&question.fields, "--by", text)) &&
+	    question.fields.count <= FIELDS_MAX)
+		plan_fields(&(question_list){ &question, 1, 1 });
+	vec_each(field, &question.fields)
 		expression_free(field);
-	vec_free(&query.fields);
-	vec_free(&query.patterns);
+	vec_free(&question.fields);
+	vec_free(&question.patterns);
 	free(text);
 	return 0;
 }

@@ -9,12 +9,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("elf", MFD_CLOEXEC);
 	struct operand operands[USDT_OPERANDS_MAX];
-	struct problem problem;
+	struct diag_message why;
 	struct usdt_file file;
 
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
-	if (usdt_file_read(&file, fd, "/nonexistent/elf", -1, &problem) != USDT_OK)
+	if (diag_captured(&why, usdt_file_read(&file, fd, "/nonexistent/elf", -1)))
 		return 0;
 	for (const struct usdt_site *site = file.sites; site && site < file.sites + file.site_count;
 	     site++) {

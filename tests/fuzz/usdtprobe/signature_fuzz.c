@@ -19,23 +19,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = xstrndup((const char *)data, size);
 	signature_list list = { 0 };
-	struct problem problem;
+	struct diag_message why;
 	struct pattern pattern;
 
-	if (signature_parse_providers(&list, "x.d", (const char *)data, size, &problem))
-		assert(!list.count && !strncmp(problem.text, "x.d:", 4));
+	if (diag_captured(&why, signature_parse_providers(&list, "x.d", (const char *)data, size)))
+		assert(!list.count && !strncmp(why.text, "x.d:", 4));
 	vec_each(signature, &list)
 		check(signature);
 	signature_list_free(&list);
-	if (!pattern_parse(&pattern, text, &problem)) {
+	if (!diag_captured(&why, pattern_parse(&pattern, text))) {
 		check(&pattern.signature);
 		pattern_matches(&pattern, "my-vm", "gc__start");
 		assert(!pattern_distance(&pattern, pattern.name));
 		pattern_free(&pattern);
 	}
 
-	char *spelled = pattern_spell(text, text, false);
-	int status = pattern_parse(&pattern, spelled, &problem);
+	char *spelled = pattern_spell(text, text, SOURCE_USDT);
+	int status = diag_captured(&why, pattern_parse(&pattern, spelled));
 	assert(!status && pattern_matches(&pattern, text, text));
 	pattern_free(&pattern);
 	free(spelled);

@@ -107,7 +107,7 @@ Test(sink, a_full_file_keeps_whole_records_and_counts_the_rest)
 			if (i == 1)
 				sink_flush(&sink);
 		}
-		cr_expect_eq(sink_close(&sink), -1);
+		cr_expect_eq(sink_close(&sink), -EFBIG);
 		limit_file_size(usual);
 		expect_file(wanted, 0600);
 		cr_expect(sink.written == room / 4 && sink.dropped == 5 - room / 4, "room %zu",
@@ -155,7 +155,7 @@ Test(sink, a_failed_replacement_keeps_the_old_file)
 	sink_flush(&sink);
 	usual = limit_file_size(5);
 	add_line(&sink, "does not fit");
-	cr_expect_eq(sink_close(&sink), -1);
+	cr_expect_eq(sink_close(&sink), -EFBIG);
 	limit_file_size(usual);
 	expect_file("old\n", 0644);
 }
@@ -253,9 +253,9 @@ Test(sink, a_descriptor_that_was_not_given_for_writing_is_refused)
 
 	cr_assert(dup3(make_old_file(), 77, O_CLOEXEC) == 77 &&
 		  dup2(open("out", O_RDONLY), 78) == 78);
-	cr_expect_eq(sink_open(&sink, "/dev/fd/77"), -1);
-	cr_expect_eq(sink_open(&sink, "/dev/fd/78"), -1);
-	cr_expect_eq(sink_open(&sink, "/dev/fd/79"), -1);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/77"), -EBADF);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/78"), -EBADF);
+	cr_expect_eq(sink_open(&sink, "/dev/fd/79"), -ENOENT);
 	expect_file("old\n", 0664);
 }
 
@@ -275,6 +275,6 @@ Test(sink, a_missing_folder_is_refused_at_once)
 {
 	struct sink sink;
 
-	cr_expect_eq(sink_open(&sink, "absent/out"), -1);
-	cr_expect_eq(sink_open_replacing(&sink, "absent/out"), -1);
+	cr_expect_eq(sink_open(&sink, "absent/out"), -ENOENT);
+	cr_expect_eq(sink_open_replacing(&sink, "absent/out"), -ENOENT);
 }

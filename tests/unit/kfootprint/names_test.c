@@ -7,10 +7,11 @@
 static void expect_names(const char *text, const char *expected)
 {
 	name_list list = { 0 };
-	struct problem problem;
+	struct diag_message why;
 	char joined[256] = "";
 
-	cr_assert_eq(names_parse(&list, text, strlen(text), &problem), 0, "%s", problem.text);
+	cr_assert_eq(diag_captured(&why, names_parse(&list, text, strlen(text))), 0, "%s",
+		     why.text);
 	vec_each(name, &list)
 		snprintf(joined + strlen(joined), sizeof joined - strlen(joined), "%s ", *name);
 	cr_expect_str_eq(joined, expected);
@@ -20,10 +21,10 @@ static void expect_names(const char *text, const char *expected)
 static void expect_refusal(const char *text, size_t size, const char *reason)
 {
 	name_list list = { 0 };
-	struct problem problem;
+	struct diag_message why;
 
-	cr_assert_eq(names_parse(&list, text, size, &problem), -1);
-	cr_expect_not_null(strstr(problem.text, reason), "%s", problem.text);
+	cr_assert_eq(diag_captured(&why, names_parse(&list, text, size)), -EINVAL);
+	cr_expect_not_null(strstr(why.text, reason), "%s", why.text);
 	names_free(&list);
 }
 

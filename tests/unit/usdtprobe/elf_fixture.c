@@ -66,12 +66,12 @@ void fixture_run(const char *format, ...)
 
 struct usdt_file *fixture_read(const char *path, int root)
 {
-	struct problem problem = { "" };
+	struct diag_message why = { "" };
 
 	forget_current();
 	current_fd = open_regular_file(AT_FDCWD, path);
-	cr_assert_eq(usdt_file_read(&current, current_fd, path, root, &problem), USDT_OK, "%s: %s",
-		     path, problem.text);
+	cr_assert_eq(diag_captured(&why, usdt_file_read(&current, current_fd, path, root)), 0,
+		     "%s: %s", path, why.text);
 	return &current;
 }
 
@@ -101,12 +101,12 @@ struct operand fixture_operand(struct usdt_file *file, const char *name)
 uint32_t fixture_word_at(const char *path, uint64_t address)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY);
-	struct problem problem;
+	struct diag_message why;
 	struct image image;
 	uint32_t word = 0;
 
-	cr_assert(image_open(&image, fd, &problem) == USDT_OK &&
-		  !image_read_layout(&image, &problem));
+	cr_assert(diag_captured(&why, image_open(&image, fd)) == 0 &&
+		  !diag_captured(&why, image_read_layout(&image)));
 
 	const GElf_Phdr *segment = image_segment_at(&image, address, sizeof word, 0);
 	cr_assert(segment && pread(fd, &word, sizeof word, segment_offset(segment, address)) > 0);

@@ -1,6 +1,7 @@
 // Expressions are parsed, planned for a made-up site and run through the handler's own arithmetic.
 #include "bpf/arithmetic.h"
 #include "plan/plan.h"
+#include "source/source.h"
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
@@ -208,12 +209,12 @@ static struct number run_steps(const struct step *step, size_t count)
 
 		if (step->op == OP_SKIP_IF_FALSE || step->op == OP_SKIP_IF_TRUE) {
 			step += !a.is_unknown && !!a.value == (step->op == OP_SKIP_IF_TRUE)
-					? step->detail
+					? step->skip_count
 					: 0;
 			continue;
 		}
 		if (step->op == OP_SUM)
-			a = (struct number){ a.value + (b.value << step->detail) + step->immediate,
+			a = (struct number){ a.value + (b.value << step->shift) + step->immediate,
 					     a.is_unknown | b.is_unknown };
 		else
 			a = step_arithmetic(step, a, b);
@@ -222,44 +223,57 @@ static struct number run_steps(const struct step *step, size_t count)
 	return file[REGISTER_RESULT];
 }
 
-// Returns the problem's text, or NULL after setting the result.
+static int keep_arguments(struct site *site, const struct question *question)
+{
+	(void)site;
+	(void)question;
+	return 0;
+}
+
+static const struct source described_source = { .is_in_process = true, .describe = keep_arguments };
+
+// Returns the mistake's message, or NULL after setting the result.
 static const char *evaluate(const char *text, struct number *result, bool *is_signed)
 {
-	static struct source source = {
-		.provider = "p", .name = "n", .pointer_size = 8, .argument_count = ARGUMENTS
-	};
-	static struct problem problem;
+	static struct site site = { .source = &described_source,
+				    .provider = "p",
+				    .name = "n",
+				    .pointer_size = 8,
+				    .argument_count = ARGUMENTS };
+	static struct diag_message why;
 	static struct plan plan;
-	struct query query = { .command = COMMAND_HIST, .string_max = 4096 };
+	struct question question = { .kind = QUESTION_HIST, .string_max = 4096 };
+	question_list questions = { &question, 1, 1 };
 	int status;
 
 	for (int i = 0; i < ARGUMENTS; i++)
-		source.arguments[i].operand =
+		site.arguments[i].operand =
 			(struct operand){ .kind = OPERAND_VALUE,
 					  .size = 1 << i / 2,
 					  .is_signed = i % 2 == 0,
 					  .base = { .number = (int8_t)i, .size = 8 },
 					  .index.number = REGISTER_NONE };
-	if (expression_parse(&query.value, "--of", text, &problem))
-		return problem.text;
-	vec_push(&query.patterns, (struct pattern){ .provider = "*", .name = "*" });
-	plan_init(&plan, &query);
-	status = plan_add(&plan, &source, &problem) ?: plan_check(&plan, &problem);
+	if (diag_captured(&why, expression_parse(&question.value, "--of", text)))
+		return why.text;
+	vec_push(&question.patterns, (struct pattern){ .provider = "*", .name = "*" });
+	plan_init(&plan, &questions);
+	status = diag_captured(&why, plan_add(&plan, &site))
+			 ?: diag_captured(&why, plan_check(&plan));
 	if (!status && result) {
 		*result = run_steps(plan.steps.items + 1, plan.steps.count - 1);
-		*is_signed = plan.sites[0].result_is_signed;
+		*is_signed = plan.schemas[0].value_is_signed;
 	}
 	plan_free(&plan);
-	expression_free(&query.value);
-	vec_free(&query.patterns);
-	return status ? problem.text : NULL;
+	expression_free(&question.value);
+	vec_free(&question.patterns);
+	return status ? why.text : NULL;
 }
 
 Test(expression, agrees_with_plain_c)
 {
 	for (int round = 0; round < EXPRESSIONS; round++) {
 		struct typed wanted;
-		const char *problem;
+		const char *why;
 		struct number got;
 		bool is_signed;
 		size_t size;
@@ -272,8 +286,8 @@ Test(expression, agrees_with_plain_c)
 		wanted = write_expression(stream, 1 + round % DEPTH, 0);
 		fputs(")", stream);
 		fclose(stream);
-		if ((problem = evaluate(text, &got, &is_signed)))
-			cr_assert_fail("%s", problem);
+		if ((why = evaluate(text, &got, &is_signed)))
+			cr_assert_fail("%s", why);
 		else if (got.is_unknown != wanted.is_unknown ||
 			 is_signed != (wanted.type % 2 == 0) ||
 			 (!got.is_unknown && got.value != wanted.bits))
@@ -325,11 +339,11 @@ Test(expression, a_mistake_gets_a_reason_and_a_caret)
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
-		const char *problem = evaluate(cases[i].text, NULL, NULL) ?: "accepted\n";
+		const char *why = evaluate(cases[i].text, NULL, NULL) ?: "accepted\n";
 
-		cr_assert_not_null(strstr(problem, cases[i].reason), "%s", problem);
-		cr_assert_eq((int)strlen(strrchr(problem, '\n')),
-			     (int)strlen("\n    ^") + cases[i].column, "%s", problem);
+		cr_assert_not_null(strstr(why, cases[i].reason), "%s", why);
+		cr_assert_eq((int)strlen(strrchr(why, '\n')),
+			     (int)strlen("\n    ^") + cases[i].column, "%s", why);
 	}
 }
 

@@ -17,7 +17,7 @@ static bool has_layouts;
 static __u32 *blob;
 static size_t blob_size;
 static struct kernel_btf btf;
-static struct problem problem;
+static struct diag_message why;
 
 static void start_over(void)
 {
@@ -102,7 +102,8 @@ static long offset_of(const char *name)
 static void expect_task(void)
 {
 	build();
-	cr_assert_eq(kernel_btf_index(&btf, blob, blob_size, &problem), 0, "%s", problem.text);
+	cr_assert_eq(diag_captured(&why, kernel_btf_index(&btf, blob, blob_size)), 0, "%s",
+		     why.text);
 	cr_expect_eq(offset_of("pid"), 8);
 	cr_expect_eq(offset_of("comm"), 16);
 	cr_expect_eq(offset_of("absent"), -1);
@@ -113,8 +114,8 @@ static void expect_refusal(size_t size, const char *text)
 	struct kernel_offsets offsets;
 	void *copy = xmemdup(blob, size);
 
-	cr_expect_eq(offsets_parse(&offsets, copy, size, &problem), -1);
-	cr_expect_str_eq(problem.text, text);
+	cr_expect_eq(diag_captured(&why, offsets_parse(&offsets, copy, size)), -1);
+	cr_expect_str_eq(why.text, text);
 	free(copy);
 }
 
@@ -189,7 +190,7 @@ Test(kernel_btf, inference_gives_up_on_endless_possibilities)
 		add_type("", kind, 0, 0);
 	add_words(0, 100);
 	build();
-	cr_assert_eq(kernel_btf_index(&btf, blob, blob_size, &problem), 0);
+	cr_assert_eq(diag_captured(&why, kernel_btf_index(&btf, blob, blob_size)), 0);
 	cr_expect_eq(btf.unknown_kind, NEW_KIND);
 }
 
@@ -235,7 +236,7 @@ Test(kernel_btf, no_flipped_bit_leads_outside_the_file)
 	build();
 	for (size_t bit = 0; bit < 8 * blob_size; bit++) {
 		((__u8 *)blob)[bit / 8] ^= 1 << bit % 8;
-		cr_expect_eq(offsets_parse(&offsets, blob, blob_size, &problem), -1);
+		cr_expect_eq(diag_captured(&why, offsets_parse(&offsets, blob, blob_size)), -1);
 		((__u8 *)blob)[bit / 8] ^= 1 << bit % 8;
 	}
 }

@@ -27,11 +27,11 @@ static bool file_has(uint64_t offset, const char *text)
 	return pread(fd, bytes, strlen(text), offset) > 0 && !strcmp(bytes, text);
 }
 
-static enum usdt_status status_of(const char *path, struct problem *problem)
+static int status_of(const char *path, struct diag_message *why)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY);
 	struct usdt_file file;
-	enum usdt_status status = usdt_file_read(&file, fd, path, -1, problem);
+	int status = diag_captured(why, usdt_file_read(&file, fd, path, -1));
 
 	usdt_file_free(&file);
 	return status;
@@ -152,15 +152,15 @@ Test(notes, wide_nops_must_lie_in_one_page)
 
 Test(notes, a_file_cut_anywhere_is_refused)
 {
-	struct problem problem;
+	struct diag_message why;
 	struct stat status;
 
 	build(X86_64, GUARDED);
 	cr_assert(!stat("a", &status));
 	for (off_t size = status.st_size - 1; size >= 0; size--) {
 		cr_assert(!truncate("a", size));
-		cr_assert_eq(status_of("a", &problem),
-			     size < SELFMAG ? USDT_NOT_ELF : USDT_MALFORMED, "at %ld", (long)size);
+		cr_assert_eq(status_of("a", &why), size < SELFMAG ? -ENOEXEC : -EBADMSG, "at %ld",
+			     (long)size);
 	}
 }
 
@@ -176,18 +176,16 @@ Test(notes, a_file_cut_after_reading_does_no_harm)
 
 Test(notes, damage_and_object_files_are_explained)
 {
-	struct problem problem;
+	struct diag_message why;
 
 	fixture_write_assembly(
 		"a.s",
 		"probe hit, \"\"\n.section .note.stapsdt, \"\", %note\n.4byte 8, 4, 3\n.asciz \"stapsdt\"\n.4byte 0");
 	fixture_run(X86_64 "a.s -o a && clang --target=x86_64-linux-gnu -c a.s");
-	cr_expect(status_of("a", &problem) == USDT_MALFORMED &&
-			  strstr(problem.text, "note at byte 56"),
-		  "%s", problem.text);
-	cr_expect(status_of("a.o", &problem) == USDT_MALFORMED &&
-		  strstr(problem.text, "not a linked"));
-	cr_expect_eq(status_of("a.s", &problem), USDT_NOT_ELF);
+	cr_expect(status_of("a", &why) == -EBADMSG && strstr(why.text, "note at byte 56"), "%s",
+		  why.text);
+	cr_expect(status_of("a.o", &why) == -EBADMSG && strstr(why.text, "not a linked"));
+	cr_expect_eq(status_of("a.s", &why), -ENOEXEC);
 	cr_expect_eq(build(X86_64, "ret")->site_count, 0);
 }
 

@@ -6,9 +6,9 @@
 static bool matches(const char *text, const char *provider, const char *name)
 {
 	struct pattern pattern;
-	struct problem problem;
+	struct diag_message why;
 
-	cr_assert(!pattern_parse(&pattern, text, &problem), "%s", problem.text);
+	cr_assert(!diag_captured(&why, pattern_parse(&pattern, text)), "%s", why.text);
 
 	bool found = pattern_matches(&pattern, provider, name);
 	pattern_free(&pattern);
@@ -69,18 +69,19 @@ Test(pattern, a_spelled_name_matches_its_probe_and_no_other)
 
 	for (int round = 0; round < 20000; round++) {
 		struct pattern pattern;
-		struct problem problem;
+		struct diag_message why;
 
 		make_name(provider, &seed);
 		make_name(name, &seed);
 		make_name(other, &seed);
 
-		char *text = pattern_spell(provider, name, false);
+		char *text = pattern_spell(provider, name, SOURCE_USDT);
 		snprintf(line, sizeof line, round % 2 ? "%s" : "  %s(u8 arg0)  # 2 sites", text);
 		cr_assert(*line != '-' && !strpbrk(line, "\n\t\x1b\xff"), "%s", line);
-		cr_assert(!pattern_parse(&pattern, line, &problem), "%s", problem.text);
-		cr_assert(!pattern.is_tracepoint && pattern_matches(&pattern, provider, name), "%s",
-			  line);
+		cr_assert(!diag_captured(&why, pattern_parse(&pattern, line)), "%s", why.text);
+		cr_assert(pattern.source == SOURCE_USDT &&
+				  pattern_matches(&pattern, provider, name),
+			  "%s", line);
 		cr_assert(probe_names_equal(other, name) ||
 				  !pattern_matches(&pattern, provider, other),
 			  "%s", line);
@@ -95,13 +96,14 @@ Test(pattern, a_spelled_name_matches_its_probe_and_no_other)
 Test(pattern, parts)
 {
 	struct pattern pattern;
-	struct problem problem;
+	struct diag_message why;
 
-	cr_assert(!pattern_parse(&pattern, "tracepoint:sched:sched_*", &problem));
-	cr_expect(pattern.is_tracepoint && !strcmp(pattern.provider, "sched") &&
+	cr_assert(!diag_captured(&why, pattern_parse(&pattern, "tracepoint:sched:sched_*")));
+	cr_expect(pattern.source == SOURCE_TRACEPOINT && !strcmp(pattern.provider, "sched") &&
 		  !strcmp(pattern.name, "sched_*"));
 	pattern_free(&pattern);
-	cr_assert(!pattern_parse(&pattern, "p:n(std::size_t a, void (*b)(int))", &problem));
+	cr_assert(!diag_captured(&why,
+				 pattern_parse(&pattern, "p:n(std::size_t a, void (*b)(int))")));
 	cr_expect(pattern.has_signature && pattern.signature.count == 2 &&
 		  !strcmp(pattern.name, "n"));
 	pattern_free(&pattern);
@@ -121,11 +123,11 @@ Test(pattern, mistakes)
 		{ "tracepoint:sched", "GROUP:NAME" },
 	};
 	struct pattern pattern;
-	struct problem problem;
+	struct diag_message why;
 
 	for (size_t i = 0; i < LENGTH(cases); i++)
-		cr_expect(pattern_parse(&pattern, cases[i][0], &problem) &&
-				  strstr(problem.text, cases[i][1]),
+		cr_expect(diag_captured(&why, pattern_parse(&pattern, cases[i][0])) &&
+				  strstr(why.text, cases[i][1]),
 			  "%s", cases[i][0]);
 }
 

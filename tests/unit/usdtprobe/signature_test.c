@@ -66,24 +66,23 @@ static void expect_text(char *text, const char *expected)
 static void expect_inline(const char *declarations, const char *expected)
 {
 	struct signature signature;
-	struct problem problem;
-	int status = signature_parse(&signature, declarations, &problem);
+	struct diag_message why;
+	int status = diag_captured(&why, signature_parse(&signature, declarations));
 
-	expect_text(status ? xasprintf("!%s", problem.text) : signature_describe(&signature),
-		    expected);
+	expect_text(status ? xasprintf("!%s", why.text) : signature_describe(&signature), expected);
 	signature_free(&signature);
 }
 
 static void expect_file(const char *source, const char *expected)
 {
 	signature_list list = { 0 };
-	struct problem problem;
+	struct diag_message why;
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	if (signature_parse_providers(&list, "x.d", source, strlen(source), &problem))
-		fprintf(out, "!%s", problem.text);
+	if (diag_captured(&why, signature_parse_providers(&list, "x.d", source, strlen(source))))
+		fprintf(out, "!%s", why.text);
 	vec_each(signature, &list) {
 		char *parameters = signature_describe(signature);
 
@@ -298,14 +297,14 @@ Test(signature, agrees_with_the_note_or_not)
 	for (size_t i = 0; i < LENGTH(cases); i++) {
 		const struct note_arguments note = note_of(cases[i].sizes);
 		struct signature signature;
-		struct problem why;
+		struct diag_message why;
 
-		cr_assert(!signature_parse(&signature, cases[i].declarations, &why));
-		cr_expect_eq(signature_agrees(&signature, &note, &why), cases[i].when_inline,
-			     "case %zu", i);
+		cr_assert(!diag_captured(&why, signature_parse(&signature, cases[i].declarations)));
+		cr_expect_eq(diag_captured(&why, signature_agrees(&signature, &note)),
+			     cases[i].when_inline, "case %zu", i);
 		signature.file = "x.d";
-		cr_expect_eq(signature_agrees(&signature, &note, &why), cases[i].in_a_file,
-			     "case %zu", i);
+		cr_expect_eq(diag_captured(&why, signature_agrees(&signature, &note)),
+			     cases[i].in_a_file, "case %zu", i);
 		signature_free(&signature);
 	}
 }
@@ -333,9 +332,10 @@ Test(builtin, keeps_its_companion_beside_the_users_declarations)
 		"provider python { probe function__entry(int a); probe function__entry(int a, int b); };";
 	const struct usdt_site site = { .provider = "python", .name = "function__entry" };
 	signature_list own = { 0 };
-	struct problem problem;
+	struct diag_message why;
 
-	cr_assert(!signature_parse_providers(&own, "x.d", source, strlen(source), &problem));
+	cr_assert(!diag_captured(&why,
+				 signature_parse_providers(&own, "x.d", source, strlen(source))));
 	expect_text(choose(&own, "python", "function__entry", "44"), "int a, int b");
 	expect_text(choose(&own, "python", "function__entry", "884"), "none");
 	cr_expect_str_eq(signature_companion(&own, &site), "line");
@@ -365,12 +365,12 @@ Test(builtin, has_every_declaration_in_the_folder)
 		FILE *file = fopen(paths.gl_pathv[i], "r");
 		size_t size = fread(text, 1, sizeof text, file);
 		signature_list list = { 0 };
-		struct problem problem;
+		struct diag_message why;
 
 		fclose(file);
-		cr_assert(
-			!signature_parse_providers(&list, paths.gl_pathv[i], text, size, &problem),
-			"%s", problem.text);
+		cr_assert(!diag_captured(&why, signature_parse_providers(&list, paths.gl_pathv[i],
+									 text, size)),
+			  "%s", why.text);
 		vec_each(declared, &list)
 			expect_built_in(declared);
 		signature_list_free(&list);

@@ -27,11 +27,12 @@ Test(stem, starts_pair_with_the_ends_of_their_own_name)
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
 		struct pattern patterns[2];
-		struct problem problem;
+		struct diag_message why;
 		char *stems[2];
 
 		for (int end = 0; end < 2; end++)
-			cr_assert_eq(pattern_parse(&patterns[end], cases[i].globs[end], &problem),
+			cr_assert_eq(diag_captured(&why, pattern_parse(&patterns[end],
+								       cases[i].globs[end])),
 				     0);
 		for (int end = 0; end < 2; end++)
 			stems[end] = stem_of(patterns, end, "provider", cases[i].names[end]);

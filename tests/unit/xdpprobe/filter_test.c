@@ -6,12 +6,12 @@
 
 static uint32_t reach_of(const char *text)
 {
-	struct problem problem;
+	struct diag_message why;
 	struct filter filter;
 	uint32_t reach;
 
-	cr_assert_eq(filter_compile(&filter, text, "no-such-device", &problem), 0, "%s",
-		     problem.text);
+	cr_assert_eq(diag_captured(&why, filter_compile(&filter, text, "no-such-device")), 0, "%s",
+		     why.text);
 	reach = filter_reach(&filter);
 	free(filter.steps);
 	return reach;
@@ -30,15 +30,15 @@ Test(filter, terms_are_counted_however_they_are_joined)
 {
 	static const char *const joints[] = { " or ", "||", " and\n", "&&" };
 	char text[16384], *end = stpcpy(text, "(len > 0)");
-	struct problem problem;
+	struct diag_message why;
 	struct filter filter;
 
 	for (int i = 1; i < 512; i++)
 		end = stpcpy(stpcpy(end, joints[i % 4]), i % 100 ? "(ip)" : "(port 1)");
 	cr_expect_gt(reach_of(text), 0);
 	stpcpy(end, "or arp");
-	cr_expect_eq(filter_compile(&filter, text, "no-such-device", &problem), -1);
-	cr_expect_not_null(strstr(problem.text, "512 terms"));
+	cr_expect_eq(diag_captured(&why, filter_compile(&filter, text, "no-such-device")), -EINVAL);
+	cr_expect_not_null(strstr(why.text, "512 terms"));
 }
 
 Test(filter, a_jump_that_cannot_reach_is_refused)

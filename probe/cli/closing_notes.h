@@ -1,0 +1,7 @@
+// What stderr says at the end of a run: gaps, why nothing came, and the totals.
+#pragma once
+
+#include "engine/tracer.h"
+
+// `totals` has an item for each question. Returns whether the run has done what was asked.
+bool closing_notes_give(struct tracer *tracer, const struct totals *totals);

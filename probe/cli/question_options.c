@@ -1,0 +1,179 @@
+#include "cli/question_options.h"
+
+#include "bpf/control.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+	STRING_DEFAULT = 4096,
+	STRING_MOST = 256 * 1024,
+	KEYS_DEFAULT = 1 << 17,
+	KEYS_MOST = 1 << 24,
+	SLOWEST_MOST = 1000000,
+};
+
+static const char *const command_names[] = { "trace",	"list", "count",  "hist",
+					     "latency", "top",	"doctor", "run" };
+
+static void require(int error)
+{
+	if (error)
+		diag_exit_usage();
+}
+
+void question_options_init(struct question_options *options)
+{
+	*options = (struct question_options){ .question = { .string_max = STRING_DEFAULT,
+							    .keys_max = KEYS_DEFAULT } };
+}
+
+static void take_operand(struct question_options *options, const char *word)
+{
+	for (size_t i = 0; i < LENGTH(command_names); i++) {
+		if (!options->has_command && !options->operands.count &&
+		    !strcmp(word, command_names[i])) {
+			options->command = i;
+			options->has_command = true;
+			return;
+		}
+	}
+	vec_push(&options->operands, word);
+}
+
+static void take_expression(struct expression *expression, const char *option, const char *text)
+{
+
+	if (expression->root)
+		diag_usage("%s stands twice; write one expression, with && if need be", option);
+	require(expression_parse(expression, option, text));
+}
+
+static void take_fields(expression_list *fields, const char *option, const char *text)
+{
+
+	require(expression_parse_list(fields, option, text));
+	if (fields->count > FIELDS_MAX)
+		diag_usage("%s takes up to %d values; name fewer", option, FIELDS_MAX);
+}
+
+bool question_options_take(struct question_options *options, int id, const char *value)
+{
+	struct question *question = &options->question;
+
+	options->is_given[id] = true;
+	// clang-format off
+	switch (id) {
+	case OPTION_OPERAND:	take_operand(options, value); break;
+	case OPTION_IF:		take_expression(&question->filter, "--if", value); break;
+	case OPTION_PRINT:	take_fields(&question->fields, "--print", value); break;
+	case OPTION_BY:		take_fields(&question->fields, "--by", value); break;
+	case OPTION_SUM:	take_expression(&question->value, "--sum", value); break;
+	case OPTION_OF:		take_expression(&question->value, "--of", value); break;
+	case OPTION_KEY:	take_expression(&question->pair_key, "--key", value); break;
+	case OPTION_OVER:	question->over_ns = options_duration_ns("--over", value, 0); break;
+	case OPTION_SLOWEST:	question->slowest = options_number("--slowest", value, 1, SLOWEST_MOST); break;
+	case OPTION_STACK:	question->has_stack = true; break;
+	case 'n':		question->limit = options_number("-n", value, 1, INT64_MAX); break;
+	case OPTION_TOP:	question->top = options_number("--top", value, 1, INT64_MAX); break;
+	case OPTION_RAW:	question->is_raw = true; break;
+	case OPTION_STRING_MAX:	question->string_max = options_number("--string-max", value, COMM_SIZE, STRING_MOST); break;
+	case OPTION_MAX_KEYS:	question->keys_max = options_number("--max-keys", value, 1, KEYS_MOST); break;
+	case OPTION_SIG:	vec_push(&options->signature_files, value); break;
+	default:		return false;
+	}
+	// clang-format on
+	return true;
+}
+
+static void read_signatures(signature_list *signatures, const char *path)
+{
+	struct stat status;
+	size_t size;
+	char *text;
+
+	if (stat(path, &status) == 0 &&
+	    (status.st_size > PROVIDER_FILE_SIZE_MAX || S_ISCHR(status.st_mode)))
+		diag_usage(
+			"%s is too large for a provider file; --sig takes a .d file of up to %d MiB",
+			path, PROVIDER_FILE_SIZE_MAX >> 20);
+	if (!(text = read_file_at(AT_FDCWD, path, &size))) {
+		diag_note("cannot read %s: %m; --sig takes a DTrace provider file", path);
+		exit(EXIT_FAILURE);
+	}
+	require(signature_parse_providers(signatures, path, text, size));
+	free(text);
+}
+
+signature_list *question_options_signatures(const struct question_options *options)
+{
+	signature_list *signatures = xcalloc(1, sizeof *signatures);
+
+	vec_each(path, &options->signature_files)
+		read_signatures(signatures, *path);
+	return signatures;
+}
+
+static void take_probe(struct question *question, const char *word)
+{
+	struct pattern pattern;
+
+	if (strchr(word, '/') && access(word, F_OK) == 0)
+		diag_usage("'%s' is a file, not a probe; write -b %s, or -- %s to launch it", word,
+			   word, word);
+	require(pattern_parse(&pattern, word));
+	vec_push(&question->patterns, pattern);
+}
+
+static enum question_kind kind_of(enum command command)
+{
+	switch (command) {
+	case COMMAND_TRACE:
+		return QUESTION_TRACE;
+	case COMMAND_HIST:
+		return QUESTION_HIST;
+	case COMMAND_LATENCY:
+		return QUESTION_LATENCY;
+	default:
+		return QUESTION_COUNT;
+	}
+}
+
+static void check(const struct question_options *options)
+{
+	const struct question *question = &options->question;
+	enum command command = options->command;
+
+	usage_check_options(command, options->is_given);
+	if (options->is_given[OPTION_PRINT] && !question_streams(question))
+		diag_usage(REFUSAL_OF_PRINT);
+	if (options->is_given[OPTION_TOP] && question_streams(question))
+		diag_usage(REFUSAL_OF_TOP);
+	if (command != COMMAND_LIST && command != COMMAND_DOCTOR && !question->patterns.count)
+		diag_usage("name a probe; 'usdtprobe list' shows what there is");
+	if (command == COMMAND_LATENCY && question->patterns.count != 2)
+		diag_usage("latency takes two probes, START and END");
+	if (command == COMMAND_HIST && !question->value.root)
+		diag_usage("hist needs a value, as in --of arg0");
+}
+
+struct question question_options_finish(struct question_options *options, enum format format)
+{
+	struct question *question = &options->question;
+	enum command command = options->command;
+
+	vec_each(word, &options->operands)
+		take_probe(question, *word);
+	question->kind = kind_of(command);
+	question->has_over = options->is_given[OPTION_OVER] ||
+			     (command == COMMAND_LATENCY && format == FORMAT_TRACE);
+	question->signatures = question->signatures ?: question_options_signatures(options);
+	check(options);
+	if ((command == COMMAND_COUNT || command == COMMAND_TOP) && !question->fields.count &&
+	    !question->has_stack)
+		require(expression_parse_list(&question->fields, "--by", "probe"));
+	vec_free(&options->operands);
+	vec_free(&options->signature_files);
+	return *question;
+}

@@ -1,0 +1,25 @@
+// What the user has asked for: a command, its target, its questions and its output.
+#pragma once
+
+#include "output/options.h"
+#include "query/question.h"
+#include "target/target.h"
+
+enum command {
+	COMMAND_TRACE,
+	COMMAND_LIST,
+	COMMAND_COUNT,
+	COMMAND_HIST,
+	COMMAND_LATENCY,
+	COMMAND_TOP,
+	COMMAND_DOCTOR,
+	COMMAND_RUN,
+};
+
+struct request {
+	enum command command;
+	struct target target;
+	question_list questions; // only run has several; that of list or doctor just names probes
+	struct output_options output;
+	uint64_t duration_ns;
+};

@@ -1,0 +1,52 @@
+#include "plan/features.h"
+
+#include "bpf/record.h"
+
+size_t features_most_fields(const struct question *question)
+{
+	if (question->fields.count || !question_streams(question))
+		return question->fields.count;
+	return question_uses_source(question, SOURCE_TRACEPOINT) ? FIELDS_MAX : USDT_OPERANDS_MAX;
+}
+
+size_t features_compared_texts(const struct question *question)
+{
+	const struct node *others[] = { question->filter.root, question->value.root,
+					question->pair_key.root };
+	size_t most = 0;
+
+	vec_each(field, &question->fields)
+		most = MAX(most, expression_compared_texts(field->root));
+	for (size_t i = 0; i < LENGTH(others); i++)
+		most = MAX(most, expression_compared_texts(others[i]));
+	return most;
+}
+
+uint16_t features_of(const struct question *question)
+{
+	bool streams = question_streams(question), has_pair_key = question->pair_key.root;
+	const struct {
+		enum feature feature;
+		bool is_needed;
+	} needs[] = {
+		{ FEATURE_STREAM, streams },
+		{ FEATURE_KEY, !streams },
+		{ FEATURE_VALUE, question_has_value(question) },
+		{ FEATURE_HISTOGRAM, question_has_histograms(question) },
+		{ FEATURE_STACK, question->has_stack },
+		{ FEATURE_LIMIT, question->limit },
+		{ FEATURE_PAIR_IN_THREAD, question->kind == QUESTION_LATENCY && !has_pair_key },
+		{ FEATURE_PAIR_BY_KEY, has_pair_key },
+		// An id or a pointer means something only in its own process, unlike the kernel's.
+		{ FEATURE_PAIR_KEY_IN_PROCESS, !question_uses_source(question, SOURCE_TRACEPOINT) },
+		{ FEATURE_EXPRESSIONS, question->filter.root || question->value.root ||
+					       has_pair_key || question->fields.count },
+		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
+		{ FEATURE_GUESS, !question->is_raw && features_most_fields(question) },
+	};
+	uint16_t features = 0;
+
+	for (size_t i = 0; i < LENGTH(needs); i++)
+		features |= needs[i].is_needed ? needs[i].feature : 0;
+	return features;
+}

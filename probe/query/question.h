@@ -1,0 +1,55 @@
+// One thing that the user asks: which probes, and what to make of their hits. It says nothing of
+// the target or the output, and does not change once it is parsed.
+#pragma once
+
+#include "query/expression.h"
+#include "query/pattern.h"
+
+enum question_kind { QUESTION_TRACE, QUESTION_COUNT, QUESTION_HIST, QUESTION_LATENCY };
+
+struct question {
+	// Both are NULL for the one question of a command line.
+	const char *name;
+	const char *origin; // FILE:LINE, for messages
+
+	enum question_kind kind;
+	VEC(struct pattern) patterns; // for latency, START and END
+	signature_list *signatures;   // from --sig; questions may share them
+	bool is_raw, has_stack;
+
+	struct expression filter, value, pair_key; // each absent if it has no root
+	expression_list fields;			   // --print, or --by
+	uint32_t string_max, keys_max;
+
+	uint64_t limit, top, slowest;
+	bool has_over;
+	uint64_t over_ns;
+};
+
+// The handler and the records know a question by its index here.
+typedef VEC(struct question) question_list;
+
+// Whether hits or spans come out one by one, and not as a summary.
+static inline bool question_streams(const struct question *question)
+{
+	return question->kind == QUESTION_TRACE || question->has_over || question->slowest;
+}
+
+static inline bool question_has_histograms(const struct question *question)
+{
+	return question->kind == QUESTION_HIST ||
+	       (question->kind == QUESTION_LATENCY && !question_streams(question));
+}
+
+// Whether a record ends with a value: a sum's term, a histogram's sample or a span's duration.
+static inline bool question_has_value(const struct question *question)
+{
+	return question->value.root || question->kind == QUESTION_LATENCY;
+}
+
+bool question_uses_source(const struct question *question, enum source_kind source);
+bool questions_use_source(const question_list *questions, enum source_kind source);
+bool questions_have_stacks(const question_list *questions);
+// The pattern by which the question names this probe, or NULL.
+const struct pattern *question_pattern_for(const struct question *question, enum source_kind source,
+					   const char *provider, const char *name);

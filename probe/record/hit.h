@@ -1,0 +1,61 @@
+// A record from the ring, taken apart.
+#pragma once
+
+#include "bpf/record.h"
+#include "record/schema.h"
+#include "stack/unwinder.h"
+
+struct datum {
+	// FIELD_PROBE becomes a string. FIELD_GUESS stays only while it is undecided, and so
+	// never reaches an output: it becomes an integer, a string, or a pointer to what is no
+	// text.
+	enum field_kind kind;
+	bool is_signed, is_unknown, is_cut, is_guessed, is_doubtful;
+	uint32_t length;
+	uint64_t number;
+	const char *bytes;
+};
+
+// Named, typed values: a hit's arguments, or a row's key.
+struct tuple {
+	const struct schema *schema;
+	const struct datum *data;  // one for each of the schema's fields
+	const struct stack *stack; // or NULL
+	uint64_t cut_hash;	   // in a key, of the whole of each text that was cut; else 0
+};
+
+struct hit {
+	const struct record *record;
+	const struct schema *schema;
+	bool has_cut, has_guess, awaits_guess;
+	uint64_t value;
+	const struct row_key *key;
+	struct stack_sample sample; // with --stack
+	const struct stack *stack;  // left for the caller
+	struct datum data[FIELDS_MAX];
+};
+
+// What records mean.
+struct decoder {
+	const struct schema *schemas;
+	const uint8_t *guess_types; // an enum guess_type for each guess
+};
+
+void hit_decode(struct hit *hit, const struct decoder *decoder, const void *record);
+// Makes the guesses that are still undecided integers, for this hit alone.
+void hit_drop_guesses(struct hit *hit);
+
+static inline struct tuple hit_tuple(const struct hit *hit)
+{
+	return (struct tuple){ hit->schema, hit->data, hit->stack,
+			       hit->schema->has_key && hit->has_cut ? hit->record->cut_hash : 0 };
+}
+
+// Of a FIELD_FLOAT or a FIELD_DOUBLE.
+double datum_real(const struct datum *datum);
+
+// An argument that was guessed to be text, at a hit where it points to something else.
+static inline bool datum_points_at_no_text(const struct datum *datum)
+{
+	return datum->is_guessed && datum->kind == FIELD_POINTER;
+}

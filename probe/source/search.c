@@ -1,0 +1,126 @@
+#include "source/search.h"
+
+void search_init(struct search *search, const struct target *target, const question_list *questions)
+{
+	*search = (struct search){ .target = target };
+	vec_each(question, questions)
+		vec_each(pattern, &question->patterns)
+			vec_push(&search->patterns,
+				 (struct sought){ .question = question, .pattern = pattern });
+}
+
+void search_free(struct search *search)
+{
+	vec_each(sought, &search->patterns) {
+		nearest_free(&sought->nearest);
+		free(sought->discarded_in);
+	}
+	vec_free(&search->patterns);
+	free(search->only_discarded_in);
+}
+
+static void note_discarded(struct search *search, const struct usdt_file *file, const char *path)
+{
+	for (size_t i = 0; i < file->dropped_count; i++)
+		vec_each(sought, &search->patterns)
+			if (!sought->discarded_in &&
+			    pattern_matches(sought->pattern, file->dropped[i].provider,
+					    file->dropped[i].name))
+				sought->discarded_in = xstrdup(path);
+	if (file->dropped_count && !file->site_count && !search->only_discarded_in)
+		search->only_discarded_in = xstrdup(path);
+}
+
+int search_read(struct search *search, struct usdt_file *file, int fd, const char *path, int root,
+		bool is_named)
+{
+	struct diag_message why;
+	int error = diag_captured(&why, usdt_file_read(file, fd, path, root));
+
+	if (error && (error != -ENOEXEC || is_named))
+		diag_note(
+			"cannot use %s: %s; %s", path, why.text,
+			error == -ENOEXEC
+				? "name the program or library itself, or for a script its interpreter"
+				: "replace it with a whole copy");
+	if (error)
+		return error;
+	if (file->is_debug_data && is_named) {
+		usdt_file_free(file);
+		return diag_error(
+			ENOEXEC,
+			"cannot use %s: it is only debug data, and has no code; name the program or library that it belongs to",
+			path);
+	}
+	note_discarded(search, file, path);
+	return 0;
+}
+
+bool search_offer(struct search *search, enum source_kind source, const char *provider,
+		  const char *name)
+{
+	bool is_wanted = !search->patterns.count;
+
+	search->has_seen_probes |= source == SOURCE_USDT;
+	vec_each(sought, &search->patterns)
+		if (sought->pattern->source == source)
+			is_wanted |=
+				nearest_offer(&sought->nearest, sought->pattern, provider, name);
+	return is_wanted;
+}
+
+struct sought *search_unmatched(const struct search *search, enum source_kind source)
+{
+	vec_each(sought, &search->patterns)
+		if (sought->pattern->source == source && !sought->nearest.has_match)
+			return sought;
+	return NULL;
+}
+
+static char *describe_place(const struct target *target)
+{
+	const char *file = target->files.count > 1 ? "the files named" : target->file ?: "",
+		   *of = target->file ? " of " : "";
+
+	if (target->is_all)
+		return xasprintf("%s%sthe running processes", file, of);
+	if (target->command)
+		return xasprintf("%s%s%s or what it loaded", file, of, target->command[0]);
+	if (target->cgroup)
+		return xasprintf("%s%sthe processes of %s", file, of, target->cgroup);
+	if (target->pids.count)
+		return xasprintf("%s%sprocess %d%s", file, of, target->pids.items[0],
+				 target->pids.count > 1 || target->follows ? " and the others"
+									   : "");
+	return xstrdup(file);
+}
+
+int search_explain(struct search *search, struct sought *unmatched)
+{
+	const struct target *target = search->target;
+	bool may_wait =
+		!search->is_listing && !target->waits && (target->pids.count || target->cgroup);
+	const char *later =
+		!may_wait ? ""
+		: target->follows || target->cgroup
+			? "; --wait waits for a library that is loaded later"
+			: "; --wait waits for a library that is loaded later, and -F looks in child processes too";
+	char *place = describe_place(target);
+	const char *discarded_in = unmatched ? unmatched->discarded_in : search->only_discarded_in;
+	DIAG_ORIGIN(unmatched && search->has_seen_probes ? unmatched->question->origin : NULL);
+
+	if (discarded_in)
+		diag_note(
+			"%s has notes for %s, but they point to no marker: the linker has discarded that code, or a tool has moved it since; use the function that has the probe, or the file as it was linked",
+			discarded_in, unmatched ? unmatched->pattern->text : "probes");
+	else if (unmatched && search->has_seen_probes)
+		diag_note("no such probe: '%s' in %s%s; 'usdtprobe list' shows them all%s",
+			  unmatched->pattern->text, place, nearest_describe(&unmatched->nearest),
+			  later);
+	else
+		diag_note(
+			"no USDT probes in %s; it must be built with <sys/sdt.h>, often by --enable-dtrace%s",
+			place, later);
+	free(place);
+	return -ENOENT;
+}

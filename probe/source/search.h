@@ -1,0 +1,37 @@
+// Looks for the questions' probes in one ELF file after another, and explains a miss.
+#pragma once
+
+#include "query/nearest.h"
+#include "query/question.h"
+#include "target/target.h"
+
+// One pattern, and what has been found for it.
+struct sought {
+	const struct question *question;
+	const struct pattern *pattern;
+	struct nearest nearest;
+	char *discarded_in; // a file whose linker has discarded the probe's code; or NULL
+};
+
+struct search {
+	const struct target *target;
+	bool is_listing; // so that --wait is no advice
+	VEC(struct sought) patterns;
+	bool has_seen_probes;	 // in any file
+	char *only_discarded_in; // a file whose notes are all for discarded code; or NULL
+};
+
+void search_init(struct search *search, const struct target *target,
+		 const question_list *questions);
+void search_free(struct search *search);
+
+// It says why a file cannot be used, unless that merely is not ELF and the user has not named it.
+int search_read(struct search *search, struct usdt_file *file, int fd, const char *path, int root,
+		bool is_named);
+// Whether any pattern names the probe; with no patterns, every probe is wanted.
+bool search_offer(struct search *search, enum source_kind source, const char *provider,
+		  const char *name);
+// The first pattern of this source that has matched nothing, or NULL.
+struct sought *search_unmatched(const struct search *search, enum source_kind source);
+// Says that there is no such USDT probe, or with NULL none at all, and what to do. Returns -ENOENT.
+int search_explain(struct search *search, struct sought *unmatched);
