@@ -2,7 +2,7 @@
 # Completion for usdtprobe, xdpprobe, kfootprint and bpftetris. Nothing here evaluates a word,
 # whether typed or read from a file.
 
-_usdtprobe_commands=(trace list count hist latency top doctor)
+_usdtprobe_commands=(trace list count hist latency top run doctor)
 
 # Sets `plain` to a typed word without its quoting, and with ~ and $NAME expanded.
 _usdtprobe_unquote() {
@@ -239,6 +239,11 @@ _usdtprobe_word() {
 	--print | --by | --sum | --of | --key) _usdtprobe_offer_fields ;;
 	'')
 		((${#operands[@]})) || _usdtprobe_offer_words "${_usdtprobe_commands[@]}"
+		if [[ ${operands[0]-} == run ]]; then
+			_usdtprobe_offer_words postgresql python jvm
+			_usdtprobe_offer_names -f
+			return
+		fi
 		if [[ ${operands[0]-} == list ]] &&
 			[[ $current == */* || ! ${values[--pid]-}${values[--binary]-}${values[--cgroup]-}${values[--all]-} ]]; then
 			_usdtprobe_offer_names -f

@@ -1,12 +1,15 @@
-.PHONY: lint lint-format lint-tidy lint-compilers lint-shell lint-python format
+.PHONY: lint lint-includes lint-format lint-tidy lint-compilers lint-shell lint-python format
 
 lint:
 	@$(call install_packages,packages/lint.txt packages/test-*.txt)
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync \
-		lint-format lint-shell lint-python lint-tidy lint-compilers
+		lint-includes lint-format lint-shell lint-python lint-tidy lint-compilers
 
 LINTED_FOLDERS := $(wildcard bpf include packaging probe targets tests)
 C_FILES := $(shell find $(LINTED_FOLDERS) -name '*.[ch]' -o -name '*.cc')
+
+lint-includes:
+	@tests/check-includes
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -3,6 +3,7 @@
 #include "common/text.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,12 +15,12 @@ static void print_to_stderr(const char *message)
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }
 
-static diag_printer *current_printer = print_to_stderr;
+static diag_printer *_Atomic current_printer = print_to_stderr;
 static _Thread_local struct diag_scope current_scope;
 
-void diag_set_printer(diag_printer *printer)
+diag_printer *diag_set_printer(diag_printer *printer)
 {
-	current_printer = printer;
+	return atomic_exchange(&current_printer, printer);
 }
 
 // Only as many line breaks survive as the format has, so traced text cannot add lines.

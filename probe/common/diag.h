@@ -16,7 +16,8 @@ enum { EXIT_USAGE = 2 };
 
 // The message has its control bytes escaped, and no final line break. Any thread may call it.
 typedef void diag_printer(const char *message);
-void diag_set_printer(diag_printer *printer);
+// Returns the one that was set before.
+diag_printer *diag_set_printer(diag_printer *printer);
 
 // A line break in `format` itself continues the message; one in an argument is escaped. It leaves
 // errno as it is.

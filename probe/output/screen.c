@@ -1,6 +1,7 @@
 #include "output/screen.h"
 
 #include "common/stop.h"
+#include "output/held_messages.h"
 #include "output/panel.h"
 
 #include <curses.h>
@@ -106,9 +107,9 @@ static void draw_panel(struct screen *screen, size_t index, int y, int height)
 
 // Panels get lines in turn until they have all that they can use, so that one with few rows leaves
 // room to the others.
-static void share_lines(const struct screen *screen, size_t first, size_t count, int *heights)
+static void share_lines(const struct screen *screen, size_t first, size_t count, int left,
+			int *heights)
 {
-	int left = LINES - STATUS_LINES + screen->has_titles; // the last needs no empty line
 	bool has_given = true;
 
 	for (int height = 0; has_given; height++) {
@@ -145,15 +146,23 @@ static void draw_status(struct screen *screen, size_t first, size_t count)
 // If not all panels fit, the page with the selected one is shown.
 static void draw(struct screen *screen)
 {
-	size_t per_page =
-		screen->is_zoomed ? 1 : MAX((LINES - STATUS_LINES + 1) / PANEL_LINES_MIN, 1);
-	size_t first = screen->selected / per_page * per_page;
-	size_t count = MIN(per_page, screen->panels.count - first);
 	int heights[QUESTIONS_MAX] = { 0 }, y = STATUS_LINES;
+	int room = LINES - STATUS_LINES + screen->has_titles; // the last panel needs no empty line
+	size_t per_page, first, count;
 
+	if (!screen->is_shown && isatty(STDERR_FILENO))
+		held_messages_start();
 	erase();
+	sink_clear(&screen->text);
+	if (held_messages_describe(&screen->text)) {
+		draw_line(LINES - 1, COLOR_PAIR(PAIR_LOSS), sink_string(&screen->text));
+		room--;
+	}
+	per_page = screen->is_zoomed ? 1 : MAX(room / PANEL_LINES_MIN, 1);
+	first = screen->selected / per_page * per_page;
+	count = MIN(per_page, screen->panels.count - first);
 	draw_status(screen, first, count);
-	share_lines(screen, first, count, heights);
+	share_lines(screen, first, count, room, heights);
 	for (size_t i = 0; i < count; y += heights[i++])
 		draw_panel(screen, first + i, y, heights[i]);
 	refresh();
@@ -209,6 +218,7 @@ void screen_close(struct screen *screen, struct sink *sink)
 	if (!isendwin())
 		endwin();
 	delscreen(screen->terminal);
+	held_messages_release();
 	vec_each(panel, &screen->panels) {
 		if (sink)
 			panel_write_last_lines(panel, sink);

@@ -128,15 +128,18 @@ static void write_interval_heading(struct sink *sink, const struct views *views)
 static void write_view(struct sink *sink, const struct view *view)
 {
 	const struct question *question = view->question;
+	// Among many questions, bars for each key would bury the rest.
+	bool has_bars =
+		question_has_histograms(question) && !(question->name && question->fields.count);
 
 	if (question->name) {
 		sink_text(sink, "\n");
 		sink_styled(sink, STYLE_PROBE, question->name);
 		sink_text(sink, view->rows.count ? ":\n" : ": no hits\n");
 	}
-	if (!question_has_histograms(question) && view->rows.count)
+	if (!has_bars && view->rows.count)
 		table_write(sink, view, &(struct table_options){ .marked_column = -1 });
-	for (size_t i = 0; question_has_histograms(question) && i < view->rows.count; i++) {
+	for (size_t i = 0; has_bars && i < view->rows.count; i++) {
 		sink_text(sink, i ? "\n" : "");
 		write_title(sink, &view->rows.items[i]->key);
 		write_statistics(sink, question, view->rows.items[i]);

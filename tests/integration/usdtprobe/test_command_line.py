@@ -7,7 +7,7 @@ import pytest
 from usdt_lab import AS_NOBODY, USDTPROBE
 
 pytestmark = pytest.mark.host
-COMMANDS = ["trace", "list", "count", "hist", "latency", "top", "doctor"]
+COMMANDS = ["trace", "list", "count", "hist", "latency", "top", "run", "doctor"]
 
 
 def test_help_has_every_command_and_option_and_examples(lab):

@@ -1,30 +1,12 @@
 """`top`, on a terminal of tmux's."""
 import re
-import shlex
-import subprocess
 
 import pytest
 
-from usdt_lab import HIT, TOTALS, USDTPROBE, wait_until
+from usdt_lab import HIT, TOTALS
+from usdt_screen import open_screen
 
 pytestmark = pytest.mark.host
-
-
-class Screen:
-    def __init__(self, lab, puppet):
-        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(lab.folder / "tmux")]
-        command = shlex.join([str(USDTPROBE), "top", "-i", "100ms", "--by", "text", "-p", str(puppet.pid), HIT])
-        self.control("new-session", "-d", "-x", "100", "-y", "24", "-e", "LC_ALL=C.UTF-8", "sh", "-c",
-                     f'trap : INT; before=$(stty -g); {command}; echo status=$?; [ "$before" = "$(stty -g)" ] && echo restored; read _')
-
-    def control(self, *words):
-        return subprocess.run([*self.tmux, *words], capture_output=True, text=True, check=True).stdout
-
-    def wait_for(self, pattern):
-        try:
-            wait_until(lambda: re.search(pattern, self.control("capture-pane", "-p"), re.M), pattern)
-        finally:
-            print(self.control("capture-pane", "-p"))
 
 
 @pytest.fixture
@@ -34,12 +16,9 @@ def puppet(lab):
 
 @pytest.fixture
 def screen(lab, puppet):
-    screen = Screen(lab, puppet)
-    try:
+    with open_screen(lab, "top", "-i", "100ms", "--by", "text", "-p", puppet.pid, HIT) as screen:
         screen.wait_for(r"(?i)\btext\b")
         yield screen
-    finally:
-        screen.control("kill-server")
 
 
 def fire(puppet, **counts):
@@ -89,7 +68,7 @@ def test_ends_with_totals_and_the_terminal_restored(screen, puppet, ending):
     else:
         screen.control("send-keys", ending)
     screen.wait_for(r"^status=0\nrestored")
-    assert TOTALS.search(screen.control("capture-pane", "-p")).groups() == ("3", "3", "0", "0")
+    assert TOTALS.search(screen.text).groups() == ("3", "3", "0", "0")
 
 
 def test_without_a_terminal_it_points_to_count(lab, puppet):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote
 
@@ -220,11 +221,12 @@ class Tracer:
         return self
 
     def check_summary(self, totals):
-        last = self.out_path.read_bytes().splitlines()[-1:]
-        if last and last[0].startswith(b'{"type":"summary"'):
-            summary = parse_json(last[0])
-            assert (summary["delivered"], summary["filtered"], summary["lost"]) == totals
-            assert summary["hits"] == sum(totals)
+        """The last lines are a summary for each question, which add up to the totals."""
+        lines = reversed(self.out_path.read_bytes().splitlines())
+        summaries = [parse_json(line) for line in takewhile(lambda line: line.startswith(b'{"type":"summary"'), lines)]
+        if summaries:
+            added = [sum(summary[name] for summary in summaries) for name in ("delivered", "filtered", "lost", "hits")]
+            assert added == [*totals, sum(totals)]
 
     def suspend(self):
         self.process.send_signal(signal.SIGSTOP)
