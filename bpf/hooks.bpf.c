@@ -2,7 +2,7 @@
 // about to run. None of them is on the path of every system call.
 #include "bpf/breakpoint.h"
 #include "bpf/hooks/doorbell.h"
-#include "bpf/hooks/mmap_call.h"
+#include "bpf/hooks/system_call.h"
 
 // The flags of each armed file, by the low half of its inode number.
 MAP(armed_files, BPF_MAP_TYPE_HASH, 4, 4, BPF_F_NO_PREALLOC);
@@ -10,14 +10,12 @@ MAP(code_samples, BPF_MAP_TYPE_HASH, 4, sizeof(struct code_samples), BPF_F_NO_PR
 // A bit for each armed marker's fingerprint.
 MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 
-enum { PROTECT_WRITE = 2, PROTECT_EXEC = 4 };
-enum { MAPPING_SHARED = 1, MAPPING_ANONYMOUS = 0x20, MAPPING_DENYWRITE = 0x800 };
-enum {
-	ANY_EXECUTE_PERMISSION = 0111,
-	SIGNAL_TRAP = 5,
-	WHOLE_GROUP_EXITS = 4,
-	HELD_CHILDREN_MAX = 16
-};
+// The kernel's own constants.
+enum { PROT_WRITE = 2, PROT_EXEC = 4 };
+enum { MAP_SHARED = 1, MAP_ANONYMOUS = 0x20, MAP_DENYWRITE = 0x800 };
+enum { S_IXUGO = 0111, SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
+
+enum { HELD_CHILDREN_MAX = 16 };
 
 static __always_inline void put_in_set(enum pid_set set, __u32 pid, bool is_in)
 {
@@ -111,8 +109,10 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 	__u64 inode;
 	bool is_ours;
 
-	if (!read_mmap_call(&call) || (call.flags & (MAPPING_SHARED | MAPPING_ANONYMOUS)) ||
-	    (call.protection & PROTECT_WRITE))
+	if (!is_in_system_call(NR_MMAP))
+		return 0;
+	call = read_mmap_call();
+	if ((call.flags & (MAP_SHARED | MAP_ANONYMOUS)) || (call.protection & PROT_WRITE))
 		return 0;
 	inode = inode_of_descriptor(call.fd);
 	flags = flags_of_inode(inode);
@@ -121,10 +121,10 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	event.other = call.fd;
 	event.address = context->args[0];
-	event.maps_code = (call.protection & PROTECT_EXEC) || (call.flags & MAPPING_DENYWRITE);
+	event.maps_code = (call.protection & PROT_EXEC) || (call.flags & MAP_DENYWRITE);
 	is_ours = is_followed(event.pid) &&
 		  (flags || event.maps_code ||
-		   (kernel_word(inode + settings.offsets.inode_mode) & ANY_EXECUTE_PERMISSION));
+		   (kernel_word(inode + settings.offsets.inode_mode) & S_IXUGO));
 	if (is_ours)
 		event.wants_hold = follows_forks() || (flags && !event.maps_code);
 	else if (flags)
@@ -183,7 +183,7 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 	struct task_event event;
 	__u32 instruction;
 
-	if ((int)context->args[0] != SIGNAL_TRAP || task != bpf_get_current_task() ||
+	if ((int)context->args[0] != SIGTRAP || task != bpf_get_current_task() ||
 	    (__u32)kernel_word(task + settings.offsets.task_ptrace))
 		return 0;
 	event = own_event(TASK_TRAPPED, current_pid_and_tid());
@@ -230,17 +230,11 @@ static long try_sample(__u32 index, struct sample_search *search)
 // announced. One of them may end the process in between.
 static __always_inline bool ends_process_after_leader(__u64 task)
 {
-#ifdef __TARGET_x86_64
-	enum { NUMBER = 15, EXIT_GROUP = 231 };
-#else
-	enum { NUMBER = 35, EXIT_GROUP = 94 };
-#endif
-	enum { TASK_IS_EXITING = 4, TASK_WAS_KILLED = 0x400 };
 	__u64 leader = kernel_word(task + settings.offsets.task_leader);
 
-	return leader != task && (__u32)user_register(NUMBER) == EXIT_GROUP &&
-	       (kernel_word(leader + settings.offsets.task_flags) &
-		(TASK_IS_EXITING | TASK_WAS_KILLED)) == TASK_IS_EXITING;
+	return leader != task && is_in_system_call(NR_EXIT_GROUP) &&
+	       (kernel_word(leader + settings.offsets.task_flags) & (PF_EXITING | PF_SIGNALED)) ==
+		       PF_EXITING;
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -262,7 +256,7 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 	event = own_event(TASK_EXITED, ids);
 	if ((__u32)kernel_word(signal + settings.offsets.signal_live)) {
 		if (event.pid != event.tid ||
-		    (kernel_word(signal + settings.offsets.signal_flags) & WHOLE_GROUP_EXITS) ||
+		    (kernel_word(signal + settings.offsets.signal_flags) & SIGNAL_GROUP_EXIT) ||
 		    kernel_word(signal + settings.offsets.signal_exec_task))
 			return 0;
 		event.kind = TASK_LEADERLESS;

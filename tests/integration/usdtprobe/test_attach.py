@@ -258,7 +258,22 @@ def test_p_misses_hits_after_the_main_threads_exit_only_with_perf_events(lab):
     if HAS_UPROBE_MULTI:
         assert numbers == list(range(100)) and tracer.gaps == []
     else:
-        assert numbers == list(range(100 - len(numbers), 100)) and tracer.gaps == [("puppet", "leaderless")]
+        # The gap begins a moment after the main thread has woken the other, which may have fired by then.
+        first_missed = min(set(range(101)) - set(numbers))
+        assert numbers == [*range(first_missed), *range(first_missed + 100 - len(numbers), 100)]
+        assert tracer.gaps == [("puppet", "leaderless")]
+
+
+def test_a_thread_that_ends_the_process_inside_the_main_threads_exit_hides_no_gap(lab):
+    """The thread that joins the main one runs, and exits, before the kernel has announced the first exit."""
+    puppet = lab.puppet(under=["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--fifo", 1])
+    tracer = lab.trace("-p", puppet.pid, "tick")
+    puppet.send("thread 1 preempt\nticks 100\nexit 0")
+    puppet.finish()
+    if HAS_UPROBE_MULTI:
+        assert tracer.wait().numbers == list(range(100)) and tracer.gaps == []
+    else:
+        assert tracer.wait().gaps == [("puppet", "leaderless")]
 
 
 def test_an_ordinary_exit_with_threads_announces_no_loss(lab):

@@ -375,11 +375,14 @@ static void *take_over(void *main_thread)
 }
 
 // A new thread takes the commands, and answers with its id. If n is 1, this thread exits first.
+// With a TEXT, this thread gives up its real-time priority, and the new one preempts its exit.
 COMMAND(thread)
 {
 	pthread_t thread;
 
 	pthread_create(&thread, NULL, take_over, n ? (void *)pthread_self() : NULL);
+	if (*text)
+		pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
 	if (n)
 		pthread_exit(NULL);
 	return pthread_join(thread, NULL);
