@@ -15,6 +15,9 @@ ROOT = Path(__file__).resolve().parents[2]
 def pytest_sessionstart():
     if os.geteuid() != 0:
         pytest.exit("the integration tests load BPF programs: run them with sudo", returncode=1)
+    # A shell starts a background job with these ignored, and the tests' programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(config, items):
