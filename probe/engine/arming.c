@@ -50,10 +50,8 @@ static void open_gap(struct arming *arming, const struct process *process, struc
 	bool adjoins = use->gap.reason && (!use->gap.until_ns || since_ns <= use->gap.until_ns);
 	bool is_news = is_lasting(reason) && !(adjoins && use->gap.reason == reason);
 
-	if (!adjoins) {
+	if (!adjoins)
 		report_gap(arming, process, use);
-		use->gap.seen_ns = 0;
-	}
 	if (!adjoins || is_news)
 		use->gap.reason = reason;
 	use->gap.since_ns = adjoins ? MIN(use->gap.since_ns, since_ns) : since_ns;
@@ -347,8 +345,8 @@ void arming_map(struct arming *arming, struct process *process, struct armed_fil
 {
 	struct use *use = add_use(arming, process, file);
 
-	// Each load counts as not live until that look.
-	if (file->needs_look_at_load && time_ns > use->checked_ns)
+	// Such a file counts as not live until we have looked into the process.
+	if (file->needs_look_at_load && time_ns)
 		use->obstacle = GAP_LOADED;
 	// The wide link was there, but the handler did not know the process for a target.
 	if (reason == GAP_JOINED && time_ns)
@@ -368,17 +366,11 @@ void arming_fork(struct arming *arming, const struct process *parent, struct pro
 
 void arming_exec(struct arming *arming, struct process *process, uint64_t time_ns)
 {
-	// A process that was found by a look into /proc has its earlier notices still to come.
+	// A process that was found in /proc already had the new program then.
 	if (time_ns < process->since_ns)
 		return;
 	vec_each(use, &process->uses) {
-		// A look after the exec has seen the new program, which may be held.
-		if (use->gap.reason == GAP_LOADED && use->gap.seen_ns > time_ns) {
-			use->gap.since_ns = time_ns;
-			use->gap.until_ns = use->gap.until_ns ?: now_ns(arming);
-		} else {
-			report_gap(arming, process, use);
-		}
+		report_gap(arming, process, use);
 		use->is_mapped = use->is_seen_live = use->has_copied_code = false;
 		use->obstacle = GAP_NONE;
 	}
@@ -445,15 +437,10 @@ void arming_observe(struct arming *arming, struct process *process, struct use *
 
 	if (use->has_copied_code)
 		obstacle = GAP_MOVED;
-	if (obstacle) {
-		bool is_new = !use->gap.reason;
-
+	if (obstacle)
 		open_gap(arming, process, use, obstacle, use->checked_ns);
-		if (is_new)
-			use->gap.seen_ns = now;
-	} else if (use->obstacle) {
+	else if (use->obstacle)
 		use->armed_ns = now;
-	}
 	use->obstacle = obstacle;
 	use->is_seen_live |= !obstacle && use->is_mapped;
 	use->checked_ns = now;

@@ -63,7 +63,6 @@ struct use {
 	struct {
 		enum gap_reason reason;
 		uint64_t since_ns, until_ns;
-		uint64_t seen_ns; // when a look first showed it; 0 if a notice did
 	} gap;
 };
 

@@ -76,7 +76,8 @@ static enum gap_reason arm_again(struct watch *watch, const struct space *space,
 	links_refresh(&watch->links, binary, use->state == USE_WIDE_LINK ? 0 : process->pid);
 	if ((found = find_obstacle(space, process, use, bias)) == GAP_DROPPED)
 		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
-	// Code that has never been live may be that of an exec which we have yet to hear of.
+	// Code that was never live has dropped nothing. Another thread than the first may have
+	// called exec, and the task event that makes us renew its links is still on its way.
 	arming_observe(&watch->arming, process, use,
 		       use->is_seen_live || !use->checked_ns ? GAP_DROPPED : GAP_LOADED);
 	return found;
@@ -161,17 +162,33 @@ static void check_use(struct watch *watch, const struct space *space, struct pro
 	vec_free(&biases);
 }
 
+// /proc may show an exec or a load whose side-band record we have not read. What we saw would then
+// be put down to the earlier program or load. The kernel writes the record first, so a peek after
+// the look finds it, and reading it will bring on another look.
+static bool is_ahead_of_records(const notice_list *unread, pid_t pid, const struct use *use)
+{
+	vec_each(notice, unread)
+		if (notice->pid == pid &&
+		    (notice->kind == NOTICE_EXECED ||
+		     mapping_may_be_of(&notice->mapping, &binary_of(use->file)->numbers)))
+			return true;
+	return false;
+}
+
 bool checks_look_into(struct watch *watch, struct process *process)
 {
 	struct code_samples samples = { 0 };
+	const notice_list *unread;
 	struct space space;
 	bool is_there;
 
 	if (!process->uses.count)
 		return process_live_thread(process->pid);
 	is_there = space_open(&space, process->pid) || space.maps.mappings.count;
+	unread = sideband_peek(watch->sideband);
 	for (size_t i = 0, count = process->uses.count; i < count && space.maps.mappings.count; i++)
-		check_use(watch, &space, process, i, &samples);
+		if (!is_ahead_of_records(unread, process->pid, &process->uses.items[i]))
+			check_use(watch, &space, process, i, &samples);
 	if (samples.items->address)
 		bpf_map_update_elem(engine_map_fd(watch->engine, "code_samples"), &process->pid,
 				    &samples, BPF_ANY);

@@ -20,7 +20,8 @@ enum {
 };
 
 #define SWEEP_PERIOD_NS NS_PER_S
-// By then, the event of a hold that excuses a gap has come.
+// A gap that has ended is excused if its thread turns out to have been held all along. This is how
+// long the thread may take from its side-band record to the hook that asks for the hold.
 #define GAP_DOUBT_NS (500 * NS_PER_MS)
 #define WAIT_PATIENCE_NS NS_PER_S
 #define LINGER_NS (200 * NS_PER_MS)
@@ -198,6 +199,14 @@ static void finish_narrowing(struct watch *watch)
 		arming_finish_narrowing(&watch->arming, &(*binary)->armed);
 }
 
+static uint64_t gap_doubt_ns(const struct watch *watch)
+{
+	const struct scope_control *control = &watch->engine->control->scope;
+
+	return GAP_DOUBT_NS +
+	       (control->pending_count || control->held_count ? HOLD_PATIENCE_NS : 0);
+}
+
 static void sweep(struct watch *watch)
 {
 	uint64_t began = clock_now_ns(), now;
@@ -209,7 +218,7 @@ static void sweep(struct watch *watch)
 		members_scan_everyone(watch);
 	checks_sweep(watch, NULL);
 	now = clock_now_ns();
-	arming_report_gaps(&watch->arming, now - GAP_DOUBT_NS);
+	arming_report_gaps(&watch->arming, now - MIN(now, gap_doubt_ns(watch)));
 	watch->sweep_ns = now + MAX(SWEEP_PERIOD_NS, SWEEP_SHARE * (now - began));
 }
 
@@ -310,7 +319,9 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 		deadline = MIN(deadline, hold->event.time_ns + WAIT_PATIENCE_NS);
 	if (!watch->is_finishing)
 		deadline = MIN(deadline, watch->rewrites.deadline_ns);
-	return watch->holds ? deadline : NEVER;
+	if (!watch->holds)
+		return NEVER;
+	return sideband_has_peeked(watch->sideband) ? 0 : deadline;
 }
 
 void watch_account(struct watch *watch, bool has_hits)

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-// A supervisor that is stuck, as on a full stderr, must not keep a process waiting.
-#define HOLD_PATIENCE_NS (5 * NS_PER_S)
 #define CLAIM_PATIENCE_NS (200 * NS_PER_MS)
 // A stop's SIGCHLD goes to the whole process, so stops are looked for by the clock.
 #define FIRST_NAP_NS (15 * 1000ULL)

@@ -8,9 +8,14 @@
 
 #include "bpf/scope.h"
 #include "bpf/task_event.h"
+#include "common/clock.h"
 #include "common/memory.h"
 
 #include <stdint.h>
+
+// No hold lasts longer. A supervisor that is stuck, as on a full stderr, must not keep a process
+// waiting.
+#define HOLD_PATIENCE_NS (5 * NS_PER_S)
 
 enum release {
 	RELEASE_NOW,

@@ -12,12 +12,17 @@
 
 enum { PAGES_FOR_EACH_CPU = 32, RECORD_SIZE_MAX = PATH_MAX + 256 };
 
+struct batch {
+	notice_list notices;
+	bool has_overflowed;
+};
+
 struct sideband {
 	int map_fd;
 	struct perf_buffer *buffer;
-	notice_list notices;
-	size_t bytes_read; // from the buffer that is being read
-	bool has_overflowed;
+	struct batch unread; // taken out of the buffers, and not yet handed to the caller
+	struct batch read;   // handed over by the last sideband_read
+	size_t bytes_read;   // from the buffer that is being read
 };
 
 // As perf_event_open(2) describes them. Each ends with its time.
@@ -41,7 +46,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 	const struct mapping_record *mapped = (const void *)header;
 	const struct task_record *task = (const void *)header;
 	struct sideband *sideband = context;
-	notice_list *notices = &sideband->notices;
+	notice_list *notices = &sideband->unread.notices;
 	struct notice notice = { .pid = (pid_t)task->pid, .arrival = notices->count };
 
 	(void)cpu;
@@ -128,11 +133,11 @@ int sideband_fd(const struct sideband *sideband)
 	return perf_buffer__epoll_fd(sideband->buffer);
 }
 
-static void forget_notices(struct sideband *sideband)
+static void free_batch(struct batch *batch)
 {
-	vec_each(notice, &sideband->notices)
+	vec_each(notice, &batch->notices)
 		free((char *)notice->mapping.path);
-	sideband->notices.count = 0;
+	vec_free(&batch->notices);
 }
 
 static int by_time(const void *left, const void *right)
@@ -151,23 +156,22 @@ static void read_buffers(struct sideband *sideband)
 	for (size_t i = 0; i < perf_buffer__buffer_cnt(sideband->buffer); i++) {
 		sideband->bytes_read = 0;
 		perf_buffer__consume_buffer(sideband->buffer, i);
-		sideband->has_overflowed |= sideband->bytes_read + RECORD_SIZE_MAX > buffer_size();
+		sideband->unread.has_overflowed |=
+			sideband->bytes_read + RECORD_SIZE_MAX > buffer_size();
 	}
 }
 
 bool sideband_has_overflowed(const struct sideband *sideband)
 {
-	return sideband->has_overflowed;
+	return sideband->read.has_overflowed;
 }
 
 const notice_list *sideband_read(struct sideband *sideband)
 {
 	enum { PASSES_MAX = 8 };
-	notice_list *notices = &sideband->notices;
+	notice_list *notices = &sideband->unread.notices;
 	size_t known = SIZE_MAX;
 
-	forget_notices(sideband);
-	sideband->has_overflowed = false;
 	// A notice's cause may have reached another CPU's buffer just after we read that.
 	for (int pass = 0; pass < PASSES_MAX && notices->count != known; pass++) {
 		known = notices->count;
@@ -175,7 +179,21 @@ const notice_list *sideband_read(struct sideband *sideband)
 	}
 	if (notices->count)
 		qsort(notices->items, notices->count, sizeof *notices->items, by_time);
-	return notices;
+	free_batch(&sideband->read);
+	sideband->read = sideband->unread;
+	sideband->unread = (struct batch){ 0 };
+	return &sideband->read.notices;
+}
+
+const notice_list *sideband_peek(struct sideband *sideband)
+{
+	read_buffers(sideband);
+	return &sideband->unread.notices;
+}
+
+bool sideband_has_peeked(const struct sideband *sideband)
+{
+	return sideband->unread.notices.count || sideband->unread.has_overflowed;
 }
 
 void sideband_close(struct sideband *sideband)
@@ -184,7 +202,7 @@ void sideband_close(struct sideband *sideband)
 		return;
 	perf_buffer__free(sideband->buffer);
 	close_pointee(&sideband->map_fd);
-	forget_notices(sideband);
-	vec_free(&sideband->notices);
+	free_batch(&sideband->unread);
+	free_batch(&sideband->read);
 	free(sideband);
 }

@@ -22,6 +22,10 @@ struct sideband *sideband_open(bool is_prompt);
 int sideband_fd(const struct sideband *sideband);
 // What has come since the last call, oldest first. Valid until the next.
 const notice_list *sideband_read(struct sideband *sideband);
+// What the next sideband_read will include, in no order. Valid until the next call of either.
+const notice_list *sideband_peek(struct sideband *sideband);
+// Whether a peek has found anything. The descriptor does not become readable for that.
+bool sideband_has_peeked(const struct sideband *sideband);
 // Whether a buffer was full at the last read, so that notices may be missing.
 bool sideband_has_overflowed(const struct sideband *sideband);
 void sideband_close(struct sideband *sideband);

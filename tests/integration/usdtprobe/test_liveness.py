@@ -141,6 +141,20 @@ def test_short_runs_of_an_lld_program_have_their_semaphores_raised(lab, target):
     assert finish(tracer, shell, target).totals == (3 * runs, 0, 0) and tracer.gaps == []
 
 
+@pytest.mark.host
+def test_a_look_that_overtakes_the_record_of_an_exec_reports_no_gap(lab):
+    """The tracer looks into the youngest process last, and that has time to call exec meanwhile."""
+    program = lab.copy(PROGRAMS / "puppet-lld")
+    tracer, puppet = lab.launch("count", "hit", "--", program)
+    for _ in range(100):
+        puppet.do("fork")
+    for _ in range(1500):
+        puppet.do("exec", 0, str(program))
+        assert puppet.do("hit") > 0
+    puppet.finish()
+    assert tracer.wait().totals == (1500, 0, 0) and tracer.gaps == []
+
+
 @pytest.mark.guest
 def test_too_little_memory_is_named_as_the_cause(lab):
     Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+memory")

@@ -269,21 +269,6 @@ Test(arming, a_load_that_needs_a_look_is_a_gap_until_that)
 	expect_gap(1, GAP_LOADED, 100, 140);
 }
 
-Test(arming, a_look_that_comes_before_the_notice_of_a_held_exec_leaves_no_gap)
-{
-	struct process *process = start_process(1, 0);
-
-	arming_start_file(&arming, file);
-	arming_observe(&arming, process, process->uses.items, GAP_NONE);
-	kernel.now_ns = 200;
-	arming_observe(&arming, process, process->uses.items, GAP_LOADED);
-	arming_observe(&arming, process, process->uses.items, GAP_NONE);
-	arming_exec(&arming, process, 150);
-	arming_map(&arming, process, file, 160, GAP_LOADED);
-	arming_excuse(process, NULL);
-	expect_no_gap();
-}
-
 Test(arming, an_obstacle_is_told_at_once_and_lasts_until_the_exit)
 {
 	struct process *process = start_process(1, 0);
