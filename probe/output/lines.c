@@ -130,6 +130,17 @@ static void fit_columns(struct lines *lines, const char *comm, uint32_t pid)
 	forget_origins(lines);
 }
 
+// A panel leaves out the process's name, and the probe of a span, to have room for the arguments.
+static bool has_comm_column(const struct lines *lines)
+{
+	return !lines->setup.only;
+}
+
+static bool has_probe_column(const struct lines *lines)
+{
+	return !lines->setup.only || !lines->has_spans;
+}
+
 static void add_cell(struct sink *sink, enum style style, const char *text, size_t width)
 {
 	sink_pad(sink, sink_styled(sink, style, text), width + 2);
@@ -163,9 +174,11 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 	if (lines->question_width)
 		add_cell(scratch, STYLE_HEADING, question_of(lines, hit->schema)->name,
 			 lines->question_width);
-	add_cell(scratch, STYLE_PROCESS, comm, lines->widths.comm);
+	if (has_comm_column(lines))
+		add_cell(scratch, STYLE_PROCESS, comm, lines->widths.comm);
 	add_cell(scratch, STYLE_PLAIN, pid, lines->widths.pid);
-	add_cell(scratch, STYLE_PROBE, hit->schema->label, lines->widths.probe);
+	if (has_probe_column(lines))
+		add_cell(scratch, STYLE_PROBE, hit->schema->label, lines->widths.probe);
 	if (lines->has_spans && !hit->schema->has_value)
 		sink_pad(scratch, 0, DURATION_WIDTH + 2);
 	while (!hit->schema->fields.count && !hit->schema->has_value && scratch->cursor[-1] == ' ')
@@ -225,9 +238,12 @@ __attribute__((cold, noinline)) static void write_heading(struct lines *lines,
 		"TIME");
 	if (lines->question_width)
 		sink_printf(lines->sink, "%-*s  ", (int)lines->question_width, "QUESTION");
-	sink_printf(lines->sink, "%-*s  %-*s  %-*s  %sARGS", (int)lines->widths.comm, "COMM",
-		    (int)lines->widths.pid, "PID", (int)lines->widths.probe, "PROBE",
-		    lines->has_spans ? "DURATION   " : "");
+	if (has_comm_column(lines))
+		sink_printf(lines->sink, "%-*s  ", (int)lines->widths.comm, "COMM");
+	sink_printf(lines->sink, "%-*s  ", (int)lines->widths.pid, "PID");
+	if (has_probe_column(lines))
+		sink_printf(lines->sink, "%-*s  ", (int)lines->widths.probe, "PROBE");
+	sink_text(lines->sink, lines->has_spans ? "DURATION   ARGS" : "ARGS");
 	sink_style(lines->sink, STYLE_PLAIN);
 	sink_text(lines->sink, "\n");
 }

@@ -7,7 +7,8 @@
 // What is to be written, and how.
 struct lines_setup {
 	const question_list *questions;
-	const struct question *only; // whose hits these are; NULL for those of all questions
+	const struct question
+		*only; // whose narrow panel this is; NULL for the hits of all questions
 	const struct schema *schemas;
 	const struct output_options *options;
 	struct timestamps *timestamps;

@@ -15,7 +15,8 @@ static int all_columns(const struct panel *panel)
 
 void panel_init(struct panel *panel, const struct question *question)
 {
-	*panel = (struct panel){ .view.question = question, .table.elapsed_ns = 1 };
+	*panel = (struct panel){ .view.question = question,
+				 .table = { .elapsed_ns = 1, .is_compact = question->name } };
 	if (question_has_value(question) && question->kind != QUESTION_HIST)
 		panel->table.marked_column = number_columns(panel) - 1;
 	sink_open_memory(&panel->lines);
@@ -57,8 +58,10 @@ size_t panel_height(const struct panel *panel)
 	size_t count = view->question->slowest ? MIN(view->streamed, view->question->slowest)
 					       : view->streamed + view->rows.count;
 
+	if (!count)
+		return !view->question->name; // top shows its heading from the start
 	// A stack takes lines of its own.
-	return count && view->question->has_stack ? SIZE_MAX / 2 : 1 + count;
+	return view->question->has_stack ? SIZE_MAX / 2 : 1 + count;
 }
 
 // The slowest spans are in order from the top, whereas hits are added at the bottom.

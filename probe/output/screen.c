@@ -74,6 +74,8 @@ static void draw_totals(struct screen *screen, int y, const struct panel *panel,
 {
 	struct accounts accounts = totals_accounts(&panel->view.totals);
 
+	// Hits that have come since the rows were taken are left for the next view.
+	accounts.all = accounts.delivered + accounts.filtered + accounts.lost;
 	sink_clear(&screen->text);
 	sink_printf(&screen->text, "%s: ", title);
 	accounts_text(&screen->text, &accounts);
@@ -105,6 +107,22 @@ static void draw_panel(struct screen *screen, size_t index, int y, int height)
 			  strsep(&rest, "\n"));
 }
 
+static size_t wanted_lines(const struct screen *screen, size_t index)
+{
+	return panel_height(&screen->panels.items[index]) + (screen->has_titles ? 2 : 0);
+}
+
+// How many panels from `first` on fit into `room` lines; at least one.
+static size_t page_size(const struct screen *screen, size_t first, int room)
+{
+	size_t end = first;
+
+	for (; end < screen->panels.count && !screen->is_zoomed; end++)
+		if ((room -= (int)MIN(wanted_lines(screen, end), PANEL_LINES_MIN)) < 0)
+			break;
+	return MAX(end - first, 1);
+}
+
 // Panels get lines in turn until they have all that they can use, so that one with few rows leaves
 // room to the others.
 static void share_lines(const struct screen *screen, size_t first, size_t count, int left,
@@ -115,9 +133,7 @@ static void share_lines(const struct screen *screen, size_t first, size_t count,
 	for (int height = 0; has_given; height++) {
 		has_given = false;
 		for (size_t i = 0; i < count && left > 0; i++) {
-			size_t wanted = panel_height(&screen->panels.items[first + i]);
-
-			if (wanted + (screen->has_titles ? 2 : 0) <= (size_t)height)
+			if (wanted_lines(screen, first + i) <= (size_t)height)
 				continue;
 			heights[i]++;
 			left--;
@@ -148,7 +164,7 @@ static void draw(struct screen *screen)
 {
 	int heights[QUESTIONS_MAX] = { 0 }, y = STATUS_LINES;
 	int room = LINES - STATUS_LINES + screen->has_titles; // the last panel needs no empty line
-	size_t per_page, first, count;
+	size_t first = 0, count;
 
 	if (!screen->is_shown && isatty(STDERR_FILENO))
 		held_messages_start();
@@ -158,9 +174,8 @@ static void draw(struct screen *screen)
 		draw_line(LINES - 1, COLOR_PAIR(PAIR_LOSS), sink_string(&screen->text));
 		room--;
 	}
-	per_page = screen->is_zoomed ? 1 : MAX(room / PANEL_LINES_MIN, 1);
-	first = screen->selected / per_page * per_page;
-	count = MIN(per_page, screen->panels.count - first);
+	while (first + (count = page_size(screen, first, room)) <= screen->selected)
+		first += count;
 	draw_status(screen, first, count);
 	share_lines(screen, first, count, room, heights);
 	for (size_t i = 0; i < count; y += heights[i++])

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 
-enum { NUMBER_WIDTH = 10, SUM_WIDTH = 16, KEY_WIDTH_MAX = 60, GAP = 2 };
+enum { COMPACT_WIDTH = 8, NUMBER_WIDTH = 10, SUM_WIDTH = 16, KEY_WIDTH_MAX = 60, GAP = 2 };
 
 enum statistic { COUNT, RATE, MEAN, P50, P99, MAXIMUM, SUM, STATISTICS };
 
@@ -17,14 +17,24 @@ struct table {
 	size_t number_widths[STATISTICS], key_widths[FIELDS_MAX];
 };
 
+static bool is_shown(const struct table *table, enum statistic statistic)
+{
+	if (statistic == COUNT)
+		return true;
+	if (statistic == RATE)
+		return table->options->elapsed_ns > 0;
+	if (statistic == SUM)
+		return question_has_value(table->question);
+	return question_has_histograms(table->question) &&
+	       !(statistic == P50 && table->options->is_compact);
+}
+
 static struct table table_for(const struct question *question, const struct table_options *options)
 {
 	struct table table = { .question = question, .options = options };
 
 	for (enum statistic statistic = COUNT; statistic < STATISTICS; statistic++)
-		if (statistic == COUNT || (statistic == RATE  ? options->elapsed_ns > 0
-					   : statistic == SUM ? question_has_value(question)
-							      : question_has_histograms(question)))
+		if (is_shown(&table, statistic))
 			table.numbers[table.number_count++] = statistic;
 	return table;
 }
@@ -126,8 +136,9 @@ static void measure(struct sink *sink, struct table *table, const row_list *rows
 	bool is_sum_wide = table->question->kind == QUESTION_COUNT;
 
 	for (int i = 0; i < table->number_count; i++)
-		table->number_widths[i] =
-			table->numbers[i] == SUM && is_sum_wide ? SUM_WIDTH : NUMBER_WIDTH;
+		table->number_widths[i] = table->options->is_compact		    ? COMPACT_WIDTH
+					  : table->numbers[i] == SUM && is_sum_wide ? SUM_WIDTH
+										    : NUMBER_WIDTH;
 	for (size_t i = 0; i + 1 < fields->count; i++)
 		table->key_widths[i] = text_columns_escaped(fields->items[i].label) + 1;
 	vec_each(row, rows) {

@@ -7,6 +7,7 @@ struct table_options {
 	uint64_t elapsed_ns; // over which the recent counts came; 0 for no column of rates
 	int marked_column;   // that the rows are sorted by; or -1
 	bool is_reversed;
+	bool is_compact; // so that the keys still fit into 80 columns
 };
 
 enum { TABLE_COUNT_COLUMN, TABLE_RATE_COLUMN };

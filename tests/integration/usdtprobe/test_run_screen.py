@@ -35,7 +35,7 @@ def test_each_question_has_a_live_panel(screen, puppet):
     for n, text in (10, "fig"), (20, "fig"), (60, "pear"):
         puppet.do("hit", n, text)
     screen.wait_for(r'^> fruit: 3 hits: 3 delivered, 0 filtered, 0 lost; 2 keys\n.*COUNT.*\n +2 .*"fig"\n +1 .*"pear"')
-    screen.wait_for(r"^  sizes: .*\n.*MEAN +P50 +P99 +MAX +SUM\n +3 +\d+ +30 +20 +60 +60 +90$")
+    screen.wait_for(r"^  sizes: .*\n.*MEAN +P99 +MAX +SUM\n +3 +\d+ +30 +60 +60 +90$")
     screen.wait_for(r'^  latest: .*\nTIME.*\n.*n=10 .*\n.*n=20 .*\n.*n=60 text="pear"')
 
 
@@ -68,6 +68,8 @@ def test_keys_select_zoom_and_sort(screen, puppet):
 
 def test_panels_that_do_not_fit_are_on_further_pages(lab, puppet):
     with watch(lab, puppet, "".join(f"q{n}: count hit\n" for n in range(12))) as screen:
+        screen.wait_for("1-11 of 12")
+        puppet.do("hit")
         screen.wait_for("1-5 of 12")
         screen.control("send-keys", "Up")
         screen.wait_for(r"11-12 of 12(.*\n)+> q11")
