@@ -25,10 +25,7 @@ static void write_statistics(struct sink *sink, const struct question *question,
 	sink_printf(sink, "count %llu  min ", (unsigned long long)row->count);
 	table_write_value(sink, question, row->buckets.items[0].least);
 	sink_text(sink, "  mean ");
-	if (question->kind == QUESTION_LATENCY || row->sum % row->count == 0)
-		table_write_value(sink, question, row->sum / row->count);
-	else
-		sink_printf(sink, "%.2Lf", (long double)row->sum / row->count);
+	table_write_mean(sink, question, row);
 	for (size_t i = 0; i < LENGTH(percents); i++) {
 		sink_printf(sink, "  p%u ", percents[i]);
 		table_write_value(sink, question,

@@ -54,8 +54,8 @@ static wide_int number_at(const struct table *table, const struct summary_row *r
 	case RATE:
 		return ((wide_int)row->recent_count * NS_PER_S + elapsed_ns / 2) /
 		       MAX(elapsed_ns, 1);
-	case MEAN:
-		return row->sum / row->count;
+	case MEAN: // only for sorting, and in hundredths
+		return row->sum * 100 / row->count;
 	case P50:
 		return histogram_percentile(&row->buckets, row->count, 50);
 	case P99:
@@ -101,6 +101,15 @@ void table_write_value(struct sink *sink, const struct question *question, wide_
 		sink_i128(sink, value);
 }
 
+void table_write_mean(struct sink *sink, const struct question *question,
+		      const struct summary_row *row)
+{
+	if (question->kind == QUESTION_LATENCY || row->sum % row->count == 0)
+		table_write_value(sink, question, row->sum / row->count);
+	else
+		sink_printf(sink, "%.2Lf", (long double)row->sum / row->count);
+}
+
 void table_write_key_cell(struct sink *sink, const struct tuple *key, size_t index)
 {
 	bool is_probe = key->schema->fields.items[index].kind == FIELD_PROBE;
@@ -116,6 +125,8 @@ static size_t write_number(struct sink *sink, const struct table *table,
 
 	if (table->numbers[column] <= RATE)
 		sink_i128(sink, number_at(table, row, column));
+	else if (table->numbers[column] == MEAN)
+		table_write_mean(sink, table->question, row);
 	else
 		table_write_value(sink, table->question, number_at(table, row, column));
 	return sink->cursor - sink->start - start;

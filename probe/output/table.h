@@ -22,3 +22,5 @@ void table_write(struct sink *sink, const struct view *view, const struct table_
 void table_write_key_cell(struct sink *sink, const struct tuple *key, size_t index);
 // A duration for latency, and else a plain number.
 void table_write_value(struct sink *sink, const struct question *question, wide_int value);
+void table_write_mean(struct sink *sink, const struct question *question,
+		      const struct summary_row *row);

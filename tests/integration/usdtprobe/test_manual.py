@@ -30,6 +30,13 @@ def examples(text):
             for example in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M)]
 
 
+def save_files(lab, name):
+    files = dict(re.findall(r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", page(name), re.S))
+    for file_name, text in files.items():
+        (lab.folder / file_name).write_text(text)
+    return files
+
+
 def steady_lines(text):
     for pattern, replacement in VARYING:
         text = re.sub(pattern, replacement, text, flags=re.M)
@@ -46,20 +53,18 @@ def run(lab, command):
 
 @pytest.mark.x86
 def test_the_tutorial(lab):
-    files = dict(re.findall(r"Save this as `(.*?)`:\n\n```\w+\n(.*?)```", page("tutorial"), re.S))
-    assert {name.split(".")[1] for name in files} == {"c", "d", "cc", "rs"}
-    for name, text in files.items():
-        (lab.folder / name).write_text(text)
+    assert {name.split(".")[1] for name in save_files(lab, "tutorial")} == {"c", "d", "cc", "rs"}
     steps = examples(page("tutorial"))
     assert len(steps) == page("tutorial").count("\n$ ")
     for command, shown in steps:
         assert steady_lines(run(lab, command)) == steady_lines(shown), command
 
 
-@pytest.mark.parametrize("command, shown", [pytest.param(*example, id=f"{name}{number}")
-                                            for name in ("summaries", "expressions", "signatures")
-                                            for number, example in enumerate(examples(page(name)))])
-def test_reference_example(lab, command, shown):
+@pytest.mark.parametrize("topic, command, shown", [pytest.param(name, *example, id=f"{name}{number}")
+                                                   for name in ("summaries", "questions", "expressions", "signatures")
+                                                   for number, example in enumerate(examples(page(name)))])
+def test_reference_example(lab, topic, command, shown):
+    save_files(lab, topic)
     for name in "target-app", "liboperations.so":
         lab.copy(BUILD / name, f"build/{name}")
     printed = run(lab, command)

@@ -143,13 +143,13 @@ def test_a_launch_with_a_library_that_comes_later(lab):
 def test_text(lab):
     questions = write(lab, each=f"'{HIT}'", spans=f"latency '{BEGIN}' end --over 0ns", fruit=f"count '{HIT}' --by text",
                       sizes=f"hist '{HIT}' --of n --by text", silent="count tick")
-    tracer = lab.play(["run", questions], ("hit", 4, "fig"), ("begin", 1, "job"), ("end", 1), form="text")
-    heading, hit, span, *rest = tracer.out.splitlines()
+    tracer = lab.play(["run", questions], ("hit", 4, "fig"), ("begin", 1, "job"), ("end", 1), ("hit", 5, "fig"), form="text")
+    heading, hit, span, _, *rest = tracer.out.splitlines()
     assert heading.split() == ["TIME", "QUESTION", "COMM", "PID", "PROBE", "DURATION", "ARGS"]
     assert [line[heading.index("QUESTION"):].split()[0] for line in (hit, span)] == ["each", "spans"]
     assert [line[heading.index("ARGS"):] for line in (hit, span)] == ['n=4 text="fig"', 'id=1 text="job"']
     assert [" ".join(line.split()) for line in rest] == [
-        "", "fruit:", "COUNT text", '1 "fig"', "", "sizes:", "COUNT MEAN P50 P99 MAX SUM text", '1 4 4 4 4 4 "fig"', "", "silent: no hits"]
+        "", "fruit:", "COUNT text", '2 "fig"', "", "sizes:", "COUNT MEAN P50 P99 MAX SUM text", '2 4.50 4 5 5 9 "fig"', "", "silent: no hits"]
 
 
 @pytest.mark.host
