@@ -10,7 +10,7 @@ pytestmark = pytest.mark.host
 
 # What differs between runs, folders and compilers. The values of arguments must be as printed.
 VARYING = [
-    (r"^\d+\.\d{9} +(\S+) +\d+", r"TIME \1 PID"),
+    (r"^\d+\.\d{9}((?: +[a-z]\S*)+) +\d+", r"TIME\1 PID"),
     (r"\d+\.\d+[num]?s\b", "DURATION"),
     (r"(?<!\S)/\S*/", "FOLDER/"),
     (r"\d+ sites?", "SITES"),
