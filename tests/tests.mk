@@ -98,8 +98,16 @@ test-build: test-programs $(UNIT_PROGRAMS) $(UNIT_PROGRAMS:%=%-sanitized) $(FUZZ
 PYTEST = env BUILD=$(BUILD) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest
 TESTS ?= tests/integration
 
+# These tests mostly wait for the kernel's grace periods, so they need no CPU each.
+TEST_JOBS ?= 4
+
 test-integration: test-programs
+ifeq ($(origin TESTS),file)
+	$(PYTEST) $(TESTS) -m parallel -p xdist.plugin -p xdist.looponfail -n $(TEST_JOBS) </dev/null
+	$(PYTEST) $(TESTS) -m 'not parallel' </dev/null
+else
 	$(PYTEST) $(TESTS) </dev/null
+endif
 $(PROGRAMS:%=test-integration-%): test-integration-%: test-programs-%
 	$(PYTEST) tests/integration/$* </dev/null
 

@@ -11,6 +11,12 @@ ON_ARM64 = platform.machine() == "aarch64"
 TEST_LIMIT_S = 600 if IN_GUEST else 240
 ROOT = Path(__file__).resolve().parents[2]
 
+# The files whose tests may share the machine with one another. docs/testing.md says which may not.
+PARALLEL_FILES = {f"test_{name}.py" for name in """
+    attach cases changing_files columns command_line completion containers exports expressions faults guesses jvm
+    launch list manuals output_file outsiders pages php privileges python signatures stacks strings
+    xdp_dump xdp_filter xdp_offloads xdp_stats xdp_tshark""".split()}
+
 
 def pytest_sessionstart():
     if os.geteuid() != 0:
@@ -20,6 +26,7 @@ def pytest_sessionstart():
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     unfit = {"host" if IN_GUEST else "guest", "x86" if ON_ARM64 else "arm64"}
     kept, left = [], []
@@ -27,6 +34,8 @@ def pytest_collection_modifyitems(config, items):
         marks = {mark.name for mark in item.iter_markers()}
         if ON_ARM64 and "per_machine" in marks:
             marks.discard("host")
+        if item.path.name in PARALLEL_FILES and "alone" not in marks:
+            item.add_marker("parallel")
         (left if unfit & marks else kept).append(item)
     config.hook.pytest_deselected(items=left)
     items[:] = kept

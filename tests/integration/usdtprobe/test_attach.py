@@ -231,6 +231,7 @@ def test_a_folder_that_is_no_cgroup(lab):
 
 
 @pytest.mark.host
+@pytest.mark.alone
 def test_a_thousand_processes(lab):
     puppet = lab.puppet()
     pids = [puppet.do("fork") for _ in range(300)]

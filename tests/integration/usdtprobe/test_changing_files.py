@@ -17,6 +17,7 @@ def overwrite(path, name):
 
 
 @pytest.mark.parametrize("is_stopped", [False, True], ids=["running", "stopped"])
+@pytest.mark.alone
 def test_b_harms_and_misses_nothing_in_a_file_that_is_overwritten_in_place(lab, is_stopped):
     tracer = lab.trace("-b", lab.program, "demo:*")
     for n, name in enumerate(["puppet-lld", "puppet"] * 2):
@@ -92,6 +93,7 @@ def test_b_follows_a_librarys_short_name_through_an_upgrade(lab):
     assert tracer.stop().numbers == [1]
 
 
+@pytest.mark.alone
 def test_a_run_of_the_new_file_before_the_tracer_could_act_is_a_gap(lab):
     tracer = lab.trace("-b", lab.program, "hit")
     tracer.suspend()
@@ -118,6 +120,7 @@ def test_the_sites_of_unloaded_libraries_do_not_count_toward_the_limit(lab):
     assert tracer.totals == (150_000, 0, 0) and tracer.gaps == []
 
 
+@pytest.mark.alone
 def test_plain_p_shows_each_hit_of_a_new_library_or_reports_its_gap(lab):
     puppet = lab.puppet()
     tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")
@@ -128,6 +131,7 @@ def test_plain_p_shows_each_hit_of_a_new_library_or_reports_its_gap(lab):
     assert all(n in shown or f"copy{n}.so" in with_gap for n in range(24))
 
 
+@pytest.mark.alone
 def test_a_library_is_armed_after_the_side_band_has_overflowed(lab):
     puppet = lab.puppet()
     tracer = lab.trace("--wait", "-p", puppet.pid, "plugin:call")

@@ -60,6 +60,7 @@ def test_an_outsider_that_comes_to_a_busy_tree_is_clean_before_it_runs(lab, requ
 
 
 @pytest.mark.host
+@pytest.mark.alone
 def test_a_burst_of_forks_beside_an_outsider_loses_nothing(lab):
     outsider = lab.puppet()
     tracer = lab.run("count", "hit", "--", lab.program, "brood 2000")
@@ -67,6 +68,7 @@ def test_a_burst_of_forks_beside_an_outsider_loses_nothing(lab):
     assert_untouched(outsider)
 
 
+@pytest.mark.alone
 def test_each_hit_counts_once_while_the_links_change(lab):
     puppet = lab.puppet()
     tracer = lab.trace("count", "-F", "-p", puppet.pid, "tick")
@@ -133,6 +135,7 @@ PHP_ON_HUGE_PAGES = "-n", "-d", "zend_extension=opcache", "-d", "opcache.enable_
 
 @pytest.mark.host
 @pytest.mark.parametrize("target", ["launch", "file"])
+@pytest.mark.alone
 def test_php_that_moves_its_code_survives(lab, target):
     php = lab.copy("/usr/bin/php")
     (lab.folder / "calls.php").write_text("<?php function f() { echo 'lived'; } f();")
