@@ -52,7 +52,7 @@ static struct file_probes *read_mapped_file(struct scan *scan, pid_t thread,
 	void **known;
 
 	if (fd < 0)
-		return errno == EINVAL ? &scan->unwanted : NULL; // a device has no probes
+		return fd == -EINVAL ? &scan->unwanted : NULL; // a device has no probes
 	if (!file_filter_accepts(&scan->filter, fd, mapping->path))
 		return &scan->unwanted;
 	if (*(known = file_set_place_of(&scan->by_inode, fd)))

@@ -43,7 +43,7 @@ static void catch_up(void *tracer)
 static bool is_our_failure(const struct run *run)
 {
 	return run->tracer.failure || run->collector.error ||
-	       (run->report.sink.error && run->report.sink.error != EPIPE);
+	       (run->report.sink.error && run->report.sink.error != -EPIPE);
 }
 
 // The user has asked for the run to end, and the command was started for the run.

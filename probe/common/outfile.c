@@ -12,7 +12,13 @@
 
 enum { WRITE_FLAGS = O_WRONLY | O_CLOEXEC | O_NOCTTY };
 
-// Stops at a link in /proc, such as /dev/stdout leads to: that names a descriptor, not a file.
+static int result_or_errno(int result)
+{
+	return result < 0 ? -errno : result;
+}
+
+// Stops at a link in /proc, such as the one that /dev/stdout leads to, because such a link names an
+// open descriptor rather than a file.
 static char *follow_links(const char *path, bool *is_descriptor)
 {
 	char *name = xstrdup(path);
@@ -50,41 +56,39 @@ static int open_descriptor(const char *link)
 	int fd = (int)strtol(basename(link), NULL, 10);
 
 	if (!outfile_is_open_as(link, fd))
-		return open(link, WRITE_FLAGS | O_APPEND);
-	// One that closes on exec was not handed to us: we opened it for something else.
-	if (fcntl(fd, F_GETFD) & FD_CLOEXEC || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY) {
-		errno = EBADF;
-		return -1;
-	}
-	return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		return result_or_errno(open(link, WRITE_FLAGS | O_APPEND));
+	// A close-on-exec descriptor cannot be inherited, so we opened it for something else.
+	if (fcntl(fd, F_GETFD) & FD_CLOEXEC || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return -EBADF;
+	return result_or_errno(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
 int outfile_open_draft(const char *file, char **draft)
 {
 	*draft = xasprintf("%s.XXXXXX", file);
-	return mkostemp(*draft, O_CLOEXEC);
+	return result_or_errno(mkostemp(*draft, O_CLOEXEC));
 }
 
 static int check_replacing(const char *file, uint64_t attributes)
 {
 	char *draft;
 	AUTO_CLOSE int fd = outfile_open_draft(file, &draft);
-	int status = fd < 0 ? -1 : unlink(draft);
+	int error = fd < 0 ? fd : result_or_errno(unlink(draft));
 
 	free(draft);
-	if (attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND | STATX_ATTR_MOUNT_ROOT)) {
-		errno = attributes & STATX_ATTR_MOUNT_ROOT ? EBUSY : EPERM;
-		return -1;
-	}
-	return status;
+	if (attributes & STATX_ATTR_MOUNT_ROOT)
+		return -EBUSY;
+	return attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND) ? -EPERM : error;
 }
 
-// Only trying shows all that a file system refuses.
+// A file system can refuse for reasons that access() does not know, so this really opens the file.
 static int check_writing(const char *file, bool exists)
 {
 	AUTO_CLOSE int fd = open(file, WRITE_FLAGS | (exists ? 0 : O_CREAT | O_EXCL), 0600);
 
-	return fd < 0 ? -1 : exists ? 0 : unlink(file);
+	if (fd < 0)
+		return -errno;
+	return exists ? 0 : result_or_errno(unlink(file));
 }
 
 int outfile_check(struct outfile *outfile, const char *path, bool replaces)
@@ -92,20 +96,21 @@ int outfile_check(struct outfile *outfile, const char *path, bool replaces)
 	struct statx found = { 0 };
 	bool exists = statx(AT_FDCWD, path, 0, STATX_TYPE, &found) == 0, is_descriptor = false;
 	char *name;
+	int result;
 
 	*outfile = (struct outfile){ .fd = -1 };
 	if (!exists && (errno != ENOENT || !*path))
-		return -1;
+		return -errno;
 	name = follow_links(path, &is_descriptor);
-	if (is_descriptor) {
-		outfile->fd = open_descriptor(name);
-	} else if (exists && !S_ISREG(found.stx_mode)) {
-		outfile->fd = open(path, WRITE_FLAGS);
-	} else if ((replaces ? check_replacing(name, found.stx_attributes)
-			     : check_writing(name, exists)) == 0) {
-		outfile->file = name;
-		return 0;
+	if (is_descriptor || (exists && !S_ISREG(found.stx_mode))) {
+		result = is_descriptor ? open_descriptor(name)
+				       : result_or_errno(open(path, WRITE_FLAGS));
+		outfile->fd = MAX(result, -1);
+	} else {
+		result = replaces ? check_replacing(name, found.stx_attributes)
+				  : check_writing(name, exists);
+		outfile->file = result ? NULL : xstrdup(name);
 	}
 	free(name);
-	return outfile->fd < 0 ? -1 : 0;
+	return MIN(result, 0);
 }

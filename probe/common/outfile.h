@@ -4,14 +4,17 @@
 #include <stdbool.h>
 
 struct outfile {
-	int fd;	    // open for a stream: a pipe, a device or a process's descriptor. Else -1
-	char *file; // for a regular or absent file, its name past any symbolic links; to free
+	// A stream (a pipe, a device or a process's descriptor) is opened at once. Otherwise -1.
+	int fd;
+	// For a regular or absent file, its name with symbolic links followed. The caller frees it.
+	char *file;
 };
 
-// With `replaces`, it must be possible to rename another file over it.
-// Returns -1 with errno set if the path cannot be written.
+// Returns a negative errno, and prints nothing, if the path cannot be written. With `replaces`, it
+// must also be possible to rename another file over it.
 int outfile_check(struct outfile *outfile, const char *path, bool replaces);
-// Makes a new file beside `file`, and gives its name, to free. Returns -1 with errno set.
+// Creates a temporary file beside `file`, and returns its descriptor or a negative errno. Either
+// way, the caller frees the name in `draft`.
 int outfile_open_draft(const char *file, char **draft);
 // Whether `path` leads to the file that is open as `fd`.
 bool outfile_is_open_as(const char *path, int fd);

@@ -34,13 +34,17 @@ void sink_open_memory(struct sink *sink)
 static int open_path(struct sink *sink, const char *path, bool replaces)
 {
 	struct outfile outfile;
+	int error;
 
 	if (!path || strcmp(path, "-") == 0) {
 		sink_init(sink, "the output", STDOUT_FILENO);
 		return 0;
 	}
-	if (outfile_check(&outfile, path, replaces))
-		return diag_errno("cannot write %s: %m; choose another place for the output", path);
+	error = outfile_check(&outfile, path, replaces);
+	if (error)
+		return diag_error(-error,
+				  "cannot write %s: %s; choose another place for the output", path,
+				  strerror(-error));
 	sink_init(sink, path, outfile.fd);
 	sink->file = outfile.file;
 	sink->is_pending = outfile.file != NULL;
@@ -58,7 +62,7 @@ int sink_open_replacing(struct sink *sink, const char *path)
 	return open_path(sink, path, true);
 }
 
-// Returns how much was written; less than all sets sink->error.
+// Returns how many bytes were written. If that is less than `size`, sink->error says why.
 static size_t write_buffer(struct sink *sink, int fd, size_t size)
 {
 	size_t done = 0;
@@ -77,10 +81,10 @@ static size_t write_buffer(struct sink *sink, int fd, size_t size)
 		} else if (errno == EINTR) {
 			interruptions++;
 		} else {
-			sink->error = errno;
+			sink->error = -errno;
 		}
 		if (stop_signal() && interruptions > STOP_PATIENCE_S)
-			sink->error = ETIMEDOUT;
+			sink->error = -ETIMEDOUT;
 	}
 	return done;
 }
@@ -88,11 +92,13 @@ static size_t write_buffer(struct sink *sink, int fd, size_t size)
 static size_t replace_file(struct sink *sink, size_t size)
 {
 	char *draft = NULL;
-	int fd = sink->error ? -1 : outfile_open_draft(sink->file, &draft);
+	int fd = sink->error ?: outfile_open_draft(sink->file, &draft);
 	size_t done = fd < 0 ? 0 : write_buffer(sink, fd, size);
 
-	if (!sink->error && (fd < 0 || fchmod(fd, 0644) || rename(draft, sink->file)))
-		sink->error = errno;
+	if (fd < 0)
+		sink->error = fd;
+	else if (!sink->error && (fchmod(fd, 0644) || rename(draft, sink->file)))
+		sink->error = -errno;
 	if (fd >= 0 && sink->error)
 		unlink(draft);
 	close_pointee(&fd);
@@ -106,19 +112,20 @@ static void start_writing(struct sink *sink)
 
 	sink->fd = open(sink->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
 	if (sink->fd < 0)
-		sink->error = errno;
+		sink->error = -errno;
 	else if (!fstat(sink->fd, &status) && S_ISREG(status.st_mode))
-		fchmod(sink->fd, 0600); // it may have been there before
+		fchmod(sink->fd, 0600); // O_CREAT leaves the mode of an existing file as it is
 }
 
 static void start_replacing(struct sink *sink)
 {
-	// The kernel must follow a link too, as it refuses one that another user planted in /tmp.
+	// We followed the symbolic link ourselves, which bypasses fs.protected_symlinks. Opening it
+	// lets the kernel refuse a link that another user has planted in /tmp.
 	if (strcmp(sink->path, sink->file) != 0) {
 		AUTO_CLOSE int fd = open(sink->path, O_RDONLY | O_CREAT | O_CLOEXEC, 0644);
 
 		if (fd < 0 || !outfile_is_open_as(sink->file, fd))
-			sink->error = fd < 0 ? errno : ESTALE;
+			sink->error = fd < 0 ? -errno : -ESTALE;
 	}
 	if (sink->cursor == sink->start)
 		replace_file(sink, 0);
@@ -140,7 +147,7 @@ static void remove_tail(int fd, size_t size)
 	off_t end = lseek(fd, 0, SEEK_CUR);
 	struct stat status;
 
-	// In a log that others write too, what follows our part is theirs.
+	// Other processes may append to the same file, so cut it only if our bytes are its last.
 	if (end >= (off_t)size && fstat(fd, &status) == 0 && status.st_size == end &&
 	    ftruncate(fd, end - (off_t)size) == 0)
 		lseek(fd, 0, SEEK_END);
@@ -150,7 +157,7 @@ void sink_flush(struct sink *sink)
 {
 	size_t size = sink->cursor - sink->start, done, whole = sink->record_ends.count;
 
-	// A format's heading alone does not show that the run has started.
+	// A heading without a record must not create the file, as the run may still be refused.
 	if (!size || !sink->path || (sink->is_pending && !whole))
 		return;
 	sink_start(sink);
@@ -175,7 +182,7 @@ void sink_flush(struct sink *sink)
 void sink_discard(struct sink *sink)
 {
 	if (sink->fd > STDOUT_FILENO && close(sink->fd) && !sink->error)
-		sink->error = errno;
+		sink->error = -errno;
 	free(sink->start);
 	free(sink->file);
 	vec_free(&sink->record_ends);
@@ -186,14 +193,14 @@ int sink_close(struct sink *sink)
 	sink_start(sink);
 	sink_flush(sink);
 	sink_discard(sink);
-	if (sink->error == ETIMEDOUT)
+	if (sink->error == -ETIMEDOUT)
 		return diag_error(ETIMEDOUT,
 				  "gave up on %s, which nothing reads; the rest counts as lost",
 				  sink->path);
-	if (sink->error && sink->error != EPIPE)
-		return diag_error(sink->error,
+	if (sink->error && sink->error != -EPIPE)
+		return diag_error(-sink->error,
 				  "cannot write %s: %s; make room or choose another place for it",
-				  sink->path, strerror(sink->error));
+				  sink->path, strerror(-sink->error));
 	return 0;
 }
 

@@ -18,7 +18,7 @@ struct sink {
 	const char *path;
 	char *file; // unless it is a stream: `path` past any symbolic links
 	int fd;
-	int error;     // the first errno; from then on records are dropped
+	int error;     // the first failure, as a negative errno; later records are dropped
 	bool replaces; // each flush is the file's whole new content
 	bool is_terminal, has_colour;
 	bool is_pending; // the file has not been touched yet

@@ -20,7 +20,8 @@ int tracefs_open_root(void)
 	context = fsopen("tracefs", FSOPEN_CLOEXEC);
 	if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) ||
 	    (root = fsmount(context, FSMOUNT_CLOEXEC, 0)) < 0)
-		return diag_fail("cannot reach tracefs: %m; run with sudo, or mount it readably at "
-				 "/sys/kernel/tracing");
+		return diag_errno(
+			"cannot reach tracefs: %m; run with sudo, or mount it readably at "
+			"/sys/kernel/tracing");
 	return root;
 }

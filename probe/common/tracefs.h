@@ -1,5 +1,5 @@
 #pragma once
 
-// A directory fd of tracefs, mounted where nobody else sees it and gone with the fd.
-// Returns -1 after saying why not.
+// Returns a descriptor of tracefs's top directory. If tracefs is not mounted at its usual path, it
+// is mounted privately: no other process sees that mount, and it ends with the descriptor.
 int tracefs_open_root(void);

@@ -83,7 +83,7 @@ static int open_under(int root, const char *path)
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	AUTO_CLOSE int handle = syscall(SYS_openat2, root, path, &how, sizeof how);
 
-	return handle < 0 ? -1 : reopen_regular_file(handle);
+	return handle < 0 ? -errno : reopen_regular_file(handle);
 }
 
 PRINTF_LIKE(2) static int try_path(const struct search *search, const char *format, ...)
@@ -101,12 +101,12 @@ PRINTF_LIKE(2) static int try_path(const struct search *search, const char *form
 
 	if (fd >= 0 && belongs(search, fd, &flaw))
 		return fd;
-	if (fd < 0 && errno == EACCES)
+	if (fd == -EACCES)
 		flaw = "may not be read by this user; run with sudo";
 	if (flaw && search->complaint && !*search->complaint)
 		*search->complaint = xasprintf("the debug file %s %s", path, flaw);
 	close_pointee(&fd);
-	return -1;
+	return -ENOENT;
 }
 
 static int by_build_id(const struct search *search)
@@ -114,7 +114,7 @@ static int by_build_id(const struct search *search)
 	char hex[2 * BUILD_ID_MAX + TEXT_NUMBER_MAX], *end = hex;
 
 	if (search->build_id_size < 2 || search->build_id_size > BUILD_ID_MAX)
-		return -1;
+		return -ENOENT;
 	for (ssize_t i = 0; i < search->build_id_size; i++)
 		end = text_hex_byte(end, ((const uint8_t *)search->build_id)[i]);
 	*end = '\0';
@@ -127,10 +127,10 @@ static int by_link(const struct search *search, const char *path)
 		const char *before, *after;
 	} places[] = { { "", "" }, { "", ".debug/" }, { DEBUG_FOLDER "/", "" } };
 	const char *slash = strrchr(path, '/');
-	int folder_length = slash ? slash + 1 - path : 0, fd = -1;
+	int folder_length = slash ? slash + 1 - path : 0, fd = -ENOENT;
 
 	if (!search->link || strchr(search->link, '/'))
-		return -1;
+		return -ENOENT;
 	for (size_t i = 0; i < LENGTH(places) && fd < 0; i++)
 		fd = try_path(search, "%s%.*s%s%s", places[i].before, folder_length, path,
 			      places[i].after, search->link);

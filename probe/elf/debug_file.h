@@ -6,8 +6,10 @@
 
 // Looks by build id and then by debug link beside `path`, under `root` (a directory fd, or -1) and
 // then under our own root. A file counts only if its build id, or else its checksum, shows that it
-// belongs to `elf`. Returns an fd to close, or -1. `complaint`, if given, points to NULL and
-// receives a phrase to free about the first file that was found but could not be used.
+// belongs to `elf`. Returns a descriptor to close, or -ENOENT if no usable file is found.
+//
+// `complaint` may be NULL. Otherwise it must point to NULL, and it receives a phrase about the
+// first file that was found but could not be used. The caller frees the phrase.
 int debug_file_search(Elf *elf, const char *path, int root, char **complaint);
 
 static inline int debug_file_open(Elf *elf, const char *path, int root)

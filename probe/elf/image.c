@@ -13,23 +13,23 @@ int reopen_regular_file(int handle)
 {
 	struct stat status;
 	char path[32];
+	int fd;
 
 	if (fstat(handle, &status))
-		return -1;
-	if (!S_ISREG(status.st_mode)) {
-		errno = EINVAL;
-		return -1;
-	}
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -EINVAL;
 	snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
 	// Without O_NONBLOCK, the holder of a lease could keep us waiting.
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
 }
 
 int open_regular_file(int directory, const char *path)
 {
 	AUTO_CLOSE int handle = openat(directory, path, O_PATH | O_CLOEXEC);
 
-	return handle < 0 ? -1 : reopen_regular_file(handle);
+	return handle < 0 ? -errno : reopen_regular_file(handle);
 }
 
 static bool lies_in_file(const struct image *image, uint64_t offset, uint64_t size)

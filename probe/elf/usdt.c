@@ -140,7 +140,7 @@ static int read_section(struct usdt_file *file, Elf_Scn *section)
 	if (gelf_getshdr(section, &section_header) && !section_header.sh_size)
 		return 0;
 	if (section_header.sh_size > NOTES_SIZE_MAX - file->reader->notes_size)
-		return diag_error(EBADMSG, "it has more than %d MiB of probe notes",
+		return diag_error(EFBIG, "it has more than %d MiB of probe notes",
 				  NOTES_SIZE_MAX >> 20);
 	file->reader->notes_size += section_header.sh_size;
 
@@ -209,19 +209,21 @@ static int read_notes(struct usdt_file *file)
 	struct usdt_reader *reader = file->reader;
 	struct image *image = &reader->image;
 	Elf_Scn *section = image_section(image->elf, NOTE_SECTION);
+	int error;
 
 	file->machine = image->header.e_machine;
 	file->pointer_size = image->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 	if (!section)
 		return 0;
-	if (image_read_layout(image))
-		return -1;
+	error = image_read_layout(image);
+	if (error)
+		return error;
 	reader->base = image_section_address(image, ".stapsdt.base");
 	reader->keeps_dead_notes = machine_is_known(file->machine) &&
 				   (!reader->base || image->is_from_gold || image->is_from_lld);
 	for (; section; section = image_next_section(image->elf, section, NOTE_SECTION))
-		if (read_section(file, section))
-			return -1;
+		if ((error = read_section(file, section)))
+			return error;
 	merge_folded_sites(file);
 	file->dropped = reader->dropped.items;
 	file->dropped_count = reader->dropped.count;
@@ -232,15 +234,14 @@ static int read_notes(struct usdt_file *file)
 int usdt_file_read(struct usdt_file *file, int fd, const char *path, int root)
 {
 	struct usdt_reader *reader = xcalloc(1, sizeof *reader);
-	int status = image_open(&reader->image, fd);
+	int error = image_open(&reader->image, fd);
 
 	*file = (struct usdt_file){ .reader = reader };
 	reader->symbols = symbols_new(&reader->image, path, root);
-	if (!status && read_notes(file))
-		status = -EBADMSG;
-	if (status)
+	error = error ?: read_notes(file);
+	if (error)
 		usdt_file_free(file);
-	return status;
+	return error;
 }
 
 void usdt_file_free(struct usdt_file *file)

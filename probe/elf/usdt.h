@@ -42,7 +42,8 @@ struct usdt_file {
 };
 
 // Opens a regular file for reading, and never blocks on or disturbs a FIFO or a device.
-// Returns -1 with errno set; EINVAL means that it is not a regular file.
+// Returns the descriptor or a negative errno, and prints nothing. -EINVAL means that the file is
+// not a regular one.
 int open_regular_file(int directory, const char *path);
 
 // Reads the notes alone. `fd` stays the caller's and must outlive the file. A separate debug file

@@ -281,9 +281,12 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 	// A lease belongs to an open file, so that must be the binary's alone.
 	binary->fd = binary->places.count ? reopen_regular_file(fd) : -1;
 	if (binary->fd < 0 || (catalog->engine && !inode)) {
+		int cause = binary->fd < 0 ? -binary->fd : errno;
+
 		if (binary->places.count)
 			catalog->failure =
-				diag_errno("cannot keep %s open: %m; raise 'ulimit -Hn'", path);
+				diag_error(cause, "cannot keep %s open: %s; raise 'ulimit -Hn'",
+					   path, strerror(cause));
 		dismiss(catalog, &status, path);
 		free_binary(catalog, binary);
 		return NULL;

@@ -84,7 +84,7 @@ bool members_take_mapping(struct watch *watch, const struct notice *notice, uint
 	AUTO_CLOSE int fd = mapping->inode && (is_wanted || watch->unwinder)
 				    ? mapping_open(notice->thread, mapping)
 				    : -1;
-	bool is_regular = fd >= 0 || errno != EINVAL;
+	bool is_regular = fd != -EINVAL;
 
 	if (watch->unwinder && mapping->is_executable)
 		tell_unwinder(watch, notice, fd);

@@ -63,9 +63,7 @@ static int visit_file(const char *way, folder_handler *handler, void *context)
 	char *path;
 
 	if (fd < 0)
-		return errno == EINVAL || errno == ENOENT || errno == ELOOP || errno == ENOTDIR
-			       ? 0
-			       : errno;
+		return fd == -EINVAL || fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR ? 0 : -fd;
 	if (!is_program_or_library(fd))
 		return 0;
 	path = realpath(way, NULL);

@@ -203,8 +203,7 @@ static int open_if_mapped(const char *path, const struct mapping *mapping)
 	if (fd < 0 || is_mapped_file(fd, mapping))
 		return fd;
 	close(fd);
-	errno = ESTALE;
-	return -1;
+	return -ESTALE;
 }
 
 static bool has_inode_of(int fd, const struct mapping *mapping)
@@ -229,8 +228,8 @@ int mapping_open(pid_t thread, const struct mapping *mapping)
 	// Another file may have taken the addresses since.
 	if ((fd = open_regular_file(AT_FDCWD, path)) >= 0 && has_inode_of(fd, mapping))
 		return fd;
-	if (fd < 0 && errno == EINVAL)
-		return -1;
+	if (fd == -EINVAL)
+		return fd;
 	close_pointee(&fd);
 	// That needs root and a live process; these do with less.
 	snprintf(path, sizeof path, "/proc/%d/root%s", thread, mapping->path);

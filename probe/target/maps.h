@@ -40,7 +40,8 @@ struct file_numbers file_numbers_of(int fd);
 bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file);
 bool maps_may_have(const struct maps *maps, const struct file_numbers *file);
 bool process_may_map(pid_t pid, const struct file_numbers *file);
-// The very file that is mapped, even if it is deleted or in another mount namespace; or -1.
+// The very file that is mapped, even if it is deleted or in another mount namespace.
+// -EINVAL means that it is not a regular file.
 int mapping_open(pid_t thread, const struct mapping *mapping);
 // The thread's root directory, or -1.
 int process_open_root(pid_t thread);

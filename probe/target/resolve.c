@@ -166,11 +166,12 @@ int resolve_open(const char *name, char **path)
 	*path = realpath(way, NULL) ?: xstrdup(way);
 	fd = open_regular_file(AT_FDCWD, way);
 	free(way);
-	if (fd < 0 && errno == EINVAL)
-		return diag_fail("%s is not a regular file; name a program or a library", *path);
+	if (fd == -EINVAL)
+		return diag_error(EINVAL, "%s is not a regular file; name a program or a library",
+				  *path);
 	if (fd < 0)
-		return diag_fail("cannot read %s: %m%s", *path,
-				 errno == EACCES ? "; run with sudo" : "");
+		return diag_error(-fd, "cannot read %s: %s%s", *path, strerror(-fd),
+				  fd == -EACCES ? "; run with sudo" : "");
 	return fd;
 }
 

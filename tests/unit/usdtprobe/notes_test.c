@@ -192,7 +192,7 @@ Test(notes, damage_and_object_files_are_explained)
 Test(notes, only_regular_files_are_opened)
 {
 	cr_assert(!mkfifo("fifo", 0600));
-	cr_expect(open_regular_file(AT_FDCWD, "fifo") == -1 && errno == EINVAL);
-	cr_expect(open_regular_file(AT_FDCWD, ".") == -1 && errno == EINVAL);
-	cr_expect(open_regular_file(AT_FDCWD, "missing") == -1 && errno == ENOENT);
+	cr_expect_eq(open_regular_file(AT_FDCWD, "fifo"), -EINVAL);
+	cr_expect_eq(open_regular_file(AT_FDCWD, "."), -EINVAL);
+	cr_expect_eq(open_regular_file(AT_FDCWD, "missing"), -ENOENT);
 }
