@@ -2,6 +2,7 @@
 #include "cli/closing_notes.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
+#include "cli/launch_signals.h"
 #include "common/stop.h"
 #include "engine/results.h"
 #include "engine/supervisor.h"
@@ -96,7 +97,7 @@ static int finish(struct run *run)
 	has_succeeded &= closing_notes_give(tracer, totals);
 	launch_wait(&tracer->launch);
 	return exit_status_of(tracer->failure)
-		       ?: has_succeeded ? tracer->launch.status
+		       ?: has_succeeded ? launch_exit_status(&tracer->launch)
 					: EXIT_FAILURE;
 }
 
@@ -154,9 +155,14 @@ static int raise_priority_and_file_limit(void)
 static int open_run(struct run *run)
 {
 	const struct request *request = run->request;
-	int error = tracer_open(&run->tracer, &request->target, &request->questions)
-			    ?: raise_priority_and_file_limit()
-			    ?: tracer_load(&run->tracer, request->output.interval_ns);
+	int error = tracer_open(&run->tracer, &request->target, &request->questions);
+
+	if (error)
+		return error;
+	if (run->tracer.launch.pid)
+		launch_signals_install(&run->tracer.launch);
+	error = raise_priority_and_file_limit()
+			?: tracer_load(&run->tracer, request->output.interval_ns);
 
 	run->decoder.schemas = run->tracer.plan.schemas;
 	return error
@@ -175,6 +181,7 @@ int command_run(const struct request *request)
 		supervisor_stop(&run->tracer);
 	status = error ? exit_status_of(error) : trace(run);
 	collector_free(&run->collector);
+	launch_signals_forget();
 	tracer_close(&run->tracer);
 	free(run);
 	return status;

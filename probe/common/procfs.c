@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
@@ -84,15 +85,39 @@ void procfs_threads(pid_t pid, pid_list *list)
 	add_numbered_entries(path, list);
 }
 
+// The fields are those of proc(5). The name may have any character, so its end is the last ")".
+int thread_stat_read(pid_t thread, struct thread_stat *stat)
+{
+	enum { PARENT_FIELD = 4, FLAGS_FIELD = 9, PENDING_FIELD = 31, PF_EXITING = 4 };
+	unsigned long fields[PENDING_FIELD + 1] = { 0 };
+	char path[32], text[1024], *at;
+	ssize_t size;
+
+	*stat = (struct thread_stat){ .state = 'X', .is_ending = true };
+	snprintf(path, sizeof path, "/proc/%d/stat", thread);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || (size = read(fd, text, sizeof text - 1)) < 0)
+		return -errno;
+	text[size] = '\0';
+	if (!(at = strrchr(text, ')')) || strlen(at) < strlen(") S"))
+		return -ESRCH;
+	stat->state = at[2];
+	at += strlen(") S");
+	for (int field = PARENT_FIELD; field <= PENDING_FIELD; field++)
+		fields[field] = strtoul(at, &at, 10);
+	stat->parent = (pid_t)fields[PARENT_FIELD];
+	stat->is_ending =
+		(fields[FLAGS_FIELD] & PF_EXITING) || (fields[PENDING_FIELD] >> (SIGKILL - 1) & 1);
+	return 0;
+}
+
 pid_t process_parent(pid_t pid)
 {
-	char *status = read_process_file(pid, "stat", NULL), *name_end;
-	pid_t parent = 0;
+	struct thread_stat stat;
 
-	if (status && (name_end = strrchr(status, ')')) && strlen(name_end) > 4)
-		parent = atoi(name_end + 4);
-	free(status);
-	return parent;
+	thread_stat_read(pid, &stat);
+	return stat.parent;
 }
 
 struct birth {
@@ -175,11 +200,12 @@ int cgroup_open(const char *path)
 	struct statfs filesystem;
 
 	if (directory < 0)
-		return diag_fail(
+		return diag_errno(
 			"cannot open the cgroup %s: %m; /proc/PID/cgroup names a process's", path);
 	if (fstatfs(directory, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC)
 		return directory;
 	close(directory);
-	return diag_fail(
+	return diag_error(
+		ENOTDIR,
 		"%s is not a cgroup v2 directory; 'findmnt -t cgroup2' shows where they are", path);
 }

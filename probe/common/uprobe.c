@@ -26,9 +26,9 @@ struct attachment {
 	int program_fd;
 	const char *path;
 	pid_t pid;
-	const struct uprobe_place *places;
+	const struct uprobe_site *sites;
 	size_t count;
-	uint64_t *columns;   // for a multi link: room for three numbers for each place
+	uint64_t *columns;   // for a multi link: room for three numbers for each site
 	int perf_event_type; // for perf events
 	fd_list links;	     // with room for all
 	int error;
@@ -58,9 +58,9 @@ static int create_multi_link(const struct attachment *attachment)
 	long link;
 
 	for (size_t i = 0; i < count; i++) {
-		columns[i] = attachment->places[i].offset;
-		columns[count + i] = attachment->places[i].semaphore_offset;
-		columns[2 * count + i] = attachment->places[i].cookie;
+		columns[i] = attachment->sites[i].offset;
+		columns[count + i] = attachment->sites[i].semaphore_offset;
+		columns[2 * count + i] = attachment->sites[i].cookie;
 	}
 	link = syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof attributes);
 	return link < 0 ? -errno : (int)link;
@@ -71,7 +71,7 @@ static int attach_to_directory(int program_fd, pid_t pid)
 	return create_multi_link(&(struct attachment){ .program_fd = program_fd,
 						       .path = "/",
 						       .pid = pid,
-						       .places = &(struct uprobe_place){ 0 },
+						       .sites = &(struct uprobe_site){ 0 },
 						       .count = 1,
 						       .columns = (uint64_t[3]){ 0 } });
 }
@@ -120,16 +120,16 @@ void uprobe_prepare(struct bpf_program *program)
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 }
 
-static int create_perf_link(const struct attachment *attachment, const struct uprobe_place *place)
+static int create_perf_link(const struct attachment *attachment, const struct uprobe_site *site)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof attributes,
 		.type = attachment->perf_event_type,
-		.config = place->semaphore_offset << PERF_SEMAPHORE_SHIFT,
+		.config = site->semaphore_offset << PERF_SEMAPHORE_SHIFT,
 		.uprobe_path = (uintptr_t)attachment->path,
-		.probe_offset = place->offset,
+		.probe_offset = site->offset,
 	};
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = site->cookie);
 	pid_t pid = attachment->pid;
 	// An event for all processes must name a CPU, but its program runs on every one.
 	AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attributes, pid ? pid : -1,
@@ -154,10 +154,9 @@ static int create_links(void *argument)
 	fd_list *links = &attachment->links;
 
 	while (links->count < links->capacity && !attachment->error) {
-		int link =
-			attachment->columns
-				? create_multi_link(attachment)
-				: create_perf_link(attachment, &attachment->places[links->count]);
+		int link = attachment->columns
+				   ? create_multi_link(attachment)
+				   : create_perf_link(attachment, &attachment->sites[links->count]);
 
 		if (link < 0)
 			attachment->error = link;
@@ -167,7 +166,7 @@ static int create_links(void *argument)
 	return 0;
 }
 
-int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_place *places,
+int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_site *sites,
 		  size_t count, fd_list *links)
 {
 	size_t link_count = uprobe_has_multi() ? MIN(count, 1) : count;
@@ -176,7 +175,7 @@ int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_pl
 		.program_fd = program_fd,
 		.path = path,
 		.pid = pid,
-		.places = places,
+		.sites = sites,
 		.count = count,
 		.links = { .items = xcalloc(link_count, sizeof(int)), .capacity = link_count },
 	};

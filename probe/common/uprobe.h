@@ -1,5 +1,5 @@
-// Attaching a BPF program to places in a file: by one uprobe_multi link where the kernel has a
-// sound one, and by a perf event for each place otherwise.
+// Attaching a BPF program to sites in a file: by one uprobe_multi link where the kernel has a
+// sound one, and by a perf event for each site otherwise.
 //
 // The kernel cannot write to another process for a task that has SIGKILL pending. If that task is
 // making or closing a link, the breakpoints and raised semaphores stay for good, and the kernel
@@ -11,7 +11,8 @@
 #include <bpf/libbpf.h>
 #include <stdint.h>
 
-struct uprobe_place {
+#define uprobe_place uprobe_site
+struct uprobe_site {
 	uint64_t offset;
 	uint64_t semaphore_offset; // or 0
 	uint64_t cookie;
@@ -37,10 +38,10 @@ enum uprobe_optimisation uprobe_optimisation(void);
 
 // Call before loading the program.
 void uprobe_prepare(struct bpf_program *program);
-// Arms the places of the open file in one process, or with pid 0 in all, and appends what keeps
+// Arms the sites of the open file in one process, or with pid 0 in all, and appends what keeps
 // them armed to `links`. On failure it has added nothing.
 // Like libbpf, it also leaves the error in errno.
-int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_place *places,
+int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_site *sites,
 		  size_t count, fd_list *links);
 void uprobe_close_links(const int *links, size_t count);
 // The same for a list, which it empties.

@@ -29,11 +29,6 @@ struct use *arming_find_use(const struct process *process, const struct armed_fi
 	return NULL;
 }
 
-static bool is_lasting(enum gap_reason reason)
-{
-	return reason >= GAP_MOVED;
-}
-
 static void report_gap(struct arming *arming, const struct process *process, struct use *use)
 {
 	if (!use->gap.reason)
@@ -48,7 +43,7 @@ static void open_gap(struct arming *arming, const struct process *process, struc
 		     enum gap_reason reason, uint64_t since_ns)
 {
 	bool adjoins = use->gap.reason && (!use->gap.until_ns || since_ns <= use->gap.until_ns);
-	bool is_news = is_lasting(reason) && !(adjoins && use->gap.reason == reason);
+	bool is_news = gap_reason_is_lasting(reason) && !(adjoins && use->gap.reason == reason);
 
 	if (!adjoins)
 		report_gap(arming, process, use);
@@ -111,19 +106,19 @@ static void link_use(struct arming *arming, struct process *process, struct use 
 		refuse_use(arming, process, use, error);
 	else
 		move_use(arming, process, use, USE_OWN_LINK,
-			 file->state == FILE_NARROWING ? file->wide_since_ns : now_ns(arming));
+			 file->state == FILE_SPLITTING ? file->global_since_ns : now_ns(arming));
 }
 
 // Brings a use in line with its file's state.
 static void arm_use(struct arming *arming, struct process *process, struct use *use)
 {
 	switch (use->file->state) {
-	case FILE_WIDE:
-		move_use(arming, process, use, USE_WIDE_LINK, use->file->wide_since_ns);
+	case FILE_GLOBAL:
+		move_use(arming, process, use, USE_GLOBAL_LINK, use->file->global_since_ns);
 		break;
 	case FILE_PER_PROCESS:
-	case FILE_NARROWING:
-		if (use->state == USE_UNARMED || use->state == USE_WIDE_LINK)
+	case FILE_SPLITTING:
+		if (use->state == USE_UNARMED || use->state == USE_GLOBAL_LINK)
 			link_use(arming, process, use);
 		break;
 	case FILE_UNARMED:
@@ -156,22 +151,22 @@ static void begin_generation(struct arming *arming, struct armed_file *file)
 
 static void end_overlap_if_closed(struct arming *arming, struct armed_file *file)
 {
-	if (!file->is_overlapping || file->closing_count || file->state == FILE_NARROWING)
+	if (!file->is_overlapping || file->closing_count || file->state == FILE_SPLITTING)
 		return;
 	file->is_overlapping = false;
 	if (!--arming->overlap_count)
 		arming->ops->set_overlap(arming->context, false);
 }
 
-static int widen(struct arming *arming, struct armed_file *file)
+static int link_globally(struct arming *arming, struct armed_file *file)
 {
 	int error;
 
-	arming_finish_narrowing(arming, file);
+	arming_finish_splitting(arming, file);
 	begin_generation(arming, file);
 	if (!(error = arming->ops->attach(arming->context, file, 0, &file->links))) {
-		file->wide_since_ns = now_ns(arming);
-		move_file(arming, file, FILE_WIDE);
+		file->global_since_ns = now_ns(arming);
+		move_file(arming, file, FILE_GLOBAL);
 	}
 	end_overlap_if_closed(arming, file);
 	return error;
@@ -189,49 +184,49 @@ static bool is_too_costly_per_process(const struct arming *arming, const struct 
 	       links * file->site_count > PERF_EVENTS_MAX;
 }
 
-bool arming_prefers_wide(const struct arming *arming, const struct armed_file *file)
+bool arming_prefers_global(const struct arming *arming, const struct armed_file *file)
 {
 	return file->user_count > arming->policy.users_max || file->has_missed_a_fork ||
 	       file->links_made + file->user_count - file->linked_count > arming->policy.links_max;
 }
 
-// The kernel finds a process by its first thread, so only a wide link serves one without.
-static bool must_be_wide(const struct arming *arming, const struct armed_file *file)
+// The kernel finds a process by its first thread, so only a global link serves one without.
+static bool must_be_global(const struct arming *arming, const struct armed_file *file)
 {
 	return arming->policy.is_for_everyone || file->leaderless_count ||
 	       is_too_costly_per_process(arming, file);
 }
 
-static bool wants_wide(const struct arming *arming, struct armed_file *file)
+static bool wants_global(const struct arming *arming, struct armed_file *file)
 {
-	file->is_forced_wide = must_be_wide(arming, file);
-	if (file->is_forced_wide || !file->is_exclusive)
-		return file->is_forced_wide;
+	file->is_forced_global = must_be_global(arming, file);
+	if (file->is_forced_global || !file->is_exclusive)
+		return file->is_forced_global;
 	return file->may_have_hidden_users ? file->user_count > arming->policy.users_max
-					   : arming_prefers_wide(arming, file);
+					   : arming_prefers_global(arming, file);
 }
 
-static void widen_if_wanted(struct arming *arming, struct armed_file *file)
+static void link_globally_if_wanted(struct arming *arming, struct armed_file *file)
 {
-	if ((file->state == FILE_PER_PROCESS || file->state == FILE_NARROWING) &&
-	    wants_wide(arming, file) && widen(arming, file))
-		file->is_exclusive = file->is_forced_wide = false;
+	if ((file->state == FILE_PER_PROCESS || file->state == FILE_SPLITTING) &&
+	    wants_global(arming, file) && link_globally(arming, file))
+		file->is_exclusive = file->is_forced_global = false;
 }
 
-static void narrow_if_wanted(struct arming *arming, struct armed_file *file)
+static void split_if_wanted(struct arming *arming, struct armed_file *file)
 {
-	if (file->state != FILE_WIDE)
+	if (file->state != FILE_GLOBAL)
 		return;
-	file->is_forced_wide = must_be_wide(arming, file);
-	if (file->is_forced_wide || file->is_exclusive)
+	file->is_forced_global = must_be_global(arming, file);
+	if (file->is_forced_global || file->is_exclusive)
 		return;
 	begin_generation(arming, file);
-	move_file(arming, file, FILE_NARROWING);
+	move_file(arming, file, FILE_SPLITTING);
 }
 
-void arming_finish_narrowing(struct arming *arming, struct armed_file *file)
+void arming_finish_splitting(struct arming *arming, struct armed_file *file)
 {
-	if (file->state != FILE_NARROWING)
+	if (file->state != FILE_SPLITTING)
 		return;
 	file->state = FILE_PER_PROCESS;
 	close_links(arming, file, &file->links);
@@ -242,7 +237,7 @@ void arming_start_file(struct arming *arming, struct armed_file *file)
 {
 	int error = 0;
 
-	if (wants_wide(arming, file) && !(error = widen(arming, file)))
+	if (wants_global(arming, file) && !(error = link_globally(arming, file)))
 		return;
 	if (arming->policy.is_for_everyone) {
 		arming->ops->report_gap(arming->context, file, 0,
@@ -257,8 +252,8 @@ void arming_start_file(struct arming *arming, struct armed_file *file)
 void arming_set_exclusive(struct arming *arming, struct armed_file *file, bool is_exclusive)
 {
 	file->is_exclusive = is_exclusive;
-	widen_if_wanted(arming, file);
-	narrow_if_wanted(arming, file);
+	link_globally_if_wanted(arming, file);
+	split_if_wanted(arming, file);
 }
 
 static void disarm_file(struct arming *arming, struct armed_file *file, enum file_state state)
@@ -323,7 +318,7 @@ static struct use *add_use(struct arming *arming, struct process *process, struc
 		use = vec_push(&process->uses, (struct use){ .file = file });
 		file->user_count++;
 		file->leaderless_count += process->is_leaderless;
-		widen_if_wanted(arming, file);
+		link_globally_if_wanted(arming, file);
 		arm_use(arming, process, use);
 	}
 	use->is_mapped = true;
@@ -348,7 +343,7 @@ void arming_map(struct arming *arming, struct process *process, struct armed_fil
 	// Such a file counts as not live until we have looked into the process.
 	if (file->needs_look_at_load && time_ns)
 		use->obstacle = GAP_LOADED;
-	// The wide link was there, but the handler did not know the process for a target.
+	// The global link was there, but the handler did not know the process for a target.
 	if (reason == GAP_JOINED && time_ns)
 		use->armed_ns = now_ns(arming);
 	note_arrival(arming, process, use, time_ns, reason);
@@ -396,7 +391,7 @@ void arming_change_leader(struct arming *arming, struct process *process, uint64
 			if (use->is_mapped)
 				note_arrival(arming, process, use, time_ns, GAP_LOADED);
 		}
-		narrow_if_wanted(arming, use->file);
+		split_if_wanted(arming, use->file);
 	}
 }
 
@@ -409,8 +404,8 @@ void arming_lose_leader(struct arming *arming, struct process *process, uint64_t
 
 		if (is_silent)
 			move_use(arming, process, use, USE_UNARMED, 0);
-		widen_if_wanted(arming, use->file);
-		narrow_if_wanted(arming, use->file);
+		link_globally_if_wanted(arming, use->file);
+		split_if_wanted(arming, use->file);
 		if (is_silent && use->is_mapped)
 			note_arrival(arming, process, use, time_ns, GAP_LEADERLESS);
 	}
@@ -424,7 +419,7 @@ void arming_remove_process(struct arming *arming, struct process *process)
 
 		remove_use(arming, process, process->uses.items);
 		if (process->is_leaderless)
-			narrow_if_wanted(arming, file);
+			split_if_wanted(arming, file);
 	}
 	vec_free(&process->uses);
 	free(process);

@@ -3,7 +3,7 @@
 // arming_ops. One thread owns it.
 //
 // A file is armed in one of two ways. Links for each process leave all other processes alone, but a
-// child needs its own before it runs. One file-wide link serves any number at no cost for each, but
+// child needs its own before it runs. One global link serves any number at no cost for each, but
 // puts breakpoints into whoever maps the file. So that is used only while no outsider does, or
 // where the kernel leaves no choice.
 #pragma once
@@ -16,8 +16,8 @@
 enum file_state {
 	FILE_UNARMED, // new, or being written
 	FILE_PER_PROCESS,
-	FILE_WIDE,
-	FILE_NARROWING, // each known process has its own link, and the wide one still serves the
+	FILE_GLOBAL,
+	FILE_SPLITTING, // each known process has its own link, and the global one still serves the
 			// rest
 	FILE_RETIRED,	// may be freed once closing_count is 0
 };
@@ -28,13 +28,13 @@ struct armed_file {
 	bool needs_look_at_load; // to raise its semaphores, or as its code may be writable
 
 	enum file_state state;
-	fd_list links; // the file-wide ones
-	uint64_t wide_since_ns;
+	fd_list links; // the global ones
+	uint64_t global_since_ns;
 	unsigned generation;	    // of the links that are made now
 	bool is_overlapping;	    // links of an older generation are still open
 	bool is_exclusive;	    // no outsider maps it, as far as is known
 	bool may_have_hidden_users; // as there are processes that we cannot look into
-	bool is_forced_wide;	    // whatever outsiders there are
+	bool is_forced_global;	    // whatever outsiders there are
 	bool has_missed_a_fork;	    // so holds cannot be relied on
 	size_t user_count, leaderless_count, linked_count;
 	size_t links_made, closing_count;
@@ -43,7 +43,7 @@ struct armed_file {
 enum use_state {
 	USE_UNARMED,
 	USE_OWN_LINK,
-	USE_WIDE_LINK,
+	USE_GLOBAL_LINK,
 	USE_REFUSED,
 };
 
@@ -95,7 +95,7 @@ struct arming_ops {
 struct arming_policy {
 	bool is_for_everyone; // as with -b
 	bool has_multi;	      // whether one link arms all of a file's sites, and is quick to close
-	// With more processes than this at a time, or in all, an exclusive file is armed file-wide.
+	// With more processes than this at a time, or in all, an exclusive file is armed globally.
 	size_t users_max, links_max;
 	size_t users_granted; // so many get links of their own at any cost
 };
@@ -112,7 +112,7 @@ struct arming {
 
 static inline bool use_is_armed(const struct use *use)
 {
-	return use->state == USE_OWN_LINK || use->state == USE_WIDE_LINK;
+	return use->state == USE_OWN_LINK || use->state == USE_GLOBAL_LINK;
 }
 
 struct process *arming_find(const struct arming *arming, pid_t pid);
@@ -140,11 +140,11 @@ void arming_report_gaps(struct arming *arming, uint64_t before_ns);
 
 // Files.
 void arming_start_file(struct arming *arming, struct armed_file *file);
-// Whether it would be armed file-wide if it were known to be exclusive.
-bool arming_prefers_wide(const struct arming *arming, const struct armed_file *file);
+// Whether it would be armed globally if it were known to be exclusive.
+bool arming_prefers_global(const struct arming *arming, const struct armed_file *file);
 void arming_set_exclusive(struct arming *arming, struct armed_file *file, bool is_exclusive);
-// Call once every process that was forked under the wide link is known.
-void arming_finish_narrowing(struct arming *arming, struct armed_file *file);
+// Call once every process that was forked under the global link is known.
+void arming_finish_splitting(struct arming *arming, struct armed_file *file);
 // Disarms it until the next arming_start_file.
 void arming_suspend_file(struct arming *arming, struct armed_file *file);
 void arming_retire_file(struct arming *arming, struct armed_file *file);

@@ -73,8 +73,8 @@ static void explain_unknowns(struct catalog *catalog, const struct site *site)
 static void raise_companion(struct binary *binary, const struct usdt_file *file,
 			    const char *provider, const char *name)
 {
-	vec_each(place, &binary->places)
-		if (place->offset == HEADER_PADDING)
+	vec_each(uprobe, &binary->uprobes)
+		if (uprobe->offset == HEADER_PADDING)
 			return;
 	for (const struct usdt_site *site = file->sites; site < file->sites + file->site_count;
 	     site++) {
@@ -83,9 +83,8 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 			continue;
 		markers_add_semaphore(&binary->markers, file, site);
 		if (kernel_raises_semaphore(site))
-			vec_push(
-				&binary->places,
-				(struct uprobe_place){ HEADER_PADDING, site->semaphore_offset, 0 });
+			vec_push(&binary->uprobes,
+				 (struct uprobe_site){ HEADER_PADDING, site->semaphore_offset, 0 });
 		return;
 	}
 }
@@ -115,10 +114,10 @@ static int plan_site(void *context, struct site *site)
 	if ((first_step = plan_add(catalog->plan, site)) < 0)
 		return first_step;
 	explain_unknowns(catalog, site);
-	vec_push(&binary->places,
-		 (struct uprobe_place){ note->offset + choice.skipped,
-					kernel_raises_semaphore(note) ? note->semaphore_offset : 0,
-					first_step });
+	vec_push(&binary->uprobes,
+		 (struct uprobe_site){ note->offset + choice.skipped,
+				       kernel_raises_semaphore(note) ? note->semaphore_offset : 0,
+				       first_step });
 	markers_add(&binary->markers, file, note, choice.skipped);
 	vec_each(question, catalog->plan->questions)
 		companion = companion ?: signature_companion(question->signatures, note);
@@ -155,7 +154,7 @@ static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thre
 
 static void get_ready_to_arm(struct binary *binary)
 {
-	binary->armed.site_count = binary->places.count;
+	binary->armed.site_count = binary->uprobes.count;
 	binary->armed.needs_look_at_load =
 		binary->markers.semaphores.count || binary->markers.has_writable_code;
 	binary->needs_start = true;
@@ -165,7 +164,7 @@ void catalog_unplan(struct catalog *catalog, struct binary *binary)
 {
 	guardian_finish(&binary->guardian);
 	engine_uninstall(catalog->engine, &binary->installed);
-	vec_free(&binary->places);
+	vec_free(&binary->uprobes);
 	vec_free(&binary->steps);
 	markers_free(&binary->markers);
 	binary->needs_start = false;
@@ -174,7 +173,7 @@ void catalog_unplan(struct catalog *catalog, struct binary *binary)
 void catalog_replan(struct catalog *catalog, struct binary *binary)
 {
 	catalog_unplan(catalog, binary);
-	// Without a way to the file, there are no places, and the links say why.
+	// Without a way to the file, there are no uprobes, and the links say why.
 	if (catalog_can_reach(catalog, binary, 0))
 		plan_file(catalog, binary, 0, false);
 	get_ready_to_arm(binary);
@@ -202,6 +201,13 @@ bool file_is_unchanged(const struct stat *before, const struct stat *after)
 	       before->st_size == after->st_size &&
 	       !memcmp(&before->st_mtim, &after->st_mtim, sizeof before->st_mtim) &&
 	       !memcmp(&before->st_ctim, &after->st_ctim, sizeof before->st_ctim);
+}
+
+bool binary_has_changed(const struct binary *binary)
+{
+	struct stat status;
+
+	return !fstat(binary->fd, &status) && !file_is_unchanged(&binary->status, &status);
 }
 
 static struct plain_file *find_plain(const struct catalog *catalog, uint64_t inode_number)
@@ -279,11 +285,11 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 	*binary = (struct binary){ .fd = fd, .path = xstrdup(path), .inode = inode };
 	plan_file(catalog, binary, thread, is_named);
 	// A lease belongs to an open file, so that must be the binary's alone.
-	binary->fd = binary->places.count ? reopen_regular_file(fd) : -1;
+	binary->fd = binary->uprobes.count ? reopen_regular_file(fd) : -1;
 	if (binary->fd < 0 || (catalog->engine && !inode)) {
 		int cause = binary->fd < 0 ? -binary->fd : errno;
 
-		if (binary->places.count)
+		if (binary->uprobes.count)
 			catalog->failure =
 				diag_error(cause, "cannot keep %s open: %s; raise 'ulimit -Hn'",
 					   path, strerror(cause));

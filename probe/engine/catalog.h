@@ -8,7 +8,7 @@
 
 #include <sys/stat.h>
 
-typedef VEC(struct uprobe_place) place_list;
+typedef VEC(struct uprobe_site) uprobe_site_list;
 
 // See rewrites.h.
 enum write_state {
@@ -27,7 +27,7 @@ struct binary {
 	struct file_numbers numbers;
 	struct stat status;
 
-	place_list places; // each cookie is an index into `steps`
+	uprobe_site_list uprobes; // each cookie is an index into `steps`
 	step_list steps;
 	struct step_range installed;
 	struct markers markers;
@@ -38,9 +38,9 @@ struct binary {
 	bool is_mapped;	  // at the last survey
 	bool may_have_outsiders;
 	pid_t outsider; // one that it has found
-	bool is_surveyed_wide, has_stray_children;
+	bool was_surveyed_while_global, has_stray_children;
 	bool is_successor; // of the file that -b has named, which stderr is yet to say
-	bool is_explained_wide;
+	bool has_explained_global;
 	uint64_t used_ns;
 
 	enum write_state write_state;
@@ -88,3 +88,5 @@ void catalog_replan(struct catalog *catalog, struct binary *binary);
 bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid_t thread);
 // By size and times.
 bool file_is_unchanged(const struct stat *before, const struct stat *after);
+// Whether the file has been written to since it was planned.
+bool binary_has_changed(const struct binary *binary);

@@ -73,7 +73,7 @@ static enum gap_reason arm_again(struct watch *watch, const struct space *space,
 	if (use->obstacle >= GAP_COPIED_UP)
 		return use->obstacle;
 	liveness_forget_dropped(space, &binary->markers, bias);
-	links_refresh(&watch->links, binary, use->state == USE_WIDE_LINK ? 0 : process->pid);
+	links_refresh(&watch->links, binary, use->state == USE_GLOBAL_LINK ? 0 : process->pid);
 	if ((found = find_obstacle(space, process, use, bias)) == GAP_DROPPED)
 		return binary->numbers.is_on_overlay ? GAP_COPIED_UP : GAP_REFUSED;
 	// Code that was never live has dropped nothing. Another thread than the first may have
@@ -123,7 +123,7 @@ static enum gap_reason check_load(struct watch *watch, const struct space *space
 		unraised = raise_semaphores(space, binary, bias, &was_low);
 	if (was_low && !use->obstacle)
 		arming_observe(&watch->arming, process, use, GAP_LOADED);
-	// Without a notice of a new load, a library that is not whole is being unloaded.
+	// Without a record of a new load, a library that is not whole is being unloaded.
 	else if (unraised == GAP_LOADED && use->obstacle != GAP_LOADED)
 		unraised = GAP_NONE;
 	found = find_obstacle(space, process, use, bias);
@@ -165,12 +165,13 @@ static void check_use(struct watch *watch, const struct space *space, struct pro
 // /proc may show an exec or a load whose side-band record we have not read. What we saw would then
 // be put down to the earlier program or load. The kernel writes the record first, so a peek after
 // the look finds it, and reading it will bring on another look.
-static bool is_ahead_of_records(const notice_list *unread, pid_t pid, const struct use *use)
+static bool is_ahead_of_records(const sideband_record_list *unread, pid_t pid,
+				const struct use *use)
 {
-	vec_each(notice, unread)
-		if (notice->pid == pid &&
-		    (notice->kind == NOTICE_EXECED ||
-		     mapping_may_be_of(&notice->mapping, &binary_of(use->file)->numbers)))
+	vec_each(record, unread)
+		if (record->pid == pid &&
+		    (record->kind == SIDEBAND_EXEC ||
+		     mapping_may_be_of(&record->mapping, &binary_of(use->file)->numbers)))
 			return true;
 	return false;
 }
@@ -178,7 +179,7 @@ static bool is_ahead_of_records(const notice_list *unread, pid_t pid, const stru
 bool checks_look_into(struct watch *watch, struct process *process)
 {
 	struct code_samples samples = { 0 };
-	const notice_list *unread;
+	const sideband_record_list *unread;
 	struct space space;
 	bool is_there;
 
@@ -289,7 +290,7 @@ static bool may_have_copied(const struct watch *watch, const struct space *space
 		return maps_may_have(&space->maps, &binary->numbers) &&
 		       !mapping_may_be_of(code, &binary->numbers) &&
 		       (!code->inode || strstr(code->path, " (deleted)"));
-	return binary->armed.state == FILE_WIDE || watch->last_exited == (pid_t)event->pid ||
+	return binary->armed.state == FILE_GLOBAL || watch->last_exited == (pid_t)event->pid ||
 	       (process && arming_find_use(process, &binary->armed));
 }
 

@@ -36,44 +36,44 @@ static void take_fork(struct watch *watch, pid_t parent_pid, pid_t pid, uint64_t
 		members_scan(watch, pid, time_ns, GAP_FORKED);
 }
 
-void events_take_notice(struct watch *watch, const struct notice *notice)
+void events_take_record(struct watch *watch, const struct sideband_record *record)
 {
-	struct process *process = arming_find(&watch->arming, notice->pid);
+	struct process *process = arming_find(&watch->arming, record->pid);
 	// One that has gone already still tells which files the next one will use.
-	bool is_ours = process || members_include(watch, notice->pid);
+	bool is_ours = process || members_include(watch, record->pid);
 
-	switch (notice->kind) {
-	case NOTICE_FORKED:
-		// The kernel sends this notice before our hook has made the child a member.
-		if (watch->unwinder && notice->pid > 0 && members_include(watch, notice->parent) &&
-		    (watch_follows_forks(watch) || members_include(watch, notice->pid)))
-			unwinder_fork(watch->unwinder, notice->parent, notice->pid,
-				      notice->time_ns);
-		if (notice->pid > 0)
-			take_fork(watch, notice->parent, notice->pid, notice->time_ns);
+	switch (record->kind) {
+	case SIDEBAND_FORK:
+		// The kernel sends this record before our hook has made the child a member.
+		if (watch->unwinder && record->pid > 0 && members_include(watch, record->parent) &&
+		    (watch_follows_forks(watch) || members_include(watch, record->pid)))
+			unwinder_fork(watch->unwinder, record->parent, record->pid,
+				      record->time_ns);
+		if (record->pid > 0)
+			take_fork(watch, record->parent, record->pid, record->time_ns);
 		break;
-	case NOTICE_MAPPED:
+	case SIDEBAND_MMAP:
 		if (!is_ours)
-			users_meet_outsider(watch, &notice->mapping, notice->pid);
-		else if (!members_take_mapping(watch, notice, notice->time_ns, GAP_LOADED))
-			gaps_add(&watch->gaps, notice->mapping.path, notice->pid, GAP_UNREADABLE,
-				 notice->time_ns, clock_now_ns());
+			users_meet_outsider(watch, &record->mapping, record->pid);
+		else if (!members_take_mapping(watch, record, record->time_ns, GAP_LOADED))
+			gaps_add(&watch->gaps, record->mapping.path, record->pid, GAP_UNREADABLE,
+				 record->time_ns, clock_now_ns());
 		break;
-	case NOTICE_EXECED:
+	case SIDEBAND_EXEC:
 		if (is_ours && watch->unwinder)
-			unwinder_exec(watch->unwinder, notice->pid, notice->time_ns);
+			unwinder_exec(watch->unwinder, record->pid, record->time_ns);
 		if (process)
-			arming_exec(&watch->arming, process, notice->time_ns);
+			arming_exec(&watch->arming, process, record->time_ns);
 		break;
-	case NOTICE_LEADER_EXITED:
+	case SIDEBAND_LEADER_EXIT:
 		// Members have events for this.
 		if (!watch_is_for_everyone(watch) || !(process || (is_ours && watch->unwinder)) ||
-		    process_live_thread(notice->pid))
+		    process_live_thread(record->pid))
 			break;
 		if (process)
 			members_drop(watch, process);
 		else
-			unwinder_exit(watch->unwinder, notice->pid, clock_now_ns());
+			unwinder_exit(watch->unwinder, record->pid, clock_now_ns());
 		break;
 	}
 }
@@ -141,12 +141,12 @@ void events_take(struct watch *watch, const struct hold *hold)
 		break;
 	case TASK_MAPPING:
 		take_mapping(watch, hold);
-		// The notice of its code is yet to come, and wakes nobody.
+		// The record of its code is yet to come, and wakes nobody.
 		if (process && !hold->is_held)
 			checks_schedule(watch, process->pid, event->time_ns, false);
 		break;
 	case TASK_JOINED:
-		members_take_census(watch, event->time_ns, GAP_JOINED);
+		members_enumerate(watch, event->time_ns, GAP_JOINED);
 		break;
 	case TASK_FORKING:
 	case TASK_TRAPPED:
@@ -212,7 +212,7 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 
 void events_recover(struct watch *watch, uint64_t since_ns)
 {
-	members_take_census(watch, since_ns, GAP_FORKED);
+	members_enumerate(watch, since_ns, GAP_FORKED);
 	members_drop_exited(watch);
 	for (struct process *process = watch->arming.processes; process; process = process->hh.next)
 		members_scan(watch, process->pid, since_ns, GAP_LOADED);

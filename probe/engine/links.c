@@ -15,23 +15,22 @@ struct file_entry {
 
 static void explain_refusal(const struct binary *binary, int error)
 {
-	errno = error;
-	if (error == EACCES || error == EPERM)
+	if (error == -EACCES || error == -EPERM)
 		diag_note("not permitted to arm %s; run with sudo ('usdtprobe doctor' says more)",
 			  binary->path);
-	else if (error == EINVAL)
+	else if (error == -EINVAL)
 		diag_note(
 			"cannot arm %s: another tracer may hold one of these probes with a different semaphore; stop it first",
 			binary->path);
-	else if (error == ENOSPC)
+	else if (error == -ENOSPC)
 		diag_note(
 			"cannot arm %s: the probe sites would need more than %d steps in all; name fewer probes or simplify the expressions",
 			binary->path, STEPS_MAX);
 	else
-		diag_note("cannot arm %s: %m%s", binary->path,
-			  error == EMFILE   ? "; raise 'ulimit -Hn', or name fewer probes"
-			  : error == ENOMEM ? "; raise the memory limit, or name fewer probes"
-					    : "");
+		diag_note("cannot arm %s: %s%s", binary->path, strerror(-error),
+			  error == -EMFILE   ? "; raise 'ulimit -Hn', or name fewer probes"
+			  : error == -ENOMEM ? "; raise the memory limit, or name fewer probes"
+					     : "");
 }
 
 static int install(struct links *links, struct binary *binary)
@@ -47,23 +46,22 @@ static int install(struct links *links, struct binary *binary)
 static int attach_tagged(struct links *links, struct binary *binary, pid_t pid, uint32_t tag,
 			 fd_list *made)
 {
-	struct uprobe_place *places;
+	struct uprobe_site *sites;
 	int error;
 
 	// A link through the overlay would put the old file's breakpoints into the new one.
 	if (!catalog_can_reach(links->catalog, binary, pid))
 		return -ESTALE;
-	if (!binary->places.count)
+	if (!binary->uprobes.count)
 		return 0;
 	if ((error = install(links, binary)))
 		return error;
-	places = xmemdup(binary->places.items, binary->places.count * sizeof *places);
-	for (size_t i = 0; i < binary->places.count; i++)
-		places[i].cookie = COOKIE(binary->installed.first + places[i].cookie, tag);
-	if (uprobe_attach(links->engine->programs.on_probe, binary->fd, pid, places,
-			  binary->places.count, made))
-		error = -errno;
-	free(places);
+	sites = xmemdup(binary->uprobes.items, binary->uprobes.count * sizeof *sites);
+	for (size_t i = 0; i < binary->uprobes.count; i++)
+		sites[i].cookie = COOKIE(binary->installed.first + sites[i].cookie, tag);
+	error = uprobe_attach(links->engine->programs.on_probe, binary->fd, pid, sites,
+			      binary->uprobes.count, made);
+	free(sites);
 	return error;
 }
 
@@ -72,15 +70,13 @@ static int attach(void *context, struct armed_file *file, pid_t pid, fd_list *ma
 	struct binary *binary = binary_of(file);
 	struct links *links = context;
 	int error = attach_tagged(links, binary, pid, LINK_TAG(pid, file->generation), made);
-	struct stat status;
 
 	// A file that is being written is about to be read again.
 	if (!error || error == -ESRCH || error == -ESTALE ||
-	    (error != -ENOSPC && !fstat(binary->fd, &status) && !binary->has_lease &&
-	     !file_is_unchanged(&binary->status, &status)))
+	    (error != -ENOSPC && !binary->has_lease && binary_has_changed(binary)))
 		return error == -ESTALE ? error : 0;
 	if (!links->has_failed)
-		explain_refusal(binary, -error);
+		explain_refusal(binary, error);
 	links->has_failed = true;
 	return error;
 }
@@ -144,12 +140,12 @@ void links_refresh(struct links *links, struct binary *binary, pid_t pid)
 static uint32_t flags_of(const struct binary *binary, bool is_for_everyone)
 {
 	const struct armed_file *file = &binary->armed;
-	bool is_wide = file->state == FILE_WIDE || file->is_overlapping;
+	bool is_global = file->state == FILE_GLOBAL || file->is_overlapping;
 
 	if (!is_for_everyone)
-		return !is_wide ? 0
-				: FILE_HOLDS_READERS |
-					  (file->is_forced_wide ? 0 : FILE_HOLDS_LOADERS);
+		return !is_global ? 0
+				  : FILE_HOLDS_READERS |
+					    (file->is_forced_global ? 0 : FILE_HOLDS_LOADERS);
 	return FILE_HOLDS_READERS |
 	       (file->needs_look_at_load || binary->write_state > WRITE_NONE ? FILE_HOLDS_LOADERS
 									     : 0);

@@ -3,7 +3,7 @@
 
 #include "engine/catalog.h"
 #include "engine/closer.h"
-#include "output/gaps.h"
+#include "target/gaps.h"
 
 struct links {
 	struct engine *engine;

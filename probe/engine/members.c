@@ -47,12 +47,12 @@ void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t
 		checks_schedule(watch, pid, time_ns, binary->armed.needs_look_at_load);
 }
 
-static void tell_unwinder(struct watch *watch, const struct notice *notice, int fd)
+static void tell_unwinder(struct watch *watch, const struct sideband_record *record, int fd)
 {
-	const struct mapping *mapping = &notice->mapping;
-	AUTO_CLOSE int root = process_open_root(notice->thread);
+	const struct mapping *mapping = &record->mapping;
+	AUTO_CLOSE int root = process_open_root(record->thread);
 
-	unwinder_map(watch->unwinder, notice->pid, notice->time_ns,
+	unwinder_map(watch->unwinder, record->pid, record->time_ns,
 		     &(struct code_mapping){ mapping->start, mapping->end, mapping->offset,
 					     mapping->path, fd, root });
 }
@@ -74,21 +74,21 @@ static struct binary *binary_by_number(const struct watch *watch, const struct m
 	return found;
 }
 
-bool members_take_mapping(struct watch *watch, const struct notice *notice, uint64_t time_ns,
-			  enum gap_reason reason)
+bool members_take_mapping(struct watch *watch, const struct sideband_record *record,
+			  uint64_t time_ns, enum gap_reason reason)
 {
-	const struct mapping *mapping = &notice->mapping;
-	bool is_numbered_alike, has_files = watch->has_files;
+	const struct mapping *mapping = &record->mapping;
+	bool is_numbered_alike;
 	struct binary *alike = binary_by_number(watch, mapping, &is_numbered_alike), *binary = NULL;
-	bool is_wanted = watch_is_for_everyone(watch) ? is_numbered_alike : has_files;
-	AUTO_CLOSE int fd = mapping->inode && (is_wanted || watch->unwinder)
-				    ? mapping_open(notice->thread, mapping)
-				    : -1;
-	bool is_regular = fd != -EINVAL;
+	bool is_wanted = watch_is_for_everyone(watch) ? is_numbered_alike : watch->has_files;
+	bool is_known = alike && mapping_is_surely_of(mapping, &alike->numbers);
+	AUTO_CLOSE int fd = mapping->inode && ((is_wanted && !is_known) || watch->unwinder)
+				    ? mapping_open(record->thread, mapping)
+				    : -ENOENT;
 
 	if (watch->unwinder && mapping->is_executable)
-		tell_unwinder(watch, notice, fd);
-	if (!mapping->inode || !is_wanted || !is_regular)
+		tell_unwinder(watch, record, fd);
+	if (!mapping->inode || !is_wanted || fd == -EINVAL)
 		return true;
 	// While we hold a file open, its number stays its own on its device.
 	if (fd < 0)
@@ -99,12 +99,12 @@ bool members_take_mapping(struct watch *watch, const struct notice *notice, uint
 	else if (watch_is_for_everyone(watch))
 		binary = catalog_find(watch->catalog, fd);
 	else if (file_choice_accepts(&watch->choice, fd, mapping->path))
-		binary = catalog_add(watch->catalog, fd, mapping->path, notice->thread);
+		binary = catalog_add(watch->catalog, fd, mapping->path, record->thread);
 	if (binary) {
-		// One that a scan has found dates from then, as its earlier notices are still to
+		// One that a scan has found dates from then, as its earlier records are still to
 		// come.
-		members_adopt(watch, notice->pid, notice->time_ns);
-		members_map(watch, notice->pid, binary, time_ns, reason);
+		members_adopt(watch, record->pid, record->time_ns);
+		members_map(watch, record->pid, binary, time_ns, reason);
 	}
 	return binary || fd >= 0 || watch_is_for_everyone(watch) ||
 	       catalog_has_dismissed(watch->catalog, mapping->inode, mapping->path) ||
@@ -123,18 +123,18 @@ static bool has_use_for(const struct process *process, const struct mapping *map
 
 int members_scan(struct watch *watch, pid_t pid, uint64_t time_ns, enum gap_reason reason)
 {
-	struct notice notice = { .pid = pid, .time_ns = clock_now_ns() };
+	struct sideband_record record = { .pid = pid, .time_ns = clock_now_ns() };
 	struct process *process;
 	struct maps maps;
-	int status = maps_read(&maps, pid);
+	int error = maps_read(&maps, pid);
 
-	notice.thread = maps.thread;
+	record.thread = maps.thread;
 	vec_each(mapping, &maps.mappings) {
 		bool is_known = has_use_for(arming_find(&watch->arming, pid), mapping);
 
-		notice.mapping = *mapping;
+		record.mapping = *mapping;
 		if ((maps_has_code_of(&maps, mapping) || !strcmp(mapping->path, "[vdso]")) &&
-		    !members_take_mapping(watch, &notice, is_known ? 0 : time_ns, reason) &&
+		    !members_take_mapping(watch, &record, is_known ? 0 : time_ns, reason) &&
 		    process_live_thread(pid))
 			gaps_add(&watch->gaps, mapping->path, pid, GAP_UNREADABLE, time_ns, 0);
 	}
@@ -142,13 +142,15 @@ int members_scan(struct watch *watch, pid_t pid, uint64_t time_ns, enum gap_reas
 	if (process && !process->is_leaderless && maps.mappings.count && maps.thread != pid)
 		arming_lose_leader(&watch->arming, process, time_ns);
 	maps_free(&maps);
-	return status;
+	return error;
 }
 
 // Adopts and scans those of the list that are new, and frees it.
 static void adopt_all(struct watch *watch, pid_list *pids, uint64_t time_ns, enum gap_reason reason)
 {
 	vec_each(pid, pids) {
+		int error;
+
 		if (*pid == getpid() || arming_find(&watch->arming, *pid))
 			continue;
 		// The bit comes first, so that an exit after the look below has its event.
@@ -156,8 +158,8 @@ static void adopt_all(struct watch *watch, pid_list *pids, uint64_t time_ns, enu
 		if (!process_live_thread(*pid))
 			continue;
 		members_adopt(watch, *pid, clock_now_ns());
-		if (members_scan(watch, *pid, time_ns, reason))
-			process_refuse(*pid);
+		if ((error = members_scan(watch, *pid, time_ns, reason)))
+			process_refuse(*pid, error);
 	}
 	vec_free(pids);
 }
@@ -185,7 +187,7 @@ static int compare_pids(const void *left, const void *right)
 	return *(const pid_t *)left - *(const pid_t *)right;
 }
 
-// Its links close, and a wide one that it still has breakpoints from must give way.
+// Its links close, and a global one that it still has breakpoints from must give way.
 static void drop_leaver(struct watch *watch, struct process *process)
 {
 	VEC(struct armed_file *) files = { 0 };
@@ -219,11 +221,11 @@ static void drop_leavers(struct watch *watch, pid_list *present)
 			drop_leaver(watch, process);
 }
 
-void members_take_census(struct watch *watch, uint64_t time_ns, enum gap_reason reason)
+void members_enumerate(struct watch *watch, uint64_t time_ns, enum gap_reason reason)
 {
 	pid_list all = { 0 }, pids = { 0 };
 
-	watch->census_ns = clock_now_ns();
+	watch->enumerated_ns = clock_now_ns();
 	if (watch->target->cgroup) {
 		cgroup_processes(watch->cgroup_fd, &pids);
 		drop_leavers(watch, &pids);
@@ -262,7 +264,7 @@ static void follow_cgroup(struct watch *watch)
 	close(watch->cgroup_fd);
 	watch->cgroup_fd = fd;
 	*id = status.st_ino;
-	members_take_census(watch, watch->census_ns, GAP_JOINED);
+	members_enumerate(watch, watch->enumerated_ns, GAP_JOINED);
 	diag_note("%s was made anew, and is traced from now on", watch->target->cgroup);
 }
 
@@ -343,11 +345,12 @@ static int adopt_cgroup(struct watch *watch)
 {
 	struct stat status;
 
-	if ((watch->cgroup_fd = cgroup_open(watch->target->cgroup)) < 0 ||
-	    fstat(watch->cgroup_fd, &status))
-		return -1;
+	if ((watch->cgroup_fd = cgroup_open(watch->target->cgroup)) < 0)
+		return watch->cgroup_fd;
+	if (fstat(watch->cgroup_fd, &status))
+		return diag_errno("cannot read the cgroup %s: %m", watch->target->cgroup);
 	watch->engine->control->scope.cgroup_id = status.st_ino;
-	members_take_census(watch, 0, GAP_NONE);
+	members_enumerate(watch, 0, GAP_NONE);
 	return 0;
 }
 
@@ -361,15 +364,14 @@ int members_start(struct watch *watch)
 		return adopt_cgroup(watch);
 	if (watch->launched)
 		adopt_launched(watch);
+	// The first update drops those that have exited by then.
 	vec_each(pid, &target->pids) {
-		if (target_matched_by_name(target, pid) && !process_live_thread(*pid))
-			continue;
+		int error;
+
 		engine_set_pid(watch->engine, PID_SET_MEMBERS, *pid, true);
-		if (process_check(*pid))
-			return -1;
 		members_adopt(watch, *pid, 0);
-		if (members_scan(watch, *pid, 0, GAP_NONE))
-			return process_refuse(*pid);
+		if ((error = members_scan(watch, *pid, 0, GAP_NONE)))
+			return process_refuse(*pid, error);
 	}
 	if (target->follows && !watch->launched)
 		adopt_descendants(watch);

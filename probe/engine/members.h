@@ -13,12 +13,12 @@ void members_drop_exited(struct watch *watch);
 void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
 		 enum gap_reason reason);
 // The same for any mapping of code. Returns false if its file could not be opened.
-bool members_take_mapping(struct watch *watch, const struct notice *notice, uint64_t time_ns,
-			  enum gap_reason reason);
-// Takes all that a process has mapped. Returns -1 with errno set if we may not look.
+bool members_take_mapping(struct watch *watch, const struct sideband_record *record,
+			  uint64_t time_ns, enum gap_reason reason);
+// Takes all that a process has mapped. It says nothing of an error.
 int members_scan(struct watch *watch, pid_t pid, uint64_t time_ns, enum gap_reason reason);
 // Finds members without the help of events. Those that are new have run unseen since `time_ns`.
-void members_take_census(struct watch *watch, uint64_t time_ns, enum gap_reason reason);
+void members_enumerate(struct watch *watch, uint64_t time_ns, enum gap_reason reason);
 // With -b, looks into every process for the armed files.
 void members_scan_everyone(struct watch *watch);
 // Follows the name that -b or --cgroup gives to what it means now. `is_thorough` looks even if

@@ -15,13 +15,13 @@
 // An open with O_NONBLOCK does not wait for a lease, but fails. Its next try must not.
 #define NO_LEASE_NS (30 * NS_PER_S)
 
-// Returns 0 or an errno, which is EAGAIN while the file is open for writing.
+// Returns -EAGAIN while the file is open for writing.
 static int take_lease(struct binary *binary)
 {
 	binary->has_lease = !fcntl(binary->fd, F_SETOWN, getpid()) &&
 			    !fcntl(binary->fd, F_SETSIG, SIGCONT) &&
 			    !fcntl(binary->fd, F_SETLEASE, F_RDLCK);
-	return binary->has_lease ? 0 : errno;
+	return binary->has_lease ? 0 : -errno;
 }
 
 void rewrites_drop_lease(struct binary *binary)
@@ -29,13 +29,6 @@ void rewrites_drop_lease(struct binary *binary)
 	if (binary->has_lease)
 		fcntl(binary->fd, F_SETLEASE, F_UNLCK);
 	binary->has_lease = false;
-}
-
-static bool has_changed(const struct binary *binary)
-{
-	struct stat status;
-
-	return !fstat(binary->fd, &status) && !file_is_unchanged(&binary->status, &status);
 }
 
 void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
@@ -54,7 +47,7 @@ void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
 			  binary->path);
 	binary->write_state = WRITE_NONE;
 	binary->write_retry_ns = NEVER;
-	if (has_changed(binary))
+	if (binary_has_changed(binary))
 		catalog_replan(rewrites->catalog, binary);
 }
 
@@ -118,7 +111,7 @@ static void let_writer_in(struct rewrites *rewrites, struct binary *binary, uint
 	// One that waits counts as a writer already, so this one has finished or was turned away.
 	if (!binary->waits_for_lease || take_lease(binary))
 		return;
-	if (!has_changed(binary))
+	if (!binary_has_changed(binary))
 		rewrites_drop_lease(binary);
 	resume(rewrites, binary, binary->has_lease ? NEVER : now + NO_LEASE_NS);
 }
@@ -130,12 +123,12 @@ static void update_file(struct rewrites *rewrites, struct binary *binary, uint64
 	if (binary->write_state == WRITE_WAITING && !binary->armed.closing_count) {
 		let_writer_in(rewrites, binary, now);
 	} else if (binary->write_state == WRITE_UNDER_WAY && (is_due || binary->waits_for_lease)) {
-		if (take_lease(binary) != EAGAIN || !binary->waits_for_lease)
+		if (take_lease(binary) != -EAGAIN || !binary->waits_for_lease)
 			resume(rewrites, binary, NEVER);
 		else if (is_due)
 			binary->write_retry_ns = now + QUIET_NS;
 	} else if (binary->write_state == WRITE_NONE && is_due) {
-		binary->write_retry_ns = take_lease(binary) == EAGAIN ? now + NO_LEASE_NS : NEVER;
+		binary->write_retry_ns = take_lease(binary) == -EAGAIN ? now + NO_LEASE_NS : NEVER;
 	}
 }
 

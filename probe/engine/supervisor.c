@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/stop.h"
-#include "engine/farewell.h"
+#include "engine/async_detach.h"
 #include "engine/members.h"
 #include "engine/results.h"
 
@@ -145,7 +145,7 @@ static void disarm(struct tracer *tracer)
 	if (tracer->has_started && (!tracer->launch.pid || tracer->failure))
 		linger(tracer);
 	watch_close(&tracer->watch, &tracer->engine.hooks);
-	farewell_leave(&tracer->engine.hooks);
+	async_detach_tracepoints(&tracer->engine.hooks);
 }
 
 static void *supervise(void *context)

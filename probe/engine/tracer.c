@@ -95,10 +95,7 @@ int tracer_open(struct tracer *tracer, const struct target *target, const questi
 	catalog_init(&tracer->catalog, &tracer->plan, target);
 	watch_init(&tracer->watch, target, questions_use_source(questions, SOURCE_USDT),
 		   &tracer->engine, &tracer->catalog);
-	vec_each(pid, &target->pids)
-		if (!target_matched_by_name(target, pid) && (error = process_check(*pid)))
-			return error;
-	if ((error = add_named_file(tracer)))
+	if ((error = process_check_all(target) ?: add_named_file(tracer)))
 		return error;
 	if (target->file && !target_has_processes(target) &&
 	    !questions_use_source(questions, SOURCE_TRACEPOINT) &&
@@ -130,7 +127,7 @@ static void announce(struct tracer *tracer)
 {
 	const struct target *target = tracer->target;
 	size_t sites = tracer->tracepoint_count, files = tracer->catalog.binaries.count;
-	char *place = files == 1 ? xasprintf(" in %s", tracer->catalog.binaries.items[0]->path)
+	char *where = files == 1 ? xasprintf(" in %s", tracer->catalog.binaries.items[0]->path)
 		      : files	 ? xasprintf(" in %zu files", files)
 				 : xstrdup("");
 
@@ -142,10 +139,10 @@ static void announce(struct tracer *tracer)
 	engine_start(&tracer->engine);
 	tracer->has_started = true;
 	if (sites)
-		diag_note("tracing %zu site%s%s", sites, sites == 1 ? "" : "s", place);
+		diag_note("tracing %zu site%s%s", sites, sites == 1 ? "" : "s", where);
 	else
 		diag_note("tracing, as soon as a file with the probe is loaded");
-	free(place);
+	free(where);
 	tracer->on_started(tracer->callback_context);
 	tracer->reminder_ns = target->command ? clock_now_ns() + REMINDER_NS : 0;
 }

@@ -8,11 +8,11 @@ enum { SITES_IN_A_WEIGHT = 64, IDLE_WEIGHT_MAX = 64, WEIGHT_SLACK = 8 };
 #define SURVEY_PERIOD_MAX_NS (60 * NS_PER_S)
 #define EVICTION_PERIOD_NS (10 * NS_PER_S)
 
-static void explain_forced_wide(const struct watch *watch, struct binary *binary, pid_t outsider)
+static void explain_forced_global(const struct watch *watch, struct binary *binary, pid_t outsider)
 {
-	if (binary->is_explained_wide || watch_is_for_everyone(watch))
+	if (binary->has_explained_global || watch_is_for_everyone(watch))
 		return;
-	binary->is_explained_wide = true;
+	binary->has_explained_global = true;
 	diag_note("%s is armed in process %d too, which is not traced: %s", binary->path, outsider,
 		  binary->armed.leaderless_count
 			  ? "the kernel cannot arm a process alone once its first thread has exited"
@@ -22,8 +22,8 @@ static void explain_forced_wide(const struct watch *watch, struct binary *binary
 void users_lose_exclusive(struct watch *watch, struct binary *binary, pid_t pid)
 {
 	arming_set_exclusive(&watch->arming, &binary->armed, false);
-	if (binary->armed.state == FILE_WIDE)
-		explain_forced_wide(watch, binary, pid);
+	if (binary->armed.state == FILE_GLOBAL)
+		explain_forced_global(watch, binary, pid);
 }
 
 void users_meet_outsider(struct watch *watch, const struct mapping *mapping, pid_t pid)
@@ -78,7 +78,7 @@ void users_survey_again(struct watch *watch)
 	survey(watch, true);
 	vec_each(binary, &watch->catalog->binaries) {
 		(*binary)->armed.may_have_hidden_users = (*binary)->may_have_outsiders;
-		(*binary)->is_surveyed_wide = (*binary)->armed.state == FILE_WIDE;
+		(*binary)->was_surveyed_while_global = (*binary)->armed.state == FILE_GLOBAL;
 		if ((*binary)->outsider)
 			users_lose_exclusive(watch, *binary, (*binary)->outsider);
 		else
@@ -97,10 +97,10 @@ void users_survey_if_due(struct watch *watch)
 		const struct binary *binary = *each;
 		const struct armed_file *file = &binary->armed;
 
-		if (file->state == FILE_WIDE)
-			is_due |= !file->is_exclusive && !binary->is_surveyed_wide;
+		if (file->state == FILE_GLOBAL)
+			is_due |= !file->is_exclusive && !binary->was_surveyed_while_global;
 		else if ((binary->needs_start || file->state == FILE_PER_PROCESS) &&
-			 !file->is_exclusive && arming_prefers_wide(&watch->arming, file))
+			 !file->is_exclusive && arming_prefers_global(&watch->arming, file))
 			is_due |= now >= watch->survey_ns;
 	}
 	if (!is_due)
@@ -114,7 +114,7 @@ void users_survey_if_due(struct watch *watch)
 static size_t weight_of(const struct binary *binary)
 {
 	return binary->armed.state == FILE_RETIRED ? 0
-						   : 1 + binary->places.count / SITES_IN_A_WEIGHT;
+						   : 1 + binary->uprobes.count / SITES_IN_A_WEIGHT;
 }
 
 static bool is_deleted(const struct binary *binary)

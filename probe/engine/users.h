@@ -6,7 +6,7 @@
 // A process that is not a target has mapped code, or this file.
 void users_meet_outsider(struct watch *watch, const struct mapping *mapping, pid_t pid);
 void users_lose_exclusive(struct watch *watch, struct binary *binary, pid_t pid);
-// Looks for outsiders if a file would be better off armed file-wide.
+// Looks for outsiders if a file would be better off armed globally.
 void users_survey_if_due(struct watch *watch);
 // Looks now, as one may have come unseen.
 void users_survey_again(struct watch *watch);

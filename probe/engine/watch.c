@@ -1,9 +1,9 @@
 #include "engine/watch.h"
 
 #include "common/clock.h"
+#include "engine/async_detach.h"
 #include "engine/checks.h"
 #include "engine/events.h"
-#include "engine/farewell.h"
 #include "engine/members.h"
 #include "engine/users.h"
 
@@ -67,13 +67,14 @@ int watch_open(struct watch *watch)
 	watch->sweep_ns = watch->read_ns + SWEEP_PERIOD_NS;
 	if (!target_has_processes(watch->target) && !watch->has_files && !watch->unwinder)
 		return 0;
-	if (!(watch->sideband = sideband_open(watch->unwinder)) ||
-	    !(watch->holds = holds_open((struct hook_maps){
-		      engine_map_fd(watch->engine, "task_events"),
-		      engine_map_fd(watch->engine, "pending_holds"), watch->engine->doorbells,
-		      &watch->engine->control->scope })))
-		return -1;
-	return members_start(watch);
+	if (!(watch->sideband = sideband_open(watch->unwinder)))
+		return -errno;
+	return holds_open(&watch->holds,
+			  (struct hook_maps){ engine_map_fd(watch->engine, "task_events"),
+					      engine_map_fd(watch->engine, "pending_holds"),
+					      watch->engine->doorbells,
+					      &watch->engine->control->scope })
+		       ?: members_start(watch);
 }
 
 static void take_closed(void *context, void *file)
@@ -140,7 +141,7 @@ static void start_files(struct watch *watch)
 }
 
 // A mapping is sure to be armed in time only if its thread was held. Its event may come an update
-// after the overflow in which its notice was lost.
+// after the overflow in which its record was lost.
 static pid_t unheld_loader(const struct watch *watch)
 {
 	vec_each(hold, &watch->taken)
@@ -152,19 +153,19 @@ static pid_t unheld_loader(const struct watch *watch)
 }
 
 // Returns whether there were any.
-static bool take_notices(struct watch *watch)
+static bool take_records(struct watch *watch)
 {
 	uint32_t lost_events = watch->engine->control->scope.lost_events;
 	uint64_t since_ns = watch->read_ns;
 	bool has_lost_events = lost_events != watch->lost_events;
-	const notice_list *notices;
+	const sideband_record_list *records;
 
 	watch->read_ns = clock_now_ns();
 	watch->lost_events = lost_events;
-	notices = sideband_read(watch->sideband);
+	records = sideband_read(watch->sideband);
 	members_follow_name(watch, false);
-	vec_each(notice, notices)
-		events_take_notice(watch, notice);
+	vec_each(record, records)
+		events_take_record(watch, record);
 	if (has_lost_events || sideband_has_overflowed(watch->sideband))
 		events_recover(watch, since_ns);
 	if (sideband_has_overflowed(watch->sideband)) {
@@ -175,28 +176,28 @@ static bool take_notices(struct watch *watch)
 	    ((has_lost_events && sideband_has_overflowed(watch->sideband)) || unheld_loader(watch)))
 		gaps_add(&watch->gaps, "unknown files", unheld_loader(watch), GAP_UNSEEN,
 			 watch->overflow_since_ns, watch->overflow_until_ns);
-	return notices->count;
+	return records->count;
 }
 
-static bool is_narrowing(const struct watch *watch)
+static bool is_splitting(const struct watch *watch)
 {
 	vec_each(binary, &watch->catalog->binaries)
-		if ((*binary)->armed.state == FILE_NARROWING)
+		if ((*binary)->armed.state == FILE_SPLITTING)
 			return true;
 	return false;
 }
 
 // A child that was forked before its parent had a link of its own is not held, and has only the
-// wide link until its notice is read. Its own children are in the same place.
-static void finish_narrowing(struct watch *watch)
+// global link until its record is read. The same goes for its own children.
+static void finish_splitting(struct watch *watch)
 {
 	enum { ROUNDS_MAX = 8 };
 
-	for (int round = 0; round < ROUNDS_MAX && is_narrowing(watch) && take_notices(watch);
+	for (int round = 0; round < ROUNDS_MAX && is_splitting(watch) && take_records(watch);
 	     round++)
 		;
 	vec_each(binary, &watch->catalog->binaries)
-		arming_finish_narrowing(&watch->arming, &(*binary)->armed);
+		arming_finish_splitting(&watch->arming, &(*binary)->armed);
 }
 
 static uint64_t gap_doubt_ns(const struct watch *watch)
@@ -213,7 +214,7 @@ static void sweep(struct watch *watch)
 
 	members_follow_name(watch, true);
 	if (watch->target->cgroup)
-		members_take_census(watch, watch->census_ns, GAP_JOINED);
+		members_enumerate(watch, watch->enumerated_ns, GAP_JOINED);
 	if (watch_is_for_everyone(watch) && !watch->has_scanned_everyone)
 		members_scan_everyone(watch);
 	checks_sweep(watch, NULL);
@@ -233,7 +234,7 @@ static void check_first_processes(struct watch *watch)
 		checks_look_into(watch, process);
 }
 
-// Events are taken first and acted on last, so that the notices of all that led up to them are
+// Events are taken first and acted on last, so that the records of all that led up to them are
 // known.
 void watch_update(struct watch *watch, bool had_sigcont)
 {
@@ -245,7 +246,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	control->sends_events = true;
 	holds_take(watch->holds, &watch->taken);
 	collect_closed(watch);
-	take_notices(watch);
+	take_records(watch);
 	vec_each(hold, &watch->taken)
 		events_take(watch, hold);
 	if (is_first) // an exit until now has had no event
@@ -253,7 +254,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	if (!watch->is_finishing)
 		rewrites_update(&watch->rewrites, had_sigcont);
 	if (!watch->arming.processes && watch->target->follows)
-		members_take_census(watch, watch->read_ns, GAP_FORKED);
+		members_enumerate(watch, watch->read_ns, GAP_FORKED);
 	start_files(watch);
 	if (is_first)
 		check_first_processes(watch);
@@ -261,7 +262,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	if (clock_now_ns() >= watch->sweep_ns)
 		sweep(watch);
 	start_files(watch);
-	finish_narrowing(watch);
+	finish_splitting(watch);
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
 }
 
@@ -275,8 +276,8 @@ static bool runs_rewritten_file(const struct process *process)
 	return false;
 }
 
-// An outsider that has met a wide link's breakpoints waits until that is closed. A program that was
-// just overwritten waits until it is armed anew.
+// An outsider that has met a global link's breakpoints waits until that is closed. A program that
+// was just overwritten waits until it is armed anew.
 static bool must_wait(const struct watch *watch, const struct hold *hold)
 {
 	pid_t pid = (pid_t)hold->event.pid;
@@ -350,7 +351,7 @@ void watch_disarm(struct watch *watch)
 	vec_each(binary, &watch->catalog->binaries)
 		arming_suspend_file(&watch->arming, &(*binary)->armed);
 	closer_take_open(&watch->links.closer, &links);
-	farewell_close(&links);
+	async_detach_uprobes(&links);
 	vec_each(binary, &watch->catalog->binaries) {
 		rewrites_drop_lease(*binary);
 		guardian_finish(&(*binary)->guardian);

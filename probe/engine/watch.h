@@ -34,7 +34,7 @@ struct watch {
 	hold_list taken, delayed;
 	bool has_launched_execed, has_seen_children, has_harmed, is_finishing;
 	pid_t last_exited;
-	uint64_t overflow_since_ns, overflow_until_ns; // the last time in which notices were lost
+	uint64_t overflow_since_ns, overflow_until_ns; // the last time in which records were lost
 	uint64_t read_ns;			       // when the side band was last read
 	uint32_t lost_events;			       // as of then
 
@@ -45,7 +45,7 @@ struct watch {
 	struct stat named_status;
 	struct binary *named;
 	int cgroup_fd;
-	uint64_t census_ns;
+	uint64_t enumerated_ns;
 	bool has_scanned_everyone;
 
 	// When to look into processes (checks.c), and who else maps their files (users.c).

@@ -23,9 +23,9 @@ enum { CAUGHT_MAX = 256, QUEUE_SIZE = 256, CLAIMS = 64 };
 #define queue_has_room(queue) ((queue)->written - (queue)->read < QUEUE_SIZE)
 #define queue_put(queue, item) \
 	((queue)->items[(queue)->written % QUEUE_SIZE] = (item), (queue)->written++)
-#define queue_take(queue, place)              \
+#define queue_take(queue, item)               \
 	((queue)->read != (queue)->written && \
-	 (*(place) = (queue)->items[(queue)->read % QUEUE_SIZE], ++(queue)->read))
+	 (*(item) = (queue)->items[(queue)->read % QUEUE_SIZE], ++(queue)->read))
 
 struct caught {
 	enum {

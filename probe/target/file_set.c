@@ -12,7 +12,7 @@ struct seen_file {
 	UT_hash_handle hh;
 };
 
-void **file_set_place(struct file_set *set, uint64_t device, uint64_t inode, const char *path)
+void **file_set_value(struct file_set *set, uint64_t device, uint64_t inode, const char *path)
 {
 	char *key = xasprintf("%" PRIx64 " %" PRIx64 " %s", device, inode, path);
 	struct seen_file *file;
@@ -27,20 +27,20 @@ void **file_set_place(struct file_set *set, uint64_t device, uint64_t inode, con
 	return &file->value;
 }
 
-void **file_set_place_of(struct file_set *set, int fd)
+void **file_set_value_of(struct file_set *set, int fd)
 {
 	struct stat status = { 0 };
 
 	fstat(fd, &status);
-	return file_set_place(set, status.st_dev, status.st_ino, "");
+	return file_set_value(set, status.st_dev, status.st_ino, "");
 }
 
 bool file_set_add(struct file_set *set, int fd)
 {
-	void **place = file_set_place_of(set, fd);
-	bool is_new = !*place;
+	void **value = file_set_value_of(set, fd);
+	bool is_new = !*value;
 
-	*place = set;
+	*value = set;
 	return is_new;
 }
 

@@ -9,10 +9,12 @@ struct file_set {
 	struct seen_file *files;
 };
 
-// Returns the place for what the caller keeps about the file, which is NULL at first.
-void **file_set_place(struct file_set *set, uint64_t device, uint64_t inode, const char *path);
+#define file_set_place file_set_value
+#define file_set_place_of file_set_value_of
+// Returns a pointer to what the caller keeps about the file, which is NULL at first.
+void **file_set_value(struct file_set *set, uint64_t device, uint64_t inode, const char *path);
 // The same for an open file, whatever its path.
-void **file_set_place_of(struct file_set *set, int fd);
+void **file_set_value_of(struct file_set *set, int fd);
 // Whether this is the first time that the file is added.
 bool file_set_add(struct file_set *set, int fd);
 void file_set_free(struct file_set *set);

@@ -56,14 +56,14 @@ static bool belongs_to_kernel(const char *path)
 		filesystem.f_type == DEBUGFS_MAGIC || filesystem.f_type == TRACEFS_MAGIC);
 }
 
-// Returns 0, or why the file cannot be read. A link that leads to no regular file is no failure.
+// A link that leads to no regular file is no failure.
 static int visit_file(const char *way, folder_handler *handler, void *context)
 {
 	AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, way);
 	char *path;
 
 	if (fd < 0)
-		return fd == -EINVAL || fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR ? 0 : -fd;
+		return fd == -EINVAL || fd == -ENOENT || fd == -ELOOP || fd == -ENOTDIR ? 0 : fd;
 	if (!is_program_or_library(fd))
 		return 0;
 	path = realpath(way, NULL);
@@ -80,19 +80,19 @@ int folder_search(const char *folder, folder_handler *handler, void *context)
 	char *example = NULL;
 
 	if (!tree)
-		return diag_fail("cannot read %s: %m", folder);
+		return diag_errno("cannot read %s: %m", folder);
 	for (FTSENT *entry; (entry = fts_read(tree));) {
 		int kind = entry->fts_info, error = 0;
 
 		if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS)
-			error = entry->fts_errno;
+			error = -entry->fts_errno;
 		else if (kind != FTS_F && belongs_to_kernel(entry->fts_path))
 			fts_set(tree, entry, FTS_SKIP);
 		else if (kind == FTS_F || kind == FTS_SL)
 			error = visit_file(entry->fts_path, handler, context);
 		if (error && !unread++)
-			example = xasprintf("%s: %s%s", entry->fts_path, strerror(error),
-					    error == EACCES ? "; run with sudo" : "");
+			example = xasprintf("%s: %s%s", entry->fts_path, strerror(-error),
+					    error == -EACCES ? "; run with sudo" : "");
 	}
 	fts_close(tree);
 	if (unread)

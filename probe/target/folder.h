@@ -9,5 +9,5 @@ bool folder_is_meant(const char *name);
 typedef void folder_handler(void *context, int fd, const char *path);
 
 // Calls the handler for each in the order of their names, and says how many entries could not be
-// read. It follows a link to a file, but not one to a folder. Returns -1 after saying why not.
+// read. It follows a link to a file, but not one to a folder.
 int folder_search(const char *folder, folder_handler *handler, void *context);

@@ -1,6 +1,8 @@
 // Why a file's probes may be unable to fire in a process, for a moment or for good.
 #pragma once
 
+#include <stdbool.h>
+
 enum gap_reason {
 	GAP_NONE,
 	// Those that end once usdtprobe has caught up:
@@ -20,6 +22,11 @@ enum gap_reason {
 	GAP_REFUSED,
 	GAP_UNREADABLE,
 };
+
+static inline bool gap_reason_is_lasting(enum gap_reason reason)
+{
+	return reason >= GAP_MOVED;
+}
 
 // One word, for JSON.
 const char *gap_reason_name(enum gap_reason reason);

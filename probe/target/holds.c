@@ -20,40 +20,44 @@ struct holds {
 	VEC(struct catcher *) catchers;
 };
 
-// Returns false with errno set. `is_ahead` tells whether it runs on these CPUs before all else.
-static bool start_catcher(struct holds *holds, const struct post *post, const cpu_set_t *cpus,
-			  bool *is_ahead)
+// `is_ahead` tells whether it runs on these CPUs before all else.
+static int start_catcher(struct holds *holds, const struct post *post, const cpu_set_t *cpus,
+			 bool *is_ahead)
 {
 	struct sigevent resume = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
 	struct catcher *catcher = xcalloc(1, sizeof *catcher);
 	pthread_attr_t attributes;
+	int error;
 
 	// Touching it now spares the thread page faults, which may wait for a lock.
 	explicit_bzero(catcher, sizeof *catcher);
 	catcher->post = *post;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	errno = 0;
-	if ((catcher->orders_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
-	    !timer_create(CLOCK_MONOTONIC, &resume, &catcher->resume_timer))
-		errno = pthread_create(&catcher->thread, &attributes, catcher_run, catcher);
+	if ((catcher->orders_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
+	    timer_create(CLOCK_MONOTONIC, &resume, &catcher->resume_timer))
+		error = -errno;
+	else
+		error = -pthread_create(&catcher->thread, &attributes, catcher_run, catcher);
 	pthread_attr_destroy(&attributes);
-	if (errno) {
+	if (error) {
+		close_pointee(&catcher->orders_fd);
 		free(catcher);
-		return false;
+		return error;
 	}
 	vec_push(&holds->catchers, catcher);
 	*is_ahead = !pthread_setaffinity_np(catcher->thread, sizeof *cpus, cpus) &&
 		    !pthread_setschedparam(catcher->thread, SCHED_FIFO, &highest);
-	return true;
+	return 0;
 }
 
-static bool attend_cpu(struct holds *holds, const struct post *post, int cpu, cpu_set_t others)
+static int attend_cpu(struct holds *holds, const struct post *post, int cpu, cpu_set_t others)
 {
 	int fd = perf_buffer__buffer_fd(holds->buffer, post->buffer_index);
-	bool is_ahead;
+	bool is_ahead = false;
 	cpu_set_t own;
+	int error;
 
 	// From Linux 6.10 on, an event resumes us if we were stopped.
 	fcntl(fd, F_SETOWN, getpid());
@@ -63,14 +67,14 @@ static bool attend_cpu(struct holds *holds, const struct post *post, int cpu, cp
 	CPU_ZERO(&own);
 	CPU_SET(cpu, &own);
 	CPU_CLR(cpu, &others);
-	if (!start_catcher(holds, post, &own, &is_ahead))
-		return false;
+	if ((error = start_catcher(holds, post, &own, &is_ahead)))
+		return error;
 	post->doorbell->hook_waits = !is_ahead && CPU_COUNT(&others);
-	return !post->doorbell->hook_waits || start_catcher(holds, post, &others, &is_ahead);
+	return post->doorbell->hook_waits ? start_catcher(holds, post, &others, &is_ahead) : 0;
 }
 
 // libbpf makes a buffer for each CPU that is online, in order.
-static bool attend_cpus(struct holds *holds, struct hook_maps maps)
+static int attend_cpus(struct holds *holds, struct hook_maps maps)
 {
 	struct post post = { .buffer = holds->buffer,
 			     .maps = maps,
@@ -78,27 +82,27 @@ static bool attend_cpus(struct holds *holds, struct hook_maps maps)
 			     .events_fd = holds->fd };
 	size_t count = perf_buffer__buffer_cnt(holds->buffer);
 	sigset_t all, before;
-	bool is_ready = true;
 	cpu_set_t allowed;
+	int error = 0;
 
 	holds->locks = xcalloc(count, sizeof(pthread_mutex_t));
 	sched_getaffinity(0, sizeof allowed, &allowed);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && post.buffer_index < count && is_ready;
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && post.buffer_index < count && !error;
 	     cpu++) {
 		if (!cpu_is_online(cpu))
 			continue;
 		post.reading = &holds->locks[post.buffer_index];
 		post.doorbell = &maps.doorbells[cpu];
-		is_ready = attend_cpu(holds, &post, cpu, allowed);
+		error = attend_cpu(holds, &post, cpu, allowed);
 		post.buffer_index++;
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return is_ready;
+	return error;
 }
 
-struct holds *holds_open(struct hook_maps maps)
+int holds_open(struct holds **opened, struct hook_maps maps)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .type = PERF_TYPE_SOFTWARE,
@@ -107,20 +111,22 @@ struct holds *holds_open(struct hook_maps maps)
 					      .sample_period = 1,
 					      .wakeup_events = 1 };
 	struct holds *holds = xcalloc(1, sizeof *holds);
+	int error;
 
 	if ((holds->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0)
 		holds->buffer = perf_buffer__new_raw(maps.events_fd, PAGES_FOR_EACH_CPU,
 						     &attributes, catcher_take_record, NULL, NULL);
-	if (!holds->buffer) {
-		perf_refuse();
-	} else if (!attend_cpus(holds, maps)) {
+	if (!holds->buffer)
+		error = perf_refuse();
+	else if ((error = attend_cpus(holds, maps)))
 		diag_note(
-			"cannot start a thread for each CPU: %m; raise the limit on open files, threads or memory");
-	} else {
-		return holds;
-	}
-	holds_close(holds);
-	return NULL;
+			"cannot start a thread for each CPU: %s; raise the limit on open files, threads or memory",
+			strerror(-error));
+	if (error)
+		holds_close(holds);
+	else
+		*opened = holds;
+	return error;
 }
 
 int holds_fd(const struct holds *holds)

@@ -40,7 +40,9 @@ struct hook_maps {
 	struct scope_control *control;
 };
 
-struct holds *holds_open(struct hook_maps maps);
+struct holds;
+
+int holds_open(struct holds **opened, struct hook_maps maps);
 // Readable when there are events.
 int holds_fd(const struct holds *holds);
 // Appends the events that have come. Each is to be released.

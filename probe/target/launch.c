@@ -1,7 +1,7 @@
 #include "target/launch.h"
 
 #include "common/stop.h"
-#include "target/maps.h"
+#include "target/process.h"
 #include "target/resolve.h"
 
 #include <errno.h>
@@ -14,42 +14,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { EXIT_BY_SIGNAL = 128, EXIT_NOT_RUN = 127, END_PATIENCE_MS = 2000 };
+// What a shell's child exits with if it cannot run the command.
+enum { EXIT_NOT_RUN = 127 };
+enum { END_PATIENCE_MS = 2000 };
 
-static int command_pidfd = -1;
-static atomic_int passed_signal;
-static atomic_bool was_asked_to_suspend;
-
-static void pass_signal(int signal, siginfo_t *origin, void *context)
-{
-	bool asks_to_end = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
-	int saved_errno = errno;
-
-	(void)context;
-	if (asks_to_end)
-		passed_signal = signal;
-	// What a key on the terminal sends has reached the command already.
-	if (origin->si_code != SI_KERNEL || signal == SIGHUP)
-		pidfd_send_signal(command_pidfd, signal, NULL, 0);
-	if (asks_to_end && (stop_requested() || process_has_exited(command_pidfd)))
-		stop_request_by(signal);
-	errno = saved_errno;
-}
-
-// The command gets Ctrl-Z too, and may have the terminal to restore. We stop once it has.
-static void defer_suspension(int signal)
-{
-	int saved_errno = errno;
-
-	(void)signal;
-	if (process_has_exited(command_pidfd))
-		raise(SIGSTOP);
-	else
-		was_asked_to_suspend = true;
-	errno = saved_errno;
-}
-
-static int become(const struct passwd *user)
+static bool fails_to_become(const struct passwd *user)
 {
 	// Ambient capabilities would outlive setuid if we are not root.
 	return initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) ||
@@ -64,7 +33,7 @@ static _Noreturn void run_child(char **command, const struct passwd *user, int r
 
 	stop_restore_signals();
 	TEMP_FAILURE_RETRY(read(release_fd, &byte, 1));
-	if (user && become(user))
+	if (user && fails_to_become(user))
 		diag_note("cannot become %s: %m; run with sudo", user->pw_name);
 	else if (execvp(command[0], command))
 		diag_note("cannot run %s: %m", command[0]);
@@ -86,7 +55,6 @@ static const struct passwd *find_user(const char *name)
 
 int launch_prepare(struct launch *launch, const struct target *target)
 {
-	static const int passed[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
 	const struct passwd *user = target->user ? find_user(target->user) : NULL;
 	char *path = resolve_command(target->command[0]);
 	bool is_found = path;
@@ -94,28 +62,21 @@ int launch_prepare(struct launch *launch, const struct target *target)
 
 	free(path);
 	if (!is_found)
-		return diag_fail("cannot run %s: no such command, or not executable; give its path",
-				 target->command[0]);
+		return diag_error(
+			ENOENT, "cannot run %s: no such command, or not executable; give its path",
+			target->command[0]);
 	if (target->user && !user)
-		return diag_fail("no such user: %s; 'getent passwd' lists them", target->user);
+		return diag_error(ENOENT, "no such user: %s; 'getent passwd' lists them",
+				  target->user);
 	if (pipe2(release, O_CLOEXEC) || (launch->pid = fork()) < 0)
-		return diag_fail("cannot start a process: %m");
+		return diag_errno("cannot start a process: %m");
 	if (!launch->pid) {
 		close(release[1]);
 		run_child(target->command, user, release[0]);
 	}
 	close(release[0]);
 	launch->release_fd = release[1];
-	command_pidfd = pidfd_open(launch->pid, 0);
-	for (size_t i = 0; i < LENGTH(passed); i++)
-		sigaction(
-			passed[i],
-			&(struct sigaction){ .sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO },
-			NULL);
-	signal(SIGCHLD, SIG_DFL); // if it is ignored, the kernel announces no stops
-	sigaction(SIGTSTP,
-		  &(struct sigaction){ .sa_handler = defer_suspension, .sa_flags = SA_RESTART },
-		  NULL);
+	launch->pidfd = pidfd_open(launch->pid, 0);
 	return 0;
 }
 
@@ -128,24 +89,12 @@ void launch_release(struct launch *launch)
 static void take_exit(struct launch *launch, const siginfo_t *event)
 {
 	launch->is_reaped = true;
-	launch->status = event->si_status + (event->si_code == CLD_EXITED ? 0 : EXIT_BY_SIGNAL);
-	if (passed_signal)
-		stop_request_by(passed_signal);
-}
-
-// Returns once we are continued.
-static void suspend(int signal)
-{
-	struct sigaction handler;
-	sigset_t only, before;
-
-	sigemptyset(&only);
-	sigaddset(&only, signal);
-	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
-	pthread_sigmask(SIG_UNBLOCK, &only, &before);
-	raise(signal);
-	sigaction(SIGTSTP, &handler, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (event->si_code == CLD_EXITED)
+		launch->exit_code = event->si_status;
+	else
+		launch->fatal_signal = event->si_status;
+	if (launch->passed_signal)
+		stop_request_by(launch->passed_signal);
 }
 
 static int open_terminal(void)
@@ -160,10 +109,10 @@ static void take_stop(struct launch *launch, int signal)
 	AUTO_CLOSE int terminal = open_terminal();
 	pid_t group = getpgid(launch->pid);
 
-	if (atomic_exchange(&was_asked_to_suspend, false) ||
+	if (atomic_exchange(&launch->was_asked_to_suspend, false) ||
 	    (tcgetpgrp(terminal) == group && (signal == SIGTSTP || group != getpgrp()))) {
 		launch->stop_signal = signal;
-		suspend(signal);
+		launch->suspend(signal);
 	}
 }
 
@@ -171,12 +120,14 @@ void launch_stop_again(struct launch *launch)
 {
 	AUTO_CLOSE int terminal = open_terminal();
 	pid_t group = getpgid(launch->pid);
+	struct thread_stat stat;
 
 	// An interactive shell has taken a group of its own, which `fg` knows nothing of.
 	if (group != getpgrp() && tcgetpgrp(terminal) == getpgrp() && !tcsetpgrp(terminal, group))
 		killpg(group, SIGCONT);
-	if (thread_state(launch->pid) == 'T')
-		suspend(launch->stop_signal);
+	thread_stat_read(launch->pid, &stat);
+	if (stat.state == 'T')
+		launch->suspend(launch->stop_signal);
 	else
 		launch->stop_signal = 0;
 }
@@ -217,8 +168,8 @@ void launch_end(struct launch *launch, int signal)
 
 	if (launch->pid <= 0 || launch->is_reaped)
 		return;
-	pidfd_send_signal(command_pidfd, signal, NULL, 0);
-	process_await_exit(command_pidfd, END_PATIENCE_MS);
+	pidfd_send_signal(launch->pidfd, signal, NULL, 0);
+	process_await_exit(launch->pidfd, END_PATIENCE_MS);
 	waitid(P_PID, launch->pid, &event, WEXITED | WNOHANG);
 	if (!event.si_pid || event.si_code == CLD_TRAPPED)
 		diag_note("the command, pid %d, has not ended on SIGTERM, and runs on",

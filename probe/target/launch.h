@@ -6,10 +6,17 @@
 
 struct launch {
 	pid_t pid;
+	int pidfd;
 	int release_fd; // the child waits until this is closed
 	bool is_released, is_reaped;
 	int stop_signal; // while we have stopped along with it; else 0
-	int status;	 // as a shell would give it
+	// How it has ended. Both stay 0 if it died of launch_end's signal.
+	int exit_code, fatal_signal;
+
+	// The command line's signal handling sets these.
+	_Atomic int passed_signal; // the last one that asked the command to end
+	_Atomic bool was_asked_to_suspend;
+	void (*suspend)(int signal); // stops us, and returns once we are continued
 };
 
 // Forks the child, which waits. Call before there are other threads.

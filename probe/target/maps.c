@@ -10,55 +10,13 @@
 #include <limits.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
-
-static char *skip_words(char *at, int count)
-{
-	for (; count; count--) {
-		at += strcspn(at, " ");
-		at += strspn(at, " ");
-	}
-	return at;
-}
-
-static bool is_live(pid_t thread)
-{
-	enum { FLAGS_FIELD = 9, PENDING_FIELD = 31, NAME_FIELD = 2, TASK_IS_EXITING = 4 };
-	char *status = read_process_file(thread, "stat", NULL),
-	     *name_end = status ? strrchr(status, ')') : NULL;
-	bool live = name_end &&
-		    !(strtoul(skip_words(name_end, FLAGS_FIELD - NAME_FIELD), NULL, 10) &
-		      TASK_IS_EXITING) &&
-		    !(strtoul(skip_words(name_end, PENDING_FIELD - NAME_FIELD), NULL, 10) >>
-			      (SIGKILL - 1) &
-		      1);
-
-	free(status);
-	return live;
-}
-
-pid_t process_live_thread(pid_t pid)
-{
-	pid_list threads = { 0 };
-	pid_t live = 0;
-
-	if (is_live(pid))
-		return pid;
-	procfs_threads(pid, &threads);
-	for (size_t i = 0; i < threads.count && !live; i++)
-		live = is_live(threads.items[i]) ? threads.items[i] : 0;
-	vec_free(&threads);
-	return live;
-}
 
 static struct mapping parse_mapping(char *line)
 {
@@ -87,7 +45,7 @@ int maps_read(struct maps *maps, pid_t pid)
 		maps->text = read_process_file(maps->thread, "maps", NULL);
 	}
 	if (!maps->text)
-		return errno == ENOENT || errno == ESRCH ? 0 : -1;
+		return errno == ENOENT || errno == ESRCH ? 0 : -errno;
 	rest = maps->text;
 	for (char *line; (line = strsep(&rest, "\n")) && rest;)
 		vec_push(&maps->mappings, parse_mapping(line));
@@ -129,11 +87,6 @@ static uint32_t generation_of(int fd)
 	return generation;
 }
 
-static bool is_other_generation(const struct mapping *mapping, uint32_t generation)
-{
-	return mapping->generation && generation && mapping->generation != generation;
-}
-
 // Only a mapping of our own tells how the kernel shows the file there.
 struct file_numbers file_numbers_of(int fd)
 {
@@ -160,9 +113,22 @@ struct file_numbers file_numbers_of(int fd)
 // An overlay may keep its layer's number in the high bits.
 bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file)
 {
-	return mapping->inode && !is_other_generation(mapping, file->generation) &&
-	       ((uint32_t)mapping->inode == (uint32_t)file->mapped_inode ||
-		(uint32_t)mapping->inode == (uint32_t)file->stat_inode);
+	if (mapping->generation && file->generation && mapping->generation != file->generation)
+		return false;
+	return mapping->inode && ((uint32_t)mapping->inode == (uint32_t)file->mapped_inode ||
+				  (uint32_t)mapping->inode == (uint32_t)file->stat_inode);
+}
+
+static bool has_same_numbers(const struct mapping *mapping, const struct file_numbers *file)
+{
+	return mapping_may_be_of(mapping, file) && mapping->device == file->device &&
+	       mapping->inode == file->mapped_inode;
+}
+
+// Only ext4 and XFS give us a generation, and they never have two files with one number.
+bool mapping_is_surely_of(const struct mapping *mapping, const struct file_numbers *file)
+{
+	return file->generation && has_same_numbers(mapping, file);
 }
 
 bool maps_may_have(const struct maps *maps, const struct file_numbers *file)
@@ -182,40 +148,37 @@ bool process_may_map(pid_t pid, const struct file_numbers *file)
 	return may_map;
 }
 
-static bool is_mapped_file(int fd, const struct mapping *mapping)
+// For what /proc/PID/map_files leads to. After a copy-up, nothing is left to compare with.
+static bool is_not_replaced(const struct mapping *mapping, const struct file_numbers *file)
 {
-	struct file_numbers file;
-	struct stat status;
-
-	if (mapping->generation && is_other_generation(mapping, generation_of(fd)))
-		return false;
-	if (!fstat(fd, &status) && status.st_dev == mapping->device &&
-	    status.st_ino == mapping->inode)
-		return true;
-	file = file_numbers_of(fd);
-	return file.device == mapping->device && file.mapped_inode == mapping->inode;
+	return mapping_may_be_of(mapping, file) || file->is_on_overlay;
 }
 
-static int open_if_mapped(const char *path, const struct mapping *mapping)
+typedef bool mapping_test(const struct mapping *mapping, const struct file_numbers *file);
+
+// Most file systems show a file in maps as in stat, which is much cheaper to ask.
+static bool passes(int fd, const struct mapping *mapping, mapping_test *test)
+{
+	struct file_numbers file;
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	file = (struct file_numbers){ status.st_dev, status.st_ino, status.st_ino, false,
+				      mapping->generation ? generation_of(fd) : 0 };
+	if (test(mapping, &file))
+		return true;
+	file = file_numbers_of(fd);
+	return test(mapping, &file);
+}
+
+static int open_if(const char *path, const struct mapping *mapping, mapping_test *test)
 {
 	int fd = open_regular_file(AT_FDCWD, path);
 
-	if (fd < 0 || is_mapped_file(fd, mapping))
+	if (fd < 0 || passes(fd, mapping, test))
 		return fd;
 	close(fd);
 	return -ESTALE;
-}
-
-static bool has_inode_of(int fd, const struct mapping *mapping)
-{
-	struct file_numbers file;
-	struct stat status;
-
-	if (!fstat(fd, &status) && status.st_ino == mapping->inode)
-		return !mapping->generation || !is_other_generation(mapping, generation_of(fd));
-	file = file_numbers_of(fd);
-	// After a copy-up, nothing is left to compare with.
-	return mapping_may_be_of(mapping, &file) || file.is_on_overlay;
 }
 
 int mapping_open(pid_t thread, const struct mapping *mapping)
@@ -226,72 +189,13 @@ int mapping_open(pid_t thread, const struct mapping *mapping)
 	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
 		 mapping->start, mapping->end);
 	// Another file may have taken the addresses since.
-	if ((fd = open_regular_file(AT_FDCWD, path)) >= 0 && has_inode_of(fd, mapping))
+	if ((fd = open_if(path, mapping, is_not_replaced)) >= 0 || fd == -EINVAL)
 		return fd;
-	if (fd == -EINVAL)
-		return fd;
-	close_pointee(&fd);
 	// That needs root and a live process; these do with less.
 	snprintf(path, sizeof path, "/proc/%d/root%s", thread, mapping->path);
-	if ((fd = open_if_mapped(path, mapping)) >= 0)
+	if ((fd = open_if(path, mapping, has_same_numbers)) >= 0)
 		return fd;
 	snprintf(path, sizeof path, "/proc/%d/exe", thread);
-	fd = open_if_mapped(path, mapping);
-	return fd >= 0 ? fd : open_if_mapped(mapping->path, mapping);
-}
-
-int process_open_root(pid_t thread)
-{
-	char path[32];
-
-	snprintf(path, sizeof path, "/proc/%d/root", thread);
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-bool process_await_exit(int pidfd, int limit_ms)
-{
-	return TEMP_FAILURE_RETRY(
-		       poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, limit_ms)) == 1;
-}
-
-bool process_has_exited(int pidfd)
-{
-	return process_await_exit(pidfd, 0);
-}
-
-char thread_state(pid_t thread)
-{
-	char *status = read_process_file(thread, "stat", NULL),
-	     *name_end = status ? strrchr(status, ')') : NULL;
-	char state = name_end ? name_end[2] : 'X';
-
-	free(status);
-	return state;
-}
-
-int process_refuse(pid_t pid)
-{
-	if (errno == EACCES || errno == EPERM)
-		return diag_fail("not permitted to look into process %d; run with sudo", pid);
-	return diag_fail("cannot look into process %d: %m%s", pid,
-			 errno == EMFILE ? "; raise 'ulimit -n'" : "");
-}
-
-int process_check(pid_t pid)
-{
-	AUTO_CLOSE int pidfd = (errno = 0, pidfd_open(pid, 0));
-	char *status, *group;
-
-	if (pidfd >= 0 && process_live_thread(pid))
-		return 0;
-	if (errno != EMFILE && (pidfd >= 0 || errno == ESRCH))
-		return diag_fail("no such process: %d; 'pgrep NAME' finds a pid", pid);
-	status = read_process_file(pid, "status", NULL);
-	if (status && (group = strstr(status, "\nTgid:")) && atoi(group + 6) != pid)
-		diag_note("%d is a thread; use -p %d, and --if 'tid == %d' for that thread alone",
-			  pid, atoi(group + 6), pid);
-	else
-		process_refuse(pid);
-	free(status);
-	return -1;
+	fd = open_if(path, mapping, has_same_numbers);
+	return fd >= 0 ? fd : open_if(mapping->path, mapping, has_same_numbers);
 }

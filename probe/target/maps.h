@@ -1,7 +1,7 @@
 // What a process has mapped, and the files behind that.
 #pragma once
 
-#include "common/memory.h"
+#include "target/process.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -29,7 +29,7 @@ struct maps {
 	VEC(struct mapping) mappings;
 };
 
-// Returns -1 with errno set. A process that has exited has no mappings.
+// A process that has exited has no mappings, which is no error. maps_free is due either way.
 int maps_read(struct maps *maps, pid_t pid);
 void maps_free(struct maps *maps);
 // Whether the mapping is a file's code, or the data of one whose code has been moved elsewhere.
@@ -38,21 +38,10 @@ bool maps_has_code_of(const struct maps *maps, const struct mapping *mapping);
 struct file_numbers file_numbers_of(int fd);
 // By the inode's number alone, which a file of another device may share.
 bool mapping_may_be_of(const struct mapping *mapping, const struct file_numbers *file);
+// Whether the numbers prove it, so that the mapping's file need not be opened.
+bool mapping_is_surely_of(const struct mapping *mapping, const struct file_numbers *file);
 bool maps_may_have(const struct maps *maps, const struct file_numbers *file);
 bool process_may_map(pid_t pid, const struct file_numbers *file);
-// The very file that is mapped, even if it is deleted or in another mount namespace.
-// -EINVAL means that it is not a regular file.
+// Opens the very file that is mapped, even if it is deleted or in another mount namespace. Returns
+// -EINVAL if that is no regular file.
 int mapping_open(pid_t thread, const struct mapping *mapping);
-// The thread's root directory, or -1.
-int process_open_root(pid_t thread);
-// A thread that is neither dead nor doomed, the first one if possible; or 0.
-pid_t process_live_thread(pid_t pid);
-// Returns -1, after saying why, unless the pid is that of a live process.
-int process_check(pid_t pid);
-bool process_has_exited(int pidfd);
-// Returns whether it has exited by then.
-bool process_await_exit(int pidfd, int limit_ms);
-// The letter that ps shows; 'X' if it is gone.
-char thread_state(pid_t thread);
-// Says why /proc/PID could not be read, from errno. Returns -1.
-int process_refuse(pid_t pid);

@@ -158,7 +158,8 @@ int resolve_open(const char *name, char **path)
 	int fd;
 
 	if (!way)
-		return diag_fail(
+		return diag_error(
+			ENOENT,
 			"no such file, command or library: %s; give its path, or -p with a process that uses it",
 			name);
 	// realpath would lead out of /proc/PID/root, and cannot follow /proc/PID/exe to a deleted

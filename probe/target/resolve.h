@@ -9,7 +9,7 @@
 char *resolve_command(const char *name);
 // The path for a path, a command or a library's short name, to free; or NULL.
 char *resolve_file(const char *name);
-// Opens what resolve_file finds, and sets `path` to the file's own; -1 after saying why not.
+// Opens what resolve_file finds, and sets `path` to the file's own.
 int resolve_open(const char *name, char **path);
 
 // Picks from the files that processes have mapped, which may be in another mount namespace.

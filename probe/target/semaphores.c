@@ -33,15 +33,15 @@ static uint64_t entry_point(pid_t thread)
 {
 	size_t size = 0;
 	char *vector = read_process_file(thread, "auxv", &size);
-	const Elf64_auxv_t *wide = (const void *)vector;
-	const Elf32_auxv_t *narrow = (const void *)vector;
+	const Elf64_auxv_t *entries_64 = (const void *)vector;
+	const Elf32_auxv_t *entries_32 = (const void *)vector;
 	// No entry's type has a high half, unless that is a 32-bit program's first value.
-	bool is_narrow = size >= sizeof *wide && wide->a_type >> 32;
+	bool is_32_bit = size >= sizeof *entries_64 && entries_64->a_type >> 32;
 	uint64_t entry = 0;
 
-	for (size_t i = 0; i < size / (is_narrow ? sizeof *narrow : sizeof *wide); i++)
-		if ((is_narrow ? narrow[i].a_type : wide[i].a_type) == AT_ENTRY)
-			entry = is_narrow ? narrow[i].a_un.a_val : wide[i].a_un.a_val;
+	for (size_t i = 0; i < size / (is_32_bit ? sizeof *entries_32 : sizeof *entries_64); i++)
+		if ((is_32_bit ? entries_32[i].a_type : entries_64[i].a_type) == AT_ENTRY)
+			entry = is_32_bit ? entries_32[i].a_un.a_val : entries_64[i].a_un.a_val;
 	free(vector);
 	return entry;
 }
@@ -196,9 +196,13 @@ int guardian_start(struct guardian *guardian, int fd, const struct file_numbers 
 	int ends[2], file_fd = reopen_regular_file(fd);
 	pid_t pid;
 
-	if (file_fd < 0 || pipe2(ends, O_CLOEXEC)) {
-		close_pointee(&file_fd);
-		return -1;
+	if (file_fd < 0)
+		return file_fd;
+	if (pipe2(ends, O_CLOEXEC)) {
+		int error = -errno;
+
+		close(file_fd);
+		return error;
 	}
 	set_lock(file_fd, LOCK_TRACING, F_RDLCK);
 	// One that left just before we came would clear what we raise.
@@ -212,7 +216,7 @@ int guardian_start(struct guardian *guardian, int fd, const struct file_numbers 
 	if (pid > 0)
 		return 0;
 	guardian_finish(guardian);
-	return -1;
+	return pid;
 }
 
 void guardian_finish(struct guardian *guardian)

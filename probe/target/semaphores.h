@@ -15,7 +15,7 @@ struct guardian {
 	int file_fd; // with the locks that tell other usdtprobes of us
 };
 
-// Call before raising anything. Returns -1 with errno set.
+// Call before raising anything.
 int guardian_start(struct guardian *guardian, int fd, const struct file_numbers *file,
 		   const struct markers *markers);
 // Waits until the semaphores are lowered. Does nothing for a guardian that was never started.

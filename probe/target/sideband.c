@@ -13,7 +13,7 @@
 enum { PAGES_FOR_EACH_CPU = 32, RECORD_SIZE_MAX = PATH_MAX + 256 };
 
 struct batch {
-	notice_list notices;
+	sideband_record_list records;
 	bool has_overflowed;
 };
 
@@ -26,12 +26,12 @@ struct sideband {
 };
 
 // As perf_event_open(2) describes them. Each ends with its time.
-struct task_record {
+struct perf_task {
 	struct perf_event_header header;
 	uint32_t pid, parent, thread, parent_thread;
 };
 
-struct mapping_record {
+struct perf_mmap2 {
 	struct perf_event_header header;
 	uint32_t pid, thread;
 	uint64_t start, length, offset;
@@ -43,29 +43,29 @@ struct mapping_record {
 
 static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_event_header *header)
 {
-	const struct mapping_record *mapped = (const void *)header;
-	const struct task_record *task = (const void *)header;
+	const struct perf_mmap2 *mapped = (const void *)header;
+	const struct perf_task *task = (const void *)header;
 	struct sideband *sideband = context;
-	notice_list *notices = &sideband->unread.notices;
-	struct notice notice = { .pid = (pid_t)task->pid, .arrival = notices->count };
+	sideband_record_list *records = &sideband->unread.records;
+	struct sideband_record record = { .pid = (pid_t)task->pid, .arrival = records->count };
 
 	(void)cpu;
-	memcpy(&notice.time_ns, (char *)header + header->size - sizeof notice.time_ns,
-	       sizeof notice.time_ns);
+	memcpy(&record.time_ns, (char *)header + header->size - sizeof record.time_ns,
+	       sizeof record.time_ns);
 	sideband->bytes_read += header->size;
 	if (header->type == PERF_RECORD_FORK && task->pid == task->thread) {
-		notice.kind = NOTICE_FORKED;
-		notice.parent = (pid_t)task->parent;
+		record.kind = SIDEBAND_FORK;
+		record.parent = (pid_t)task->parent;
 	} else if (header->type == PERF_RECORD_EXIT && task->pid == task->thread) {
-		notice.kind = NOTICE_LEADER_EXITED;
+		record.kind = SIDEBAND_LEADER_EXIT;
 	} else if (header->type == PERF_RECORD_COMM &&
 		   (header->misc & PERF_RECORD_MISC_COMM_EXEC)) {
-		notice.kind = NOTICE_EXECED;
+		record.kind = SIDEBAND_EXEC;
 	} else if (header->type == PERF_RECORD_MMAP2 &&
 		   (mapped->inode || strcmp(mapped->path, "[vdso]") == 0)) {
-		notice.kind = NOTICE_MAPPED;
-		notice.thread = (pid_t)mapped->thread;
-		notice.mapping = (struct mapping){ .start = mapped->start,
+		record.kind = SIDEBAND_MMAP;
+		record.thread = (pid_t)mapped->thread;
+		record.mapping = (struct mapping){ .start = mapped->start,
 						   .end = mapped->start + mapped->length,
 						   .offset = mapped->offset,
 						   .inode = mapped->inode,
@@ -76,13 +76,13 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 	} else {
 		return LIBBPF_PERF_EVENT_CONT;
 	}
-	vec_push(notices, notice);
+	vec_push(records, record);
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-void perf_refuse(void)
+int perf_refuse(void)
 {
-	diag_note(
+	return diag_errno(
 		"cannot watch for new processes and libraries: perf_event_open: %m; %s",
 		errno == EMFILE ? "raise 'ulimit -n'"
 		: errno == ENOMEM
@@ -114,6 +114,7 @@ struct sideband *sideband_open(bool is_prompt)
 		.wakeup_watermark = is_prompt ? 1 : buffer_size() / 8,
 	};
 	struct sideband *sideband = xcalloc(1, sizeof *sideband);
+	int error;
 
 	// libbpf wants a map to put the events in, though no program uses it.
 	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", 4, 4,
@@ -123,8 +124,9 @@ struct sideband *sideband_open(bool is_prompt)
 							&attributes, take_record, sideband, NULL);
 	if (sideband->buffer)
 		return sideband;
-	perf_refuse();
+	error = perf_refuse();
 	sideband_close(sideband);
+	errno = -error;
 	return NULL;
 }
 
@@ -135,14 +137,14 @@ int sideband_fd(const struct sideband *sideband)
 
 static void free_batch(struct batch *batch)
 {
-	vec_each(notice, &batch->notices)
-		free((char *)notice->mapping.path);
-	vec_free(&batch->notices);
+	vec_each(record, &batch->records)
+		free((char *)record->mapping.path);
+	vec_free(&batch->records);
 }
 
 static int by_time(const void *left, const void *right)
 {
-	const struct notice *a = left, *b = right;
+	const struct sideband_record *a = left, *b = right;
 
 	if (a->time_ns != b->time_ns)
 		return a->time_ns < b->time_ns ? -1 : 1;
@@ -166,34 +168,34 @@ bool sideband_has_overflowed(const struct sideband *sideband)
 	return sideband->read.has_overflowed;
 }
 
-const notice_list *sideband_read(struct sideband *sideband)
+const sideband_record_list *sideband_read(struct sideband *sideband)
 {
 	enum { PASSES_MAX = 8 };
-	notice_list *notices = &sideband->unread.notices;
+	sideband_record_list *records = &sideband->unread.records;
 	size_t known = SIZE_MAX;
 
-	// A notice's cause may have reached another CPU's buffer just after we read that.
-	for (int pass = 0; pass < PASSES_MAX && notices->count != known; pass++) {
-		known = notices->count;
+	// A record's cause may have reached another CPU's buffer just after we read that.
+	for (int pass = 0; pass < PASSES_MAX && records->count != known; pass++) {
+		known = records->count;
 		read_buffers(sideband);
 	}
-	if (notices->count)
-		qsort(notices->items, notices->count, sizeof *notices->items, by_time);
+	if (records->count)
+		qsort(records->items, records->count, sizeof *records->items, by_time);
 	free_batch(&sideband->read);
 	sideband->read = sideband->unread;
 	sideband->unread = (struct batch){ 0 };
-	return &sideband->read.notices;
+	return &sideband->read.records;
 }
 
-const notice_list *sideband_peek(struct sideband *sideband)
+const sideband_record_list *sideband_peek(struct sideband *sideband)
 {
 	read_buffers(sideband);
-	return &sideband->unread.notices;
+	return &sideband->unread.records;
 }
 
 bool sideband_has_peeked(const struct sideband *sideband)
 {
-	return sideband->unread.notices.count || sideband->unread.has_overflowed;
+	return sideband->unread.records.count || sideband->unread.has_overflowed;
 }
 
 void sideband_close(struct sideband *sideband)

@@ -18,9 +18,11 @@ static int open_memory(pid_t thread)
 // first, nothing is ever written to a program that an exec has brought in meanwhile.
 int space_open(struct space *space, pid_t pid)
 {
+	int error;
+
 	space->memory = open_memory(pid);
-	if (maps_read(&space->maps, pid))
-		return -1;
+	if ((error = maps_read(&space->maps, pid)))
+		return error;
 	if (space->maps.thread && space->maps.thread != pid) {
 		pid_t thread = space->maps.thread;
 

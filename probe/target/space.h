@@ -12,8 +12,7 @@ struct space {
 // How far a copy of a file lies from its addresses of link time. A process may load it twice.
 typedef VEC(uint64_t) bias_list;
 
-// Returns -1 with errno set. A process that has exited has no mappings. space_close is due either
-// way.
+// A process that has exited has no mappings, which is no error. space_close is due either way.
 int space_open(struct space *space, pid_t pid);
 void space_close(struct space *space);
 // NULL if nothing is mapped there.
@@ -21,7 +20,7 @@ const struct mapping *space_mapping_at(const struct space *space, uint64_t addre
 // Whether the address maps this offset of the file.
 bool space_maps_file_at(const struct space *space, const struct file_numbers *file,
 			uint64_t address, uint64_t offset);
-// Finds each place where the file is loaded, even if its code has been moved to other memory.
+// Finds each load of the file, even if its code has been moved to other memory.
 void space_find_loads(const struct space *space, const struct file_numbers *file,
 		      const struct markers *markers, bias_list *biases);
 bool space_read(const struct space *space, uint64_t address, void *bytes, size_t size);

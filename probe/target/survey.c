@@ -24,9 +24,11 @@ char *survey_comm(pid_t pid)
 static int survey_process(struct survey *survey, pid_t pid)
 {
 	struct maps maps;
-	int status = maps_read(&maps, pid) ? process_refuse(pid) : 0;
+	int error = maps_read(&maps, pid);
 
-	for (size_t i = 0; i < maps.mappings.count && !status; i++) {
+	if (error)
+		process_refuse(pid, error);
+	for (size_t i = 0; i < maps.mappings.count && !error; i++) {
 		const struct mapping *mapping = &maps.mappings.items[i];
 		bool is_code = maps_has_code_of(&maps, mapping);
 		AUTO_CLOSE int fd = is_code ? mapping_open(maps.thread, mapping) : -1;
@@ -35,25 +37,23 @@ static int survey_process(struct survey *survey, pid_t pid)
 			diag_note("cannot read %s; sudo can", mapping->path);
 		if (fd >= 0 && file_filter_accepts(&survey->filter, fd, mapping->path) &&
 		    file_set_add(&survey->seen, fd))
-			status = survey->handler(survey->context, fd, mapping->path, maps.thread);
+			error = survey->handler(survey->context, fd, mapping->path, maps.thread);
 	}
 	maps_free(&maps);
-	return status;
+	return error;
 }
 
 int survey_processes(const struct target *target, pid_list *pids)
 {
 	AUTO_CLOSE int cgroup = target->cgroup ? cgroup_open(target->cgroup) : -1;
+	int error = target->cgroup && cgroup < 0 ? cgroup : process_check_all(target);
 
-	if (target->cgroup && cgroup < 0)
-		return -1;
+	if (error)
+		return error;
 	if (target->cgroup)
 		cgroup_processes(cgroup, pids);
-	vec_each(pid, &target->pids) {
-		if (!target_matched_by_name(target, pid) && process_check(*pid))
-			return -1;
+	vec_each(pid, &target->pids)
 		vec_push(pids, *pid);
-	}
 	if (target->follows)
 		procfs_add_descendants(pids);
 	return 0;
@@ -63,26 +63,26 @@ int survey_named(const char *name, survey_handler *handler, void *context)
 {
 	char *path = NULL;
 	AUTO_CLOSE int fd = resolve_open(name, &path);
-	int status = fd < 0 ? -1 : handler(context, fd, path, 0);
+	int error = fd < 0 ? fd : handler(context, fd, path, 0);
 
 	free(path);
-	return status;
+	return error;
 }
 
 int survey_files(const struct target *target, survey_handler *handler, void *context)
 {
 	struct survey survey = { .handler = handler, .context = context };
 	pid_list pids = { 0 };
-	int status;
+	int error;
 
 	if (!target->pids.count && !target->cgroup)
 		return survey_named(target->file ?: target->command[0], handler, context);
 	survey.filter = file_filter_for(target);
-	status = survey_processes(target, &pids);
-	for (size_t i = 0; i < pids.count && !status; i++)
-		status = survey_process(&survey, pids.items[i]);
+	error = survey_processes(target, &pids);
+	for (size_t i = 0; i < pids.count && !error; i++)
+		error = survey_process(&survey, pids.items[i]);
 	vec_free(&pids);
 	file_set_free(&survey.seen);
 	file_filter_free(&survey.filter);
-	return status;
+	return error;
 }

@@ -8,7 +8,7 @@ typedef int survey_handler(void *context, int fd, const char *path, pid_t thread
 
 // The name that ps shows, to free; NULL if the process is gone.
 char *survey_comm(pid_t pid);
-// Appends the processes of -p or --cgroup. Returns -1 after saying why not.
+// Appends the processes of -p or --cgroup.
 int survey_processes(const struct target *target, pid_list *pids);
 // Calls the handler for a path, a command or a library's short name.
 int survey_named(const char *name, survey_handler *handler, void *context);

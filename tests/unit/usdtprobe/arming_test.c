@@ -185,22 +185,22 @@ Test(arming, an_exclusive_file_with_many_users_gets_one_link_until_an_outsider_c
 	arming_set_exclusive(&arming, file, true);
 	for (pid_t pid = 1; pid <= 3; pid++)
 		start_process(pid, 0);
-	cr_expect(file->state == FILE_WIDE && kernel.is_overlapping && !kernel.is_linked[1]);
+	cr_expect(file->state == FILE_GLOBAL && kernel.is_overlapping && !kernel.is_linked[1]);
 	finish_closing();
 	cr_expect(!kernel.is_overlapping && !open_links(file, 1) && open_links(file, WIDE) == 1);
 
 	kernel.now_ns = 200;
 	arming_set_exclusive(&arming, file, false);
-	// This child was forked under the wide link, and is heard of only now.
+	// This child was forked under the global link, and is heard of only now.
 	arming_fork(&arming, arming_find(&arming, 1), arming_add_process(&arming, 4, 150), 150);
 	cr_expect(kernel.is_overlapping && open_links(file, WIDE) == 1 && open_links(file, 4) == 1);
-	arming_finish_narrowing(&arming, file);
+	arming_finish_splitting(&arming, file);
 	finish_closing();
 	cr_expect(!kernel.is_overlapping && !open_links(file, WIDE));
 	expect_no_gap();
 }
 
-Test(arming, processes_that_cannot_be_seen_keep_a_small_tree_from_going_wide)
+Test(arming, processes_that_cannot_be_seen_keep_a_small_tree_from_going_global)
 {
 	arming.policy.links_max = 0;
 	file->may_have_hidden_users = true;
@@ -210,7 +210,7 @@ Test(arming, processes_that_cannot_be_seen_keep_a_small_tree_from_going_wide)
 	start_process(2, 0);
 	cr_expect_eq(file->state, FILE_PER_PROCESS);
 	start_process(3, 0);
-	cr_expect_eq(file->state, FILE_WIDE);
+	cr_expect_eq(file->state, FILE_GLOBAL);
 }
 
 Test(arming, perf_events_for_each_process_have_a_budget)
@@ -221,9 +221,9 @@ Test(arming, perf_events_for_each_process_have_a_budget)
 	arming_start_file(&arming, file);
 	cr_expect_eq(file->state, FILE_PER_PROCESS);
 	start_process(2, 0);
-	cr_expect(file->state == FILE_WIDE && file->is_forced_wide);
+	cr_expect(file->state == FILE_GLOBAL && file->is_forced_global);
 	arming_set_exclusive(&arming, file, false);
-	cr_expect_eq(file->state, FILE_WIDE);
+	cr_expect_eq(file->state, FILE_GLOBAL);
 }
 
 Test(arming, a_late_link_is_a_gap_unless_the_process_was_held)
@@ -242,7 +242,7 @@ Test(arming, a_late_link_is_a_gap_unless_the_process_was_held)
 
 	arming_fork(&arming, parent, arming_add_process(&arming, 3, 195), 195);
 	expect_gap(3, GAP_FORKED, 195, 200);
-	cr_expect(arming_prefers_wide(&arming, file));
+	cr_expect(arming_prefers_global(&arming, file));
 }
 
 Test(arming, a_file_stays_armed_across_an_exec_but_is_not_handed_down)
@@ -307,17 +307,17 @@ Test(arming, a_write_is_a_gap_for_those_who_map_the_file)
 	expect_gap(1, GAP_REWRITTEN, 100, 250);
 }
 
-Test(arming, a_process_without_its_first_thread_keeps_the_file_wide_while_it_lives)
+Test(arming, a_process_without_its_first_thread_keeps_the_file_global_while_it_lives)
 {
 	struct process *process = start_process(1, 0);
 
 	start_process(2, 0);
 	arming_start_file(&arming, file);
 	arming_lose_leader(&arming, process, 90);
-	cr_expect_eq(file->state, FILE_WIDE);
+	cr_expect_eq(file->state, FILE_GLOBAL);
 	expect_no_gap();
 	arming_remove_process(&arming, process);
-	cr_expect_eq(file->state, FILE_NARROWING);
+	cr_expect_eq(file->state, FILE_SPLITTING);
 }
 
 Test(arming, perf_events_fall_silent_with_the_first_thread)
@@ -355,7 +355,7 @@ static void take_random_event(unsigned *seed)
 	else if (event < 11)
 		arming_set_exclusive(&arming, chosen, event % 2);
 	else if (event == 11)
-		arming_finish_narrowing(&arming, chosen);
+		arming_finish_splitting(&arming, chosen);
 	else if (event == 12)
 		arming_suspend_file(&arming, chosen);
 	else if (chosen->state == FILE_UNARMED && !chosen->closing_count)
@@ -370,19 +370,21 @@ static void check_file(const struct armed_file *checked)
 
 	for (struct process *process = arming.processes; process; process = process->hh.next) {
 		const struct use *use = arming_find_use(process, checked);
-		size_t own = open_links(checked, process->pid), wide = open_links(checked, WIDE);
+		size_t own = open_links(checked, process->pid), global = open_links(checked, WIDE);
 
 		if (!use)
 			continue;
 		users++;
-		cr_assert(checked->state == FILE_UNARMED || own + wide, "a use has no link");
-		cr_assert(!own || !wide || checked->state == FILE_UNARMED || kernel.is_overlapping,
+		cr_assert(checked->state == FILE_UNARMED || own + global, "a use has no link");
+		cr_assert(!own || !global || checked->state == FILE_UNARMED ||
+				  kernel.is_overlapping,
 			  "a hit would count twice");
 		cr_assert(use->state != USE_OWN_LINK || kernel.is_linked[process->pid]);
 		cr_assert(!process->is_leaderless || use->state != USE_OWN_LINK);
 	}
 	cr_assert_eq(checked->user_count, users);
-	cr_assert(checked->state != FILE_WIDE || checked->is_exclusive || checked->is_forced_wide);
+	cr_assert(checked->state != FILE_GLOBAL || checked->is_exclusive ||
+		  checked->is_forced_global);
 }
 
 Test(arming, any_order_of_events_keeps_each_use_armed_once)

@@ -1,4 +1,4 @@
-#include "engine/farewell.h"
+#include "engine/async_detach.h"
 
 #include "common/procfs.h"
 #include "common/workers.h"
@@ -60,7 +60,7 @@ static bool has_only_to_wait(pid_t child)
 	return is_waiting || waitpid(child, NULL, WNOHANG);
 }
 
-void farewell_close(fd_list *links)
+void async_detach_uprobes(fd_list *links)
 {
 	pid_t children[CHILDREN_MAX] = { 0 };
 	int gate[2];
@@ -81,7 +81,7 @@ void farewell_close(fd_list *links)
 }
 
 // A child closes one at a time, so many tracepoints are better closed by threads.
-void farewell_leave(fd_list *fds)
+void async_detach_tracepoints(fd_list *fds)
 {
 	int gate[2];
 
