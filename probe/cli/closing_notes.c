@@ -45,7 +45,7 @@ bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
 {
 	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
 
-	unused_signatures_report(tracer->questions);
+	unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	gaps_report(&tracer->watch.gaps);
 	if (!tracer->failure && !tracer->is_checked && tracer->plan.schema_count)
 		plan_check(&tracer->plan);

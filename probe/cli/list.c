@@ -30,10 +30,10 @@ static int by_name(const void *left, const void *right)
 	return compare_names(a, b) ?: (a > b) - (a < b);
 }
 
-static void describe(const struct lister *lister, struct usdt_file *file,
-		     const struct usdt_site *note, struct site *site)
+static void describe(struct lister *lister, struct usdt_file *file, const struct usdt_site *note,
+		     struct site *site)
 {
-	usdt_source_site(site, file, note);
+	usdt_source_site(site, &lister->search, file, note);
 	usdt_source.describe(site, lister->request->questions.items);
 }
 
@@ -174,7 +174,7 @@ int command_list(const struct request *request)
 	if (!error && question_uses_source(question, SOURCE_TRACEPOINT))
 		error = tracepoint_source.each_site(&lister.search, NULL, list_tracepoint, &lister);
 	if (!error)
-		unused_signatures_report(&request->questions);
+		unused_signatures_report(&lister.search.unused_signatures);
 	search_free(&lister.search);
 	file_set_free(&lister.seen);
 	// A refusal leaves the output file as it was.

@@ -134,7 +134,7 @@ static void announce(struct tracer *tracer)
 	vec_each(binary, &tracer->catalog.binaries)
 		sites += (*binary)->markers.sites.count;
 	if (!target->command && !target->waits)
-		unused_signatures_report(tracer->questions);
+		unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	tracer->watch.gaps.started_ns = tracer->watch.gaps.started_ns ?: clock_now_ns();
 	engine_start(&tracer->engine);
 	tracer->has_started = true;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bpf/step.h"
-#include "query/expression.h"
 #include "source/site.h"
 
 typedef VEC(struct step) step_list;
@@ -15,50 +14,55 @@ struct constants {
 
 struct builder {
 	const struct site *site;
-	const char *label; // provider:name
 	step_list *steps;
 	struct constants *constants;
 	uint32_t string_max;
-	uint8_t text_flags;	   // STEP_KEY while a key is being built
-	const struct node *absent; // the last name that this site does not have
+	int error; // once a limit of the step machine is passed; the steps are then of no use
 };
 
-enum value_kind {
-	VALUE_INTEGER,	  // or a pointer
-	VALUE_UNDECLARED, // an integer that might be a pointer to text
-	VALUE_FLOAT,
-	VALUE_STRING, // in the record, as are bytes
-	VALUE_BYTES,
-	VALUE_ABSENT, // an argument that this site lacks; unknown, and fits anywhere
-};
-
-// Integers are always held widened to 64 bits by their own type.
+// A number or a pointer in a register, where it is always widened to 64 bits by its own type.
 struct value {
-	enum value_kind kind;
-	struct type type;
-	uint8_t place; // its register
+	const struct type *type;
+	uint8_t reg;
 };
 
-// Each function leaves its result in the register `place` or in a CPU register, and may use those
-// above `place`.
+// A step that computes `a op immediate` into the register `reg`.
+static inline struct step step_on(enum step_op op, uint8_t reg, uint8_t a, uint64_t immediate)
+{
+	return (struct step){
+		.op = op, .result = reg, .a = a, .b = REGISTER_ZERO, .immediate = immediate
+	};
+}
+
+static inline struct step step_copy(uint8_t reg, uint8_t from)
+{
+	return step_on(OP_SUM, reg, from, 0);
+}
+
 struct step *builder_add(struct builder *builder, struct step step);
 // Adds a step whose result is of the given type.
-struct value builder_compute(struct builder *builder, struct type type, struct step step);
-// Adds a step that appends a text to the record.
-struct value builder_text(struct builder *builder, enum value_kind kind, struct step step);
-// The same for one whose length in bytes is in the register `size`.
-struct value builder_read(struct builder *builder, enum value_kind kind, struct step step,
-			  uint8_t size);
-// A register that holds the number.
-uint8_t builder_number(struct builder *builder, uint64_t number, uint8_t place);
-// A register that holds how many bytes `count` code units take, in a step's enum read_mode.
-uint8_t builder_bytes_in(struct builder *builder, uint8_t count, uint16_t mode, uint8_t place);
-struct value builder_convert(struct builder *builder, struct value value, struct type type,
-			     uint8_t place);
-// The bits that the site passes, whatever they are declared to be.
-struct value builder_operand(struct builder *builder, const struct operand *operand, uint8_t place);
-struct value builder_argument(struct builder *builder, size_t index, uint8_t place);
-// The offset of these bytes among the constants, or -1 if they do not fit.
+struct value builder_compute(struct builder *builder, const struct type *type, struct step step);
+// The offset of these bytes among the constants, or -ENOSPC.
 int builder_constant(struct builder *builder, const void *bytes, size_t size);
 
-uint8_t builder_size_of(const struct builder *builder, struct type type);
+// The rest may use the register `reg` and those above it. A result is in `reg`, unless it is in
+// some register already, such as one of the CPU's.
+uint8_t builder_number(struct builder *builder, uint64_t number, uint8_t reg);
+// How many bytes the code units take that the register `count` counts, in this enum read_mode.
+uint8_t builder_bytes_in(struct builder *builder, uint8_t count, uint16_t mode, uint8_t reg);
+struct value builder_convert(struct builder *builder, struct value value, const struct type *type,
+			     uint8_t reg);
+// The bits that the site passes, whatever they are declared to be.
+struct value builder_operand(struct builder *builder, const struct operand *operand, uint8_t reg);
+// An argument that is a number or a pointer.
+struct value builder_argument(struct builder *builder, size_t index, uint8_t reg);
+
+// These return a step that would append a text to the record, and leave it to the caller to add.
+// This one reads as many bytes as the register `size` says, from the address in another.
+struct step builder_read(const struct builder *builder, uint8_t address, uint8_t size,
+			 uint16_t mode, uint8_t reg);
+// For an argument that is an array or counted text. It adds the steps that must come first.
+struct step builder_text_argument(struct builder *builder, size_t index, uint8_t reg);
+
+// The enum read_mode that decodes text of this character type.
+uint16_t read_mode_of(const struct type *character);

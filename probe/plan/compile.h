@@ -1,12 +1,12 @@
-// Type-checks expressions against a site's arguments, and writes their steps.
+// Writes the steps of a type-checked question. Only the step machine's limits can make it fail.
 #pragma once
 
 #include "plan/builder.h"
+#include "plan/check.h"
 #include "record/schema.h"
 
-int compile_integer(struct builder *builder, struct node *node, uint8_t place, struct value *value);
-// Steps that append the expression to the record. Sets the field's kind and sign.
-int compile_field(struct builder *builder, struct node *node, bool may_guess, struct field *field);
-// The same for a value whose own steps start at `first_step`.
-void compile_emit(struct builder *builder, struct value value, size_t first_step, bool may_guess,
-		  struct field *field);
+// Also sets the kind and sign of the schema's fields, of which it must have one for each of the
+// typed question's, and the sign of its value.
+int compile_question(struct builder *builder, const struct question *question,
+		     const struct typed_question *typed, enum span_role role,
+		     struct schema *schema);

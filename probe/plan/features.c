@@ -1,12 +1,24 @@
 #include "plan/features.h"
 
-#include "bpf/record.h"
+#include "source/source.h"
 
 size_t features_most_fields(const struct question *question)
 {
+	size_t most = 0;
+
 	if (question->fields.count || !question_streams(question))
 		return question->fields.count;
-	return question_uses_source(question, SOURCE_TRACEPOINT) ? FIELDS_MAX : USDT_OPERANDS_MAX;
+	vec_each(pattern, &question->patterns)
+		most = MAX(most, source_of(pattern->source)->arguments_max);
+	return most;
+}
+
+static bool is_all_in_process(const struct question *question)
+{
+	vec_each(pattern, &question->patterns)
+		if (!source_of(pattern->source)->is_in_process)
+			return false;
+	return true;
 }
 
 size_t features_compared_texts(const struct question *question)
@@ -38,7 +50,7 @@ uint16_t features_of(const struct question *question)
 		{ FEATURE_PAIR_IN_THREAD, question->kind == QUESTION_LATENCY && !has_pair_key },
 		{ FEATURE_PAIR_BY_KEY, has_pair_key },
 		// An id or a pointer means something only in its own process, unlike the kernel's.
-		{ FEATURE_PAIR_KEY_IN_PROCESS, !question_uses_source(question, SOURCE_TRACEPOINT) },
+		{ FEATURE_PAIR_KEY_IN_PROCESS, is_all_in_process(question) },
 		{ FEATURE_EXPRESSIONS, question->filter.root || question->value.root ||
 					       has_pair_key || question->fields.count },
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },

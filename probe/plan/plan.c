@@ -16,13 +16,8 @@ struct numbered {
 	char description[];
 };
 
-struct pattern_progress {
-	size_t most_arguments; // at any site
-	char *argument_names;  // of that site, for messages
-};
-
 _Static_assert(sizeof(struct plan_header) == sizeof(struct step),
-	       "a header takes one step's place");
+	       "a header is stored among the steps");
 _Static_assert((int)SCHEMAS_MAX <= SCHEMA_DISPUTE, "a record has 16 bits for its schema");
 
 void plan_init(struct plan *plan, const question_list *questions)
@@ -30,8 +25,7 @@ void plan_init(struct plan *plan, const question_list *questions)
 	*plan = (struct plan){ .questions = questions,
 			       .schemas = xcalloc(SCHEMAS_MAX, sizeof *plan->schemas) };
 	for (size_t i = 0; i < questions->count; i++)
-		plan->progress[i] =
-			xcalloc(questions->items[i].patterns.count, sizeof *plan->progress[i]);
+		coverage_init(&plan->coverage[i], &questions->items[i]);
 }
 
 static void schema_free(struct schema *schema)
@@ -52,42 +46,16 @@ void plan_free(struct plan *plan)
 	HASH_FREE_ALL(plan->guesses, free);
 	for (size_t i = 0; i < plan->schema_count; i++)
 		schema_free(&plan->schemas[i]);
-	for (size_t i = 0; i < plan->questions->count; i++) {
-		for (size_t j = 0; j < plan->questions->items[i].patterns.count; j++)
-			free(plan->progress[i][j].argument_names);
-		free(plan->progress[i]);
-	}
+	for (size_t i = 0; i < plan->questions->count; i++)
+		coverage_free(&plan->coverage[i]);
 	free(plan->schemas);
 	vec_free(&plan->steps);
 }
 
-static char *argument_name(const struct site *site, size_t index)
-{
-	const char *name = site->arguments[index].parameter.name;
-
-	return name ? xstrdup(name) : xasprintf("arg%zu", index);
-}
-
-static void note_progress(struct pattern_progress *progress, const struct site *site)
-{
-	if (progress->argument_names && site->argument_count <= progress->most_arguments)
-		return;
-	progress->most_arguments = site->argument_count;
-	free(progress->argument_names);
-	progress->argument_names = xstrdup("");
-	for (size_t i = 0; i < site->argument_count; i++) {
-		char *name = argument_name(site, i), *so_far = progress->argument_names;
-
-		progress->argument_names = xasprintf("%s%s, ", so_far, name);
-		free(so_far);
-		free(name);
-	}
-}
-
 // Returns the site's role in the question.
-static int match_patterns(const struct question *question, struct pattern_progress *progress,
-			  const struct site *site)
+static int match_patterns(struct coverage *coverage, const struct site *site)
 {
+	const struct question *question = coverage->question;
 	int role = ROLE_HIT;
 
 	for (size_t i = 0; i < question->patterns.count; i++) {
@@ -96,7 +64,7 @@ static int match_patterns(const struct question *question, struct pattern_progre
 		if (pattern->source != site->source->kind ||
 		    !pattern_matches(pattern, site->provider, site->name))
 			continue;
-		note_progress(&progress[i], site);
+		coverage_add_site(coverage, i, site);
 		if (role == ROLE_START)
 			return diag_error(
 				EUSAGE,
@@ -106,105 +74,6 @@ static int match_patterns(const struct question *question, struct pattern_progre
 			role = i ? ROLE_END : ROLE_START;
 	}
 	return role;
-}
-
-static int add_pair_key(struct builder *builder, struct node *key)
-{
-	size_t first_step = builder->steps->count;
-	struct field field;
-
-	builder->text_flags = STEP_KEY;
-	if (compile_field(builder, key, false, &field))
-		return -EUSAGE;
-	if (builder->absent)
-		return expression_error(
-			builder->absent,
-			"%.200s has no such argument; START and END must both have the key",
-			builder->label);
-	builder_add(builder,
-		    (struct step){
-			    .op = OP_PAIR,
-			    .a = builder->steps->count > first_step
-					 ? builder->steps->items[builder->steps->count - 1].result
-					 : REGISTER_ZERO });
-	builder->text_flags = 0;
-	return 0;
-}
-
-// Without --key, the handler finds out whether a START and its END share one of these.
-static void add_marks(struct builder *builder)
-{
-	const struct site *site = builder->site;
-	step_list *steps = builder->steps;
-
-	for (size_t i = 0; i < MIN(site->argument_count, MARKS); i++) {
-		size_t first_step = steps->count;
-		struct value value =
-			builder_operand(builder, &site->arguments[i].operand, REGISTER_FIRST_FREE);
-
-		if (steps->count == first_step)
-			builder_add(builder, (struct step){ .op = OP_SUM,
-							    .result = REGISTER_FIRST_FREE,
-							    .a = value.place,
-							    .b = REGISTER_ZERO });
-		steps->items[steps->count - 1].flags |= STEP_MARK;
-	}
-}
-
-static int add_fields(struct builder *builder, const struct question *question,
-		      struct schema *schema)
-{
-	bool may_guess = !question->is_raw && builder->site->source->is_in_process;
-
-	builder->text_flags = question_streams(question) ? 0 : STEP_KEY;
-	vec_each(expression, &question->fields)
-		if (compile_field(builder, expression->root, may_guess,
-				  vec_push(&schema->fields,
-					   (struct field){ .name = xstrdup(expression->label) })))
-			return -EUSAGE;
-	for (size_t i = 0; !question->fields.count && question_streams(question) &&
-			   i < builder->site->argument_count;
-	     i++) {
-		struct field *field = vec_push(
-			&schema->fields, (struct field){ .name = argument_name(builder->site, i) });
-		size_t first_step = builder->steps->count;
-
-		compile_emit(builder, builder_argument(builder, i, REGISTER_FIRST_FREE), first_step,
-			     may_guess, field);
-	}
-	builder->text_flags = 0;
-	return 0;
-}
-
-static int add_steps(struct builder *builder, const struct question *question,
-		     struct schema *schema, enum span_role role)
-{
-	struct value value;
-
-	if (question->pair_key.root && add_pair_key(builder, question->pair_key.root))
-		return -EUSAGE;
-	if (role != ROLE_HIT && !question->pair_key.root)
-		add_marks(builder);
-	if (role == ROLE_END)
-		return 0;
-	if (question->filter.root) {
-		if (compile_integer(builder, question->filter.root, REGISTER_FIRST_FREE, &value))
-			return -EUSAGE;
-		builder_add(builder, (struct step){ .op = OP_FILTER, .a = value.place });
-	}
-	if (add_fields(builder, question, schema))
-		return -EUSAGE;
-	if (!question->value.root)
-		return 0;
-	if (compile_integer(builder, question->value.root, REGISTER_RESULT, &value))
-		return -EUSAGE;
-	if (value.place != REGISTER_RESULT)
-		builder_add(builder, (struct step){ .op = OP_SUM,
-						    .result = REGISTER_RESULT,
-						    .a = value.place,
-						    .b = REGISTER_ZERO });
-	schema->value_is_signed = value.type.is_signed && !value.type.pointer_depth;
-	return 0;
 }
 
 // Frees the description.
@@ -331,17 +200,47 @@ static int append_plan(struct plan *plan, struct schema *schema, enum span_role 
 	return first_step;
 }
 
-static int add_for_question(struct plan *plan, struct site *site, uint8_t index)
+static void name_fields(struct schema *schema, size_t count, const struct question *question,
+			const struct site *site)
 {
-	const struct question *question = &plan->questions->items[index];
-	DIAG_ORIGIN(question->origin);
-	int role = site->source->describe(site, question)
-			   ?: match_patterns(question, plan->progress[index], site);
+	for (size_t i = 0; i < count; i++)
+		vec_push(&schema->fields,
+			 (struct field){ .name = question->fields.count
+							 ? xstrdup(question->fields.items[i].label)
+							 : site_argument_name(site, i) });
+}
+
+// Returns the index of the header.
+static int check_and_compile(struct plan *plan, const struct site *site, enum span_role role,
+			     struct schema *schema)
+{
+	const struct question *question = &plan->questions->items[schema->question];
 	step_list steps = { 0 };
 	struct builder builder = { .site = site,
 				   .steps = &steps,
 				   .constants = &plan->constants,
 				   .string_max = question->string_max };
+	struct typed_question typed;
+	int result = check_question(&typed, question, site, schema->label, role);
+
+	if (!result) {
+		if (role != ROLE_END)
+			coverage_add_absent(&plan->coverage[schema->question], &typed.absent_names);
+		name_fields(schema, typed.fields.count, question, site);
+		result = compile_question(&builder, question, &typed, role, schema)
+				 ?: append_plan(plan, schema, role, &steps);
+	}
+	typed_question_free(&typed);
+	vec_free(&steps);
+	return result;
+}
+
+static int add_for_question(struct plan *plan, struct site *site, uint8_t index)
+{
+	const struct question *question = &plan->questions->items[index];
+	DIAG_ORIGIN(question->origin);
+	int role = site->source->describe(site, question)
+			   ?: match_patterns(&plan->coverage[index], site);
 	struct schema schema;
 	int header;
 
@@ -354,21 +253,18 @@ static int add_for_question(struct plan *plan, struct site *site, uint8_t index)
 				  .has_stack = question->has_stack,
 				  .has_value = question_has_value(question),
 				  .has_key = !question_streams(question) };
-	builder.label = schema.label;
-	header = add_steps(&builder, question, &schema, role)
-			 ?: append_plan(plan, &schema, role, &steps);
+	header = check_and_compile(plan, site, role, &schema);
 	schema_free(&schema);
-	vec_free(&steps);
 	return header;
 }
 
-static void mark_has_next(struct step *place)
+static void mark_has_next(struct step *stored)
 {
 	struct plan_header header;
 
-	memcpy(&header, place, sizeof header);
+	memcpy(&header, stored, sizeof header);
 	header.has_next = true;
-	memcpy(place, &header, sizeof header);
+	memcpy(stored, &header, sizeof header);
 }
 
 int plan_add(struct plan *plan, struct site *site)
@@ -390,43 +286,11 @@ int plan_add(struct plan *plan, struct site *site)
 	return first;
 }
 
-static int check_names(const struct pattern_progress *progress, const struct expression *expression)
-{
-	const struct node *name = expression_missing_name(expression->root);
-
-	if (!name)
-		return 0;
-	return expression_error(
-		name, "no such name here; there are %.300spid, tid, uid, comm, cpu and probe",
-		progress->argument_names ?: "");
-}
-
-static int check_question(const struct question *question, const struct pattern_progress *progress)
-{
-	DIAG_ORIGIN(question->origin);
-
-	for (size_t i = 0; i < question->patterns.count; i++) {
-		const struct pattern *pattern = &question->patterns.items[i];
-
-		if (pattern->has_signature && progress[i].argument_names &&
-		    pattern->signature.count > progress[i].most_arguments)
-			return diag_error(
-				EUSAGE,
-				"'%s' declares %zu arguments, but the probe has %zu; 'usdtprobe list' shows them",
-				pattern->text, pattern->signature.count,
-				progress[i].most_arguments);
-	}
-	vec_each(field, &question->fields)
-		if (check_names(progress, field))
-			return -EUSAGE;
-	return check_names(progress, &question->filter) ?: check_names(progress, &question->value) ?: check_names(progress, &question->pair_key);
-}
-
 int plan_check(const struct plan *plan)
 {
 	int error = 0;
 
 	for (size_t i = 0; i < plan->questions->count && !error; i++)
-		error = check_question(&plan->questions->items[i], plan->progress[i]);
+		error = coverage_check(&plan->coverage[i]);
 	return error;
 }

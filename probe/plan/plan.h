@@ -1,13 +1,14 @@
-// Decides what the handler is to do at each site. It makes no system call.
+// Decides what the handler is to do at each site. It makes no system call, and all its state is in
+// struct plan.
 #pragma once
 
 #include "plan/builder.h"
-#include "query/question.h"
+#include "plan/coverage.h"
 #include "record/schema.h"
 
 struct plan {
 	const question_list *questions;
-	struct pattern_progress *progress[QUESTIONS_MAX]; // for each of a question's patterns
+	struct coverage coverage[QUESTIONS_MAX]; // of each question
 	// The plans of each site. They work wherever they are placed, and may be taken out.
 	step_list steps;
 	struct constants constants;

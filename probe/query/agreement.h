@@ -11,18 +11,14 @@ struct note_arguments {
 	const struct signature *builtin;
 };
 
-// If not, `why` receives a phrase. An inline signature is held to less than a file's, as it may
-// name the first arguments alone, and may cast a number.
+// An inline signature is held to less than a file's, as it may name the first arguments alone, and
+// may cast a number.
 bool signature_agrees(const struct signature *signature, const struct note_arguments *note);
+// For one that does not agree, the reason as a phrase, to free.
+char *signature_disagreement(const struct signature *signature, const struct note_arguments *note);
 // The first declaration of the site's probe that agrees, or NULL.
 const struct signature *signature_find(const signature_list *list, const struct usdt_site *site,
 				       const struct note_arguments *note);
 // Whether a number is declared narrower than an operand that may as well be a pointer.
-bool parameter_may_cut_pointer(const struct parameter *parameter, const struct operand *operand,
-			       uint8_t pointer_size);
-
-static inline bool parameter_is_pointer(const struct parameter *parameter)
-{
-	return parameter->kind == PARAMETER_POINTER || parameter->kind == PARAMETER_STRING ||
-	       parameter->kind == PARAMETER_COUNTED_STRING;
-}
+bool declaration_may_cut_pointer(const struct type *declared, const struct operand *operand,
+				 uint8_t pointer_size);

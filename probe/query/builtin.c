@@ -2,6 +2,8 @@
 #include "common/embed.h"
 #include "query/pattern.h"
 
+#include <pthread.h>
+
 EMBED_FILE(postgresql_d, "signatures/postgresql.d");
 EMBED_FILE(python_d, "signatures/python.d");
 EMBED_FILE(hotspot_d, "signatures/hotspot.d");
@@ -50,23 +52,32 @@ static struct builtin {
 	BUILTIN(sssd, sssd),
 };
 
-const signature_list *signature_builtins(const char *provider)
+// A provider may have several files. The list of its first one receives them all.
+static const signature_list *parse_once(const char *provider)
 {
 	static const signature_list none;
 	signature_list *list = NULL;
-	struct diag_message why;
 
 	for (struct builtin *file = builtins; file < builtins + LENGTH(builtins); file++) {
 		if (!probe_names_equal(file->provider, provider))
 			continue;
-		if (!list && file->list.count)
+		if (!list && file->list.files.count)
 			return &file->list;
 		list = list ?: &file->list;
-		if (diag_captured(&why, signature_parse_providers(list, file->name, file->start,
-								  file->end - file->start)))
-			diag_note("built-in signatures: %s", why.text);
+		signature_parse_providers(list, file->name, file->start, file->end - file->start);
 	}
 	return list ?: &none;
+}
+
+const signature_list *signature_builtins(const char *provider)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	const signature_list *list;
+
+	pthread_mutex_lock(&lock);
+	list = parse_once(provider);
+	pthread_mutex_unlock(&lock);
+	return list;
 }
 
 static const char *companion_in(const signature_list *list, const struct usdt_site *site)

@@ -1,9 +1,8 @@
 // As much of the C preprocessor as provider files use. It opens no file, so #include does nothing.
+#include "common/hash.h"
 #include "query/c_tokens.h"
 
-#include <uthash.h>
-
-enum { NESTING_MAX = 64, MACRO_PARAMETERS_MAX = 32, STEPS_MAX = 4 << 20, PASTED_LENGTH_MAX = 256 };
+enum { NESTING_MAX = 64, MACRO_PARAMETERS_MAX = 32, WORK_MAX = 4 << 20, PASTED_LENGTH_MAX = 256 };
 
 static const char predefined[] = "#define __linux__ 1\n#define __unix__ 1\n#define __STDC__ 1\n"
 				 "#define __LP64__ 1\n#define _LP64 1\n"
@@ -13,12 +12,12 @@ static const char predefined[] = "#define __linux__ 1\n#define __unix__ 1\n#defi
 				 "#define __x86_64__ 1\n";
 #endif
 
-struct span {
+struct token_range {
 	const struct c_token *start, *end;
 };
 
 struct macro {
-	struct span parameters, body; // parameters.start is NULL if it takes none
+	struct token_range parameters, body; // parameters.start is NULL if it takes none
 	bool is_defined, is_active, is_variadic;
 	UT_hash_handle hh;
 };
@@ -33,7 +32,7 @@ struct preprocessor {
 	struct macro *macros;
 	VEC(struct condition) conditions;
 	c_text_list *pasted;
-	size_t steps;
+	size_t work; // in tokens handled, as a few macros can expand to billions
 	int depth;
 };
 
@@ -53,11 +52,11 @@ static struct macro *find_macro(const struct preprocessor *state, const struct c
 	return macro && macro->is_defined ? macro : NULL;
 }
 
-static int take_steps(struct preprocessor *state, size_t count)
+static int charge(struct preprocessor *state, size_t count)
 {
-	state->steps += count;
-	if (state->steps > STEPS_MAX)
-		return c_fail(state->cursor, "the macros expand to more than %d tokens", STEPS_MAX);
+	state->work += count;
+	if (state->work > WORK_MAX)
+		return c_error(state->cursor, "the macros expand to more than %d tokens", WORK_MAX);
 	return 0;
 }
 
@@ -65,14 +64,14 @@ static int emit(struct preprocessor *state, c_token_list *output, struct c_token
 {
 	token.line = state->cursor->at->line;
 	vec_push(output, token);
-	return take_steps(state, 1);
+	return charge(state, 1);
 }
 
 static int paste(struct preprocessor *state, struct c_token *left, const struct c_token *right)
 {
 	if (left->length + right->length > PASTED_LENGTH_MAX)
-		return c_fail(state->cursor, "## makes a name of more than %d bytes",
-			      PASTED_LENGTH_MAX);
+		return c_error(state->cursor, "## makes a name of more than %d bytes",
+			       PASTED_LENGTH_MAX);
 
 	char *text = xcalloc(left->length + right->length + 1, 1);
 	memcpy(mempcpy(text, left->text, left->length), right->text, right->length);
@@ -80,7 +79,7 @@ static int paste(struct preprocessor *state, struct c_token *left, const struct 
 	left->text = text;
 	left->is_final = false;
 	left->length += right->length;
-	return take_steps(state, left->length);
+	return charge(state, left->length);
 }
 
 static size_t parameter_count(const struct macro *macro)
@@ -90,7 +89,8 @@ static size_t parameter_count(const struct macro *macro)
 
 // `call` starts at the opening parenthesis, and is moved behind the closing one.
 static int collect_arguments(struct preprocessor *state, const struct macro *macro,
-			     struct span *call, struct span arguments[MACRO_PARAMETERS_MAX])
+			     struct token_range *call,
+			     struct token_range arguments[MACRO_PARAMETERS_MAX])
 {
 	size_t most = parameter_count(macro), least = most - macro->is_variadic;
 	size_t count = 0, depth = 0;
@@ -100,7 +100,7 @@ static int collect_arguments(struct preprocessor *state, const struct macro *mac
 		bool closes = c_token_is(at, ")");
 
 		if (!depth && (closes || (c_token_is(at, ",") && count < least))) {
-			arguments[count++] = (struct span){ start, at };
+			arguments[count++] = (struct token_range){ start, at };
 			start = at + 1;
 		}
 		if (!depth && closes) {
@@ -109,18 +109,19 @@ static int collect_arguments(struct preprocessor *state, const struct macro *mac
 			size_t length = start - call->start;
 
 			call->start = start;
-			return take_steps(state, length);
+			return charge(state, length);
 		}
 		depth += c_token_is(at, "(") - closes;
 	}
-	return c_fail(state->cursor, "the macro '%.*s' needs %zu argument%s and a ')'",
-		      (int)macro->hh.keylen, (const char *)macro->hh.key, least,
-		      least == 1 ? "" : "s");
+	return c_error(state->cursor, "the macro '%.*s' needs %zu argument%s and a ')'",
+		       (int)macro->hh.keylen, (const char *)macro->hh.key, least,
+		       least == 1 ? "" : "s");
 }
 
 // The argument that a token of the macro's body stands for, or NULL.
-static const struct span *argument_for(const struct macro *macro, const struct span *arguments,
-				       const struct c_token *token)
+static const struct token_range *argument_for(const struct macro *macro,
+					      const struct token_range *arguments,
+					      const struct c_token *token)
 {
 	for (const struct c_token *name = macro->parameters.start;
 	     name && name < macro->parameters.end; name += 2)
@@ -132,12 +133,12 @@ static const struct span *argument_for(const struct macro *macro, const struct s
 	return NULL;
 }
 
-static int expand(struct preprocessor *state, struct span input, c_token_list *output);
+static int expand(struct preprocessor *state, struct token_range input, c_token_list *output);
 
-static int expand_nested(struct preprocessor *state, struct span input, c_token_list *output)
+static int expand_nested(struct preprocessor *state, struct token_range input, c_token_list *output)
 {
 	if (state->depth == NESTING_MAX)
-		return c_fail(state->cursor, "macros are nested more than %d deep", NESTING_MAX);
+		return c_error(state->cursor, "macros are nested more than %d deep", NESTING_MAX);
 	state->depth++;
 
 	int status = expand(state, input, output);
@@ -146,40 +147,41 @@ static int expand_nested(struct preprocessor *state, struct span input, c_token_
 }
 
 // With `pastes`, the first token is joined to the last of the output.
-static int append(struct preprocessor *state, struct span part, bool pastes, c_token_list *output)
+static int append(struct preprocessor *state, struct token_range part, bool pastes,
+		  c_token_list *output)
 {
 	for (; part.start != part.end; part.start++, pastes = false)
 		if (pastes && output->count
 			    ? paste(state, &output->items[output->count - 1], part.start)
 			    : emit(state, output, *part.start))
-			return -1;
+			return -EUSAGE;
 	return 0;
 }
 
-// The ')' for the '(' at the start of the span, or else its end.
-static const struct c_token *closing_parenthesis(struct span span)
+// The ')' for the '(' at the start of the range, or else its end.
+static const struct c_token *closing_parenthesis(struct token_range range)
 {
-	for (size_t depth = 0; span.start < span.end; span.start++)
-		if (!(depth += c_token_is(span.start, "(") - c_token_is(span.start, ")")))
+	for (size_t depth = 0; range.start < range.end; range.start++)
+		if (!(depth += c_token_is(range.start, "(") - c_token_is(range.start, ")")))
 			break;
-	return span.start;
+	return range.start;
 }
 
 static int substitute(struct preprocessor *state, const struct macro *macro,
-		      const struct span *arguments, c_token_list *output)
+		      const struct token_range *arguments, c_token_list *output)
 {
-	const struct span *rest =
+	const struct token_range *rest =
 		macro->is_variadic ? &arguments[parameter_count(macro) - 1] : NULL;
 	const struct c_token *option_end = NULL;
 	bool pastes = false, left_exists = false;
 
 	for (const struct c_token *at = macro->body.start; at < macro->body.end; at++) {
-		const struct span *argument = argument_for(macro, arguments, at);
-		struct span part = argument ? *argument : (struct span){ at, at + 1 };
+		const struct token_range *argument = argument_for(macro, arguments, at);
+		struct token_range part = argument ? *argument : (struct token_range){ at, at + 1 };
 		bool follows_paste = at > macro->body.start && c_token_is(at - 1, "##");
 
-		if (take_steps(state, 1))
-			return -1;
+		if (charge(state, 1))
+			return -EUSAGE;
 		if (at == option_end)
 			continue;
 		if (c_token_is(at, "##")) {
@@ -187,9 +189,10 @@ static int substitute(struct preprocessor *state, const struct macro *macro,
 			continue;
 		}
 		if (rest && c_token_is(at, "__VA_OPT__") && c_token_is(at + 1, "(")) {
-			option_end = closing_parenthesis((struct span){ at + 1, macro->body.end });
-			if (take_steps(state, option_end - at))
-				return -1;
+			option_end = closing_parenthesis(
+				(struct token_range){ at + 1, macro->body.end });
+			if (charge(state, option_end - at))
+				return -EUSAGE;
 			at = rest->start == rest->end ? option_end : at + 1;
 			continue;
 		}
@@ -205,26 +208,27 @@ static int substitute(struct preprocessor *state, const struct macro *macro,
 		if (argument && !follows_paste && !c_token_is(at + 1, "##")
 			    ? expand_nested(state, part, output)
 			    : append(state, part, pastes, output))
-			return -1;
+			return -EUSAGE;
 		pastes = false;
 	}
 	return 0;
 }
 
-static int expand_call(struct preprocessor *state, struct macro *macro, struct span *rest,
+static int expand_call(struct preprocessor *state, struct macro *macro, struct token_range *rest,
 		       c_token_list *output)
 {
-	struct span arguments[MACRO_PARAMETERS_MAX] = { 0 };
+	struct token_range arguments[MACRO_PARAMETERS_MAX] = { 0 };
 	c_token_list replaced = { 0 };
 
 	if (macro->parameters.start && collect_arguments(state, macro, rest, arguments))
-		return -1;
+		return -EUSAGE;
 
 	int status = substitute(state, macro, arguments, &replaced);
 	if (!status && replaced.count) {
 		macro->is_active = true;
 		status = expand_nested(
-			state, (struct span){ replaced.items, replaced.items + replaced.count },
+			state,
+			(struct token_range){ replaced.items, replaced.items + replaced.count },
 			output);
 		macro->is_active = false;
 	}
@@ -234,7 +238,7 @@ static int expand_call(struct preprocessor *state, struct macro *macro, struct s
 
 // Each token is put out first, and taken back if it turns out to be a call. That way a name at the
 // end of one macro finds its arguments behind that macro's call.
-static int expand(struct preprocessor *state, struct span input, c_token_list *output)
+static int expand(struct preprocessor *state, struct token_range input, c_token_list *output)
 {
 	while (input.start != input.end) {
 		size_t before = output->count;
@@ -242,7 +246,7 @@ static int expand(struct preprocessor *state, struct span input, c_token_list *o
 		if (!state->depth)
 			state->cursor->at = input.start;
 		if (emit(state, output, *input.start++))
-			return -1;
+			return -EUSAGE;
 		while (output->count > before) {
 			struct c_token *last = &output->items[output->count - 1];
 			struct macro *macro = find_macro(state, last);
@@ -254,27 +258,27 @@ static int expand(struct preprocessor *state, struct span input, c_token_list *o
 				break;
 			before = --output->count;
 			if (expand_call(state, macro, &input, output))
-				return -1;
+				return -EUSAGE;
 		}
 	}
 	return 0;
 }
 
-static int define(struct preprocessor *state, struct span line)
+static int define(struct preprocessor *state, struct token_range line)
 {
 	const struct c_token *name = line.start++;
-	struct span parameters = { 0 };
+	struct token_range parameters = { 0 };
 
 	if (name == line.end || name->kind != C_WORD)
-		return c_fail(state->cursor, "#define needs a name");
+		return c_error(state->cursor, "#define needs a name");
 	if (line.start < line.end && c_token_is(line.start, "(") && !line.start->follows_space) {
 		parameters.start = parameters.end = line.start + 1;
 		while (parameters.end < line.end && !c_token_is(parameters.end, ")"))
 			parameters.end++;
 		if (parameters.end == line.end ||
 		    parameters.end - parameters.start >= 2 * MACRO_PARAMETERS_MAX)
-			return c_fail(state->cursor, "expected at most %d parameters and a ')'",
-				      MACRO_PARAMETERS_MAX);
+			return c_error(state->cursor, "expected at most %d parameters and a ')'",
+				       MACRO_PARAMETERS_MAX);
 		line.start = parameters.end + 1;
 	}
 
@@ -294,7 +298,7 @@ static int define(struct preprocessor *state, struct span line)
 	return 0;
 }
 
-static int evaluate(struct preprocessor *state, struct span line, bool *is_true)
+static int evaluate(struct preprocessor *state, struct token_range line, bool *is_true)
 {
 	const struct c_token *directive = state->cursor->at;
 	struct c_cursor cursor = *state->cursor;
@@ -314,8 +318,9 @@ static int evaluate(struct preprocessor *state, struct span line, bool *is_true)
 	}
 	vec_push(&tested, (struct c_token){ .text = "", .line = directive->line });
 
-	int status = expand(state, (struct span){ tested.items, tested.items + tested.count },
-			    &expanded);
+	int status =
+		expand(state, (struct token_range){ tested.items, tested.items + tested.count },
+		       &expanded);
 	state->cursor->at = directive;
 	cursor.at = expanded.items;
 	status = status ?: c_evaluate(&cursor, is_true);
@@ -330,7 +335,8 @@ static bool is_live(const struct preprocessor *state)
 	       state->conditions.items[state->conditions.count - 1].is_live;
 }
 
-static int obey_condition(struct preprocessor *state, const struct c_token *name, struct span rest)
+static int obey_condition(struct preprocessor *state, const struct c_token *name,
+			  struct token_range rest)
 {
 	bool is_true = true;
 
@@ -340,7 +346,7 @@ static int obey_condition(struct preprocessor *state, const struct c_token *name
 		vec_push(&state->conditions, opened);
 	}
 	if (!state->conditions.count)
-		return c_fail(state->cursor, "this #%.*s has no #if", C_TOKEN_TEXT(name));
+		return c_error(state->cursor, "this #%.*s has no #if", C_TOKEN_TEXT(name));
 	if (c_token_is(name, "endif")) {
 		state->conditions.count--;
 		return 0;
@@ -353,32 +359,32 @@ static int obey_condition(struct preprocessor *state, const struct c_token *name
 		is_true = (rest.start < rest.end && find_macro(state, rest.start)) ==
 			  c_token_is(name, "ifdef");
 	else if (!c_token_is(name, "else") && evaluate(state, rest, &is_true))
-		return -1;
+		return -EUSAGE;
 	condition->is_live = is_true;
 	condition->was_taken |= is_true;
 	return 0;
 }
 
-static int obey_pragma(struct preprocessor *state, struct span rest, c_token_list *output)
+static int obey_pragma(struct preprocessor *state, struct token_range rest, c_token_list *output)
 {
 	if (rest.start == rest.end || !c_token_is(rest.start, "usdtprobe"))
 		return 0;
 	if (rest.end - rest.start != 4 || !c_token_is(rest.start + 1, "companion"))
-		return c_fail(state->cursor,
-			      "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
+		return c_error(state->cursor,
+			       "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
 	vec_push(output, rest.start[1])->kind = C_COMPANION;
 	vec_push(output, rest.start[2]);
 	vec_push(output, rest.start[3]);
 	return 0;
 }
 
-static int obey(struct preprocessor *state, struct span line, c_token_list *output)
+static int obey(struct preprocessor *state, struct token_range line, c_token_list *output)
 {
 	static const char *const conditions[] = {
 		"if", "ifdef", "ifndef", "elif", "else", "endif"
 	};
 	const struct c_token *name = line.start;
-	struct span rest = { line.start + 1, line.end };
+	struct token_range rest = { line.start + 1, line.end };
 
 	for (size_t i = 0; i < LENGTH(conditions); i++)
 		if (c_token_is(name, conditions[i]))
@@ -411,16 +417,17 @@ static int run(struct preprocessor *state, const struct c_token *at, c_token_lis
 		       !(is_directive ? end->starts_line : starts_directive(end)))
 			end++;
 		state->cursor->at = at;
-		if (is_directive
-			    ? at + 1 < end && obey(state, (struct span){ at + 1, end }, output)
-			    : is_live(state) && expand(state, (struct span){ at, end }, output))
-			return -1;
+		if (is_directive ? at + 1 < end &&
+					   obey(state, (struct token_range){ at + 1, end }, output)
+				 : is_live(state) &&
+					   expand(state, (struct token_range){ at, end }, output))
+			return -EUSAGE;
 	}
 	state->cursor->at = at;
 	if (!state->conditions.count)
 		return 0;
 	state->cursor->at = state->conditions.items[state->conditions.count - 1].start;
-	return c_fail(state->cursor, "this #if has no #endif");
+	return c_error(state->cursor, "this #if has no #endif");
 }
 
 int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *pasted)
@@ -428,19 +435,14 @@ int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *past
 	struct preprocessor state = { .cursor = input, .pasted = pasted };
 	const struct c_token *source = input->at;
 	c_token_list own = { 0 };
-	int status = c_tokenize(&own, NULL, predefined, sizeof predefined - 1) ||
-		     run(&state, own.items, output) || run(&state, source, output);
+	int status = c_tokenize(&own, NULL, predefined, sizeof predefined - 1);
 
+	status = status ?: run(&state, own.items, output);
+	status = status ?: run(&state, source, output);
 	vec_push(output, *input->at);
 	input->at = output->items;
-
-	struct macro *macro = state.macros;
-	HASH_CLEAR(hh, state.macros);
-	for (struct macro *next; macro; macro = next) {
-		next = macro->hh.next;
-		free(macro);
-	}
+	HASH_FREE_ALL(state.macros, free);
 	vec_free(&state.conditions);
 	vec_free(&own);
-	return status ? -1 : 0;
+	return status;
 }

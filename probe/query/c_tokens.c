@@ -1,5 +1,7 @@
 #include "query/c_tokens.h"
 
+#include "query/c_operator.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,21 +28,26 @@ void c_describe_unexpected(const struct c_cursor *cursor, const char *wanted)
 		c_describe(cursor, "expected %s, not '%.*s'", wanted, C_TOKEN_TEXT(cursor->at));
 }
 
-int c_skip_group(struct c_cursor *cursor)
+const struct c_token *c_after_group(const struct c_token *open)
 {
-	struct c_cursor start = *cursor;
 	size_t depth = 0;
 
-	do {
-		if (cursor->at->kind == C_END)
-			return c_fail(&start, "this '%.*s' is never closed",
-				      C_TOKEN_TEXT(start.at));
-		if (cursor->at->kind == C_SIGN && strchr("([{", *cursor->at->text))
+	for (const struct c_token *at = open; at->kind != C_END; at++) {
+		if (at->kind == C_PUNCTUATOR && strchr("([{", *at->text))
 			depth++;
-		if (cursor->at->kind == C_SIGN && strchr(")]}", *cursor->at->text))
-			depth--;
-		cursor->at++;
-	} while (depth);
+		if (at->kind == C_PUNCTUATOR && strchr(")]}", *at->text) && !--depth)
+			return at + 1;
+	}
+	return NULL;
+}
+
+int c_skip_group(struct c_cursor *cursor)
+{
+	const struct c_token *after = c_after_group(cursor->at);
+
+	if (!after)
+		return c_error(cursor, "this '%.*s' is never closed", C_TOKEN_TEXT(cursor->at));
+	cursor->at = after;
 	return 0;
 }
 
@@ -117,11 +124,13 @@ static bool is_word_byte(unsigned char byte)
 	return isalnum(byte) || byte == '_' || byte == '$' || !isascii(byte);
 }
 
+static bool is_two_byte_punctuator(const char *at)
+{
+	return c_binary_operator(at, 2) || !memcmp(at, "##", 2) || !memcmp(at, "::", 2);
+}
+
 static enum c_token_kind scan_token(struct lexer *lexer)
 {
-	static const char pairs[][2] = {
-		"##", "&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "::"
-	};
 	char first = *lexer->at++;
 
 	if (is_word_byte(first)) {
@@ -139,12 +148,9 @@ static enum c_token_kind scan_token(struct lexer *lexer)
 	}
 	if (first == '.' && looks_at(lexer, ".."))
 		lexer->at += 2;
-	for (size_t i = 0; i < LENGTH(pairs) && lexer->at < lexer->end; i++)
-		if (first == pairs[i][0] && *lexer->at == pairs[i][1]) {
-			lexer->at++;
-			break;
-		}
-	return C_SIGN;
+	else if (lexer->at < lexer->end && is_two_byte_punctuator(lexer->at - 1))
+		lexer->at++;
+	return C_PUNCTUATOR;
 }
 
 int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t size)
@@ -155,8 +161,8 @@ int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t 
 	const struct c_cursor here = { &token, file };
 
 	if (memchr(text, '\0', size))
-		return c_fail(&here,
-			      "this is not text in UTF-8; if it is UTF-16, save it as UTF-8");
+		return c_error(&here,
+			       "this is not text in UTF-8; if it is UTF-16, save it as UTF-8");
 	if (looks_at(&lexer, byte_order_mark))
 		lexer.at += sizeof byte_order_mark - 1;
 	for (;; token = (struct c_token){ 0 }) {
@@ -164,7 +170,7 @@ int c_tokenize(c_token_list *tokens, const char *file, const char *text, size_t 
 
 		token.line = lexer.line;
 		if (!comments_end)
-			return c_fail(&here, "this comment is never closed");
+			return c_error(&here, "this comment is never closed");
 		if (lexer.at == lexer.end)
 			break;
 		token.text = lexer.at;

@@ -10,7 +10,7 @@ enum c_token_kind {
 	C_WORD,
 	C_NUMBER,
 	C_QUOTED,
-	C_SIGN,
+	C_PUNCTUATOR,
 	C_COMPANION, // "#pragma usdtprobe companion"; the two names follow
 };
 
@@ -24,7 +24,7 @@ struct c_token {
 
 typedef VEC(struct c_token) c_token_list;
 
-// Reads tokens that end with a C_END, and reports problems at the one that it stands on.
+// Reads tokens that end with a C_END, and reports mistakes at the line of the current one.
 struct c_cursor {
 	const struct c_token *at;
 	const char *file; // NULL for text from the command line
@@ -49,10 +49,12 @@ static inline bool c_accept(struct c_cursor *cursor, const char *text)
 }
 
 PRINTF_LIKE(2) void c_describe(const struct c_cursor *cursor, const char *format, ...);
-#define c_fail(...) (c_describe(__VA_ARGS__), -1)
+#define c_error(...) (c_describe(__VA_ARGS__), -EUSAGE)
 void c_describe_unexpected(const struct c_cursor *cursor, const char *wanted);
-#define c_unexpected(...) (c_describe_unexpected(__VA_ARGS__), -1)
-// Skips an opening bracket of any kind and all up to its match.
+#define c_unexpected(...) (c_describe_unexpected(__VA_ARGS__), -EUSAGE)
+// The token after the bracket that closes this one, of any kind; or NULL if none does.
+const struct c_token *c_after_group(const struct c_token *open);
+// Moves there, or reports that the bracket is never closed.
 int c_skip_group(struct c_cursor *cursor);
 
 // Obeys #define, #undef and conditions. `pasted` receives the text of tokens that ## makes.

@@ -1,7 +1,8 @@
 #include "query/expression.h"
 
-#include "bpf/step.h"
-#include "query/signature.h"
+#include "common/sink.h"
+#include "query/c_base_type.h"
+#include "query/c_operator.h"
 #include "query/token.h"
 
 #include <stdarg.h>
@@ -13,33 +14,16 @@ struct parser {
 	struct token token;
 	const char *previous_end;
 	int depth;
+	type_pool *types; // of the expression that is being parsed
 };
 
-static const struct binary_operator {
-	const char *symbol;
-	int precedence;
-	enum node_kind kind;
-	enum step_op op;
-} binary_operators[] = {
-	{ "||", 1, NODE_BINARY, OP_LOR },
-	{ "&&", 2, NODE_BINARY, OP_LAND },
-	{ "|", 3, NODE_BINARY, OP_OR },
-	{ "^", 4, NODE_BINARY, OP_XOR },
-	{ "&", 5, NODE_BINARY, OP_AND },
-	{ "==", 6, NODE_BINARY, OP_EQUAL },
-	{ "!=", 6, NODE_BINARY, OP_UNEQUAL },
-	{ "~", 6, NODE_GLOB, OP_GLOB },
-	{ "<", 7, NODE_BINARY, OP_LESS },
-	{ "<=", 7, NODE_BINARY, OP_LESS_OR_EQUAL },
-	{ ">", 7, NODE_BINARY, OP_GREATER },
-	{ ">=", 7, NODE_BINARY, OP_GREATER_OR_EQUAL },
-	{ "<<", 8, NODE_BINARY, OP_SHIFT_LEFT },
-	{ ">>", 8, NODE_BINARY, OP_SHIFT_RIGHT },
-	{ "+", 9, NODE_ADD, OP_SUM },
-	{ "-", 9, NODE_BINARY, OP_SUBTRACT },
-	{ "*", 10, NODE_BINARY, OP_MULTIPLY },
-	{ "/", 10, NODE_BINARY, OP_DIVIDE },
-	{ "%", 10, NODE_BINARY, OP_REMAINDER },
+// Each has one or two arguments. plan/check.c has their types.
+static const struct {
+	const char *name;
+	const char *if_second_is_missing; // the message; NULL if one argument will do
+} functions[FUNCTION_COUNT] = {
+	[FUNCTION_STR] = { "str", NULL },
+	[FUNCTION_BUF] = { "buf", "buf() takes a pointer and a length" },
 };
 
 void expression_describe(const struct node *node, const char *format, ...)
@@ -82,11 +66,11 @@ static struct node here(const struct parser *parser, enum node_kind kind)
 // Frees what was parsed so far, and returns NULL.
 static struct node *refuse(struct parser *parser, struct node *so_far, const char *reason)
 {
-	struct node place = here(parser, NODE_NAME);
+	struct node at = here(parser, NODE_NAME);
 
 	if (token_is(&parser->token, "="))
 		reason = "write == to compare";
-	expression_describe(&place, "%s", parser->token.mistake ?: reason);
+	expression_describe(&at, "%s", parser->token.mistake ?: reason);
 	free_node(so_far);
 	return NULL;
 }
@@ -115,9 +99,9 @@ static struct node *take_node(struct parser *parser, enum node_kind kind)
 }
 
 // Gives the node a child; or, if that failed to parse, frees the node.
-static struct node *adopt(struct node *node, struct node **place, struct node *child)
+static struct node *adopt(struct node *node, struct node **link, struct node *child)
 {
-	*place = child;
+	*link = child;
 	if (child)
 		return node;
 	free_node(node);
@@ -132,22 +116,36 @@ static struct node *expect(struct parser *parser, struct node *node, const char 
 
 static struct node *parse_binary(struct parser *parser, int least_precedence);
 
+static struct node *refuse_function(struct node *call)
+{
+	struct sink names;
+
+	sink_open_memory(&names);
+	for (size_t i = 0; i < FUNCTION_COUNT; i++)
+		sink_printf(&names, "%s%s()", list_separator(i, FUNCTION_COUNT), functions[i].name);
+	expression_describe(call, "no function '%.64s'; there are %s", call->text,
+			    sink_string(&names));
+	sink_close(&names);
+	free_node(call);
+	return NULL;
+}
+
+// Starts after the opening parenthesis. The node has the function's name.
 static struct node *parse_call(struct parser *parser, struct node *node)
 {
-	bool is_buf = strcmp(node->text, "buf") == 0;
+	enum function function = 0;
 
-	if (!is_buf && strcmp(node->text, "str") != 0) {
-		expression_describe(node, "no function '%.64s'; there are str() and buf()",
-				    node->text);
-		free_node(node);
-		return NULL;
-	}
-	node->kind = is_buf ? NODE_BUF : NODE_STR;
+	while (function < FUNCTION_COUNT && strcmp(node->text, functions[function].name) != 0)
+		function++;
+	if (function == FUNCTION_COUNT)
+		return refuse_function(node);
+	node->kind = NODE_CALL;
+	node->function = function;
 	node = adopt(node, &node->left, parse_binary(parser, 0));
 	if (node && accept(parser, ","))
 		node = adopt(node, &node->right, parse_binary(parser, 0));
-	else if (node && is_buf)
-		return refuse(parser, node, "buf() takes a pointer and a length");
+	else if (node && functions[function].if_second_is_missing)
+		return refuse(parser, node, functions[function].if_second_is_missing);
 	return expect(parser, node, ")", "expected ')'");
 }
 
@@ -191,38 +189,28 @@ static struct node *parse_postfix(struct parser *parser)
 	return node;
 }
 
-static bool is_character_type(const struct token *token)
-{
-	return token_is(token, "char") || token_is(token, "char16_t") ||
-	       token_is(token, "char32_t") || token_is(token, "wchar_t");
-}
-
-// Passes "(TYPE)" if that comes next.
-static bool accept_cast(struct parser *parser, struct type *type)
+// Passes "(TYPE)" if that comes next, and returns the type; or else NULL.
+static const struct type *accept_cast(struct parser *parser)
 {
 	struct parser ahead = *parser;
+	const struct type *type;
 	const char *words;
+	size_t stars = 0;
 
-	if (!accept(&ahead, "("))
-		return false;
-	accept(&ahead, "const");
-	*type = (struct type){ .size = 1,
-			       .is_char = is_character_type(&ahead.token),
-			       .is_void = token_is(&ahead.token, "void"),
-			       .is_bool = token_is(&ahead.token, "bool") ||
-					  token_is(&ahead.token, "_Bool") };
+	if (!accept(&ahead, "(") || ahead.token.kind != TOKEN_NAME)
+		return NULL;
 	for (words = ahead.token.start; ahead.token.kind == TOKEN_NAME;)
 		advance(&ahead);
-	if (ahead.token.start == words ||
-	    (!type->is_void && !signature_integer_type(words, ahead.previous_end - words,
-						       &type->size, &type->is_signed)))
-		return false;
-	while (type->pointer_depth < EXPRESSION_DEPTH_MAX && accept(&ahead, "*"))
-		type->pointer_depth++;
-	if (!accept(&ahead, ")") || (type->is_void && !type->pointer_depth))
-		return false;
+	type = c_base_type(words, ahead.previous_end - words);
+	while (stars < EXPRESSION_DEPTH_MAX && accept(&ahead, "*"))
+		stars++;
+	if (!type || !(type_is_integer(type) || (type->kind == TYPE_VOID && stars)) ||
+	    !accept(&ahead, ")"))
+		return NULL;
+	while (stars--)
+		type = type_pointer_to(parser->types, type);
 	*parser = ahead;
-	return true;
+	return type;
 }
 
 static struct node *parse_unary(struct parser *parser)
@@ -238,7 +226,7 @@ static struct node *parse_unary(struct parser *parser)
 			 : NULL;
 	if (accept(parser, "+")) {
 		node = parse_unary(parser);
-	} else if (symbol || accept_cast(parser, &start.type)) {
+	} else if (symbol || (start.type = accept_cast(parser))) {
 		static const enum node_kind kinds[] = { NODE_DEREFERENCE, NODE_NEGATE,
 							NODE_COMPLEMENT, NODE_NOT };
 
@@ -252,23 +240,20 @@ static struct node *parse_unary(struct parser *parser)
 	return node;
 }
 
-static const struct binary_operator *find_operator(const struct token *token)
-{
-	for (size_t i = 0; i < LENGTH(binary_operators); i++)
-		if (token_is(token, binary_operators[i].symbol))
-			return &binary_operators[i];
-	return NULL;
-}
-
 static struct node *parse_binary(struct parser *parser, int least_precedence)
 {
-	struct node *left = parse_unary(parser);
-	const struct binary_operator *next;
+	struct node *left = parse_unary(parser), *node;
 
-	while (left && (next = find_operator(&parser->token)) &&
-	       next->precedence >= least_precedence) {
-		struct node *node = take_node(parser, next->kind);
+	while (left) {
+		// The one operator that C lacks binds as == does.
+		bool is_glob = token_is(&parser->token, "~");
+		const struct c_operator *next =
+			is_glob ? c_binary_operator("==", 2)
+				: c_binary_operator(parser->token.start, parser->token.length);
 
+		if (!next || next->precedence < least_precedence)
+			break;
+		node = take_node(parser, is_glob ? NODE_GLOB : NODE_BINARY);
 		node->op = next->op;
 		node->left = left;
 		left = adopt(node, &node->right, parse_binary(parser, next->precedence + 1));
@@ -294,13 +279,17 @@ static int parse_item(struct parser *parser, struct expression *expression, bool
 		advance(parser);
 		advance(parser);
 	}
+	*expression = (struct expression){ 0 };
+	parser->types = &expression->types;
 	expression->root = parse_binary(parser, 0);
 	if (expression->root && parser->token.kind != TOKEN_END &&
 	    !(is_in_list && token_is(&parser->token, ",")))
 		expression->root =
 			refuse(parser, expression->root, "expected an operator or the end");
-	if (!expression->root)
-		return -1;
+	if (!expression->root) {
+		expression_free(expression);
+		return -EUSAGE;
+	}
 	expression->label =
 		xstrndup(label.start,
 			 has_label ? label.length : (size_t)(parser->previous_end - label.start));
@@ -320,13 +309,13 @@ int expression_parse_list(expression_list *list, const char *option, const char 
 	struct parser parser;
 
 	if (start_parser(&parser, option, text))
-		return -1;
+		return -EUSAGE;
 	do {
 		struct node start = here(&parser, NODE_NAME);
 		struct expression item;
 
 		if (parse_item(&parser, &item, true))
-			return -1;
+			return -EUSAGE;
 		vec_push(list, item);
 		for (size_t i = 0; i + 1 < list->count; i++)
 			if (strcmp(list->items[i].label, item.label) == 0)
@@ -341,14 +330,8 @@ void expression_free(struct expression *expression)
 {
 	free_node(expression->root);
 	free(expression->label);
+	type_pool_free(&expression->types);
 	*expression = (struct expression){ 0 };
-}
-
-const struct node *expression_missing_name(const struct node *node)
-{
-	if (!node || (node->kind == NODE_NAME && !node->was_found))
-		return node;
-	return expression_missing_name(node->left) ?: expression_missing_name(node->right);
 }
 
 size_t expression_compared_texts(const struct node *node)
@@ -360,7 +343,7 @@ size_t expression_compared_texts(const struct node *node)
 	left = expression_compared_texts(node->left);
 	right = expression_compared_texts(node->right);
 	// The left text waits while the right one is computed.
-	if (node->kind == NODE_GLOB || node->op == OP_EQUAL || node->op == OP_UNEQUAL)
+	if (node->kind == NODE_GLOB || node_tests_equality(node))
 		right = 1 + (right ?: 1);
 	return MAX(left, right);
 }

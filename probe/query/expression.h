@@ -1,52 +1,50 @@
 // The C-like expressions of --if, --print, --by, --sum, --of and --key, as trees.
-// Names mean nothing yet: each probe site gives them its own types.
+// Names mean nothing yet: plan/check.h gives them their types at each site. A tree never changes
+// once it is parsed.
 #pragma once
 
-#include "common/memory.h"
-
-#include <stdint.h>
+#include "bpf/step.h"
+#include "query/type.h"
 
 enum { EXPRESSION_LENGTH_MAX = 8192, EXPRESSION_DEPTH_MAX = 64 };
 
-struct type {
-	uint8_t size; // of the integer at the end of the pointers; 0 for the target's long
-	uint8_t pointer_depth;
-	bool is_signed, is_char, is_void, is_bool;
-};
+enum function { FUNCTION_STR, FUNCTION_BUF, FUNCTION_COUNT };
 
 enum node_kind {
 	NODE_NUMBER,
 	NODE_STRING,
 	NODE_NAME,
-	NODE_STR, // str(left) or str(left, right)
-	NODE_BUF,
+	NODE_CALL, // function(left) or function(left, right)
 	NODE_CAST,
 	NODE_DEREFERENCE,
-	NODE_INDEX,
+	NODE_INDEX, // left[right]
 	NODE_NEGATE,
 	NODE_COMPLEMENT,
 	NODE_NOT,
-	NODE_GLOB,
-	NODE_ADD,
-	NODE_BINARY, // any other, named by its step_op
+	NODE_GLOB,   // left ~ right
+	NODE_BINARY, // any of C's binary operators
 };
 
 struct node {
 	enum node_kind kind;
-	uint8_t op;
+	union {
+		enum step_op op;	// NODE_BINARY
+		enum function function; // NODE_CALL
+	};
 	struct node *left, *right;
-	struct type type; // of a number or a cast
+	const struct type *type; // of a number or a cast
 	uint64_t number;
 	char *text; // a name, or a string's bytes
 	size_t length;
-	const char *option, *source; // for messages
+	// For messages: the option, its whole text, and where in that the node stands.
+	const char *option, *source;
 	size_t position;
-	bool was_found; // a name that some site has
 };
 
 struct expression {
 	char *label; // as given by name=E, or else its text
 	struct node *root;
+	type_pool types; // of its casts
 };
 
 typedef VEC(struct expression) expression_list;
@@ -57,11 +55,20 @@ int expression_parse(struct expression *expression, const char *option, const ch
 int expression_parse_list(expression_list *list, const char *option, const char *text);
 void expression_free(struct expression *expression);
 
+static inline bool node_tests_equality(const struct node *node)
+{
+	return node->kind == NODE_BINARY && (node->op == OP_EQUAL || node->op == OP_UNEQUAL);
+}
+
+// What comes before an item in "a, b and c", for messages.
+static inline const char *list_separator(size_t index, size_t count)
+{
+	return !index ? "" : index + 1 < count ? ", " : " and ";
+}
+
 // Says the reason, the text and a caret under the node, in three lines.
 PRINTF_LIKE(2)
 void expression_describe(const struct node *node, const char *format, ...);
 #define expression_error(...) (expression_describe(__VA_ARGS__), -EUSAGE)
-// The first name below the node that no site has had, or NULL.
-const struct node *expression_missing_name(const struct node *node);
 // The most texts that its comparisons can hold at one time.
 size_t expression_compared_texts(const struct node *node);

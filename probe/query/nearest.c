@@ -5,7 +5,7 @@
 bool nearest_offer(struct nearest *nearest, const struct pattern *pattern, const char *provider,
 		   const char *name)
 {
-	size_t distance, place = 0;
+	size_t distance, rank = 0;
 	char *label;
 
 	if (pattern_matches(pattern, provider, name))
@@ -13,25 +13,25 @@ bool nearest_offer(struct nearest *nearest, const struct pattern *pattern, const
 	if (nearest->has_match)
 		return false;
 	distance = pattern_distance(pattern, name);
-	while (place < NEAREST_COUNT && nearest->labels[place] &&
-	       nearest->distances[place] <= distance)
-		place++;
-	if (place == NEAREST_COUNT)
+	while (rank < NEAREST_COUNT && nearest->labels[rank] &&
+	       nearest->distances[rank] <= distance)
+		rank++;
+	if (rank == NEAREST_COUNT)
 		return false;
 	label = pattern_spell(provider, name, pattern->source);
-	for (size_t i = 0; i < place; i++) {
+	for (size_t i = 0; i < rank; i++) {
 		if (strcmp(nearest->labels[i], label) == 0) {
 			free(label);
 			return false;
 		}
 	}
 	free(nearest->labels[NEAREST_COUNT - 1]);
-	for (size_t i = NEAREST_COUNT - 1; i > place; i--) {
+	for (size_t i = NEAREST_COUNT - 1; i > rank; i--) {
 		nearest->labels[i] = nearest->labels[i - 1];
 		nearest->distances[i] = nearest->distances[i - 1];
 	}
-	nearest->labels[place] = label;
-	nearest->distances[place] = distance;
+	nearest->labels[rank] = label;
+	nearest->distances[rank] = distance;
 	return false;
 }
 

@@ -6,7 +6,7 @@ enum { PROBES_MAX = 100000 };
 
 struct parser {
 	struct c_cursor cursor;
-	struct c_typedef *typedefs;
+	struct c_scope scope;
 	signature_list *list;
 	size_t first; // of this file's signatures
 	bool has_provider;
@@ -38,7 +38,7 @@ static int parse_probe(struct parser *parser, const char *provider)
 	size_t order = parser->list->count;
 
 	if (order == PROBES_MAX)
-		return c_fail(cursor, "there are more than %d probes", PROBES_MAX);
+		return c_error(cursor, "there are more than %d probes", PROBES_MAX);
 
 	struct signature *signature =
 		vec_push(parser->list, (struct signature){ .order = order,
@@ -49,14 +49,14 @@ static int parse_probe(struct parser *parser, const char *provider)
 	if (!signature->probe)
 		return c_unexpected(cursor, "the probe's name");
 	if (c_accept(cursor, "(")) {
-		if (c_parse_parameters(cursor, parser->typedefs, signature))
-			return -1;
+		if (c_parse_parameters(cursor, &parser->scope, signature))
+			return -EUSAGE;
 		if (!c_accept(cursor, ")"))
 			return c_unexpected(cursor, "',' or ')'");
 	}
 	// The translated arguments are what D scripts see. The probe passes those before the colon.
 	if (c_accept(cursor, ":") && c_token_is(cursor->at, "(") && c_skip_group(cursor))
-		return -1;
+		return -EUSAGE;
 	// SystemTap's dtrace does not insist on the ';'.
 	if (c_token_is(cursor->at, "probe") || c_token_is(cursor->at, "}") || c_accept(cursor, ";"))
 		return 0;
@@ -71,8 +71,8 @@ static int parse_companion(struct parser *parser)
 	struct signature *last = list->count > parser->first ? &list->items[list->count - 1] : NULL;
 
 	if (!last || !c_token_is(probe, last->probe))
-		return c_fail(&parser->cursor, "this pragma must follow the declaration of '%.*s'",
-			      C_TOKEN_TEXT(probe));
+		return c_error(&parser->cursor, "this pragma must follow the declaration of '%.*s'",
+			       C_TOKEN_TEXT(probe));
 	free(last->companion);
 	last->companion = xstrndup(companion->text, companion->length);
 	parser->cursor.at = companion + 1;
@@ -92,7 +92,7 @@ static int parse_members(struct parser *parser, const char *provider)
 		else if (cursor->at->kind == C_COMPANION)
 			status = parse_companion(parser);
 		else if (c_accept(cursor, "typedef"))
-			status = c_parse_typedef(cursor, &parser->typedefs);
+			status = c_parse_typedef(cursor, &parser->scope);
 		else if (!c_accept(cursor, ";"))
 			status = c_unexpected(cursor, "'probe' or '}'");
 	return status;
@@ -101,6 +101,9 @@ static int parse_members(struct parser *parser, const char *provider)
 static int parse_provider(struct parser *parser)
 {
 	enum { NAME_LENGTH_MAX = 256 };
+
+	c_accept(&parser->cursor, "provider");
+
 	char *name = parse_name(&parser->cursor);
 	int status = name && strlen(name) <= NAME_LENGTH_MAX
 			     ? parse_members(parser, name)
@@ -120,20 +123,20 @@ static int parse_file(struct parser *parser)
 
 	while (!status && cursor->at->kind != C_END)
 		if (c_token_is(cursor->at, "provider") && cursor->at[1].kind == C_WORD)
-			status = c_accept(cursor, "provider") && parse_provider(parser);
+			status = parse_provider(parser);
 		else if (c_token_is(cursor->at, "probe") && cursor->at[1].kind == C_WORD)
-			status = c_fail(cursor,
-					"this probe is outside any 'provider NAME { ... };'");
+			status = c_error(cursor,
+					 "this probe is outside any 'provider NAME { ... };'");
 		else if (cursor->at->kind == C_COMPANION)
 			status = parse_companion(parser);
 		else if (c_accept(cursor, "typedef"))
-			status = c_parse_typedef(cursor, &parser->typedefs);
+			status = c_parse_typedef(cursor, &parser->scope);
 		else if (c_token_is(cursor->at, "{") || c_token_is(cursor->at, "("))
 			status = c_skip_group(cursor);
 		else
 			cursor->at++;
 	if (!status && !parser->has_provider)
-		return c_fail(
+		return c_error(
 			cursor,
 			"no probes are declared; expected 'provider NAME { probe NAME(int n); };'");
 	return status;
@@ -150,7 +153,9 @@ static int compare_signatures(const void *left, const void *right)
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size)
 {
 	const char *file = *vec_push(&list->files, xstrdup(name));
-	struct parser parser = { { NULL, file }, .list = list, .first = list->count };
+	struct parser parser = {
+		.cursor.file = file, .scope.types = &list->types, .list = list, .first = list->count
+	};
 	c_token_list source = { 0 }, tokens = { 0 };
 	c_text_list pasted = { 0 };
 
@@ -160,18 +165,19 @@ int signature_parse_providers(signature_list *list, const char *name, const char
 
 	int status = c_tokenize(&source, name, text, size);
 	parser.cursor.at = source.items;
-	status = status || c_preprocess(&tokens, &parser.cursor, &pasted) || parse_file(&parser);
+	status = status ?: c_preprocess(&tokens, &parser.cursor, &pasted);
+	status = status ?: parse_file(&parser);
 	while (status && list->count > parser.first)
 		signature_free(&list->items[--list->count]);
 	if (!status && list->count)
 		qsort(list->items, list->count, sizeof *list->items, compare_signatures);
-	c_typedefs_free(parser.typedefs);
+	c_scope_free(&parser.scope);
 	vec_each(piece, &pasted)
 		free(*piece);
 	vec_free(&pasted);
 	vec_free(&tokens);
 	vec_free(&source);
-	return status ? -1 : 0;
+	return status;
 }
 
 void signature_list_free(signature_list *list)
@@ -182,6 +188,7 @@ void signature_list_free(signature_list *list)
 	vec_each(file, &list->files)
 		free(*file);
 	vec_free(&list->files);
+	type_pool_free(&list->types);
 }
 
 const struct signature *signature_next(const signature_list *list, const char *provider,

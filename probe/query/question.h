@@ -13,8 +13,8 @@ struct question {
 	const char *origin; // FILE:LINE, for messages
 
 	enum question_kind kind;
-	VEC(struct pattern) patterns; // for latency, START and END
-	signature_list *signatures;   // from --sig; questions may share them
+	VEC(struct pattern) patterns;	  // for latency, START and END
+	const signature_list *signatures; // from --sig; questions may share them
 	bool is_raw, has_stack;
 
 	struct expression filter, value, pair_key; // each absent if it has no root

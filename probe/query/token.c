@@ -1,5 +1,7 @@
 #include "query/token.h"
 
+#include "query/c_operator.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -14,7 +16,7 @@ static struct token mistake(const char *at, const char *reason)
 	return (struct token){ .kind = TOKEN_MISTAKE, .start = at, .length = 1, .mistake = reason };
 }
 
-// Reads one character of a quoted literal and moves past it; -1 for an unknown escape.
+// Reads one character of a quoted literal and moves past it; -EINVAL for an unknown escape.
 static int read_character(const char **at)
 {
 	static const char letters[] = "abfnrtv\\'\"?e", meanings[] = "\a\b\f\n\r\t\v\\'\"?\033";
@@ -34,7 +36,7 @@ static int read_character(const char **at)
 	       MIN(strspn(*at + is_hex, "0123456789abcdefABCDEF"), 3U - is_hex));
 	value = strtol(digits, &end, is_hex ? 16 : 8);
 	if (end == digits || value > UINT8_MAX)
-		return -1;
+		return -EINVAL;
 	*at += is_hex + (end - digits);
 	return (int)value;
 }
@@ -57,8 +59,8 @@ static struct token read_quoted(const char *start)
 	token.length = at + 1 - start;
 	if (*start == '\'' && count == 1) {
 		token.kind = TOKEN_NUMBER;
-		token.number = (int64_t)(int8_t)character;
-		token.type = (struct type){ .size = 4, .is_signed = true };
+		token.number = (int64_t)(char)character;
+		token.type = &type_s32;
 	}
 	return token;
 }
@@ -84,15 +86,14 @@ static struct token read_number(const char *start)
 	is_unsigned = strcspn(end, "uU") < suffix;
 	is_long = strcspn(end, "lL") < suffix ||
 		  token.number > (is_unsigned || *start == '0' ? UINT32_MAX : INT32_MAX);
-	token.type.size = is_long ? 8 : 4;
-	token.type.is_signed = !is_unsigned && token.number <= (is_long ? INT64_MAX : INT32_MAX);
+	token.type = type_integer(
+		is_long ? 8 : 4, !is_unsigned && token.number <= (is_long ? INT64_MAX : INT32_MAX));
 	token.length = end + suffix - start;
 	return token;
 }
 
 struct token token_read(const char *at)
 {
-	static const char *const pairs[] = { "&&", "||", "==", "!=", "<=", ">=", "<<", ">>" };
 	struct token token = { .kind = TOKEN_NAME, .start = at += strspn(at, " \t\r\n") };
 
 	if (!*at)
@@ -108,9 +109,7 @@ struct token token_read(const char *at)
 	if (!strchr("+-*/%&|^~!<>=()[],", *at))
 		return mistake(at, "this character has no meaning in an expression");
 	token.kind = TOKEN_SYMBOL;
-	token.length = 1;
-	for (size_t i = 0; i < LENGTH(pairs); i++)
-		token.length += strncmp(at, pairs[i], 2) == 0;
+	token.length = c_binary_operator(at, 2) ? 2 : 1;
 	return token;
 }
 

@@ -1,7 +1,8 @@
-// The words of an expression.
+// The tokens of an expression. Unlike those of a C file, they allow no comments, and a mistake has
+// an exact position.
 #pragma once
 
-#include "query/expression.h"
+#include "query/type.h"
 
 enum token_kind { TOKEN_END, TOKEN_NUMBER, TOKEN_STRING, TOKEN_NAME, TOKEN_SYMBOL, TOKEN_MISTAKE };
 
@@ -10,7 +11,7 @@ struct token {
 	const char *start;
 	size_t length;
 	uint64_t number;
-	struct type type; // of the number
+	const struct type *type; // of the number
 	const char *mistake;
 };
 

@@ -1,5 +1,8 @@
 #include "source/search.h"
 
+#include <search.h>
+#include <string.h>
+
 void search_init(struct search *search, const struct target *target, const question_list *questions)
 {
 	*search = (struct search){ .target = target };
@@ -17,6 +20,8 @@ void search_free(struct search *search)
 	}
 	vec_free(&search->patterns);
 	free(search->only_discarded_in);
+	unused_signatures_free(&search->unused_signatures);
+	tdestroy(search->remarked, free);
 }
 
 static void note_discarded(struct search *search, const struct usdt_file *file, const char *path)
@@ -69,6 +74,21 @@ bool search_offer(struct search *search, enum source_kind source, const char *pr
 	return is_wanted;
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(left, right);
+}
+
+bool search_is_first_remark(struct search *search, char *subject)
+{
+	char *const *known = tsearch(subject, &search->remarked, compare_texts);
+
+	if (known && *known == subject)
+		return true;
+	free(subject);
+	return false;
+}
+
 struct sought *search_unmatched(const struct search *search, enum source_kind source)
 {
 	vec_each(sought, &search->patterns)
@@ -77,7 +97,7 @@ struct sought *search_unmatched(const struct search *search, enum source_kind so
 	return NULL;
 }
 
-static char *describe_place(const struct target *target)
+static char *describe_target(const struct target *target)
 {
 	const char *file = target->files.count > 1 ? "the files named" : target->file ?: "",
 		   *of = target->file ? " of " : "";
@@ -105,9 +125,11 @@ int search_explain(struct search *search, struct sought *unmatched)
 		: target->follows || target->cgroup
 			? "; --wait waits for a library that is loaded later"
 			: "; --wait waits for a library that is loaded later, and -F looks in child processes too";
-	char *place = describe_place(target);
+	char *where = describe_target(target);
 	const char *discarded_in = unmatched ? unmatched->discarded_in : search->only_discarded_in;
-	DIAG_ORIGIN(unmatched && search->has_seen_probes ? unmatched->question->origin : NULL);
+	DIAG_ORIGIN(unmatched && (search->has_seen_probes || discarded_in)
+			    ? unmatched->question->origin
+			    : NULL);
 
 	if (discarded_in)
 		diag_note(
@@ -115,12 +137,12 @@ int search_explain(struct search *search, struct sought *unmatched)
 			discarded_in, unmatched ? unmatched->pattern->text : "probes");
 	else if (unmatched && search->has_seen_probes)
 		diag_note("no such probe: '%s' in %s%s; 'usdtprobe list' shows them all%s",
-			  unmatched->pattern->text, place, nearest_describe(&unmatched->nearest),
+			  unmatched->pattern->text, where, nearest_describe(&unmatched->nearest),
 			  later);
 	else
 		diag_note(
 			"no USDT probes in %s; it must be built with <sys/sdt.h>, often by --enable-dtrace%s",
-			place, later);
-	free(place);
+			where, later);
+	free(where);
 	return -ENOENT;
 }

@@ -3,6 +3,7 @@
 
 #include "query/nearest.h"
 #include "query/question.h"
+#include "source/unused_signatures.h"
 #include "target/target.h"
 
 // One pattern, and what has been found for it.
@@ -19,6 +20,8 @@ struct search {
 	VEC(struct sought) patterns;
 	bool has_seen_probes;	 // in any file
 	char *only_discarded_in; // a file whose notes are all for discarded code; or NULL
+	struct unused_signatures unused_signatures;
+	void *remarked; // a tsearch tree of the subjects of search_is_first_remark
 };
 
 void search_init(struct search *search, const struct target *target,
@@ -31,6 +34,9 @@ int search_read(struct search *search, struct usdt_file *file, int fd, const cha
 // Whether any pattern names the probe; with no patterns, every probe is wanted.
 bool search_offer(struct search *search, enum source_kind source, const char *provider,
 		  const char *name);
+// Whether this is the first call with this subject, which it takes. A probe may have many sites, in
+// many files, but a remark about it is made once.
+bool search_is_first_remark(struct search *search, char *subject);
 // The first pattern of this source that has matched nothing, or NULL.
 struct sought *search_unmatched(const struct search *search, enum source_kind source);
 // Says that there is no such USDT probe, or with NULL none at all, and what to do. Returns -ENOENT.

@@ -2,39 +2,83 @@
 
 #include "common/sink.h"
 
-static void write_name(struct sink *text, const struct site *site, size_t index)
+static const struct type *type_of(const struct type *declared, const struct operand *operand,
+				  uint8_t pointer_size)
 {
-	const char *name = site->arguments[index].parameter.name;
+	bool is_float = operand->is_float || declared->kind == TYPE_FLOAT;
 
-	if (name)
-		sink_text(text, name);
-	else
-		sink_printf(text, "arg%zu", index);
+	if (is_float && operand->size >= sizeof(float))
+		return operand->size == sizeof(float) ? &type_float : &type_double;
+	if (!is_float && declared->kind != TYPE_UNDECLARED)
+		return declared;
+	// Only this much can be a pointer, as no compiler calls one signed.
+	if (operand->size == pointer_size && !operand->is_signed)
+		return &type_undeclared;
+	return type_integer(operand->size, operand->is_signed);
 }
 
-static void write_type(struct sink *text, const struct argument *argument, uint8_t pointer_size)
+void site_add_argument(struct site *site, char *name, const struct type *declared,
+		       struct operand operand)
 {
-	const struct parameter *parameter = &argument->parameter;
-	const struct operand *operand = &argument->operand;
-	const char *character = !parameter->char_size	    ? "char"
-				: parameter->char_size == 2 ? "char16_t"
-							    : "char32_t";
+	site->arguments[site->argument_count++] =
+		(struct argument){ name, type_of(declared, &operand, site->pointer_size), operand };
+}
 
-	if (argument->shape == SHAPE_BYTE_ARRAY || argument->shape == SHAPE_LOCATED_BYTES)
-		sink_text(text, "u8 *");
-	else if (argument->shape != SHAPE_SCALAR || parameter->kind == PARAMETER_STRING)
-		sink_printf(text, "%s *", character);
-	else if (parameter->kind == PARAMETER_COUNTED_STRING)
-		sink_printf(text, "%s ", character);
-	else if (parameter->kind == PARAMETER_POINTER)
-		sink_text(text, "void *");
-	else if (operand->is_float || parameter->kind == PARAMETER_FLOAT)
-		sink_text(text, operand->size == 4 ? "float " : "double ");
-	else if (parameter->kind == PARAMETER_INTEGER)
-		sink_printf(text, "%c%d ", parameter->is_signed ? 's' : 'u',
-			    8 * (parameter->size ?: pointer_size));
-	else
-		sink_printf(text, "%c%d ", operand->is_signed ? 's' : 'u', 8 * operand->size);
+int site_find_argument(const struct site *site, const char *name)
+{
+	char *end;
+	unsigned long number;
+
+	for (size_t i = 0; i < site->argument_count; i++)
+		if (site->arguments[i].name && !strcmp(site->arguments[i].name, name))
+			return (int)i;
+	if (strncmp(name, "arg", 3) != 0)
+		return -ENOENT;
+	number = strtoul(name + 3, &end, 10);
+	return end > name + 3 && !*end && number < site->argument_count ? (int)number : -ENOENT;
+}
+
+char *site_argument_name(const struct site *site, size_t index)
+{
+	const char *name = site->arguments[index].name;
+
+	return name ? xstrdup(name) : xasprintf("arg%zu", index);
+}
+
+static void write_name(struct sink *text, const struct site *site, size_t index)
+{
+	char *name = site_argument_name(site, index);
+
+	sink_text(text, name);
+	free(name);
+}
+
+// What stands before the name in a declaration.
+static void write_type(struct sink *text, const struct type *type, uint8_t pointer_size)
+{
+	switch (type->kind) {
+	case TYPE_VOID:
+		sink_text(text, "void ");
+		break;
+	case TYPE_FLOAT:
+		sink_text(text, type->size == sizeof(float) ? "float " : "double ");
+		break;
+	case TYPE_POINTER:
+	case TYPE_ARRAY:
+	case TYPE_DYNAMIC_ARRAY:
+	case TYPE_COUNTED_TEXT:
+		if (type->target->kind != TYPE_CHARACTER)
+			write_type(text, type->target, pointer_size);
+		else if (type->target->size == 1)
+			sink_text(text, "char ");
+		else
+			sink_printf(text, "char%d_t ", 8 * type->target->size);
+		sink_text(text, type->kind == TYPE_COUNTED_TEXT ? "" : "*");
+		break;
+	default:
+		sink_printf(text, "%c%d ", type->is_signed ? 's' : 'u',
+			    8 * type_size(type, pointer_size));
+	}
 }
 
 char *site_declarations(const struct site *site)
@@ -43,14 +87,14 @@ char *site_declarations(const struct site *site)
 
 	sink_open_memory(&text);
 	for (size_t i = 0; i < site->argument_count; i++) {
-		const struct parameter *parameter = &site->arguments[i].parameter;
+		const struct type *type = site->arguments[i].type;
 
 		sink_text(&text, i ? ", " : "");
-		write_type(&text, &site->arguments[i], site->pointer_size);
+		write_type(&text, type, site->pointer_size);
 		write_name(&text, site, i);
-		if (parameter->kind == PARAMETER_COUNTED_STRING) {
+		if (type->kind == TYPE_COUNTED_TEXT) {
 			sink_text(&text, "[");
-			write_name(&text, site, parameter->length_index);
+			write_name(&text, site, type->length_index);
 			sink_text(&text, "]");
 		}
 	}

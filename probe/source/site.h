@@ -1,23 +1,17 @@
-// One place that can be hit, a USDT site or a tracepoint, with its arguments named and typed.
+// A USDT site or a tracepoint, with its arguments named and typed.
 #pragma once
 
 #include "bpf/record.h"
-#include "query/signature.h"
+#include "elf/usdt.h"
+#include "query/type.h"
 
-enum argument_shape {
-	SHAPE_SCALAR,
-	SHAPE_CHAR_ARRAY, // the operand is its address
-	SHAPE_BYTE_ARRAY,
-	// The operand is a tracepoint's __data_loc word: a length, and an offset in its record.
-	SHAPE_LOCATED_STRING,
-	SHAPE_LOCATED_BYTES,
-};
+// A tracepoint has no CPU registers. This one holds the address of its record.
+enum { TRACEPOINT_RECORD_REGISTER = 0 };
 
 struct argument {
-	struct parameter parameter; // PARAMETER_UNKNOWN if undeclared; its name may be NULL
+	char *name; // NULL if nothing names it
+	const struct type *type;
 	struct operand operand;
-	enum argument_shape shape;
-	uint16_t array_size;
 };
 
 struct site {
@@ -27,6 +21,7 @@ struct site {
 	uint8_t pointer_size;
 	union {
 		struct {
+			struct search *search; // that has found it
 			struct usdt_file *file;
 			const struct usdt_site *note;
 		} usdt;
@@ -36,5 +31,13 @@ struct site {
 	struct argument arguments[FIELDS_MAX];
 };
 
+// Appends an argument; there must be room. Its type is the declared one, or what the operand tells
+// where that is TYPE_UNDECLARED or the operand is a float. The site keeps the pointers.
+void site_add_argument(struct site *site, char *name, const struct type *declared,
+		       struct operand operand);
+// The index of the argument that has this name, or that this is the argN of; or -ENOENT.
+int site_find_argument(const struct site *site, const char *name);
+// Its name, or else argN, to free.
+char *site_argument_name(const struct site *site, size_t index);
 // The arguments as a signature, to free. Undeclared ones get the note's type and their number.
 char *site_declarations(const struct site *site);

@@ -12,6 +12,7 @@ struct source {
 	// Whether its arguments are values of the traced process. They may then be undeclared, and
 	// an id or a pointer among them means something only in that process.
 	bool is_in_process;
+	size_t arguments_max; // at any of its sites
 	// Calls the handler for each site that the search wants, until it fails. `file` is NULL for
 	// a source whose sites are in no file.
 	int (*each_site)(struct search *search, struct usdt_file *file, site_handler *handler,
@@ -21,6 +22,8 @@ struct source {
 };
 
 extern const struct source usdt_source, tracepoint_source;
+const struct source *source_of(enum source_kind kind);
 
 // A site whose arguments are yet to be described.
-void usdt_source_site(struct site *site, struct usdt_file *file, const struct usdt_site *note);
+void usdt_source_site(struct site *site, struct search *search, struct usdt_file *file,
+		      const struct usdt_site *note);

@@ -1,6 +1,7 @@
 // Kernel tracepoints, whose formats name and type their arguments.
 #include "common/procfs.h"
 #include "common/tracefs.h"
+#include "query/c_base_type.h"
 #include "source/source.h"
 
 #include <event-parse.h>
@@ -9,102 +10,115 @@
 
 enum { ELEMENTS_MAX = 8 };
 
-static struct argument *add_argument(struct site *site, char *name, int offset, int size,
-				     bool is_signed)
-{
-	struct argument *argument;
-
-	if (site->argument_count == FIELDS_MAX) {
-		diag_note("%s:%s has more than %d fields; %s is left out", site->provider,
-			  site->name, FIELDS_MAX, name);
-		free(name);
-		return NULL;
-	}
-	argument = &site->arguments[site->argument_count++];
-	argument->parameter = (struct parameter){
-		.name = name, .kind = PARAMETER_INTEGER, .size = size, .is_signed = is_signed
-	};
-	argument->operand = (struct operand){ .text = name,
-					      .kind = OPERAND_MEMORY,
-					      .size = size,
-					      .is_signed = is_signed,
-					      .base = { .number = 0, .size = 8 },
-					      .index.number = REGISTER_NONE,
-					      .address_size = 8,
-					      .displacement = offset };
-	return argument;
-}
-
 static bool is_integer_size(unsigned size)
 {
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-// A system call's arguments all take 8 bytes, whatever their type says.
-static void type_scalar(struct parameter *parameter, const char *type)
+// Takes the name.
+static void add_argument(struct site *site, char *name, const struct type *type,
+			 struct operand operand)
 {
-	const char *plain = strncmp(type, "const ", 6) == 0 ? type + 6 : type;
-	bool is_signed;
-	uint8_t size;
-
-	// The kernel's timer_t is a number, whereas glibc's is a pointer.
-	if (!strcmp(plain, "timer_t"))
-		plain = "int";
-	if (strchr(plain, '*')) {
-		// Without const it is a buffer that is yet to be filled.
-		parameter->kind = plain != type && strcmp(plain, "char *") == 0 ? PARAMETER_STRING
-										: PARAMETER_POINTER;
-	} else if (signature_integer_type(plain, strlen(plain), &size, &is_signed) &&
-		   (size ?: 8) <= parameter->size) {
-		parameter->size = size;
-		parameter->is_signed = is_signed;
+	if (site->argument_count == FIELDS_MAX) {
+		diag_note("%s:%s has more than %d fields; %s is left out", site->provider,
+			  site->name, FIELDS_MAX, name);
+		free(name);
+		return;
 	}
+	operand.text = name;
+	site_add_argument(site, name, type, operand);
 }
 
-static void add_field(struct site *site, const struct tep_format_field *field)
+static struct operand operand_in_record(unsigned offset, unsigned size, bool is_signed)
 {
-	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED,
-	     is_array = field->flags & TEP_FIELD_IS_ARRAY;
-	bool is_string =
-		strncmp(field->type +
-				(field->flags & TEP_FIELD_IS_DYNAMIC ? strlen("__data_loc ") : 0),
-			"char", 4) == 0;
-	struct argument *argument;
+	return (struct operand){ .kind = OPERAND_MEMORY,
+				 .size = is_integer_size(size) ? size : 8,
+				 .is_signed = is_signed,
+				 .base = { .number = TRACEPOINT_RECORD_REGISTER, .size = 8 },
+				 .index.number = REGISTER_NONE,
+				 .address_size = 8,
+				 .displacement = offset };
+}
+
+// `index` is that of the field's argument.
+static const struct type *pointer_type(type_pool *types, const struct tep_format_field *field,
+				       size_t index)
+{
+	// Without const it is a buffer that is yet to be filled.
+	if (strcmp(field->type, "const char *") != 0)
+		return &type_void_pointer;
+	// As in write(2), whose text has no NUL.
+	if (field->next && strcmp(field->next->type, "size_t") == 0)
+		return type_add(types, (struct type){ .kind = TYPE_COUNTED_TEXT,
+						      .target = &type_char,
+						      .length_index = index + 1 });
+	return type_pointer_to(types, &type_char);
+}
+
+// A system call's arguments all take 8 bytes, so the name of their type knows better.
+static const struct type *integer_type(const struct tep_format_field *field,
+				       const struct type *stored)
+{
+	const char *name = field->type + (strncmp(field->type, "const ", 6) == 0 ? 6 : 0);
+	// The kernel's timer_t is a number, whereas glibc's is a pointer.
+	const struct type *named =
+		strcmp(name, "timer_t") == 0 ? &type_s32 : c_base_type(name, strlen(name));
+
+	return named && type_is_integer(named) && type_size(named, 8) <= stored->size ? named
+										      : stored;
+}
+
+static const struct type *array_type(type_pool *types, const struct tep_format_field *field)
+{
+	bool is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC;
+	const char *element = field->type + (is_dynamic ? strlen("__data_loc ") : 0);
+
+	return type_add(
+		types,
+		(struct type){ .kind = is_dynamic ? TYPE_DYNAMIC_ARRAY : TYPE_ARRAY,
+			       .target = strncmp(element, "char", 4) == 0 ? &type_char : &type_u8,
+			       .count = is_dynamic ? 0 : field->size });
+}
+
+static bool is_short_array_of_numbers(const struct tep_format_field *field)
+{
+	return (field->flags & TEP_FIELD_IS_ARRAY) && field->elementsize > 1 &&
+	       is_integer_size(field->elementsize) && field->arraylen &&
+	       field->arraylen <= ELEMENTS_MAX;
+}
+
+static void add_field(struct site *site, type_pool *types, const struct tep_format_field *field)
+{
+	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+	struct operand operand = operand_in_record(field->offset, field->size, is_signed);
+	const struct type *type = type_integer(operand.size, is_signed);
 
 	// Newer kernels copy a system call's strings into its event, but not into what BPF gets.
 	if ((field->flags & TEP_FIELD_IS_DYNAMIC) && strcmp(site->provider, "syscalls") == 0)
 		return;
-	if (is_array && field->elementsize > 1 && is_integer_size(field->elementsize) &&
-	    field->arraylen && field->arraylen <= ELEMENTS_MAX) {
+	if (is_short_array_of_numbers(field)) {
 		for (unsigned i = 0; i < field->arraylen; i++)
 			add_argument(site, xasprintf("%s[%u]", field->name, i),
-				     (int)(field->offset + i * field->elementsize),
-				     (int)field->elementsize, is_signed);
+				     type_integer(field->elementsize, is_signed),
+				     operand_in_record(field->offset + i * field->elementsize,
+						       field->elementsize, is_signed));
 		return;
 	}
-	argument = add_argument(site, xstrdup(field->name), field->offset,
-				is_integer_size(field->size) ? field->size : 8, is_signed);
-	if (!argument)
-		return;
 	if ((field->flags & TEP_FIELD_IS_RELATIVE) || !field->size) {
-		argument->operand.kind = OPERAND_UNREADABLE;
+		operand.kind = OPERAND_UNREADABLE;
 	} else if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-		argument->shape = is_string ? SHAPE_LOCATED_STRING : SHAPE_LOCATED_BYTES;
-		argument->operand.is_signed = false;
-	} else if (is_array || !is_integer_size(field->size)) {
-		argument->shape = is_string ? SHAPE_CHAR_ARRAY : SHAPE_BYTE_ARRAY;
-		argument->array_size = field->size;
-		argument->operand.kind = OPERAND_VALUE;
-		argument->operand.size = 8;
+		type = array_type(types, field);
+		operand.is_signed = false;
+	} else if ((field->flags & TEP_FIELD_IS_ARRAY) || !is_integer_size(field->size)) {
+		type = array_type(types, field);
+		operand.kind = OPERAND_VALUE;
+		operand.size = 8;
+	} else if (strchr(field->type, '*')) {
+		type = pointer_type(types, field, site->argument_count);
 	} else {
-		type_scalar(&argument->parameter, field->type);
-		// As in write(2), whose text has no NUL.
-		if (argument->parameter.kind == PARAMETER_STRING && field->next &&
-		    strcmp(field->next->type, "size_t") == 0) {
-			argument->parameter.kind = PARAMETER_COUNTED_STRING;
-			argument->parameter.length_index = site->argument_count;
-		}
+		type = integer_type(field, type);
 	}
+	add_argument(site, xstrdup(field->name), type, operand);
 }
 
 // A line from `list` can be typed back, but no other signature can change what the kernel declares.
@@ -137,6 +151,7 @@ static int visit(int tracefs, const char *group, const char *name, site_handler 
 	char *path = xasprintf("events/%s/%s/format", group, name), *format;
 	struct tep_handle *parser = tep_alloc();
 	struct tep_event *event = NULL;
+	type_pool types = { 0 };
 	size_t size;
 	int error;
 
@@ -148,7 +163,7 @@ static int visit(int tracefs, const char *group, const char *name, site_handler 
 		site.tracepoint_id = event->id;
 		for (const struct tep_format_field *field = event->format.fields; field;
 		     field = field->next)
-			add_field(&site, field);
+			add_field(&site, &types, field);
 		error = handler(context, &site);
 	} else {
 		error = diag_error(EBADMSG,
@@ -156,7 +171,8 @@ static int visit(int tracefs, const char *group, const char *name, site_handler 
 				   group, name);
 	}
 	for (size_t i = 0; i < site.argument_count; i++)
-		free(site.arguments[i].parameter.name);
+		free(site.arguments[i].name);
+	type_pool_free(&types);
 	tep_free(parser);
 	free(format);
 	free(path);
@@ -198,5 +214,6 @@ static int each_site(struct search *search, struct usdt_file *file, site_handler
 }
 
 const struct source tracepoint_source = { .kind = SOURCE_TRACEPOINT,
+					  .arguments_max = FIELDS_MAX,
 					  .each_site = each_site,
 					  .describe = check_signatures };

@@ -3,8 +3,15 @@
 
 #include "query/question.h"
 
-// For each site that a question wants.
-void unused_signatures_observe(const signature_list *list, const struct usdt_file *file,
-			       const struct usdt_site *site);
+// A zeroed one has seen no site.
+struct unused_signatures {
+	VEC(struct provider_file *) files;
+	bool has_reported;
+};
+
+// For each site that the question wants.
+void unused_signatures_observe(struct unused_signatures *unused, const struct question *question,
+			       const struct usdt_file *file, const struct usdt_site *site);
 // Call it once the target's files are known. It speaks only once, and not before a site was seen.
-void unused_signatures_report(const question_list *questions);
+void unused_signatures_report(struct unused_signatures *unused);
+void unused_signatures_free(struct unused_signatures *unused);

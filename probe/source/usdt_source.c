@@ -3,98 +3,101 @@
 // is passed over, with one message.
 #include "query/agreement.h"
 #include "source/source.h"
-#include "source/unused_signatures.h"
 
-#include <search.h>
-#include <string.h>
-
-static int compare_texts(const void *left, const void *right)
+// Several questions may have read the same provider file, so its declarations are told apart by
+// their lines. Each inline signature belongs to one question.
+static bool is_first_remark(const struct site *site, const struct signature *signature)
 {
-	return strcmp(left, right);
-}
-
-// A probe may have many sites, in many files, but is spoken of once.
-static bool is_first_remark(const struct usdt_site *site)
-{
-	static void *remarked;
 	char *label = pattern_spell(site->provider, site->name, SOURCE_USDT);
-	char *const *known = tsearch(label, &remarked, compare_texts);
+	char *subject = signature->file
+				? xasprintf("%s:%u %s", signature->file, signature->line, label)
+				: xasprintf("%p %s", (const void *)signature, label);
 
-	if (known && *known == label)
-		return true;
 	free(label);
-	return false;
+	return search_is_first_remark(site->usdt.search, subject);
 }
 
-static void report_disagreement(const struct signature *signature, const struct usdt_site *site,
+static void report_disagreement(const struct signature *signature, const struct site *site,
 				const struct note_arguments *note)
 {
-	struct diag_message why;
+	char *why;
 
-	if (diag_captured(&why, signature_agrees(signature, note)) || !is_first_remark(site))
+	if (!is_first_remark(site, signature))
 		return;
+	why = signature_disagreement(signature, note);
 	if (signature->file)
 		diag_note(
 			"%s:%u: the declaration of %s:%s is not applied: %s; correct it, or use the provider file of this build",
-			signature->file, signature->line, site->provider, site->name, why.text);
+			signature->file, signature->line, site->provider, site->name, why);
 	else
 		diag_note(
 			"the signature of %s:%s is not applied: %s; 'usdtprobe list' shows its arguments",
-			site->provider, site->name, why.text);
+			site->provider, site->name, why);
+	free(why);
 }
 
 // The inline signature or else the user's declaration, if it agrees with the note.
 static const struct signature *choose_own(const struct question *question,
-					  const struct pattern *pattern,
-					  const struct usdt_site *site,
+					  const struct pattern *pattern, const struct site *site,
 					  const struct note_arguments *note)
 {
 	const struct signature *declared, *agreeing;
-	struct diag_message unused;
 
 	if (pattern && pattern->has_signature) {
-		if (diag_captured(&unused, signature_agrees(&pattern->signature, note)))
+		if (signature_agrees(&pattern->signature, note))
 			return &pattern->signature;
 		report_disagreement(&pattern->signature, site, note);
 	}
 	if (question->is_raw ||
 	    !(declared = signature_next(question->signatures, site->provider, site->name, NULL)))
 		return NULL;
-	if (!(agreeing = signature_find(question->signatures, site, note)))
+	if (!(agreeing = signature_find(question->signatures, site->usdt.note, note)))
 		report_disagreement(declared, site, note);
 	return agreeing;
 }
 
 // Probe macros pass an expression as it is, so the note knows a number's width better than a
 // provider file does. Inline, a narrower type is a cast, but half of an address helps nobody.
-static void keep_width(struct argument *argument, const struct signature *signature,
-		       const struct usdt_site *site, uint8_t pointer_size)
+static const struct type *keep_width(const struct site *site, const struct signature *signature,
+				     size_t index, const struct operand *operand)
 {
-	struct parameter *parameter = &argument->parameter;
+	const struct parameter *parameter = &signature->parameters[index];
+	const struct type *declared = parameter->type;
 
-	if (parameter->kind != PARAMETER_INTEGER ||
-	    (parameter->size ?: pointer_size) >= argument->operand.size ||
-	    argument->operand.kind == OPERAND_UNREADABLE)
-		return;
+	if (!type_is_integer(declared) ||
+	    type_size(declared, site->pointer_size) >= operand->size ||
+	    operand->kind == OPERAND_UNREADABLE)
+		return declared;
 	if (!signature->file) {
-		if (!parameter_may_cut_pointer(parameter, &argument->operand, pointer_size))
-			return;
-		if (is_first_remark(site))
+		if (!declaration_may_cut_pointer(declared, operand, site->pointer_size))
+			return declared;
+		if (is_first_remark(site, signature))
 			diag_note(
 				"%s:%s passes a pointer or a size_t as '%s', so all its %d bytes are shown; declare it as one of those",
-				site->provider, site->name, parameter->name, pointer_size);
+				site->provider, site->name, parameter->name, site->pointer_size);
 	}
-	parameter->size = argument->operand.size;
+	return type_integer(operand->size, declared->is_signed);
 }
 
 // A project's own provider file can only say `char *` for text that has a length and no NUL.
-static void keep_length(struct parameter *parameter, const struct parameter *builtin)
+static const struct type *keep_length(const struct type *declared, const struct type *builtin)
 {
-	if (parameter->kind == PARAMETER_STRING && !parameter->char_size &&
-	    builtin->kind == PARAMETER_COUNTED_STRING) {
-		parameter->kind = PARAMETER_COUNTED_STRING;
-		parameter->length_index = builtin->length_index;
-	}
+	bool is_plain_string = type_is_c_string(declared) && declared->target->size == 1;
+
+	return is_plain_string && builtin->kind == TYPE_COUNTED_TEXT ? builtin : declared;
+}
+
+static void add_declared(struct site *site, const struct signature *signature,
+			 const struct note_arguments *note, size_t index)
+{
+	struct operand operand = note->operands[index];
+	const struct type *type = keep_width(site, signature, index, &operand);
+
+	if (note->builtin)
+		type = keep_length(type, note->builtin->parameters[index].type);
+	if (type->kind == TYPE_POINTER || type->kind == TYPE_COUNTED_TEXT)
+		operand = operand_as_address(operand);
+	site_add_argument(site, signature->parameters[index].name, type, operand);
 }
 
 static int describe(struct site *site, const struct question *question)
@@ -106,38 +109,32 @@ static int describe(struct site *site, const struct question *question)
 	struct note_arguments note = { operands, usdt->operand_count, site->pointer_size, NULL };
 
 	usdt_site_operands(site->usdt.file, usdt, operands);
-	if (question->signatures->files.count && !question->is_raw)
-		unused_signatures_observe(question->signatures, site->usdt.file, usdt);
-	if (!question->is_raw)
+	if (!question->is_raw) {
+		unused_signatures_observe(&site->usdt.search->unused_signatures, question,
+					  site->usdt.file, usdt);
 		note.builtin = signature_find(signature_builtins(site->provider), usdt, &note);
-
-	const struct signature *used = choose_own(question, pattern, usdt, &note) ?: note.builtin;
-
-	site->argument_count = usdt->operand_count;
-	for (size_t i = 0; i < site->argument_count; i++) {
-		struct argument *argument = &site->arguments[i];
-
-		*argument = (struct argument){ .operand = operands[i] };
-		if (!used || i >= used->count)
-			continue;
-		argument->parameter = used->parameters[i];
-		if (parameter_is_pointer(&argument->parameter))
-			argument->operand = operand_as_address(operands[i]);
-		keep_width(argument, used, usdt, site->pointer_size);
-		if (note.builtin)
-			keep_length(&argument->parameter, &note.builtin->parameters[i]);
 	}
+
+	const struct signature *used = choose_own(question, pattern, site, &note) ?: note.builtin;
+
+	site->argument_count = 0;
+	for (size_t i = 0; i < usdt->operand_count; i++)
+		if (used && i < used->count)
+			add_declared(site, used, &note, i);
+		else
+			site_add_argument(site, NULL, &type_undeclared, operands[i]);
 	return 0;
 }
 
-void usdt_source_site(struct site *site, struct usdt_file *file, const struct usdt_site *note)
+void usdt_source_site(struct site *site, struct search *search, struct usdt_file *file,
+		      const struct usdt_site *note)
 {
 	*site = (struct site){ .source = &usdt_source,
 			       .provider = note->provider,
 			       .name = note->name,
 			       .address = note->address,
 			       .pointer_size = file->pointer_size,
-			       .usdt = { file, note } };
+			       .usdt = { search, file, note } };
 }
 
 static int each_site(struct search *search, struct usdt_file *file, site_handler *handler,
@@ -150,12 +147,16 @@ static int each_site(struct search *search, struct usdt_file *file, site_handler
 	     !error && note < file->sites + file->site_count; note++) {
 		if (!search_offer(search, SOURCE_USDT, note->provider, note->name))
 			continue;
-		usdt_source_site(&site, file, note);
+		usdt_source_site(&site, search, file, note);
 		error = handler(context, &site);
 	}
 	return error;
 }
 
 const struct source usdt_source = {
-	.kind = SOURCE_USDT, .is_in_process = true, .each_site = each_site, .describe = describe
+	.kind = SOURCE_USDT,
+	.is_in_process = true,
+	.arguments_max = USDT_OPERANDS_MAX,
+	.each_site = each_site,
+	.describe = describe,
 };

@@ -16,29 +16,29 @@ static const struct source described_source = { .is_in_process = true, .describe
 
 static void describe(struct site *site)
 {
+	static const struct type text = { .kind = TYPE_POINTER, .target = &type_char };
+	static const struct type wide = { .kind = TYPE_POINTER, .target = &type_char16 };
+	static const struct type counted = { .kind = TYPE_COUNTED_TEXT,
+					     .target = &type_char,
+					     .length_index = 1 };
+	static const struct type array = { .kind = TYPE_ARRAY, .target = &type_u8, .count = 6 };
+	static const struct type dynamic = { .kind = TYPE_DYNAMIC_ARRAY, .target = &type_char };
 	static const struct parameter parameters[] = {
-		{ 0 },
-		{ .name = "n", .kind = PARAMETER_INTEGER, .size = 2, .is_signed = true },
-		{ .name = "text", .kind = PARAMETER_STRING },
-		{ .name = "counted", .kind = PARAMETER_COUNTED_STRING, .length_index = 1 },
-		{ .name = "wide", .kind = PARAMETER_STRING, .char_size = 2 },
-		{ .name = "ratio", .kind = PARAMETER_FLOAT },
+		{ NULL, &type_undeclared }, { "n", &type_s16 },	     { "text", &text },
+		{ "counted", &counted },    { "wide", &wide },	     { "ratio", &type_double },
+		{ "array", &array },	    { "dynamic", &dynamic }, { "args[1]", &type_u64 },
 	};
 
-	*site = (struct site){ .source = &described_source,
-			       .provider = "p",
-			       .name = "n",
-			       .pointer_size = 8,
-			       .argument_count = LENGTH(parameters) };
-	for (size_t i = 0; i < LENGTH(parameters); i++) {
-		site->arguments[i].parameter = parameters[i];
-		site->arguments[i].operand =
-			(struct operand){ .kind = i % 2 ? OPERAND_MEMORY : OPERAND_VALUE,
-					  .size = 8,
-					  .address_size = 8,
-					  .base = { .number = (int8_t)i, .size = 8 },
-					  .index.number = REGISTER_NONE };
-	}
+	*site = (struct site){
+		.source = &described_source, .provider = "p", .name = "n", .pointer_size = 8
+	};
+	for (size_t i = 0; i < LENGTH(parameters); i++)
+		site_add_argument(site, parameters[i].name, parameters[i].type,
+				  (struct operand){ .kind = i % 2 ? OPERAND_MEMORY : OPERAND_VALUE,
+						    .size = 8,
+						    .address_size = 8,
+						    .base = { .number = (int8_t)i, .size = 8 },
+						    .index.number = REGISTER_NONE });
 }
 
 static void plan_fields(const question_list *questions)

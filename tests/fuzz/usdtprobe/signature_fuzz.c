@@ -9,7 +9,8 @@ static void check(const struct signature *signature)
 	for (size_t i = 0; i < signature->count; i++) {
 		const struct parameter *parameter = &signature->parameters[i];
 
-		assert(parameter->length_index < signature->count);
+		assert(parameter->type->kind != TYPE_COUNTED_TEXT ||
+		       parameter->type->length_index < signature->count);
 		for (size_t other = 0; other < i; other++)
 			assert(strcmp(parameter->name, signature->parameters[other].name) != 0);
 	}

@@ -149,6 +149,33 @@ def test_declarations_of_other_probes_are_no_mistake(lab):
     assert run_lookalike(lab, "list", "cache:set", own="provider cache { probe drop(long n); probe absent(); };").err == ""
 
 
+def remarks_of_run(lab, questions, *words, **files):
+    """What a run over the lookalike says about signatures. Each keyword is the name and the text of a provider file."""
+    for name, text in files.items():
+        (lab.folder / f"{name}.d").write_text(f"provider cache {{ {text} }};")
+    (lab.folder / "q").write_text("\n".join(questions))
+    lines = run_lookalike(lab, "run", "q", *words).err.splitlines()
+    return [line.removeprefix("usdtprobe: ") for line in lines if ".d" in line or "signature" in line]
+
+
+def test_a_provider_file_is_judged_by_the_probes_of_its_own_question(lab):
+    assert remarks_of_run(lab, ["a: count cache:set", "b: count cache:drop --sig typo.d", "c: count cache:grow --sig other.d"],
+                          typo="probe drop(long n); probe sett(int a);", other="probe grew(long n);") == [
+        "q:3: other.d is not used: none of its declarations, such as cache:grew, matches a chosen probe (nearest: cache:grow)"]
+
+
+def test_a_provider_file_for_the_whole_run_is_used_if_any_question_uses_it(lab):
+    assert remarks_of_run(lab, ["a: count command-set --sig own.d", "b: count cache:drop"], "--sig", "all.d",
+                          own="", all="probe drop(long n);") == ["q:1: own.d is not used: it declares no probes"]
+
+
+def test_each_signature_that_disagrees_is_reported_once_with_its_question(lab):
+    questions = ["a: count 'cache:set(char *id)'", "b: count 'cache:set(double id)'", "c: count cache:set --sig old.d",
+                 "d: count cache:set --sig old.d"]
+    assert [remark.split(" is not applied")[0] for remark in remarks_of_run(lab, questions, old="probe set(int id);")] == [
+        "q:1: the signature of cache:set", "q:2: the signature of cache:set", "q:3: old.d:1: the declaration of cache:set"]
+
+
 @pytest.mark.parametrize("files", [{}, {"own": "provider memcached { probe command__set(int c, char *key, int n, int s, long cas); };"}],
                          ids=["built-in", "own-file"])
 def test_a_memcached_key_ends_at_its_length(lab, files):

@@ -66,8 +66,8 @@ enum {
 	REMAINDER,
 	SHIFT_LEFT = 8,
 	SHIFT_RIGHT,
-	BOTH = 16,
-	EITHER,
+	LOGICAL_AND = 16,
+	LOGICAL_OR,
 	UNARY_PRECEDENCE = 11
 };
 
@@ -111,8 +111,8 @@ static struct typed operate(unsigned op, struct typed a, struct typed b)
 	unsigned type = op == SHIFT_LEFT || op == SHIFT_RIGHT ? a.type : MAX(a.type, b.type);
 	struct typed result;
 
-	if (op >= BOTH) {
-		bool decisive = op == EITHER;
+	if (op >= LOGICAL_AND) {
+		bool decisive = op == LOGICAL_OR;
 
 		if ((!a.is_unknown && !!a.bits == decisive) ||
 		    (!b.is_unknown && !!b.bits == decisive))
@@ -235,11 +235,9 @@ static const struct source described_source = { .is_in_process = true, .describe
 // Returns the mistake's message, or NULL after setting the result.
 static const char *evaluate(const char *text, struct number *result, bool *is_signed)
 {
-	static struct site site = { .source = &described_source,
-				    .provider = "p",
-				    .name = "n",
-				    .pointer_size = 8,
-				    .argument_count = ARGUMENTS };
+	struct site site = {
+		.source = &described_source, .provider = "p", .name = "n", .pointer_size = 8
+	};
 	static struct diag_message why;
 	static struct plan plan;
 	struct question question = { .kind = QUESTION_HIST, .string_max = 4096 };
@@ -247,12 +245,12 @@ static const char *evaluate(const char *text, struct number *result, bool *is_si
 	int status;
 
 	for (int i = 0; i < ARGUMENTS; i++)
-		site.arguments[i].operand =
-			(struct operand){ .kind = OPERAND_VALUE,
-					  .size = 1 << i / 2,
-					  .is_signed = i % 2 == 0,
-					  .base = { .number = (int8_t)i, .size = 8 },
-					  .index.number = REGISTER_NONE };
+		site_add_argument(&site, NULL, &type_undeclared,
+				  (struct operand){ .kind = OPERAND_VALUE,
+						    .size = 1 << i / 2,
+						    .is_signed = i % 2 == 0,
+						    .base = { .number = (int8_t)i, .size = 8 },
+						    .index.number = REGISTER_NONE });
 	if (diag_captured(&why, expression_parse(&question.value, "--of", text)))
 		return why.text;
 	vec_push(&question.patterns, (struct pattern){ .provider = "*", .name = "*" });

@@ -1,11 +1,12 @@
 #include "query/agreement.h"
+#include "query/c_base_type.h"
 #include "query/pattern.h"
 
 #include <criterion/criterion.h>
 #include <glob.h>
 #include <stdio.h>
 
-static const char *type_text(const struct parameter *parameter)
+static const char *type_text(const struct type *type)
 {
 	static const char *const integers[][2] = {
 		[0] = { "unsigned long ", "long " },   [1] = { "uint8_t ", "int8_t " },
@@ -13,47 +14,40 @@ static const char *type_text(const struct parameter *parameter)
 		[8] = { "uint64_t ", "int64_t " },
 	};
 	static const char *const texts[][2] = {
-		[0] = { "char *", "char " },
+		[1] = { "char *", "char " },
 		[2] = { "char16_t *", "char16_t " },
 		[4] = { "char32_t *", "char32_t " },
 	};
 
-	switch (parameter->kind) {
-	case PARAMETER_INTEGER:
-		return integers[parameter->size][parameter->is_signed];
-	case PARAMETER_POINTER:
-		return "void *";
-	case PARAMETER_FLOAT:
-		return parameter->size == sizeof(float) ? "float " : "double ";
-	case PARAMETER_STRING:
-	case PARAMETER_COUNTED_STRING:
-		return texts[parameter->char_size][parameter->kind == PARAMETER_COUNTED_STRING];
-	default:
-		return "";
-	}
+	if (type_is_integer(type))
+		return integers[type->size][type->is_signed];
+	if (type_is_c_string(type) || type->kind == TYPE_COUNTED_TEXT)
+		return texts[type->target->size][type->kind == TYPE_COUNTED_TEXT];
+	if (type->kind == TYPE_FLOAT)
+		return type->size == sizeof(float) ? "float " : "double ";
+	return type->kind == TYPE_POINTER ? "void *" : "";
 }
 
 // As declarations again, to free.
 static char *signature_describe(const struct signature *signature)
 {
 	const struct parameter *parameters = signature->parameters;
-	size_t size = 1;
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
 
-	for (size_t i = 0; i < signature->count; i++)
-		size += sizeof ", unsigned short []" + strlen(parameters[i].name) +
-			strlen(parameters[parameters[i].length_index].name);
-
-	char *text = xcalloc(size, 1), *end = text;
 	for (size_t i = 0; i < signature->count; i++) {
-		end = stpcpy(stpcpy(end, i ? ", " : ""), type_text(&parameters[i]));
-		end = stpcpy(end, parameters[i].name);
-		if (parameters[i].kind == PARAMETER_COUNTED_STRING)
-			end += sprintf(end, "[%s]", parameters[parameters[i].length_index].name);
+		const struct type *type = parameters[i].type;
+
+		fprintf(out, "%s%s%s", i ? ", " : "", type_text(type), parameters[i].name);
+		if (type->kind == TYPE_COUNTED_TEXT)
+			fprintf(out, "[%s]", parameters[type->length_index].name);
 	}
+	fclose(out);
 	return text;
 }
 
-// The signature as it reads back, or "!" and a part of the problem.
+// The signature as it reads back, or "!" and a part of the message.
 static void expect_text(char *text, const char *expected)
 {
 	bool agrees = *expected == '!' ? *text == '!' && strstr(text, expected + 1)
@@ -144,20 +138,78 @@ Test(signature, mistakes)
 	expect_inline("int a, void b", "!cannot be void");
 	expect_inline("short long a", "!no C type");
 	expect_inline("char a[", "!never closed");
+	expect_inline("int __attribute__((a", "!never closed");
 	expect_inline("int,int,int,int,int,int,int,int,int,int,int,int,int", "!at most 12");
 }
 
-Test(signature, integer_type_names)
-{
-	uint8_t size;
-	bool is_signed;
+static size_t message_count;
 
-	cr_expect(signature_integer_type("unsigned short *", 14, &size, &is_signed) && size == 2 &&
-		  !is_signed);
-	cr_expect(signature_integer_type("long", 4, &size, &is_signed) && size == 0 && is_signed);
-	cr_expect_not(signature_integer_type("int x", 5, &size, &is_signed));
-	cr_expect_not(signature_integer_type("float", 5, &size, &is_signed));
-	cr_expect_not(signature_integer_type("arg0", 4, &size, &is_signed));
+static void count_message(const char *message)
+{
+	(void)message;
+	message_count++;
+}
+
+Test(signature, base_types_are_found_without_a_message)
+{
+	static const struct {
+		const char *words;
+		const struct type *type;
+	} cases[] = { { "short const unsigned", &type_u16 },
+		      { "long", &type_long },
+		      { "const __u32 volatile", &type_u32 },
+		      { "char", &type_char },
+		      { "float", &type_float },
+		      { "int x", NULL },
+		      { "arg0", NULL },
+		      { "short long", NULL },
+		      { "const", NULL },
+		      { "int __attribute__((x", NULL } };
+
+	diag_set_printer(count_message);
+	for (size_t i = 0; i < LENGTH(cases); i++)
+		cr_expect_eq(c_base_type(cases[i].words, strlen(cases[i].words)), cases[i].type,
+			     "%s", cases[i].words);
+	cr_expect_eq(message_count, 0);
+}
+
+// Wherever the text is cut, it gets no message if it is accepted, and just one if it is not.
+Test(provider, says_each_mistake_once)
+{
+	static const char source[] =
+		"#define N(x) x /* c */\n#if (1 ? 2 : 3) << 1\ntypedef struct { int a; } *p_t;\n#endif\n"
+		"provider p { probe a(unsigned __attribute__((b)) long N(n) __attribute__((c)),\n"
+		"char *__attribute__((d)) (*f)(int), char s[n]) : (int); };";
+
+	diag_set_printer(count_message);
+	for (size_t length = 0; length < sizeof source; length++) {
+		signature_list list = { 0 };
+		int error;
+
+		message_count = 0;
+		error = signature_parse_providers(&list, "x.d", source, length);
+		cr_expect_eq(error, length + strlen(";") < strlen(source) ? -EUSAGE : 0, "%zu",
+			     length);
+		cr_expect_eq(message_count, error != 0, "%.*s", (int)length, source);
+		signature_list_free(&list);
+	}
+}
+
+Test(provider, conditions_follow_c)
+{
+	static const char *const truths[] = {
+		"1 + 2 * 3 == 7",   "10 - 3 - 2 == 5",	"-7 / 2 == -3 && -7 % 4 == -3",
+		"-8 >> 1 == -4",    "1 << 40 > 1 << 8", "(6 & 3 ^ 1 | 8) == 11",
+		"-1 < 0 != 2 <= 1", "!(N && 8 / N)",	"1 || 0 && 0",
+	};
+
+	for (size_t i = 0; i < LENGTH(truths); i++) {
+		char *source = xasprintf("provider p {\n#if %s\nprobe a();\n#endif\n};", truths[i]);
+
+		expect_file(source, "p:a() ");
+		free(source);
+	}
+	expect_file("#if 1 ~ 2\n#endif", "!x.d:1: expected the end of the condition, not '~'");
 }
 
 Test(provider, as_projects_write_them)
@@ -189,7 +241,7 @@ Test(provider, preprocessing)
 		"p:a__in(int x, int y) p:a__out() ");
 }
 
-Test(provider, problems_name_the_line)
+Test(provider, mistakes_name_the_line)
 {
 	expect_file("provider p {\n probe a(int x;\n};", "!x.d:2: expected ',' or ')', not ';'");
 	expect_file("provider p {\n probe a();\n", "!x.d:3: expected 'probe' or '}'");
@@ -300,11 +352,11 @@ Test(signature, agrees_with_the_note_or_not)
 		struct diag_message why;
 
 		cr_assert(!diag_captured(&why, signature_parse(&signature, cases[i].declarations)));
-		cr_expect_eq(diag_captured(&why, signature_agrees(&signature, &note)),
-			     cases[i].when_inline, "case %zu", i);
+		cr_expect_eq(signature_agrees(&signature, &note), cases[i].when_inline, "case %zu",
+			     i);
 		signature.file = "x.d";
-		cr_expect_eq(diag_captured(&why, signature_agrees(&signature, &note)),
-			     cases[i].in_a_file, "case %zu", i);
+		cr_expect_eq(signature_agrees(&signature, &note), cases[i].in_a_file, "case %zu",
+			     i);
 		signature_free(&signature);
 	}
 }
@@ -347,9 +399,9 @@ static void expect_built_in(const struct signature *declared)
 	char sizes[USDT_OPERANDS_MAX + 1] = "", *expected = signature_describe(declared);
 
 	for (size_t i = 0; i < declared->count; i++) {
-		cr_expect_neq(declared->parameters[i].kind, PARAMETER_UNKNOWN, "in %s",
+		cr_expect_neq(declared->parameters[i].type->kind, TYPE_UNDECLARED, "in %s",
 			      declared->probe);
-		sizes[i] = '0' + (declared->parameters[i].size ?: 8);
+		sizes[i] = '0' + type_size(declared->parameters[i].type, 8);
 	}
 	expect_text(choose(NULL, declared->provider, declared->probe, sizes), expected);
 	free(expected);

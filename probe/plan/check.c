@@ -1,0 +1,498 @@
+#include "plan/check.h"
+
+#include "common/sink.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+// The functions below return NULL once they have reported a mistake.
+#define refuse(...) (expression_describe(__VA_ARGS__), NULL)
+
+struct checker {
+	const struct site *site;
+	const char *label;
+	uint32_t string_max;
+	struct typed_question *result;
+};
+
+// The names that every site has, unless one of its arguments hides them.
+static const struct builtin_name {
+	const char *name;
+	struct typed_node meaning;
+} builtin_names[] = {
+	{ "pid", { .kind = TYPED_CONTEXT, .op = OP_PID, .type = &type_s32 } },
+	{ "tid", { .kind = TYPED_CONTEXT, .op = OP_TID, .type = &type_s32 } },
+	{ "uid", { .kind = TYPED_CONTEXT, .op = OP_UID, .type = &type_u32 } },
+	{ "comm", { .kind = TYPED_COMM, .type = &type_string } },
+	{ "cpu", { .kind = TYPED_CONTEXT, .op = OP_CPU, .type = &type_s32 } },
+	{ "probe", { .kind = TYPED_PROBE, .type = &type_string } },
+};
+
+static const struct typed_node *check(struct checker *checker, const struct node *node);
+
+static const struct typed_node *add(struct checker *checker, const struct node *source,
+				    struct typed_node typed)
+{
+	typed.source = source;
+	return *vec_push(&checker->result->nodes, xmemdup(&typed, sizeof typed));
+}
+
+// An argument that stands for a run of bytes is read as soon as it is named.
+static const struct type *type_as_value(const struct type *type)
+{
+	switch (type->kind) {
+	case TYPE_ARRAY:
+	case TYPE_DYNAMIC_ARRAY:
+		return type->target->kind == TYPE_CHARACTER ? &type_string : &type_bytes;
+	case TYPE_COUNTED_TEXT:
+		return &type_string;
+	default:
+		return type;
+	}
+}
+
+static const struct typed_node *argument(struct checker *checker, const struct node *source,
+					 size_t index)
+{
+	const struct type *type = type_as_value(checker->site->arguments[index].type);
+
+	return add(checker, source,
+		   (struct typed_node){ .kind = TYPED_ARGUMENT, .type = type, .index = index });
+}
+
+static const struct builtin_name *find_builtin(const char *name)
+{
+	for (size_t i = 0; i < LENGTH(builtin_names); i++)
+		if (!strcmp(name, builtin_names[i].name))
+			return &builtin_names[i];
+	return NULL;
+}
+
+static const struct typed_node *check_name(struct checker *checker, const struct node *node)
+{
+	int index = site_find_argument(checker->site, node->text);
+	const struct builtin_name *builtin = find_builtin(node->text);
+	struct typed_node typed = { .kind = TYPED_CONTEXT, .op = OP_UNKNOWN, .type = &type_absent };
+
+	if (index >= 0)
+		return argument(checker, node, index);
+	if (builtin)
+		typed = builtin->meaning;
+	else
+		vec_push(&checker->result->absent_names, node);
+	if (typed.kind == TYPED_PROBE) {
+		typed.text = checker->label;
+		typed.length = strlen(checker->label);
+	}
+	return add(checker, node, typed);
+}
+
+int check_refuse_name(const struct node *name, const char *arguments)
+{
+	struct sink builtins;
+
+	sink_open_memory(&builtins);
+	for (size_t i = 0; i < LENGTH(builtin_names); i++)
+		sink_printf(&builtins, "%s%s", list_separator(i, LENGTH(builtin_names)),
+			    builtin_names[i].name);
+	expression_describe(name, "no such name here; there are %.300s%s", arguments,
+			    sink_string(&builtins));
+	sink_close(&builtins);
+	return -EUSAGE;
+}
+
+// The as_ functions make a node fit its use. They pass a NULL on.
+static const struct typed_node *as_number(const struct typed_node *typed)
+{
+	if (typed && typed->type->kind == TYPE_FLOAT)
+		return refuse(
+			typed->source,
+			"a floating-point value can be shown, but the kernel cannot compute with it");
+	if (typed && type_is_text(typed->type))
+		return refuse(
+			typed->source,
+			"a number is needed here, and this is a string; compare strings with == or ~");
+	return typed;
+}
+
+// Anything that may be a pointer is read as one, up to `limit` bytes.
+static const struct typed_node *as_text(struct checker *checker, const struct typed_node *typed,
+					size_t limit)
+{
+	uint8_t pointer_size = checker->site->pointer_size;
+
+	if (!typed)
+		return NULL;
+	if ((typed->kind == TYPED_LITERAL || typed->kind == TYPED_PROBE) &&
+	    typed->length > checker->string_max)
+		return refuse(typed->source,
+			      "longer than the strings that are read; raise --string-max");
+	if (type_is_text(typed->type))
+		return typed;
+	if (typed->type->kind == TYPE_FLOAT ||
+	    (typed->type->kind != TYPE_ABSENT &&
+	     type_size(typed->type, pointer_size) < pointer_size))
+		return refuse(
+			typed->source,
+			"a string or a pointer to one is needed here, and in %.200s this is a number",
+			checker->label);
+	return add(checker, typed->source,
+		   (struct typed_node){ .kind = TYPED_C_STRING,
+					.type = &type_string,
+					.left = typed,
+					.length = limit });
+}
+
+static const struct typed_node *as_field(struct checker *checker, const struct typed_node *typed)
+{
+	// A record does not carry the probe's name, so no limit applies to that.
+	if (!typed || typed->kind == TYPED_PROBE ||
+	    !(type_is_text(typed->type) || type_is_c_string(typed->type)))
+		return typed;
+	return as_text(checker, typed, checker->string_max);
+}
+
+static const struct typed_node *check_number(struct checker *checker, const struct node *node)
+{
+	return as_number(check(checker, node));
+}
+
+static const struct typed_node *check_prefix(struct checker *checker, const struct node *call,
+					     const struct type *type)
+{
+	const struct typed_node *start = check(checker, call->left), *length;
+
+	if (start)
+		start = type_is_text(start->type) ? as_text(checker, start, checker->string_max)
+						  : as_number(start);
+	if (!start || !(length = check_number(checker, call->right)))
+		return NULL;
+	return add(checker, call,
+		   (struct typed_node){
+			   .kind = TYPED_PREFIX, .type = type, .left = start, .right = length });
+}
+
+static const struct typed_node *check_str(struct checker *checker, const struct node *call)
+{
+	const struct typed_node *text;
+	struct typed_node copy;
+
+	if (call->right)
+		return check_prefix(checker, call, &type_string);
+	if (!(text = as_text(checker, check(checker, call->left), checker->string_max)))
+		return NULL;
+	copy = *text;
+	// str(probe) is plain text, which equals only the whole provider:name.
+	if (copy.kind == TYPED_PROBE)
+		copy.kind = TYPED_LITERAL;
+	return add(checker, call, copy);
+}
+
+static const struct typed_node *check_buf(struct checker *checker, const struct node *call)
+{
+	return check_prefix(checker, call, &type_bytes);
+}
+
+static const struct typed_node *(*const check_call[FUNCTION_COUNT])(struct checker *,
+								    const struct node *) = {
+	[FUNCTION_STR] = check_str,
+	[FUNCTION_BUF] = check_buf,
+};
+
+// C's integer promotions. A pointer counts as an unsigned integer.
+static const struct type *promoted(const struct checker *checker, const struct type *type)
+{
+	uint8_t size = type_size(type, checker->site->pointer_size);
+
+	return size < 4 ? &type_s32 : type_integer(size, type->is_signed);
+}
+
+// C's usual arithmetic conversions.
+static const struct type *common_type(const struct checker *checker, const struct type *left,
+				      const struct type *right)
+{
+	left = promoted(checker, left);
+	right = promoted(checker, right);
+	if (left->size != right->size)
+		return left->size > right->size ? left : right;
+	return left->is_signed ? right : left;
+}
+
+static const struct typed_node *check_unary(struct checker *checker, const struct node *node)
+{
+	struct typed_node typed = { .kind = TYPED_UNARY,
+				    .type = &type_s32,
+				    .left = check_number(checker, node->left) };
+
+	if (!typed.left)
+		return NULL;
+	if (node->kind == NODE_NOT) {
+		typed.op = OP_EQUAL;
+	} else if (node->kind != NODE_CAST) {
+		typed.op = node->kind == NODE_NEGATE ? OP_MULTIPLY : OP_XOR;
+		typed.number = -1;
+		typed.type = promoted(checker, typed.left->type);
+	} else if (node->type->kind == TYPE_BOOL) {
+		typed.op = OP_UNEQUAL;
+	} else {
+		typed.kind = TYPED_CAST;
+		typed.type = node->type;
+	}
+	return add(checker, node, typed);
+}
+
+static bool is_comparison(enum step_op op)
+{
+	return op >= OP_EQUAL && op <= OP_GREATER_OR_EQUAL;
+}
+
+static const struct typed_node *combine_numbers(struct checker *checker, const struct node *node,
+						const struct typed_node *left,
+						const struct typed_node *right)
+{
+	enum step_op op = node->op;
+	bool left_is_pointer = left->type->kind == TYPE_POINTER;
+	bool right_is_pointer = right->type->kind == TYPE_POINTER;
+	const struct type *common = common_type(checker, left->type, right->type);
+	struct typed_node typed = { .op = op, .left = left, .right = right };
+
+	if (op == OP_LAND || op == OP_LOR) {
+		typed.kind = TYPED_LOGIC;
+		typed.type = &type_s32;
+	} else if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT) {
+		typed.kind = TYPED_SHIFT;
+		typed.type = typed.operand_type = promoted(checker, left->type);
+	} else if (op == OP_SUBTRACT && left_is_pointer && right_is_pointer) {
+		typed.kind = TYPED_DISTANCE;
+		typed.type = type_integer(common->size, true);
+	} else if ((op == OP_SUBTRACT && left_is_pointer) ||
+		   (op == OP_SUM && left_is_pointer != right_is_pointer)) {
+		typed.kind = TYPED_OFFSET;
+		typed.type = left_is_pointer ? left->type : right->type;
+	} else {
+		typed.kind = TYPED_ARITHMETIC;
+		typed.operand_type = common;
+		typed.type = is_comparison(op) ? &type_s32 : common;
+	}
+	return add(checker, node, typed);
+}
+
+// A tracepoint's array of numbers is an argument for each, called "name[0]" and so on.
+static int find_element(const struct site *site, const struct node *node)
+{
+	char name[128];
+
+	if (node->kind != NODE_INDEX || node->left->kind != NODE_NAME ||
+	    node->right->kind != NODE_NUMBER)
+		return -ENOENT;
+	snprintf(name, sizeof name, "%s[%llu]", node->left->text,
+		 (unsigned long long)node->right->number);
+	return site_find_argument(site, name);
+}
+
+// *pointer and pointer[index].
+static const struct typed_node *check_load(struct checker *checker, const struct node *node)
+{
+	int element = find_element(checker->site, node);
+	const struct typed_node *address, *index = NULL;
+
+	if (element >= 0)
+		return argument(checker, node, element);
+	if (!(address = check_number(checker, node->left)) ||
+	    (node->right && !(index = check_number(checker, node->right))))
+		return NULL;
+	if (address->type->kind == TYPE_ABSENT)
+		return address;
+	if (address->type->kind != TYPE_POINTER || address->type->target->kind == TYPE_VOID)
+		return refuse(node, "say what type to read, as in *(u32 *)(arg0 + 8)");
+	if (index)
+		address = add(checker, node,
+			      (struct typed_node){ .kind = TYPED_OFFSET,
+						   .op = OP_SUM,
+						   .type = address->type,
+						   .left = address,
+						   .right = index });
+	return add(checker, node,
+		   (struct typed_node){ .kind = TYPED_UNARY,
+					.op = OP_LOAD,
+					.type = address->type->target,
+					.left = address });
+}
+
+static const struct typed_node *truth(struct checker *checker, const struct node *node,
+				      bool is_true)
+{
+	return add(checker, node,
+		   (struct typed_node){
+			   .kind = TYPED_CONSTANT, .type = &type_s32, .number = is_true });
+}
+
+// `probe` is known already, so no step need compare it. It matches with or without its provider.
+static const char *probe_name_like(const struct checker *checker, const char *text)
+{
+	return strchr(text, ':') ? checker->label : checker->site->name;
+}
+
+static const struct typed_node *check_glob(struct checker *checker, const struct node *node)
+{
+	const char *pattern = node->right->text;
+	const struct typed_node *text;
+
+	if (node->right->kind != NODE_STRING)
+		return refuse(node->right, "a pattern in quotes must follow ~");
+	text = check(checker, node->left);
+	if (text && text->kind == TYPED_PROBE)
+		return truth(checker, node,
+			     !fnmatch(pattern, probe_name_like(checker, pattern), 0) ||
+				     !fnmatch(pattern, checker->label, 0));
+	if (!(text = as_text(checker, text, checker->string_max)))
+		return NULL;
+	return add(checker, node,
+		   (struct typed_node){
+			   .kind = TYPED_GLOB, .type = &type_s32, .left = text, .text = pattern });
+}
+
+static bool is_in_quotes(const struct typed_node *typed)
+{
+	return typed->source->kind == NODE_STRING;
+}
+
+// Enough of a string to tell whether it equals the other side.
+static size_t compared_length(const struct checker *checker, const struct typed_node *other)
+{
+	return is_in_quotes(other) ? MIN(other->length, checker->string_max) : checker->string_max;
+}
+
+static const struct typed_node *compare_texts(struct checker *checker, const struct node *node,
+					      const struct typed_node *left,
+					      const struct typed_node *right)
+{
+	const struct typed_node *literal = is_in_quotes(left) ? left : right;
+	struct typed_node typed = { .kind = TYPED_SAME_TEXT, .op = node->op, .type = &type_s32 };
+
+	if (is_in_quotes(literal) && (literal == left ? right : left)->kind == TYPED_PROBE)
+		return truth(
+			checker, node,
+			probe_names_equal(literal->text, probe_name_like(checker, literal->text)) ==
+				(node->op == OP_EQUAL));
+	if (!(typed.left = as_text(checker, left, compared_length(checker, right))) ||
+	    !(typed.right = as_text(checker, right, compared_length(checker, left))))
+		return NULL;
+	return add(checker, node, typed);
+}
+
+static bool is_declared_string(const struct typed_node *typed)
+{
+	return typed->kind == TYPED_ARGUMENT && type_is_c_string(typed->type);
+}
+
+// Two arguments that are declared as strings compare by their text. Other pointers compare by
+// their address, as in `text == 0`.
+static bool are_texts(const struct typed_node *left, const struct typed_node *right)
+{
+	return type_is_text(left->type) || type_is_text(right->type) ||
+	       (is_declared_string(left) && is_declared_string(right));
+}
+
+static const struct typed_node *check_binary(struct checker *checker, const struct node *node)
+{
+	const struct typed_node *left = check(checker, node->left);
+	const struct typed_node *right = left ? check(checker, node->right) : NULL;
+
+	if (!right)
+		return NULL;
+	if (node_tests_equality(node) && are_texts(left, right))
+		return compare_texts(checker, node, left, right);
+	if (!as_number(left) || !as_number(right))
+		return NULL;
+	return combine_numbers(checker, node, left, right);
+}
+
+static const struct typed_node *check(struct checker *checker, const struct node *node)
+{
+	switch (node->kind) {
+	case NODE_NUMBER:
+		return add(checker, node,
+			   (struct typed_node){ .kind = TYPED_CONSTANT,
+						.type = node->type,
+						.number = node->number });
+	case NODE_STRING:
+		return add(checker, node,
+			   (struct typed_node){ .kind = TYPED_LITERAL,
+						.type = &type_string,
+						.text = node->text,
+						.length = node->length });
+	case NODE_NAME:
+		return check_name(checker, node);
+	case NODE_CALL:
+		return check_call[node->function](checker, node);
+	case NODE_DEREFERENCE:
+	case NODE_INDEX:
+		return check_load(checker, node);
+	case NODE_GLOB:
+		return check_glob(checker, node);
+	case NODE_BINARY:
+		return check_binary(checker, node);
+	default:
+		return check_unary(checker, node);
+	}
+}
+
+static int check_pair_key(struct checker *checker, const struct node *key)
+{
+	struct typed_question *typed = checker->result;
+
+	if (!(typed->pair_key = as_field(checker, check(checker, key))))
+		return -EUSAGE;
+	if (typed->absent_names.count)
+		return expression_error(
+			typed->absent_names.items[0],
+			"%.200s has no such argument; START and END must both have the key",
+			checker->label);
+	return 0;
+}
+
+static int check_fields(struct checker *checker, const struct question *question)
+{
+	bool shows_arguments = !question->fields.count && question_streams(question);
+	size_t count = shows_arguments ? checker->site->argument_count : question->fields.count;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct typed_node *field = as_field(
+			checker, shows_arguments ? argument(checker, NULL, i)
+						 : check(checker, question->fields.items[i].root));
+
+		if (!field)
+			return -EUSAGE;
+		vec_push(&checker->result->fields, field);
+	}
+	return 0;
+}
+
+int check_question(struct typed_question *typed, const struct question *question,
+		   const struct site *site, const char *label, enum span_role role)
+{
+	struct checker checker = { site, label, question->string_max, typed };
+	const struct node *filter = question->filter.root, *value = question->value.root;
+
+	*typed = (struct typed_question){ 0 };
+	if (question->pair_key.root && check_pair_key(&checker, question->pair_key.root))
+		return -EUSAGE;
+	// All else about a span is computed at its START.
+	if (role == ROLE_END)
+		return 0;
+	if ((filter && !(typed->filter = check_number(&checker, filter))) ||
+	    check_fields(&checker, question) ||
+	    (value && !(typed->value = check_number(&checker, value))))
+		return -EUSAGE;
+	return 0;
+}
+
+void typed_question_free(struct typed_question *typed)
+{
+	vec_each(node, &typed->nodes)
+		free(*node);
+	vec_free(&typed->nodes);
+	vec_free(&typed->fields);
+	vec_free(&typed->absent_names);
+}

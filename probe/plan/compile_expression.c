@@ -1,0 +1,272 @@
+#include "plan/compile_expression.h"
+
+#include "bpf/arithmetic.h"
+#include "plan/glob.h"
+
+// What fetching one argument may use, above the register of its result.
+enum { SPARE_REGISTERS = 3 };
+
+static void refuse(struct builder *builder, const struct node *source, const char *reason)
+{
+	if (!builder->error)
+		builder->error = expression_error(source, "%s", reason);
+}
+
+static void check_room(struct builder *builder, const struct typed_node *node, uint8_t reg)
+{
+	if (node->source &&
+	    (reg + SPARE_REGISTERS >= REGISTER_COUNT || builder->steps->count > PLAN_STEPS_MAX))
+		refuse(builder, node->source, "too much to compute on each hit; simplify it");
+}
+
+static uint64_t add_constant(struct builder *builder, const struct node *source, const void *bytes,
+			     size_t size)
+{
+	int offset = builder_constant(builder, size ? bytes : "", size);
+
+	if (offset < 0)
+		refuse(builder, source, "too much literal text in all; shorten it");
+	return offset;
+}
+
+static uint8_t compile_address(struct builder *builder, const struct typed_node *node, uint8_t reg)
+{
+	return builder_convert(builder, compile_number(builder, node, reg), &type_void_pointer, reg)
+		.reg;
+}
+
+static uint16_t read_mode_at(const struct type *pointer)
+{
+	return READ_TO_NUL | (type_is_c_string(pointer) ? read_mode_of(pointer->target) : 0);
+}
+
+static struct step compile_c_string(struct builder *builder, const struct typed_node *node,
+				    uint8_t reg)
+{
+	uint8_t address = compile_address(builder, node->left, reg);
+	uint16_t mode = read_mode_at(node->left->type);
+
+	if (mode == READ_TO_NUL)
+		return step_on(OP_STRING, reg, address, node->length);
+	return builder_read(builder, address, builder_number(builder, UNBOUNDED, reg + 1), mode,
+			    reg);
+}
+
+// A step that reads the text, or from the address, and that takes a length in its register b. That
+// is REGISTER_ZERO unless the text has a length of its own.
+static struct step compile_start(struct builder *builder, const struct typed_node *node,
+				 uint8_t reg)
+{
+	struct step read;
+
+	if (!type_is_text(node->type))
+		return builder_read(builder, compile_address(builder, node, reg), REGISTER_ZERO,
+				    read_mode_at(node->type), reg);
+	read = compile_text(builder, node, reg);
+	return read.op == OP_STRING ? builder_read(builder, read.a, REGISTER_ZERO, READ_TO_NUL, reg)
+				    : read;
+}
+
+static struct step compile_prefix(struct builder *builder, const struct typed_node *node,
+				  uint8_t reg)
+{
+	struct step read = compile_start(builder, node->left, reg);
+	// The text's own length waits in the next register.
+	bool has_length = read.b != REGISTER_ZERO;
+	uint8_t free_reg = reg + 1 + has_length, size;
+
+	// Bytes are not decoded, and only those of a plain string end at its NUL.
+	if (node->type->kind == TYPE_STRING)
+		read.read_mode |= READ_TO_NUL;
+	else if (!type_is_text(node->left->type) || read.read_mode != READ_TO_NUL)
+		read.read_mode = 0;
+	size = builder_bytes_in(builder, compile_number(builder, node->right, free_reg).reg,
+				read.read_mode, free_reg);
+	if (has_length) {
+		struct step least = { .op = OP_LEAST, .result = reg + 1, .a = size, .b = read.b };
+
+		size = builder_compute(builder, &type_u64, least).reg;
+	}
+	read.b = size;
+	return read;
+}
+
+struct step compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg)
+{
+	struct step step = { .result = reg, .a = REGISTER_ZERO };
+
+	check_room(builder, node, reg);
+	switch (node->kind) {
+	case TYPED_ARGUMENT:
+		return builder_text_argument(builder, node->index, reg);
+	case TYPED_C_STRING:
+		return compile_c_string(builder, node, reg);
+	case TYPED_PREFIX:
+		return compile_prefix(builder, node, reg);
+	case TYPED_COMM:
+		step.op = OP_COMM;
+		step.read_mode = READ_TO_NUL;
+		step.b = builder_number(builder, COMM_SIZE - 1, reg + 1);
+		return step;
+	default:
+		step.op = OP_LITERAL;
+		step.immediate = add_constant(builder, node->source, node->text, node->length);
+		step.b = builder_number(builder, node->length, reg + 1);
+		return step;
+	}
+}
+
+static struct value compile_same_text(struct builder *builder, const struct typed_node *node,
+				      uint8_t reg)
+{
+	struct step compare = { .op = OP_SAME_TEXT, .result = reg, .a = reg, .b = reg + 1 };
+	struct value is_same;
+
+	builder_add(builder, compile_text(builder, node->left, reg));
+	builder_add(builder, compile_text(builder, node->right, reg + 1));
+	is_same = builder_compute(builder, node->type, compare);
+	return node->op == OP_EQUAL
+		       ? is_same
+		       : builder_compute(builder, node->type, step_on(OP_XOR, reg, reg, 1));
+}
+
+static struct value compile_glob(struct builder *builder, const struct typed_node *node,
+				 uint8_t reg)
+{
+	struct step match = step_on(OP_GLOB, reg, reg, 0);
+	glob pattern = glob_compile(node->text);
+
+	builder_add(builder, compile_text(builder, node->left, reg));
+	match.glob_length = pattern.count;
+	match.immediate = add_constant(builder, node->source->right, pattern.items,
+				       pattern.count * sizeof *pattern.items);
+	vec_free(&pattern);
+	return builder_compute(builder, node->type, match);
+}
+
+static struct value compile_logic(struct builder *builder, const struct typed_node *node,
+				  uint8_t reg)
+{
+	struct step step = { .op = node->op,
+			     .result = reg,
+			     .a = compile_number(builder, node->left, reg).reg };
+	size_t skip = builder->steps->count;
+
+	builder_add(builder, step_on(node->op == OP_LAND ? OP_SKIP_IF_FALSE : OP_SKIP_IF_TRUE, reg,
+				     step.a, 0));
+	step.b = compile_number(builder, node->right, reg + 1).reg;
+	builder->steps->items[skip].skip_count = builder->steps->count - skip - 1;
+	return builder_compute(builder, node->type, step);
+}
+
+// The size of what it points to, as a power of two.
+static int element_shift(const struct builder *builder, const struct type *pointer)
+{
+	return __builtin_ctz(type_size(pointer->target, builder->site->pointer_size));
+}
+
+static struct value compile_offset(struct builder *builder, const struct typed_node *node,
+				   uint8_t reg)
+{
+	struct value left = compile_number(builder, node->left, reg);
+	struct value right = compile_number(builder, node->right, reg + 1);
+	bool pointer_is_first = left.type->kind == TYPE_POINTER;
+
+	if (node->op == OP_SUBTRACT)
+		right = builder_compute(builder, &type_s64,
+					step_on(OP_MULTIPLY, reg + 1, right.reg, -1));
+	return builder_compute(builder, node->type,
+			       (struct step){ .op = OP_SUM,
+					      .result = reg,
+					      .a = pointer_is_first ? left.reg : right.reg,
+					      .b = pointer_is_first ? right.reg : left.reg,
+					      .shift = element_shift(builder, node->type) });
+}
+
+// If the last step has only put a constant in the register b, this step takes that as its
+// immediate.
+static void absorb_constant(step_list *steps, struct step *step)
+{
+	const struct step *last = steps->count ? &steps->items[steps->count - 1] : NULL;
+
+	if (last && step->b == step->result + 1 && last->result == step->b && last->op == OP_SUM &&
+	    last->a == REGISTER_ZERO && last->b == REGISTER_ZERO) {
+		step->b = REGISTER_ZERO;
+		step->immediate = step_narrow(last, last->immediate);
+		steps->count--;
+	}
+}
+
+// The step for `left op right`, after those that convert its operands to `type`.
+static struct step compile_operands(struct builder *builder, const struct typed_node *node,
+				    const struct type *type, uint8_t reg)
+{
+	struct value left = compile_number(builder, node->left, reg);
+	struct value right = compile_number(builder, node->right, reg + 1);
+	struct step step = { .op = node->op, .result = reg, .b = right.reg };
+
+	if (node->kind != TYPED_SHIFT)
+		step.b = builder_convert(builder, right, type, reg + 1).reg;
+	absorb_constant(builder->steps, &step);
+	step.a = builder_convert(builder, left, type, reg).reg;
+	return step;
+}
+
+static struct value compile_arithmetic(struct builder *builder, const struct typed_node *node,
+				       uint8_t reg)
+{
+	builder_compute(builder, node->operand_type,
+			compile_operands(builder, node, node->operand_type, reg));
+	return (struct value){ node->type, reg };
+}
+
+static struct value compile_distance(struct builder *builder, const struct typed_node *node,
+				     uint8_t reg)
+{
+	builder_compute(builder, node->type,
+			compile_operands(builder, node, &type_void_pointer, reg));
+	return builder_compute(
+		builder, node->type,
+		step_on(OP_SHIFT_RIGHT, reg, reg, element_shift(builder, node->left->type)));
+}
+
+static struct value compile_unary(struct builder *builder, const struct typed_node *node,
+				  uint8_t reg)
+{
+	uint8_t operand = compile_number(builder, node->left, reg).reg;
+
+	return builder_compute(builder, node->type, step_on(node->op, reg, operand, node->number));
+}
+
+struct value compile_number(struct builder *builder, const struct typed_node *node, uint8_t reg)
+{
+	check_room(builder, node, reg);
+	switch (node->kind) {
+	case TYPED_ARGUMENT:
+		return builder_argument(builder, node->index, reg);
+	case TYPED_CAST:
+		return builder_convert(builder, compile_number(builder, node->left, reg),
+				       node->type, reg);
+	case TYPED_UNARY:
+		return compile_unary(builder, node, reg);
+	case TYPED_ARITHMETIC:
+	case TYPED_SHIFT:
+		return compile_arithmetic(builder, node, reg);
+	case TYPED_LOGIC:
+		return compile_logic(builder, node, reg);
+	case TYPED_OFFSET:
+		return compile_offset(builder, node, reg);
+	case TYPED_DISTANCE:
+		return compile_distance(builder, node, reg);
+	case TYPED_SAME_TEXT:
+		return compile_same_text(builder, node, reg);
+	case TYPED_GLOB:
+		return compile_glob(builder, node, reg);
+	case TYPED_CONTEXT:
+		return builder_compute(builder, node->type,
+				       step_on(node->op, reg, REGISTER_ZERO, 0));
+	default:
+		return builder_compute(builder, node->type,
+				       step_on(OP_SUM, reg, REGISTER_ZERO, node->number));
+	}
+}

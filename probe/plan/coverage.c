@@ -1,0 +1,88 @@
+#include "plan/coverage.h"
+
+// Of the sites that a pattern matches, the one with the most arguments.
+struct widest_site {
+	size_t argument_count;
+	char *argument_names; // like "id, text, "; NULL until there is a site
+};
+
+void coverage_init(struct coverage *coverage, const struct question *question)
+{
+	*coverage = (struct coverage){ .question = question,
+				       .widest = xcalloc(question->patterns.count,
+							 sizeof *coverage->widest) };
+}
+
+void coverage_free(struct coverage *coverage)
+{
+	for (size_t i = 0; i < coverage->question->patterns.count; i++)
+		free(coverage->widest[i].argument_names);
+	free(coverage->widest);
+	vec_free(&coverage->missing_names);
+}
+
+void coverage_add_site(struct coverage *coverage, size_t pattern_index, const struct site *site)
+{
+	struct widest_site *widest = &coverage->widest[pattern_index];
+
+	if (widest->argument_names && site->argument_count <= widest->argument_count)
+		return;
+	widest->argument_count = site->argument_count;
+	free(widest->argument_names);
+	widest->argument_names = xstrdup("");
+	for (size_t i = 0; i < site->argument_count; i++) {
+		char *name = site_argument_name(site, i), *so_far = widest->argument_names;
+
+		widest->argument_names = xasprintf("%s%s, ", so_far, name);
+		free(so_far);
+		free(name);
+	}
+}
+
+// The checker always meets the names in the same order, so the search goes on from the last match.
+static void keep_common(node_list *kept, const node_list *others)
+{
+	size_t count = 0, start = 0;
+
+	vec_each(name, kept)
+		for (size_t i = start; i < others->count; i++)
+			if (others->items[i] == *name) {
+				kept->items[count++] = *name;
+				start = i + 1;
+				break;
+			}
+	kept->count = count;
+}
+
+void coverage_add_absent(struct coverage *coverage, const node_list *absent_names)
+{
+	if (coverage->has_seen_names) {
+		keep_common(&coverage->missing_names, absent_names);
+		return;
+	}
+	coverage->has_seen_names = true;
+	vec_each(name, absent_names)
+		vec_push(&coverage->missing_names, *name);
+}
+
+int coverage_check(const struct coverage *coverage)
+{
+	const struct question *question = coverage->question;
+	DIAG_ORIGIN(question->origin);
+
+	for (size_t i = 0; i < question->patterns.count; i++) {
+		const struct pattern *pattern = &question->patterns.items[i];
+		const struct widest_site *widest = &coverage->widest[i];
+
+		if (pattern->has_signature && widest->argument_names &&
+		    pattern->signature.count > widest->argument_count)
+			return diag_error(
+				EUSAGE,
+				"'%s' declares %zu arguments, but the probe has %zu; 'usdtprobe list' shows them",
+				pattern->text, pattern->signature.count, widest->argument_count);
+	}
+	if (!coverage->missing_names.count)
+		return 0;
+	return check_refuse_name(coverage->missing_names.items[0],
+				 coverage->widest[0].argument_names ?: "");
+}

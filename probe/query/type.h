@@ -1,0 +1,85 @@
+// The type graph. Signatures, tracepoint formats, casts and literals all describe their values with
+// its nodes. A node never changes once it is made, so any thread may read it.
+#pragma once
+
+#include "common/memory.h"
+
+#include <stdint.h>
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_BOOL,
+	TYPE_INTEGER,
+	TYPE_CHARACTER, // an integer that is a code unit of text, such as char or char16_t
+	TYPE_FLOAT,
+	TYPE_POINTER,
+
+	// Arguments that stand for a run of bytes.
+	TYPE_ARRAY,	    // the operand is its address
+	TYPE_DYNAMIC_ARRAY, // the operand is a tracepoint's __data_loc: a length and an offset
+	TYPE_COUNTED_TEXT,  // a pointer to characters, whose number is in another argument
+
+	// What an expression makes of such a run, once it is copied into the record.
+	TYPE_STRING,
+	TYPE_BYTES,
+
+	// Nothing says what it is. As a value, it is an unsigned integer that may be a pointer.
+	TYPE_UNDECLARED,
+	// An argument that a site does not have. Its value is unknown, and any operator takes it.
+	TYPE_ABSENT,
+};
+
+// The size of long, size_t and pointers, which depends on the traced program.
+enum { POINTER_SIZED = 0 };
+
+struct type {
+	enum type_kind kind;
+	uint8_t size; // of a number or a pointer, in bytes, or POINTER_SIZED; see type_size
+	bool is_signed;
+	const struct type *target; // what a pointer points to, or the element of an array or a text
+	union {
+		uint32_t count;	      // TYPE_ARRAY: of its elements
+		uint8_t length_index; // TYPE_COUNTED_TEXT: the argument that holds its length
+	};
+};
+
+// These nodes, and those of type_integer, last for ever.
+extern const struct type type_void, type_bool, type_float, type_double, type_void_pointer;
+extern const struct type type_char, type_char8, type_char16, type_char32, type_wchar;
+extern const struct type type_s8, type_s16, type_s32, type_s64, type_long;
+extern const struct type type_u8, type_u16, type_u32, type_u64, type_unsigned_long;
+extern const struct type type_string, type_bytes, type_undeclared, type_absent;
+
+// `size` is 1, 2, 4, 8 or POINTER_SIZED.
+const struct type *type_integer(uint8_t size, bool is_signed);
+
+// Owns all other nodes. They may point to each other freely, as they are freed together.
+typedef VEC(struct type *) type_pool;
+
+const struct type *type_add(type_pool *pool, struct type type);
+const struct type *type_pointer_to(type_pool *pool, const struct type *target);
+void type_pool_free(type_pool *pool);
+
+static inline uint8_t type_size(const struct type *type, uint8_t pointer_size)
+{
+	return type->size == POINTER_SIZED ? pointer_size : type->size;
+}
+
+// Whether it is one of C's integer types, which include bool and the characters.
+static inline bool type_is_integer(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL ||
+	       type->kind == TYPE_CHARACTER;
+}
+
+// Whether it points to text that ends with a NUL.
+static inline bool type_is_c_string(const struct type *type)
+{
+	return type->kind == TYPE_POINTER && type->target->kind == TYPE_CHARACTER;
+}
+
+// Whether its values are in the record, and not in a register.
+static inline bool type_is_text(const struct type *type)
+{
+	return type->kind == TYPE_STRING || type->kind == TYPE_BYTES;
+}
