@@ -43,6 +43,8 @@ static void defer_suspension(int signal)
 	errno = saved_errno;
 }
 
+// The terminal's own SIGTSTP may still be pending, and stop us as soon as the handler is gone. Our
+// signal is raised before that, so that the one SIGCONT discards it and we do not stop twice.
 static void suspend(int signal)
 {
 	struct sigaction handler;
@@ -50,9 +52,10 @@ static void suspend(int signal)
 
 	sigemptyset(&only);
 	sigaddset(&only, signal);
-	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
-	pthread_sigmask(SIG_UNBLOCK, &only, &before);
+	pthread_sigmask(SIG_BLOCK, &only, &before);
 	raise(signal);
+	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &handler);
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
 	sigaction(SIGTSTP, &handler, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

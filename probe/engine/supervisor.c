@@ -14,9 +14,6 @@
 
 enum { LAST_EXIT_PATIENCE_MS = 1000 };
 
-// How long we work before we stop again beside a command that is still stopped.
-#define RESUMED_NS (20 * NS_PER_MS)
-
 struct supervisor {
 	pthread_t thread;
 	bool has_thread;
@@ -101,10 +98,9 @@ static void publish_progress(struct supervisor *supervisor, uint64_t updated_ns,
 
 static void follow_target(struct tracer *tracer)
 {
-	uint64_t resumed_ns = 0;
-
 	while (!is_target_gone(tracer)) {
-		uint64_t deadline = resumed_ns ? resumed_ns + RESUMED_NS : tracer->reminder_ns ?: NEVER;
+		uint64_t deadline =
+			MIN(tracer->launch.stop_check_ns ?: NEVER, tracer->reminder_ns ?: NEVER);
 		struct news news = wait_for_news(tracer, stop_fd(), deadline);
 		uint64_t began = clock_now_ns();
 
@@ -114,12 +110,7 @@ static void follow_target(struct tracer *tracer)
 			return;
 		publish_progress(tracer->supervisor, began, false);
 		remind(tracer);
-		if (resumed_ns && began >= resumed_ns + RESUMED_NS) {
-			launch_stop_again(&tracer->launch);
-			resumed_ns = 0;
-		}
-		if (!resumed_ns && tracer->launch.stop_signal)
-			resumed_ns = clock_now_ns();
+		launch_check_stop(&tracer->launch);
 	}
 	await_last_exit(tracer);
 }

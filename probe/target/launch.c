@@ -1,5 +1,6 @@
 #include "target/launch.h"
 
+#include "common/clock.h"
 #include "common/stop.h"
 #include "target/process.h"
 #include "target/resolve.h"
@@ -17,6 +18,10 @@
 // What a shell's child exits with if it cannot run the command.
 enum { EXIT_NOT_RUN = 127 };
 enum { END_PATIENCE_MS = 2000 };
+
+// The shell's SIGCONT may reach us before the command. A command that is still stopped after this
+// long was not meant to go on, and a task event has resumed us.
+#define RESUMED_NS (20 * NS_PER_MS)
 
 static bool fails_to_become(const struct passwd *user)
 {
@@ -97,6 +102,13 @@ static void take_exit(struct launch *launch, const siginfo_t *event)
 		stop_request_by(launch->passed_signal);
 }
 
+static void stop_along(struct launch *launch, int signal)
+{
+	launch->suspend(signal);
+	launch->stop_signal = signal;
+	launch->stop_check_ns = clock_now_ns() + RESUMED_NS;
+}
+
 static int open_terminal(void)
 {
 	return open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -110,13 +122,11 @@ static void take_stop(struct launch *launch, int signal)
 	pid_t group = getpgid(launch->pid);
 
 	if (atomic_exchange(&launch->was_asked_to_suspend, false) ||
-	    (tcgetpgrp(terminal) == group && (signal == SIGTSTP || group != getpgrp()))) {
-		launch->stop_signal = signal;
-		launch->suspend(signal);
-	}
+	    (tcgetpgrp(terminal) == group && (signal == SIGTSTP || group != getpgrp())))
+		stop_along(launch, signal);
 }
 
-void launch_stop_again(struct launch *launch)
+static void check_stop(struct launch *launch)
 {
 	AUTO_CLOSE int terminal = open_terminal();
 	pid_t group = getpgid(launch->pid);
@@ -127,9 +137,15 @@ void launch_stop_again(struct launch *launch)
 		killpg(group, SIGCONT);
 	thread_stat_read(launch->pid, &stat);
 	if (stat.state == 'T')
-		launch->suspend(launch->stop_signal);
+		stop_along(launch, launch->stop_signal);
 	else
-		launch->stop_signal = 0;
+		launch->stop_check_ns = 0;
+}
+
+void launch_check_stop(struct launch *launch)
+{
+	if (launch->stop_check_ns && clock_now_ns() >= launch->stop_check_ns)
+		check_stop(launch);
 }
 
 // Returns false if nothing has happened. A hold's ptrace stop is left for its own thread to see.
@@ -158,8 +174,10 @@ void launch_update(struct launch *launch)
 void launch_wait(struct launch *launch)
 {
 	while (launch->pid > 0 && !launch->is_reaped && (take_change(launch, 0) || errno != ECHILD))
-		while (launch->stop_signal)
-			launch_stop_again(launch);
+		while (launch->stop_check_ns) {
+			usleep(RESUMED_NS / 1000);
+			launch_check_stop(launch);
+		}
 }
 
 void launch_end(struct launch *launch, int signal)

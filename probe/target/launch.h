@@ -4,12 +4,15 @@
 
 #include "target/target.h"
 
+#include <stdint.h>
+
 struct launch {
 	pid_t pid;
 	int pidfd;
 	int release_fd; // the child waits until this is closed
 	bool is_released, is_reaped;
-	int stop_signal; // while we have stopped along with it; else 0
+	int stop_signal;	// by which we have last stopped along with it
+	uint64_t stop_check_ns; // when launch_check_stop is due; or 0
 	// How it has ended. Both stay 0 if it died of launch_end's signal.
 	int exit_code, fatal_signal;
 
@@ -25,9 +28,8 @@ void launch_release(struct launch *launch);
 // Call after SIGCHLD. Takes the command's exit, and stops us along with it, so that the shell sees
 // the job stop.
 void launch_update(struct launch *launch);
-// Call a while after that stop has ended. It may have been a task event that resumed us, not the
-// shell.
-void launch_stop_again(struct launch *launch);
+// Stops us again if that is due and the command is still stopped.
+void launch_check_stop(struct launch *launch);
 // Ends the command with this signal if it still runs.
 void launch_end(struct launch *launch, int signal);
 // Waits for the command to end by itself.
