@@ -12,8 +12,9 @@ MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 
 // The kernel's own constants.
 enum { PROT_WRITE = 2, PROT_EXEC = 4 };
-enum { MAP_SHARED = 1, MAP_ANONYMOUS = 0x20, MAP_DENYWRITE = 0x800 };
-enum { S_IXUGO = 0111, SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
+enum { MAP_SHARED = 1, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MAP_DENYWRITE = 0x800 };
+enum { S_IFMT = 0170000, S_IFREG = 0100000, S_IXUGO = 0111 };
+enum { SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
 
 enum { HELD_CHILDREN_MAX = 16 };
 
@@ -98,6 +99,23 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+// From 2.35 on, glibc maps a library that is aligned to more than a page, as all are on arm64, at a
+// fixed address in a range that it has reserved. Only the reservation reaches our hook, so this
+// stands it in for the library's mapping. If it is another program's reservation, that merely has
+// a file of its own read for probes.
+static __always_inline void take_reservation_for_library(struct mmap_call *call)
+{
+	int fd;
+
+	if (call->protection || (call->flags & ~MAP_DENYWRITE) != (MAP_PRIVATE | MAP_ANONYMOUS) ||
+	    (fd = newest_descriptor()) < 0 ||
+	    (kernel_word(inode_of_descriptor(fd) + settings.offsets.inode_mode) & S_IFMT) !=
+		    S_IFREG)
+		return;
+	call->flags = MAP_PRIVATE | MAP_DENYWRITE;
+	call->fd = fd;
+}
+
 // A loader starts with one mapping of the whole library, at an address that the kernel picks here.
 // glibc's marks that with MAP_DENYWRITE; other loaders' libraries have execute permission.
 SEC("raw_tp/vm_unmapped_area")
@@ -112,6 +130,7 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 	if (!is_in_system_call(NR_MMAP))
 		return 0;
 	call = read_mmap_call();
+	take_reservation_for_library(&call);
 	if ((call.flags & (MAP_SHARED | MAP_ANONYMOUS)) || (call.protection & PROT_WRITE))
 		return 0;
 	inode = inode_of_descriptor(call.fd);

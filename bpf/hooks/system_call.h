@@ -42,10 +42,20 @@ static __always_inline bool is_in_system_call(__u32 number)
 	return (__u32)user_register(SYSCALL_NUMBER_REGISTER) == number;
 }
 
+static __always_inline __u64 own_files(void)
+{
+	return kernel_word(bpf_get_current_task() + settings.offsets.task_files);
+}
+
+// The descriptor that was opened last, unless one has been closed since; or a negative number.
+static __always_inline int newest_descriptor(void)
+{
+	return (int)kernel_word(own_files() + settings.offsets.files_next_fd) - 1;
+}
+
 static __always_inline __u64 inode_of_descriptor(__u32 fd)
 {
-	__u64 files = kernel_word(bpf_get_current_task() + settings.offsets.task_files);
-	__u64 table = kernel_word(files + settings.offsets.files_table);
+	__u64 table = kernel_word(own_files() + settings.offsets.files_table);
 	__u64 file = kernel_word(kernel_word(table + settings.offsets.table_files) + 8ULL * fd);
 
 	return kernel_word(file + settings.offsets.file_inode);

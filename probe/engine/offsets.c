@@ -86,6 +86,7 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->vma_page_offset = member(lookup, "vm_pgoff");
 	enter(lookup, "files_struct");
 	offsets->files_table = member(lookup, "fdt");
+	offsets->files_next_fd = member(lookup, "next_fd");
 	enter(lookup, "fdtable");
 	offsets->table_files = member(lookup, "fd");
 	enter(lookup, "linux_binprm");

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SYSCALL_STOP = SIGTRAP | 0x80, I386_MPROTECT = 125, I386_MMAP2 = 192 };
+enum { SYSCALL_STOP = SIGTRAP | 0x80, I386_MUNMAP = 91, I386_MPROTECT = 125, I386_MMAP2 = 192 };
 
 bool tracee_seize(pid_t tid)
 {
@@ -24,8 +24,10 @@ bool tracee_seize(pid_t tid)
 static bool is_mapping(const struct __ptrace_syscall_info *call)
 {
 	if (call->arch == AUDIT_ARCH_I386)
-		return call->entry.nr == I386_MMAP2 || call->entry.nr == I386_MPROTECT;
-	return call->entry.nr == SYS_mmap || call->entry.nr == SYS_mprotect;
+		return call->entry.nr == I386_MMAP2 || call->entry.nr == I386_MPROTECT ||
+		       call->entry.nr == I386_MUNMAP;
+	return call->entry.nr == SYS_mmap || call->entry.nr == SYS_mprotect ||
+	       call->entry.nr == SYS_munmap;
 }
 
 // The tracer takes an exit first, and that hands it to the parent. Where that is us, it must stay.

@@ -12,8 +12,8 @@ struct tracee {
 		STOP_NOT_YET,
 		STOP_DEAD,
 		STOP_INTERRUPTED,	// or by job control
-		STOP_WHILE_MAPPING,	// around an mmap or an mprotect, or for a signal
-		STOP_BEFORE_OTHER_CALL, // than those two
+		STOP_WHILE_MAPPING,	// around mmap, munmap or mprotect, or for a signal
+		STOP_BEFORE_OTHER_CALL, // than those three
 	} stop;
 	int signal; // that it was about to take when it stopped, and takes when it goes on; or 0
 	uint64_t ip;

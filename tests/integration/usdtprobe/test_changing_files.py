@@ -111,6 +111,19 @@ def test_libraries_that_come_and_go_use_up_nothing(lab):
     assert tracer.wait().totals == (RELOADS, 0, 0) and tracer.gaps == []
 
 
+@pytest.mark.parametrize("target", ["launch", "-b"])
+def test_a_library_that_is_aligned_to_more_than_a_page_is_armed_before_it_runs(lab, target):
+    library = lab.copy(PROGRAMS / "libaligned.so")
+    commands = f"load 0 {library}", "call 1", "unload", f"load 0 {library}", "call 2", "exit"
+    if target == "launch":
+        tracer = lab.run("plugin:call", "--", lab.program, *commands)
+    else:
+        tracer = lab.trace("-b", library, "call")
+        lab.target(lab.program, *commands).finish()
+        tracer.stop()
+    assert tracer.numbers == [1, 2] and tracer.gaps == []
+
+
 @pytest.mark.host
 def test_the_sites_of_unloaded_libraries_do_not_count_toward_the_limit(lab):
     (lab.folder / "many.c").write_text(
