@@ -1,4 +1,4 @@
-// The integer operations of a plan. Plain C, so that unit tests run the handler's own code.
+// The integer operations of a plan. They are plain C, for BPF and for user space alike.
 #pragma once
 
 #include "bpf/step.h"
@@ -10,6 +10,7 @@ struct number {
 	__u8 is_unknown;
 };
 
+// Cuts a result to the width of the step's type, and extends it to 64 bits again.
 static ALWAYS_INLINE __u64 step_narrow(const struct step *step, __u64 value)
 {
 	__u64 unused = step->unused_bits & 63;

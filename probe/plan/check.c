@@ -157,6 +157,7 @@ static const struct typed_node *check_number(struct checker *checker, const stru
 	return as_number(check(checker, node));
 }
 
+// str(start, length) and buf(start, length).
 static const struct typed_node *check_prefix(struct checker *checker, const struct node *call,
 					     const struct type *type)
 {
@@ -193,8 +194,9 @@ static const struct typed_node *check_buf(struct checker *checker, const struct 
 	return check_prefix(checker, call, &type_bytes);
 }
 
-static const struct typed_node *(*const check_call[FUNCTION_COUNT])(struct checker *,
-								    const struct node *) = {
+typedef const struct typed_node *call_checker(struct checker *checker, const struct node *call);
+
+static call_checker *const call_checkers[FUNCTION_COUNT] = {
 	[FUNCTION_STR] = check_str,
 	[FUNCTION_BUF] = check_buf,
 };
@@ -425,7 +427,7 @@ static const struct typed_node *check(struct checker *checker, const struct node
 	case NODE_NAME:
 		return check_name(checker, node);
 	case NODE_CALL:
-		return check_call[node->function](checker, node);
+		return call_checkers[node->function](checker, node);
 	case NODE_DEREFERENCE:
 	case NODE_INDEX:
 		return check_load(checker, node);

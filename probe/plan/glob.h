@@ -1,3 +1,4 @@
+// Turns the pattern of `text ~ "glob"` into the form that the step machine matches.
 #pragma once
 
 #include "bpf/step.h"

@@ -76,7 +76,8 @@ static int match_patterns(struct coverage *coverage, const struct site *site)
 	return role;
 }
 
-// Frees the description.
+// The number of this description in the table, where it is added if it is new. Frees the
+// description.
 static uint32_t number_of(struct numbered **table, char *description)
 {
 	struct numbered *entry;
@@ -97,6 +98,7 @@ static char kind_letter(const struct field *field)
 	return (char)('A' + 2 * field->kind + field->is_signed);
 }
 
+// Sites whose keys have the same kinds of field share a layout, and so can share rows.
 static uint32_t layout_of(struct plan *plan, const struct schema *schema)
 {
 	char kinds[FIELDS_MAX + 1] = "";
@@ -110,7 +112,7 @@ static uint32_t layout_of(struct plan *plan, const struct schema *schema)
 						   shows_probe ? schema->label : ""));
 }
 
-// Sites that read alike share an id, so a library that is loaded again adds none.
+// Sites whose records look the same share an id, so a library that is loaded again adds none.
 static uint32_t id_of(struct plan *plan, const struct schema *schema)
 {
 	char *description =
@@ -126,7 +128,8 @@ static uint32_t id_of(struct plan *plan, const struct schema *schema)
 	return number_of(&plan->schema_ids, description);
 }
 
-// All sites of a probe share the guess at an argument. Returns whether there is room for that.
+// Whether an undeclared argument points to text is guessed once for all sites of its probe. Returns
+// whether there is room for these guesses.
 static bool number_guesses(struct plan *plan, struct schema *schema, step_list *steps)
 {
 	struct step *step = steps->items;

@@ -206,6 +206,9 @@ static int link_length(struct c_cursor *cursor, struct c_scope *scope, struct si
 		       struct parameter *string, const struct c_token *word)
 {
 	int index = find_parameter(signature, word->text, word->length);
+	struct type counted = { .kind = TYPE_COUNTED_TEXT,
+				.target = &type_char,
+				.length_index = index };
 
 	// In a file it may be a constant from a header: an array of a fixed size.
 	if (index < 0 && cursor->file)
@@ -219,12 +222,9 @@ static int link_length(struct c_cursor *cursor, struct c_scope *scope, struct si
 	if (!type_is_integer(length) && length->kind != TYPE_UNDECLARED)
 		return c_error(cursor, "the length of '%s' is '%.*s', which is not an integer",
 			       string->name, C_TOKEN_TEXT(word));
-	string->type =
-		type_add(scope->types, (struct type){ .kind = TYPE_COUNTED_TEXT,
-						      .target = type_is_c_string(string->type)
-									? string->type->target
-									: &type_char,
-						      .length_index = index });
+	if (type_is_c_string(string->type))
+		counted.target = string->type->target;
+	string->type = type_add(scope->types, counted);
 	return 0;
 }
 

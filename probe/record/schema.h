@@ -11,7 +11,7 @@ enum field_kind {
 	FIELD_POINTER,
 	FIELD_FLOAT,
 	FIELD_DOUBLE,
-	FIELD_GUESS, // a number, then what it points to; the run decides which one counts
+	FIELD_GUESS, // undeclared: a number, then any text that it points to; see guesses.h
 	FIELD_STRING,
 	FIELD_BYTES,
 	FIELD_PROBE, // the site's label; takes no room in the record
@@ -30,7 +30,7 @@ struct schema {
 	uint8_t question;
 	char *provider, *name, *label; // the label is provider:name
 	VEC(struct field) fields;
-	uint32_t stem;
+	uint32_t stem; // a START pairs only with an END of the same; see plan/stem.h
 	// What follows the fields; see bpf/record.h.
 	bool has_stack, has_value, has_key;
 	bool value_is_signed;
