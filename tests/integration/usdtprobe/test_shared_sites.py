@@ -1,0 +1,64 @@
+"""Many questions at one site. Each kernel must accept the handler with all its features at once."""
+import itertools
+from collections import Counter
+
+import pytest
+
+SYS_ENTER, SYS_EXIT = "tracepoint:raw_syscalls:sys_enter", "tracepoint:raw_syscalls:sys_exit"
+LONG = "x" * 40
+
+# The words of each question, and how many hits or spans its answer must hold.
+AT_MARKERS = [
+    ("""trace begin --if 'str(arg1) == "ab" || str(arg1) ~ "x*1"' --stack""", 3),
+    ("latency begin end --by 'str(arg1)' --string-max 16", 4),
+    ("count begin --by 'str(arg1)' --string-max 16", 4),
+    ("hist begin --of arg0 --by arg1", 4),
+    ("latency begin end --key arg0 --if 'arg0 > 1'", 3),
+    ("count begin --stack", 4),
+    ("trace begin -n 2", 2),
+    ("latency begin end --over 0 --stack", 4),
+    ("count end --sum arg0 -n 3", 3),
+    ("count begin --by comm,tid", 4),
+]
+AT_TRACEPOINTS = [
+    (f"""trace {SYS_ENTER} --if 'id == CALL && comm ~ "p*" && comm != "q"' --stack""", 5),
+    (f"latency {SYS_ENTER} {SYS_EXIT} --if 'id == CALL' --by comm", 5),
+    (f"count {SYS_ENTER} --if 'id == CALL' --by comm", 5),
+    (f"hist {SYS_EXIT} --if 'id == CALL' --of ret", 5),
+    (f"latency {SYS_ENTER} {SYS_EXIT} --if 'id == CALL' --key tid", 5),
+    (f"count {SYS_ENTER} --if 'id == CALL' --stack", 5),
+    (f"trace {SYS_ENTER} --if 'id == CALL' -n 2", 2),
+]
+
+
+def answer_sizes(lab, questions, count, *commands):
+    """Asks `count` of the questions in turn. Returns the sizes of their answers, and the right ones."""
+    asked = dict(zip((f"q{i}" for i in range(count)), itertools.cycle(questions)))
+    (lab.folder / "questions").write_text("".join(f"{name}: {words}\n" for name, (words, _) in asked.items()))
+    puppet = lab.puppet()
+    tracer = lab.trace("run", "questions", "-p", puppet.pid)
+    for command in commands:
+        puppet.do(*command)
+    tracer.process.terminate()
+    assert tracer.process.wait() == 0 and tracer.totals[2] == 0, tracer.err
+    sizes = Counter()
+    for record in tracer.records():
+        if record["type"] in ("hit", "span", "row"):
+            sizes[record["question"]] += record.get("count", 1)
+    return sizes, {name: size for name, (_, size) in asked.items()}
+
+
+@pytest.mark.parametrize("count", [2, 10, 64])
+def test_all_features_at_one_marker(lab, count):
+    texts = {1: "ab", 2: LONG + "1", 3: LONG + "2", 4: "ab"}
+    found, right = answer_sizes(lab, AT_MARKERS, count, *(("begin", n, text) for n, text in texts.items()),
+                                *(("end", n) for n in reversed(texts)))
+    assert found == right
+
+
+@pytest.mark.parametrize("count", [2, 64])
+def test_all_features_at_one_tracepoint(lab, count):
+    number = str(lab.puppet().do("syscalls", 0))
+    questions = [(words.replace("CALL", number), size) for words, size in AT_TRACEPOINTS]
+    found, right = answer_sizes(lab, questions, count, ("syscalls", 5))
+    assert found == right
