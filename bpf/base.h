@@ -21,8 +21,6 @@ struct control control;
 		__uint(max_entries, 1);                    \
 	} name SEC(".maps")
 
-enum { LOOP_ON, LOOP_DONE };
-
 static __always_inline void *array_item(void *map, __u32 index)
 {
 	return bpf_map_lookup_elem(map, &index);

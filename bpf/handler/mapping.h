@@ -1,7 +1,7 @@
 // Asks the kernel what is mapped at an address of the traced process.
 #pragma once
 
-#include "bpf/handler/state.h"
+#include "bpf/handler/machine.h"
 
 enum { VM_READ = 0x1, VM_EXEC = 0x4, VM_MAYSHARE = 0x80, VM_PFNMAP = 0x400, VM_IO = 0x4000 };
 enum { MAPPINGS_BUSY = -16, MAPPING_TRIES = 64 };
@@ -42,16 +42,16 @@ __noinline __u64 vma_without_lock(struct scratch *scratch, __u64 address)
 		__u64 type = node >> 3 & 15, child = 0, is_past = true;
 		__u64 pivots = type == BRANCH_WITH_GAPS ? PIVOTS_WITH_GAPS : PIVOTS;
 
-		bpf_probe_read_kernel(scratch->tree_node, sizeof scratch->tree_node,
+		bpf_probe_read_kernel(scratch->kernel.tree_node, sizeof scratch->kernel.tree_node,
 				      (void *)(node & ~0xffULL));
 		// Without branches, which would multiply the verifier's work.
 		for (int i = 1; i <= PIVOTS; i++) {
-			is_past &= (scratch->tree_node[i] - address) >> 63 &
-				   ~scratch->tree_node[i] >> 63;
+			is_past &= (scratch->kernel.tree_node[i] - address) >> 63 &
+				   ~scratch->kernel.tree_node[i] >> 63;
 			barrier_var(is_past);
 			child += is_past;
 		}
-		node = scratch->tree_node[(1 + pivots + at_most(child, pivots)) % 32];
+		node = scratch->kernel.tree_node[(1 + pivots + at_most(child, pivots)) % 32];
 		if (type == LEAF)
 			return node;
 	}

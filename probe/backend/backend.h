@@ -2,6 +2,7 @@
 // make. One thread reads from it.
 #pragma once
 
+#include "backend/sizing.h"
 #include "record/totals.h"
 
 #include <stddef.h>
@@ -11,7 +12,11 @@ typedef void row_handler(void *context, const struct row_key *key, const struct 
 
 struct backend {
 	const struct backend_ops *ops;
-	struct control *control; // shared with the step machine
+	const struct sizing *sizing;
+	// These are shared with the step machine.
+	struct control *control;
+	struct counters *counters; // for each scratch, those of each question
+	struct front_row *front_rows;
 };
 
 struct backend_ops {
@@ -31,3 +36,15 @@ struct backend_ops {
 	// Whether every question has used up its -n.
 	bool (*is_at_limit)(const struct backend *backend);
 };
+
+// The rest is for the back ends themselves.
+
+// Gives the machine each question's limits.
+void backend_set_questions(struct backend *backend, const question_list *questions);
+// The table that holds the rows of the interval that has just ended.
+uint32_t backend_ended_table(const struct backend *backend, bool is_last);
+// Hands over and clears a table's front rows, and gives each question its share of the table again.
+void backend_harvest_front(struct backend *backend, uint32_t table, row_handler *handler,
+			   void *context);
+struct totals backend_totals(const struct backend *backend, size_t question);
+bool backend_is_at_limit(const struct backend *backend);

@@ -22,34 +22,29 @@ struct bpf_object *loader_open(const char *start, const char *end)
 	return object;
 }
 
-int loader_try_load(struct bpf_object *object, const void *settings, size_t size)
+int loader_load(struct bpf_object *object, const void *settings, size_t size,
+		const char *capabilities)
 {
 	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata.settings");
 	int error = settings ? bpf_map__set_initial_value(constants, settings, size) : 0;
 
-	return -(error ?: bpf_object__load(object));
+	return loader_explain(error ?: bpf_object__load(object), capabilities);
 }
 
-int loader_load(struct bpf_object *object, const void *settings, size_t size,
-		const char *capabilities)
+int loader_explain(int result, const char *capabilities)
 {
-	int error = loader_try_load(object, settings, size);
-
-	return error ? loader_refuse(error, capabilities) : 0;
-}
-
-int loader_refuse(int error, const char *capabilities)
-{
-	errno = error;
+	if (result >= 0)
+		return 0;
+	errno = -result;
 	if (errno == EPERM)
-		return diag_fail("not permitted to load BPF; run with sudo, or with %s",
-				 capabilities);
+		return diag_errno("not permitted to load BPF; run with sudo, or with %s",
+				  capabilities);
 	if (errno == ENOMEM)
-		return diag_fail(
+		return diag_errno(
 			"too little memory for the BPF maps; raise the memory limit, or ask for smaller tables and buffers");
 	if (errno == EMFILE)
-		return diag_fail("cannot load BPF: %m; raise 'ulimit -Hn'");
-	return diag_fail(
+		return diag_errno("cannot load BPF: %m; raise 'ulimit -Hn'");
+	return diag_errno(
 		"the kernel refused the BPF program: %m; it needs Linux 6.1 or later and %s"
 		" (USDTPROBE_DEBUG=1 shows the details)",
 		capabilities);

@@ -10,9 +10,8 @@ struct bpf_object *loader_open(const char *start, const char *end);
 // `capabilities` names what the load needs, for the message when it is refused.
 int loader_load(struct bpf_object *object, const void *settings, size_t size,
 		const char *capabilities);
-// The two halves of that: the first returns 0 or an errno, and the second explains it and returns
-// -1.
-int loader_try_load(struct bpf_object *object, const void *settings, size_t size);
-int loader_refuse(int error, const char *capabilities);
+// For a result of a bpf() call. If that is a negative errno, this says what to do about it and
+// returns it; otherwise it returns 0.
+int loader_explain(int result, const char *capabilities);
 // The contents of a BPF_F_MMAPABLE array, mapped until the program ends.
 void *loader_share(struct bpf_object *object, const char *map_name);

@@ -3,6 +3,7 @@
 #include "bpf/breakpoint.h"
 #include "common/loader.h"
 #include "common/stop.h"
+#include "engine/maps.h"
 #include "engine/results.h"
 
 #include <errno.h>
@@ -55,24 +56,24 @@ int engine_open(struct engine *engine, const struct target *target, const questi
 	int error = sizing_for(&engine->sizing, questions, has_intervals) ?: identify(settings);
 
 	settings->scope = scope_of(target);
+	maps_complete_sizing(&engine->sizing);
 	if (error ||
 	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))
 		return error;
 	if (!(engine->control = share(engine, ".bss")) ||
 	    !(engine->scratches = share(engine, "scratches")) ||
-	    !(engine->counters = share(engine, "counters")) ||
-	    !(engine->front_rows = share(engine, "front_rows")) ||
+	    !(engine->backend.counters = share(engine, "counters")) ||
+	    !(engine->backend.front_rows = share(engine, "front_rows")) ||
 	    !(engine->pid_sets = share(engine, "pid_sets")) ||
 	    !(engine->fingerprints = share(engine, "fingerprints")) ||
 	    !(engine->doorbells = share(engine, "doorbells")))
 		return -ENOMEM;
-	engine->backend = (struct backend){ &engine_backend_ops, engine->control };
-	for (size_t i = 0; i < questions->count; i++)
-		engine->control->questions[i] =
-			(struct question_control){ .limit = questions->items[i].limit,
-						   .over_ns = questions->items[i].over_ns };
+	engine->backend.ops = &engine_backend_ops;
+	engine->backend.sizing = &engine->sizing;
+	engine->backend.control = engine->control;
+	backend_set_questions(&engine->backend, questions);
 	engine->control->is_stopped = true;
-	engine->ring = ring_open(engine_map_fd(engine, "ring"), engine->sizing.ring_size,
+	engine->ring = ring_open(engine_map_fd(engine, "ring"), settings->ring_size,
 				 settings->record_room, &engine->control->reader_is_asleep);
 	return engine->ring ? 0 : -ENOMEM;
 }

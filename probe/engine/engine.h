@@ -20,8 +20,6 @@ struct engine {
 	struct programs programs;
 	struct control *control;
 	struct scratch *scratches;
-	struct counters *counters;
-	struct front_row *front_rows;
 	uint64_t *pid_sets, *fingerprints;
 	struct doorbell *doorbells;
 	struct ring *ring;

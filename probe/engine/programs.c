@@ -1,9 +1,9 @@
 // Most of a short run is the kernel making maps and verifying programs, so two threads share that.
 #include "engine/programs.h"
 
-#include "bpf/breakpoint.h"
 #include "common/embed.h"
 #include "common/loader.h"
+#include "engine/maps.h"
 #include "engine/offsets.h"
 
 #include <errno.h>
@@ -13,18 +13,7 @@ EMBED_BPF(probe);
 EMBED_BPF(tracepoint);
 EMBED_BPF(hooks);
 
-enum {
-	ARMED_FILES_MAX = 8192,
-	SAMPLED_PROCESSES_MAX = 4096,
-	PENDING_HOLDS_MAX = 512,
-	REPORTS_AT_ONCE_MAX = 1024,
-};
-
 #define CAPABILITIES "CAP_BPF and CAP_PERFMON"
-#define SETTINGS_MAP ".rodata.settings"
-
-// The functions that take a struct programs return 0, or an errno that is yet to be explained, or
-// -1.
 
 static struct bpf_map *map_in(const struct bpf_object *object, const char *name)
 {
@@ -50,37 +39,6 @@ static const char *shared_name(const struct bpf_map *map)
 	return bpf_map__is_internal(map) ? strchr(bpf_map__name(map), '.') : bpf_map__name(map);
 }
 
-static void size_scope_maps(struct bpf_object *object, enum scope scope)
-{
-	const struct {
-		const char *name;
-		uint32_t entries;
-	} sizes[] = {
-		{ "pid_sets", scope == SCOPE_EVERYONE ? 1 : PID_SET_COUNT * PIDS_MAX / 64 },
-		{ "last_reports", REPORTS_AT_ONCE_MAX },
-		{ "task_events", libbpf_num_possible_cpus() },
-		{ "doorbells", libbpf_num_possible_cpus() },
-		{ "armed_files", ARMED_FILES_MAX },
-		{ "code_samples", SAMPLED_PROCESSES_MAX },
-		{ "pending_holds", PENDING_HOLDS_MAX },
-		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64 },
-	};
-
-	for (size_t i = 0; i < LENGTH(sizes); i++)
-		if (map_in(object, sizes[i].name))
-			bpf_map__set_max_entries(map_in(object, sizes[i].name), sizes[i].entries);
-}
-
-static int make_map(struct bpf_map *map)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(map));
-	AUTO_CLOSE int fd =
-		bpf_map_create(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map),
-			       bpf_map__value_size(map), bpf_map__max_entries(map), &options);
-
-	return fd < 0 ? -fd : -bpf_map__reuse_fd(map, fd);
-}
-
 static struct bpf_object *first_handler(const struct programs *programs)
 {
 	return programs->objects[OBJECT_PROBE] ?: programs->objects[OBJECT_TRACEPOINT];
@@ -90,21 +48,15 @@ static struct bpf_object *first_handler(const struct programs *programs)
 static int open_handlers(struct programs *programs)
 {
 	struct bpf_object **objects = programs->objects, *first;
-	struct bpf_map *map;
-	int error = 0;
 
 	if ((questions_use_source(programs->questions, SOURCE_USDT) &&
 	     !(objects[OBJECT_PROBE] = loader_open(probe_start, probe_end))) ||
 	    (questions_use_source(programs->questions, SOURCE_TRACEPOINT) &&
 	     !(objects[OBJECT_TRACEPOINT] = loader_open(tracepoint_start, tracepoint_end))))
-		return -1;
+		return -ENOEXEC;
 	first = first_handler(programs);
-	sizing_apply(programs->sizing, first);
-	size_scope_maps(first, programs->sizing->settings.scope);
-	bpf_object__for_each_map(map, first)
-		if (!error && map != map_in(first, SETTINGS_MAP) && map != map_in(first, "ring"))
-			error = make_map(map);
-	return error;
+	maps_set_sizes(first, programs->sizing);
+	return loader_explain(maps_make(first), CAPABILITIES);
 }
 
 static int open_hooks(struct programs *programs)
@@ -128,8 +80,8 @@ static int open_hooks(struct programs *programs)
 	struct bpf_object *object = loader_open(hooks_start, hooks_end);
 
 	if (!(programs->objects[OBJECT_HOOKS] = object))
-		return -1;
-	size_scope_maps(object, scope);
+		return -ENOEXEC;
+	maps_set_sizes(object, programs->sizing);
 	for (size_t i = 0; i < LENGTH(hooks); i++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
 					  hooks[i].is_needed);
@@ -140,15 +92,15 @@ static int open_hooks(struct programs *programs)
 static int open_hooks_and_ring(struct programs *programs)
 {
 	programs->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
-					   programs->sizing->ring_size, NULL);
-	return programs->ring_fd < 0 ? -programs->ring_fd : open_hooks(programs);
+					   programs->sizing->settings.ring_size, NULL);
+	return loader_explain(programs->ring_fd, CAPABILITIES) ?: open_hooks(programs);
 }
 
 static int adopt_ring(struct programs *programs)
 {
 	AUTO_CLOSE int fd = programs->ring_fd;
 
-	return -bpf_map__reuse_fd(map_in(first_handler(programs), "ring"), fd);
+	return loader_explain(bpf_map__reuse_fd(map_in(first_handler(programs), "ring"), fd), CAPABILITIES);
 }
 
 static int load_object(struct programs *programs, struct bpf_object *object)
@@ -161,7 +113,7 @@ static int load_object(struct programs *programs, struct bpf_object *object)
 		if (object != first && map != map_in(object, SETTINGS_MAP) &&
 		    (shared = map_in(first, shared_name(map))))
 			bpf_map__reuse_fd(map, bpf_map__fd(shared));
-	return loader_try_load(object, settings, sizeof *settings);
+	return loader_load(object, settings, sizeof *settings, CAPABILITIES);
 }
 
 static int program_fd(const struct bpf_object *object, const char *name)
@@ -218,7 +170,7 @@ static int load_hooks(struct programs *programs, fd_list *links)
 		if (!slash || !bpf_program__autoload(program))
 			continue;
 		if ((link = bpf_raw_tracepoint_open(slash + 1, bpf_program__fd(program))) < 0)
-			return diag_fail(
+			return diag_errno(
 				"cannot follow processes, as the tracepoint %s is refused: %m",
 				slash + 1);
 		vec_push(links, link);
@@ -230,7 +182,7 @@ static void *take_side_step(void *argument)
 {
 	struct programs *programs = argument;
 
-	programs->side_result = programs->side_step(programs);
+	programs->side_result = diag_captured(&programs->side_message, programs->side_step(programs));
 	return NULL;
 }
 
@@ -240,21 +192,20 @@ static int start_side_step(struct programs *programs, int (*step)(struct program
 	if (!(errno = pthread_create(&programs->side_thread, NULL, take_side_step, programs)))
 		return 0;
 	programs->side_step = NULL;
-	return diag_fail("cannot start a thread: %m");
+	return diag_errno("cannot start a thread: %m");
 }
 
+// Both threads often fail for one reason, so the side step's message is given only where its result
+// counts.
 static int join_side_step(struct programs *programs)
 {
 	if (!programs->side_step)
 		return 0;
 	pthread_join(programs->side_thread, NULL);
 	programs->side_step = NULL;
+	if (programs->side_result)
+		diag_note("%s", programs->side_message.text);
 	return programs->side_result;
-}
-
-static int explain(int result)
-{
-	return result > 0 ? loader_refuse(result, CAPABILITIES) : result;
 }
 
 int programs_start(struct programs *programs, const question_list *questions, struct sizing *sizing,
@@ -262,21 +213,23 @@ int programs_start(struct programs *programs, const question_list *questions, st
 {
 	*programs = (struct programs){ .questions = questions, .sizing = sizing };
 	uprobe_has_multi(); // for both threads to find the answer ready
-	return explain(start_side_step(programs, open_hooks_and_ring)
-			       ?: open_handlers(programs)
-			       ?: join_side_step(programs)
-			       ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
-			       ?: load_hooks(programs, links));
+	return start_side_step(programs, open_hooks_and_ring)
+		       ?: open_handlers(programs)
+		       ?: join_side_step(programs)
+		       ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
+		       ?: load_hooks(programs, links)
+		       ?: loader_explain(maps_make_span_maps(first_handler(programs), sizing), CAPABILITIES);
 }
 
 int programs_finish(struct programs *programs)
 {
-	return explain(join_side_step(programs));
+	return join_side_step(programs);
 }
 
 void programs_close(struct programs *programs)
 {
-	join_side_step(programs);
+	if (programs->side_step)
+		pthread_join(programs->side_thread, NULL);
 	for (int kind = 0; kind < OBJECT_KINDS; kind++)
 		bpf_object__close(programs->objects[kind]);
 }

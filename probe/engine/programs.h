@@ -1,8 +1,8 @@
 // Loads the BPF objects of a run: the handler, for probes and for tracepoints, and the hooks.
 #pragma once
 
+#include "backend/sizing.h"
 #include "common/uprobe.h"
-#include "engine/sizing.h"
 
 #include <pthread.h>
 
@@ -16,6 +16,7 @@ struct programs {
 	struct sizing *sizing;
 	int (*side_step)(struct programs *programs); // that a second thread is taking; or NULL
 	pthread_t side_thread;
+	struct diag_message side_message;
 	int side_result, ring_fd;
 };
 

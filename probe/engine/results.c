@@ -25,12 +25,6 @@ static void wait_for_records(struct backend *backend, int other_fd, uint64_t dea
 	ring_wait(engine_of(backend)->ring, other_fd, deadline);
 }
 
-static bool is_at_limit(const struct backend *backend)
-{
-	return __atomic_load_n(&backend->control->finished_count, __ATOMIC_SEQ_CST) ==
-	       engine_of(backend)->sizing.settings.question_count;
-}
-
 // Returns once every handler that was running at the call has finished.
 static void quiesce(const struct engine *engine)
 {
@@ -61,28 +55,15 @@ static void end_interval(struct backend *backend, bool is_last, record_handler *
 	ring_drain_fully(engine->ring, handler, context);
 }
 
-static void harvest_front_rows(struct engine *engine, int table, row_handler *handler,
-			       void *context)
-{
-	struct front_row *rows = engine->front_rows + (size_t)table * FRONT_ROWS;
-
-	for (struct front_row *front = rows; front < rows + FRONT_ROWS; front++) {
-		if (front->row.count)
-			handler(context, &front->key, &front->row);
-		if (front->words[0])
-			*front = (struct front_row){ 0 };
-	}
-}
-
 // A table is emptied only if it is to be used again.
-static int harvest_table(struct engine *engine, int table, bool is_last, row_handler *handler,
+static int harvest_table(struct engine *engine, uint32_t table, bool is_last, row_handler *handler,
 			 void *context)
 {
 	int fd = engine_map_fd(engine, table ? "table_1" : "table_0"), error = 0;
 	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
 	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
 
-	harvest_front_rows(engine, table, handler, context);
+	backend_harvest_front(&engine->backend, table, handler, context);
 	for (uint32_t place = 0, count; !error;) {
 		count = HARVEST_BATCH;
 		error = (is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
@@ -101,36 +82,15 @@ static int harvest_table(struct engine *engine, int table, bool is_last, row_han
 static int harvest(struct backend *backend, bool is_last, row_handler *handler, void *context)
 {
 	struct engine *engine = engine_of(backend);
-	int table = (int)((engine->control->interval - !is_last) % 2);
+	uint32_t table = backend_ended_table(backend, is_last);
 
 	return has_tables(engine) ? harvest_table(engine, table, is_last, handler, context) : 0;
-}
-
-static struct totals totals_of(const struct backend *backend, size_t question)
-{
-	const struct engine *engine = engine_of(backend);
-	const struct settings *settings = &engine->sizing.settings;
-	uint64_t without_scratch = engine->control->questions[question].hits_without_scratch;
-	struct totals totals = { .hits = without_scratch,
-				 .outcomes[OUTCOME_NO_SCRATCH] = without_scratch };
-
-	for (size_t i = 0; i < settings->scratch_count; i++) {
-		const struct counters *counters =
-			&engine->counters[i * settings->question_count + question];
-
-		for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-			totals.outcomes[outcome] += counters->outcomes[outcome];
-		totals.hits += counters->hits - counters->outcomes[OUTCOME_PAST_LIMIT];
-		totals.unmatched_starts += counters->starts - counters->pairs;
-		totals.unmatched_ends += counters->unmatched_ends;
-	}
-	return totals;
 }
 
 bool engine_has_hits(const struct engine *engine)
 {
 	for (size_t i = 0; i < engine->sizing.settings.question_count; i++)
-		if (totals_of(&engine->backend, i).hits)
+		if (backend_totals(&engine->backend, i).hits)
 			return true;
 	return false;
 }
@@ -139,5 +99,5 @@ const struct backend_ops engine_backend_ops = { .drain = drain,
 						.wait = wait_for_records,
 						.end_interval = end_interval,
 						.harvest = harvest,
-						.totals = totals_of,
-						.is_at_limit = is_at_limit };
+						.totals = backend_totals,
+						.is_at_limit = backend_is_at_limit };

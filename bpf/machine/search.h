@@ -1,13 +1,14 @@
 // Finds an END's START among those that its thread has open, by the rules of bpf/pairing.h.
 #pragma once
 
-#include "bpf/handler/deliver.h"
-#include "bpf/handler/spans.h"
+#include "bpf/machine/deliver.h"
+#include "bpf/machine/keys.h"
+#include "bpf/machine/spans.h"
 
 // Once one rule has won, a search can be needed at every END, so it is kept short.
 enum { SEARCH_MAX = 1 << 20, WINNERS_SEARCH_MAX = 1024, FRAME_OFFSET_MAX = 4096 };
 
-// Without a branch, which would multiply the verifier's work.
+// It has no branch, as that would multiply the verifier's work.
 static __always_inline __u32 is_equal(__u64 a, __u64 b)
 {
 	__u64 difference = a ^ b, negated = -difference;
@@ -16,15 +17,16 @@ static __always_inline __u32 is_equal(__u64 a, __u64 b)
 	return ((difference | negated) >> 63) ^ 1;
 }
 
-// The rules by which the two fit. A rule cannot tell apart what lacks its argument.
+// The rules by which the START and the END fit. If either lacks the argument that a rule compares,
+// that rule counts as fitting.
 static __always_inline __u32 fitting_rules(const struct span_place *start,
 					   const struct span_place *end, const struct stem *stem)
 {
 	__u32 rules = BY_NESTING;
 
-#pragma unroll
+	UNROLL
 	for (int i = 0; i < MARKS; i++) {
-#pragma unroll
+	UNROLL
 		for (int j = 0; j < MARKS; j++)
 			rules |= (is_equal(start->marks[i], end->marks[j]) |
 				  (~(start->known_marks >> i & end->known_marks >> j) & 1))
@@ -35,13 +37,14 @@ static __always_inline __u32 fitting_rules(const struct span_place *start,
 			       << RULE_FRAME;
 }
 
-// START and END may fire in two helpers, whose frames differ in size. The first pair tells.
+// START and END may fire in two helpers, whose frames differ in size. The first pair that
+// leaves no choice shows by how much.
 static __always_inline void learn_frame_offset(struct scratch *scratch, const struct span *span)
 {
-	__u64 offset = scratch->place.frame - span->place.frame;
+	__u64 offset = scratch->pairing.place.frame - span->place.frame;
 	struct stem *stem = stem_of(scratch);
 	bool is_only_choice =
-		!span->outer_id && (scratch->search.wanted & span->place.open_rules & BY_NESTING);
+		!span->outer_id && (scratch->pairing.search.wanted & span->place.open_rules & BY_NESTING);
 
 	if (stem->has_frame_offset ||
 	    (offset && (!is_only_choice || offset + FRAME_OFFSET_MAX > 2 * FRAME_OFFSET_MAX)))
@@ -58,27 +61,27 @@ static __always_inline void remove_span(struct scratch *scratch, struct span *sp
 	struct span *innermost;
 
 	if (key->piece) {
-		if (unlink_span(span, key))
+		if (unlink_span(scratch, span, key))
 			span->place.depth = depth - 1;
 		return;
 	}
-	unlink_span(span, key);
-	if ((innermost = bpf_map_lookup_elem(&spans, PAIR_KEY(scratch))))
+	unlink_span(scratch, span, key);
+	if ((innermost = span_find(scratch, PAIR_KEY(scratch))))
 		innermost->place.depth--;
 }
 
-static __always_inline void note_find(struct span_search *search, const struct span *span,
+static __always_inline void add_candidate(struct span_search *search, const struct span *span,
 				      __u32 rules, __u32 fitting)
 {
-	search->finds[at_most(search->find_count++, RULE_COUNT - 1)] =
-		(struct find){ search->next, rules };
+	search->candidates[at_most(search->candidate_count++, RULE_COUNT - 1)] =
+		(struct span_candidate){ search->next, rules };
 	search->with_nesting |= rules & BY_NESTING ? rules : 0;
 	search->overlapping |= span->place.open_rules & BY_NESTING ? rules : 0;
 	search->in_same_frame |= fitting & BY_FRAME ? rules : 0;
 }
 
 // Looks at the next span outward. Returns whether the search is over.
-__noinline int visit_span(struct scratch *scratch)
+SUBPROGRAM int visit_span(struct scratch *scratch)
 {
 	struct span_search *search;
 	struct span_key key;
@@ -87,26 +90,26 @@ __noinline int visit_span(struct scratch *scratch)
 
 	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !scratch)
 		return LOOP_DONE;
-	search = &scratch->search;
+	search = &scratch->pairing.search;
 	key = search->next;
-	if (!(span = bpf_map_lookup_elem(&spans, &key)))
+	if (!(span = span_find(scratch, &key)))
 		return LOOP_DONE;
 	search->visits++;
 	learn_frame_offset(scratch, span);
-	fitting = fitting_rules(&span->place, &scratch->place, stem_of(scratch));
+	fitting = fitting_rules(&span->place, &scratch->pairing.place, stem_of(scratch));
 	rules = fitting & search->wanted & span->place.open_rules;
 	search->wanted &= ~rules;
 	if ((rules & BY_NESTING) && span->place.is_in_doubt) {
-		search->dispute.doubtful = rules;
-		doubt_outer(span);
+		search->doubtful = rules;
+		doubt_outer(scratch, span);
 	}
 	if (rules == search->rules)
-		bpf_probe_read_kernel(&scratch->span, piece_size(), span);
+		copy_bytes(&scratch->pairing.span, piece_size(), span);
 	if (rules == search->rules || !(span->place.open_rules & search->rules)) {
 		remove_span(scratch, span, &key);
 	} else {
 		if (rules)
-			note_find(search, span, rules, fitting);
+			add_candidate(search, span, rules, fitting);
 		span->place.open_rules &= ~rules;
 		search->next = (struct span_key){ span->outer_id, 0 };
 	}
@@ -122,11 +125,11 @@ static long visit_next_span(__u32 round, struct scratch **scratch)
 // Whether an END of this process has lately had the same value for the rule. From now on, one has.
 static __always_inline bool has_ended_before(const struct scratch *scratch, __u32 rule)
 {
-	__u64 hash[2] = { scratch->pid, scratch->stem << 8 | rule };
+	__u64 hash[2] = { scratch->pid, scratch->pairing.stem << 8 | rule };
 	__u32 *place, seen;
 
-	mix_word(hash, rule == RULE_FRAME ? scratch->place.frame
-					  : scratch->place.marks[at_most(rule % MARKS, MARKS - 1)]);
+	mix_word(hash, rule == RULE_FRAME ? scratch->pairing.place.frame
+					  : scratch->pairing.place.marks[at_most(rule % MARKS, MARKS - 1)]);
 	place = &control.ended_values[hash[0] >> 32 & (ENDED_VALUES - 1)];
 	seen = *place;
 	*place = hash[0];
@@ -137,7 +140,7 @@ static long weigh_rule(__u32 rule, struct scratch **place)
 {
 	enum { VISITS_PER_MISS = 256, SUPPORT_FOR_ONLY_FIND = 4 };
 	struct scratch *scratch = *place;
-	const struct span_search *search = &scratch->search;
+	const struct span_search *search = &scratch->pairing.search;
 	struct stem *stem = stem_of(scratch);
 	struct evidence *evidence = &stem->evidence[at_most(rule, RULE_NESTING - 1)];
 	__u32 bit = 1 << rule, nesting = search->with_nesting ?: search->wanted;
@@ -169,80 +172,87 @@ static long weigh_rule(__u32 rule, struct scratch **place)
 	return LOOP_ON;
 }
 
-static long send_find(__u32 index, struct work *work)
+static long send_candidate(__u32 index, struct work *work)
 {
 	struct scratch *scratch = work->scratch;
-	struct span_search *search = &scratch->search;
-	struct find find = search->finds[at_most(index, RULE_COUNT - 1)];
-	struct span *span = bpf_map_lookup_elem(&spans, &find.key);
+	struct span_search *search = &scratch->pairing.search;
+	struct span_candidate candidate = search->candidates[at_most(index, RULE_COUNT - 1)];
+	struct span *span = span_find(scratch, &candidate.key);
 	__u32 outcome = OUTCOME_SPAN_DROPPED;
 
-	if (find.rules & search->dispute.doubtful)
+	if (candidate.rules & search->doubtful)
 		return LOOP_ON;
-	if (span && !bpf_probe_read_kernel(&scratch->span, piece_size(), span))
+	if (span) {
+		copy_bytes(&scratch->pairing.span, piece_size(), span);
 		outcome = resume_span(scratch);
+	}
 	if (outcome == OUTCOME_FILTERED) {
-		search->dispute.filtered |= find.rules;
+		search->filtered |= candidate.rules;
 	} else if (outcome != OUTCOME_DELIVERED) {
-		search->dispute.dropped |= find.rules;
+		search->dropped |= candidate.rules;
 	} else if (plan_needs(scratch, FEATURE_LIMIT) && !search->is_within_limit &&
 		   !(search->is_within_limit = count_toward_limit(scratch))) {
 		scratch->outcome = OUTCOME_PAST_LIMIT;
 		return LOOP_DONE;
 	} else {
-		((struct record *)work->record)->rules = find.rules;
-		if (!send_with_tail(work, scratch->registers[REGISTER_RESULT], BUCKET_UNCOUNTED))
-			search->dispute.unsent |= find.rules;
+		((struct record *)work->record)->rules = candidate.rules;
+		if (!emit_record(work, scratch->registers[REGISTER_RESULT], BUCKET_UNCOUNTED))
+			search->unsent |= candidate.rules;
 	}
 	return LOOP_ON;
 }
 
 // The dispute's record is reserved first, so that no span is sent without it.
-__noinline int send_dispute(struct scratch *scratch)
+SUBPROGRAM int send_dispute(struct scratch *scratch)
 {
+	struct span_search *search;
 	struct dispute *dispute;
 	struct work work;
 
 	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !work_in(&work, scratch))
 		return OUTCOME_NO_SCRATCH;
-	bpf_loop(RULE_NESTING, weigh_rule, &(struct scratch *){ scratch }, 0);
-	if (!(dispute = bpf_ringbuf_reserve(&ring, sizeof *dispute, 0)))
+	loop(RULE_NESTING, weigh_rule, &(struct scratch *){ scratch });
+	if (!may_emit(scratch, sizeof *dispute) || !(dispute = ring_reserve_dispute()))
 		return OUTCOME_RING_FULL;
 	scratch->outcome = OUTCOME_DISPUTED;
-	scratch->search.is_within_limit = false;
-	bpf_loop(scratch->search.find_count, send_find, &work, 0);
-	*dispute = scratch->search.dispute;
-	dispute->unmatched = scratch->search.wanted;
+	search = &scratch->pairing.search;
+	search->is_within_limit = false;
+	search->filtered = search->dropped = search->unsent = 0;
+	loop(search->candidate_count, send_candidate, &work);
+	*dispute = (struct dispute){ .schema = SCHEMA_DISPUTE,
+				     .question = scratch->question,
+				     .stem = scratch->pairing.stem,
+				     .unmatched = search->wanted,
+				     .filtered = search->filtered,
+				     .doubtful = search->doubtful,
+				     .dropped = search->dropped,
+				     .unsent = search->unsent };
 	if (scratch->outcome == OUTCOME_DISPUTED)
-		bpf_ringbuf_submit(dispute, BPF_RB_NO_WAKEUP);
+		ring_submit_dispute(dispute);
 	else
-		bpf_ringbuf_discard(dispute, BPF_RB_NO_WAKEUP);
-	ring_wake_reader(&ring, &control.reader_is_asleep);
+		ring_discard_dispute(dispute);
 	return scratch->outcome;
 }
 
-__noinline int close_span_in_thread(struct scratch *scratch)
+SUBPROGRAM int close_span_in_thread(struct scratch *scratch)
 {
 	struct span_search *search;
 	__u32 most;
 
 	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !scratch)
 		return OUTCOME_NO_SCRATCH;
-	search = &scratch->search;
+	search = &scratch->pairing.search;
 	search->next = *PAIR_KEY(scratch);
 	search->wanted = search->rules = rules_in_force(stem_of(scratch));
-	search->visits = search->find_count = 0;
+	search->visits = search->candidate_count = search->doubtful = 0;
 	search->with_nesting = search->overlapping = search->in_same_frame = 0;
-	search->dispute = (struct dispute){ .schema = SCHEMA_DISPUTE,
-					    .question = scratch->question,
-					    .stem = scratch->stem };
 	most = search->rules & BY_NESTING ? SEARCH_MAX : WINNERS_SEARCH_MAX;
 	if (visit_span(scratch) == LOOP_ON)
-		bpf_loop(most, visit_next_span, &(struct scratch *){ scratch }, 0);
-	if (search->find_count)
+		loop(most, visit_next_span, &(struct scratch *){ scratch });
+	if (search->candidate_count)
 		return send_dispute(scratch);
 	if (search->wanted && search->visits <= most)
 		return leave_unmatched(scratch);
 	COUNT(scratch, pairs);
-	return search->wanted || search->dispute.doubtful ? OUTCOME_DOUBTFUL : resume_span(scratch);
+	return search->wanted || search->doubtful ? OUTCOME_DOUBTFUL : resume_span(scratch);
 }

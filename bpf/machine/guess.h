@@ -1,7 +1,7 @@
 // Reads what an undeclared argument points to, until user space has judged whether that is text.
 #pragma once
 
-#include "bpf/handler/memory.h"
+#include "bpf/machine/text.h"
 
 enum { LOWEST_MAPPING = 0x10000, ADDRESS_BITS = 48, REGION_BITS = 24 };
 
@@ -23,16 +23,16 @@ static __always_inline bool may_be_no_letter(const struct step *step, __u64 addr
 }
 
 // Appends the string if reading it is harmless, and returns its text flags. A read that faults
-// costs twice the whole hit, and could wake a device, so the kernel is asked first what is at the
-// address. The scratch remembers the region where that went well last.
-__noinline int read_guess(struct scratch *scratch, const struct step *step, __u64 address)
+// costs twice the whole hit, and could wake a device, so read_with_care first asks what is at
+// the address. The scratch remembers the region where that went well last.
+SUBPROGRAM int read_guess(struct scratch *scratch, const struct step *step, __u64 address)
 {
 	struct record_text *text;
 	struct work work;
 	__u64 region, *known_region;
 	int flags = -1;
 
-	if (IS_TRACEPOINT || !any_question_needs(FEATURE_GUESS) || !step ||
+	if (!CAN_FAULT || !any_question_needs(FEATURE_GUESS) || !step ||
 	    !work_in(&work, scratch))
 		return TEXT_UNKNOWN;
 	if (address < LOWEST_MAPPING || address >> ADDRESS_BITS)

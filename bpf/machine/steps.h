@@ -2,8 +2,9 @@
 #pragma once
 
 #include "bpf/arithmetic.h"
-#include "bpf/handler/compare.h"
-#include "bpf/handler/guess.h"
+#include "bpf/machine/compare.h"
+#include "bpf/machine/guess.h"
+#include "bpf/machine/keys.h"
 
 static __always_inline struct number read_register(const struct scratch *scratch, __u8 index)
 {
@@ -15,31 +16,9 @@ static __always_inline void start_fields(const struct work *work)
 {
 	((struct record *)work->record)->unknown_numbers = 0;
 	work->scratch->cursor = sizeof(struct record);
-	work->scratch->numbers = 0;
+	work->scratch->number_count = 0;
 	work->scratch->hash[0] = settings.seeds[1];
 	work->scratch->hash[1] = settings.seeds[0];
-}
-
-static __always_inline void finish_hash(const struct work *work, __u32 salt)
-{
-	struct scratch *scratch = work->scratch;
-
-	scratch->at = sizeof(struct record);
-	if (mix_words(work) == LOOP_ON)
-		mix_record(scratch, scratch->at);
-	mix_word(scratch->hash,
-		 (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
-}
-
-// An i386 program's C library takes the thread's first segment descriptor, whose base is in three
-// parts.
-static __always_inline __u64 thread_base(bool narrow)
-{
-	__u64 task = bpf_get_current_task();
-	__u64 word = kernel_word(
-		task + (narrow ? settings.offsets.task_tls : settings.offsets.task_fs_base));
-
-	return narrow ? (word >> 16 & 0xffffff) | word >> 56 << 24 : word;
 }
 
 static __always_inline __u64 context_value(const struct scratch *scratch, __u8 op)
@@ -50,15 +29,16 @@ static __always_inline __u64 context_value(const struct scratch *scratch, __u8 o
 	case OP_TID:
 		return scratch->tid;
 	case OP_UID:
-		return (__u32)bpf_get_current_uid_gid();
+		return current_uid();
 	case OP_CPU:
-		return bpf_get_smp_processor_id();
+		return current_cpu();
 	default:
 		return thread_base(op == OP_THREAD_BASE_32);
 	}
 }
 
-// Linux 6.1 allows eight calls deep, so a key that was cut is mixed in further out.
+// Hashing the rest of a key that was cut takes several calls, and Linux 6.1 allows only eight deep.
+// So a step adds this bit to its LOOP_ON or LOOP_DONE, and leaves that work to an outer function.
 enum { PAUSE_FOR_CUT_KEY = 2 };
 
 static __always_inline int note_cut(struct scratch *scratch, const struct step *step, int flags)
@@ -71,10 +51,10 @@ static __always_inline int note_cut(struct scratch *scratch, const struct step *
 
 static __always_inline void note_mark(struct scratch *scratch, struct number mark)
 {
-	__u64 index = at_most(scratch->mark_count++, MARKS - 1);
+	__u64 index = at_most(scratch->pairing.mark_count++, MARKS - 1);
 
-	scratch->place.marks[index] = mark.value;
-	scratch->place.known_marks |= (mark.is_unknown ^ 1) << index;
+	scratch->pairing.place.marks[index] = mark.value;
+	scratch->pairing.place.known_marks |= (mark.is_unknown ^ 1) << index;
 }
 
 static __always_inline long set_result(const struct work *work, const struct step *step,
@@ -87,7 +67,7 @@ static __always_inline long set_result(const struct work *work, const struct ste
 	scratch->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
 	if (step->flags & STEP_EMIT) {
 		((struct record *)work->record)->unknown_numbers |=
-			result.is_unknown << (scratch->numbers++ % FIELDS_MAX);
+			(__u32)result.is_unknown << (scratch->number_count++ % FIELDS_MAX);
 		append_number(work, result.value & ((__u64)result.is_unknown - 1));
 	}
 	if (any_question_needs(FEATURE_PAIR_IN_THREAD) && (step->flags & STEP_MARK))
@@ -96,16 +76,6 @@ static __always_inline long set_result(const struct work *work, const struct ste
 	       (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY)
 			? scratch->has_cut_key * PAUSE_FOR_CUT_KEY
 			: 0);
-}
-
-__noinline int read_string_with_care(struct scratch *scratch, __u64 address, __u64 room)
-{
-	struct work work;
-
-	if (!work_in(&work, scratch))
-		return TEXT_UNKNOWN;
-	set_source(scratch, (struct text_source){ address, UNBOUNDED, .stops_at_nul = true });
-	return read_text(&work, room);
 }
 
 static __always_inline int append_string(const struct work *work, const struct step *step,
@@ -130,19 +100,18 @@ static __always_inline int append_string(const struct work *work, const struct s
 		set_source(scratch,
 			   (struct text_source){ address.value, UNBOUNDED, .stops_at_nul = true });
 	if (is_guess && flags != TEXT_UNKNOWN) // the same text at another address is the same key
-		*(__u64 *)record_at(work, start - sizeof(__u64)) = 0;
+		*(loose_u64 *)record_at(work, start - sizeof(__u64)) = 0;
 	return note_cut(scratch, step, flags);
 }
 
 static __always_inline int append_own_text(const struct work *work, const struct step *step,
 					   __u64 size)
 {
-	const void *from = step->op == OP_COMM
-				   ? (void *)bpf_get_current_task() + settings.offsets.task_comm
-				   : &control.constants[step->immediate % CONSTANTS_SIZE];
-
 	size = at_most(size, settings.string_max);
-	bpf_probe_read_kernel(next_text(work), size, from);
+	if (step->op == OP_COMM)
+		copy_comm((loose_u64 *)next_text(work));
+	else
+		copy_bytes(next_text(work), size, &control.constants[step->immediate % CONSTANTS_SIZE]);
 	return end_text(
 		work,
 		step->read_mode & READ_TO_NUL ? length_before_nul(next_text(work), size) : size, 0);
@@ -185,14 +154,14 @@ static __always_inline void take_pair_key(const struct work *work, struct number
 	struct scratch *scratch = work->scratch;
 
 	finish_hash(work, plan_needs(scratch, FEATURE_PAIR_KEY_IN_PROCESS) ? scratch->pid : 0);
-	scratch->pair[0] = scratch->hash[0] + scratch->stem;
-	scratch->pair[1] = scratch->hash[1];
+	scratch->pairing.key.id = scratch->hash[0] + scratch->pairing.stem;
+	scratch->pairing.key.piece = scratch->hash[1];
 	start_fields(work);
 	if (key.is_unknown)
 		scratch->outcome = OUTCOME_VALUE_UNKNOWN;
 }
 
-__noinline int run_rare_step(struct scratch *scratch, const struct step *step)
+SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 {
 	struct number a, b, result = { 0, true };
 	struct work work;
@@ -234,7 +203,7 @@ static __always_inline long run_branch(struct scratch *scratch, const struct ste
 static __always_inline long run_step(const struct work *work)
 {
 	struct scratch *scratch = work->scratch;
-	const struct step *step = array_item(&steps, scratch->next_step++);
+	const struct step *step = step_at(scratch->next_step++);
 	__u32 start = scratch->cursor;
 	struct number a, b;
 	__u64 loaded = 0;
@@ -258,7 +227,7 @@ static __always_inline long run_step(const struct work *work)
 
 		if (!copy_if_present(&loaded, size, a.value)) {
 			a.is_unknown = !load_with_care(scratch, a.value, size);
-			loaded = scratch->loaded;
+			loaded = *(loose_u64 *)next_text(work);
 		}
 		a.value = loaded;
 	}
@@ -271,13 +240,13 @@ static __always_inline int run_few_steps(const struct work *work)
 	enum { ROUNDS = 4 };
 	int status = LOOP_ON;
 
-#pragma clang loop unroll(disable)
+	NO_UNROLL
 	for (int round = 0; round < ROUNDS && status == LOOP_ON; round++)
 		status = run_step(work);
 	return status;
 }
 
-__noinline int run_some_steps(struct scratch *scratch)
+SUBPROGRAM int run_some_steps(struct scratch *scratch)
 {
 	struct work work;
 
@@ -301,10 +270,10 @@ static long run_more_steps(__u32 round, struct scratch **scratch)
 
 static __always_inline void run_steps(const struct work *work)
 {
-	// A second copy of the steps saves a call on each hit, and costs the verifier milliseconds.
+	// Inlining the steps saves a call on each hit, but costs the verifier milliseconds.
 	bool is_hottest = !any_question_needs(FEATURE_KEY | FEATURE_PAIR | FEATURE_EXPRESSIONS);
 	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->scratch);
 
 	if (finish_round(work->scratch, status) == LOOP_ON)
-		bpf_loop(PLAN_STEPS_MAX, run_more_steps, &(struct scratch *){ work->scratch }, 0);
+		loop(PLAN_STEPS_MAX, run_more_steps, &(struct scratch *){ work->scratch });
 }

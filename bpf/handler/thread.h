@@ -1,0 +1,46 @@
+// The machine's hooks for the thread that has hit the probe.
+#pragma once
+
+#include "bpf/handler/machine.h"
+
+static __always_inline __u64 clock_ns(void)
+{
+	return bpf_ktime_get_ns();
+}
+
+static __always_inline __u32 current_uid(void)
+{
+	return bpf_get_current_uid_gid();
+}
+
+static __always_inline __u32 current_cpu(void)
+{
+	return bpf_get_smp_processor_id();
+}
+
+// An i386 program's C library takes the thread's first segment descriptor, whose base is in three
+// parts.
+static __always_inline __u64 thread_base(bool is_i386)
+{
+	__u64 task = bpf_get_current_task();
+	__u64 word = kernel_word(
+		task + (is_i386 ? settings.offsets.task_tls : settings.offsets.task_fs_base));
+
+	return is_i386 ? (word >> 16 & 0xffffff) | word >> 56 << 24 : word;
+}
+
+static __always_inline void copy_comm(loose_u64 *to)
+{
+	void *task = bpf_get_current_task_btf();
+
+	to[0] = TASK_MEMBER(__u64, task, settings.offsets.task_comm);
+	to[1] = TASK_MEMBER(__u64, task, settings.offsets.task_comm + 8);
+}
+
+static __always_inline void copy_user_registers(const struct scratch *scratch,
+						__u64 to[MACHINE_REGISTERS])
+{
+	copy_bytes(to, MACHINE_REGISTERS * sizeof *to,
+		   IS_TRACEPOINT ? (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())
+				 : scratch->registers);
+}

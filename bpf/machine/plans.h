@@ -1,0 +1,166 @@
+// The step machine's entry: runs the plans of a site for one hit. hooks.h says what the including
+// file must provide.
+#pragma once
+
+#include "bpf/machine/deliver.h"
+#include "bpf/machine/search.h"
+#include "bpf/machine/stack.h"
+#include "bpf/machine/steps.h"
+
+// The verifier takes time even over code that the settings rule out, so a run loads the smallest
+// of these that serves it.
+enum handler_kind {
+	HANDLER_PLAIN,	// for one question, without spans and stacks
+	HANDLER_SINGLE, // for any one question
+	HANDLER_MANY,
+};
+
+static __always_inline void complete_record(const struct work *work, const struct plan_header *plan,
+					    bool has_stack)
+{
+	struct record *record = work->record;
+	struct scratch *scratch = work->scratch;
+
+	record->schema = plan->schema;
+	record->rules = 0;
+	record->pid = scratch->pid;
+	if (plan_needs(scratch, FEATURE_STREAM)) {
+		record->tid = scratch->tid;
+		copy_comm((loose_u64 *)record->comm);
+	}
+	if (plan_needs(scratch, FEATURE_KEY)) {
+		record->cut_hash = scratch->hash[0];
+		finish_hash(work, plan->layout);
+	}
+	if (has_stack)
+		append_stack(scratch);
+}
+
+static __always_inline void start_pairing(const struct work *work, const struct plan_header *plan)
+{
+	struct scratch *scratch = work->scratch;
+
+	scratch->pairing.stem = plan->stem;
+	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
+		return;
+	scratch->pairing.key.id = (__u64)plan->stem << 32 | scratch->tid;
+	scratch->pairing.key.piece = ~0ULL;
+	scratch->pairing.mark_count = 0;
+	scratch->pairing.place =
+		(struct span_place){ .frame = scratch->registers[MACHINE_SP],
+				     .depth = 1,
+				     .open_rules = BY_ANY };
+}
+
+static __always_inline void begin_plan(const struct work *work, const struct plan_header *plan,
+				       enum handler_kind kind)
+{
+	struct scratch *scratch = work->scratch;
+
+	if (kind == HANDLER_MANY) {
+		scratch->question = plan->question;
+		scratch->features = plan->features;
+	}
+	if (plan_needs(scratch, FEATURE_STREAM | FEATURE_STACK | FEATURE_PAIR)) {
+		// All questions give a hit the same time.
+		if (kind != HANDLER_MANY || !scratch->time_ns)
+			scratch->time_ns = clock_ns();
+		((struct record *)work->record)->time_ns = scratch->time_ns;
+	}
+	scratch->outcome = OUTCOME_DELIVERED;
+	scratch->next_step = scratch->plan_index + 1;
+	if (kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_PAIR))
+		start_pairing(work, plan);
+	start_fields(work);
+}
+
+// Takes the record that the steps have made to where it belongs. Returns an enum outcome.
+static __always_inline __u32 finish_plan(const struct work *work, const struct plan_header *plan,
+					 enum handler_kind kind)
+{
+	struct scratch *scratch = work->scratch;
+	const bool pairs = kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_PAIR);
+	const bool is_end = pairs && plan->role == ROLE_END;
+	__u32 outcome = scratch->outcome;
+
+	if (outcome == OUTCOME_DELIVERED && is_end)
+		outcome = plan_needs(scratch, FEATURE_PAIR_BY_KEY) ? close_span_by_key(scratch)
+								   : close_span_in_thread(scratch);
+	else if (outcome == OUTCOME_DELIVERED)
+		complete_record(work, plan,
+				kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_STACK));
+	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN)
+		return open_span(scratch);
+	if (outcome != OUTCOME_DELIVERED)
+		return outcome;
+	if (plan_needs(scratch, FEATURE_VALUE) && scratch->is_unknown[REGISTER_RESULT])
+		return OUTCOME_VALUE_UNKNOWN;
+	return deliver(work, scratch->registers[REGISTER_RESULT], plan->value_is_signed);
+}
+
+static __always_inline void count_hit(const struct scratch *scratch, __u64 outcome)
+{
+	struct counters *counted = counters_of(scratch);
+
+	if (!counted)
+		return;
+	counted->outcomes[at_most(outcome, OUTCOME_COUNT - 1)]++;
+	counted->hits++;
+}
+
+static __always_inline void run_only_plan(struct scratch *scratch, enum handler_kind kind)
+{
+	const struct plan_header *plan = step_at(scratch->plan_index);
+	struct work work;
+
+	if (!plan || !work_in(&work, scratch))
+		return;
+	begin_plan(&work, plan, kind);
+	if (plan->step_count)
+		run_steps(&work);
+	count_hit(scratch, finish_plan(&work, plan, kind));
+}
+
+static __always_inline bool is_at_limit(const struct plan_header *plan)
+{
+	const struct question_control *question =
+		&control.questions[plan->question % QUESTIONS_MAX];
+
+	return any_question_needs(FEATURE_LIMIT) && question->limit &&
+	       question->limited_count >= question->limit;
+}
+
+// One loop goes over both the plans and their steps, as Linux 6.1 allows only eight calls deep.
+// Between two plans, next_step is 0.
+static long advance_plans(__u32 round, struct scratch **place)
+{
+	struct scratch *scratch = *place;
+	const struct plan_header *plan = step_at(scratch->plan_index);
+	struct work work;
+
+	(void)round;
+	if (!plan || !work_in(&work, scratch))
+		return LOOP_DONE;
+	if (scratch->next_step || !is_at_limit(plan)) {
+		if (!scratch->next_step)
+			begin_plan(&work, plan, HANDLER_MANY);
+		if (plan->step_count && finish_round(scratch, run_some_steps(scratch)) == LOOP_ON)
+			return LOOP_ON;
+		count_hit(scratch, finish_plan(&work, plan, HANDLER_MANY));
+	}
+	scratch->next_step = 0;
+	scratch->plan_index += 1 + plan->step_count;
+	return plan->has_next ? LOOP_ON : LOOP_DONE;
+}
+
+// The scratch holds the hit's pid, tid and registers.
+static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan, enum handler_kind kind)
+{
+	scratch->plan_index = first_plan;
+	if (kind == HANDLER_MANY) {
+		scratch->time_ns = 0;
+		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &(struct scratch *){ scratch });
+	} else {
+		run_only_plan(scratch, kind);
+	}
+}

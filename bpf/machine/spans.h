@@ -1,0 +1,243 @@
+// Keeps the open STARTs of each thread or key in a stack, and gives them back.
+//
+// The innermost START is stored under scratch->pairing.key. One that a nested START displaces is
+// moved to {its id, 0}. The further pieces of a long record are under {its id, 1...}.
+#pragma once
+
+#include "bpf/machine/state.h"
+
+enum { CLAIM_TRIES = 4096 };
+
+// On the stack, as Linux 6.1 takes no key from behind a function's argument.
+#define PAIR_KEY(scratch) (&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
+
+static __always_inline __u64 piece_size(void)
+{
+	return at_most(settings.span_piece_size, SPAN_PIECE_MAX);
+}
+
+static __always_inline __u64 head_size(void)
+{
+	return settings.span_head_size;
+}
+
+static __always_inline __u64 first_piece_size(void)
+{
+	return at_most(piece_size() - head_size(), SPAN_RECORD_MAX);
+}
+
+static __always_inline __u32 further_pieces(__u32 size)
+{
+	return (size + head_size() - 1) / piece_size();
+}
+
+static __always_inline void *piece_in_record(const struct work *work, __u32 index)
+{
+	return record_at(work, (index + 1) * piece_size() - head_size());
+}
+
+static __always_inline struct span *outer_of(const struct scratch *scratch, const struct span *span)
+{
+	return span->outer_id ? span_find(scratch, &(struct span_key){ span->outer_id, 0 })
+			      : NULL;
+}
+
+// Threads may share a key, so whoever changes its innermost START claims that first.
+static __always_inline bool claim(struct scratch *scratch, struct span *span)
+{
+	if (!plan_needs(scratch, FEATURE_PAIR_BY_KEY))
+		return true;
+	if (__sync_lock_test_and_set(&span->is_claimed, true))
+		return false;
+	// The map reuses an element as soon as it is deleted.
+	if (span_find(scratch, PAIR_KEY(scratch)) == span)
+		return true;
+	span->is_claimed = false;
+	return false;
+}
+
+static __always_inline void overwrite_and_release(struct span *span, const struct span *with)
+{
+	enum { START = __builtin_offsetof(struct span, size) };
+
+	copy_bytes((void *)span + START, piece_size() - START, (const void *)with + START);
+	__sync_lock_test_and_set(&span->is_claimed, false);
+}
+
+// Takes out the span that is stored under the key. Returns whether its outer one took its place.
+static __always_inline bool unlink_span(const struct scratch *scratch, struct span *span, const struct span_key *key)
+{
+	struct span_key outer_key = { span->outer_id, 0 };
+	struct span *outer = outer_of(scratch, span);
+
+	if (outer)
+		overwrite_and_release(span, outer);
+	span_delete(scratch, outer ? &outer_key : key);
+	return outer;
+}
+
+// Says that STARTs inside this span's outer one were forgotten, so nesting cannot find its END.
+static __always_inline void doubt_outer(const struct scratch *scratch, const struct span *span)
+{
+	struct span *outer = outer_of(scratch, span);
+
+	if (outer)
+		outer->place.is_in_doubt = true;
+}
+
+// Whether a new START of this thread takes the innermost one's place. It does if that one is closed
+// by every rule in force. It also does past a depth that only abandoned STARTs reach, unless the
+// innermost is a caller's. Abandoned STARTs would otherwise evict the spans that are still running.
+static __always_inline bool replaces(struct scratch *scratch, const struct span *open)
+{
+	bool is_closed = !(open->place.open_rules & rules_in_force(stem_of(scratch)));
+	bool is_excess = open->place.depth >= question_of(scratch)->span_depth_max &&
+			 scratch->pairing.place.frame >= open->place.frame;
+
+	if (is_excess && !is_closed)
+		doubt_outer(scratch, open);
+	scratch->pairing.span.place.depth = open->place.depth + !(is_closed || is_excess);
+	return is_closed || is_excess;
+}
+
+static long store_piece(__u32 index, struct work *work)
+{
+	struct span_key key = { work->scratch->pairing.span.id, index + 1 };
+
+	span_store(work->scratch, &key, piece_in_record(work, index));
+	return LOOP_ON;
+}
+
+static long try_push(__u32 round, struct work *work)
+{
+	struct scratch *scratch = work->scratch;
+	struct span *open = span_find(scratch, PAIR_KEY(scratch));
+
+	(void)round;
+	if (!open) {
+		if (!span_add(scratch, PAIR_KEY(scratch)))
+			return LOOP_ON;
+	} else if (claim(scratch, open)) {
+		scratch->pairing.span.outer_id = open->outer_id;
+		if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD) || !replaces(scratch, open)) {
+			scratch->pairing.span.outer_id = open->id;
+			span_store(scratch, &(struct span_key){ open->id, 0 }, open);
+		}
+		overwrite_and_release(open, &scratch->pairing.span);
+	} else {
+		return LOOP_ON;
+	}
+	scratch->pairing.access = SPAN_DONE;
+	return LOOP_DONE;
+}
+
+// A START that is not to be delivered is stored all the same, to consume its own END.
+SUBPROGRAM int open_span(struct scratch *scratch)
+{
+	struct span *span;
+	struct work work;
+
+	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
+		return OUTCOME_NO_SCRATCH;
+	span = &scratch->pairing.span;
+	span->is_claimed = false;
+	span->size = scratch->outcome == OUTCOME_DELIVERED ? scratch->cursor : 0;
+	span->id = ++scratch->pairing.span_count << 16 | scratch->index;
+	COUNT(scratch, starts);
+	span->outer_id = 0;
+	span->hash[0] = scratch->hash[0];
+	span->hash[1] = scratch->hash[1];
+	if (plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
+		span->place = scratch->pairing.place;
+	copy_bytes((void *)span + head_size(), first_piece_size(), work.record);
+	loop(further_pieces(span->size), store_piece, &work);
+	scratch->pairing.access = SPAN_CONTENDED;
+	loop(CLAIM_TRIES, try_push, &work);
+	if (scratch->pairing.access != SPAN_DONE)
+		return OUTCOME_SPAN_DROPPED;
+	return scratch->outcome == OUTCOME_DELIVERED ? OUTCOME_STARTED : scratch->outcome;
+}
+
+// In a dispute the piece stays stored, as another rule may still want it.
+static long fetch_piece(__u32 index, struct work *work)
+{
+	struct scratch *scratch = work->scratch;
+	struct span_key key = { scratch->pairing.span.id, index + 1 };
+	void *piece = span_find(scratch, &key);
+	bool is_wanted = plan_needs(scratch, FEATURE_PAIR_IN_THREAD) &&
+			 scratch->pairing.search.candidate_count;
+
+	if (piece)
+		copy_bytes(piece_in_record(work, index), piece_size(), piece);
+	if (!piece || (!is_wanted && !span_delete(scratch, &key)))
+		scratch->pairing.access = SPAN_MISSING;
+	return LOOP_ON;
+}
+
+// With OUTCOME_DELIVERED, the record is that of scratch->pairing.span again, and the result is the
+// duration.
+SUBPROGRAM int resume_span(struct scratch *scratch)
+{
+	struct work work;
+	__u64 duration;
+
+	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
+		return OUTCOME_NO_SCRATCH;
+	if (!scratch->pairing.span.size)
+		return OUTCOME_FILTERED;
+	copy_bytes(work.record, first_piece_size(),
+			      (void *)&scratch->pairing.span + head_size());
+	scratch->pairing.access = SPAN_DONE;
+	loop(further_pieces(scratch->pairing.span.size), fetch_piece, &work);
+	if (scratch->pairing.access != SPAN_DONE)
+		return OUTCOME_SPAN_DROPPED;
+	scratch->cursor = scratch->pairing.span.size;
+	scratch->hash[0] = scratch->pairing.span.hash[0];
+	scratch->hash[1] = scratch->pairing.span.hash[1];
+	// With a key, another CPU can open a span after we have read the clock.
+	duration =
+		scratch->time_ns - at_most(((struct record *)work.record)->time_ns, scratch->time_ns);
+	scratch->registers[REGISTER_RESULT] = duration;
+	scratch->is_unknown[REGISTER_RESULT] = false;
+	return duration < question_of(scratch)->over_ns ? OUTCOME_FILTERED : OUTCOME_DELIVERED;
+}
+
+// Moves the innermost START to scratch->pairing.span.
+static long try_pop(__u32 round, struct scratch **place)
+{
+	struct scratch *scratch = *place;
+	struct span_key key = *PAIR_KEY(scratch);
+	struct span *open = span_find(scratch, &key);
+
+	(void)round;
+	if (!open) {
+		scratch->pairing.access = SPAN_MISSING;
+		return LOOP_DONE;
+	}
+	if (!claim(scratch, open))
+		return LOOP_ON;
+	copy_bytes(&scratch->pairing.span, piece_size(), open);
+	unlink_span(scratch, open, &key);
+	scratch->pairing.access = SPAN_DONE;
+	return LOOP_DONE;
+}
+
+static __always_inline enum outcome leave_unmatched(struct scratch *scratch)
+{
+	COUNT(scratch, unmatched_ends);
+	return OUTCOME_FILTERED;
+}
+
+SUBPROGRAM int close_span_by_key(struct scratch *scratch)
+{
+	if (!any_question_needs(FEATURE_PAIR_BY_KEY) || !scratch)
+		return OUTCOME_NO_SCRATCH;
+	scratch->pairing.access = SPAN_CONTENDED;
+	loop(CLAIM_TRIES, try_pop, &(struct scratch *){ scratch });
+	if (scratch->pairing.access == SPAN_CONTENDED)
+		return OUTCOME_SPAN_DROPPED;
+	if (scratch->pairing.access == SPAN_MISSING)
+		return leave_unmatched(scratch);
+	COUNT(scratch, pairs);
+	return resume_span(scratch);
+}

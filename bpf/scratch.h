@@ -1,0 +1,138 @@
+// The step machine's working memory for one hit, and the open spans that it stores between hits.
+#pragma once
+
+#include "bpf/control.h"
+
+// Where in its thread a START or an END fired, as the rules of pairing.h see it.
+struct span_place {
+	__u64 marks[MARKS]; // its first arguments
+	__u64 frame;	    // the stack pointer; 0 at a tracepoint
+	__u32 depth;	    // how many STARTs the thread has stored
+	__u16 open_rules;   // those that have not given this START an END yet
+	__u8 known_marks;   // a bit for each
+	__u8 is_in_doubt;
+};
+
+enum { SPAN_RECORD_MAX = 168 };
+
+// A START that waits for its END. The rest of its record follows in pieces of the same size.
+struct span {
+	__u32 is_claimed;
+	__u32 size; // of its record; 0 if it was filtered
+	__u64 id, outer_id;
+	__u64 hash[2];
+	struct span_place place; // if every question pairs by --key, the record starts here instead
+	__u8 record[SPAN_RECORD_MAX];
+};
+
+enum { SPAN_PIECE_MAX = sizeof(struct span) };
+#define SPAN_HEAD(has_key)                                  \
+	((has_key) ? __builtin_offsetof(struct span, place) \
+		   : __builtin_offsetof(struct span, record))
+
+struct span_key {
+	__u64 id, piece;
+};
+
+// A START that some of the rules, but not all, would give to an END.
+struct span_candidate {
+	struct span_key key;
+	__u64 rules;
+};
+
+// An END's way through the open STARTs of its thread. The masks have a bit for each rule.
+struct span_search {
+	struct span_key next;
+	__u32 rules, wanted; // those in force, and those that have found no START yet
+	// Those that found the START that nesting did, one that nesting still had open, and one in
+	// the END's frame.
+	__u32 with_nesting, overlapping, in_same_frame;
+	__u32 doubtful, filtered, dropped, unsent; // as in struct dispute
+	__u32 visits, candidate_count, is_within_limit;
+	struct span_candidate candidates[RULE_COUNT]; // none while the rules agree
+};
+
+// What became of an attempt to store an open span, or to take one out.
+enum span_access { SPAN_CONTENDED, SPAN_MISSING, SPAN_DONE };
+
+struct pairing {
+	struct span_key key; // of the innermost open span of this thread, or of this --key
+	__u64 span_count;    // how many this scratch has opened
+	__u32 stem, mark_count;
+	__u32 access; // an enum span_access
+	struct span_place place;
+	struct span span;
+	struct span_search search;
+};
+
+// Text in the traced process.
+struct text_source {
+	__u64 address, size;
+	__u8 unit_size; // 2 or 4 for wide text; else 0
+	__u8 stops_at_nul, is_guess;
+};
+
+enum read_status { READ_ON, READ_ENDED, READ_FAILED };
+
+// Reads a text piece by piece.
+struct text_reader {
+	struct text_source source;
+	__u64 taken;	      // how many of the source's bytes are read
+	__u32 length, enough; // how many bytes it has put in the record, and how many it is to
+	__u32 status;	      // an enum read_status
+	__u32 last_unit;      // of wide text
+};
+
+// Two texts in the record that are being compared.
+struct text_comparison {
+	__u32 left, right;
+};
+
+// Offsets in the record and in the constants.
+struct glob_position {
+	__u32 text, pattern;
+};
+
+struct glob_match {
+	struct glob_position next, end;
+	struct glob_position after_star; // zero until a star is passed
+};
+
+struct mapped_range {
+	__u64 start, size;
+};
+
+// What only the kernel's hooks use.
+struct kernel_scratch {
+	__u32 spare;	  // in a CPU's scratch, the spare one that was free last
+	__u32 stack_word; // the offset in the record of the next one to be hashed
+	struct mapped_range code, data; // the mappings of each kind that a stack pointed to last
+	__u64 tree_node[32];
+};
+
+// A handler can be preempted or sleep, so each hit claims a scratch to work in, not its CPU's.
+struct scratch {
+	__u64 is_busy;
+	__u64 use_count;
+	__u32 index;
+
+	// The hit.
+	__u32 pid, tid;
+	__u64 time_ns; // 0 until a plan needs it
+
+	// The plan that is running.
+	__u32 plan_index, question, features;
+	__u32 next_step, outcome;
+	__u32 cursor, number_count; // where its record ends, and how many numbers that has
+	__u32 mixed_to, has_cut_key;
+	__u64 hash[2];
+	__u64 registers[REGISTER_COUNT];
+	__u8 is_unknown[REGISTER_COUNT];
+
+	struct text_reader reader;
+	struct text_comparison comparison;
+	struct glob_match glob;
+	__u64 guess_regions[8]; // for some guesses, where a string was last read without harm
+	struct pairing pairing;
+	struct kernel_scratch kernel;
+} OWN_CACHE_LINE;

@@ -1,0 +1,29 @@
+// The step machine as a back end in this process. Its caller makes the hits. It needs no privilege,
+// and serves one thread.
+#pragma once
+
+#include "backend/backend.h"
+#include "plan/plan.h"
+
+// Copies bytes from within one page of the process that has hit. Unless `may_fault`, it fails for a
+// page that is not in memory now.
+typedef bool memory_reader(void *context, void *to, size_t size, uint64_t address, bool may_fault);
+
+// All that the machine may ask about a hit.
+struct native_hit {
+	uint64_t registers[MACHINE_REGISTERS];
+	uint64_t time_ns, thread_base;
+	uint32_t pid, tid, uid, cpu;
+	char comm[COMM_SIZE];
+	memory_reader *read;
+	void *context;
+};
+
+struct native;
+
+// The plan must outlive it, and keep its steps. Sites may still be added to it.
+struct native *native_new(const struct plan *plan, const struct sizing *sizing);
+struct backend *native_backend(struct native *native);
+// Runs the plans of the site for which plan_add has returned `first_plan`.
+void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit);
+void native_free(struct native *native);

@@ -1,0 +1,28 @@
+// What the native back end and its hooks share.
+#pragma once
+
+#include "backend/native.h"
+#include "backend/store.h"
+
+// Precedes each record in the queue.
+struct queued_record {
+	uint32_t size, is_discarded;
+};
+
+struct native {
+	struct backend backend;
+	struct sizing sizing;
+	const struct plan *plan;
+	const struct native_hit *hit; // the one that is running
+	void *record, *allocation;
+	struct store tables[2], spans[QUESTIONS_MAX];
+	// Takes the ring's place. Each drain empties it.
+	struct {
+		char *bytes;
+		uint64_t size, consumed;
+	} queue;
+	size_t constants_size; // how many of the plan's are in `shared`
+	struct counters counters[QUESTIONS_MAX];
+	struct scratch scratch;
+	struct control shared;
+};

@@ -1,0 +1,92 @@
+#include "backend/store.h"
+
+#include "common/hash.h"
+#include "common/memory.h"
+
+#include <utlist.h>
+
+struct store_entry {
+	UT_hash_handle hh;
+	struct store_entry *prev, *next;
+	char key[STORE_KEY_SIZE];
+	uint64_t value[];
+};
+
+static struct store_entry *use_entry(struct store *store, const void *key)
+{
+	struct store_entry *entry;
+
+	HASH_FIND(hh, store->entries, key, STORE_KEY_SIZE, entry);
+	if (entry) {
+		DL_DELETE(store->by_use, entry);
+		DL_APPEND(store->by_use, entry);
+	}
+	return entry;
+}
+
+static void retire(struct store *store, struct store_entry *entry)
+{
+	HASH_DELETE(hh, store->entries, entry);
+	DL_DELETE(store->by_use, entry);
+	LL_PREPEND(store->unused, entry);
+}
+
+static struct store_entry *add_entry(struct store *store, const void *key)
+{
+	struct store_entry *entry;
+
+	if (store->by_use && HASH_COUNT(store->entries) >= store->capacity)
+		retire(store, store->by_use);
+	if ((entry = store->unused))
+		store->unused = entry->next;
+	else
+		entry = xcalloc(1, sizeof *entry + store->value_size);
+	memcpy(entry->key, key, STORE_KEY_SIZE);
+	HASH_ADD(hh, store->entries, key, STORE_KEY_SIZE, entry);
+	DL_APPEND(store->by_use, entry);
+	return entry;
+}
+
+void *store_find(struct store *store, const void *key)
+{
+	struct store_entry *entry = use_entry(store, key);
+
+	return entry ? entry->value : NULL;
+}
+
+void store_put(struct store *store, const void *key, const void *value)
+{
+	struct store_entry *entry = use_entry(store, key) ?: add_entry(store, key);
+
+	memmove(entry->value, value, store->value_size);
+}
+
+bool store_delete(struct store *store, const void *key)
+{
+	struct store_entry *entry = use_entry(store, key);
+
+	if (entry)
+		retire(store, entry);
+	return entry;
+}
+
+void *store_pop(struct store *store, void *key)
+{
+	struct store_entry *entry = store->by_use;
+
+	if (!entry)
+		return NULL;
+	memcpy(key, entry->key, STORE_KEY_SIZE);
+	retire(store, entry);
+	return entry->value;
+}
+
+void store_free(struct store *store)
+{
+	struct store_entry *entry, *next;
+
+	HASH_FREE_ALL(store->entries, free);
+	LL_FOREACH_SAFE(store->unused, entry, next)
+		free(entry);
+	store->by_use = store->unused = NULL;
+}
