@@ -46,7 +46,7 @@ struct ring_share {
 struct question_control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 limit;	  // of -n
 	__u64 over_ns;
-	__u64 shortest_span_ns;		    // that could still be among the slowest
+	__u64 shortest_span_ns; // that could still be among the slowest
 	__u32 rows_max, span_depth_max;
 	OWN_CACHE_LINE __u64 limited_count; // hits or spans toward the limit
 	__u64 hits_without_scratch;

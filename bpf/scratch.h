@@ -104,8 +104,8 @@ struct mapped_range {
 
 // What only the kernel's hooks use.
 struct kernel_scratch {
-	__u32 spare;	  // in a CPU's scratch, the spare one that was free last
-	__u32 stack_word; // the offset in the record of the next one to be hashed
+	__u32 spare;			// in a CPU's scratch, the spare one that was free last
+	__u32 stack_word;		// the offset in the record of the next one to be hashed
 	struct mapped_range code, data; // the mappings of each kind that a stack pointed to last
 	__u64 tree_node[32];
 };

@@ -68,8 +68,8 @@ __noinline int read_with_care(struct scratch *scratch, __u32 offset, __u32 size,
 	struct work work;
 	__u64 file;
 
-	if (IS_TRACEPOINT || !could_be_readable(address) || address % TEXT_PAGE + size > TEXT_PAGE ||
-	    !work_in(&work, scratch))
+	if (IS_TRACEPOINT || !could_be_readable(address) ||
+	    address % TEXT_PAGE + size > TEXT_PAGE || !work_in(&work, scratch))
 		return FETCH_FAILED;
 	if (!find_mapping(scratch, address, &mapping))
 		return FETCH_AGAIN;
@@ -77,7 +77,8 @@ __noinline int read_with_care(struct scratch *scratch, __u32 offset, __u32 size,
 		return FETCH_FAILED;
 	file = mapping.file;
 	is_guess = any_question_needs(FEATURE_GUESS) && scratch->reader.source.is_guess;
-	if (is_guess && copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), address))
+	if (is_guess &&
+	    copy_if_present(record_at(&work, offset), at_most(size, TEXT_PIECE), address))
 		return FETCH_DONE;
 	if (is_guess && (!file || (mapping.flags & VM_MAYSHARE)))
 		return FETCH_FAILED;

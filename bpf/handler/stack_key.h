@@ -15,8 +15,8 @@ static __always_inline struct mapped_range range_of(const struct mapping *mappin
 	return (struct mapped_range){ mapping->start, mapping->end - mapping->start };
 }
 
-// Mixes in the next word of the stack if it points to code or into the copied stack. A pointer's upper
-// bits may hold a signature.
+// Mixes in the next word of the stack if it points to code or into the copied stack. A pointer's
+// upper bits may hold a signature.
 static long mix_stack_word(__u32 round, struct work *work)
 {
 	struct scratch *scratch = work->scratch;
@@ -60,8 +60,7 @@ __noinline int mix_stack_if_behind(struct scratch *scratch)
 	struct work work;
 
 	if (!any_question_needs(FEATURE_STACK) || !any_question_needs(FEATURE_KEY) ||
-	    ring_backlog() < STACK_BACKLOG_MAX ||
-	    !work_in(&work, scratch))
+	    ring_backlog() < STACK_BACKLOG_MAX || !work_in(&work, scratch))
 		return false;
 	scratch->kernel.stack_word = ((struct record *)work.record)->stack_offset;
 	scratch->kernel.code.size = scratch->kernel.data.size = 0;

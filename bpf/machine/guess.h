@@ -32,8 +32,7 @@ SUBPROGRAM int read_guess(struct scratch *scratch, const struct step *step, __u6
 	__u64 region, *known_region;
 	int flags = -1;
 
-	if (!CAN_FAULT || !any_question_needs(FEATURE_GUESS) || !step ||
-	    !work_in(&work, scratch))
+	if (!CAN_FAULT || !any_question_needs(FEATURE_GUESS) || !step || !work_in(&work, scratch))
 		return TEXT_UNKNOWN;
 	if (address < LOWEST_MAPPING || address >> ADDRESS_BITS)
 		return end_text(&work, 0, TEXT_UNKNOWN);

@@ -46,10 +46,9 @@ static __always_inline void start_pairing(const struct work *work, const struct 
 	scratch->pairing.key.id = (__u64)plan->stem << 32 | scratch->tid;
 	scratch->pairing.key.piece = ~0ULL;
 	scratch->pairing.mark_count = 0;
-	scratch->pairing.place =
-		(struct span_place){ .frame = scratch->registers[MACHINE_SP],
-				     .depth = 1,
-				     .open_rules = BY_ANY };
+	scratch->pairing.place = (struct span_place){ .frame = scratch->registers[MACHINE_SP],
+						      .depth = 1,
+						      .open_rules = BY_ANY };
 }
 
 static __always_inline void begin_plan(const struct work *work, const struct plan_header *plan,
@@ -154,7 +153,8 @@ static long advance_plans(__u32 round, struct scratch **place)
 }
 
 // The scratch holds the hit's pid, tid and registers.
-static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan, enum handler_kind kind)
+static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan,
+				      enum handler_kind kind)
 {
 	scratch->plan_index = first_plan;
 	if (kind == HANDLER_MANY) {

@@ -26,7 +26,7 @@ static __always_inline __u32 fitting_rules(const struct span_place *start,
 
 	UNROLL
 	for (int i = 0; i < MARKS; i++) {
-	UNROLL
+		UNROLL
 		for (int j = 0; j < MARKS; j++)
 			rules |= (is_equal(start->marks[i], end->marks[j]) |
 				  (~(start->known_marks >> i & end->known_marks >> j) & 1))
@@ -43,8 +43,8 @@ static __always_inline void learn_frame_offset(struct scratch *scratch, const st
 {
 	__u64 offset = scratch->pairing.place.frame - span->place.frame;
 	struct stem *stem = stem_of(scratch);
-	bool is_only_choice =
-		!span->outer_id && (scratch->pairing.search.wanted & span->place.open_rules & BY_NESTING);
+	bool is_only_choice = !span->outer_id && (scratch->pairing.search.wanted &
+						  span->place.open_rules & BY_NESTING);
 
 	if (stem->has_frame_offset ||
 	    (offset && (!is_only_choice || offset + FRAME_OFFSET_MAX > 2 * FRAME_OFFSET_MAX)))
@@ -71,7 +71,7 @@ static __always_inline void remove_span(struct scratch *scratch, struct span *sp
 }
 
 static __always_inline void add_candidate(struct span_search *search, const struct span *span,
-				      __u32 rules, __u32 fitting)
+					  __u32 rules, __u32 fitting)
 {
 	search->candidates[at_most(search->candidate_count++, RULE_COUNT - 1)] =
 		(struct span_candidate){ search->next, rules };
@@ -128,8 +128,9 @@ static __always_inline bool has_ended_before(const struct scratch *scratch, __u3
 	__u64 hash[2] = { scratch->pid, scratch->pairing.stem << 8 | rule };
 	__u32 *place, seen;
 
-	mix_word(hash, rule == RULE_FRAME ? scratch->pairing.place.frame
-					  : scratch->pairing.place.marks[at_most(rule % MARKS, MARKS - 1)]);
+	mix_word(hash, rule == RULE_FRAME
+			       ? scratch->pairing.place.frame
+			       : scratch->pairing.place.marks[at_most(rule % MARKS, MARKS - 1)]);
 	place = &control.ended_values[hash[0] >> 32 & (ENDED_VALUES - 1)];
 	seen = *place;
 	*place = hash[0];

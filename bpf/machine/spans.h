@@ -9,7 +9,8 @@
 enum { CLAIM_TRIES = 4096 };
 
 // On the stack, as Linux 6.1 takes no key from behind a function's argument.
-#define PAIR_KEY(scratch) (&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
+#define PAIR_KEY(scratch) \
+	(&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
 
 static __always_inline __u64 piece_size(void)
 {
@@ -38,8 +39,7 @@ static __always_inline void *piece_in_record(const struct work *work, __u32 inde
 
 static __always_inline struct span *outer_of(const struct scratch *scratch, const struct span *span)
 {
-	return span->outer_id ? span_find(scratch, &(struct span_key){ span->outer_id, 0 })
-			      : NULL;
+	return span->outer_id ? span_find(scratch, &(struct span_key){ span->outer_id, 0 }) : NULL;
 }
 
 // Threads may share a key, so whoever changes its innermost START claims that first.
@@ -65,7 +65,8 @@ static __always_inline void overwrite_and_release(struct span *span, const struc
 }
 
 // Takes out the span that is stored under the key. Returns whether its outer one took its place.
-static __always_inline bool unlink_span(const struct scratch *scratch, struct span *span, const struct span_key *key)
+static __always_inline bool unlink_span(const struct scratch *scratch, struct span *span,
+					const struct span_key *key)
 {
 	struct span_key outer_key = { span->outer_id, 0 };
 	struct span *outer = outer_of(scratch, span);
@@ -185,8 +186,7 @@ SUBPROGRAM int resume_span(struct scratch *scratch)
 		return OUTCOME_NO_SCRATCH;
 	if (!scratch->pairing.span.size)
 		return OUTCOME_FILTERED;
-	copy_bytes(work.record, first_piece_size(),
-			      (void *)&scratch->pairing.span + head_size());
+	copy_bytes(work.record, first_piece_size(), (void *)&scratch->pairing.span + head_size());
 	scratch->pairing.access = SPAN_DONE;
 	loop(further_pieces(scratch->pairing.span.size), fetch_piece, &work);
 	if (scratch->pairing.access != SPAN_DONE)
@@ -195,8 +195,8 @@ SUBPROGRAM int resume_span(struct scratch *scratch)
 	scratch->hash[0] = scratch->pairing.span.hash[0];
 	scratch->hash[1] = scratch->pairing.span.hash[1];
 	// With a key, another CPU can open a span after we have read the clock.
-	duration =
-		scratch->time_ns - at_most(((struct record *)work.record)->time_ns, scratch->time_ns);
+	duration = scratch->time_ns -
+		   at_most(((struct record *)work.record)->time_ns, scratch->time_ns);
 	scratch->registers[REGISTER_RESULT] = duration;
 	scratch->is_unknown[REGISTER_RESULT] = false;
 	return duration < question_of(scratch)->over_ns ? OUTCOME_FILTERED : OUTCOME_DELIVERED;

@@ -111,7 +111,8 @@ static __always_inline int append_own_text(const struct work *work, const struct
 	if (step->op == OP_COMM)
 		copy_comm((loose_u64 *)next_text(work));
 	else
-		copy_bytes(next_text(work), size, &control.constants[step->immediate % CONSTANTS_SIZE]);
+		copy_bytes(next_text(work), size,
+			   &control.constants[step->immediate % CONSTANTS_SIZE]);
 	return end_text(
 		work,
 		step->read_mode & READ_TO_NUL ? length_before_nul(next_text(work), size) : size, 0);

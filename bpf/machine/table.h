@@ -72,8 +72,7 @@ static __always_inline struct row *find_front_row(const struct scratch *scratch,
 	__u64 first = scratch->hash[0], second = scratch->hash[1] >> 24 |
 						 (__u64)scratch->question << 40 |
 						 (__u64)(__u16)bucket << 48;
-	struct front_row *front =
-		front_row_at(table * FRONT_ROWS + (first + bucket) % FRONT_ROWS);
+	struct front_row *front = front_row_at(table * FRONT_ROWS + (first + bucket) % FRONT_ROWS);
 
 	if (!front || !first)
 		return NULL;
@@ -98,7 +97,8 @@ static __always_inline bool announce(const struct work *work, __u64 value, __u32
 	return true;
 }
 
-static __always_inline enum outcome count_in_row(const struct work *work, __u64 value, bool is_signed)
+static __always_inline enum outcome count_in_row(const struct work *work, __u64 value,
+						 bool is_signed)
 {
 	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
 	__u64 bucket = plan_needs(work->scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude)
@@ -108,12 +108,13 @@ static __always_inline enum outcome count_in_row(const struct work *work, __u64 
 	struct row *row = find_front_row(work->scratch, key.bucket, interval % 2);
 
 	if (!row)
-		row = interval % 2 ? find_row(work->scratch, 1, &key) : find_row(work->scratch, 0, &key);
+		row = interval % 2 ? find_row(work->scratch, 1, &key)
+				   : find_row(work->scratch, 0, &key);
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
 	if (!row)
 		return emit_record(work, value, BUCKET_UNCOUNTED) ? OUTCOME_DELIVERED
-								     : OUTCOME_RING_FULL;
+								  : OUTCOME_RING_FULL;
 	if (!row->is_announced) {
 		if (!announce(work, value, interval))
 			return OUTCOME_RING_FULL;

@@ -64,8 +64,8 @@ static long read_piece(__u32 round, struct work *work)
 	struct text_reader *reader = &scratch->reader;
 	const struct text_source *source = &reader->source;
 	__u64 from = source->address + reader->taken, left = source->size - reader->taken;
-	__u64 size =
-		at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, left), reader->enough - reader->length);
+	__u64 size = at_most(at_most(TEXT_PAGE - from % TEXT_PAGE, left),
+			     reader->enough - reader->length);
 	__u32 offset = next_text_offset(scratch) + reader->length;
 	char *to = record_at(work, offset);
 	int result = FETCH_DONE;
@@ -127,8 +127,8 @@ static __always_inline void set_source(struct scratch *scratch, struct text_sour
 	scratch->reader.taken = 0;
 }
 
-// Appends up to `room` bytes of the reader's source, and returns the text's flags. What comes before
-// the end of a mapping is kept, as a text that was cut.
+// Appends up to `room` bytes of the reader's source, and returns the text's flags. What comes
+// before the end of a mapping is kept, as a text that was cut.
 static __always_inline int read_text(const struct work *work, __u64 room)
 {
 	const struct text_reader *reader = &work->scratch->reader;
@@ -136,9 +136,9 @@ static __always_inline int read_text(const struct work *work, __u64 room)
 	bool is_whole = read_on(work->scratch, room + 1) == READ_ENDED && reader->length <= room;
 
 	return end_text(work, at_most(reader->length, room),
-			is_whole      ? 0
+			is_whole	 ? 0
 			: reader->length ? TEXT_CUT
-				      : TEXT_UNKNOWN);
+					 : TEXT_UNKNOWN);
 }
 
 // The quick way. Appends the string if all of it is in memory now, and returns its text flags;

@@ -83,7 +83,8 @@ struct native *native_new(const struct plan *plan, const struct sizing *sizing)
 	backend_set_questions(&native->backend, plan->questions);
 	// The machine keeps each question to its share of a table, so no row is ever evicted.
 	for (size_t i = 0; i < LENGTH(native->tables); i++)
-		native->tables[i] = (struct store){ .value_size = sizeof(struct row), .capacity = SIZE_MAX };
+		native->tables[i] =
+			(struct store){ .value_size = sizeof(struct row), .capacity = SIZE_MAX };
 	for (size_t i = 0; i < settings->question_count; i++)
 		native->spans[i] = (struct store){ .value_size = settings->span_piece_size,
 						   .capacity = sizing->questions[i].span_pieces };

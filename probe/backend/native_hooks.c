@@ -8,11 +8,11 @@ static __thread struct native *running;
 #define settings (running->sizing.settings)
 #define control (running->shared)
 #define SUBPROGRAM static
-#define loop(count, body, ...)                                                     \
-	do {                                                                       \
-		__u32 rounds = (count);                                            \
+#define loop(count, body, ...)                                                    \
+	do {                                                                      \
+		__u32 rounds = (count);                                           \
 		for (__u32 i = 0; i < rounds && body(i, __VA_ARGS__) == LOOP_ON;) \
-			i++;                                                       \
+			i++;                                                      \
 	} while (0)
 #define barrier_var(variable) ((void)(variable))
 #define UNROLL

@@ -87,6 +87,6 @@ void store_free(struct store *store)
 
 	HASH_FREE_ALL(store->entries, free);
 	LL_FOREACH_SAFE(store->unused, entry, next)
-		free(entry);
+	free(entry);
 	store->by_use = store->unused = NULL;
 }

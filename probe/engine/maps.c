@@ -73,7 +73,8 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "front_rows", sizing->front_row_count, 0 },
 		{ "spans", lone_span_pieces(sizing), settings->span_piece_size },
 		{ "span_maps", settings->question_count, 0 },
-		{ "pid_sets", settings->scope == SCOPE_EVERYONE ? 0 : PID_SET_COUNT * PIDS_MAX / 64, 0 },
+		{ "pid_sets", settings->scope == SCOPE_EVERYONE ? 0 : PID_SET_COUNT * PIDS_MAX / 64,
+		  0 },
 		{ "last_reports", REPORTS_AT_ONCE_MAX, 0 },
 		{ "task_events", libbpf_num_possible_cpus(), 0 },
 		{ "doorbells", libbpf_num_possible_cpus(), 0 },
@@ -133,8 +134,8 @@ int maps_make_span_maps(struct bpf_object *object, const struct sizing *sizing)
 	for (uint32_t i = 0; i < sizing->settings.question_count && !error; i++) {
 		if (!sizing->questions[i].span_pieces)
 			continue;
-		fds[count] =
-			create_like(map_in(object, "spans"), sizing->questions[i].span_pieces, NULL);
+		fds[count] = create_like(map_in(object, "spans"), sizing->questions[i].span_pieces,
+					 NULL);
 		if (!(error = MIN(fds[count], 0)))
 			questions[count++] = i;
 	}

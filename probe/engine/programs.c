@@ -100,7 +100,8 @@ static int adopt_ring(struct programs *programs)
 {
 	AUTO_CLOSE int fd = programs->ring_fd;
 
-	return loader_explain(bpf_map__reuse_fd(map_in(first_handler(programs), "ring"), fd), CAPABILITIES);
+	return loader_explain(bpf_map__reuse_fd(map_in(first_handler(programs), "ring"), fd),
+			      CAPABILITIES);
 }
 
 static int load_object(struct programs *programs, struct bpf_object *object)
@@ -182,7 +183,8 @@ static void *take_side_step(void *argument)
 {
 	struct programs *programs = argument;
 
-	programs->side_result = diag_captured(&programs->side_message, programs->side_step(programs));
+	programs->side_result =
+		diag_captured(&programs->side_message, programs->side_step(programs));
 	return NULL;
 }
 
