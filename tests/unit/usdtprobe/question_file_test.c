@@ -49,8 +49,7 @@ Test(question_file, every_way_to_save_it_reads_alike)
 		"# one\n\na: x \\\n  y # two\nb: 'z'\n",
 		"# one\r\n\r\na: x \\\r\n  y # two\r\nb: 'z'\r\n",
 		"# one\r\ra: x \\\r  y # two\rb: 'z'",
-		"\xef\xbb\xbf# it's one\n \t\na: x \\ \t\n\ty\n\xef\xbb\xbf"
-		"b:\xc2\xa0'z'  \n\n\n",
+		"\xef\xbb\xbf# it's one\n \t\na: x \\ \t\n\ty\n\ufeffb:\u00a0'z'  \n\n\n",
 	};
 
 	for (size_t i = 0; i < LENGTH(texts); i++)
