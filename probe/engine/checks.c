@@ -225,7 +225,9 @@ void checks_clean_child(struct watch *watch, const struct process *parent, pid_t
 	vec_each(use, &parent->uses) {
 		struct binary *binary = binary_of(use->file);
 
-		semaphores_lower_in(child, &binary->guardian, &binary->numbers, &binary->markers);
+		if (binary->markers.semaphores.count && !process_shares_memory(child, parent->pid))
+			semaphores_lower_in(child, &binary->guardian, &binary->numbers,
+					    &binary->markers);
 		// A perf event removes its breakpoint from a child at the first hit there.
 		binary->has_stray_children |= use->is_mapped && uprobe_has_multi();
 		if (binary->has_stray_children && !watch->children_sweep_ns)

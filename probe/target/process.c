@@ -1,10 +1,12 @@
 #include "target/process.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/syscall.h>
 
 static bool is_live(pid_t thread)
 {
@@ -89,6 +91,11 @@ int process_open_root(pid_t thread)
 	snprintf(path, sizeof path, "/proc/%d/root", thread);
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+bool process_shares_memory(pid_t pid, pid_t other)
+{
+	return !syscall(SYS_kcmp, pid, process_live_thread(other), KCMP_VM, 0, 0);
 }
 
 bool process_await_exit(int pidfd, int limit_ms)

@@ -98,6 +98,13 @@ def test_a_child_of_plain_p_is_disarmed_during_the_run(lab, name):
     wait_until(lambda: not puppet.do("hit") and not patched_files(child), "the child's probes to go")
 
 
+def test_plain_p_keeps_the_semaphores_that_its_target_shares_with_a_vfork_child(lab):
+    puppet = lab.puppet(lab.copy(PROGRAMS / "puppet-lld"))
+    tracer = lab.trace("-p", puppet.pid, "hit")
+    assert puppet.do("share", 100) > 0
+    assert tracer.stop().gaps == []
+
+
 def test_a_tree_that_the_kernel_cannot_arm_alone_says_whom_it_touches(lab):
     outsider = lab.puppet()
     tracer, puppet = lab.launch("hit", "--", lab.program)

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -343,6 +344,21 @@ COMMAND(fork)
 	return status;
 }
 
+static int nap(void *ms)
+{
+	return usleep(*(long *)ms * 1000);
+}
+
+// A child shares this memory for n milliseconds, as between vfork and exec. Answers with the
+// semaphore.
+COMMAND(share)
+{
+	static char stack[64 * 1024] __attribute__((aligned(16)));
+
+	waitpid(clone(nap, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &n), NULL, 0);
+	return demo_hit_semaphore;
+}
+
 // The child takes the commands, and the parent exits.
 COMMAND(daemon)
 {
@@ -413,6 +429,7 @@ static const struct {
 	ENTRY(fork),	 ENTRY(daemon),	   ENTRY(brood),   ENTRY(thread),  ENTRY(exec),
 	ENTRY(exit),	 ENTRY(unload),	   ENTRY(reload),  ENTRY(move),	   ENTRY(copy),
 	ENTRY(discard),	 ENTRY(unprotect), ENTRY(trap),	   ENTRY(remap),   ENTRY(ambush),
+	ENTRY(share),
 };
 
 static char *decode(char *text)
