@@ -100,9 +100,9 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 }
 
 // From 2.35 on, glibc maps a library that is aligned to more than a page, as all are on arm64, at a
-// fixed address in a range that it has reserved. Only the reservation reaches our hook, so this
-// stands it in for the library's mapping. If it is another program's reservation, that merely has
-// a file of its own read for probes.
+// fixed address in a range that it has reserved. Only the reservation reaches our hook, so we
+// take it for the mapping of the file that was opened last. If the reservation is for something
+// else, that file is merely searched for probes.
 static __always_inline void take_reservation_for_library(struct mmap_call *call)
 {
 	int fd;

@@ -2,10 +2,10 @@
 // no system call: events come in through the functions below, and actions go out through
 // arming_ops. One thread owns it.
 //
-// A file is armed in one of two ways. Links for each process leave all other processes alone, but a
-// child needs its own before it runs. One global link serves any number at no cost for each, but
-// puts breakpoints into whoever maps the file. So that is used only while no outsider does, or
-// where the kernel leaves no choice.
+// A file is armed in one of two ways. Per-process links have a pid filter, and leave all other
+// processes alone, but a child needs its own before it runs. One global link has no filter and
+// serves any number of processes, but puts breakpoints into whoever maps the file. So it is used
+// only while no process outside the target maps the file, or where the kernel leaves no choice.
 #pragma once
 
 #include "common/uprobe.h"
@@ -17,27 +17,33 @@ enum file_state {
 	FILE_UNARMED, // new, or being written
 	FILE_PER_PROCESS,
 	FILE_GLOBAL,
-	FILE_SPLITTING, // each known process has its own link, and the global one still serves the
-			// rest
-	FILE_RETIRED,	// may be freed once closing_count is 0
+	// Each known process has its own link by now, and the global one still serves the others.
+	FILE_SPLITTING,
+	FILE_RETIRED, // may be freed once closing_count is 0
 };
 
 struct armed_file {
 	// Set by the caller before arming_start_file:
 	size_t site_count;
-	bool needs_look_at_load; // to raise its semaphores, or as its code may be writable
+	// Each load must be inspected: we have semaphores to raise, or the code may be writable.
+	bool needs_look_at_load;
 
 	enum file_state state;
 	fd_list links; // the global ones
 	uint64_t global_since_ns;
-	unsigned generation;	    // of the links that are made now
-	bool is_overlapping;	    // links of an older generation are still open
-	bool is_exclusive;	    // no outsider maps it, as far as is known
-	bool may_have_hidden_users; // as there are processes that we cannot look into
-	bool is_forced_global;	    // whatever outsiders there are
-	bool has_missed_a_fork;	    // so holds cannot be relied on
+	// Each change between the two ways starts a generation. While the links of two are open,
+	// the handler lets only the newer one report a hit.
+	unsigned generation;
+	bool is_overlapping;
+	bool is_exclusive;	    // no process outside the target is known to map it
+	bool may_have_hidden_users; // some processes outside the target could not be inspected
+	bool is_forced_global;	// it needs the global link, even if that touches other processes
+	bool has_missed_a_fork; // a child ran before it was armed, so holds cannot be relied on
+	// The processes that use it, and how many of those lack their first thread or have own
+	// links.
 	size_t user_count, leaderless_count, linked_count;
-	size_t links_made, closing_count;
+	size_t links_made;    // per-process ones, since the run began
+	size_t closing_count; // of calls to ops->close that arming_closed has yet to answer
 };
 
 enum use_state {
@@ -53,11 +59,11 @@ struct use {
 	enum use_state state;
 	fd_list links;
 	bool is_mapped;
-	bool is_seen_live;    // since the process last called exec
-	bool has_copied_code; // so that some hits stay out of reach, however well the original is
-			      // armed
-	uint64_t armed_ns, checked_ns;
-	enum gap_reason obstacle; // that the last look into the process has found
+	bool is_seen_live;	  // since the process last called exec
+	bool has_copied_code;	  // the process runs a copy, whose hits no link can report
+	uint64_t armed_ns;	  // since when its sites can fire
+	uint64_t checked_ns;	  // when its state was last known
+	enum gap_reason obstacle; // what kept its sites from firing at the last look
 	// A time in which hits may have been missed. `until_ns` is 0 while it lasts. One that has
 	// ended waits a while, as the process may turn out to have been held all along.
 	struct {
@@ -70,10 +76,10 @@ struct process {
 	pid_t pid;
 	uint64_t since_ns; // events before this concern an earlier process with its pid
 	VEC(struct use) uses;
-	size_t linked_count;
-	pid_t parent; // if its fork was seen
-	bool seems_gone;
-	bool is_leaderless; // the first thread has exited, and others go on
+	size_t linked_count; // of its uses that have their own links
+	pid_t parent;	     // if its fork was seen
+	bool seems_gone;     // one sweep has not found it
+	bool is_leaderless;  // the first thread has exited, and others go on
 	UT_hash_handle hh;
 };
 
@@ -95,9 +101,10 @@ struct arming_ops {
 struct arming_policy {
 	bool is_for_everyone; // as with -b
 	bool has_multi;	      // whether one link arms all of a file's sites, and is quick to close
-	// With more processes than this at a time, or in all, an exclusive file is armed globally.
+	// An exclusive file gets the global link once more than users_max processes use it at a
+	// time, or more than links_max have needed links of their own.
 	size_t users_max, links_max;
-	size_t users_granted; // so many get links of their own at any cost
+	size_t users_granted; // this many processes get their own links, however slow that is
 };
 
 struct arming {
@@ -118,7 +125,8 @@ static inline bool use_is_armed(const struct use *use)
 struct process *arming_find(const struct arming *arming, pid_t pid);
 struct use *arming_find_use(const struct process *process, const struct armed_file *file);
 
-// Processes. A time of 0 means that nothing can have been missed.
+// What happens to processes. `time_ns` is when it happened, and a gap runs from then until the file
+// is armed. With 0 there is no gap.
 struct process *arming_add_process(struct arming *arming, pid_t pid, uint64_t since_ns);
 void arming_map(struct arming *arming, struct process *process, struct armed_file *file,
 		uint64_t time_ns, enum gap_reason reason);
@@ -133,12 +141,13 @@ void arming_remove_process(struct arming *arming, struct process *process);
 // Takes what a look into the process has found: an obstacle, or GAP_NONE.
 void arming_observe(struct arming *arming, struct process *process, struct use *use,
 		    enum gap_reason obstacle);
-// The process has been held since it forked, or loaded this file or with NULL any.
+// Cancels the gaps that began with a fork or a load, as the process was held until it was armed.
+// NULL stands for all its files.
 void arming_excuse(struct process *process, const struct armed_file *file);
 // Reports the gaps that ended before then; with NEVER, also those that last.
 void arming_report_gaps(struct arming *arming, uint64_t before_ns);
 
-// Files.
+// What happens to files.
 void arming_start_file(struct arming *arming, struct armed_file *file);
 // Whether it would be armed globally if it were known to be exclusive.
 bool arming_prefers_global(const struct arming *arming, const struct armed_file *file);

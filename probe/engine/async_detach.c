@@ -50,7 +50,8 @@ static pid_t hand_over(const int *fds, size_t count, int gate, useconds_t delay_
 	_exit(EXIT_SUCCESS);
 }
 
-// On a kernel that waits in another way, this waits for the child's end.
+// Whether the child has taken the breakpoints out, and only waits for a grace period. If the kernel
+// waits in a function of another name, this is true only once the child has exited.
 static bool has_only_to_wait(pid_t child)
 {
 	char *function = read_process_file(child, "wchan", NULL);

@@ -18,7 +18,7 @@ enum write_state {
 	WRITE_UNDER_WAY,
 };
 
-// It is kept open, so that its inode stays its own.
+// A file with wanted probes. It is kept open, so that no other file can get its inode.
 struct binary {
 	struct armed_file armed;
 	int fd;
@@ -33,19 +33,22 @@ struct binary {
 	struct markers markers;
 	struct guardian guardian;
 
-	bool needs_start; // it has been planned, and is yet to be armed
-	bool is_pinned;	  // it is to stay although no process maps it
-	bool is_mapped;	  // at the last survey
+	bool needs_start;  // it has been planned, and is yet to be armed
+	bool is_pinned;	   // it is to stay although no process maps it
+	bool is_successor; // it has replaced the file that -b names, and stderr is yet to say so
+	bool has_stray_children; // untraced children of plain -p may have inherited its breakpoints
+	uint64_t used_ns;	 // when a member last loaded it
+
+	// What the last survey of its users has found (users.c).
+	bool is_mapped; // by a member
 	bool may_have_outsiders;
-	pid_t outsider; // one that it has found
-	bool was_surveyed_while_global, has_stray_children;
-	bool is_successor; // of the file that -b has named, which stderr is yet to say
-	bool has_explained_global;
-	uint64_t used_ns;
+	pid_t outsider; // one that maps it; or 0
+	bool was_surveyed_while_global;
+	bool has_explained_global; // stderr has named an outsider that the global link touches
 
 	enum write_state write_state;
 	bool has_lease, waits_for_lease;
-	bool is_memfd; // whose maker writes without opening it
+	bool is_memfd; // its creator can write to it without breaking the lease
 	int write_watch;
 	uint64_t write_retry_ns;
 };
@@ -86,7 +89,7 @@ void catalog_replan(struct catalog *catalog, struct binary *binary);
 // Whether the file's descriptor still leads to its inode. After a copy-up, it looks for one that
 // does under the overlay, as `thread` has that mounted.
 bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid_t thread);
-// By size and times.
+// Compares the inode numbers, the sizes and the times.
 bool file_is_unchanged(const struct stat *before, const struct stat *after);
 // Whether the file has been written to since it was planned.
 bool binary_has_changed(const struct binary *binary);

@@ -123,7 +123,8 @@ static enum gap_reason check_load(struct watch *watch, const struct space *space
 		unraised = raise_semaphores(space, binary, bias, &was_low);
 	if (was_low && !use->obstacle)
 		arming_observe(&watch->arming, process, use, GAP_LOADED);
-	// Without a record of a new load, a library that is not whole is being unloaded.
+	// If no side-band record has told of a new load, a library that is partly mapped is being
+	// unloaded.
 	else if (unraised == GAP_LOADED && use->obstacle != GAP_LOADED)
 		unraised = GAP_NONE;
 	found = find_obstacle(space, process, use, bias);

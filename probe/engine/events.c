@@ -39,7 +39,7 @@ static void take_fork(struct watch *watch, pid_t parent_pid, pid_t pid, uint64_t
 void events_take_record(struct watch *watch, const struct sideband_record *record)
 {
 	struct process *process = arming_find(&watch->arming, record->pid);
-	// One that has gone already still tells which files the next one will use.
+	// A process that has exited already still tells which files the next one will use.
 	bool is_ours = process || members_include(watch, record->pid);
 
 	switch (record->kind) {
@@ -66,7 +66,7 @@ void events_take_record(struct watch *watch, const struct sideband_record *recor
 			arming_exec(&watch->arming, process, record->time_ns);
 		break;
 	case SIDEBAND_LEADER_EXIT:
-		// Members have events for this.
+		// Only -b needs this. For other targets, the hooks send a task event.
 		if (!watch_is_for_everyone(watch) || !(process || (is_ours && watch->unwinder)) ||
 		    process_live_thread(record->pid))
 			break;
@@ -141,7 +141,7 @@ void events_take(struct watch *watch, const struct hold *hold)
 		break;
 	case TASK_MAPPING:
 		take_mapping(watch, hold);
-		// The record of its code is yet to come, and wakes nobody.
+		// The side-band record of its code is yet to come, and will not wake us.
 		if (process && !hold->is_held)
 			checks_schedule(watch, process->pid, event->time_ns, false);
 		break;

@@ -101,8 +101,8 @@ bool members_take_mapping(struct watch *watch, const struct sideband_record *rec
 	else if (file_choice_accepts(&watch->choice, fd, mapping->path))
 		binary = catalog_add(watch->catalog, fd, mapping->path, record->thread);
 	if (binary) {
-		// One that a scan has found dates from then, as its earlier records are still to
-		// come.
+		// A process that a scan has found is dated by that scan, so that an earlier exec
+		// whose record is still unread changes nothing.
 		members_adopt(watch, record->pid, record->time_ns);
 		members_map(watch, record->pid, binary, time_ns, reason);
 	}
@@ -187,7 +187,7 @@ static int compare_pids(const void *left, const void *right)
 	return *(const pid_t *)left - *(const pid_t *)right;
 }
 
-// Its links close, and a global one that it still has breakpoints from must give way.
+// A process has left the cgroup. It is an outsider now, so a global link must be split.
 static void drop_leaver(struct watch *watch, struct process *process)
 {
 	VEC(struct armed_file *) files = { 0 };
@@ -207,7 +207,7 @@ static void drop_leaver(struct watch *watch, struct process *process)
 	vec_free(&files);
 }
 
-// One that is ending is not listed either, and is left to its own event.
+// The cgroup does not list an exiting process either, but that has a task event of its own.
 static void drop_leavers(struct watch *watch, pid_list *present)
 {
 	struct process *process, *next;

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-// For a writer whose close we do not hear of.
+// If we hear of no close, a file counts as finished this long after the last write.
 #define QUIET_NS (100 * NS_PER_MS)
 // inotify tells of a close just before the file has one writer less.
 #define CLOSING_NS NS_PER_MS
@@ -108,7 +108,8 @@ static void let_writer_in(struct rewrites *rewrites, struct binary *binary, uint
 	binary->waits_for_lease = had_lease && !binary->is_memfd;
 	binary->write_retry_ns = MIN(binary->write_retry_ns, now + QUIET_NS);
 	rewrites_drop_lease(binary);
-	// One that waits counts as a writer already, so this one has finished or was turned away.
+	// A writer that waits keeps us from a new lease. If we get one, the writer has finished or
+	// was turned away.
 	if (!binary->waits_for_lease || take_lease(binary))
 		return;
 	if (!binary_has_changed(binary))

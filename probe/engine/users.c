@@ -3,7 +3,8 @@
 #include "common/clock.h"
 #include "engine/members.h"
 
-// A file weighs one, and one more for each so many sites.
+// Keeping a file armed costs descriptors and steps. Its weight is 1, plus 1 for each
+// SITES_IN_A_WEIGHT sites.
 enum { SITES_IN_A_WEIGHT = 64, IDLE_WEIGHT_MAX = 64, WEIGHT_SLACK = 8 };
 #define SURVEY_PERIOD_MAX_NS (60 * NS_PER_S)
 #define EVICTION_PERIOD_NS (10 * NS_PER_S)

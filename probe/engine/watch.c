@@ -16,7 +16,7 @@ enum {
 	HELD_FORKS_MAX = 8,
 	CHECKED_AT_START_MAX = 16,
 	CLOSING_BACKLOG_MAX = 256,
-	SWEEP_SHARE = 200, // sweeps take at most this small a part of the time
+	SWEEP_SHARE = 200, // sweeps take at most 1/200 of the time
 };
 
 #define SWEEP_PERIOD_NS NS_PER_S

@@ -1,5 +1,10 @@
 // Keeps up with the target's processes and the files that they map, and feeds the state machine.
 // All of it belongs to one thread: first the one that opens the run, then the supervisor.
+//
+// A member is a process that belongs to the target, and an outsider is any other. There are three
+// ways to learn of them: perf's side-band records tell what has happened and when; the hooks' task
+// events tell when to act, and may come with a held thread; a look reads /proc and the memory of a
+// process, to see how things are now.
 #pragma once
 
 #include "engine/links.h"
@@ -31,12 +36,14 @@ struct watch {
 	struct gaps gaps;
 	struct holds *holds;
 	struct sideband *sideband;
-	hold_list taken, delayed;
-	bool has_launched_execed, has_seen_children, has_harmed, is_finishing;
+	hold_list taken;   // the task events of this update
+	hold_list delayed; // earlier ones, whose threads must wait for a link to close or be made
+	bool has_launched_execed, has_seen_children, is_finishing;
+	bool has_harmed; // a process has got SIGTRAP from a copy of our breakpoint
 	pid_t last_exited;
 	uint64_t overflow_since_ns, overflow_until_ns; // the last time in which records were lost
 	uint64_t read_ns;			       // when the side band was last read
-	uint32_t lost_events;			       // as of then
+	uint32_t lost_events;			       // the count of lost task events at that time
 
 	// What -b or --cgroup names (members.c).
 	struct file_choice choice;
@@ -52,7 +59,7 @@ struct watch {
 	VEC(struct young_process) young;
 	uint64_t sweep_ns, children_sweep_ns, last_children_sweep_ns;
 	uint64_t survey_ns, survey_period_ns, eviction_ns;
-	size_t kept_weight;
+	size_t kept_weight; // of the files that the last eviction has kept
 };
 
 enum { WATCH_FDS = 5 };

@@ -38,8 +38,8 @@ static void set_count(struct catcher *catcher, size_t count)
 	catcher->count = count;
 }
 
-// Waits without sleeping, as the thread must not run here either. The bound is for a catcher that
-// has no CPU to go on with.
+// Spins, as the thread that is to be held would get this CPU if we slept. The deadline is for the
+// case that the claim's holder cannot run.
 static void take_claim(atomic_bool *claim)
 {
 	uint64_t deadline = clock_now_ns() + CLAIM_PATIENCE_NS;
@@ -48,7 +48,7 @@ static void take_claim(atomic_bool *claim)
 		;
 }
 
-// Then each further hold would last as long as the patience.
+// If the supervisor has stopped taking events, each further hold would last until it is given up.
 static bool is_supervisor_stuck(uint64_t now)
 {
 	size_t read = own->events.read;

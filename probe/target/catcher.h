@@ -43,7 +43,8 @@ struct release_order {
 	enum release release;
 };
 
-// Where a catcher works. Two may share one.
+// One CPU's perf buffer, and what its catcher shares with the others. Without real-time priority, a
+// second catcher serves the same buffer from another CPU.
 struct post {
 	struct perf_buffer *buffer;
 	size_t buffer_index;

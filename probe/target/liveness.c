@@ -49,7 +49,7 @@ enum gap_reason liveness_check(const struct space *space, const struct file_numb
 	vec_each(marker, &markers->sites) {
 		enum gap_reason reason = check_marker(space, file, marker, bias, is_armed);
 
-		// That one can be mended, so it must not hide behind another.
+		// A dropped breakpoint can be put back, so that reason comes before all others.
 		if (reason == GAP_DROPPED)
 			return reason;
 		worst = worst ?: reason;

@@ -30,7 +30,8 @@ static bool is_mapping(const struct __ptrace_syscall_info *call)
 	       call->entry.nr == SYS_munmap;
 }
 
-// The tracer takes an exit first, and that hands it to the parent. Where that is us, it must stay.
+// A tracee's parent sees its exit only after the tracer has waited for it. If we are the parent
+// too, that wait would take the status away from launch.c.
 static void pass_on_exit(pid_t tid)
 {
 	siginfo_t ending;
