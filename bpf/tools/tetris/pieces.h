@@ -40,8 +40,9 @@ TABLE __u16 shapes[PIECE_KINDS + 1][PIECE_TURNS][PIECE_SIZE] = {
 		     { 0x1100, 0x0100, 0x0100 } },
 };
 
-// The shifts that a clockwise turn tries in order, by whether the piece is an I and by the turns
-// that it had before. The turn back tries their opposites.
+// The wall kicks: the shifts that a clockwise turn tries in order until the piece fits. They are
+// indexed by whether the piece is an I, then by its turns so far. A turn back tries their
+// opposites.
 TABLE struct kick {
 	__s8 right, up;
 } kicks[2][PIECE_TURNS][KICK_COUNT] = {

@@ -5,9 +5,11 @@
 
 #include <stdbool.h>
 
-// What has several callers stays out of line, to keep the program small. Calls nest 8 deep at most.
+// A function with several callers is not inlined, which keeps the program small. The verifier lets
+// such calls nest only 8 deep.
 #define RULE static __attribute__((noinline))
-// Shows the verifier an index's bound, in a way that the compiler cannot reason away.
+// Masks an index so that the verifier sees its bound. The empty asm keeps the compiler from
+// removing a mask that it knows to be needless.
 #define WITHIN(index, count)                \
 	({                                  \
 		__u64 index_ = (index);     \
@@ -55,7 +57,7 @@ static inline const __u16 *shape_of(__u32 kind, __u32 turns)
 }
 
 // A row of a shape as a row of the board, with a 1 in each of its cells.
-static inline __u64 placed(__u16 shape_row, __s32 x)
+static inline __u64 on_board(__u16 shape_row, __s32 x)
 {
 	return (__u64)shape_row << WITHIN(4 * (LAST_X - x), 64);
 }
@@ -67,7 +69,7 @@ RULE bool fits(const struct game *game, __s32 x, __s32 y, __u32 turns)
 
 	// Above the first row, the index wraps around into the floor.
 	for (int i = 0; i < PIECE_SIZE; i++)
-		overlap |= ROW(game, y + i) & placed(shape[i], x) * 0xf;
+		overlap |= ROW(game, y + i) & on_board(shape[i], x) * 0xf;
 	return !overlap && (__u32)x <= LAST_X;
 }
 
@@ -108,7 +110,7 @@ static inline __u64 next_fall_ms(const struct game *game)
 	return game->now_ms + fall_ms[WITHIN(game->totals.level, TETRIS_LEVEL_MAX + 1)];
 }
 
-// A piece that rests locks after a moment. Moves put that off, but not for ever.
+// A piece that rests locks after a moment. Each move delays that, up to LOCK_DELAYS_MAX times.
 RULE void schedule(struct game *game, bool has_fallen)
 {
 	if (game->piece.y > game->lowest_y) {
@@ -160,7 +162,7 @@ static inline void add_score(struct game *game, __u32 points)
 		game->totals.best = game->totals.score;
 }
 
-// 1 or 0. It has no branch, as each one in a loop multiplies the verifier's work.
+// Returns 1 or 0 without a branch, because each branch in a loop multiplies the verifier's work.
 static inline __u64 is_full(__u64 row)
 {
 	__u64 gaps = ~(row | row >> 1 | row >> 2 | row >> 3) & EACH_CELL;
@@ -177,7 +179,7 @@ RULE void lock(struct game *game)
 	__u32 lines = 0;
 
 	for (int i = 0; i < PIECE_SIZE; i++) {
-		ROW(game, piece->y + i) |= placed(shape[i], piece->x) * piece->kind;
+		ROW(game, piece->y + i) |= on_board(shape[i], piece->x) * piece->kind;
 		lines += shape[i] ? is_full(ROW(game, piece->y + i)) : 0;
 	}
 	if (!lines) {
@@ -314,7 +316,7 @@ RULE void paint_piece(const struct piece *piece, __s32 y, __u64 cell, struct tet
 	const __u16 *shape = shape_of(piece->kind, piece->turns);
 
 	for (int i = 0; i < PIECE_SIZE; i++) {
-		__u64 cells = placed(shape[i], piece->x) >> 4 * WALL_CELLS;
+		__u64 cells = on_board(shape[i], piece->x) >> 4 * WALL_CELLS;
 		__u64 row = WITHIN(y + i - TOP_ROW, BOARD_ROWS);
 
 		if (row < TETRIS_ROWS)

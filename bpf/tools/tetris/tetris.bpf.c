@@ -74,8 +74,9 @@ __noinline int send_frame(void)
 	return true;
 }
 
-// A tick can interrupt a key on its own CPU, so neither may wait for the other. Whoever finds the
-// board taken leaves, and loses nothing: keys stay queued, and what is due stays due.
+// A tick can interrupt a key on its own CPU, so neither may wait for the other. A program that
+// finds the board taken returns at once. Nothing is lost, as the next call handles the queued keys
+// and the overdue move.
 static __always_inline void play(bool is_tick)
 {
 	struct guarded_game *guarded = only_value(&board);

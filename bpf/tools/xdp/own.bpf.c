@@ -5,8 +5,9 @@
 static __always_inline __u64 stage_packet(struct xdp_md *packet, struct xdp_stage *stage,
 					  __u32 length, __u64 most)
 {
-	// Without CAP_PERFMON the verifier also follows mispredicted branches, so only arithmetic
-	// can show that the size fits and is not 0. The helper refuses the 65,536 that 0 becomes.
+	// Without CAP_PERFMON the verifier also follows mispredicted branches, so a comparison
+	// cannot prove that the size fits and is not 0. This arithmetic can. It turns a size of 0
+	// into 65,536, which the helper refuses.
 	__u64 size = ((at_most(length, most) - 1) & XDP_STAGE_MAX) + 1;
 
 	return bpf_xdp_load_bytes(packet, 0, stage->bytes, size) == 0 ? size : 0;
@@ -27,7 +28,7 @@ static __always_inline long submit(struct xdp_md *packet, struct xdp_stage *stag
 SEC("xdp.frags")
 int xdpprobe(struct xdp_md *packet)
 {
-	enum judgement judgement = MATCHES;
+	enum filter_outcome outcome = MATCHES;
 	struct state state;
 	__u32 length;
 
@@ -36,14 +37,14 @@ int xdpprobe(struct xdp_md *packet)
 	add(&state.tally->packets, 1);
 	length = bpf_xdp_get_buff_len(packet);
 	if (settings.filtering)
-		judgement = judge(
+		outcome = apply_filter(
 			&state, stage_packet(packet, state.stage, length, filter_window()), length);
-	if (judgement == UNDECIDED) {
+	if (outcome == UNDECIDED) {
 		count_undecided(&state);
 		return XDP_PASS;
 	}
-	if (judgement == DIFFERS) {
-		// Under an action the filter chooses the verdict, not what is counted.
+	if (outcome == DIFFERS) {
+		// With --action, a packet that does not match is counted too, as XDP_PASS.
 		if (settings.action == XDP_PASS)
 			add(&state.tally->filtered, 1);
 		else

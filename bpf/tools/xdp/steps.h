@@ -96,11 +96,12 @@ static __always_inline __u64 filter_window(void)
 	return at_most(settings.filter_reach, XDP_STAGE_MAX);
 }
 
-enum judgement { MATCHES, DIFFERS, UNDECIDED };
+enum filter_outcome { MATCHES, DIFFERS, UNDECIDED };
 
-// Runs the filter on `size` staged bytes. A packet is undecided if the filter needs bytes that it
-// has but that could not be staged, or loops too often.
-static __always_inline enum judgement judge(const struct state *state, __u32 size, __u32 length)
+// Runs the filter on the `size` bytes in the stage. The outcome is undecided if the filter loops
+// too often, or reads a part of the packet that could not be copied to the stage.
+static __always_inline enum filter_outcome apply_filter(const struct state *state, __u32 size,
+							__u32 length)
 {
 	long result;
 

@@ -60,8 +60,8 @@ static __always_inline bool is_our_device(struct net_device *device)
 		(device->flags & IFF_SLAVE && master_ifindex(device) == settings.ifindex));
 }
 
-// What the entry leaves for the exit. Whether a packet is lost or filtered depends on its verdict,
-// so only the exit counts a loss.
+// What the fentry program tells the fexit program. Whether a packet is lost or filtered depends on
+// its verdict, so only the exit counts a loss.
 enum entry_result {
 	ENTRY_NONE, // the packet is not ours, or is filtered
 	ENTRY_STAGED,
@@ -98,8 +98,9 @@ static __always_inline long send_packet(struct xdp_buff *packet, struct xdp_reco
 			      sizeof *record);
 }
 
-// Under a choice of verdicts, a packet waits in the stage, so that the others take no room in the
-// perf buffer. One that goes on past its first buffer cannot wait, and the reader passes over it.
+// With --verdict, the packet is kept in the stage until its verdict is known, so that unwanted
+// packets take no room in the perf buffer. A multi-buffer frame cannot be copied to the stage, so
+// it is sent at once, and the reader skips it if no verdict follows.
 static __always_inline enum entry_result capture_entry(struct xdp_buff *packet,
 						       struct xdp_stage *stage, __u32 length)
 {
@@ -120,7 +121,7 @@ SEC("fentry")
 int xdpprobe_enter(void **arguments)
 {
 	struct xdp_buff *packet = arguments[0];
-	enum judgement judgement = MATCHES;
+	enum filter_outcome outcome = MATCHES;
 	struct xdp_stage *stage;
 	struct state state;
 	__u32 length;
@@ -131,11 +132,11 @@ int xdpprobe_enter(void **arguments)
 	stage = state.stage;
 	length = bpf_xdp_get_buff_len(arguments[0]);
 	if (settings.filtering)
-		judgement =
-			judge(&state, copy_packet(packet, stage->bytes, filter_window()), length);
-	if (judgement == DIFFERS) {
+		outcome = apply_filter(&state, copy_packet(packet, stage->bytes, filter_window()),
+				       length);
+	if (outcome == DIFFERS) {
 		add(&state.tally->filtered, 1);
-	} else if (judgement == UNDECIDED) {
+	} else if (outcome == UNDECIDED) {
 		stage->progress = ENTRY_UNDECIDED;
 	} else if (settings.points & XDP_AT_ENTRY) {
 		stage->progress = capture_entry(packet, stage, length);
@@ -202,8 +203,8 @@ int xdpprobe_exit(void **arguments)
 		verdict = XDP_ABORTED;
 	if (settings.hidden_verdicts >> verdict & 1) {
 		add(&state.tally->filtered, 1);
-		if (entry ==
-		    ENTRY_SENT) // or such packets would fill the buffer while the reader sleeps
+		// Packets that were sent in vain would fill the buffer while the reader sleeps.
+		if (entry == ENTRY_SENT)
 			ring_wake_reader(&ring, &state.control->reader_asleep);
 	} else if (entry == ENTRY_UNDECIDED) {
 		count_undecided(&state);

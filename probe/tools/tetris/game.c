@@ -26,19 +26,21 @@ void game_send_key(enum tetris_key key)
 	DTRACE_PROBE1(bpftetris, key, key);
 }
 
-static int fail_to(const char *action)
+static int fail_to(const char *action, int error)
 {
-	if (errno == EPERM || errno == EACCES)
-		return diag_fail("not permitted to %s; run with sudo, or with CAP_SYS_ADMIN",
-				 action);
-	return diag_fail("cannot %s: %m; the kernel needs perf events and uprobes", action);
+	if (error == -EPERM || error == -EACCES)
+		return diag_error(-error,
+				  "not permitted to %s; run with sudo, or with CAP_SYS_ADMIN",
+				  action);
+	return diag_error(-error, "cannot %s: %s; the kernel needs perf events and uprobes", action,
+			  strerror(-error));
 }
 
 // A compiler may copy the marker to several sites, each with a register of its own.
 static int arm_sites(struct kernel_game *game, int program, struct usdt_file *file, int fd)
 {
-	VEC(struct uprobe_place) places = { 0 };
-	int result = 0;
+	VEC(struct uprobe_place) uprobes = { 0 };
+	int error;
 
 	for (struct usdt_site *site = file->sites; site < file->sites + file->site_count; site++) {
 		struct operand operands[USDT_OPERANDS_MAX];
@@ -46,16 +48,17 @@ static int arm_sites(struct kernel_game *game, int program, struct usdt_file *fi
 		if (strcmp(site->provider, "bpftetris") != 0 || strcmp(site->name, "key") != 0)
 			continue;
 		usdt_site_operands(file, site, operands);
-		vec_push(&places, (struct uprobe_place){ .offset = site->offset,
-							 .cookie = operands[0].base.number });
+		vec_push(&uprobes, (struct uprobe_place){ .offset = site->offset,
+							  .cookie = operands[0].base.number });
 	}
-	if (!places.count)
-		result = diag_fail("this program's .note.stapsdt section was removed; rebuild it");
-	else if (uprobe_attach(program, fd, getpid(), places.items, places.count, &game->links) !=
-		 0)
-		result = fail_to("attach to the key marker");
-	vec_free(&places);
-	return result;
+	if (!uprobes.count)
+		error = diag_error(ENOENT,
+				   "this program's .note.stapsdt section was removed; rebuild it");
+	else if ((error = uprobe_attach(program, fd, getpid(), uprobes.items, uprobes.count,
+					&game->links)))
+		error = fail_to("attach to the key marker", error);
+	vec_free(&uprobes);
+	return error;
 }
 
 static int attach_keys(struct kernel_game *game, int program)
@@ -63,18 +66,20 @@ static int attach_keys(struct kernel_game *game, int program)
 	AUTO_CLOSE int fd = open(OWN_FILE, O_RDONLY | O_CLOEXEC);
 	struct diag_message why;
 	struct usdt_file file;
-	int result;
+	int error;
 
 	if (fd < 0)
-		return diag_fail("cannot open " OWN_FILE ": %m; is /proc mounted?");
-	if (diag_captured(&why, usdt_file_read(&file, fd, OWN_FILE, -1)))
-		return diag_fail("cannot read this program's own marker: %s", why.text);
-	result = arm_sites(game, program, &file, fd);
+		return diag_errno("cannot open " OWN_FILE ": %m; is /proc mounted?");
+	error = diag_captured(&why, usdt_file_read(&file, fd, OWN_FILE, -1));
+	if (error)
+		return diag_error(-error, "cannot read this program's own marker: %s", why.text);
+	error = arm_sites(game, program, &file, fd);
 	usdt_file_free(&file);
-	return result;
+	return error;
 }
 
-// The clock of a CPU runs while that is idle. Our own would stop whenever we wait for a key.
+// The event is bound to a CPU, whose clock runs even while it is idle. An event bound to this
+// process would stop whenever we wait for a key.
 static int attach_clock(struct kernel_game *game, int program)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
@@ -83,10 +88,10 @@ static int attach_clock(struct kernel_game *game, int program)
 					      .sample_period = TICK_MS * NS_PER_MS };
 	AUTO_CLOSE int event = (int)syscall(SYS_perf_event_open, &attributes, -1, sched_getcpu(),
 					    -1, PERF_FLAG_FD_CLOEXEC);
-	int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
+	int link = event < 0 ? -errno : bpf_link_create(program, event, BPF_PERF_EVENT, NULL);
 
 	if (link < 0)
-		return fail_to("start the cpu-clock perf event");
+		return fail_to("start the cpu-clock perf event", link);
 	vec_push(&game->links, link);
 	return 0;
 }
@@ -95,21 +100,26 @@ int game_open(struct kernel_game *game, const struct tetris_settings *settings)
 {
 	struct bpf_program *on_key, *on_tick;
 	uint32_t *asleep;
+	int error;
 
 	*game = (struct kernel_game){ .object = loader_open(tetris_start, tetris_end) };
 	if (!game->object)
-		return -1;
+		return -errno;
 	on_key = bpf_object__find_program_by_name(game->object, "tetris_key");
 	on_tick = bpf_object__find_program_by_name(game->object, "tetris_tick");
 	uprobe_prepare(on_key);
-	if (loader_load(game->object, settings, sizeof *settings, "CAP_BPF and CAP_PERFMON") != 0 ||
-	    !(asleep = loader_share(game->object, "reader_asleep")))
-		return -1;
+	error = loader_load(game->object, settings, sizeof *settings, "CAP_BPF and CAP_PERFMON");
+	if (error)
+		return error;
+	asleep = loader_share(game->object, "reader_asleep");
+	if (!asleep)
+		return -errno;
 	game->frames = ring_open(bpf_object__find_map_fd_by_name(game->object, "frames"),
 				 TETRIS_RING_SIZE, sizeof(struct tetris_frame), asleep);
-	if (!game->frames || attach_keys(game, bpf_program__fd(on_key)) != 0)
-		return -1;
-	return attach_clock(game, bpf_program__fd(on_tick));
+	if (!game->frames)
+		return -errno;
+	return attach_keys(game, bpf_program__fd(on_key))
+		       ?: attach_clock(game, bpf_program__fd(on_tick));
 }
 
 void game_close(struct kernel_game *game)

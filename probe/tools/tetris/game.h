@@ -11,7 +11,7 @@ struct kernel_game {
 	fd_list links;
 };
 
-// Loads and starts it, or returns -1 after saying why not. Either way, game_close must follow.
+// Loads and starts the game. Call game_close whatever this returns.
 int game_open(struct kernel_game *game, const struct tetris_settings *settings);
 void game_close(struct kernel_game *game);
 

@@ -10,7 +10,8 @@
 #include <curses.h>
 
 #define CONTROL(letter) ((letter)&0x1f)
-// ncurses reports a resize as a key, but one just before the wait would not end that.
+// ncurses reports a resize as a key. A resize just before a wait does not interrupt it, so no wait
+// is longer than WAIT_MS.
 enum { WAIT_MS = 500, KEYS_PER_FRAME = 32 };
 
 static const struct option_spec options[] = {

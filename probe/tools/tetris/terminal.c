@@ -19,7 +19,8 @@ void terminal_close(void)
 	screen = NULL;
 }
 
-// endwin is not safe in a handler, but there is nothing left to lose.
+// endwin is not async-signal-safe, but the process is about to die, and the terminal would
+// otherwise stay in raw mode.
 static void restore_and_die(int signal)
 {
 	if (screen)
@@ -46,18 +47,21 @@ int terminal_open(void)
 	const char *type = getenv("TERM");
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-		return diag_fail(
+		return diag_error(
+			ENOTTY,
 			"the game needs a terminal for input and output; over ssh, use ssh -t");
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
 	if (!screen || !tigetstr("cup")) {
 		terminal_close();
-		return diag_fail("cannot draw on a terminal of type '%s'; try TERM=xterm-256color",
-				 type ? type : "");
+		return diag_error(EOPNOTSUPP,
+				  "cannot draw on a terminal of type '%s'; try TERM=xterm-256color",
+				  type ? type : "");
 	}
 	atexit(terminal_close);
 	catch_fatal_signals();
-	// Ctrl-Z comes as a key, so that the game, which runs without us, can be paused first.
+	// In raw mode Ctrl-Z arrives as a key. That lets us pause the game before we stop, as it
+	// would otherwise play on in the kernel.
 	raw();
 	noecho();
 	curs_set(0);
@@ -67,7 +71,8 @@ int terminal_open(void)
 	return 0;
 }
 
-// The handler of ncurses restores the terminal, and takes it again afterwards.
+// The SIGTSTP handler of ncurses restores the terminal, and sets it up again when the job
+// continues.
 void terminal_suspend(void)
 {
 	kill(0, SIGTSTP);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-// Call after stop_init. Returns -1 after saying why not.
+// Call after stop_init.
 int terminal_open(void);
 void terminal_close(void);
 // Stops the job, as Ctrl-Z does in other programs, and returns when it goes on.

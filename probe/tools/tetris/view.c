@@ -46,7 +46,7 @@ bool view_fits(void)
 	return COLS >= WIDTH && LINES >= HEIGHT;
 }
 
-// All places count from the corner of the picture, which is in the middle of the screen.
+// All coordinates count from the corner of the picture, which is in the middle of the screen.
 static void go_to(int y, int x, attr_t look)
 {
 	move((LINES - HEIGHT) / 2 + y, (COLS - WIDTH) / 2 + x);

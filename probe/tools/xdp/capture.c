@@ -63,7 +63,7 @@ static void put_interface(struct sink *sink, uint32_t snaplen, const char *name)
 	end_block(sink, offset);
 }
 
-// Where the exit is captured, the entry and the exit are an interface each.
+// When the exit is captured, the file has two interfaces: one for the entry and one for the exit.
 static void begin_pcapng(struct sink *sink, uint32_t snaplen, bool with_exit)
 {
 	struct {
@@ -86,7 +86,8 @@ void capture_begin(struct sink *sink, uint32_t snaplen, bool with_verdicts, bool
 		begin_pcapng(sink, snaplen, with_exit);
 	else
 		begin_pcap(sink, snaplen);
-	// On its own, so that a full disk leaves a file that can be read.
+	// The header is written by itself, so that a disk that fills up still leaves a readable
+	// file.
 	sink_flush(sink);
 }
 
@@ -105,7 +106,7 @@ static void put_pcapng(struct sink *sink, const struct xdp_record *record, const
 {
 	size_t offset = sink->cursor - sink->start;
 	struct {
-		uint8_t judge;
+		uint8_t type;
 		uint64_t action;
 	} __attribute__((packed)) verdict = { VERDICT_OF_XDP, record->verdict };
 	struct {

@@ -1,5 +1,6 @@
 // Capture files with nanosecond times: pcap, or pcapng where there are verdicts to keep.
-// libpcap's writer has no pcapng, and cannot tell how many packets a full disk took.
+// libpcap's writer is not used, because it has no pcapng and cannot tell how many packets a full
+// disk took.
 #pragma once
 
 #include "common/sink.h"

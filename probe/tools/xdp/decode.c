@@ -23,13 +23,14 @@ static uint32_t be32(const uint8_t *at)
 	return (uint32_t)be16(at) << 16 | be16(at + 2);
 }
 
-static void blame(struct rest *rest, enum layer layer)
+static void mark_malformed(struct rest *rest, enum layer layer)
 {
 	if (!rest->headers->malformed)
 		rest->headers->malformed = layer;
 }
 
-// The next `size` bytes; or NULL, after noting why they are not there.
+// Consumes and returns the next `size` bytes. If they are missing, it marks the layer as truncated
+// or malformed, and returns NULL.
 static const uint8_t *take(struct rest *rest, size_t size, enum layer layer)
 {
 	const uint8_t *start = rest->at;
@@ -39,7 +40,7 @@ static const uint8_t *take(struct rest *rest, size_t size, enum layer layer)
 		if (size <= rest->length || rest->headers->more_fragments)
 			rest->headers->truncated = layer;
 		else
-			blame(rest, layer);
+			mark_malformed(rest, layer);
 		return NULL;
 	}
 	rest->at += size;
@@ -64,7 +65,7 @@ static void decode_tcp(struct rest *rest, struct headers *headers)
 		return;
 	size = (tcp[12] >> 4) * 4;
 	if (size < TCP_SIZE || size > headers->payload_length) {
-		blame(rest, LAYER_TCP);
+		mark_malformed(rest, LAYER_TCP);
 		return;
 	}
 	read_ports(headers, tcp, LAYER_TCP);
@@ -87,7 +88,7 @@ static void decode_udp(struct rest *rest, struct headers *headers)
 	if (!length && headers->payload_length > UINT16_MAX) // a jumbogram
 		length = headers->payload_length;
 	if (length < UDP_SIZE || (length > headers->payload_length && !headers->more_fragments)) {
-		blame(rest, LAYER_UDP);
+		mark_malformed(rest, LAYER_UDP);
 		length = headers->payload_length;
 	}
 	headers->payload_length = length - UDP_SIZE;
@@ -132,7 +133,7 @@ static void decode_transport(struct rest *rest, struct headers *headers)
 static void limit_to_payload(struct rest *rest, size_t length, enum layer layer)
 {
 	if (length > rest->length)
-		blame(rest, layer);
+		mark_malformed(rest, layer);
 	rest->headers->payload_length = length;
 	rest->length = MIN(rest->length, length);
 	rest->captured = MIN(rest->captured, length);
@@ -157,7 +158,7 @@ static void decode_ipv4(struct rest *rest, struct headers *headers)
 	// Segmentation offload leaves the length 0 in a packet that it has yet to split.
 	length = be16(ip + 2) ? be16(ip + 2) : IPV4_SIZE + rest->length;
 	if (ip[0] >> 4 != 4 || size < IPV4_SIZE || length < size) {
-		blame(rest, LAYER_IPV4);
+		mark_malformed(rest, LAYER_IPV4);
 		return;
 	}
 	headers->network = LAYER_IPV4;
@@ -209,7 +210,7 @@ static void decode_ipv6(struct rest *rest, struct headers *headers)
 	if (!ip)
 		return;
 	if (ip[0] >> 4 != 6) {
-		blame(rest, LAYER_IPV6);
+		mark_malformed(rest, LAYER_IPV6);
 		return;
 	}
 	length = be16(ip + 4);

@@ -30,20 +30,26 @@ int device_find(struct device *device, const char *name)
 
 	*device = (struct device){ .name = name, .ifindex = (int)if_nametoindex(name) };
 	if (!device->ifindex || !if_indextoname(device->ifindex, address.ifr_name))
-		return diag_fail("no device is named '%s' in this network namespace;"
-				 " 'ip link' lists them",
-				 name);
+		return diag_error(ENODEV,
+				  "no device is named '%s' in this network namespace;"
+				  " 'ip link' lists them",
+				  name);
 	flags = address;
 	if (ioctl(fd, SIOCGIFHWADDR, &address) || ioctl(fd, SIOCGIFFLAGS, &flags) ||
-	    getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &device->netns_cookie, &cookie_size) ||
-	    (program = device_program(device)) < 0)
-		return diag_fail("cannot ask the kernel about %s: %m", name);
+	    getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &device->netns_cookie, &cookie_size))
+		program = -errno;
+	else
+		program = device_program(device);
+	if (program < 0)
+		return diag_error((int)-program, "cannot ask the kernel about %s: %s", name,
+				  strerror((int)-program));
 	// Loopback frames have an Ethernet header too.
 	if (address.ifr_hwaddr.sa_family != ARPHRD_ETHER &&
 	    address.ifr_hwaddr.sa_family != ARPHRD_LOOPBACK)
-		return diag_fail("%s is not an Ethernet device (its link type is %d);"
-				 " use tcpdump on it",
-				 name, address.ifr_hwaddr.sa_family);
+		return diag_error(EMEDIUMTYPE,
+				  "%s is not an Ethernet device (its link type is %d);"
+				  " use tcpdump on it",
+				  name, address.ifr_hwaddr.sa_family);
 	device->up = flags.ifr_flags & IFF_UP;
 	device->strips_vlan_tags = strips_vlan_tags(fd, flags);
 	device->program_id = program;
@@ -60,9 +66,10 @@ bool device_exists(const struct device *device)
 int64_t device_program(const struct device *device)
 {
 	LIBBPF_OPTS(bpf_xdp_query_opts, query);
+	int error = bpf_xdp_query(device->ifindex, 0, &query);
 
-	if (bpf_xdp_query(device->ifindex, 0, &query))
-		return -1;
+	if (error)
+		return error;
 	return query.drv_prog_id ? query.drv_prog_id : query.skb_prog_id;
 }
 
@@ -89,14 +96,15 @@ int device_open_program(const struct device *device, char **function)
 	int fd = bpf_prog_get_fd_by_id(device->program_id);
 
 	if (fd < 0)
-		return diag_fail("%s has XDP program %u, which cannot be opened for watching: %m;"
-				 " run with sudo, or with CAP_SYS_ADMIN. Nothing was changed",
-				 device->name, device->program_id);
+		return diag_errno("%s has XDP program %u, which cannot be opened for watching: %m;"
+				  " run with sudo, or with CAP_SYS_ADMIN. Nothing was changed",
+				  device->name, device->program_id);
 	*function = main_function(fd);
 	if (*function)
 		return fd;
 	close(fd);
-	return diag_fail("%s has XDP program %u, which cannot be watched as it has no BTF;"
-			 " build it with clang -g and load it with libbpf. Nothing was changed",
-			 device->name, device->program_id);
+	return diag_error(ENODATA,
+			  "%s has XDP program %u, which cannot be watched as it has no BTF;"
+			  " build it with clang -g and load it with libbpf. Nothing was changed",
+			  device->name, device->program_id);
 }

@@ -16,8 +16,8 @@ struct device {
 int device_find(struct device *device, const char *name);
 // Whether it is still in our network namespace.
 bool device_exists(const struct device *device);
-// The id of the XDP program that is on it now, or 0; -1 with errno set.
+// Returns the id of the XDP program that is on it now, 0 if there is none, or a negative errno.
 int64_t device_program(const struct device *device);
-// Opens its program for tracing, and gives the name of its main function, to free.
-// Returns -1 after saying why not.
+// Returns a descriptor of its XDP program. `function` receives the name of the program's main
+// function, which fentry and fexit attach to. The caller frees the name.
 int device_open_program(const struct device *device, char **function);

@@ -28,12 +28,13 @@ static void take_packet(void *context, const struct xdp_record *record, const ui
 {
 	struct dump *dump = context;
 	const struct command *command = dump->command;
-	// An entry that is marked as such has its exit behind it, and the two are one packet.
+	// A record marked XDP_AT_ENTRY is followed by its exit record. The two count as one packet.
 	bool is_whole = record->point != XDP_AT_ENTRY;
 	uint64_t number = dump->received + 1;
 
 	dump->received += is_whole;
-	// CPUs that race for the last packet of -n can each submit one.
+	// Several CPUs can each submit what they take for the last packet of -n. Drop the extra
+	// ones.
 	if (number > command->limit && command->limit)
 		return;
 	dump->cut_short += record->captured < MIN(record->length, command->snaplen);
@@ -96,7 +97,8 @@ static int open_transport(struct dump *dump, const struct device *device,
 			  const struct filter *filter)
 {
 	const struct command *command = dump->command;
-	// When watching, only the perf transport reaches past a frame's first buffer.
+	// Perf is the default for watching another program, because there only perf can copy a
+	// multi-buffer frame past its first buffer.
 	bool perf = command->transport == TRANSPORT_PERF ||
 		    (command->transport == TRANSPORT_ANY && device->program_id);
 	size_t ring_size = perf ? (size_t)getpagesize() : power_of_two_from(command->buffer_size);
@@ -110,17 +112,21 @@ static int open_transport(struct dump *dump, const struct device *device,
 					 .hidden_verdicts = command->hidden_verdicts };
 	size_t record_size = sizeof(struct xdp_record) + roundup(command->snaplen, 8);
 	struct hook *hook = &dump->hook;
+	int error;
 
-	if (hook_open(hook, device, filter, settings, ring_size, command->mode))
-		return -1;
+	error = hook_open(hook, device, filter, settings, ring_size, command->mode);
+	if (error)
+		return error;
 	dump->ring = ring_open(hook_map_fd(hook, "ring"), ring_size,
 			       command->points == XDP_AT_BOTH ? 2 * record_size : record_size,
 			       &hook->control->reader_asleep);
-	if (dump->ring && perf)
-		dump->perf = perf_open(hook_map_fd(hook, "perf_buffers"), hook->cpu_count,
-				       power_of_two_from(cpu_share),
-				       device->program_id && command->points & XDP_AT_ENTRY);
-	return dump->ring && (dump->perf || !perf) ? 0 : -1;
+	if (!dump->ring)
+		return -errno;
+	if (!perf)
+		return 0;
+	return perf_open(&dump->perf, hook_map_fd(hook, "perf_buffers"), hook->cpu_count,
+			 power_of_two_from(cpu_share),
+			 device->program_id && command->points & XDP_AT_ENTRY);
 }
 
 static struct totals receive(struct dump *dump)
@@ -153,15 +159,17 @@ static struct totals receive(struct dump *dump)
 static int close_output(struct dump *dump, const struct totals *totals)
 {
 	const struct command *command = dump->command;
-	int status = 0;
+	int error = 0;
 
 	if (command->format == FORMAT_JSON) {
-		// A capture has no place for the summary, which goes to stdout.
-		if (command->capture_path)
-			status = sink_close(&dump->sink) | sink_open(&dump->sink, NULL);
+		// A capture file cannot hold the summary, so that goes to stdout.
+		if (command->capture_path) {
+			error = sink_close(&dump->sink);
+			sink_open(&dump->sink, NULL);
+		}
 		totals_json(&dump->sink, totals);
 	}
-	return status | sink_close(&dump->sink);
+	return sink_close(&dump->sink) ?: error;
 }
 
 int run_dump(const struct command *command, const struct device *device,
@@ -171,29 +179,32 @@ int run_dump(const struct command *command, const struct device *device,
 	struct dump dump = { .command = command };
 	struct totals totals;
 	bool started;
-	int status = -1;
+	int error;
 
 	if (!device->program_id && (command->hidden_verdicts || command->points & XDP_AT_EXIT))
-		return diag_fail(
+		return diag_error(
+			ENOENT,
 			"%s has no XDP program, so nothing judges or changes its packets; leave out %s",
 			device->name, command->hidden_verdicts ? "--verdict" : "--at");
-	if (sink_open(&dump.sink, path))
-		return -1;
-	started = open_transport(&dump, device, filter) == 0;
+	error = sink_open(&dump.sink, path);
+	if (error)
+		return error;
+	error = open_transport(&dump, device, filter);
+	started = !error;
 	if (started) {
 		sink_start(&dump.sink);
 		if (command->capture_path)
 			capture_begin(&dump.sink, command->snaplen, device->program_id,
 				      command->points & XDP_AT_EXIT);
 		totals = receive(&dump);
-		status = close_output(&dump, &totals);
+		error = close_output(&dump, &totals);
 	} else {
 		sink_discard(&dump.sink);
 	}
 	perf_close(dump.perf);
 	ring_close(dump.ring);
-	status |= hook_close(&dump.hook);
+	error = hook_close(&dump.hook) ?: error;
 	if (started)
 		totals_note(&totals);
-	return status;
+	return error;
 }

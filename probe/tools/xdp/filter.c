@@ -5,10 +5,12 @@
 #include <pcap/pcap.h>
 #include <string.h>
 
-// Loads from here up are questions to a socket (SKF_AD_OFF), such as a packet's direction.
-#define SOCKET_DATA_OFFSET 0xfffff000U
+// A load from this offset up (the kernel's SKF_AD_OFF) reads a socket's ancillary data, such as the
+// packet's direction. XDP runs before any of that exists.
+#define ANCILLARY_DATA_OFFSET 0xfffff000U
 enum { IP_HEADER_MAX = 60 };
-// libpcap's time can grow with the cube of a filter's size, and far beyond these it crashes.
+// libpcap's compile time can grow with the cube of a filter's size, and it crashes on filters far
+// larger than these limits.
 enum { TERMS_MAX = 512, TEXT_MAX = 32768 };
 
 _Static_assert(sizeof(struct filter_step) == sizeof(struct bpf_insn), "the same layout");
@@ -28,7 +30,7 @@ static size_t count_terms(const char *text)
 	return terms;
 }
 
-// In host order, as pcap_compile takes it.
+// Returns the netmask in host byte order, which is how pcap_compile takes it.
 static uint32_t netmask_of(const char *device)
 {
 	char ignored[PCAP_ERRBUF_SIZE];
@@ -42,46 +44,47 @@ static int compile(struct filter *filter, const char *text, uint32_t netmask)
 {
 	pcap_t *pcap = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
 	struct bpf_program program;
-	int status;
+	int error = 0;
 
 	if (!pcap)
-		return diag_error(EINVAL, "out of memory");
-	status = pcap_compile(pcap, &program, text, true, netmask);
-	if (status == 0) {
+		return diag_error(ENOMEM, "out of memory");
+	if (pcap_compile(pcap, &program, text, true, netmask) == 0) {
 		filter->count = program.bf_len;
 		filter->steps = xmemdup(program.bf_insns, filter->count * sizeof *filter->steps);
 		pcap_freecode(&program);
 	} else {
-		diag_note("%s; 'man pcap-filter' describes the language", pcap_geterr(pcap));
+		error = diag_error(EUSAGE, "%s; 'man pcap-filter' describes the language",
+				   pcap_geterr(pcap));
 	}
 	pcap_close(pcap);
-	return status;
+	return error;
 }
 
-static bool asks_a_socket(const struct filter *filter)
+static bool reads_ancillary_data(const struct filter *filter)
 {
 	for (const struct filter_step *step = filter->steps; step < filter->steps + filter->count;
 	     step++)
 		if (filter_load_size(step) && BPF_MODE(step->code) == BPF_ABS &&
-		    step->k >= SOCKET_DATA_OFFSET)
+		    step->k >= ANCILLARY_DATA_OFFSET)
 			return true;
 	return false;
 }
 
 int filter_compile(struct filter *filter, const char *text, const char *device)
 {
+	int error;
+
 	*filter = (struct filter){ 0 };
 	if (strlen(text) > TEXT_MAX || count_terms(text) > TERMS_MAX)
-		return diag_error(EINVAL,
+		return diag_error(EUSAGE,
 				  "the limits are %d terms and %d bytes;"
 				  " shorten it with net or portrange",
 				  TERMS_MAX, TEXT_MAX);
-	if (compile(filter, text, netmask_of(device)))
-		return -EINVAL;
-	if (!asks_a_socket(filter))
-		return 0;
+	error = compile(filter, text, netmask_of(device));
+	if (error || !reads_ancillary_data(filter))
+		return error;
 	free(filter->steps);
-	return diag_error(EINVAL, "XDP sees only what one device receives;"
+	return diag_error(EUSAGE, "XDP sees only what one device receives;"
 				  " leave out inbound, outbound and ifindex");
 }
 

@@ -14,11 +14,12 @@ struct filter_step {
 };
 
 struct filter {
-	struct filter_step *steps; // to free
+	struct filter_step *steps; // the caller frees it
 	size_t count;		   // 0 for no filter
 };
 
-// The device's netmask, if it has one, gives "ip broadcast" its meaning.
+// Returns -EUSAGE for a mistake in the text. The device is needed for its netmask, which libpcap
+// uses to compile "ip broadcast".
 int filter_compile(struct filter *filter, const char *text, const char *device);
 // A bound on how many of a packet's first bytes the filter reads; UINT32_MAX if there is none.
 uint32_t filter_reach(const struct filter *filter);

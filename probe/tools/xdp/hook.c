@@ -18,29 +18,27 @@ enum { GUARD_PERIOD_MS = 250, SETTLE_TRIES = 2000 };
 static int insert_filter(struct bpf_program *program, const struct filter *filter)
 {
 	insn_list code = { 0 };
-	int status;
+	int error;
 
 	for (size_t i = 0; i < bpf_program__insn_cnt(program); i++)
 		vec_push(&code, bpf_program__insns(program)[i]);
-	if (translate_into(&code, filter))
-		status = diag_fail("the filter is too long; shorten it with net or portrange");
-	else if (bpf_program__set_insns(program, code.items, code.count))
-		status = diag_fail("cannot add the filter to the BPF program: %m");
-	else
-		status = 0;
+	error = translate_into(&code, filter);
+	if (!error && bpf_program__set_insns(program, code.items, code.count))
+		error = diag_errno("cannot add the filter to the BPF program: %m");
 	vec_free(&code);
-	return status;
+	return error;
 }
 
 static int refuse_watching(const struct hook *hook)
 {
-	return diag_fail("%s has XDP program %u (%s), and the kernel refuses to watch it through"
-			 " fentry and fexit: %m. Nothing was changed; remove that program,"
-			 " or use tcpdump for the packets that it passes",
-			 hook->device.name, hook->device.program_id, hook->watched_function);
+	return diag_errno("%s has XDP program %u (%s), and the kernel refuses to watch it through"
+			  " fentry and fexit: %m. Nothing was changed; remove that program,"
+			  " or use tcpdump for the packets that it passes",
+			  hook->device.name, hook->device.program_id, hook->watched_function);
 }
 
-// Opening the watched program took every privilege, so loader_load's advice would mislead.
+// loader_load would advise more capabilities, which cannot help: opening the watched program has
+// already needed CAP_SYS_ADMIN.
 static int load_watchers(struct hook *hook)
 {
 	struct bpf_map *constants = bpf_object__find_map_by_name(hook->object, ".rodata.settings");
@@ -57,25 +55,28 @@ static int load(struct hook *hook, const struct filter *filter, size_t ring_size
 	struct bpf_object *object = watched ? loader_open(xdp_watch_start, xdp_watch_end)
 					    : loader_open(xdp_own_start, xdp_own_end);
 	struct bpf_program *program;
+	int error;
 
 	hook->object = object;
 	if (!object)
-		return -1;
+		return -errno;
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "stages"), hook->cpu_count);
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "ring"), ring_size);
 	bpf_object__for_each_program(program, object) {
-		if (insert_filter(program, filter))
-			return -1;
+		error = insert_filter(program, filter);
+		if (error)
+			return error;
 		if (watched && bpf_program__set_attach_target(program, hook->watched_fd, watched))
 			return refuse_watching(hook);
 	}
-	if (watched ? load_watchers(hook)
-		    : loader_load(object, &hook->settings, sizeof hook->settings,
-				  "CAP_BPF and CAP_NET_ADMIN"))
-		return -1;
+	error = watched ? load_watchers(hook)
+			: loader_load(object, &hook->settings, sizeof hook->settings,
+				      "CAP_BPF and CAP_NET_ADMIN");
+	if (error)
+		return error;
 	hook->control = loader_share(object, "control_words");
 	if (!hook->control)
-		return -1;
+		return -errno;
 	hook->control->stopped = true;
 	return 0;
 }
@@ -85,7 +86,7 @@ static int program_fd(const struct hook *hook, const char *name)
 	return bpf_program__fd(bpf_object__find_program_by_name(hook->object, name));
 }
 
-static int attach_beside(struct hook *hook)
+static int attach_watchers(struct hook *hook)
 {
 	static const char *const programs[] = { "xdpprobe_enter", "xdpprobe_exit" };
 
@@ -97,22 +98,22 @@ static int attach_beside(struct hook *hook)
 	return 0;
 }
 
-// A link never replaces a program, and ends with our process however that ends.
-// Returns 0, the errno of the kernel's refusal, or -1 after saying why it did not try.
+// A BPF link never replaces another program, and the kernel detaches it however our process ends.
+// If the kernel refuses the link, hook->links[0] holds the negative errno and this still returns 0,
+// because the caller may go on to try another mode.
 static int link_to_device(struct hook *hook, enum attach_mode mode)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options,
 		    .flags = mode == MODE_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
-	int error;
+	int error = offloads_save(&hook->offloads, &hook->device, mode == MODE_GENERIC);
 
-	if (offloads_save(&hook->offloads, &hook->device, mode == MODE_GENERIC))
-		return -1;
+	if (error)
+		return error;
 	hook->mode = mode;
 	hook->links[0] = bpf_link_create(program_fd(hook, "xdpprobe"), hook->device.ifindex,
 					 BPF_XDP, &options);
-	error = hook->links[0] < 0 ? errno : 0;
 	offloads_keep_changed(&hook->offloads);
-	return error && offloads_restore(&hook->offloads) ? -1 : error;
+	return hook->links[0] < 0 ? offloads_restore(&hook->offloads) : 0;
 }
 
 static int attach_own(struct hook *hook, enum attach_mode mode)
@@ -120,18 +121,20 @@ static int attach_own(struct hook *hook, enum attach_mode mode)
 	const char *name = hook->device.name;
 	int error = link_to_device(hook, mode == MODE_ANY ? MODE_NATIVE : mode);
 
-	if (error > 0 && mode == MODE_ANY)
+	if (!error && hook->links[0] < 0 && mode == MODE_ANY)
 		error = link_to_device(hook, MODE_GENERIC);
-	if (error <= 0)
+	if (error || hook->links[0] >= 0)
 		return error;
-	if (error == EBUSY || error == EEXIST)
-		return diag_fail("another XDP program has taken %s, or the bond that it is part of;"
-				 " run again on the device that has the program",
-				 name);
-	errno = error;
-	return diag_fail("cannot attach XDP to %s: %m; %s", name,
-			 mode == MODE_NATIVE ? "try --mode generic"
-					     : "check the device with 'ip link'");
+	error = hook->links[0];
+	if (error == -EBUSY || error == -EEXIST)
+		return diag_error(
+			-error,
+			"another XDP program has taken %s, or the bond that it is part of;"
+			" run again on the device that has the program",
+			name);
+	return diag_error(-error, "cannot attach XDP to %s: %s; %s", name, strerror(-error),
+			  mode == MODE_NATIVE ? "try --mode generic"
+					      : "check the device with 'ip link'");
 }
 
 int hook_open(struct hook *hook, const struct device *device, const struct filter *filter,
@@ -147,17 +150,21 @@ int hook_open(struct hook *hook, const struct device *device, const struct filte
 			       .watched_fd = -1,
 			       .links = { -1, -1 } };
 	if (hook->cpu_count < 0)
-		return diag_fail("cannot count the CPUs: %m; mount /sys");
+		return diag_error(-hook->cpu_count, "cannot count the CPUs: %s; mount /sys",
+				  strerror(-hook->cpu_count));
 	hook->cpu_tallies = xcalloc(hook->cpu_count, sizeof *hook->cpu_tallies);
 	if (!device->program_id)
-		return load(hook, filter, ring_size) ? -1 : attach_own(hook, mode);
+		return load(hook, filter, ring_size) ?: attach_own(hook, mode);
 	if (settings.action != XDP_PASS)
-		return diag_fail(
+		return diag_error(
+			EBUSY,
 			"%s has XDP program %u, which gives the verdicts; leave out --action"
 			" to watch it. Nothing was changed",
 			device->name, device->program_id);
 	hook->watched_fd = device_open_program(device, &hook->watched_function);
-	return hook->watched_fd < 0 || load(hook, filter, ring_size) ? -1 : attach_beside(hook);
+	if (hook->watched_fd < 0)
+		return hook->watched_fd;
+	return load(hook, filter, ring_size) ?: attach_watchers(hook);
 }
 
 int hook_map_fd(const struct hook *hook, const char *name)
@@ -165,7 +172,7 @@ int hook_map_fd(const struct hook *hook, const char *name)
 	return bpf_object__find_map_fd_by_name(hook->object, name);
 }
 
-static bool is_in_place(const struct hook *hook)
+static bool is_still_attached(const struct hook *hook)
 {
 	struct bpf_link_info link = { 0 };
 	uint32_t size = sizeof link;
@@ -179,16 +186,16 @@ static bool is_in_place(const struct hook *hook)
 	return program < 0 || program == hook->device.program_id;
 }
 
-// The kernel announces no change of an XDP link, so we look. It takes a thread of its own because
-// looking waits for the lock on network settings, which the reader must not do.
+// The kernel sends no notification when an XDP link is detached, so this thread polls. The packet
+// reader cannot do that itself: the query waits for the rtnl lock, and packets would be lost.
 static void *guard(void *context)
 {
 	struct hook *hook = context;
 	struct pollfd stop = { .fd = stop_fd(), .events = POLLIN };
 
-	while (!hook->broken && !stop_requested()) {
+	while (!hook->was_detached && !stop_requested()) {
 		poll(&stop, 1, GUARD_PERIOD_MS);
-		hook->broken = !is_in_place(hook);
+		hook->was_detached = !is_still_attached(hook);
 	}
 	stop_request();
 	return NULL;
@@ -197,15 +204,16 @@ static void *guard(void *context)
 static void start_guard(struct hook *hook)
 {
 	sigset_t all, usual;
+	int cause;
 
-	// Signals are for the main thread, whose blocked write they must interrupt.
+	// Signals must go to the main thread, so that they interrupt a write that blocks there.
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &usual);
-	errno = pthread_create(&hook->guard, NULL, guard, hook);
-	hook->guarded = errno == 0;
-	if (!hook->guarded)
-		diag_note("cannot start a thread: %m; if %s goes away, it will not be noticed",
-			  hook->device.name);
+	cause = pthread_create(&hook->guard, NULL, guard, hook);
+	hook->has_guard = cause == 0;
+	if (!hook->has_guard)
+		diag_note("cannot start a thread: %s; if %s goes away, it will not be noticed",
+			  strerror(cause), hook->device.name);
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 }
 
@@ -286,25 +294,27 @@ struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *contex
 int hook_close(struct hook *hook)
 {
 	const char *name = hook->device.name;
-	int status;
+	int error;
 
-	if (hook->guarded) {
+	if (hook->has_guard) {
 		stop_request();
 		pthread_join(hook->guard, NULL);
 	}
 	stop_share_flag(NULL);
 	for (size_t i = 0; i < LENGTH(hook->links); i++)
 		close_pointee(&hook->links[i]);
-	status = offloads_restore(&hook->offloads);
+	error = offloads_restore(&hook->offloads);
 	close_pointee(&hook->watched_fd);
 	bpf_object__close(hook->object);
 	free(hook->watched_function);
 	free(hook->cpu_tallies);
-	if (!hook->broken)
-		return status;
+	if (!hook->was_detached)
+		return error;
 	if (!device_exists(&hook->device))
-		return diag_fail("%s has vanished: it was deleted or left this network namespace;"
-				 " what came before is in the output",
-				 name);
-	return diag_fail("the XDP program on %s was removed or replaced; run again to go on", name);
+		return diag_error(ENODEV,
+				  "%s has vanished: it was deleted or left this network namespace;"
+				  " what came before is in the output",
+				  name);
+	return diag_error(
+		ENOLINK, "the XDP program on %s was removed or replaced; run again to go on", name);
 }

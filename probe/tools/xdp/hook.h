@@ -21,8 +21,8 @@ struct hook {
 	int watched_fd, links[2];
 	enum attach_mode mode;
 	struct offloads offloads;
-	pthread_t guard;
-	bool guarded, broken;
+	pthread_t guard; // the thread that notices when the device or the program goes away
+	bool has_guard, was_detached;
 };
 
 // Loads and attaches, but leaves packets alone until hook_start. `ring_size` is in bytes.
@@ -36,7 +36,8 @@ void hook_start(struct hook *hook, uint64_t duration_ns);
 // The sum over all CPUs.
 struct xdp_tally hook_tally(struct hook *hook);
 // Requests a stop, and returns the tally once packets in flight on other CPUs are accounted for.
-// `collect` takes in what has arrived, and returns how many packets have since the start.
+// `collect`, unless it is NULL, reads the packets that have arrived and returns how many it has
+// read since the start.
 struct xdp_tally hook_settle(struct hook *hook, uint64_t (*collect)(void *context), void *context);
-// Returns -1 if the device or the program on it went away, or an offload stays off.
+// Fails if the device or the program on it went away, or an offload stays off.
 int hook_close(struct hook *hook);

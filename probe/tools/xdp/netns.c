@@ -6,11 +6,13 @@
 #include <glob.h>
 #include <linux/net_namespace.h>
 #include <linux/rtnetlink.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
-// The reply's attribute of that type, which is an id, or -1. Attributes follow `fixed_size` bytes.
+// Returns the namespace id in the reply's attribute of that type, or -ENOENT if there is none. The
+// attributes follow a header of `fixed_size` bytes.
 static int ask_for_id(const struct nlmsghdr *request, size_t fixed_size, int type)
 {
 	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -22,14 +24,17 @@ static int ask_for_id(const struct nlmsghdr *request, size_t fixed_size, int typ
 	ssize_t left;
 
 	if (fd < 0 || send(fd, request, request->nlmsg_len, 0) < 0 ||
-	    (left = recv(fd, &reply, sizeof reply, 0)) < NLMSG_HDRLEN ||
-	    reply.header.nlmsg_type == NLMSG_ERROR)
-		return -1;
+	    (left = recv(fd, &reply, sizeof reply, 0)) < 0)
+		return -errno;
+	if (left < NLMSG_HDRLEN)
+		return -EBADMSG;
+	if (reply.header.nlmsg_type == NLMSG_ERROR)
+		return ((struct nlmsgerr *)NLMSG_DATA(&reply.header))->error ?: -EBADMSG;
 	left -= (ssize_t)NLMSG_SPACE(fixed_size);
 	for (; RTA_OK(attribute, left); attribute = RTA_NEXT(attribute, left))
-		if (attribute->rta_type == type)
+		if (attribute->rta_type == type && *(int *)RTA_DATA(attribute) >= 0)
 			return *(int *)RTA_DATA(attribute);
-	return -1;
+	return -ENOENT;
 }
 
 int netns_id_of_link(int ifindex)
@@ -64,47 +69,61 @@ static int id_of(int netns)
 
 int netns_open_own(struct netns *netns)
 {
+	int error;
+
 	netns->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (netns->socket >= 0 && (netns->devices = if_nameindex()))
 		return 0;
+	error = -errno;
 	close_pointee(&netns->socket);
-	return -1;
+	return error;
 }
 
-// A socket stays in the namespace that it was made in.
-static int visit(struct netns *netns, int fd)
+struct visit {
+	struct netns *netns;
+	int fd, error;
+};
+
+static void *enter_and_open(void *argument)
 {
-	AUTO_CLOSE int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
-	int status;
+	struct visit *visit = argument;
 
-	// The first call shows that we may come back.
-	if (setns(home, CLONE_NEWNET) || setns(fd, CLONE_NEWNET))
-		return -1;
-	status = netns_open_own(netns);
-	if (setns(home, CLONE_NEWNET)) {
-		diag_note("cannot return to the network namespace: %m; run again");
-		exit(EXIT_FAILURE);
-	}
-	return status;
+	visit->error = setns(visit->fd, CLONE_NEWNET) ? -errno : netns_open_own(visit->netns);
+	return NULL;
 }
 
-// The kernel gives the id of an open namespace, but opens none by its id.
+// A socket stays in the namespace that it was created in. A short-lived thread enters the namespace
+// to create it, so the caller never leaves its own and cannot fail to get back.
+static int open_inside(struct netns *netns, int fd)
+{
+	struct visit visit = { .netns = netns, .fd = fd };
+	pthread_t thread;
+	int error = -pthread_create(&thread, NULL, enter_and_open, &visit);
+
+	if (error)
+		return error;
+	pthread_join(thread, NULL);
+	return visit.error;
+}
+
+// The kernel cannot open a namespace by its id. It can only tell the id of an open one, so this
+// tries each namespace that a process or 'ip netns' holds.
 int netns_open(struct netns *netns, int id)
 {
 	glob_t paths = { 0 };
-	int status = -1;
+	int error = -ENOENT;
 
 	glob("{/proc/[0-9]*/ns/net,/run/netns/*}", GLOB_BRACE | GLOB_NOSORT, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		AUTO_CLOSE int fd = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
 
 		if (fd >= 0 && id_of(fd) == id) {
-			status = visit(netns, fd);
+			error = open_inside(netns, fd);
 			break;
 		}
 	}
 	globfree(&paths);
-	return status;
+	return error;
 }
 
 void netns_close(struct netns *netns)

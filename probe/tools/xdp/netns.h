@@ -8,9 +8,12 @@ struct netns {
 	struct if_nameindex *devices;
 };
 
-// The id by which our namespace knows the one that the device is linked to; -1 if it is our own.
+// None of these prints a message.
+
+// Returns the id by which our namespace knows the one that holds the device's lower device or peer.
+// -ENOENT means that the device is linked to no other namespace.
 int netns_id_of_link(int ifindex);
-// These return -1 if the namespace is out of our reach.
 int netns_open_own(struct netns *netns);
+// Fails if no process or name leads to the namespace, or if we may not enter it.
 int netns_open(struct netns *netns, int id);
 void netns_close(struct netns *netns);

@@ -20,7 +20,7 @@ enum { FEATURE_WORDS_MAX = 16, NESTING_MAX = 8 }; // the latter is the kernel's 
 
 static const char *const names[OFFLOAD_COUNT] = { "rx-lro", "rx-gro-hw" };
 
-// Where this kernel keeps them among a device's features.
+// The bit numbers of the offloads among a device's features, which differ between kernels.
 static struct {
 	uint32_t words, bits[OFFLOAD_COUNT];
 } layout;
@@ -32,7 +32,7 @@ struct offload_state {
 
 struct saved_device {
 	int socket;
-	int ifindex; // unlike its name, this stays
+	int ifindex; // a device can be renamed, but keeps its index
 	struct offload_state before;
 };
 
@@ -41,9 +41,9 @@ static int ethtool(int socket, int ifindex, void *command)
 	struct ifreq request = { .ifr_ifindex = ifindex };
 
 	if (ioctl(socket, SIOCGIFNAME, &request))
-		return -1;
+		return -errno;
 	request.ifr_data = command;
-	return ioctl(socket, SIOCETHTOOL, &request);
+	return ioctl(socket, SIOCETHTOOL, &request) < 0 ? -errno : 0;
 }
 
 static int find_layout(int socket, int ifindex)
@@ -54,9 +54,10 @@ static int find_layout(int socket, int ifindex)
 			  sizeof(char[FEATURE_WORDS_MAX][32][ETH_GSTRING_LEN])];
 	} strings = { .list = { .cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_FEATURES } };
 	const char *name = (const char *)strings.list.data;
+	int error = ethtool(socket, ifindex, &strings);
 
-	if (ethtool(socket, ifindex, &strings))
-		return -1;
+	if (error)
+		return error;
 	layout.words = howmany(strings.list.len, 32);
 	for (uint32_t bit = 0; bit < strings.list.len; bit++, name += ETH_GSTRING_LEN)
 		for (int i = 0; i < OFFLOAD_COUNT; i++)
@@ -72,10 +73,11 @@ static int read_state(int socket, int ifindex, struct offload_state *state)
 		char room[sizeof(struct ethtool_gfeatures) +
 			  FEATURE_WORDS_MAX * sizeof(struct ethtool_get_features_block)];
 	} command = { .get = { .cmd = ETHTOOL_GFEATURES, .size = layout.words } };
+	int error = ethtool(socket, ifindex, &command);
 
 	*state = (struct offload_state){ 0 };
-	if (ethtool(socket, ifindex, &command))
-		return -1;
+	if (error)
+		return error;
 	for (int i = 0; i < OFFLOAD_COUNT; i++) {
 		const struct ethtool_get_features_block *word =
 			command.get.features + layout.bits[i] / 32;
@@ -86,7 +88,8 @@ static int read_state(int socket, int ifindex, struct offload_state *state)
 	return 0;
 }
 
-// The kernel then works out the device's features anew, even if the request is no change.
+// Requesting a feature that is already requested is useful too, because it makes the kernel
+// recompute which features are active.
 static void request_again(const struct saved_device *device, unsigned offloads)
 {
 	union {
@@ -107,7 +110,7 @@ static void request_again(const struct saved_device *device, unsigned offloads)
 	ethtool(device->socket, device->ifindex, &command);
 }
 
-// Nothing, if the device has gone.
+// Returns a bit for each offload that was on and is off now. A device that has gone has none.
 static unsigned turned_off(const struct saved_device *device)
 {
 	struct offload_state now;
@@ -124,15 +127,17 @@ static int report_still_off(const struct saved_device *device)
 
 	if (!off || ioctl(device->socket, SIOCGIFNAME, &request))
 		return 0;
-	return diag_fail(
+	return diag_error(
+		EOPNOTSUPP,
 		"XDP turned an offload of %s off, and the kernel keeps it off; try 'ethtool -K %s %s on'",
 		request.ifr_name, request.ifr_name, names[__builtin_ctz(off)]);
 }
 
-// LRO comes on only once every upper device has it, so each round may free another layer.
+// The kernel turns LRO on for a device only once all its upper devices have it. Each round
+// therefore restores one more layer of stacked devices.
 static int turn_on(const struct offloads *offloads)
 {
-	int status = 0;
+	int error = 0;
 
 	for (int round = 0; round <= NESTING_MAX; round++)
 		for (size_t i = 0; i < offloads->count; i++) {
@@ -142,8 +147,8 @@ static int turn_on(const struct offloads *offloads)
 				request_again(&offloads->devices[i], off);
 		}
 	for (size_t i = 0; i < offloads->count; i++)
-		status |= report_still_off(&offloads->devices[i]);
-	return status;
+		error = report_still_off(&offloads->devices[i]) ?: error;
+	return error;
 }
 
 // A pidfd becomes readable only after the process's descriptors, and so its XDP link, are closed.
@@ -154,7 +159,8 @@ static _Noreturn void restore_after_exit(const struct offloads *offloads, int pi
 	prctl(PR_SET_NAME, "xdp-offloads"); // so that 'killall -9 xdpprobe' spares it
 	while (poll(&ended, 1, -1) < 0 && errno == EINTR)
 		;
-	_exit(turn_on(offloads) ? EXIT_FAILURE : EXIT_SUCCESS);
+	turn_on(offloads);
+	_exit(0);
 }
 
 static int start_watchdog(struct offloads *offloads)
@@ -162,17 +168,22 @@ static int start_watchdog(struct offloads *offloads)
 	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	sigset_t all, usual;
 	pid_t child;
+	int error;
 
+	if (pidfd < 0)
+		return -errno;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &usual);
-	child = pidfd < 0 ? -1 : fork();
+	child = fork();
+	error = child < 0 ? -errno : 0;
 	if (child == 0)
 		restore_after_exit(offloads, pidfd);
 	sigprocmask(SIG_SETMASK, &usual, NULL);
-	if (child < 0)
-		return -1;
+	if (error)
+		return error;
 	offloads->watchdog = child;
-	return setpgid(child, child); // out of reach of a SIGKILL for our whole job
+	// In a process group of its own, it survives a SIGKILL for our whole job.
+	return setpgid(child, child) ? -errno : 0;
 }
 
 static void stop_watchdog(struct offloads *offloads)
@@ -185,12 +196,13 @@ static void stop_watchdog(struct offloads *offloads)
 	offloads->watchdog = 0;
 }
 
-// Only sysfs lists lower devices, and the one that is mounted may be another namespace's. So every
-// device is saved, and offloads_keep_changed picks them out.
+// Only sysfs lists a device's lower devices, and the mounted sysfs may belong to another namespace.
+// So every device is saved here, and offloads_keep_changed later picks those that XDP changed.
 static int save_devices(struct offloads *offloads)
 {
 	VEC(struct saved_device) saved = { 0 };
 	void *shared = NULL;
+	int error;
 
 	for (size_t i = 0; i < offloads->netns_count; i++) {
 		const struct netns *netns = &offloads->namespaces[i];
@@ -208,45 +220,61 @@ static int save_devices(struct offloads *offloads)
 	if (saved.count)
 		shared = mmap(NULL, saved.count * sizeof *saved.items, PROT_READ | PROT_WRITE,
 			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (shared && shared != MAP_FAILED) {
+	error = shared == MAP_FAILED ? -errno : 0;
+	if (shared && !error) {
 		offloads->devices = memcpy(shared, saved.items, saved.count * sizeof *saved.items);
 		offloads->count = saved.count;
 	}
 	vec_free(&saved);
-	return shared == MAP_FAILED ? -1 : 0;
+	return error;
 }
 
-static int refuse(const struct device *device)
+static int refuse(const struct device *device, int error)
 {
-	return diag_fail(
-		"cannot prepare to restore the offloads of %s after XDP: %m. Nothing was changed",
-		device->name);
+	return diag_error(
+		-error,
+		"cannot prepare to restore the offloads of %s after XDP: %s. Nothing was changed",
+		device->name, strerror(-error));
+}
+
+// The lower device of a macvlan or ipvlan may be in another network namespace.
+static int open_lower_netns(struct offloads *offloads, const struct device *device)
+{
+	int id = netns_id_of_link(device->ifindex), error;
+
+	if (id < 0)
+		return id == -ENOENT ? 0 : refuse(device, id);
+	error = netns_open(&offloads->namespaces[1], id);
+	if (error)
+		return diag_error(
+			-error,
+			"generic XDP on %s would turn LRO off for good on the device under it, whose network namespace is out of reach;"
+			" run from the host with 'nsenter --net' as root, or on that device. Nothing was changed",
+			device->name);
+	offloads->netns_count++;
+	return 0;
 }
 
 int offloads_save(struct offloads *offloads, const struct device *device, bool is_generic)
 {
 	struct netns *own = offloads->namespaces;
-	int lower_id = is_generic ? netns_id_of_link(device->ifindex) : -1;
 	struct offload_state state;
+	int error = netns_open_own(own);
 
-	if (netns_open_own(own))
-		return refuse(device);
+	if (error)
+		return refuse(device, error);
 	offloads->netns_count = 1;
-	if (find_layout(own->socket, device->ifindex) ||
-	    read_state(own->socket, device->ifindex, &state))
-		return refuse(device);
+	error = find_layout(own->socket, device->ifindex)
+			?: read_state(own->socket, device->ifindex, &state);
+	if (error)
+		return refuse(device, error);
 	// A macvlan or ipvlan shows LRO exactly when its lower device has it on.
-	if (lower_id >= 0 && state.active & 1 << LRO) {
-		if (netns_open(own + 1, lower_id))
-			return diag_fail(
-				"generic XDP on %s would turn LRO off for good on the device under it, whose network namespace is out of reach;"
-				" run from the host with 'nsenter --net' as root, or on that device. Nothing was changed",
-				device->name);
-		offloads->netns_count++;
-	}
-	return save_devices(offloads) || (offloads->count && start_watchdog(offloads))
-		       ? refuse(device)
-		       : 0;
+	if (is_generic && state.active & 1 << LRO && (error = open_lower_netns(offloads, device)))
+		return error;
+	error = save_devices(offloads);
+	if (!error && offloads->count)
+		error = start_watchdog(offloads);
+	return error ? refuse(device, error) : 0;
 }
 
 void offloads_keep_changed(struct offloads *offloads)
@@ -267,7 +295,7 @@ void offloads_keep_changed(struct offloads *offloads)
 
 int offloads_restore(struct offloads *offloads)
 {
-	int status = turn_on(offloads);
+	int error = turn_on(offloads);
 
 	stop_watchdog(offloads);
 	if (offloads->devices)
@@ -275,5 +303,5 @@ int offloads_restore(struct offloads *offloads)
 	for (size_t i = 0; i < offloads->netns_count; i++)
 		netns_close(&offloads->namespaces[i]);
 	*offloads = (struct offloads){ 0 };
-	return status;
+	return error;
 }

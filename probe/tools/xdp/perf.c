@@ -1,4 +1,5 @@
-// libbpf's reader empties one CPU's buffer after another, which would shuffle the packets.
+// libbpf's perf_buffer is not used, because it empties one CPU's buffer after another. That would
+// put packets out of order.
 #include "tools/xdp/perf.h"
 
 #include "common/clock.h"
@@ -20,12 +21,15 @@ struct sample {
 } __attribute__((packed));
 
 // One CPU's buffer. Positions count bytes since the start.
-struct lane {
+struct cpu_buffer {
 	struct perf_event_mmap_page *page;
 	const uint8_t *data;
 	int fd;
-	uint64_t tail, published, due, head;
-	// The next whole packet, if any
+	uint64_t tail;	    // how far we have read
+	uint64_t published; // the tail as the kernel last saw it
+	uint64_t due;	    // this drain must read at least this far
+	uint64_t head;	    // how far the kernel has written
+	// The next whole packet, if there is one.
 	struct xdp_record record;
 	uint64_t bytes_at, end;
 	struct xdp_record exit; // its second record, if `point` is set
@@ -33,16 +37,17 @@ struct lane {
 };
 
 struct perf {
-	VEC(struct lane) lanes;
-	struct lane **ready; // the lanes that have a next packet
+	VEC(struct cpu_buffer) buffers;
+	struct cpu_buffer **ready; // the buffers that have a next packet
 	size_t size, fullest;
 	bool paired;
 	uint8_t unwrapped[UINT16_MAX];
 };
 
-static int open_lane(struct perf *perf, int map_fd, int cpu)
+static int open_buffer(struct perf *perf, int map_fd, int cpu)
 {
-	// Nobody polls these, so their own wake-ups are made as rare as can be.
+	// Nothing polls these descriptors, so the watermark makes their wake-ups as rare as
+	// possible.
 	struct perf_event_attr attr = { .size = sizeof attr,
 					.type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -56,85 +61,89 @@ static int open_lane(struct perf *perf, int map_fd, int cpu)
 	if (fd < 0 && errno == ENODEV) // the CPU is offline
 		return 0;
 	if (fd < 0)
-		return diag_fail(
+		return diag_errno(
 			"cannot open a perf buffer: %m; use --transport ring, or run with sudo"
 			" or CAP_PERFMON (CAP_SYS_ADMIN if perf_event_paranoid is over 2)");
 	memory = mmap(NULL, getpagesize() + perf->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED) {
-		diag_note(
+		int error = diag_errno(
 			"cannot map a perf buffer: %m; add CAP_IPC_LOCK, or ask for less with -B");
+
 		close(fd);
-		return -1;
+		return error;
 	}
-	vec_push(&perf->lanes,
-		 (struct lane){ .page = (void *)memory, .data = memory + getpagesize(), .fd = fd });
+	vec_push(&perf->buffers, (struct cpu_buffer){ .page = (void *)memory,
+						      .data = memory + getpagesize(),
+						      .fd = fd });
 	if (bpf_map_update_elem(map_fd, &cpu, &fd, BPF_ANY))
-		return diag_fail("cannot give a perf buffer to the BPF program: %m");
+		return diag_errno("cannot give a perf buffer to the BPF program: %m");
 	return 0;
 }
 
-struct perf *perf_open(int map_fd, int cpu_count, size_t size, bool paired)
+int perf_open(struct perf **opened, int map_fd, int cpu_count, size_t size, bool paired)
 {
 	struct perf *perf = xcalloc(1, sizeof *perf);
+	int error = 0;
 
+	*opened = perf;
 	perf->ready = xcalloc(cpu_count, sizeof *perf->ready);
 	perf->size = size;
 	perf->paired = paired;
-	for (int cpu = 0; cpu < cpu_count; cpu++)
-		if (open_lane(perf, map_fd, cpu)) {
-			perf_close(perf);
-			return NULL;
-		}
-	return perf;
+	for (int cpu = 0; cpu < cpu_count && !error; cpu++)
+		error = open_buffer(perf, map_fd, cpu);
+	return error;
 }
 
-// The bytes at a position, in one piece until the next call.
-static const void *view(struct perf *perf, const struct lane *lane, uint64_t at, size_t size)
+// Returns the bytes at a position in one piece. Bytes that wrap around the buffer's end are copied,
+// and the copy is valid until the next call.
+static const void *view(struct perf *perf, const struct cpu_buffer *buffer, uint64_t at,
+			size_t size)
 {
 	size_t offset = at & (perf->size - 1), before_end = perf->size - offset;
 
-	__builtin_prefetch(lane->data + offset + PREFETCH_BYTES);
+	__builtin_prefetch(buffer->data + offset + PREFETCH_BYTES);
 	if (size <= before_end)
-		return lane->data + offset;
-	memcpy(mempcpy(perf->unwrapped, lane->data + offset, before_end), lane->data,
+		return buffer->data + offset;
+	memcpy(mempcpy(perf->unwrapped, buffer->data + offset, before_end), buffer->data,
 	       size - before_end);
 	return perf->unwrapped;
 }
 
-// Passes over the kernel's notes of loss, and packets whose verdict is hidden or found no room: the
-// BPF program has counted them all.
-static bool find_packet(struct perf *perf, struct lane *lane)
+// Skips PERF_RECORD_LOST, and any packet that no verdict follows, because the verdict was hidden or
+// did not fit. The BPF program has already counted all of these.
+static bool find_packet(struct perf *perf, struct cpu_buffer *buffer)
 {
-	for (uint64_t at = lane->tail; at != lane->head;) {
-		const struct sample *sample = view(perf, lane, at, sizeof *sample);
+	for (uint64_t at = buffer->tail; at != buffer->head;) {
+		const struct sample *sample = view(perf, buffer, at, sizeof *sample);
 		uint64_t start = at;
 
 		at += sample->header.size;
 		if (sample->header.type != PERF_RECORD_SAMPLE)
 			continue;
 		if (perf->paired && sample->record.verdict != XDP_NO_VERDICT) {
-			lane->record.verdict = sample->record.verdict;
-			lane->exit = sample->record;
-			lane->exit_bytes_at = start + sizeof *sample;
+			buffer->record.verdict = sample->record.verdict;
+			buffer->exit = sample->record;
+			buffer->exit_bytes_at = start + sizeof *sample;
 		} else {
-			lane->record = sample->record;
-			lane->bytes_at = start + sizeof *sample;
-			lane->tail = start;
+			buffer->record = sample->record;
+			buffer->bytes_at = start + sizeof *sample;
+			buffer->tail = start;
 			if (perf->paired)
 				continue;
 		}
-		lane->end = at;
+		buffer->end = at;
 		return true;
 	}
 	return false;
 }
 
-static void publish(struct lane *lane)
+static void publish(struct cpu_buffer *buffer)
 {
-	__atomic_store_n(&lane->page->data_tail, lane->published = lane->tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&buffer->page->data_tail, buffer->published = buffer->tail,
+			 __ATOMIC_RELEASE);
 }
 
-static size_t earliest(struct lane *const *ready, size_t count)
+static size_t earliest(struct cpu_buffer *const *ready, size_t count)
 {
 	size_t first = 0;
 
@@ -146,48 +155,49 @@ static size_t earliest(struct lane *const *ready, size_t count)
 
 void perf_drain(struct perf *perf, packet_handler *handler, void *context)
 {
-	size_t ready = 0, owing = 0;
+	size_t ready = 0, unfinished = 0;
 
-	// Only what the first look finds is due. Whatever arrived before that on another CPU is
-	// within the second look, so no packet overtakes an earlier one.
-	vec_each(lane, &perf->lanes)
-		lane->due = __atomic_load_n(&lane->page->data_head, __ATOMIC_ACQUIRE);
+	// The heads are read twice, and only the packets before the first reading must be handed
+	// over. The second reading includes every earlier packet of the other CPUs, so the merge
+	// never hands over a packet before an older one.
+	vec_each(buffer, &perf->buffers)
+		buffer->due = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE);
 	perf->fullest = 0;
-	vec_each(lane, &perf->lanes) {
-		uint64_t seen = lane->head;
+	vec_each(buffer, &perf->buffers) {
+		uint64_t seen = buffer->head;
 
-		lane->head = __atomic_load_n(&lane->page->data_head, __ATOMIC_ACQUIRE);
-		perf->fullest =
-			MAX(perf->fullest, lane->head - seen); // what is passed over fills it too
-		if (!find_packet(perf, lane))
+		buffer->head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE);
+		// Records that are skipped fill the buffer too.
+		perf->fullest = MAX(perf->fullest, buffer->head - seen);
+		if (!find_packet(perf, buffer))
 			continue;
-		perf->fullest = MAX(perf->fullest, lane->head - lane->tail);
-		perf->ready[ready++] = lane;
-		owing += lane->tail < lane->due;
+		perf->fullest = MAX(perf->fullest, buffer->head - buffer->tail);
+		perf->ready[ready++] = buffer;
+		unfinished += buffer->tail < buffer->due;
 	}
-	while (owing) {
+	while (unfinished) {
 		size_t index = earliest(perf->ready, ready);
-		struct lane *lane = perf->ready[index];
+		struct cpu_buffer *buffer = perf->ready[index];
 
-		handler(context, &lane->record,
-			view(perf, lane, lane->bytes_at, lane->record.captured));
-		if (lane->exit.point)
-			handler(context, &lane->exit,
-				view(perf, lane, lane->exit_bytes_at, lane->exit.captured));
-		owing -= lane->tail < lane->due;
-		lane->tail = lane->end;
-		if (lane->tail - lane->published >= PUBLISH_BYTES)
-			publish(lane);
-		if (find_packet(perf, lane))
-			owing += lane->tail < lane->due;
+		handler(context, &buffer->record,
+			view(perf, buffer, buffer->bytes_at, buffer->record.captured));
+		if (buffer->exit.point)
+			handler(context, &buffer->exit,
+				view(perf, buffer, buffer->exit_bytes_at, buffer->exit.captured));
+		unfinished -= buffer->tail < buffer->due;
+		buffer->tail = buffer->end;
+		if (buffer->tail - buffer->published >= PUBLISH_BYTES)
+			publish(buffer);
+		if (find_packet(perf, buffer))
+			unfinished += buffer->tail < buffer->due;
 		else
 			perf->ready[index] = perf->ready[--ready];
 	}
-	vec_each(lane, &perf->lanes)
-		publish(lane);
+	vec_each(buffer, &perf->buffers)
+		publish(buffer);
 }
 
-void perf_wait(struct perf *perf, struct ring *bell, const uint32_t *asleep)
+void perf_wait(struct perf *perf, struct ring *wakeups, const uint32_t *asleep)
 {
 	if (perf->fullest > perf->size / 16)
 		return;
@@ -195,10 +205,11 @@ void perf_wait(struct perf *perf, struct ring *bell, const uint32_t *asleep)
 		poll(NULL, 0, NAP_MS);
 		return;
 	}
-	// Nothing orders a sample before its producer's look at `asleep`, so the first sleep is
-	// short. The bell carries only discarded records, which need no handler.
-	ring_drain(bell, NULL, NULL);
-	ring_wait(bell, -1,
+	// No memory barrier lies between a BPF program's sample and its read of `asleep`, so a
+	// wake-up can be missed just as we set that flag. The first sleep is therefore short. The
+	// ring carries only discarded records, which need no handler.
+	ring_drain(wakeups, NULL, NULL);
+	ring_wait(wakeups, -1,
 		  __atomic_load_n(asleep, __ATOMIC_SEQ_CST) ? NEVER
 							    : clock_now_ns() + NAP_MS * NS_PER_MS);
 }
@@ -207,11 +218,11 @@ void perf_close(struct perf *perf)
 {
 	if (!perf)
 		return;
-	vec_each(lane, &perf->lanes) {
-		munmap(lane->page, getpagesize() + perf->size);
-		close(lane->fd);
+	vec_each(buffer, &perf->buffers) {
+		munmap(buffer->page, getpagesize() + perf->size);
+		close(buffer->fd);
 	}
-	vec_free(&perf->lanes);
+	vec_free(&perf->buffers);
 	free(perf->ready);
 	free(perf);
 }

@@ -1,4 +1,4 @@
-// The subcommands. Each runs until a stop is requested, and returns -1 after reporting a failure.
+// The subcommands. Each runs until a stop is requested, and returns 0 or a negative errno.
 #pragma once
 
 #include "tools/xdp/command.h"

@@ -1,5 +1,6 @@
 // Addresses, protocol numbers and bytes as text, in the manner of common/text.h. printf and
-// inet_ntop would cost more than all the rest of a line. Each may scribble 32 bytes past its end.
+// inet_ntop would cost more than all the rest of a line. Each function may overwrite up to 32 bytes
+// past the end that it returns.
 #pragma once
 
 #include "tools/xdp/decode.h"

@@ -15,7 +15,7 @@ struct stats {
 	struct reading now, before;
 };
 
-// Reports the tally that was just read, which then becomes the one before.
+// Reports the tally that was just read, and keeps it as the base for the next report's rates.
 static void report_tally(struct stats *stats, struct xdp_tally sum, uint64_t time_ns)
 {
 	struct reading now = stats->now;
@@ -36,7 +36,7 @@ static void report_at_intervals(struct stats *stats)
 	while (!stop_requested()) {
 		uint64_t elapsed = clock_now_ns() - stats->start_ns;
 		uint64_t next = interval ? (elapsed / interval + 1) * interval : 0;
-		// The last report stands in for one that falls due at the end.
+		// A report that falls due at the very end is skipped, as the final report follows.
 		bool due = next && (!duration || next < duration);
 
 		if (poll(&stop, 1, clock_ms_until(due ? stats->start_ns + next : NEVER)) == 0)
@@ -78,22 +78,24 @@ int run_stats(const struct command *command, const struct device *device,
 	};
 	struct stats stats = { .command = command };
 	struct totals totals;
-	int status;
+	int error = command->format == FORMAT_PROMETHEUS
+			    ? sink_open_replacing(&stats.sink, command->output)
+			    : sink_open(&stats.sink, command->output);
 
-	if ((command->format == FORMAT_PROMETHEUS ? sink_open_replacing
-						  : sink_open)(&stats.sink, command->output))
-		return -1;
-	if (hook_open(&stats.hook, device, filter, settings, getpagesize(), command->mode)) {
+	if (error)
+		return error;
+	error = hook_open(&stats.hook, device, filter, settings, getpagesize(), command->mode);
+	if (error) {
 		sink_discard(&stats.sink);
 		hook_close(&stats.hook);
-		return -1;
+		return error;
 	}
 	sink_start(&stats.sink);
 	totals = count(&stats);
 	if (command->format == FORMAT_JSON)
 		totals_json(&stats.sink, &totals);
-	status = sink_close(&stats.sink);
-	status |= hook_close(&stats.hook);
+	error = sink_close(&stats.sink);
+	error = hook_close(&stats.hook) ?: error;
 	totals_note(&totals);
-	return status;
+	return error;
 }

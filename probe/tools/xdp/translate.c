@@ -1,5 +1,6 @@
-// The filter stands in for a helper: it finds the stage in r1, may use r0 to r5, and leaves an
-// xdp_filter_result in r0. It does what libpcap's interpreter does, step for step.
+// The filter replaces a helper call, so it follows a helper's calling convention: r1 points to the
+// xdp_stage, r0 to r5 are free to use, and the xdp_filter_result is left in r0. It does what
+// libpcap's interpreter does, step for step.
 #include "tools/xdp/translate.h"
 
 #include "bpf/tools/xdp/layout.h"
@@ -9,7 +10,7 @@
 enum { A = BPF_REG_0, STAGE, X, SCRATCH, OFFSET };
 // Only protochain loops, once for each extension header. Without CAP_PERFMON the verifier cannot
 // see that a loop ends, so its body is repeated this many times.
-enum { TURNS_MAX = 16 };
+enum { ITERATIONS_MAX = 16 };
 
 #define AT(field) ((int)offsetof(struct xdp_stage, field))
 
@@ -48,7 +49,7 @@ static void load_field(struct translation *t, int destination, int offset)
 	emit(t, BPF_LDX | BPF_MEM | BPF_W, destination, STAGE, offset, 0);
 }
 
-static void aim(struct translation *t, size_t from, size_t to)
+static void set_jump_target(struct translation *t, size_t from, size_t to)
 {
 	ptrdiff_t distance = (ptrdiff_t)(to - from - 1);
 
@@ -60,7 +61,7 @@ static void finish(struct translation *t, enum xdp_filter_result result)
 {
 	with_constant(t, BPF_MOV, A, result);
 	emit(t, BPF_JMP | BPF_JA, 0, 0, 0, 0);
-	aim(t, t->program->count - 1, t->resume);
+	set_jump_target(t, t->program->count - 1, t->resume);
 }
 
 static void require(struct translation *t, int comparison, int left, int right, uint32_t constant,
@@ -77,7 +78,8 @@ static void jump_to_step(struct translation *t, int code, int source, uint32_t c
 	emit(t, code, A, source, 0, constant);
 }
 
-// Leaves STAGE + base + k in SCRATCH, if `size` staged bytes are there.
+// Emits code that leaves STAGE + k, plus X if `indexed`, in SCRATCH. If fewer than `size` bytes of
+// the packet were copied at that offset, the code ends the filter instead.
 static void locate(struct translation *t, bool indexed, uint32_t k, unsigned size)
 {
 	// Without CAP_PERFMON the verifier wants the same bounds for an offset on every path, so
@@ -203,17 +205,17 @@ static void translate_step(struct translation *t, const struct filter_step *step
 	}
 }
 
-static void land_jumps_to(struct translation *t, size_t step)
+static void resolve_jumps_to(struct translation *t, size_t step)
 {
 	vec_each(from, &t->waiting[step])
-		aim(t, *from, t->program->count);
+		set_jump_target(t, *from, t->program->count);
 	vec_free(&t->waiting[step]);
 }
 
 static void translate_steps(struct translation *t, size_t first, size_t last)
 {
 	for (size_t i = first; i <= last; i++) {
-		land_jumps_to(t, i);
+		resolve_jumps_to(t, i);
 		translate_step(t, &t->filter->steps[i], i + 1);
 	}
 }
@@ -237,7 +239,7 @@ static bool append_filter(insn_list *program, size_t call, const struct filter *
 				 .waiting = xcalloc(filter->count + 1, sizeof *t.waiting) };
 
 	program->items[call] = (struct bpf_insn){ .code = BPF_JMP | BPF_JA };
-	aim(&t, call, program->count);
+	set_jump_target(&t, call, program->count);
 	with_constant(&t, BPF_MOV, A, 0);
 	with_constant(&t, BPF_MOV, X, 0);
 	for (size_t first = 0, last; first < filter->count; first = last + 1) {
@@ -245,10 +247,10 @@ static bool append_filter(insn_list *program, size_t call, const struct filter *
 		translate_steps(&t, first, last);
 		if (last == first)
 			continue;
-		for (int turn = 0; turn < TURNS_MAX; turn++)
+		for (int iteration = 0; iteration < ITERATIONS_MAX; iteration++)
 			translate_steps(&t, first, last);
-		land_jumps_to(&t, first);
-		finish(&t, XDP_FILTER_OUT_OF_TURNS);
+		resolve_jumps_to(&t, first);
+		finish(&t, XDP_FILTER_OUT_OF_ITERATIONS);
 	}
 	if (!filter->count)
 		finish(&t, XDP_FILTER_ACCEPT);
@@ -261,6 +263,7 @@ int translate_into(insn_list *program, const struct filter *filter)
 	for (size_t i = 0, count = program->count; i < count; i++)
 		if (program->items[i].code == (BPF_JMP | BPF_CALL) &&
 		    program->items[i].imm == XDP_FILTER_CALL && !append_filter(program, i, filter))
-			return -1;
+			return diag_error(
+				E2BIG, "the filter is too long; shorten it with net or portrange");
 	return 0;
 }

@@ -8,6 +8,6 @@
 
 typedef VEC(struct bpf_insn) insn_list;
 
-// Appends the filter for each call to XDP_FILTER_CALL in the program, and makes the call a jump
-// to it. Returns -1 if the result would be too long for a jump to cross.
+// Appends a copy of the filter for each call to XDP_FILTER_CALL in the program, and turns the call
+// into a jump to that copy. Returns -E2BIG if a jump would not fit its 16-bit offset.
 int translate_into(insn_list *program, const struct filter *filter);

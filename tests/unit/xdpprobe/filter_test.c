@@ -37,7 +37,7 @@ Test(filter, terms_are_counted_however_they_are_joined)
 		end = stpcpy(stpcpy(end, joints[i % 4]), i % 100 ? "(ip)" : "(port 1)");
 	cr_expect_gt(reach_of(text), 0);
 	stpcpy(end, "or arp");
-	cr_expect_eq(diag_captured(&why, filter_compile(&filter, text, "no-such-device")), -EINVAL);
+	cr_expect_eq(diag_captured(&why, filter_compile(&filter, text, "no-such-device")), -EUSAGE);
 	cr_expect_not_null(strstr(why.text, "512 terms"));
 }
 
@@ -45,11 +45,12 @@ Test(filter, a_jump_that_cannot_reach_is_refused)
 {
 	struct filter filter = { xcalloc(4096, sizeof *filter.steps), 4096 };
 	insn_list program = { 0 };
+	struct diag_message why;
 
 	for (size_t i = 0; i < filter.count; i++)
 		filter.steps[i].code = BPF_LD | BPF_W | BPF_IND;
 	vec_push(&program, (struct bpf_insn){ .code = BPF_JMP | BPF_CALL, .imm = XDP_FILTER_CALL });
-	cr_expect_eq(translate_into(&program, &filter), -1);
+	cr_expect_eq(diag_captured(&why, translate_into(&program, &filter)), -E2BIG);
 	vec_free(&program);
 	free(filter.steps);
 }
