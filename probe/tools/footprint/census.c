@@ -31,8 +31,10 @@ static int identify_cgroups(struct census *census)
 		if (service->kind != SERVICE_CGROUP)
 			continue;
 		folder = cgroup_open(service->target);
-		if (folder < 0 || fstat(folder, &status))
-			return -1;
+		if (folder < 0)
+			return folder;
+		if (fstat(folder, &status))
+			return diag_errno("cannot identify the cgroup %s: %m", service->target);
 		census->settings.cgroup_ids[i] = status.st_ino;
 		census->settings.cgroup_count = i + 1;
 	}
@@ -91,7 +93,8 @@ static int find_service(struct census *census, size_t index)
 	if (service->kind != SERVICE_PROCESS)
 		return 0;
 	if (service->pid == getpid() || !census_adopt(census, service->pid, census_tag(index)))
-		return diag_fail(
+		return diag_error(
+			ESRCH,
 			"%s=%d: no such process; give the id of a running process, not of one of "
 			"its threads ('pgrep -o NAME' finds it)",
 			service->name, service->pid);
@@ -101,18 +104,20 @@ static int find_service(struct census *census, size_t index)
 
 static int find_services(struct census *census)
 {
-	if (census_scan(census))
-		return -1;
+	int error = census_scan(census);
+
+	if (error)
+		return error;
 	census_adopt(census, getpid(), TAG_SELF);
 	for (size_t i = 0; i < census->request->services.count; i++)
-		if (find_service(census, i))
-			return -1;
-	// Until no child is left that was born before its parent had the tag.
-	do {
-		if (census_scan(census))
-			return -1;
-	} while (lineage_spread_tags(&census->threads, census->tags));
-	return 0;
+		if ((error = find_service(census, i)))
+			return error;
+	// A child inherits its parent's tag at the fork, so one that was forked before the parent
+	// was tagged has none. Scan again until no such child is left.
+	do
+		error = census_scan(census);
+	while (!error && lineage_spread_tags(&census->threads, census->tags));
+	return error;
 }
 
 static int attach(struct census *census)
@@ -123,7 +128,7 @@ static int attach(struct census *census)
 		struct bpf_link *link = bpf_program__attach(program);
 
 		if (!link)
-			return diag_fail(
+			return diag_errno(
 				"cannot attach to %s: %m; it takes Linux 6.1 or later and " CAPABILITIES,
 				bpf_program__section_name(program));
 		vec_push(&census->links, link);
@@ -150,23 +155,29 @@ static void keep_globals_from_children(struct bpf_object *object)
 int census_open(struct census *census, const struct request *request)
 {
 	struct footprint_threads *threads;
+	int error;
 
 	*census = (struct census){ .request = request,
 				   .settings.traces_functions = !request->syscalls_only };
-	if (identify_cgroups(census))
-		return -1;
+	error = identify_cgroups(census);
+	if (error)
+		return error;
 	census->object = loader_open(footprint_start, footprint_end);
-	if (!census->object ||
-	    loader_load(census->object, &census->settings, sizeof census->settings, CAPABILITIES) ||
-	    !(census->state = loader_share(census->object, "shared_state")) ||
+	if (!census->object)
+		return -errno;
+	error = loader_load(census->object, &census->settings, sizeof census->settings,
+			    CAPABILITIES);
+	if (error)
+		return error;
+	if (!(census->state = loader_share(census->object, "shared_state")) ||
 	    !(threads = loader_share(census->object, "shared_threads")))
-		return -1;
+		return -errno;
 	census->tags = threads->tags;
 	// A launched command would be charged with unmapping them.
 	madvise(census->state, sizeof *census->state, MADV_DONTFORK);
 	madvise(threads, sizeof *threads, MADV_DONTFORK);
 	keep_globals_from_children(census->object);
-	return attach(census) || find_services(census) ? -1 : 0;
+	return attach(census) ?: find_services(census);
 }
 
 void census_close(struct census *census)
@@ -188,8 +199,10 @@ int census_scan(struct census *census)
 	while (listing >= 0 && (size = TEMP_FAILURE_RETRY(read(listing, batch, sizeof batch))) > 0)
 		for (size_t i = 0; i < size / sizeof *batch; i++)
 			vec_push(&census->threads, batch[i]);
+	if (size < 0)
+		return diag_errno("cannot list the machine's threads: %m");
 	lineage_sort(&census->threads);
-	return size < 0 ? diag_fail("cannot list the machine's threads: %m") : 0;
+	return 0;
 }
 
 bool census_adopt(struct census *census, pid_t local_pid, uint8_t tag)

@@ -34,7 +34,7 @@ static _Noreturn void wait_and_exec(struct child_gate *gate, int wake_fd, char *
 		if (!spins && getppid() != parent)
 			_exit(EXIT_NOT_RUN);
 	execvp(argv[0], argv);
-	gate->exec_error = errno;
+	gate->exec_error = -errno;
 	_exit(EXIT_NOT_RUN);
 }
 
@@ -46,7 +46,7 @@ int child_fork(struct child *child, char *const *argv)
 	pid_t pid;
 
 	if (gate == MAP_FAILED || pipe2(wake, O_CLOEXEC) || (pid = fork()) < 0)
-		return diag_fail("cannot start a process for %s: %m", argv[0]);
+		return diag_errno("cannot start a process for %s: %m", argv[0]);
 	close(wake[pid == 0]);
 	if (pid == 0)
 		wait_and_exec(gate, wake[0], argv);
@@ -97,7 +97,7 @@ int child_close(struct child *child)
 	munmap(child->gate, sizeof *child->gate);
 	close(child->wake_fd);
 	if (error)
-		return diag_fail("cannot run %s: %s; check its name and PATH", child->program,
-				 strerror(error));
+		return diag_error(-error, "cannot run %s: %s; check its name and PATH",
+				  child->program, strerror(-error));
 	return 0;
 }

@@ -20,5 +20,5 @@ int child_fork(struct child *child, char *const *argv);
 void child_ready(struct child *child);
 void child_release(struct child *child);
 bool child_has_ended(struct child *child);
-// Kills and reaps the child if it is still there. Returns -1 after saying that its exec failed.
+// Kills and reaps the child if it is still there. Fails if its exec had failed.
 int child_close(struct child *child);

@@ -1,6 +1,5 @@
 #include "tools/footprint/diff.h"
 
-#include "common/options.h"
 #include "common/procfs.h"
 #include "tools/footprint/folder.h"
 
@@ -19,49 +18,23 @@ struct side {
 
 struct comparison {
 	struct side sides[SIDES];
-	size_t side_count;
 	struct sink sink;
 };
-
-static const struct option_spec no_options[] = { { 0 } };
-
-static const struct command_line command_line = {
-	.name = "kfootprint",
-	.synopsis =
-		"Usage: kfootprint diff DIR_OR_LIST DIR_OR_LIST\n"
-		"\n"
-		"Shows what only the first side reaches (<) and what only the second does (>).\n"
-		"Folders are compared service by service, or else, if each holds one, with each other.\n\n",
-	.examples = "  kfootprint diff results/runc results/gvisor\n"
-		    "  kfootprint diff results/run1/trace_web.list results/run1/trace_mongo.list\n",
-	.options = no_options,
-};
-
-static void take_path(void *context, int id, const char *path)
-{
-	struct comparison *comparison = context;
-
-	(void)id;
-	if (comparison->side_count == SIDES)
-		diag_usage("diff compares two folders or lists; '%s' is a third", path);
-	comparison->sides[comparison->side_count++].path = path;
-}
 
 static int read_list(const char *path, name_list *list)
 {
 	struct diag_message why;
 	size_t size;
 	char *text = read_file_at(AT_FDCWD, path, &size);
-	int status = 0;
+	int error;
 
 	if (!text)
-		return diag_fail(
+		return diag_errno(
 			"cannot read %s: %m; give a list or a folder that kfootprint -o wrote",
 			path);
-	if (diag_captured(&why, names_parse(list, text, size)))
-		status = diag_fail("cannot read the list %s: %s", path, why.text);
+	error = diag_captured(&why, names_parse(list, text, size));
 	free(text);
-	return status;
+	return error ? diag_error(-error, "cannot read the list %s: %s", path, why.text) : 0;
 }
 
 static int open_side(struct side *side)
@@ -71,7 +44,7 @@ static int open_side(struct side *side)
 	if (!folder && errno == ENOTDIR)
 		return 0;
 	if (!folder)
-		return diag_fail(
+		return diag_errno(
 			"cannot read %s: %m; give a list or a folder that kfootprint -o wrote",
 			side->path);
 	side->is_folder = true;
@@ -81,7 +54,8 @@ static int open_side(struct side *side)
 	closedir(folder);
 	names_sort(&side->lists);
 	if (!side->lists.count)
-		return diag_fail(
+		return diag_error(
+			ENOENT,
 			"%s holds no trace_NAME.list or syscalls_NAME.list; give a folder that "
 			"kfootprint -o wrote",
 			side->path);
@@ -130,7 +104,7 @@ static int compare_lists(struct comparison *comparison, const char *left_name,
 {
 	name_list lists[SIDES] = { 0 };
 	char *paths[SIDES];
-	int status = 0;
+	int error = 0;
 
 	for (int i = LEFT; i < SIDES; i++) {
 		const struct side *side = &comparison->sides[i];
@@ -138,15 +112,15 @@ static int compare_lists(struct comparison *comparison, const char *left_name,
 		paths[i] = side->is_folder ? xasprintf("%s/%s", side->path,
 						       i == LEFT ? left_name : right_name)
 					   : xstrdup(side->path);
-		status |= read_list(paths[i], &lists[i]);
+		error = read_list(paths[i], &lists[i]) ?: error;
 	}
-	if (!status)
+	if (!error)
 		put_differences(&comparison->sink, paths, lists);
 	for (int i = LEFT; i < SIDES; i++) {
 		names_free(&lists[i]);
 		free(paths[i]);
 	}
-	return status;
+	return error;
 }
 
 static bool is_same_kind(const char *list, const char *other)
@@ -154,7 +128,8 @@ static bool is_same_kind(const char *list, const char *other)
 	return strncmp(list, other, strcspn(list, "_") + 1) == 0;
 }
 
-// The side's one list of the same kind; NULL if it has none, or several.
+// Returns the side's only list of the same kind (functions or system calls) as `list`, or NULL if
+// it has none or several.
 static const char *only_list_like(const struct side *side, const char *list)
 {
 	const char *found = NULL;
@@ -167,6 +142,8 @@ static const char *only_list_like(const struct side *side, const char *list)
 	return found;
 }
 
+// A list is compared with the other side's list of the same name. If there is none, and each side
+// has just one list of that kind, those two are compared.
 static const char *counterpart(const struct side *own, const struct side *other, const char *list)
 {
 	if (names_contain(&other->lists, list))
@@ -187,22 +164,23 @@ static int compare_folders(struct comparison *comparison)
 {
 	const struct side *sides = comparison->sides;
 	size_t compared = 0;
+	int error;
 
 	for (int i = LEFT; i < SIDES; i++) {
 		vec_each(list, &sides[i].lists) {
 			const char *name = *list, *other = counterpart(&sides[i], &sides[!i], name);
 
-			if (!other) {
+			if (!other)
 				put_unpaired(&comparison->sink, &sides[i], name);
-			} else if (i == LEFT && compare_lists(comparison, name, other)) {
-				return -1;
-			}
+			else if (i == LEFT && (error = compare_lists(comparison, name, other)))
+				return error;
 			compared += other != NULL;
 		}
 	}
-	return compared
-		       ? 0
-		       : diag_fail("the folders have no service in common; name two lists instead");
+	return compared ? 0
+			: diag_error(
+				  ENOENT,
+				  "the folders have no service in common; name two lists instead");
 }
 
 static int compare(struct comparison *comparison)
@@ -219,27 +197,23 @@ static int compare(struct comparison *comparison)
 	list = folder->lists.count == 1 ? folder->lists.items[0]
 					: counterpart(file, folder, basename(file->path));
 	if (!list)
-		return diag_fail(
+		return diag_error(
+			EINVAL,
 			"cannot tell which list in %s to compare with %s; name it, such as %s/%s",
 			folder->path, file->path, folder->path, folder->lists.items[0]);
 	return compare_lists(comparison, list, list);
 }
 
-int diff_main(int argc, char **argv)
+int diff_print(const char *left, const char *right)
 {
-	struct comparison comparison = { 0 };
-	char **rest = options_parse(&command_line, argc, argv, take_path, &comparison);
-	int status;
+	struct comparison comparison = { .sides = { { .path = left }, { .path = right } } };
+	int error;
 
-	while (rest && *rest)
-		take_path(&comparison, OPTION_OPERAND, *rest++);
-	if (!comparison.sides[LEFT].path || !comparison.sides[RIGHT].path)
-		diag_usage("diff compares two folders or lists");
 	sink_open(&comparison.sink, NULL);
-	status = open_side(&comparison.sides[LEFT]) || open_side(&comparison.sides[RIGHT]) ||
-		 compare(&comparison);
-	status |= sink_close(&comparison.sink);
+	error = open_side(&comparison.sides[LEFT]) ?: open_side(&comparison.sides[RIGHT]);
+	error = error ?: compare(&comparison);
+	error = sink_close(&comparison.sink) ?: error;
 	names_free(&comparison.sides[LEFT].lists);
 	names_free(&comparison.sides[RIGHT].lists);
-	return status ? EXIT_FAILURE : EXIT_SUCCESS;
+	return error;
 }

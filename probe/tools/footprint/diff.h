@@ -1,4 +1,5 @@
+// `kfootprint diff`: the names that only one of two results has.
 #pragma once
 
-// `kfootprint diff`, with argv[0] the word "diff". Returns the exit status.
-int diff_main(int argc, char **argv);
+// Each path is a list or a result folder. It is no error if they differ.
+int diff_print(const char *left, const char *right);

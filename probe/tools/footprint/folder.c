@@ -49,10 +49,11 @@ static int check_unused(int folder, const char *path)
 	int count;
 
 	if (flock(folder, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		return diag_fail("another run is writing to %s; give -o a new folder", path);
+		return diag_error(EWOULDBLOCK, "another run is writing to %s; give -o a new folder",
+				  path);
 	if (faccessat(folder, ".", W_OK, AT_EACCESS) ||
 	    (count = scandirat(folder, ".", &entries, is_part_of_result, alphasort)) < 0)
-		return diag_fail("cannot write to %s: %m; give -o another folder", path);
+		return diag_errno("cannot write to %s: %m; give -o another folder", path);
 	if (count)
 		diag_note(
 			"%s already holds a result (%s), which is never overwritten; give -o a new folder",
@@ -60,22 +61,22 @@ static int check_unused(int folder, const char *path)
 	for (int i = 0; i < count; i++)
 		free(entries[i]);
 	free(entries);
-	return count ? -1 : 0;
+	return count ? -EEXIST : 0;
 }
 
 int folder_claim(const char *path)
 {
-	int folder = -1;
+	int folder = -1, error;
 
 	make_folders(path);
 	if (mkdir(path, 0777) == 0 || errno == EEXIST)
 		folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
-		return diag_fail("cannot make the folder %s: %m; give -o another", path);
-	if (check_unused(folder, path) == 0)
-		return folder;
-	close(folder);
-	return -1;
+		return diag_errno("cannot make the folder %s: %m; give -o another", path);
+	error = check_unused(folder, path);
+	if (error)
+		close(folder);
+	return error ?: folder;
 }
 
 // `name` must outlive the sink.
@@ -85,7 +86,7 @@ static int create(int folder, const char *name, struct sink *sink)
 			       .fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 					    0666) };
 	if (sink->fd < 0)
-		return diag_fail("cannot create %s in the output folder: %m", name);
+		return diag_errno("cannot create %s in the output folder: %m", name);
 	sink_grow(sink, BUFSIZ);
 	return 0;
 }
@@ -94,10 +95,12 @@ static int write_list(int folder, const char *service, enum list_kind kind, cons
 {
 	char name[NAME_MAX + 1];
 	struct sink sink;
+	int error;
 
 	snprintf(name, sizeof name, "%s%s" LIST_SUFFIX, list_names[kind].file_prefix, service);
-	if (create(folder, name, &sink))
-		return -1;
+	error = create(folder, name, &sink);
+	if (error)
+		return error;
 	vec_each(entry, list) {
 		sink_printf(&sink, "%s\n", *entry);
 		sink_end_record(&sink);
@@ -108,28 +111,37 @@ static int write_list(int folder, const char *service, enum list_kind kind, cons
 static int write_lists(int folder, const struct request *request,
 		       const struct footprint *footprints)
 {
+	int error = 0;
+
 	for (size_t i = 0; i < request->services.count; i++)
-		for (int kind = report_first_list(request); kind < LIST_KINDS; kind++)
-			if (write_list(folder, request->services.items[i].name, kind,
-				       &footprints[i].lists[kind]))
-				return -1;
-	return 0;
+		for (int kind = report_first_list(request); kind < LIST_KINDS && !error; kind++)
+			error = write_list(folder, request->services.items[i].name, kind,
+					   &footprints[i].lists[kind]);
+	return error;
+}
+
+static int write_tree(int folder, const char *service, const struct tree *tree)
+{
+	char name[NAME_MAX + 1];
+	struct sink sink;
+	int error;
+
+	snprintf(name, sizeof name, "tree_%s.txt", service);
+	error = create(folder, name, &sink);
+	if (error)
+		return error;
+	tree_write(tree, &sink);
+	return sink_close(&sink);
 }
 
 static int write_run(int folder, const struct request *request, const struct run *run)
 {
-	for (size_t i = 0; i < request->services.count; i++) {
-		char name[NAME_MAX + 1];
-		struct sink sink;
+	int error = 0;
 
-		snprintf(name, sizeof name, "tree_%s.txt", request->services.items[i].name);
-		if (create(folder, name, &sink))
-			return -1;
-		tree_write(&run->footprints[i].tree, &sink);
-		if (sink_close(&sink))
-			return -1;
-	}
-	return write_lists(folder, request, run->footprints);
+	for (size_t i = 0; i < request->services.count && !error; i++)
+		error = write_tree(folder, request->services.items[i].name,
+				   &run->footprints[i].tree);
+	return error ?: write_lists(folder, request, run->footprints);
 }
 
 static int write_repeats(int folder, const struct request *request, const struct result *result)
@@ -137,27 +149,30 @@ static int write_repeats(int folder, const struct request *request, const struct
 	for (size_t i = 0; i < result->runs.count; i++) {
 		AUTO_CLOSE int inner = -1;
 		char name[32];
+		int error;
 
 		snprintf(name, sizeof name, "repeat_%zu", i + 1);
 		if (mkdirat(folder, name, 0777) ||
 		    (inner = openat(folder, name,
 				    O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
-			return diag_fail("cannot create %s in the output folder: %m", name);
-		if (write_run(inner, request, &result->runs.items[i]))
-			return -1;
+			return diag_errno("cannot create %s in the output folder: %m", name);
+		error = write_run(inner, request, &result->runs.items[i]);
+		if (error)
+			return error;
 	}
 	return write_lists(folder, request, result->unions);
 }
 
 int folder_write(int folder, const struct request *request, const struct result *result)
 {
+	int error = request->repeat > 1 ? write_repeats(folder, request, result)
+					: write_run(folder, request, result->runs.items);
 	struct sink sink;
 
-	// The summary comes last, so that it marks a whole result.
-	if ((request->repeat > 1 ? write_repeats(folder, request, result)
-				 : write_run(folder, request, result->runs.items)) ||
-	    create(folder, SUMMARY_FILE, &sink))
-		return -1;
+	// The summary comes last, so a folder that has one holds a whole result.
+	error = error ?: create(folder, SUMMARY_FILE, &sink);
+	if (error)
+		return error;
 	report_summary(request, result, &sink);
 	return sink_close(&sink);
 }

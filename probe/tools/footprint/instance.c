@@ -34,7 +34,7 @@ void instances_sweep(void)
 
 static int refuse(const char *action, const char *file)
 {
-	return diag_fail(
+	return diag_errno(
 		"cannot %s ftrace's %s: %m; --syscalls measures system calls without ftrace",
 		action, file);
 }
@@ -84,19 +84,19 @@ int instance_create(struct instance *instance, size_t service, size_t buffer_kb)
 	// A new instance copies the global options, whatever another user has made of them.
 	static const char *const options[] = { "function-fork", "disable_on_free", "nooverwrite",
 					       "nostacktrace", "nouserstacktrace" };
-	int lock, status;
+	int lock, error;
 
 	*instance = (struct instance){ .keeper = -1 };
 	lock = lock_instances();
-	status = make_folder(instance, service);
+	error = make_folder(instance, service);
 	close_pointee(&lock);
-	if (status || instance_switch(instance, false))
-		return -1;
-	for (size_t i = 0; i < LENGTH(options); i++)
-		if (set(instance, "trace_options", options[i]))
-			return -1;
+	error = error ?: instance_switch(instance, false);
+	for (size_t i = 0; i < LENGTH(options) && !error; i++)
+		error = set(instance, "trace_options", options[i]);
+	if (error)
+		return error;
 	if (tracefs_instance_set_buffer_size(instance->handle, buffer_kb, -1))
-		return diag_fail(
+		return diag_errno(
 			"cannot have ftrace buffers of %zu KB: %m; ask for less with --buffer-kb",
 			buffer_kb);
 	// An empty list would mean every thread, so it starts with an id that none can have.
@@ -136,10 +136,10 @@ int instance_add_threads(struct instance *instance, const pid_list *threads)
 {
 	pid_list known = { 0 };
 	char *text, *end;
-	int added = 0;
+	int added = 0, error = read_threads(instance, &known);
 
-	if (read_threads(instance, &known))
-		return -1;
+	if (error)
+		return error;
 	text = end = xcalloc(threads->count + 1, TEXT_NUMBER_MAX);
 	vec_each(thread, threads) {
 		if (known.count && bsearch(thread, known.items, known.count, sizeof *thread, by_id))
@@ -147,16 +147,16 @@ int instance_add_threads(struct instance *instance, const pid_list *threads)
 		end = text_u64(text_literal(end, " "), *thread);
 		added++;
 	}
-	if (added && append(instance, "set_ftrace_pid", text, end - text))
-		added = -1;
+	if (added)
+		error = append(instance, "set_ftrace_pid", text, end - text);
 	free(text);
 	vec_free(&known);
-	return added;
+	return error ?: added;
 }
 
-int instance_mute(struct instance *instance, const char *numbers, size_t size)
+int instance_mute(struct instance *instance, const char *numbers)
 {
-	return append(instance, "set_ftrace_notrace", numbers, size);
+	return set(instance, "set_ftrace_notrace", numbers);
 }
 
 int instance_read_muted(struct instance *instance, name_list *names)
@@ -165,31 +165,32 @@ int instance_read_muted(struct instance *instance, name_list *names)
 	size_t size;
 	char *text = path ? read_file_at(AT_FDCWD, path, &size) : NULL;
 	struct diag_message why;
-	int status = text ? 0 : refuse("read", "set_ftrace_notrace");
+	int error = text ? 0 : refuse("read", "set_ftrace_notrace");
 
-	if (text && diag_captured(&why, names_parse(names, text, size)))
-		status = diag_fail("cannot read ftrace's set_ftrace_notrace: %s", why.text);
+	if (text && (error = diag_captured(&why, names_parse(names, text, size))))
+		diag_note("cannot read ftrace's set_ftrace_notrace: %s", why.text);
 	free(text);
 	tracefs_put_tracing_file(path);
-	return status;
+	return error;
 }
 
-uint64_t instance_count_lost(const struct instance *instance, int cpu)
+int instance_count_lost(const struct instance *instance, int cpu, uint64_t *lost)
 {
 	static const char *const labels[] = { "\noverrun:", "\ncommit overrun:",
 					      "\ndropped events:" };
 	char file[48], *stats;
-	uint64_t lost = 0;
 
 	snprintf(file, sizeof file, "per_cpu/cpu%d/stats", cpu);
 	stats = tracefs_instance_file_read(instance->handle, file, NULL);
-	for (size_t i = 0; stats && i < LENGTH(labels); i++) {
+	if (!stats)
+		return refuse("read", file);
+	for (size_t i = 0; i < LENGTH(labels); i++) {
 		const char *line = strstr(stats, labels[i]);
 
-		lost += line ? strtoull(line + strlen(labels[i]), NULL, 10) : 0;
+		*lost += line ? strtoull(line + strlen(labels[i]), NULL, 10) : 0;
 	}
 	free(stats);
-	return lost;
+	return 0;
 }
 
 void instance_destroy(struct instance *instance)

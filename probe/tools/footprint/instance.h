@@ -20,11 +20,12 @@ void instances_sweep(void);
 int instance_create(struct instance *instance, size_t service, size_t buffer_kb);
 int instance_begin_tracer(struct instance *instance);
 int instance_switch(struct instance *instance, bool on);
-// Adds those of the threads that it lacks, and returns how many, or -1. Their children follow.
+// Adds the threads that it does not trace yet, and returns how many those were. ftrace adds their
+// future children by itself.
 int instance_add_threads(struct instance *instance, const pid_list *threads);
 // Stops tracing functions, given by their numbers in available_filter_functions, a line each.
-int instance_mute(struct instance *instance, const char *numbers, size_t size);
+int instance_mute(struct instance *instance, const char *numbers);
 int instance_read_muted(struct instance *instance, name_list *names);
-// The records that did not fit into the CPU's buffer.
-uint64_t instance_count_lost(const struct instance *instance, int cpu);
+// Adds to `lost` the number of records that did not fit into the CPU's buffer.
+int instance_count_lost(const struct instance *instance, int cpu, uint64_t *lost);
 void instance_destroy(struct instance *instance);

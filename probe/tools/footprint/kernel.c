@@ -33,13 +33,14 @@ static int read_symbols(const struct kernel *kernel, struct symbols *symbols)
 	char *functions = read_file_at(kernel->tracefs, "available_filter_functions", NULL);
 
 	if (!functions && errno == EACCES)
-		return diag_fail("not permitted to use ftrace; run with sudo. " ALTERNATIVE);
+		return diag_errno("not permitted to use ftrace; run with sudo. " ALTERNATIVE);
 	if (!functions)
-		return diag_fail(
+		return diag_errno(
 			"this kernel refuses function tracing (available_filter_functions: %m); " ALTERNATIVE);
 	symbols_parse(symbols, read_file_at(AT_FDCWD, "/proc/kallsyms", NULL), functions);
 	if (!symbols->by_address.count)
-		return diag_fail(
+		return diag_error(
+			EPERM,
 			"/proc/kallsyms hides the addresses that function tracing needs; run with "
 			"sudo or CAP_SYSLOG, and with kernel.kptr_restrict below 2. " ALTERNATIVE);
 	return 0;
@@ -58,36 +59,40 @@ static bool is_ftrace_switched_off(void)
 int kernel_open(struct kernel *kernel)
 {
 	char path[32];
+	int error;
 
 	*kernel = (struct kernel){ .tracefs = tracefs_open_root(), .modules = read_modules() };
 	if (kernel->tracefs < 0)
-		return diag_fail("function tracing needs tracefs; " ALTERNATIVE);
+		return diag_error(-kernel->tracefs, "function tracing needs tracefs; " ALTERNATIVE);
 	snprintf(path, sizeof path, "/proc/self/fd/%d", kernel->tracefs);
 	if (tracefs_set_tracing_dir(path))
-		return diag_fail("out of memory");
-	if (read_symbols(kernel, &kernel->at_start))
-		return -1;
+		return diag_error(ENOMEM, "out of memory");
+	error = read_symbols(kernel, &kernel->at_start);
+	if (error)
+		return error;
 	if (is_ftrace_switched_off())
-		return diag_fail(
+		return diag_error(
+			ENODEV,
 			"function tracing is switched off; 'sysctl kernel.ftrace_enabled=1' "
 			"switches it on, and " ALTERNATIVE);
 	blame_table_init(&kernel->blame, &kernel->at_start);
 	return 0;
 }
 
-const struct symbols *kernel_symbols(struct kernel *kernel)
+int kernel_symbols(struct kernel *kernel, const struct symbols **symbols)
 {
 	char *modules = read_modules();
 	bool have_changed = strcmp(modules, kernel->modules) != 0;
+	int error = 0;
 
 	free(kernel->modules);
 	kernel->modules = modules;
 	if (have_changed) {
 		symbols_free(&kernel->reloaded);
-		if (read_symbols(kernel, &kernel->reloaded))
-			return NULL;
+		error = read_symbols(kernel, &kernel->reloaded);
 	}
-	return kernel->reloaded.by_address.count ? &kernel->reloaded : &kernel->at_start;
+	*symbols = kernel->reloaded.by_address.count ? &kernel->reloaded : &kernel->at_start;
+	return error;
 }
 
 void kernel_close(struct kernel *kernel)

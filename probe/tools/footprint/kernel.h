@@ -14,6 +14,6 @@ struct kernel {
 
 // Says why not, if this kernel will not trace functions. Close it after a failure too.
 int kernel_open(struct kernel *kernel);
-// The functions as they are now; NULL after saying why not.
-const struct symbols *kernel_symbols(struct kernel *kernel);
+// Gives the kernel's functions as they are now. They are read again if the modules have changed.
+int kernel_symbols(struct kernel *kernel, const struct symbols **symbols);
 void kernel_close(struct kernel *kernel);

@@ -9,14 +9,16 @@ static int make_runs(struct census *census, struct kernel *kernel, struct result
 {
 	for (size_t number = 1; number <= census->request->repeat; number++) {
 		struct run run = result_new_run(result);
+		int error = measure_run(census, kernel, number, &run);
 
-		if (measure_run(census, kernel, number, &run)) {
+		if (error) {
 			result_free_run(result, &run);
-			return -1;
+			return error;
 		}
 		result_add_run(result, &run);
 		if (run.load_status > 0)
-			return diag_fail(
+			return diag_error(
+				ECANCELED,
 				"the load failed with status %d, so the services may have reached "
 				"less than they would; check the --load command",
 				run.load_status);
@@ -26,9 +28,10 @@ static int make_runs(struct census *census, struct kernel *kernel, struct result
 	return 0;
 }
 
+// A result with losses is written like any other, but counts as a failure.
 static int report(const struct request *request, const struct result *result, int folder)
 {
-	int status = folder >= 0 ? folder_write(folder, request, result) : 0;
+	int error = folder >= 0 ? folder_write(folder, request, result) : 0;
 	struct sink table;
 
 	sink_open(&table, NULL);
@@ -36,7 +39,8 @@ static int report(const struct request *request, const struct result *result, in
 	report_losses(request, result);
 	if (folder < 0)
 		diag_note("-o DIR would keep the lists");
-	return sink_close(&table) || status || !result_is_complete(result) ? -1 : 0;
+	error = sink_close(&table) ?: error;
+	return error ?: result_is_complete(result) ? 0 : -ENODATA;
 }
 
 static int command_status(const struct result *result)
@@ -47,21 +51,22 @@ static int command_status(const struct result *result)
 	return EXIT_SUCCESS;
 }
 
-// What was measured is reported even if a later run fails.
+// What was measured is reported even if a later run fails. This and the next two functions return
+// the launched command's exit status, 0 if there is none, or a negative errno.
 static int measure_and_report(struct census *census, struct kernel *kernel)
 {
 	const struct request *request = census->request;
 	AUTO_CLOSE int folder = request->output ? folder_claim(request->output) : -1;
 	struct result result;
-	int status;
+	int error, status;
 
 	if (request->output && folder < 0)
-		return EXIT_FAILURE;
+		return folder;
 	result_init(&result, request->services.count);
-	status = make_runs(census, kernel, &result);
+	error = make_runs(census, kernel, &result);
 	if (result.runs.count)
-		status |= report(request, &result, folder);
-	status = status ? EXIT_FAILURE : command_status(&result);
+		error = report(request, &result, folder) ?: error;
+	status = error ?: command_status(&result);
 	result_free(&result);
 	return status;
 }
@@ -69,8 +74,7 @@ static int measure_and_report(struct census *census, struct kernel *kernel)
 static int measure_with(const struct request *request, struct kernel *kernel)
 {
 	struct census census;
-	int status =
-		census_open(&census, request) ? EXIT_FAILURE : measure_and_report(&census, kernel);
+	int status = census_open(&census, request) ?: measure_and_report(&census, kernel);
 
 	census_close(&census);
 	return status;
@@ -79,10 +83,17 @@ static int measure_with(const struct request *request, struct kernel *kernel)
 static int measure_functions(const struct request *request)
 {
 	struct kernel kernel;
-	int status = kernel_open(&kernel) ? EXIT_FAILURE : measure_with(request, &kernel);
+	int status = kernel_open(&kernel) ?: measure_with(request, &kernel);
 
 	kernel_close(&kernel);
 	return status;
+}
+
+static int diff_main(int argc, char **argv)
+{
+	struct diff_request request = request_parse_diff(argc, argv);
+
+	return diff_print(request.left, request.right) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
@@ -94,8 +105,8 @@ int main(int argc, char **argv)
 		return diff_main(argc - 1, argv + 1);
 	request_parse(&request, argc, argv);
 	stop_init();
-	signal(SIGCHLD, SIG_DFL); // if ignored, children would end without a status
+	signal(SIGCHLD, SIG_DFL); // if it were ignored, waitpid would give no exit status
 	status = request.syscalls_only ? measure_with(&request, NULL) : measure_functions(&request);
 	request_free(&request);
-	return status;
+	return status < 0 ? EXIT_FAILURE : status;
 }

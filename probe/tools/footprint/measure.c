@@ -39,11 +39,13 @@ static int fork_children(struct measurement *measurement)
 {
 	const struct request *request = measurement->request;
 	char *const shell[] = { "/bin/sh", "-c", (char *)request->load, NULL };
+	int error = request->command ? child_fork(&measurement->command, request->command) : 0;
 
-	if ((request->command && child_fork(&measurement->command, request->command)) ||
-	    (request->load && child_fork(&measurement->load, shell)) ||
-	    census_scan(measurement->census))
-		return -1;
+	if (!error && request->load)
+		error = child_fork(&measurement->load, shell);
+	error = error ?: census_scan(measurement->census);
+	if (error)
+		return error;
 	if (request->command)
 		census_adopt(measurement->census, measurement->command.pid, command_tag(request));
 	if (request->load)
@@ -58,16 +60,17 @@ static int settle_threads(struct measurement *measurement, bool is_measuring)
 	bool changed = true;
 
 	for (int round = 0; changed && round < SETTLING_ROUNDS; round++) {
-		int added;
+		int added, error;
 
 		if (is_measuring)
 			tracer_catch_up(tracer);
-		if (census_scan(measurement->census))
-			return -1;
+		error = census_scan(measurement->census);
+		if (error)
+			return error;
 		changed = census_store_cgroups(measurement->census, is_measuring);
 		added = tracer_add_threads(tracer);
 		if (added < 0)
-			return -1;
+			return added;
 		census_store_cgroups(measurement->census, false);
 		changed |= added > 0;
 	}
@@ -76,70 +79,83 @@ static int settle_threads(struct measurement *measurement, bool is_measuring)
 
 static int begin(struct measurement *measurement)
 {
-	if (measurement->tracer && settle_threads(measurement, false))
-		return -1;
+	int error = measurement->tracer ? settle_threads(measurement, false) : 0;
+
+	if (error)
+		return error;
 	child_ready(&measurement->load);
 	child_ready(&measurement->command);
 	census_start(measurement->census);
-	if (census_scan(measurement->census))
-		return -1;
+	error = census_scan(measurement->census);
+	if (error)
+		return error;
 	census_note_threads(measurement->census, measurement->run);
 	return measurement->tracer ? tracer_switch(measurement->tracer, true) : 0;
 }
 
-// The run waits for the command's processes, or else for every service's.
-static const struct footprint_thread *find_awaited(struct measurement *measurement)
+// Returns the pid of a process that the run must still wait for, or 0 if none is left. With a
+// launched command the run waits for that command's processes, and otherwise for those of every
+// service.
+static pid_t find_awaited(struct measurement *measurement)
 {
 	struct census *census = measurement->census;
 
-	// Twice, as a process may slip past one scan by being born just as its parent ends.
-	for (int scans = 0; scans < 2 && census_scan(census) == 0; scans++)
+	// One scan can miss a process that is forked just as its parent exits, so there are two.
+	for (int scans = 0; scans < 2; scans++) {
+		int error = census_scan(census);
+
+		if (error)
+			return error;
 		vec_each(thread, &census->threads)
 			if (measurement->request->command
 				    ? was_started_here(measurement, thread)
 				    : census->state->services[thread->process.tags.tree] != 0)
-				return thread;
-	return NULL;
+				return (pid_t)thread->local_pid;
+	}
+	return 0;
 }
 
-static bool have_services_ended(struct measurement *measurement)
+// Returns 1 if they have, 0 if not, or a negative errno. A cgroup never ends.
+static int have_services_ended(struct measurement *measurement)
 {
 	struct pollfd survivor = { .fd = measurement->survivor, .events = POLLIN };
-	const struct footprint_thread *thread;
+	pid_t pid;
 
 	if (measurement->request->command ? !child_has_ended(&measurement->command)
 					  : measurement->census->settings.cgroup_count > 0)
-		return false;
+		return 0;
 	if (survivor.fd >= 0 && poll(&survivor, 1, 0) <= 0)
-		return false;
+		return 0;
 	close_pointee(&survivor.fd);
-	thread = find_awaited(measurement);
-	measurement->survivor = thread ? (int)syscall(SYS_pidfd_open, thread->local_pid, 0) : -1;
-	return !thread;
+	pid = find_awaited(measurement);
+	measurement->survivor = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+	return pid < 0 ? pid : pid == 0;
 }
 
-static bool has_ended(struct measurement *measurement, uint64_t deadline)
+// Returns 1 if the run is over, 0 if it goes on, or a negative errno.
+static int check_ending(struct measurement *measurement, uint64_t deadline)
 {
 	enum ending *ending = &measurement->run->ending;
+	int ended = 0;
 
 	if (stop_requested())
 		*ending = ENDED_BY_SIGNAL;
 	else if (child_has_ended(&measurement->load))
 		*ending = ENDED_BY_LOAD;
-	else if (!measurement->request->load && have_services_ended(measurement))
+	else if (!measurement->request->load && (ended = have_services_ended(measurement)))
 		*ending = ENDED_BY_EXIT;
 	else if (clock_now_ns() >= deadline)
 		*ending = ENDED_BY_DURATION;
 	else
-		return false;
-	return true;
+		return 0;
+	return ended ?: 1;
 }
 
 static int tend_tracer(struct measurement *measurement)
 {
-	if (census_take_moves(measurement->census) && settle_threads(measurement, true))
-		return -1;
-	return tracer_tend(measurement->tracer);
+	int error = census_take_moves(measurement->census) ? settle_threads(measurement, true) : 0;
+
+	return error ?: tracer_tend(measurement->tracer);
 }
 
 static int watch(struct measurement *measurement, struct progress *progress)
@@ -151,15 +167,18 @@ static int watch(struct measurement *measurement, struct progress *progress)
 	uint64_t tick_ms =
 		measurement->tracer && census->settings.cgroup_count ? CGROUP_TICK_MS : TICK_MS;
 	struct pollfd stop = { .fd = stop_fd(), .events = POLLIN };
+	int ended;
 
-	while (!has_ended(measurement, deadline)) {
-		if (measurement->tracer && tend_tracer(measurement))
-			return -1;
+	while (!(ended = check_ending(measurement, deadline))) {
+		int error = measurement->tracer ? tend_tracer(measurement) : 0;
+
+		if (error)
+			return error;
 		census_read_log(census, measurement->run);
 		progress_update(progress, census, measurement->run);
 		poll(&stop, 1, clock_ms_until(MIN(deadline, clock_now_ns() + tick_ms * NS_PER_MS)));
 	}
-	return 0;
+	return MIN(ended, 0);
 }
 
 static int own_status(struct child *child)
@@ -172,49 +191,57 @@ static int measure(struct measurement *measurement, size_t run_number)
 	struct tracer *tracer = measurement->tracer;
 	struct run *run = measurement->run;
 	struct progress progress;
-	int status;
+	int error = begin(measurement);
 
-	if (begin(measurement))
-		return -1;
+	if (error)
+		return error;
 	progress_start(&progress, measurement->request, run_number);
 	if (!stop_requested()) {
 		child_release(&measurement->command);
 		child_release(&measurement->load);
 	}
-	status = watch(measurement, &progress);
+	error = watch(measurement, &progress);
 	census_stop(measurement->census);
 	run->duration_ns = clock_now_ns() - progress.started_ns;
 	progress_end(&progress);
-	if (status || (tracer && (tracer_switch(tracer, false) || tracer_collect(tracer))))
-		return -1;
+	if (!error && tracer)
+		error = tracer_switch(tracer, false) ?: tracer_collect(tracer);
+	if (error)
+		return error;
 	census_collect(measurement->census, run);
 	run->load_status = own_status(&measurement->load);
 	run->command_status = own_status(&measurement->command);
 	return 0;
 }
 
-// Returns whether any process was left. Signal 0 only asks.
-static bool signal_started(struct measurement *measurement, int signal)
+// Signals every process of the command and the load. Returns 1 if there was any, 0 if not, or a
+// negative errno. Signal 0 only checks for them.
+static int signal_started(struct measurement *measurement, int signal)
 {
+	int error = census_scan(measurement->census);
 	__u32 previous = 0;
 
-	if (census_scan(measurement->census))
-		return false;
+	if (error)
+		return error;
 	vec_each(thread, &measurement->census->threads) {
 		if (was_started_here(measurement, thread) && thread->local_pid != previous)
 			kill((pid_t)(previous = thread->local_pid), signal);
 	}
-	return previous;
+	return previous != 0;
 }
 
-static void end_started(struct measurement *measurement)
+static int end_started(struct measurement *measurement)
 {
 	uint64_t deadline = clock_now_ns() + TERMINATION_GRACE_NS;
+	int signal = SIGTERM, any_left;
 
-	for (int signal = SIGTERM; signal_started(measurement, signal) && signal != SIGKILL;) {
+	if (!measurement->command.pid && !measurement->load.pid)
+		return 0;
+	while ((any_left = signal_started(measurement, signal)) > 0 && signal != SIGKILL) {
 		poll(NULL, 0, TICK_MS);
 		signal = clock_now_ns() < deadline ? 0 : SIGKILL;
 	}
+	return MIN(any_left, 0);
 }
 
 int measure_run(struct census *census, struct kernel *kernel, size_t run_number, struct run *run)
@@ -222,16 +249,14 @@ int measure_run(struct census *census, struct kernel *kernel, size_t run_number,
 	struct measurement measurement = {
 		.request = census->request, .census = census, .run = run, .survivor = -1
 	};
-	int status = fork_children(&measurement);
+	int error = fork_children(&measurement);
 
-	if (!status && kernel && !(measurement.tracer = tracer_open(kernel, census, run)))
-		status = -1;
-	if (!status)
-		status = measure(&measurement, run_number);
+	if (!error && kernel)
+		error = tracer_open(&measurement.tracer, kernel, census, run);
+	error = error ?: measure(&measurement, run_number);
 	close_pointee(&measurement.survivor);
 	tracer_close(measurement.tracer);
-	end_started(&measurement);
-	status |= child_close(&measurement.command);
-	status |= child_close(&measurement.load);
-	return status;
+	error = end_started(&measurement) ?: error;
+	error = child_close(&measurement.command) ?: error;
+	return child_close(&measurement.load) ?: error;
 }

@@ -85,8 +85,9 @@ static int read_layout(struct layout *layout)
 	free(format);
 	tep_free(parser);
 	if (!layout->size || layout->size == INT_MAX)
-		return diag_fail("cannot read the format of ftrace's function records; --syscalls "
-				 "measures system calls without ftrace");
+		return diag_error(EBADMSG,
+				  "cannot read the format of ftrace's function records; --syscalls "
+				  "measures system calls without ftrace");
 	return 0;
 }
 
@@ -184,14 +185,15 @@ static int start_thread(struct reader *reader)
 {
 	pthread_attr_t attributes;
 	sigset_t signals;
+	int cause;
 
 	sigfillset(&signals);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &signals);
-	errno = pthread_create(&reader->thread, &attributes, read_until_stopped, reader);
-	reader->is_running = !errno;
+	cause = pthread_create(&reader->thread, &attributes, read_until_stopped, reader);
+	reader->is_running = !cause;
 	pthread_attr_destroy(&attributes);
-	return reader->is_running ? 0 : diag_fail("cannot start a thread: %m");
+	return cause ? diag_error(cause, "cannot start a thread: %s", strerror(cause)) : 0;
 }
 
 static int add_reader(struct readers *all, int cpu)
@@ -205,7 +207,7 @@ static int add_reader(struct readers *all, int cpu)
 		struct tracefs_cpu *pages = tracefs_cpu_open(all->instances[i].handle, cpu, true);
 
 		if (!pages)
-			return diag_fail(
+			return diag_errno(
 				"cannot open ftrace's buffer for CPU %d: %m; each service takes "
 				"an open file for each CPU ('ulimit -n')",
 				cpu);
@@ -214,14 +216,14 @@ static int add_reader(struct readers *all, int cpu)
 	}
 	reader->page = xcalloc(page_size, 1);
 	reader->parser = kbuffer_alloc(KBUFFER_LSIZE_SAME_AS_HOST, KBUFFER_ENDIAN_SAME_AS_HOST);
-	return reader->parser ? start_thread(reader) : diag_fail("out of memory");
+	return reader->parser ? start_thread(reader) : diag_error(ENOMEM, "out of memory");
 }
 
-struct readers *readers_start(const struct instance *instances, const struct census *census,
-			      const struct blame_table *blame, size_t buffer_kb)
+int readers_start(struct readers **started, const struct instance *instances,
+		  const struct census *census, const struct blame_table *blame, size_t buffer_kb)
 {
 	struct readers *all = xcalloc(1, sizeof *all);
-	int status;
+	int error;
 
 	*all = (struct readers){ .instances = instances,
 				 .census = census,
@@ -230,14 +232,12 @@ struct readers *readers_start(const struct instance *instances, const struct cen
 				 .pause_ms =
 					 (int)MIN(MAX(buffer_kb / FILL_KB_PER_MS, 1), PAUSE_MS_MAX),
 				 .quit_fd = eventfd(0, EFD_CLOEXEC) };
-	status = all->quit_fd < 0 ? diag_fail("cannot make an eventfd: %m")
-				  : read_layout(&all->layout);
-	for (int cpu = 0; !status && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
-		status = add_reader(all, cpu);
-	if (!status)
-		return all;
-	readers_stop(all);
-	return NULL;
+	error = all->quit_fd < 0 ? diag_errno("cannot make an eventfd: %m")
+				 : read_layout(&all->layout);
+	for (int cpu = 0; !error && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++)
+		error = add_reader(all, cpu);
+	*started = all;
+	return error;
 }
 
 void readers_catch_up(struct readers *all)
@@ -263,17 +263,18 @@ uint64_t readers_take(struct readers *all, size_t service, address_list *address
 	return repeats;
 }
 
-uint64_t readers_count_lost(struct readers *all, size_t service)
+int readers_count_lost(struct readers *all, size_t service, uint64_t *lost)
 {
-	uint64_t lost = 0;
-
 	vec_each(reader, &all->each) {
-		lost += instance_count_lost(&all->instances[service], (*reader)->cpu);
+		int error = instance_count_lost(&all->instances[service], (*reader)->cpu, lost);
+
+		if (error)
+			return error;
 		pthread_mutex_lock(&(*reader)->lock);
-		lost += (*reader)->streams.items[service].unreadable;
+		*lost += (*reader)->streams.items[service].unreadable;
 		pthread_mutex_unlock(&(*reader)->lock);
 	}
-	return lost;
+	return 0;
 }
 
 static void close_stream(struct stream *stream)

@@ -178,11 +178,11 @@ void report_table(const struct request *request, const struct result *result, st
 	static const char *const headings[] = {
 		[LIST_FUNCTIONS] = "FUNCTIONS", [LIST_SYSCALLS] = "SYSCALLS"
 	};
-	int width = (int)strlen("SERVICE");
+	size_t width = strlen("SERVICE");
 
 	vec_each(service, &request->services)
-		width = MAX(width, (int)strlen(service->name));
-	sink_printf(sink, "%-*s", width, "SERVICE");
+		width = MAX(width, text_columns_escaped(service->name));
+	sink_printf(sink, "%-*s", (int)width, "SERVICE");
 	for (int kind = report_first_list(request); kind < LIST_KINDS; kind++)
 		sink_printf(sink, "  %9s%s", headings[kind],
 			    result->runs.count > 1 ? "     EACH RUN  ALWAYS" : "");
@@ -191,7 +191,7 @@ void report_table(const struct request *request, const struct result *result, st
 		const char *name = request->services.items[i].name;
 
 		sink_escaped(sink, name, strlen(name), ESCAPE_BARE);
-		sink_printf(sink, "%*s", width - (int)strlen(name), "");
+		sink_pad(sink, text_columns_escaped(name), width);
 		for (int kind = report_first_list(request); kind < LIST_KINDS; kind++)
 			put_count(result, i, kind, sink);
 		sink_printf(sink, "  %9zu%s\n", count_processes(result, i),

@@ -148,3 +148,39 @@ void request_free(struct request *request)
 		free(service->name);
 	vec_free(&request->services);
 }
+
+static const struct option_spec no_options[] = { { 0 } };
+
+static const struct command_line diff_command_line = {
+	.name = "kfootprint",
+	.synopsis =
+		"Usage: kfootprint diff DIR_OR_LIST DIR_OR_LIST\n"
+		"\n"
+		"Shows what only the first side reaches (<) and what only the second does (>).\n"
+		"Folders are compared service by service, or else, if each holds one, with each other.\n\n",
+	.examples = "  kfootprint diff results/runc results/gvisor\n"
+		    "  kfootprint diff results/run1/trace_web.list results/run1/trace_mongo.list\n",
+	.options = no_options,
+};
+
+static void take_diff_path(void *context, int id, const char *path)
+{
+	struct diff_request *request = context;
+
+	(void)id;
+	if (request->right)
+		diag_usage("diff compares two folders or lists; '%s' is a third", path);
+	*(request->left ? &request->right : &request->left) = path;
+}
+
+struct diff_request request_parse_diff(int argc, char **argv)
+{
+	struct diff_request request = { 0 };
+	char **rest = options_parse(&diff_command_line, argc, argv, take_diff_path, &request);
+
+	while (rest && *rest)
+		take_diff_path(&request, OPTION_OPERAND, *rest++);
+	if (!request.right)
+		diag_usage("diff compares two folders or lists");
+	return request;
+}

@@ -1,4 +1,4 @@
-// The command line of a measurement.
+// kfootprint's command line: a measurement, or a diff.
 #pragma once
 
 #include "common/memory.h"
@@ -25,6 +25,11 @@ struct request {
 	bool syscalls_only;
 };
 
-// Exits with EXIT_USAGE on a wrong call.
+struct diff_request {
+	const char *left, *right;
+};
+
+// Both exit with EXIT_USAGE on a wrong call. For a diff, argv[0] is the word "diff".
 void request_parse(struct request *request, int argc, char **argv);
+struct diff_request request_parse_diff(int argc, char **argv);
 void request_free(struct request *request);

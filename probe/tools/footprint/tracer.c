@@ -44,7 +44,8 @@ static int check_cgroups_visible(const struct census *census)
 
 	if (census->settings.cgroup_count && stat("/proc/self/ns/pid", &status) == 0 &&
 	    status.st_ino != INITIAL_PID_NAMESPACE)
-		return diag_fail(
+		return diag_error(
+			EOPNOTSUPP,
 			"tracing a cgroup's functions takes the host's pid namespace; use "
 			"hostPID or --pid=host, name the service by PID, or use --syscalls");
 	return 0;
@@ -53,23 +54,22 @@ static int check_cgroups_visible(const struct census *census)
 static int start(struct tracer *tracer)
 {
 	size_t buffer_kb = choose_buffer_kb(tracer->census->request);
+	int error;
 
 	instances_sweep();
-	if (check_cgroups_visible(tracer->census))
-		return -1;
-	for (size_t i = 0; i < tracer->service_count; i++)
-		if (instance_create(&tracer->instances[i], i, buffer_kb))
-			return -1;
-	// Before any buffer is opened, as the kernel then refuses a change of tracer.
-	for (size_t i = 0; i < tracer->service_count; i++)
-		if (instance_begin_tracer(&tracer->instances[i]))
-			return -1;
-	tracer->readers =
-		readers_start(tracer->instances, tracer->census, &tracer->kernel->blame, buffer_kb);
-	return tracer->readers ? 0 : -1;
+	error = check_cgroups_visible(tracer->census);
+	for (size_t i = 0; i < tracer->service_count && !error; i++)
+		error = instance_create(&tracer->instances[i], i, buffer_kb);
+	// The tracer is set first, because the kernel refuses to change it once a buffer is open.
+	for (size_t i = 0; i < tracer->service_count && !error; i++)
+		error = instance_begin_tracer(&tracer->instances[i]);
+	return error
+		       ?: readers_start(&tracer->readers, tracer->instances, tracer->census,
+					&tracer->kernel->blame, buffer_kb);
 }
 
-struct tracer *tracer_open(struct kernel *kernel, const struct census *census, struct run *run)
+int tracer_open(struct tracer **opened, struct kernel *kernel, const struct census *census,
+		struct run *run)
 {
 	struct tracer *tracer = xcalloc(1, sizeof *tracer);
 	size_t count = census->request->services.count;
@@ -83,10 +83,8 @@ struct tracer *tracer_open(struct kernel *kernel, const struct census *census, s
 	getrlimit(RLIMIT_NOFILE, &tracer->open_files);
 	setrlimit(RLIMIT_NOFILE,
 		  &(struct rlimit){ tracer->open_files.rlim_max, tracer->open_files.rlim_max });
-	if (start(tracer) == 0)
-		return tracer;
-	tracer_close(tracer);
-	return NULL;
+	*opened = tracer;
+	return start(tracer);
 }
 
 int tracer_add_threads(struct tracer *tracer)
@@ -102,7 +100,7 @@ int tracer_add_threads(struct tracer *tracer)
 			if (census_is_member(tracer->census, thread->process.tags, i))
 				vec_push(&threads, (pid_t)thread->tid);
 		added = instance_add_threads(&tracer->instances[i], &threads);
-		total = added < 0 ? -1 : total + added;
+		total = added < 0 ? added : total + added;
 	}
 	vec_free(&threads);
 	return total;
@@ -115,13 +113,14 @@ void tracer_catch_up(struct tracer *tracer)
 
 int tracer_switch(struct tracer *tracer, bool on)
 {
-	for (size_t i = 0; i < tracer->service_count; i++) {
+	int error = 0;
+
+	for (size_t i = 0; i < tracer->service_count && !error; i++) {
 		tracer->mutings[i].last_ns = clock_now_ns();
 		tracer->mutings[i].patience_ns = NS_PER_S;
-		if (instance_switch(&tracer->instances[i], on))
-			return -1;
+		error = instance_switch(&tracer->instances[i], on);
 	}
-	return 0;
+	return error;
 }
 
 static void name_functions(const struct symbols *symbols, const address_list *addresses,
@@ -154,42 +153,42 @@ static int take_functions(struct tracer *tracer, size_t service)
 	struct muting *muting = &tracer->mutings[service];
 	address_list addresses = { 0 };
 	const struct symbols *symbols;
+	int error;
 
 	muting->repeats += readers_take(tracer->readers, service, &addresses);
 	if (!addresses.count)
 		return 0;
-	symbols = kernel_symbols(tracer->kernel);
-	if (symbols)
+	error = kernel_symbols(tracer->kernel, &symbols);
+	if (!error)
 		name_functions(symbols, &addresses, muting, &tracer->run->footprints[service]);
 	vec_free(&addresses);
-	return symbols ? 0 : -1;
+	return error;
 }
 
 // By number: for each name, the kernel would look up the names of all its functions.
 static int mute(struct tracer *tracer, size_t service)
 {
-	const struct symbols *symbols = kernel_symbols(tracer->kernel);
 	struct muting *muting = &tracer->mutings[service];
-	char *numbers = NULL;
-	size_t size = 0, count;
-	FILE *text = symbols ? open_memstream(&numbers, &size) : NULL;
-	int status;
+	const struct symbols *symbols;
+	struct sink numbers;
+	size_t count;
+	int error = kernel_symbols(tracer->kernel, &symbols);
 
-	if (!text)
-		return symbols ? diag_fail("out of memory") : -1;
+	if (error)
+		return error;
+	sink_open_memory(&numbers);
 	vec_each(name, &muting->due)
 		for (const struct traceable *function = symbols_named(symbols, *name, &count);
 		     count; count--)
-			fprintf(text, "%zu\n", function++->number);
-	status = fclose(text) ? diag_fail("out of memory")
-			      : instance_mute(&tracer->instances[service], numbers, size);
-	free(numbers);
+			sink_printf(&numbers, "%zu\n", function++->number);
+	error = instance_mute(&tracer->instances[service], sink_string(&numbers));
+	sink_close(&numbers);
 	names_add_all(&muting->done, &muting->due);
 	names_free(&muting->due);
 	muting->repeats = 0;
 	muting->patience_ns = MIN(2 * muting->patience_ns, PATIENCE_S_MOST * NS_PER_S);
 	muting->last_ns = clock_now_ns();
-	return status;
+	return error;
 }
 
 static bool is_muting_due(const struct muting *muting)
@@ -201,38 +200,43 @@ static bool is_muting_due(const struct muting *muting)
 
 int tracer_tend(struct tracer *tracer)
 {
-	for (size_t i = 0; i < tracer->service_count; i++)
-		if (take_functions(tracer, i) ||
-		    (is_muting_due(&tracer->mutings[i]) && mute(tracer, i)))
-			return -1;
-	return 0;
+	int error = 0;
+
+	for (size_t i = 0; i < tracer->service_count && !error; i++) {
+		error = take_functions(tracer, i);
+		if (!error && is_muting_due(&tracer->mutings[i]))
+			error = mute(tracer, i);
+	}
+	return error;
 }
 
 // A module that is unloaded at the instant of muting shifts the numbers after its own.
 static int count_wrongly_muted(struct tracer *tracer, size_t service)
 {
 	name_list muted = { 0 };
-	int status = tracer->mutings[service].done.count
-			     ? instance_read_muted(&tracer->instances[service], &muted)
-			     : 0;
+	int error = tracer->mutings[service].done.count
+			    ? instance_read_muted(&tracer->instances[service], &muted)
+			    : 0;
 
 	vec_each(name, &muted)
 		tracer->run->footprints[service].lost[LOSS_FUNCTIONS] +=
 			!names_contain(&tracer->mutings[service].done, *name);
 	names_free(&muted);
-	return status;
+	return error;
 }
 
 int tracer_collect(struct tracer *tracer)
 {
+	int error = 0;
+
 	readers_catch_up(tracer->readers);
-	for (size_t i = 0; i < tracer->service_count; i++) {
-		if (take_functions(tracer, i) || count_wrongly_muted(tracer, i))
-			return -1;
-		tracer->run->footprints[i].lost[LOSS_RECORDS] =
-			readers_count_lost(tracer->readers, i);
+	for (size_t i = 0; i < tracer->service_count && !error; i++) {
+		uint64_t *lost = &tracer->run->footprints[i].lost[LOSS_RECORDS];
+
+		error = take_functions(tracer, i) ?: count_wrongly_muted(tracer, i);
+		error = error ?: readers_count_lost(tracer->readers, i, lost);
 	}
-	return 0;
+	return error;
 }
 
 void tracer_close(struct tracer *tracer)

@@ -6,9 +6,10 @@
 
 struct tracer;
 
-// Fills the run's function lists. NULL after saying why not.
-struct tracer *tracer_open(struct kernel *kernel, const struct census *census, struct run *run);
-// Tells ftrace of the threads in the census's last scan. Returns how many were new to it, or -1.
+// Fills the run's function lists. Call tracer_close whatever this returns.
+int tracer_open(struct tracer **opened, struct kernel *kernel, const struct census *census,
+		struct run *run);
+// Tells ftrace of the threads in the census's last scan. Returns how many were new to it.
 int tracer_add_threads(struct tracer *tracer);
 // Reads what has been recorded so far, as is due before threads change service.
 void tracer_catch_up(struct tracer *tracer);
