@@ -1,5 +1,7 @@
-// A compiler uses the page that adrp gives for that one symbol only. So any instruction that adds
-// an offset to the register, while it keeps the value it has at the site, shows the symbol's.
+// arm64 code reaches a variable in two steps: adrp puts its page in a register, and a later
+// instruction adds its offset in that page. A compiler uses such a register for that one variable.
+// So any instruction that adds an offset to it, while it holds the value that it has at the site,
+// shows the variable's offset.
 #include "elf/arm64_code.h"
 
 #include <endian.h>
@@ -45,7 +47,8 @@ static bool is_add_immediate(uint32_t instruction)
 	return (instruction & 0xffc00000) == 0x91000000;
 }
 
-// Errs towards false.
+// Whether execution goes on to the next instruction with the register unchanged. In doubt, it is
+// false.
 static bool goes_on_and_keeps(uint32_t instruction, int number)
 {
 	if (is_branch_or_system(instruction))
@@ -67,7 +70,9 @@ static int offset_shown(uint32_t instruction, int base, int size)
 		return NOT_SHOWN;
 	if (is_add_immediate(instruction))
 		return immediate;
-	// An access may have been narrowed to an upper part of the variable, but not these.
+	// A compiler may narrow an access to an upper part of a variable, and its offset is then
+	// not the variable's. That is ruled out if the offset is 8-aligned, or for a store of the
+	// full size.
 	if (has_unsigned_offset(instruction) &&
 	    (immediate * width % 8 == 0 || (operation == 0 && width == size)))
 		return immediate * width;
@@ -96,7 +101,8 @@ int arm64_offset_in_page(const struct image *image, uint64_t site, int base, int
 			break;
 		offset = offset_shown(instruction, base, size);
 	}
-	// Behind a later branch, the register may be meant to hold what another path has put there.
+	// The search forward stops at any branch. Code after one may also be reached by another
+	// path, on which the register holds another page.
 	for (uint64_t n = 1; n <= INSTRUCTIONS_SEARCHED && offset == NOT_SHOWN; n++) {
 		if (!read_instruction(image, site + n * INSTRUCTION_SIZE, &instruction))
 			break;

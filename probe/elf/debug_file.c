@@ -17,7 +17,7 @@
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 enum { BUILD_ID_MAX = 64 };
-// Whoever owns the target chooses the file, and a sparse one can be endless.
+// The target's owner chooses the debug file, and could stall us with a huge sparse one.
 static const off_t CHECKSUMMED_SIZE_MAX = 2LL << 30;
 
 struct search {
@@ -125,15 +125,15 @@ static int by_link(const struct search *search, const char *path)
 {
 	static const struct {
 		const char *before, *after;
-	} places[] = { { "", "" }, { "", ".debug/" }, { DEBUG_FOLDER "/", "" } };
+	} folders[] = { { "", "" }, { "", ".debug/" }, { DEBUG_FOLDER "/", "" } };
 	const char *slash = strrchr(path, '/');
 	int folder_length = slash ? slash + 1 - path : 0, fd = -ENOENT;
 
 	if (!search->link || strchr(search->link, '/'))
 		return -ENOENT;
-	for (size_t i = 0; i < LENGTH(places) && fd < 0; i++)
-		fd = try_path(search, "%s%.*s%s%s", places[i].before, folder_length, path,
-			      places[i].after, search->link);
+	for (size_t i = 0; i < LENGTH(folders) && fd < 0; i++)
+		fd = try_path(search, "%s%.*s%s%s", folders[i].before, folder_length, path,
+			      folders[i].after, search->link);
 	return fd;
 }
 

@@ -133,7 +133,8 @@ static struct quantity scan_symbol(struct scanner *scanner)
 	const char *why = context->resolve(context->symbols, name, length, use,
 					   context->site_address, &value);
 	if (use == SYMBOL_GOT_SLOT) {
-		// The linker never reads a note's text, so it makes no slot for a probe alone.
+		// The linker never reads a note's text, so a symbol that only a probe uses has no
+		// GOT entry. Its own address serves instead.
 		scanner->got = why ? GOT_BYPASSED : GOT_SLOT;
 		if (why)
 			why = context->resolve(context->symbols, name, length, SYMBOL_ADDRESS,

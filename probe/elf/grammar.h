@@ -11,10 +11,11 @@ enum symbol_use {
 	SYMBOL_FROM_GOT,      // its address less that of the global offset table
 	SYMBOL_GOT_SLOT,      // the address of the word in that table that points to it
 	SYMBOL_THREAD_OFFSET, // from the thread pointer
-	SYMBOL_MODULE_OFFSET, // from where the code holds this file's thread-locals to begin
+	SYMBOL_MODULE_OFFSET, // from the start of this file's block of thread-local variables
 };
 
-// number + biases * the load bias
+// The value of an expression, which is number + biases * the file's load bias. A symbol's address
+// has one bias, and the difference of two addresses has none.
 struct quantity {
 	uint64_t number, biases;
 };
@@ -42,7 +43,7 @@ static inline bool machine_is_known(int machine)
 	return machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64;
 }
 
-// Cuts a note's list of operands in place, into the site's operand_texts.
+// Splits a note's list of operands into the site's operand_texts, which point into `list`.
 void operands_split(char *list, struct usdt_site *site);
 void operand_parse(struct operand *operand, const char *text,
 		   const struct operand_context *context);
@@ -55,14 +56,15 @@ struct scanner {
 	int depth;
 	enum symbol_use use; // for a symbol without a suffix such as @tpoff
 	bool saw_symbol;
-	// sym@GOTPCREL was met: the table has a slot for it, or the sum is what that would hold.
+	// Set by sym@GOTPCREL. With GOT_SLOT the sum is the address of the symbol's GOT entry. With
+	// GOT_BYPASSED it has no entry, and the sum is the symbol's own address.
 	enum { GOT_UNUSED, GOT_SLOT, GOT_BYPASSED } got;
 };
 
 #define WHY_UNKNOWN_FORM "its form is not known"
 #define WHY_VECTOR_REGISTER "it is in a floating-point or vector register"
 
-// All skip white space first.
+// Each of these skips white space first.
 char scan_peek(struct scanner *scanner);
 bool scan_accept(struct scanner *scanner, char wanted);
 void scan_expect(struct scanner *scanner, char wanted);
@@ -78,7 +80,8 @@ struct quantity scan_product(struct scanner *scanner);
 void scan_constant(struct scanner *scanner, struct operand *operand);
 void operand_add(struct scanner *scanner, struct operand *operand, struct quantity quantity);
 
-// Each architecture's grammar for what follows "SIZE@". A size of 0 is for it to fill in.
+// Each architecture's grammar for what follows "SIZE@". If the operand's size is 0, the grammar
+// may set it from the register's name.
 void x86_parse(struct scanner *scanner, struct operand *operand);
 void arm64_parse(struct scanner *scanner, struct operand *operand);
 enum x86_syntax x86_syntax_of(const struct usdt_site *site);

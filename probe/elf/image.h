@@ -18,11 +18,12 @@ struct image {
 	// Filled by image_read_layout:
 	VEC(GElf_Phdr) segments;
 	VEC(struct address_range) code; // sorted
-	// As far as the file tells. gcc's start-up code is in most files, so gcc means no clang.
+	// The tools that built it, as far as the file tells. Most files hold gcc's start-up code
+	// whatever compiled them, so is_from_gcc also requires that clang is not mentioned.
 	bool is_from_gcc, is_from_gold, is_from_lld;
 };
 
-// open_regular_file for an O_PATH descriptor.
+// Like open_regular_file, for a file that is already open, if only with O_PATH.
 int reopen_regular_file(int handle);
 
 // Whatever these return, image_close must follow.

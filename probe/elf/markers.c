@@ -92,7 +92,8 @@ void markers_add_semaphore(struct markers *markers, const struct usdt_file *file
 	vec_each(known, &markers->semaphores)
 		if (known->address == site->semaphore_address)
 			return;
-	// A program's own symbols come first, so only a library's can be displaced.
+	// The dynamic linker looks in the program first, so only a library's symbols can be
+	// overridden.
 	if (!markers->has_read_exports && !image_segment_of_type(image, PT_INTERP))
 		read_exports(image->elf, &markers->exports);
 	markers->has_read_exports = true;

@@ -8,17 +8,18 @@
 // Addresses are those of link time.
 struct marker {
 	uint64_t address, offset;
-	uint64_t semaphore; // that the kernel raises along with the breakpoint, or 0
+	uint64_t semaphore; // the one that the kernel raises with the breakpoint, or 0
 	uint32_t fingerprint;
-	uint8_t code[BREAKPOINT_SIZE]; // that the breakpoint replaces
+	uint8_t code[BREAKPOINT_SIZE]; // the bytes that the breakpoint replaces
 };
 
 // A semaphore that the kernel would not raise, or not where the program reads it.
 struct manual_semaphore {
 	uint64_t address;
-	// If the library exports it, the program may have a copy that takes its place. Else NULL.
+	// Its name if the library exports it, and otherwise NULL. A program may define an exported
+	// semaphore too, or get a copy relocation for it, and the library then reads that copy.
 	char *exported_name;
-	bool is_raised_by_kernel; // so that only such a copy is left to us
+	bool is_raised_by_kernel; // then we need to raise only the program's copy
 };
 
 struct markers {

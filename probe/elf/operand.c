@@ -23,7 +23,7 @@ static const char *skip_size(const char *text)
 	return *at == '@' ? at + 1 : text;
 }
 
-// White space parts operands, but assembly allows it inside one too: "4@8 + table (%rip)".
+// White space separates operands, but assembly allows it inside one too: "4@8 + table (%rip)".
 static bool continues(const char *start, const char *location, const char *end, const char *next)
 {
 	if (!*next || *next == ',' || skip_size(next) != next)
@@ -95,7 +95,8 @@ void operand_give_up(struct operand *operand, const char *why)
 				     .address_size = operand->address_size };
 }
 
-// Returns the size as written, or 0. One that no number has is parsed as that of a pointer.
+// Returns the size as written, or 0 if there is none. If it is not 1, 2, 4 or 8, the operand gets a
+// pointer's size for now, and settle_odd_size decides later.
 static unsigned long parse_size(struct scanner *scanner, struct operand *operand)
 {
 	char *end;
@@ -172,7 +173,8 @@ void operand_parse(struct operand *operand, const char *text, const struct opera
 	if (scan_peek(&scanner))
 		scan_fail(&scanner, WHY_UNKNOWN_FORM);
 	if (!size) {
-		// A long, as for gdb. Anything narrower stays unsigned, as it may be an address.
+		// Like gdb, take an operand without a size for a long. A narrower one stays
+		// unsigned, because it may be a 32-bit address.
 		operand->size = operand->size ?: context->pointer_size;
 		operand->is_signed = operand->size == 8 ||
 				     (operand_is_constant(operand) && operand->displacement < 0);

@@ -33,7 +33,8 @@ struct operand {
 	struct operand_register base, index;
 	uint8_t scale_shift, address_size;
 	bool adds_load_bias; // the displacement holds a link-time address of this file
-	// The size may be that of an array, whose address is then the sum; see operand_as_address.
+	// The note may give the size of an array although the sum is the array's address. See
+	// operand_as_address.
 	bool may_be_array;
 	enum thread_base thread_base;
 	int64_t displacement;
@@ -45,5 +46,5 @@ static inline bool operand_is_constant(const struct operand *operand)
 	       !operand->adds_load_bias;
 }
 
-// The operand of an argument that is declared as a pointer.
+// Returns the operand as it must be read if its argument is declared as a pointer.
 struct operand operand_as_address(struct operand operand);

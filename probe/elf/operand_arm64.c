@@ -69,7 +69,7 @@ static void parse_extension(struct scanner *scanner, struct operand *operand)
 }
 
 // gcc reaches a file's variables through labels such as .LANCHOR0, which the linker drops. For
-// these, and for a symbol that is stripped or has namesakes, the code may show the low bits.
+// these, and for a symbol that is stripped or has duplicates, the code may show the low bits.
 static struct quantity scan_symbol_or_ask_code(struct scanner *scanner,
 					       const struct operand *operand)
 {

@@ -12,7 +12,7 @@ enum { LOWEST_ADDRESS = 4096 };
 
 static const struct {
 	int8_t number;
-	const char *names[6]; // 8, 4, 2 and 1 bytes, then the second byte and another name for 1
+	const char *names[6]; // for 8, 4, 2 and 1 bytes, the second byte, and an alias for 1
 } registers[] = {
 	{ AX, { "rax", "eax", "ax", "al", "ah" } },
 	{ BX, { "rbx", "ebx", "bx", "bl", "bh" } },
@@ -107,7 +107,8 @@ static void add_site_address(struct scanner *scanner, struct operand *operand)
 	operand_add(scanner, operand, (struct quantity){ scanner->context->site_address, 1 });
 }
 
-// The note names only the low half. gcc keeps the high one in the next register of its own order.
+// On i386 a 64-bit value takes two registers, and the note names only the one with the low half.
+// gcc keeps the high half in the next register of its own numbering.
 static void add_high_half(struct scanner *scanner, struct operand *operand)
 {
 	static const int8_t order[] = { AX, DX, CX, BX, SI, DI, BP };
@@ -129,8 +130,8 @@ static void finish_register(struct scanner *scanner, struct operand *operand)
 
 	operand->kind = OPERAND_VALUE;
 	operand->size = operand->size ?: base->size;
-	// Compilers name a register by the size of its value, so "4@%rax" may be the address of
-	// "get".
+	// Compilers name a register by the size of its value, so a real 4-byte value would be in
+	// %eax. "4@%rax" may instead be the address of a 4-byte array, such as the string "get".
 	operand->may_be_array =
 		base->size == 8 && operand->size < 8 && !operand->is_signed && !operand->is_float;
 	if (base->number == IP) {
@@ -277,7 +278,7 @@ void x86_parse(struct scanner *scanner, struct operand *operand)
 		finish_register(scanner, operand);
 	} else {
 		parse_att_memory(scanner, operand);
-		// No memory can be meant, so this is a constant without its "$".
+		// Nothing is mapped at so low an address, so this is a constant without its "$".
 		if (operand->base.number == REGISTER_NONE &&
 		    operand->index.number == REGISTER_NONE && !operand->adds_load_bias &&
 		    !scanner->saw_symbol && operand->displacement < LOWEST_ADDRESS)

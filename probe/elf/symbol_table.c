@@ -42,12 +42,12 @@ static void add_symbol(struct symbol_table *table, struct symbol *symbol, const 
 		return;
 	}
 
-	struct symbol *rival = find_in_scope(table, symbol->scope);
-	if (rival && rival->value == symbol->value)
+	struct symbol *same_scope = find_in_scope(table, symbol->scope);
+	if (same_scope && same_scope->value == symbol->value)
 		return;
-	first->has_namesakes = true;
-	if (rival)
-		rival->shares_scope = true;
+	first->has_duplicates = true;
+	if (same_scope)
+		same_scope->shares_scope = true;
 	else
 		HASH_ADD(hh, table->by_scope, scope, sizeof symbol->scope, symbol);
 }
@@ -124,7 +124,7 @@ static bool read_relocation(Elf_Data *data, int index, GElf_Rel *relocation)
 	return true;
 }
 
-void symbol_table_read_slots(struct symbol_table *table)
+void symbol_table_read_got_entries(struct symbol_table *table)
 {
 	_Static_assert(R_X86_64_GLOB_DAT == R_386_GLOB_DAT, "one test serves both");
 	Elf *elf = table->image->elf;
@@ -135,5 +135,6 @@ void symbol_table_read_slots(struct symbol_table *table)
 	for (int i = 0; read_relocation(data, i, &relocation); i++)
 		if (GELF_R_TYPE(relocation.r_info) == R_X86_64_GLOB_DAT &&
 		    GELF_R_SYM(relocation.r_info) < table->count)
-			table->symbols[GELF_R_SYM(relocation.r_info)].slot = relocation.r_offset;
+			table->symbols[GELF_R_SYM(relocation.r_info)].got_entry =
+				relocation.r_offset;
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-// In the order in which they are asked.
+// The symbol tables, in the order in which they are searched.
 enum { TABLE_OWN, TABLE_DEBUG, TABLE_DYNAMIC, TABLE_COUNT };
 
 enum { ARM64_THREAD_HEADER_SIZE = 16 };
@@ -18,7 +18,7 @@ struct symbols {
 	Elf *debug_elf;
 	struct symbol_table *tables[TABLE_COUNT];
 	struct source_units *units;
-	bool sought_debug_file, read_slots;
+	bool sought_debug_file, read_got_entries;
 };
 
 struct symbols *symbols_new(const struct image *image, const char *path, int root)
@@ -93,10 +93,10 @@ static const char *find(struct symbols *symbols, const char *name, size_t length
 
 		if (!first)
 			continue;
-		if (!first->has_namesakes && symbol_is_out_of_reach(symbol_table, first, site))
+		if (!first->has_duplicates && symbol_is_out_of_reach(symbol_table, first, site))
 			return "the linker has dropped its symbol";
-		*found = first->has_namesakes ? symbol_by_source_file(symbol_table, first, site)
-					      : first;
+		*found = first->has_duplicates ? symbol_by_source_file(symbol_table, first, site)
+					       : first;
 		if (!*found)
 			*found = symbol_by_debug_info(symbol_table, first, site, units(symbols));
 		if (!*found)
@@ -131,8 +131,9 @@ static const char *thread_offset(const struct image *image, enum symbol_use use,
 {
 	const GElf_Phdr *block = image_segment_of_type(image, PT_TLS);
 
-	// In a program, the linker turns code that finds the module's block into code that takes
-	// the thread pointer, so there both offsets are from that.
+	// In a program, the linker rewrites code that looks up the file's thread-local block to use
+	// the thread pointer instead. So there @dtpoff counts from the thread pointer, as @tpoff
+	// does.
 	if (!block || !is_program(image))
 		return use == SYMBOL_MODULE_OFFSET ? NULL
 						   : "only the dynamic linker knows where it is";
@@ -158,18 +159,18 @@ static const char *subtract_got(struct symbols *symbols, uint64_t site, struct q
 	return address ? NULL : "the file has no global offset table";
 }
 
-static const char *find_slot(struct symbols *symbols, const char *name, size_t length,
-			     struct quantity *result)
+static const char *find_got_entry(struct symbols *symbols, const char *name, size_t length,
+				  struct quantity *result)
 {
 	struct symbol_table *dynamic = table(symbols, TABLE_DYNAMIC);
 	const struct symbol *symbol = symbol_table_find(dynamic, name, length);
 
-	if (!symbols->read_slots)
-		symbol_table_read_slots(dynamic);
-	symbols->read_slots = true;
-	if (!symbol || !symbol->slot)
+	if (!symbols->read_got_entries)
+		symbol_table_read_got_entries(dynamic);
+	symbols->read_got_entries = true;
+	if (!symbol || !symbol->got_entry)
 		return "the global offset table has no slot for it";
-	*result = (struct quantity){ symbol->slot, 1 };
+	*result = (struct quantity){ symbol->got_entry, 1 };
 	return NULL;
 }
 
@@ -180,7 +181,7 @@ const char *symbols_resolve(struct symbols *symbols, const char *name, size_t le
 	const struct symbol *symbol;
 
 	if (use == SYMBOL_GOT_SLOT)
-		return find_slot(symbols, name, length, result);
+		return find_got_entry(symbols, name, length, result);
 
 	const char *why = find(symbols, name, length, site_address, &symbol);
 	if (why)

@@ -78,7 +78,7 @@ static void adjust_to_base(const struct usdt_file *file, struct note *note)
 		note->semaphore = (note->semaphore + base - note->base) & mask;
 }
 
-static void place_semaphore(const struct image *image, struct usdt_site *site, uint64_t address)
+static void locate_semaphore(const struct image *image, struct usdt_site *site, uint64_t address)
 {
 	const GElf_Phdr *own = image_segment_at(image, address, sizeof(uint16_t), PF_W);
 	uint64_t page_size = getpagesize();
@@ -105,8 +105,9 @@ static void place_semaphore(const struct image *image, struct usdt_site *site, u
 	}
 }
 
-// For code that they discard, linkers leave 0, -1, or the site's offset in its lost section. That
-// offset may well be an address in other code, but hardly that of a nop.
+// When a linker discards a site's code but keeps its note, the note's address becomes 0, -1, or the
+// site's offset in the discarded section. That offset may happen to lie in other code, so the site
+// counts only if a nop is there.
 static void add_site(struct usdt_file *file, const struct note *note)
 {
 	struct usdt_reader *reader = file->reader;
@@ -123,7 +124,7 @@ static void add_site(struct usdt_file *file, const struct note *note)
 		return;
 	}
 	if (note->semaphore)
-		place_semaphore(&reader->image, &site, note->semaphore);
+		locate_semaphore(&reader->image, &site, note->semaphore);
 	operands_split(note->operands, &site);
 	if (reader->syntax == X86_SYNTAX_UNKNOWN)
 		reader->syntax = x86_syntax_of(&site);
@@ -177,8 +178,8 @@ static int compare_identity_then_order(const void *left, const void *right)
 	return compare_identity(a, b) ?: (a > b) - (a < b);
 }
 
-// Identical code folding leaves several notes on one nop. Their code is the same, but what the
-// notes alone hold, such as a constant, may not be.
+// Identical code folding leaves several notes on one nop. The folded functions had the same code,
+// but their notes may still differ, for example in a constant operand.
 static void merge_folded_sites(struct usdt_file *file)
 {
 	struct usdt_reader *reader = file->reader;

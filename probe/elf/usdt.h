@@ -14,13 +14,14 @@ struct usdt_site {
 	uint64_t offset;	    // in the file
 	uint64_t semaphore_offset;  // in the file, or 0
 	uint64_t semaphore_address; // at link time, if it lies in writable memory; or 0
-	// The semaphore's file page is also mapped by an earlier writable segment, as lld leaves
-	// it.
+	// An earlier writable segment maps the semaphore's file page too, as lld arranges. The
+	// kernel may then raise the semaphore in that mapping, where the program never reads it.
 	bool semaphore_is_aliased;
 	// The note names a semaphore that the kernel cannot raise, such as one in .bss.
 	bool semaphore_is_unreachable;
 	bool has_more_operands; // than USDT_OPERANDS_MAX, which are left out
-	// A bit for each operand on which the notes of functions that were folded into one differ.
+	// Identical code folding can merge several sites into this one. This has a bit for each
+	// operand on which their notes differ.
 	uint16_t disputed_operands;
 	size_t operand_count;
 	const char *operand_texts[USDT_OPERANDS_MAX];

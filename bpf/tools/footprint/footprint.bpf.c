@@ -85,7 +85,7 @@ static __always_inline struct footprint_tags *tags_of(const struct task_struct *
 	return threads ? &threads->tags[task->pid & (FOOTPRINT_THREAD_IDS - 1)] : NULL;
 }
 
-// Global, so that it is verified once.
+// The verifier checks a global function once, rather than at each turn of the caller's loop.
 __noinline int tag_of_cgroup(__u64 id)
 {
 	for (__u32 i = 0; i < settings.cgroup_count && i < FOOTPRINT_SERVICES_MAX; i++)
@@ -135,7 +135,7 @@ static __always_inline void describe(struct footprint_process *process,
 
 static __always_inline void log_process(struct footprint_state *state,
 					const struct task_struct *task, struct footprint_tags tags,
-					__u32 is_birth)
+					__u32 is_fork)
 {
 	struct footprint_log_entry *entry;
 	__u64 earlier;
@@ -146,16 +146,16 @@ static __always_inline void log_process(struct footprint_state *state,
 	earlier = __sync_fetch_and_add(&state->log_count, 1);
 	entry = &state->log[earlier % FOOTPRINT_LOG_SIZE];
 	describe(&entry->process, task, tags);
-	entry->is_birth = is_birth;
+	entry->is_fork = is_fork;
 	__sync_lock_test_and_set(&entry->number, earlier + 1);
 }
 
 static __always_inline void note_syscall(struct footprint_state *state, __u8 tag, int abi,
-					 __u64 slot)
+					 __u64 number)
 {
-	__u8 *seen = &state->syscalls[tag % TAG_LIMIT][abi][slot % FOOTPRINT_SYSCALL_SLOTS];
+	__u8 *seen = &state->syscalls[tag % TAG_LIMIT][abi][number % FOOTPRINT_SYSCALL_NUMBERS];
 
-	if (tag && !*seen) // reading first keeps the cache line shared
+	if (tag && !*seen) // a needless write would take the cache line from other CPUs
 		*seen = 1;
 }
 
@@ -165,7 +165,7 @@ int on_syscall(const __u64 *arguments)
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct footprint_state *state = only_value(&shared_state);
 	const struct footprint_tags *known = tags_of(task);
-	__u64 slot = arguments[1];
+	__u64 number = arguments[1];
 	__u8 cgroup;
 
 	if (!state || !known || !state->measuring || known->tree == TAG_SELF)
@@ -178,14 +178,14 @@ int on_syscall(const __u64 *arguments)
 		if (state->services[cgroup] & ~state->services[traced_as % TAG_LIMIT])
 			__sync_fetch_and_add(&state->untraced[cgroup], 1);
 	}
-	if (slot >= FOOTPRINT_SYSCALL_SLOTS)
-		slot = FOOTPRINT_SYSCALL_SLOTS - 1;
-	note_syscall(state, known->tree, abi_of(task), slot);
-	note_syscall(state, cgroup, abi_of(task), slot);
+	if (number >= FOOTPRINT_SYSCALL_NUMBERS)
+		number = FOOTPRINT_SYSCALL_NUMBERS - 1;
+	note_syscall(state, known->tree, abi_of(task), number);
+	note_syscall(state, cgroup, abi_of(task), number);
 	return 0;
 }
 
-// Every birth on the machine passes here, so a reused id never keeps its old tags.
+// Every fork on the machine passes here, so a reused id never keeps its old tags.
 SEC("tp_btf/sched_process_fork")
 int on_fork(const __u64 *arguments)
 {
@@ -214,7 +214,9 @@ int on_exec(const __u64 *arguments)
 		return 0;
 	tags = (struct footprint_tags){ known->tree, cgroup_tag(task) };
 	log_process(state, task, tags, 0);
-	// Another thread has taken the leader's id, which ftrace dropped when the leader ended.
+	// A thread other than the main one has called exec, and has taken over the main thread's
+	// id. ftrace dropped that id when the main thread exited, so the process is untraced for
+	// now.
 	if (settings.traces_functions && (int)arguments[1] != task->pid && state->measuring) {
 		__sync_fetch_and_add(&state->untraced[tags.tree % TAG_LIMIT], 1);
 		__sync_fetch_and_add(&state->untraced[tags.cgroup % TAG_LIMIT], 1);

@@ -5,13 +5,14 @@
 
 enum {
 	FOOTPRINT_SERVICES_MAX = 64,
-	FOOTPRINT_THREAD_IDS = 1 << 22, // the kernel's PID_MAX_LIMIT
-	FOOTPRINT_SYSCALL_SLOTS = 1024, // the last stands for every number beyond
+	FOOTPRINT_THREAD_IDS = 1 << 22,	  // the kernel's PID_MAX_LIMIT
+	FOOTPRINT_SYSCALL_NUMBERS = 1024, // the last stands for all higher numbers too
 	FOOTPRINT_LOG_SIZE = 1 << 15,
 	FOOTPRINT_NAME_SIZE = 16,
 };
 
-// Services have the tags from 1 up.
+// A tag says what a thread belongs to: a service, the load, or kfootprint itself. Services have the
+// tags from 1 up.
 enum {
 	TAG_NONE,
 	TAG_LOAD = FOOTPRINT_SERVICES_MAX + 1,
@@ -29,7 +30,7 @@ struct footprint_tags {
 
 struct footprint_settings {
 	__u64 cgroup_ids[FOOTPRINT_SERVICES_MAX]; // by service; 0 for a process tree
-	__u32 cgroup_count;			  // no id stands beyond this many
+	__u32 cgroup_count;			  // all ids from this index on are 0
 	__u32 traces_functions;
 };
 
@@ -46,9 +47,9 @@ struct footprint_thread {
 };
 
 struct footprint_log_entry {
-	__u64 number; // from 1, and written last
+	__u64 number; // counts from 1; it is written last, which marks the entry as whole
 	struct footprint_process process;
-	__u32 is_birth; // or else an exec or a move
+	__u32 is_fork; // or else an exec or a move
 };
 
 struct footprint_state {
@@ -59,11 +60,12 @@ struct footprint_state {
 	__u64 services[TAG_LIMIT];
 	// System calls by threads that the function tracer had not been told of.
 	__u64 untraced[TAG_LIMIT];
-	__u8 syscalls[TAG_LIMIT][ABI_COUNT][FOOTPRINT_SYSCALL_SLOTS];
+	__u8 syscalls[TAG_LIMIT][ABI_COUNT][FOOTPRINT_SYSCALL_NUMBERS];
 	struct footprint_log_entry log[FOOTPRINT_LOG_SIZE];
 };
 
-// Inherited at birth. The cgroup is the one that user space last saw the thread in.
+// A new thread inherits its parent's tags. The cgroup tag is that of the cgroup in which user space
+// last saw the thread.
 struct footprint_threads {
 	struct footprint_tags tags[FOOTPRINT_THREAD_IDS];
 };

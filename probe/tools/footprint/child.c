@@ -14,7 +14,7 @@
 enum { ASLEEP, READY, RELEASED };
 enum { EXIT_NOT_RUN = 127, EXIT_BY_SIGNAL = 128, READY_POLL_US = 200 };
 
-// In memory that both processes share.
+// This lies in memory that the parent and the child share.
 struct child_gate {
 	atomic_int stage;
 	int exec_error;
@@ -29,7 +29,8 @@ static _Noreturn void wait_and_exec(struct child_gate *gate, int wake_fd, char *
 	if (read(wake_fd, &byte, 1) != 1)
 		_exit(EXIT_NOT_RUN);
 	gate->stage = READY;
-	// The system call comes only after seconds, when the counter wraps.
+	// A system call here would join the footprint. So the check for a dead parent runs only
+	// when the counter wraps, which takes seconds.
 	for (uint32_t spins = 1; gate->stage != RELEASED; spins++)
 		if (!spins && getppid() != parent)
 			_exit(EXIT_NOT_RUN);

@@ -14,9 +14,10 @@ struct child {
 	int status; // as a shell gives it
 };
 
-// The child sleeps.
+// Forks the child, which sleeps until child_ready.
 int child_fork(struct child *child, char *const *argv);
-// Returns once the child waits in user space, where it reaches no kernel function.
+// Wakes the child, and returns once it is spinning in user space. There it reaches no kernel
+// function, so tracing can be switched on before child_release lets it exec.
 void child_ready(struct child *child);
 void child_release(struct child *child);
 bool child_has_ended(struct child *child);

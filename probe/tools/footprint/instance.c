@@ -10,7 +10,8 @@
 
 #define NAME_PREFIX "kfootprint-"
 
-// Keeps a sweep away from an instance that has been made but not yet opened.
+// Without this lock, another run's instances_sweep could remove an instance that we have made but
+// not yet opened.
 static int lock_instances(void)
 {
 	int folder = tracefs_instance_file_open(NULL, "instances", O_RDONLY | O_CLOEXEC);
@@ -39,7 +40,8 @@ static int refuse(const char *action, const char *file)
 		action, file);
 }
 
-// Some files take one word for each write, and act on all of them when they are closed.
+// Some ftrace files take only one word from each write, so this loops. They apply all the words
+// when they are closed.
 static int append(struct instance *instance, const char *file, const char *text, size_t size)
 {
 	AUTO_CLOSE int fd =
@@ -74,19 +76,19 @@ static int make_folder(struct instance *instance, size_t service)
 		return refuse("add to", "instances");
 	// Should kfootprint be killed, closing this file also stops the recording and frees the
 	// buffer.
-	instance->keeper =
+	instance->free_buffer_fd =
 		tracefs_instance_file_open(instance->handle, "free_buffer", O_WRONLY | O_CLOEXEC);
-	return instance->keeper < 0 ? refuse("open", "free_buffer") : 0;
+	return instance->free_buffer_fd < 0 ? refuse("open", "free_buffer") : 0;
 }
 
 int instance_create(struct instance *instance, size_t service, size_t buffer_kb)
 {
-	// A new instance copies the global options, whatever another user has made of them.
+	// A new instance copies the global options, which another user may have changed.
 	static const char *const options[] = { "function-fork", "disable_on_free", "nooverwrite",
 					       "nostacktrace", "nouserstacktrace" };
 	int lock, error;
 
-	*instance = (struct instance){ .keeper = -1 };
+	*instance = (struct instance){ .free_buffer_fd = -1 };
 	lock = lock_instances();
 	error = make_folder(instance, service);
 	close_pointee(&lock);
@@ -118,7 +120,7 @@ static int by_id(const void *left, const void *right)
 	return *(const pid_t *)left - *(const pid_t *)right;
 }
 
-// The kernel lists them in rising order.
+// The kernel lists the ids in rising order, so the result can be searched with bsearch.
 static int read_threads(struct instance *instance, pid_list *threads)
 {
 	char *text = tracefs_instance_file_read(instance->handle, "set_ftrace_pid", NULL),
@@ -200,11 +202,12 @@ void instance_destroy(struct instance *instance)
 	if (!instance->handle)
 		return;
 	lock = lock_instances();
-	close_pointee(&instance->keeper);
+	close_pointee(&instance->free_buffer_fd);
 	if (tracefs_instance_destroy(instance->handle)) {
 		int error = errno;
 
-		// Someone is looking into it. At least it shall cost nothing until the next sweep.
+		// Another process has one of its files open. Stop the tracer, so that the instance
+		// costs nothing until the next run removes it.
 		set(instance, "current_tracer", "nop");
 		diag_note("cannot remove the ftrace instance %s: %s; the next run will",
 			  tracefs_instance_get_name(instance->handle), strerror(error));

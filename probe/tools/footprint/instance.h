@@ -9,21 +9,24 @@
 
 struct instance {
 	struct tracefs_instance *handle;
-	int keeper; // an open file of it, which marks it as in use
+	// Its free_buffer file. While that is open, the kernel lets no other run remove the
+	// instance.
+	int free_buffer_fd;
 };
 
 // Removes the instances that killed runs left behind.
 void instances_sweep(void);
 
-// Traces no thread yet, and records nothing until it is switched on. Destroy it after a failure
-// too.
+// The new instance traces no thread, and records nothing until it is switched on. Call
+// instance_destroy whatever this returns.
 int instance_create(struct instance *instance, size_t service, size_t buffer_kb);
 int instance_begin_tracer(struct instance *instance);
 int instance_switch(struct instance *instance, bool on);
 // Adds the threads that it does not trace yet, and returns how many those were. ftrace adds their
 // future children by itself.
 int instance_add_threads(struct instance *instance, const pid_list *threads);
-// Stops tracing functions, given by their numbers in available_filter_functions, a line each.
+// Mutes functions: it adds them to set_ftrace_notrace, so that they are no longer traced. `numbers`
+// has a line for each, with the number of its line in available_filter_functions.
 int instance_mute(struct instance *instance, const char *numbers);
 int instance_read_muted(struct instance *instance, name_list *names);
 // Adds to `lost` the number of records that did not fit into the CPU's buffer.

@@ -8,7 +8,8 @@
 
 #define ALTERNATIVE "--syscalls measures system calls without it"
 
-// Each module's name and address, without the counts between them, which change all the time.
+// Returns each module's name and address, as a text that changes only when a module is loaded or
+// unloaded. The reference counts in /proc/modules are left out, because they change all the time.
 static char *read_modules(void)
 {
 	char *text = read_file_at(AT_FDCWD, "/proc/modules", NULL), *rest = text, *out = text;
@@ -46,7 +47,7 @@ static int read_symbols(const struct kernel *kernel, struct symbols *symbols)
 	return 0;
 }
 
-// The function tracer would start all the same, and record nothing.
+// With this sysctl off, the function tracer starts without an error but records nothing.
 static bool is_ftrace_switched_off(void)
 {
 	char *setting = read_file_at(AT_FDCWD, "/proc/sys/kernel/ftrace_enabled", NULL);
@@ -75,7 +76,7 @@ int kernel_open(struct kernel *kernel)
 			ENODEV,
 			"function tracing is switched off; 'sysctl kernel.ftrace_enabled=1' "
 			"switches it on, and " ALTERNATIVE);
-	blame_table_init(&kernel->blame, &kernel->at_start);
+	call_filter_init(&kernel->filter, &kernel->at_start);
 	return 0;
 }
 
@@ -97,7 +98,7 @@ int kernel_symbols(struct kernel *kernel, const struct symbols **symbols)
 
 void kernel_close(struct kernel *kernel)
 {
-	blame_table_free(&kernel->blame);
+	call_filter_free(&kernel->filter);
 	symbols_free(&kernel->at_start);
 	symbols_free(&kernel->reloaded);
 	free(kernel->modules);

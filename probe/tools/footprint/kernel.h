@@ -2,17 +2,17 @@
 // go.
 #pragma once
 
-#include "tools/footprint/blame.h"
+#include "tools/footprint/call_filter.h"
 
 struct kernel {
 	int tracefs;
-	struct symbols at_start; // never changes, so any thread may use it and `blame`
-	struct blame_table blame;
+	struct symbols at_start; // this and the filter never change, so threads share them
+	struct call_filter filter;
 	struct symbols reloaded; // empty until the modules change
 	char *modules;
 };
 
-// Says why not, if this kernel will not trace functions. Close it after a failure too.
+// Fails if this kernel will not trace functions. Call kernel_close whatever this returns.
 int kernel_open(struct kernel *kernel);
 // Gives the kernel's functions as they are now. They are read again if the modules have changed.
 int kernel_symbols(struct kernel *kernel, const struct symbols **symbols);

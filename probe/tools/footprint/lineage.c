@@ -23,7 +23,8 @@ struct footprint_thread *lineage_parent(const thread_list *threads,
 static uint8_t inherited_tag(const thread_list *threads, const struct footprint_thread *thread,
 			     const struct footprint_tags *tags)
 {
-	// By the process's id too, which stays tagged when its first thread has ended.
+	// The tag is looked up by process id, which keeps its tag even after the main thread has
+	// exited.
 	for (size_t steps = 0; thread && steps < threads->count; steps++) {
 		if (tags[thread->process.pid].tree)
 			return tags[thread->process.pid].tree;
@@ -40,7 +41,8 @@ bool lineage_spread_tags(thread_list *threads, struct footprint_tags *tags)
 		uint8_t tag =
 			thread->process.tags.tree ? TAG_NONE : inherited_tag(threads, thread, tags);
 
-		// Those that kfootprint had as children before it began are not part of it.
+		// kfootprint may have inherited children from the program that executed it. They
+		// are not part of kfootprint, so they do not get its tag.
 		if (!tag || (tag == TAG_SELF && tags[thread->process.pid].tree != TAG_SELF))
 			continue;
 		tags[thread->tid].tree = thread->process.tags.tree = tag;

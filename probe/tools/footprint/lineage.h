@@ -1,4 +1,4 @@
-// Who descends from whom, in one look at all threads.
+// Finds the ancestors of threads in a list of all threads.
 #pragma once
 
 #include "bpf/tools/footprint/footprint.h"

@@ -5,11 +5,11 @@
 #include "tools/footprint/measure.h"
 #include "tools/footprint/report.h"
 
-static int make_runs(struct census *census, struct kernel *kernel, struct result *result)
+static int make_runs(struct monitor *monitor, struct kernel *kernel, struct result *result)
 {
-	for (size_t number = 1; number <= census->request->repeat; number++) {
+	for (size_t number = 1; number <= monitor->request->repeat; number++) {
 		struct run run = result_new_run(result);
-		int error = measure_run(census, kernel, number, &run);
+		int error = measure_run(monitor, kernel, number, &run);
 
 		if (error) {
 			result_free_run(result, &run);
@@ -53,9 +53,9 @@ static int command_status(const struct result *result)
 
 // What was measured is reported even if a later run fails. This and the next two functions return
 // the launched command's exit status, 0 if there is none, or a negative errno.
-static int measure_and_report(struct census *census, struct kernel *kernel)
+static int measure_and_report(struct monitor *monitor, struct kernel *kernel)
 {
-	const struct request *request = census->request;
+	const struct request *request = monitor->request;
 	AUTO_CLOSE int folder = request->output ? folder_claim(request->output) : -1;
 	struct result result;
 	int error, status;
@@ -63,7 +63,7 @@ static int measure_and_report(struct census *census, struct kernel *kernel)
 	if (request->output && folder < 0)
 		return folder;
 	result_init(&result, request->services.count);
-	error = make_runs(census, kernel, &result);
+	error = make_runs(monitor, kernel, &result);
 	if (result.runs.count)
 		error = report(request, &result, folder) ?: error;
 	status = error ?: command_status(&result);
@@ -73,10 +73,10 @@ static int measure_and_report(struct census *census, struct kernel *kernel)
 
 static int measure_with(const struct request *request, struct kernel *kernel)
 {
-	struct census census;
-	int status = census_open(&census, request) ?: measure_and_report(&census, kernel);
+	struct monitor monitor;
+	int status = monitor_open(&monitor, request) ?: measure_and_report(&monitor, kernel);
 
-	census_close(&census);
+	monitor_close(&monitor);
 	return status;
 }
 

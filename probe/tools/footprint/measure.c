@@ -9,13 +9,14 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
-// ftrace learns of a thread that joins a cgroup only at the next tick.
-enum { TICK_MS = 20, CGROUP_TICK_MS = 2, SETTLING_ROUNDS = 8 };
+// We tell ftrace of a thread that has joined a cgroup at the next tick, and it is untraced until
+// then. So the tick is shorter when a cgroup is measured.
+enum { TICK_MS = 20, CGROUP_TICK_MS = 2, SYNC_ROUNDS_MAX = 8 };
 #define TERMINATION_GRACE_NS (5 * NS_PER_S)
 
 struct measurement {
 	const struct request *request;
-	struct census *census;
+	struct monitor *monitor;
 	struct tracer *tracer; // or NULL
 	struct run *run;
 	struct child command, load;
@@ -24,7 +25,7 @@ struct measurement {
 
 static uint8_t command_tag(const struct request *request)
 {
-	return request->command ? census_tag(request->services.count - 1) : TAG_LOAD;
+	return request->command ? monitor_tag(request->services.count - 1) : TAG_LOAD;
 }
 
 static bool was_started_here(const struct measurement *measurement,
@@ -43,35 +44,36 @@ static int fork_children(struct measurement *measurement)
 
 	if (!error && request->load)
 		error = child_fork(&measurement->load, shell);
-	error = error ?: census_scan(measurement->census);
+	error = error ?: monitor_scan(measurement->monitor);
 	if (error)
 		return error;
 	if (request->command)
-		census_adopt(measurement->census, measurement->command.pid, command_tag(request));
+		monitor_adopt(measurement->monitor, measurement->command.pid, command_tag(request));
 	if (request->load)
-		census_adopt(measurement->census, measurement->load.pid, TAG_LOAD);
+		monitor_adopt(measurement->monitor, measurement->load.pid, TAG_LOAD);
 	return 0;
 }
 
-// Looks at all threads until ftrace and BPF know each: one may fork while they are being told.
-static int settle_threads(struct measurement *measurement, bool is_measuring)
+// Tells ftrace and BPF of every thread of the services. A thread may fork before ftrace knows it,
+// so this repeats until a scan finds nothing new.
+static int sync_threads(struct measurement *measurement, bool is_measuring)
 {
 	struct tracer *tracer = measurement->tracer;
 	bool changed = true;
 
-	for (int round = 0; changed && round < SETTLING_ROUNDS; round++) {
+	for (int round = 0; changed && round < SYNC_ROUNDS_MAX; round++) {
 		int added, error;
 
 		if (is_measuring)
 			tracer_catch_up(tracer);
-		error = census_scan(measurement->census);
+		error = monitor_scan(measurement->monitor);
 		if (error)
 			return error;
-		changed = census_store_cgroups(measurement->census, is_measuring);
+		changed = monitor_store_cgroups(measurement->monitor, is_measuring);
 		added = tracer_add_threads(tracer);
 		if (added < 0)
 			return added;
-		census_store_cgroups(measurement->census, false);
+		monitor_store_cgroups(measurement->monitor, false);
 		changed |= added > 0;
 	}
 	return 0;
@@ -79,17 +81,17 @@ static int settle_threads(struct measurement *measurement, bool is_measuring)
 
 static int begin(struct measurement *measurement)
 {
-	int error = measurement->tracer ? settle_threads(measurement, false) : 0;
+	int error = measurement->tracer ? sync_threads(measurement, false) : 0;
 
 	if (error)
 		return error;
 	child_ready(&measurement->load);
 	child_ready(&measurement->command);
-	census_start(measurement->census);
-	error = census_scan(measurement->census);
+	monitor_start(measurement->monitor);
+	error = monitor_scan(measurement->monitor);
 	if (error)
 		return error;
-	census_note_threads(measurement->census, measurement->run);
+	monitor_note_threads(measurement->monitor, measurement->run);
 	return measurement->tracer ? tracer_switch(measurement->tracer, true) : 0;
 }
 
@@ -98,18 +100,18 @@ static int begin(struct measurement *measurement)
 // service.
 static pid_t find_awaited(struct measurement *measurement)
 {
-	struct census *census = measurement->census;
+	struct monitor *monitor = measurement->monitor;
 
 	// One scan can miss a process that is forked just as its parent exits, so there are two.
 	for (int scans = 0; scans < 2; scans++) {
-		int error = census_scan(census);
+		int error = monitor_scan(monitor);
 
 		if (error)
 			return error;
-		vec_each(thread, &census->threads)
+		vec_each(thread, &monitor->threads)
 			if (measurement->request->command
 				    ? was_started_here(measurement, thread)
-				    : census->state->services[thread->process.tags.tree] != 0)
+				    : monitor->state->services[thread->process.tags.tree] != 0)
 				return (pid_t)thread->local_pid;
 	}
 	return 0;
@@ -122,7 +124,7 @@ static int have_services_ended(struct measurement *measurement)
 	pid_t pid;
 
 	if (measurement->request->command ? !child_has_ended(&measurement->command)
-					  : measurement->census->settings.cgroup_count > 0)
+					  : measurement->monitor->settings.cgroup_count > 0)
 		return 0;
 	if (survivor.fd >= 0 && poll(&survivor, 1, 0) <= 0)
 		return 0;
@@ -151,31 +153,31 @@ static int check_ending(struct measurement *measurement, uint64_t deadline)
 	return ended ?: 1;
 }
 
-static int tend_tracer(struct measurement *measurement)
+static int update_tracer(struct measurement *measurement)
 {
-	int error = census_take_moves(measurement->census) ? settle_threads(measurement, true) : 0;
+	int error = monitor_take_moves(measurement->monitor) ? sync_threads(measurement, true) : 0;
 
-	return error ?: tracer_tend(measurement->tracer);
+	return error ?: tracer_update(measurement->tracer);
 }
 
 static int watch(struct measurement *measurement, struct progress *progress)
 {
 	const struct request *request = measurement->request;
-	struct census *census = measurement->census;
+	struct monitor *monitor = measurement->monitor;
 	uint64_t deadline =
 		request->duration_ns ? progress->started_ns + request->duration_ns : NEVER;
 	uint64_t tick_ms =
-		measurement->tracer && census->settings.cgroup_count ? CGROUP_TICK_MS : TICK_MS;
+		measurement->tracer && monitor->settings.cgroup_count ? CGROUP_TICK_MS : TICK_MS;
 	struct pollfd stop = { .fd = stop_fd(), .events = POLLIN };
 	int ended;
 
 	while (!(ended = check_ending(measurement, deadline))) {
-		int error = measurement->tracer ? tend_tracer(measurement) : 0;
+		int error = measurement->tracer ? update_tracer(measurement) : 0;
 
 		if (error)
 			return error;
-		census_read_log(census, measurement->run);
-		progress_update(progress, census, measurement->run);
+		monitor_read_log(monitor, measurement->run);
+		progress_update(progress, monitor, measurement->run);
 		poll(&stop, 1, clock_ms_until(MIN(deadline, clock_now_ns() + tick_ms * NS_PER_MS)));
 	}
 	return MIN(ended, 0);
@@ -201,14 +203,14 @@ static int measure(struct measurement *measurement, size_t run_number)
 		child_release(&measurement->load);
 	}
 	error = watch(measurement, &progress);
-	census_stop(measurement->census);
+	monitor_stop(measurement->monitor);
 	run->duration_ns = clock_now_ns() - progress.started_ns;
 	progress_end(&progress);
 	if (!error && tracer)
 		error = tracer_switch(tracer, false) ?: tracer_collect(tracer);
 	if (error)
 		return error;
-	census_collect(measurement->census, run);
+	monitor_collect(measurement->monitor, run);
 	run->load_status = own_status(&measurement->load);
 	run->command_status = own_status(&measurement->command);
 	return 0;
@@ -218,12 +220,12 @@ static int measure(struct measurement *measurement, size_t run_number)
 // negative errno. Signal 0 only checks for them.
 static int signal_started(struct measurement *measurement, int signal)
 {
-	int error = census_scan(measurement->census);
+	int error = monitor_scan(measurement->monitor);
 	__u32 previous = 0;
 
 	if (error)
 		return error;
-	vec_each(thread, &measurement->census->threads) {
+	vec_each(thread, &measurement->monitor->threads) {
 		if (was_started_here(measurement, thread) && thread->local_pid != previous)
 			kill((pid_t)(previous = thread->local_pid), signal);
 	}
@@ -244,15 +246,15 @@ static int end_started(struct measurement *measurement)
 	return MIN(any_left, 0);
 }
 
-int measure_run(struct census *census, struct kernel *kernel, size_t run_number, struct run *run)
+int measure_run(struct monitor *monitor, struct kernel *kernel, size_t run_number, struct run *run)
 {
 	struct measurement measurement = {
-		.request = census->request, .census = census, .run = run, .survivor = -1
+		.request = monitor->request, .monitor = monitor, .run = run, .survivor = -1
 	};
 	int error = fork_children(&measurement);
 
 	if (!error && kernel)
-		error = tracer_open(&measurement.tracer, kernel, census, run);
+		error = tracer_open(&measurement.tracer, kernel, monitor, run);
 	error = error ?: measure(&measurement, run_number);
 	close_pointee(&measurement.survivor);
 	tracer_close(measurement.tracer);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/footprint/census.h"
 #include "tools/footprint/kernel.h"
+#include "tools/footprint/monitor.h"
 
 // Makes one run, and ends whatever it started. Without a `kernel`, system calls alone are measured.
-int measure_run(struct census *census, struct kernel *kernel, size_t run_number, struct run *run);
+int measure_run(struct monitor *monitor, struct kernel *kernel, size_t run_number, struct run *run);

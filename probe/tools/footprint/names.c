@@ -59,7 +59,7 @@ static bool parse_line(name_list *list, const char *line, const char *end)
 {
 	const char *name, *rest;
 
-	// Lists that were joined end to end have one in the middle.
+	// Lists that were joined with cat can have a byte order mark on any line.
 	if (end - line >= 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
 		line += 3;
 	name = rest = skip_space(line, end);

@@ -27,7 +27,8 @@ void progress_start(struct progress *progress, const struct request *request, si
 {
 	char run[48] = "";
 
-	// What kfootprint has started may write to the same terminal.
+	// The load or the command may write to the same terminal, and a redraw would erase their
+	// text.
 	progress->is_redrawn = isatty(STDERR_FILENO) && !request->load && !request->command;
 	progress->started_ns = clock_now_ns();
 	progress->next_ns = progress->started_ns + period_ns(progress);
@@ -50,9 +51,10 @@ static void redraw(const char *line)
 		(int)text_whole_characters(line, MIN(strlen(line), room)), line);
 }
 
-void progress_update(struct progress *progress, const struct census *census, const struct run *run)
+void progress_update(struct progress *progress, const struct monitor *monitor,
+		     const struct run *run)
 {
-	const struct request *request = census->request;
+	const struct request *request = monitor->request;
 	uint64_t now = clock_now_ns();
 	char line[2048];
 	size_t used;
@@ -67,7 +69,7 @@ void progress_update(struct progress *progress, const struct census *census, con
 		used += snprintf(line + used, sizeof line - used, "%s %s %zu", i ? "," : "",
 				 request->services.items[i].name,
 				 request->syscalls_only
-					 ? census_count_syscalls(census, i)
+					 ? monitor_count_syscalls(monitor, i)
 					 : run->footprints[i].lists[LIST_FUNCTIONS].count);
 	if (progress->is_redrawn)
 		redraw(line);

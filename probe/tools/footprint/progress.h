@@ -2,7 +2,7 @@
 // then.
 #pragma once
 
-#include "tools/footprint/census.h"
+#include "tools/footprint/monitor.h"
 
 struct progress {
 	uint64_t started_ns, next_ns;
@@ -10,5 +10,6 @@ struct progress {
 };
 
 void progress_start(struct progress *progress, const struct request *request, size_t run_number);
-void progress_update(struct progress *progress, const struct census *census, const struct run *run);
+void progress_update(struct progress *progress, const struct monitor *monitor,
+		     const struct run *run);
 void progress_end(const struct progress *progress);

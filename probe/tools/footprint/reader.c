@@ -32,7 +32,7 @@ struct stream {
 	struct tracefs_cpu *pages;
 	size_t service;
 	struct seen_function *seen;
-	struct blame_trail trail;
+	struct foreign_trail trail;
 	address_list fresh;
 	uint64_t repeats, unreadable;
 };
@@ -50,8 +50,8 @@ struct reader {
 
 struct readers {
 	const struct instance *instances;
-	const struct census *census;
-	const struct blame_table *blame;
+	const struct monitor *monitor;
+	const struct call_filter *filter;
 	struct layout layout;
 	VEC(struct reader *) each;
 	size_t buffer_size;
@@ -105,16 +105,18 @@ static void take_record(const struct readers *all, struct stream *stream, const 
 	memcpy(&call.address, record + layout->address, sizeof call.address);
 	HASH_FIND(hh, stream->seen, &call.address, sizeof call.address, function);
 	stream->repeats += function != NULL;
-	if (function && !(call.flags & CALL_IRQS_OFF)) { // nearly every record, until it is muted
+	// Nearly every record is of a function that was seen before and is not muted yet.
+	if (function && !(call.flags & CALL_IRQS_OFF)) {
 		stream->trail.count = 0;
 		return;
 	}
 	memcpy(&call.return_address, record + layout->return_address, sizeof call.return_address);
 	memcpy(&tid, record + layout->tid, sizeof tid);
-	// ftrace cannot be made to forget a thread, such as one that has left the cgroup.
-	if (!blame_is_own_call(all->blame, &stream->trail, &call) || function ||
-	    !census_is_member(all->census, all->census->tags[tid % FOOTPRINT_THREAD_IDS],
-			      stream->service))
+	// ftrace cannot be made to forget one thread, so it goes on recording one that has left the
+	// cgroup. The check for membership leaves such records out.
+	if (!call_filter_is_own_call(all->filter, &stream->trail, &call) || function ||
+	    !monitor_is_member(all->monitor, all->monitor->tags[tid % FOOTPRINT_THREAD_IDS],
+			       stream->service))
 		return;
 	function = xcalloc(1, sizeof *function);
 	function->address = call.address;
@@ -142,7 +144,8 @@ static bool take_page(struct reader *reader, struct stream *stream)
 	return true;
 }
 
-// One buffer's worth at most, so that a service that writes on cannot keep it here.
+// The number of pages is limited, so that a service that keeps filling its buffer cannot hold the
+// reader here.
 static void drain(struct reader *reader)
 {
 	pthread_mutex_lock(&reader->lock);
@@ -156,9 +159,10 @@ static void drain(struct reader *reader)
 	pthread_mutex_unlock(&reader->lock);
 }
 
-// On its own CPU and ahead of ordinary threads, a reader holds back the very threads that fill its
-// buffer, so it cannot fall behind. Where either is not allowed, the buffer's size has to do.
-static void take_precedence(int cpu)
+// The reader runs at real-time priority on the CPU whose buffer it reads. While it works, the
+// threads that fill that buffer cannot run, so it cannot fall behind. If either request is refused,
+// only the buffer's size guards against loss.
+static void pin_and_raise_priority(int cpu)
 {
 	cpu_set_t own;
 
@@ -169,13 +173,14 @@ static void take_precedence(int cpu)
 			      &(struct sched_param){ .sched_priority = 1 });
 }
 
-// By the clock: to wake a reader, the service itself would have to run kernel functions.
+// The reader wakes on a timer. If it waited for data, the service's thread would run the kernel's
+// wake-up code, and that would join the footprint.
 static void *read_until_stopped(void *argument)
 {
 	struct reader *reader = argument;
 	struct pollfd quit = { .fd = reader->all->quit_fd, .events = POLLIN };
 
-	take_precedence(reader->cpu);
+	pin_and_raise_priority(reader->cpu);
 	while (poll(&quit, 1, reader->all->pause_ms) <= 0)
 		drain(reader);
 	return NULL;
@@ -203,7 +208,7 @@ static int add_reader(struct readers *all, int cpu)
 
 	*reader = (struct reader){ .all = all, .cpu = cpu, .lock = PTHREAD_MUTEX_INITIALIZER };
 	vec_push(&all->each, reader);
-	for (size_t i = 0; i < all->census->request->services.count; i++) {
+	for (size_t i = 0; i < all->monitor->request->services.count; i++) {
 		struct tracefs_cpu *pages = tracefs_cpu_open(all->instances[i].handle, cpu, true);
 
 		if (!pages)
@@ -220,14 +225,14 @@ static int add_reader(struct readers *all, int cpu)
 }
 
 int readers_start(struct readers **started, const struct instance *instances,
-		  const struct census *census, const struct blame_table *blame, size_t buffer_kb)
+		  const struct monitor *monitor, const struct call_filter *filter, size_t buffer_kb)
 {
 	struct readers *all = xcalloc(1, sizeof *all);
 	int error;
 
 	*all = (struct readers){ .instances = instances,
-				 .census = census,
-				 .blame = blame,
+				 .monitor = monitor,
+				 .filter = filter,
 				 .buffer_size = buffer_kb * 1024,
 				 .pause_ms =
 					 (int)MIN(MAX(buffer_kb / FILL_KB_PER_MS, 1), PAUSE_MS_MAX),

@@ -6,10 +6,10 @@
 
 void report_summary(const struct request *request, const struct result *result, struct sink *sink);
 void report_table(const struct request *request, const struct result *result, struct sink *sink);
-// On stderr, each with its cure.
+// Prints a message for each kind of loss, with advice on how to avoid it.
 void report_losses(const struct request *request, const struct result *result);
 
-// The kinds of list from this one on were measured.
+// Returns the first kind of list that was measured. All later kinds were measured too.
 static inline enum list_kind report_first_list(const struct request *request)
 {
 	return request->syscalls_only ? LIST_SYSCALLS : LIST_FUNCTIONS;

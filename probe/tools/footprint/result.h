@@ -15,7 +15,7 @@ enum loss_kind {
 	LOSS_KINDS,
 };
 
-// Of one service.
+// What one service reached.
 struct footprint {
 	name_list lists[LIST_KINDS];
 	uint64_t lost[LOSS_KINDS];
@@ -29,7 +29,8 @@ struct run {
 	struct footprint *footprints; // by service
 	uint64_t duration_ns;
 	enum ending ending;
-	// As a shell gives them; STATUS_NONE unless there was one and it ended by itself.
+	// Exit statuses as a shell gives them. STATUS_NONE means that there was no such process, or
+	// that it did not end by itself.
 	int load_status, command_status;
 };
 

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-// The ftrace call follows at most a landing pad and an instruction or two.
+// A function's call to ftrace lies within this many bytes of its start. Only a landing pad, such as
+// endbr64, and an instruction or two come before it.
 enum { ENTRY_SIZE_MAX = 16 };
 
 // Of several names for one address, the kernel shows the first that kallsyms lists.
@@ -49,7 +50,7 @@ static void parse_kallsyms(struct symbols *symbols)
 	symbols->by_address.count = kept;
 }
 
-// A function's number is its line's.
+// ftrace knows a function by the number of its line in available_filter_functions.
 static void parse_functions(struct symbols *symbols)
 {
 	char *rest = symbols->functions;

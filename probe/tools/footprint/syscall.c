@@ -12,17 +12,17 @@
 #define COMPAT_PREFIX "arm:"
 #endif
 
-void syscall_add_name(name_list *list, int abi, int slot)
+void syscall_add_name(name_list *list, int abi, int number)
 {
 	const char *prefix = abi == ABI_COMPAT ? COMPAT_PREFIX : "";
 	char *name = seccomp_syscall_resolve_num_arch(
-		abi == ABI_COMPAT ? COMPAT_ARCHITECTURE : SCMP_ARCH_NATIVE, slot);
+		abi == ABI_COMPAT ? COMPAT_ARCHITECTURE : SCMP_ARCH_NATIVE, number);
 
 	if (name)
 		vec_push(list, xasprintf("%s%s", prefix, name));
-	else if (slot == FOOTPRINT_SYSCALL_SLOTS - 1)
+	else if (number == FOOTPRINT_SYSCALL_NUMBERS - 1)
 		vec_push(list, xasprintf("%ssyscall_out_of_range", prefix));
 	else
-		vec_push(list, xasprintf("%ssyscall_%d", prefix, slot));
+		vec_push(list, xasprintf("%ssyscall_%d", prefix, number));
 	free(name);
 }

@@ -13,20 +13,22 @@ enum { REPEATS_WORTH_MUTING = 20000, PATIENCE_S_MOST = 60 };
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 struct muting {
-	name_list done, due;
-	uint64_t repeats;
-	uint64_t last_ns, patience_ns; // a quiet service is muted too, ever more rarely
+	name_list done, due; // the functions that are muted, and those that are yet to be
+	uint64_t repeats;    // records of functions that were seen before, since the last muting
+	// With few repeats, muting waits for `patience_ns` after the last one. That doubles each
+	// time.
+	uint64_t last_ns, patience_ns;
 };
 
 struct tracer {
 	struct kernel *kernel;
-	const struct census *census;
+	const struct monitor *monitor;
 	struct run *run;
 	size_t service_count;
 	struct instance *instances; // by service
 	struct muting *mutings;	    // by service
 	struct readers *readers;
-	struct rlimit open_files; // as it was, and shall be for the next launched command
+	struct rlimit open_files; // the original limit, for the next launched command
 };
 
 static size_t choose_buffer_kb(const struct request *request)
@@ -38,11 +40,11 @@ static size_t choose_buffer_kb(const struct request *request)
 }
 
 // ftrace has to be told of each thread, and a cgroup may hold some that cannot be seen from here.
-static int check_cgroups_visible(const struct census *census)
+static int check_cgroups_visible(const struct monitor *monitor)
 {
 	struct stat status;
 
-	if (census->settings.cgroup_count && stat("/proc/self/ns/pid", &status) == 0 &&
+	if (monitor->settings.cgroup_count && stat("/proc/self/ns/pid", &status) == 0 &&
 	    status.st_ino != INITIAL_PID_NAMESPACE)
 		return diag_error(
 			EOPNOTSUPP,
@@ -53,29 +55,29 @@ static int check_cgroups_visible(const struct census *census)
 
 static int start(struct tracer *tracer)
 {
-	size_t buffer_kb = choose_buffer_kb(tracer->census->request);
+	size_t buffer_kb = choose_buffer_kb(tracer->monitor->request);
 	int error;
 
 	instances_sweep();
-	error = check_cgroups_visible(tracer->census);
+	error = check_cgroups_visible(tracer->monitor);
 	for (size_t i = 0; i < tracer->service_count && !error; i++)
 		error = instance_create(&tracer->instances[i], i, buffer_kb);
 	// The tracer is set first, because the kernel refuses to change it once a buffer is open.
 	for (size_t i = 0; i < tracer->service_count && !error; i++)
 		error = instance_begin_tracer(&tracer->instances[i]);
 	return error
-		       ?: readers_start(&tracer->readers, tracer->instances, tracer->census,
-					&tracer->kernel->blame, buffer_kb);
+		       ?: readers_start(&tracer->readers, tracer->instances, tracer->monitor,
+					&tracer->kernel->filter, buffer_kb);
 }
 
-int tracer_open(struct tracer **opened, struct kernel *kernel, const struct census *census,
+int tracer_open(struct tracer **opened, struct kernel *kernel, const struct monitor *monitor,
 		struct run *run)
 {
 	struct tracer *tracer = xcalloc(1, sizeof *tracer);
-	size_t count = census->request->services.count;
+	size_t count = monitor->request->services.count;
 
 	*tracer = (struct tracer){ .kernel = kernel,
-				   .census = census,
+				   .monitor = monitor,
 				   .run = run,
 				   .service_count = count,
 				   .instances = xcalloc(count, sizeof *tracer->instances),
@@ -96,8 +98,8 @@ int tracer_add_threads(struct tracer *tracer)
 		int added;
 
 		threads.count = 0;
-		vec_each(thread, &tracer->census->threads)
-			if (census_is_member(tracer->census, thread->process.tags, i))
+		vec_each(thread, &tracer->monitor->threads)
+			if (monitor_is_member(tracer->monitor, thread->process.tags, i))
 				vec_push(&threads, (pid_t)thread->tid);
 		added = instance_add_threads(&tracer->instances[i], &threads);
 		total = added < 0 ? added : total + added;
@@ -142,7 +144,7 @@ static void name_functions(const struct symbols *symbols, const address_list *ad
 		return;
 	names_add_all(&muting->due, &fresh);
 	vec_each(name, &fresh)
-		if (!blame_is_foreign_name(*name))
+		if (!call_filter_is_foreign_name(*name))
 			names_add(&footprint->lists[LIST_FUNCTIONS], *name);
 	names_sort(&footprint->lists[LIST_FUNCTIONS]);
 	names_free(&fresh);
@@ -165,7 +167,8 @@ static int take_functions(struct tracer *tracer, size_t service)
 	return error;
 }
 
-// By number: for each name, the kernel would look up the names of all its functions.
+// Functions are given to ftrace by number, because for each name it would look up the names of all
+// the kernel's functions.
 static int mute(struct tracer *tracer, size_t service)
 {
 	struct muting *muting = &tracer->mutings[service];
@@ -198,7 +201,7 @@ static bool is_muting_due(const struct muting *muting)
 		clock_now_ns() - muting->last_ns >= muting->patience_ns);
 }
 
-int tracer_tend(struct tracer *tracer)
+int tracer_update(struct tracer *tracer)
 {
 	int error = 0;
 
@@ -210,7 +213,8 @@ int tracer_tend(struct tracer *tracer)
 	return error;
 }
 
-// A module that is unloaded at the instant of muting shifts the numbers after its own.
+// If a module is unloaded just as we mute, the numbers of later functions shift and the wrong ones
+// are muted. The service may have entered those unseen, so they count as lost.
 static int count_wrongly_muted(struct tracer *tracer, size_t service)
 {
 	name_list muted = { 0 };

@@ -18,11 +18,11 @@ static struct tree_node *find(const struct tree *tree, uint32_t pid)
 	return node;
 }
 
-void tree_note(struct tree *tree, const struct footprint_process *process, bool is_birth)
+void tree_note(struct tree *tree, const struct footprint_process *process, bool is_fork)
 {
 	struct tree_node *node = find(tree, process->pid);
 
-	if (node && !is_birth) {
+	if (node && !is_fork) {
 		memcpy(node->process.name, process->name, sizeof process->name);
 		return;
 	}
@@ -34,10 +34,10 @@ void tree_note(struct tree *tree, const struct footprint_process *process, bool 
 	vec_push(&tree->nodes, node);
 }
 
-void tree_place(struct tree *tree)
+void tree_link_parents(struct tree *tree)
 {
-	for (; tree->placed < tree->nodes.count; tree->placed++) {
-		struct tree_node *node = tree->nodes.items[tree->placed];
+	for (; tree->linked < tree->nodes.count; tree->linked++) {
+		struct tree_node *node = tree->nodes.items[tree->linked];
 		struct tree_node *parent = find(tree, node->process.parent);
 
 		if (!parent)
@@ -61,7 +61,7 @@ static void write_node(const struct tree_node *node, int depth, struct sink *sin
 	sink_end_record(sink);
 }
 
-// Without recursion, as a chain of processes may be any length.
+// This does not recurse, because a chain of processes may be of any length.
 static void write_family(const struct tree_node *node, struct sink *sink)
 {
 	for (int depth = 0; node;) {
@@ -91,5 +91,5 @@ void tree_free(struct tree *tree)
 	vec_each(node, &tree->nodes)
 		free(*node);
 	vec_free(&tree->nodes);
-	tree->placed = 0;
+	tree->linked = 0;
 }

@@ -3,12 +3,12 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-static void note(struct tree *tree, uint32_t pid, uint32_t parent, const char *name, bool is_birth)
+static void note(struct tree *tree, uint32_t pid, uint32_t parent, const char *name, bool is_fork)
 {
 	struct footprint_process process = { .pid = pid, .parent = parent };
 
 	snprintf(process.name, sizeof process.name, "%s", name);
-	tree_note(tree, &process, is_birth);
+	tree_note(tree, &process, is_fork);
 }
 
 Test(tree, survives_wrapped_and_reused_pids)
@@ -18,12 +18,12 @@ Test(tree, survives_wrapped_and_reused_pids)
 
 	note(&tree, 5, 90, "worker", false);
 	note(&tree, 90, 1, "master", false);
-	tree_place(&tree);
+	tree_link_parents(&tree);
 	note(&tree, 7, 5, "worker", true);
 	note(&tree, 7, 5, "cat", false);
-	tree_place(&tree);
+	tree_link_parents(&tree);
 	note(&tree, 7, 90, "helper", true);
-	tree_place(&tree);
+	tree_link_parents(&tree);
 	sink_open(&sink, "/dev/null");
 	tree_write(&tree, &sink);
 	sink_bytes(&sink, "", 1);
@@ -44,7 +44,7 @@ Test(tree, a_long_chain_is_written_in_full)
 
 	for (uint32_t pid = 1; pid <= DEPTH; pid++)
 		note(&tree, pid, pid - 1, "link", true);
-	tree_place(&tree);
+	tree_link_parents(&tree);
 	sink_open(&sink, "/dev/null");
 	tree_write(&tree, &sink);
 	sink_close(&sink);

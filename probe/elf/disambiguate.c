@@ -1,5 +1,6 @@
-// Many source files may have a `static int count`, and a note names it as just "count". Three
-// witnesses can tell which is meant: the symbol table, DWARF, and the code around the site.
+// Picks among symbols of the same name. Many source files may have a `static int count`, and a note
+// names it as just "count". Three things can show which one is meant: the order of the symbol
+// table, DWARF, and the references in the code around the site.
 #include "elf/symbol_table.h"
 
 #include <dwarf.h>
@@ -18,40 +19,41 @@ struct source_units {
 	VEC(struct source_unit) ranges;
 };
 
-static void place_symbols(struct symbol_table *table)
+static void index_by_address(struct symbol_table *table)
 {
-	if (table->is_placed)
+	if (table->is_indexed_by_address)
 		return;
-	table->is_placed = true;
+	table->is_indexed_by_address = true;
 	for (struct symbol *symbol = table->symbols; symbol < table->symbols + table->count;
 	     symbol++) {
-		struct placed_symbol placed = { { symbol->value, symbol->size ?: 1 }, symbol };
+		struct symbol_range entry = { { symbol->value, symbol->size ?: 1 }, symbol };
 
 		if (!symbol->is_defined || symbol->is_absolute)
 			continue;
 		if (symbol->type == STT_FUNC && symbol->size)
-			vec_push(&table->functions, placed);
+			vec_push(&table->functions, entry);
 		else if (symbol->type == STT_TLS)
-			vec_push(&table->thread_locals, placed);
+			vec_push(&table->thread_locals, entry);
 		else if (symbol->type == STT_OBJECT)
-			vec_push(&table->variables, placed);
+			vec_push(&table->variables, entry);
 	}
 	vec_sort_ranges(&table->functions);
 	vec_sort_ranges(&table->variables);
 	vec_sort_ranges(&table->thread_locals);
 }
 
-static const struct placed_symbol *function_at(struct symbol_table *table, uint64_t address)
+static const struct symbol_range *function_at(struct symbol_table *table, uint64_t address)
 {
-	place_symbols(table);
+	index_by_address(table);
 	return vec_find_range(&table->functions, address);
 }
 
-// Folded functions of several source files have one address.
+// Identical code folding gives functions of several source files one address, and the code there
+// then belongs to no single file.
 static bool has_alias_elsewhere(const struct symbol_table *table,
-				const struct placed_symbol *function)
+				const struct symbol_range *function)
 {
-	const struct placed_symbol *first = table->functions.items, *other = function;
+	const struct symbol_range *first = table->functions.items, *other = function;
 
 	while (other > first && other[-1].range.start == function->range.start)
 		other--;
@@ -65,7 +67,7 @@ static bool has_alias_elsewhere(const struct symbol_table *table,
 
 static size_t source_file_at(struct symbol_table *table, uint64_t site)
 {
-	const struct placed_symbol *function = function_at(table, site);
+	const struct symbol_range *function = function_at(table, site);
 
 	if (!function || function->symbol->scope.source_file == table->doubtful_source_file ||
 	    has_alias_elsewhere(table, function))
@@ -73,7 +75,8 @@ static size_t source_file_at(struct symbol_table *table, uint64_t site)
 	return function->symbol->scope.source_file;
 }
 
-// A static that only notes name is lost to --gc-sections, and may leave a namesake behind.
+// --gc-sections drops a static variable that only notes refer to. Another source file's static of
+// the same name may remain, and must not be taken for it.
 bool symbol_is_out_of_reach(struct symbol_table *table, const struct symbol *symbol, uint64_t site)
 {
 	if (!table->statics_are_certain || symbol->scope.source_file == SOURCE_FILE_NONE)
@@ -83,6 +86,7 @@ bool symbol_is_out_of_reach(struct symbol_table *table, const struct symbol *sym
 	return source_file != SOURCE_FILE_NONE && source_file != symbol->scope.source_file;
 }
 
+// As in C, a name means the source file's own static if it has one, and otherwise the global.
 static const struct symbol *seen_from(const struct symbol_table *table, struct symbol *first,
 				      size_t source_file)
 {
@@ -101,15 +105,18 @@ const struct symbol *symbol_by_source_file(struct symbol_table *table, struct sy
 	return seen_from(table, first, source_file_at(table, site));
 }
 
-static void testify(struct testimony *testimony, const void *witness, const struct symbol *symbol)
+// A unit or function that refers to two symbols of the same name cannot show which one is meant.
+static void record_reference(struct reference *reference, const void *from,
+			     const struct symbol *symbol)
 {
-	if (testimony->witness != witness)
-		*testimony = (struct testimony){ witness, symbol };
-	else if (testimony->symbol != symbol)
-		testimony->symbol = NULL;
+	if (reference->from != from)
+		*reference = (struct reference){ from, symbol };
+	else if (reference->symbol != symbol)
+		reference->symbol = NULL;
 }
 
-// For any other kind, libdw may open files that the unit names.
+// Only plain compilation units are read. For other kinds, such as split DWARF, libdw may open files
+// that the unit names, and the traced file's owner chooses those names.
 static bool stands_alone(Dwarf_Die *die, uint8_t unit_type)
 {
 	return unit_type == DW_UT_compile && !dwarf_hasattr(die, DW_AT_abstract_origin) &&
@@ -145,7 +152,7 @@ void source_units_free(struct source_units *units)
 	free(units);
 }
 
-static const struct placed_symbol *variable_of(struct symbol_table *table, Dwarf_Die *die)
+static const struct symbol_range *variable_of(struct symbol_table *table, Dwarf_Die *die)
 {
 	Dwarf_Attribute location, indexed;
 	Dwarf_Op *steps;
@@ -172,7 +179,7 @@ static const struct placed_symbol *variable_of(struct symbol_table *table, Dwarf
 		       : vec_find_range(&table->variables, address);
 }
 
-static void hear_variables(struct symbol_table *table, Dwarf_Die *parent, int depth)
+static void scan_unit_variables(struct symbol_table *table, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
@@ -180,17 +187,17 @@ static void hear_variables(struct symbol_table *table, Dwarf_Die *parent, int de
 		return;
 	do {
 		int tag = dwarf_tag(&die);
-		const struct placed_symbol *variable =
+		const struct symbol_range *variable =
 			tag == DW_TAG_variable ? variable_of(table, &die) : NULL;
 
 		if (variable)
-			testify(&variable->symbol->scope.first->by_debug_info, table->heard_unit,
-				variable->symbol);
+			record_reference(&variable->symbol->scope.first->by_debug_info,
+					 table->scanned_unit, variable->symbol);
 		// With -g1 there are no types, and no statics either.
 		table->unit_lists_variables |= dwarf_hasattr(&die, DW_AT_type);
 		if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
 		    tag == DW_TAG_namespace)
-			hear_variables(table, &die, depth + 1);
+			scan_unit_variables(table, &die, depth + 1);
 	} while (!dwarf_siblingof(&die, &die));
 }
 
@@ -202,13 +209,13 @@ const struct symbol *symbol_by_debug_info(struct symbol_table *table, struct sym
 
 	if (!unit)
 		return NULL;
-	place_symbols(table);
-	if (table->heard_unit != unit->die.cu) {
-		table->heard_unit = unit->die.cu;
+	index_by_address(table);
+	if (table->scanned_unit != unit->die.cu) {
+		table->scanned_unit = unit->die.cu;
 		table->unit_lists_variables = false;
-		hear_variables(table, &unit->die, 0);
+		scan_unit_variables(table, &unit->die, 0);
 	}
-	if (first->by_debug_info.witness == table->heard_unit)
+	if (first->by_debug_info.from == table->scanned_unit)
 		return first->by_debug_info.symbol;
 
 	// The unit defines no such variable, so it means the global one.
@@ -217,8 +224,9 @@ const struct symbol *symbol_by_debug_info(struct symbol_table *table, struct sym
 	return table->unit_lists_variables && global && global->type != STT_FUNC ? global : NULL;
 }
 
-// The bytes of immediate data behind the displacement of an x86 instruction, given its ModRM
-// byte, or -1 if it is not a common load, store or sum. lea may point just outside a variable.
+// Given an x86 instruction's ModRM byte, returns how many bytes of immediate data follow its
+// displacement. Returns -1 unless it is a common load, store or arithmetic instruction. lea is left
+// out on purpose, because it may point just outside a variable.
 static int immediate_size(const uint8_t *modrm)
 {
 	// movzx, movsx, and moves and sums of floats
@@ -237,11 +245,12 @@ static int immediate_size(const uint8_t *modrm)
 	return -1;
 }
 
-static void hear_use(struct symbol_table *table, const struct placed_symbol *used)
+static void record_use(struct symbol_table *table, const struct symbol_range *used)
 {
 	size_t source_file = used->symbol->scope.source_file;
 
-	testify(&used->symbol->scope.first->by_code, table->heard_function, used->symbol);
+	record_reference(&used->symbol->scope.first->by_code, table->scanned_function,
+			 used->symbol);
 	if (source_file == SOURCE_FILE_NONE || !table->statics_are_certain)
 		return;
 	table->function_mixes_files |= table->function_source_file != SOURCE_FILE_NONE &&
@@ -249,8 +258,10 @@ static void hear_use(struct symbol_table *table, const struct placed_symbol *use
 	table->function_source_file = source_file;
 }
 
-// `code` is a byte before a 32-bit displacement, and `end` the address behind that.
-static void hear_reference(struct symbol_table *table, const uint8_t *code, uint64_t end)
+// Tries to read `code` as the byte before a 32-bit displacement, and `end` as the address after
+// that displacement. The code is not disassembled: every offset is tried, and only a target that
+// lies in a symbol counts.
+static void try_reference(struct symbol_table *table, const uint8_t *code, uint64_t end)
 {
 	enum {
 		CALL = 0xe8,
@@ -261,7 +272,7 @@ static void hear_reference(struct symbol_table *table, const uint8_t *code, uint
 	};
 	int trailing = (*code & MODRM_MASK) == MODRM_DISPLACEMENT ? immediate_size(code) : -1;
 	bool is_absolute = table->image->header.e_machine == EM_386;
-	const struct placed_symbol *used = NULL;
+	const struct symbol_range *used = NULL;
 	uint32_t bits;
 
 	memcpy(&bits, code + 1, sizeof bits);
@@ -276,10 +287,10 @@ static void hear_reference(struct symbol_table *table, const uint8_t *code, uint
 				      is_absolute ? le32toh(bits) : target + trailing);
 	}
 	if (used)
-		hear_use(table, used);
+		record_use(table, used);
 }
 
-static void hear_code(struct symbol_table *table, struct address_range range)
+static void scan_function_code(struct symbol_table *table, struct address_range range)
 {
 	enum { MARGIN = 2, REFERENCE_SIZE = 5 };
 	const GElf_Phdr *segment = image_segment_at(table->image, range.start, range.size, PF_X);
@@ -291,24 +302,25 @@ static void hear_code(struct symbol_table *table, struct address_range range)
 	ssize_t size =
 		pread(table->image->fd, code, range.size, segment_offset(segment, range.start));
 	for (ssize_t at = 0; at + REFERENCE_SIZE <= size; at++)
-		hear_reference(table, code + at, range.start + at + REFERENCE_SIZE);
+		try_reference(table, code + at, range.start + at + REFERENCE_SIZE);
 	free(buffer);
 }
 
-// A function can reach only one variable by a name, and only the statics of its own source file.
+// A function can refer to only one variable of a given name, so a reference to one of them settles
+// it. Failing that, the other statics that the function uses show which source file it is from.
 const struct symbol *symbol_by_code(struct symbol_table *table, struct symbol *first, uint64_t site)
 {
-	const struct placed_symbol *function = function_at(table, site);
+	const struct symbol_range *function = function_at(table, site);
 
 	if (!function || table->image->header.e_machine == EM_AARCH64)
 		return NULL;
-	if (table->heard_function != function) {
-		table->heard_function = function;
+	if (table->scanned_function != function) {
+		table->scanned_function = function;
 		table->function_source_file = SOURCE_FILE_NONE;
 		table->function_mixes_files = false;
-		hear_code(table, function->range);
+		scan_function_code(table, function->range);
 	}
-	if (first->by_code.witness == function)
+	if (first->by_code.from == function)
 		return first->by_code.symbol;
 	return table->function_mixes_files ? NULL
 					   : seen_from(table, first, table->function_source_file);

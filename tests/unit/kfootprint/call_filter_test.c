@@ -1,4 +1,4 @@
-#include "tools/footprint/blame.h"
+#include "tools/footprint/call_filter.h"
 
 #include <criterion/criterion.h>
 
@@ -13,8 +13,8 @@ enum {
 enum { BOTTOM_HALVES_OFF = 0x80 };
 
 static struct symbols symbols;
-static struct blame_table table;
-static struct blame_trail trail;
+static struct call_filter filter;
+static struct foreign_trail trail;
 
 static void prepare(void)
 {
@@ -23,23 +23,24 @@ static void prepare(void)
 		xstrdup("100 T vfs_read\n200 t __irq_exit_rcu.part.0\n300 T wake_up_process\n"
 			"400 T _raw_spin_lock\n500 t syscall_trace_enter\n600 T __secure_computing\n"),
 		xstrdup(""));
-	blame_table_init(&table, &symbols);
+	call_filter_init(&filter, &symbols);
 }
 
 static void release(void)
 {
-	blame_table_free(&table);
+	call_filter_free(&filter);
 	symbols_free(&symbols);
 }
 
-TestSuite(blame, .init = prepare, .fini = release);
+TestSuite(call_filter, .init = prepare, .fini = release);
 
 static bool is_own(uint64_t caller, uint64_t callee, uint8_t flags)
 {
-	return blame_is_own_call(&table, &trail, &(struct call){ callee, caller + 0x20, flags });
+	return call_filter_is_own_call(&filter, &trail,
+				       &(struct call){ callee, caller + 0x20, flags });
 }
 
-Test(blame, flags_tell_interrupts_from_disabled_ones)
+Test(call_filter, flags_tell_interrupts_from_disabled_ones)
 {
 	cr_expect_not(is_own(READ, LOCK, CALL_IN_HARDIRQ));
 	cr_expect_not(is_own(READ, LOCK, CALL_IN_SOFTIRQ));
@@ -47,13 +48,13 @@ Test(blame, flags_tell_interrupts_from_disabled_ones)
 	cr_expect(is_own(READ, LOCK, CALL_IRQS_OFF | BOTTOM_HALVES_OFF));
 }
 
-Test(blame, all_below_an_interrupts_exit_is_foreign)
+Test(call_filter, all_below_an_interrupts_exit_is_foreign)
 {
 	cr_expect_not(is_own(IRQ_EXIT, WAKE, CALL_IRQS_OFF));
 	cr_expect_not(is_own(WAKE, LOCK, CALL_IRQS_OFF));
 }
 
-Test(blame, the_same_calls_count_once_the_service_makes_them)
+Test(call_filter, the_same_calls_count_once_the_service_makes_them)
 {
 	is_own(IRQ_EXIT, WAKE, CALL_IRQS_OFF);
 	cr_expect(is_own(READ, WAKE, CALL_IRQS_OFF));
@@ -62,22 +63,22 @@ Test(blame, the_same_calls_count_once_the_service_makes_them)
 	cr_expect(is_own(WAKE, LOCK, 0));
 }
 
-Test(blame, a_call_that_ends_its_function_is_still_that_functions)
+Test(call_filter, a_call_that_ends_its_function_is_still_that_functions)
 {
-	cr_expect_not(
-		blame_is_own_call(&table, &trail, &(struct call){ LOCK, WAKE, CALL_IRQS_OFF }));
+	cr_expect_not(call_filter_is_own_call(&filter, &trail,
+					      &(struct call){ LOCK, WAKE, CALL_IRQS_OFF }));
 }
 
-Test(blame, seccomp_counts_though_its_caller_does_not)
+Test(call_filter, seccomp_counts_though_its_caller_does_not)
 {
-	cr_expect(blame_is_foreign_name("syscall_trace_enter.constprop.0"));
+	cr_expect(call_filter_is_foreign_name("syscall_trace_enter.constprop.0"));
 	cr_expect(is_own(SYSCALL_HOOK, SECCOMP, 0));
 }
 
-Test(blame, names_match_whole)
+Test(call_filter, names_match_whole)
 {
-	cr_expect(blame_is_foreign_name("irq_enter_rcu"));
-	cr_expect(blame_is_foreign_name("__traceiter_sched_switch"));
-	cr_expect_not(blame_is_foreign_name("irq_enter_rcu_x"));
-	cr_expect_not(blame_is_foreign_name("irq"));
+	cr_expect(call_filter_is_foreign_name("irq_enter_rcu"));
+	cr_expect(call_filter_is_foreign_name("__traceiter_sched_switch"));
+	cr_expect_not(call_filter_is_foreign_name("irq_enter_rcu_x"));
+	cr_expect_not(call_filter_is_foreign_name("irq"));
 }
