@@ -1,13 +1,11 @@
-// Expressions are parsed, planned for a made-up site and run through the handler's own arithmetic.
-#include "bpf/arithmetic.h"
-#include "plan/plan.h"
-#include "source/source.h"
+// Expressions are parsed, planned for a made-up site and run on the step machine.
+#include "machine_fixture.h"
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { ARGUMENTS = 8, DEPTH = 5, EXPRESSIONS = 3000 };
+enum { ARGUMENTS = 8, DEPTH = 5, ROUNDS = 600 };
 
 // What plain C makes of an expression: a value in one of the four types that arithmetic has.
 struct typed {
@@ -198,52 +196,16 @@ static struct typed write_expression(FILE *text, int depth, int outer_precedence
 	return operate(op, left, right);
 }
 
-static struct number run_steps(const struct step *step, size_t count)
+TestSuite(expression, .fini = machine_stop);
+
+// Starts the machine with the text as its --print. Returns its site, or a negative errno.
+static int start(const char *text)
 {
-	struct number file[REGISTER_COUNT] = { 0 };
+	struct site site = { .provider = "test", .name = "hit", .pointer_size = 8 };
 
-	for (int i = 0; i < ARGUMENTS; i++)
-		file[i].value = registers[i];
-	for (const struct step *end = step + count; step < end; step++) {
-		struct number a = file[step->a], b = file[step->b];
-
-		if (step->op == OP_SKIP_IF_FALSE || step->op == OP_SKIP_IF_TRUE) {
-			step += !a.is_unknown && !!a.value == (step->op == OP_SKIP_IF_TRUE)
-					? step->skip_count
-					: 0;
-			continue;
-		}
-		if (step->op == OP_SUM)
-			a = (struct number){ a.value + (b.value << step->shift) + step->immediate,
-					     a.is_unknown | b.is_unknown };
-		else
-			a = step_arithmetic(step, a, b);
-		file[step->result] = (struct number){ step_narrow(step, a.value), a.is_unknown };
-	}
-	return file[REGISTER_RESULT];
-}
-
-static int keep_arguments(struct site *site, const struct question *question)
-{
-	(void)site;
-	(void)question;
-	return 0;
-}
-
-static const struct source described_source = { .is_in_process = true, .describe = keep_arguments };
-
-// Returns the mistake's message, or NULL after setting the result.
-static const char *evaluate(const char *text, struct number *result, bool *is_signed)
-{
-	struct site site = {
-		.source = &described_source, .provider = "p", .name = "n", .pointer_size = 8
-	};
-	static struct diag_message why;
-	static struct plan plan;
-	struct question question = { .kind = QUESTION_HIST, .string_max = 4096 };
-	question_list questions = { &question, 1, 1 };
-	int status;
-
+	machine_stop();
+	if (!(tested = MACHINE({ .kind = QUESTION_TRACE, .fields = text })))
+		return -EUSAGE;
 	for (int i = 0; i < ARGUMENTS; i++)
 		site_add_argument(&site, NULL, &type_undeclared,
 				  (struct operand){ .kind = OPERAND_VALUE,
@@ -251,67 +213,86 @@ static const char *evaluate(const char *text, struct number *result, bool *is_si
 						    .is_signed = i % 2 == 0,
 						    .base = { .number = (int8_t)i, .size = 8 },
 						    .index.number = REGISTER_NONE });
-	if (diag_captured(&why, expression_parse(&question.value, "--of", text)))
-		return why.text;
-	vec_push(&question.patterns, (struct pattern){ .provider = "*", .name = "*" });
-	plan_init(&plan, &questions);
-	status = diag_captured(&why, plan_add(&plan, &site))
-			 ?: diag_captured(&why, plan_check(&plan));
-	if (!status && result) {
-		*result = run_steps(plan.steps.items + 1, plan.steps.count - 1);
-		*is_signed = plan.schemas[0].value_is_signed;
-	}
-	plan_free(&plan);
-	expression_free(&question.value);
-	vec_free(&question.patterns);
-	return status ? why.text : NULL;
+	return machine_add_site(tested, &site);
 }
 
+static void expect_value(const char *text, const char *line)
+{
+	int site = start(text);
+
+	machine_fire(tested, site, registers, ARGUMENTS);
+	machine_end_interval(tested);
+	cr_assert_str_eq(machine_answer(tested, 0), line, "%s gives %s, not %s", text,
+			 machine_answer(tested, 0), line);
+}
+
+// The message about its mistake, or "".
+static const char *mistake_in(const char *text)
+{
+	static struct diag_message why;
+
+	diag_captured(&why, start(text));
+	return why.text;
+}
+
+static void write_value(FILE *line, struct typed value)
+{
+	if (value.is_unknown)
+		fputs("?", line);
+	else if (value.type == INT || value.type == LONG)
+		fprintf(line, "%" PRId64, (int64_t)value.bits);
+	else
+		fprintf(line, "%" PRIu64, value.bits);
+}
+
+// Each round prints one random expression of each depth.
 Test(expression, agrees_with_plain_c)
 {
-	for (int round = 0; round < EXPRESSIONS; round++) {
-		struct typed wanted;
-		const char *why;
-		struct number got;
-		bool is_signed;
-		size_t size;
-		char *text;
-		FILE *stream = open_memstream(&text, &size);
+	for (int round = 0; round < ROUNDS; round++) {
+		size_t text_size, line_size;
+		char *text, *line;
+		FILE *texts = open_memstream(&text, &text_size);
+		FILE *values = open_memstream(&line, &line_size);
 
 		for (int i = 0; i < ARGUMENTS; i++)
 			registers[i] = awkward_number();
-		fputs("0 + (", stream); // so that a lone argument is promoted too
-		wanted = write_expression(stream, 1 + round % DEPTH, 0);
-		fputs(")", stream);
-		fclose(stream);
-		if ((why = evaluate(text, &got, &is_signed)))
-			cr_assert_fail("%s", why);
-		else if (got.is_unknown != wanted.is_unknown ||
-			 is_signed != (wanted.type % 2 == 0) ||
-			 (!got.is_unknown && got.value != wanted.bits))
-			cr_assert_fail("%s gives %#llx, not %#" PRIx64, text, got.value,
-				       wanted.bits);
+		for (int depth = 1; depth <= DEPTH; depth++) {
+			// The sum promotes a lone argument too.
+			fprintf(texts, "depth%d = 0 + (", depth);
+			write_value(values, write_expression(texts, depth, 0));
+			fputs(depth < DEPTH ? "), " : ")", texts);
+			fputs(depth < DEPTH ? " " : "\n", values);
+		}
+		fclose(texts);
+		fclose(values);
+		expect_value(text, line);
+		free(line);
 		free(text);
 	}
-	cr_assert_null(evaluate("1", NULL, NULL));
 }
 
 Test(expression, pointers_step_by_what_they_point_to)
 {
-	static const struct {
-		const char *text;
-		uint64_t value;
-	} cases[] = { { "(u32 *)1000 + 2", 1008 },  { "3 + (short *)1000", 1006 },
-		      { "(char **)1000 - 1", 992 }, { "(u64 *)1000 - (u64 *)1024", -3 },
-		      { "(void *)1000 + 1", 1001 }, { "'a' + '\\n' + 010", 115 } };
+	expect_value("(u32 *)0x1000 + 2", "0x1008\n");
+	expect_value("3 + (short *)0x1000", "0x1006\n");
+	expect_value("(char **)0x1000 - 1", "0xff8\n");
+	expect_value("(void *)0x1000 + 1", "0x1001\n");
+	expect_value("(u64 *)1000 - (u64 *)1024", "-3\n");
+}
 
-	for (size_t i = 0; i < LENGTH(cases); i++) {
-		struct number got = { 0 };
-		bool is_signed;
+Test(expression, literals_are_those_of_c)
+{
+	expect_value("'a' + '\\n' + 010", "115\n");
+	expect_value("'\\xe9' == (char)0xe9", "1\n");
+}
 
-		cr_assert_null(evaluate(cases[i].text, &got, &is_signed));
-		cr_assert_eq(got.value, cases[i].value, "%s", cases[i].text);
-	}
+Test(expression, a_character_has_the_sign_of_its_type)
+{
+	int site = START("char16_t *wide, char *text",
+			 { .fields = "*wide,wide[1],text[1] == '\\xe9'" });
+
+	FIRE(tested, site, machine_put(tested, u"\uac00a", 6), machine_string(tested, "a\xe9"));
+	EXPECT_ANSWER("44032 97 1\n");
 }
 
 Test(expression, a_mistake_gets_a_reason_and_a_caret)
@@ -322,8 +303,7 @@ Test(expression, a_mistake_gets_a_reason_and_a_caret)
 	} cases[] = {
 		{ "arg0 +", "expected a value", 6 },
 		{ "(arg0", "expected ')'", 5 },
-		{ "arg0 = 1", "write ==", 5 },
-		{ "1 + nonsense", "no such name", 4 },
+		{ "(arg0 = 1)", "write ==", 6 },
 		{ "1 + \"a\"", "this is a string", 4 },
 		{ "*arg7", "what type to read", 0 },
 		{ "arg4 == \"a\"", "this is a number", 0 },
@@ -331,13 +311,13 @@ Test(expression, a_mistake_gets_a_reason_and_a_caret)
 		{ "1.5", "whole numbers", 0 },
 		{ "99999999999999999999", "64 bits", 0 },
 		{ "\"\xc3\xa9\" == \"a", "never closed", 7 },
-		{ "len(comm)", "no function", 0 },
+		{ "len(comm)", "no function 'len'; there are str() and buf()", 0 },
 		{ "buf(arg7)", "and a length", 8 },
 		{ "arg0 $ 1", "no meaning", 5 },
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
-		const char *why = evaluate(cases[i].text, NULL, NULL) ?: "accepted\n";
+		const char *why = mistake_in(cases[i].text);
 
 		cr_assert_not_null(strstr(why, cases[i].reason), "%s", why);
 		cr_assert_eq((int)strlen(strrchr(why, '\n')),
@@ -351,9 +331,24 @@ Test(expression, limits_are_refused_and_long_chains_are_not)
 
 	for (int i = 0; i < 500; i++)
 		end += sprintf(end, "%sarg6 == %d", i ? " || " : "", i);
-	cr_assert_null(evaluate(text, NULL, NULL));
+	cr_assert_str_empty(mistake_in(text));
 	memset(text, '(', 100);
-	cr_assert_not_null(strstr(evaluate(text, NULL, NULL), "nested"));
+	cr_assert_not_null(strstr(mistake_in(text), "nested"));
 	memset(text, '1', sizeof text - 1);
-	cr_assert_not_null(strstr(evaluate(text, NULL, NULL), "longer than"));
+	cr_assert_not_null(strstr(mistake_in(text), "longer than"));
+}
+
+Test(expression, a_limit_of_the_step_machine_is_reported)
+{
+	char text[EXPRESSION_LENGTH_MAX] = "", *end = text;
+
+	for (int i = 0; i < 30; i++)
+		end = stpcpy(end, "arg0 + (");
+	memset(stpcpy(end, "1"), ')', 30);
+	cr_expect_not_null(strstr(mistake_in(text), "too much to compute"));
+
+	end = stpcpy(text, "comm ~ \"");
+	memset(end, 'a', 1100);
+	stpcpy(end + 1100, "\"");
+	cr_expect_not_null(strstr(mistake_in(text), "too much literal text"));
 }
