@@ -1,6 +1,7 @@
 #include "tools/xdp/report.h"
 
 #include "common/clock.h"
+#include "common/prometheus.h"
 
 struct row {
 	const char *action;
@@ -64,22 +65,29 @@ static void report_json(struct sink *sink, const row_list *rows, uint64_t elapse
 	}
 }
 
-static void begin_family(struct sink *sink, const char *name, const char *help)
+static void put_sample(struct sink *sink, const char *name, const char *device,
+		       const struct row *row, uint64_t value)
 {
-	sink_printf(sink, "# HELP xdpprobe_%s_total %s\n# TYPE xdpprobe_%s_total counter\n", name,
-		    help, name);
+	struct sink labels;
+
+	sink_open_memory(&labels);
+	prometheus_label(&labels, "device", device);
+	if (row)
+		prometheus_label(&labels, "action", row->action);
+	if (row && row->cpu >= 0) {
+		prometheus_start_label(&labels, "cpu");
+		sink_u64(&labels, row->cpu);
+		prometheus_end_label(&labels);
+	}
+	prometheus_sample(sink, name, sink_string(&labels), value);
+	sink_discard(&labels);
 }
 
-static void put_sample(struct sink *sink, const char *name, const char *device,
-		       const struct row *row, unsigned long long value)
+static void put_counter(struct sink *sink, const char *name, const char *help, const char *device,
+			uint64_t value)
 {
-	sink_printf(sink, "xdpprobe_%s_total{device=\"", name);
-	sink_escaped(sink, device, strlen(device), ESCAPE_LABEL);
-	if (row)
-		sink_printf(sink, "\",action=\"%s", row->action);
-	if (row && row->cpu >= 0)
-		sink_printf(sink, "\",cpu=\"%d", row->cpu);
-	sink_printf(sink, "\"} %llu\n", value);
+	prometheus_family(sink, name, "counter", help);
+	put_sample(sink, name, device, NULL, value);
 }
 
 // Each CPU's share has names of its own, so that summing a metric counts nothing twice.
@@ -90,26 +98,26 @@ static void report_prometheus(struct sink *sink, const row_list *rows, const cha
 		const char *name, *help;
 		bool bytes, per_cpu;
 	} families[] = {
-		{ "packets", "Packets by XDP action.", false, false },
-		{ "bytes", "Bytes by XDP action.", true, false },
-		{ "cpu_packets", "Packets by XDP action and CPU.", false, true },
-		{ "cpu_bytes", "Bytes by XDP action and CPU.", true, true },
+		{ "xdpprobe_packets_total", "Packets by XDP action.", false, false },
+		{ "xdpprobe_bytes_total", "Bytes by XDP action.", true, false },
+		{ "xdpprobe_cpu_packets_total", "Packets by XDP action and CPU.", false, true },
+		{ "xdpprobe_cpu_bytes_total", "Bytes by XDP action and CPU.", true, true },
 	};
 
 	for (const struct family *family = families; family < families + LENGTH(families);
 	     family++) {
 		if (family->per_cpu && now->count == 1)
 			continue;
-		begin_family(sink, family->name, family->help);
+		prometheus_family(sink, family->name, "counter", family->help);
 		vec_each(row, rows)
 			if ((row->cpu >= 0) == family->per_cpu)
 				put_sample(sink, family->name, device, row,
 					   family->bytes ? row->total.bytes : row->total.packets);
 	}
-	begin_family(sink, "filtered", "Packets that the filter left out.");
-	put_sample(sink, "filtered", device, NULL, now->tallies[0].filtered);
-	begin_family(sink, "lost", "Packets that the filter could not judge.");
-	put_sample(sink, "lost", device, NULL, now->tallies[0].lost);
+	put_counter(sink, "xdpprobe_filtered_total", "Packets that the filter left out.", device,
+		    now->tallies[0].filtered);
+	put_counter(sink, "xdpprobe_lost_total", "Packets that the filter could not judge.", device,
+		    now->tallies[0].lost);
 }
 
 void report(struct sink *sink, enum format format, const char *device, const struct reading *now,
