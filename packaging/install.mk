@@ -3,11 +3,16 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 MANDIR ?= $(PREFIX)/share/man
 INCLUDEDIR ?= $(PREFIX)/include
+EXAMPLES_DIR ?= $(PREFIX)/share/usdtprobe
 BASH_COMPLETION_DIR ?= $(PREFIX)/share/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(PREFIX)/share/zsh/site-functions
 INSTALL ?= install
 
 .PHONY: install uninstall deb static test-debian13 test-integration-install lint-completion
+
+# The questions and signatures are built into usdtprobe. These copies are for users to start from.
+EXAMPLES := $(wildcard questions/*.questions signatures/*.d) packaging/usdtprobe.service \
+	packaging/daemonset.yaml
 
 # Calls $1 with the mode, source and place of each file that is installed.
 installed_files = \
@@ -17,6 +22,7 @@ installed_files = \
 		$(call $1,644,completion/_$(name),$(ZSH_COMPLETION_DIR)/_$(name))) \
 	$(foreach page,$(wildcard $(PROGRAMS:%=docs/man/%.[1-8])), \
 		$(call $1,644,$(page),$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))) \
+	$(foreach file,$(EXAMPLES),$(call $1,644,$(file),$(EXAMPLES_DIR)/$(file:packaging/%=%))) \
 	$(call $1,644,include/usdtprobe/sdt.h,$(INCLUDEDIR)/usdtprobe/sdt.h)
 
 # The blank line makes each call a command of its own.
@@ -36,7 +42,9 @@ install: $(PROGRAMS:%=$(BUILD)/%)
 
 uninstall:
 	$(call installed_files,remove_file)
-	@rmdir "$(DESTDIR)$(call expand_home,$(INCLUDEDIR))/usdtprobe" 2>/dev/null || true
+	@rmdir $(foreach folder,$(INCLUDEDIR)/usdtprobe $(EXAMPLES_DIR)/questions \
+		$(EXAMPLES_DIR)/signatures $(EXAMPLES_DIR),"$(DESTDIR)$(call expand_home,$(folder))") \
+		2>/dev/null || true
 
 .PHONY: packages-present-deb packages-present-static
 packages-present-deb packages-present-static: packages-present-%:

@@ -5,10 +5,12 @@
 #include "cli/question_sets.h"
 #include "common/clock.h"
 #include "common/text.h"
+#include "output/metric_names.h"
 
 #include <string.h>
 
 enum { ANY_PID_DIGITS = 7 };
+#define EXPIRE_DEFAULT_NS (3600 * NS_PER_S)
 
 static const char *const format_names[] = { "text", "json", "trace", "folded", "prometheus", NULL };
 static const char *const time_names[] = { "monotonic", "wall", "elapsed", NULL };
@@ -108,6 +110,8 @@ static void take_option(void *context, int id, const char *value)
 	case OPTION_FORMAT:	output->format = options_choice("--format", value, format_names); break;
 	case OPTION_TIME:	output->time_style = options_choice("--time", value, time_names); break;
 	case 'o':		output->path = value; break;
+	case OPTION_LISTEN:	take_once(&output->listen, "--listen", value); break;
+	case OPTION_EXPIRE:	output->expire_ns = options_duration_ns("--expire", value, 10 * NS_PER_MS); break;
 	default:		break;
 	}
 	// clang-format on
@@ -168,6 +172,10 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 	if (output->format >= FORMAT_FOLDED && (has_streams || command == COMMAND_LIST) &&
 	    !(command == COMMAND_RUN && output->format == FORMAT_PROMETHEUS))
 		diag_usage("folded and prometheus are for summaries: count, hist and latency");
+	if (is_given[OPTION_EXPIRE] && !output->listen)
+		diag_usage(REFUSAL_OF_EXPIRE);
+	if (output_has_metrics(output) && metric_names_check(&request->questions))
+		diag_exit_usage();
 }
 
 // A launched command has the terminal, and --format text asks for plain text even there.
@@ -175,8 +183,9 @@ static bool wants_live_screen(const struct request *request, const bool is_given
 {
 	if (request->command != COMMAND_RUN)
 		return request->command == COMMAND_TOP;
-	return !is_given[OPTION_FORMAT] && !request->output.path && !request->target.command &&
-	       isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	return !is_given[OPTION_FORMAT] && !request->output.path && !request->output.only_serves &&
+	       !request->target.command && isatty(STDOUT_FILENO) &&
+	       strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 }
 
 static size_t pid_digits_of(const struct target *target)
@@ -195,7 +204,7 @@ void arguments_parse(struct request *request, int argc, char **argv)
 	struct question_options *options = &parse.options;
 	struct output_options *output = &request->output;
 
-	*request = (struct request){ 0 };
+	*request = (struct request){ .output.expire_ns = EXPIRE_DEFAULT_NS };
 	question_options_init(options);
 	request->target.command = options_parse(&line, argc, argv, take_option, &parse);
 	request->command = options->command;
@@ -212,6 +221,8 @@ void arguments_parse(struct request *request, int argc, char **argv)
 	check_target(request);
 	if (request->target.names.count && process_names_resolve(&request->target))
 		exit(EXIT_FAILURE);
+	output->only_serves = output->listen && !output->interval_ns && !output->path &&
+			      !options->is_given[OPTION_FORMAT];
 	output->is_live = wants_live_screen(request, options->is_given);
 	if (output->is_live && !output->interval_ns)
 		output->interval_ns = NS_PER_S;

@@ -2,7 +2,10 @@
 
 #include "common/clock.h"
 #include "common/stop.h"
+#include "output/exporter.h"
 #include "output/screen.h"
+
+#include <sys/epoll.h>
 
 // How long after its process's end a stack may still come: a span carries that of its START.
 #define HIT_LIFE_NS NS_PER_S
@@ -66,7 +69,9 @@ static void take_record(void *context, const void *record, size_t size)
 		return;
 	}
 	hit_decode(&hit, collector->decoder, record);
-	if (hit.schema->has_stack)
+	// A span that is too short for --slowest is only counted.
+	if (hit.schema->has_stack &&
+	    hit.value >= collector->report->answers[hit.schema->question].shortest_span_ns)
 		hit.stack = unwind(collector, &hit.sample);
 	holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
 					      : stream_holdback(collector),
@@ -81,9 +86,12 @@ void collect_totals(const struct collector *collector, struct totals *totals)
 	}
 }
 
-// Lets the step machine drop the spans that are too short to be among the slowest.
+// Lets the step machine drop the spans that are too short to be among the slowest, unless a metric
+// is to count them.
 static void publish_shortest_spans(struct collector *collector, bool starts_afresh)
 {
+	if (output_has_metrics(&collector->request->output))
+		return;
 	for (size_t i = 0; i < question_count(collector); i++) {
 		__u64 *shared = &collector->backend->control->questions[i].shortest_span_ns;
 		uint64_t shortest =
@@ -94,20 +102,54 @@ static void publish_shortest_spans(struct collector *collector, bool starts_afre
 	}
 }
 
-static void report_period(struct collector *collector, bool is_last)
+static void harvest(struct collector *collector, bool is_last, struct totals *totals)
 {
 	struct backend *backend = collector->backend;
-	struct totals totals[QUESTIONS_MAX];
 
-	publish_shortest_spans(collector, true);
-	report_end_interval(collector->report);
+	report_start_harvest(collector->report);
 	backend->ops->end_interval(backend, is_last, take_record, collector);
 	for (size_t i = 0; i <= question_count(collector); i++)
 		holdback_release(&collector->holdbacks[i]);
 	collector->error = backend->ops->harvest(backend, is_last, report_row, collector->report)
 				   ?: collector->error;
 	collect_totals(collector, totals);
+	if (!is_last)
+		report_end_harvest(collector->report, totals);
+}
+
+static void report_period(struct collector *collector, bool is_last)
+{
+	struct totals totals[QUESTIONS_MAX];
+
+	publish_shortest_spans(collector, true);
+	harvest(collector, is_last, totals);
 	report_interval(collector->report, totals, is_last);
+}
+
+// Harvests if the exporter needs that now, and returns when it next will.
+static uint64_t harvest_for_exporter(struct collector *collector)
+{
+	struct exporter *exporter = collector->report->exporter;
+	struct totals totals[QUESTIONS_MAX];
+	uint64_t due = exporter ? exporter_due_ns(exporter) : NEVER;
+
+	if (!exporter || clock_now_ns() < due)
+		return due;
+	harvest(collector, false, totals);
+	return exporter_due_ns(exporter);
+}
+
+// A descriptor that is readable when a key is pressed or a scrape waits; or -1 if neither can be.
+static int watch_inputs(const struct report *report)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+	int fd = report->screen || report->exporter ? epoll_create1(EPOLL_CLOEXEC) : -1;
+
+	if (report->screen && isatty(STDIN_FILENO))
+		epoll_ctl(fd, EPOLL_CTL_ADD, STDIN_FILENO, &readable);
+	if (report->exporter)
+		epoll_ctl(fd, EPOLL_CTL_ADD, exporter_fd(report->exporter), &readable);
+	return fd;
 }
 
 // `drained_ns` is when the last drain began.
@@ -133,7 +175,7 @@ void collect_until_stopped(struct collector *collector)
 {
 	struct backend *backend = collector->backend;
 	struct screen *screen = collector->report->screen;
-	int keyboard = screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
+	AUTO_CLOSE int inputs = watch_inputs(collector->report);
 	uint64_t interval = collector->request->output.interval_ns,
 		 due = interval ? clock_now_ns() + interval : NEVER;
 	struct holdback *streams;
@@ -143,7 +185,7 @@ void collect_until_stopped(struct collector *collector)
 	if (screen)
 		due = MIN(due, clock_now_ns() + FIRST_SCREEN_NS);
 	while (!stop_requested() && !backend->ops->is_at_limit(backend)) {
-		uint64_t now = clock_now_ns();
+		uint64_t deadline = harvest_for_exporter(collector), now = clock_now_ns();
 
 		if (now >= due) {
 			report_period(collector, false);
@@ -157,10 +199,11 @@ void collect_until_stopped(struct collector *collector)
 		tidy_unwinder(collector, now);
 		if (screen)
 			screen_take_input(screen);
+		if (collector->unwinder)
+			deadline = MIN(deadline, now + 5 * NS_PER_S);
 		if (!backend->ops->is_at_limit(backend))
-			backend->ops->wait(backend, keyboard,
-					   MIN(MIN(due, streams->due_ns),
-					       collector->unwinder ? now + 5 * NS_PER_S : NEVER));
+			backend->ops->wait(backend, inputs,
+					   MIN(deadline, MIN(due, streams->due_ns)));
 	}
 	stop_request();
 }

@@ -6,6 +6,7 @@
 #include "common/stop.h"
 #include "engine/results.h"
 #include "engine/supervisor.h"
+#include "output/exporter.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -71,10 +72,15 @@ static bool keeps_output(const struct run *run)
 	       (run->tracer.failure || !run->request->target.waits);
 }
 
+static void stop_serving(struct run *run)
+{
+	exporter_close(run->report.exporter);
+	run->report.exporter = NULL;
+}
+
 static int finish(struct run *run)
 {
 	struct tracer *tracer = &run->tracer;
-	const struct gaps *gaps = supervisor_account(tracer);
 	struct totals totals[QUESTIONS_MAX];
 	bool has_succeeded = true;
 
@@ -88,8 +94,9 @@ static int finish(struct run *run)
 		report_discard(&run->report);
 	} else {
 		collect_the_rest(&run->collector, totals);
-		has_succeeded = !report_close(&run->report, totals, gaps) && !run->collector.error;
+		has_succeeded = !report_close(&run->report, totals) && !run->collector.error;
 	}
+	stop_serving(run);
 	supervisor_stop(tracer);
 	if (tracer->launch.pid && !tracer->launch.is_reaped)
 		diag_note("tracing has ended; the command, pid %d, runs on untraced",
@@ -116,6 +123,9 @@ static int trace(struct run *run)
 					     .unwinder = tracer->unwinder,
 					     .catch_up = catch_up,
 					     .catch_up_context = tracer };
+	if (run->report.exporter)
+		exporter_start(run->report.exporter, tracer->plan.schemas,
+			       tracer->plan.schema_count);
 	if (!(error = supervisor_start(tracer, run->report.sink.fd))) {
 		collect_until_stopped(&run->collector);
 		supervisor_account(tracer);
@@ -129,16 +139,19 @@ static int trace(struct run *run)
 					     : EXIT_SUCCESS;
 }
 
-// Call once a launched command is forked, so that it inherits neither.
-static int raise_priority_and_file_limit(void)
+// Among many busy threads, a fair share of the CPU would not keep up with their hits. It applies to
+// this thread and those that it starts later. A refusal leaves us where we were.
+static void raise_priority(void)
+{
+	if (!getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
+
+static int raise_file_limit(void)
 {
 	enum { FILES_NEEDED = 64, FILES_READY = 4096 };
 	struct rlimit limit;
 
-	// Among many busy threads, a fair share of the CPU would not keep up with their hits. A
-	// refusal leaves us where we were.
-	if (!getpriority(PRIO_PROCESS, 0))
-		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	// Older kernels need a link for each site.
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
@@ -152,22 +165,32 @@ static int raise_priority_and_file_limit(void)
 	return 0;
 }
 
+// A launched command is forked first, so that it inherits no limit, priority or socket of ours. The
+// exporter's thread starts before the priority rises, so that clients cannot take the CPU with it.
 static int open_run(struct run *run)
 {
 	const struct request *request = run->request;
+	const struct output_options *output = &request->output;
+	struct report *report = &run->report;
 	int error = tracer_open(&run->tracer, &request->target, &request->questions);
 
 	if (error)
 		return error;
 	if (run->tracer.launch.pid)
 		launch_signals_install(&run->tracer.launch);
-	error = raise_priority_and_file_limit()
-			?: tracer_load(&run->tracer, request->output.interval_ns);
-
+	*report = (struct report){ .questions = &request->questions,
+				   .options = output,
+				   .decoder = &run->decoder,
+				   .gaps = &run->tracer.watch.gaps };
+	error = raise_file_limit();
+	if (!error && output->listen)
+		error = exporter_open(&report->exporter, report->questions, output, report->gaps);
+	if (error)
+		return error;
+	raise_priority();
+	error = tracer_load(&run->tracer, output->interval_ns || output->listen);
 	run->decoder.schemas = run->tracer.plan.schemas;
-	return error
-		       ?: report_open(&run->report, &request->questions, &request->output,
-				      &run->decoder);
+	return error ?: report_open(report);
 }
 
 int command_run(const struct request *request)
@@ -180,6 +203,7 @@ int command_run(const struct request *request)
 	if ((error = open_run(run)))
 		supervisor_stop(&run->tracer);
 	status = error ? exit_status_of(error) : trace(run);
+	stop_serving(run);
 	collector_free(&run->collector);
 	launch_signals_forget();
 	tracer_close(&run->tracer);

@@ -15,6 +15,7 @@ enum {
 	SUMMARIES = COUNT | HIST | LATENCY | TOP,
 	QUESTIONS = TRACE | SUMMARIES,
 	TRACING = QUESTIONS | RUN,
+	SERVERS = COUNT | HIST | LATENCY | RUN,
 	EVERY = TRACING | LIST | DOCTOR,
 };
 
@@ -63,6 +64,10 @@ static const struct {
 	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded or prometheus" },
 	  EVERY & ~(TOP | DOCTOR), NULL },
 	{ { 'o', "output", "FILE", "write there, not to stdout" }, EVERY & ~DOCTOR, NULL },
+	{ { OPTION_LISTEN, "listen", "HOST:PORT", "serve Prometheus metrics there, at /metrics" }, SERVERS,
+	  "--listen is for run, count, hist and latency" },
+	{ { OPTION_EXPIRE, "expire", "TIME", "with --listen: drop a series that is idle this long (1h)" }, SERVERS,
+	  REFUSAL_OF_EXPIRE },
 	{ { OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_RAW, "raw", NULL, "numbers only: no guessing, no built-in signatures" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_STRING_MAX, "string-max", "N", "read up to N bytes of a string (4096)" }, TRACING, NULL },
@@ -182,6 +187,7 @@ static const struct help helps[] = {
 		.examples =
 			"  sudo usdtprobe run postgresql -F -p postgres\n"
 			"  sudo usdtprobe run jvm -p java -i 10s --format json -o jvm.json\n"
+			"  sudo usdtprobe run postgresql -F -p postgres --listen 127.0.0.1:9464\n"
 			"  sudo usdtprobe run app.questions -d 1m -- ./app\n",
 	},
 	[COMMAND_DOCTOR] = {

@@ -22,6 +22,8 @@ enum {
 	OPTION_MAX_KEYS,
 	OPTION_TIME,
 	OPTION_FORMAT,
+	OPTION_LISTEN,
+	OPTION_EXPIRE,
 	OPTION_SIG,
 	OPTION_RAW,
 	OPTION_STRING_MAX,
@@ -32,6 +34,7 @@ enum {
 #define REFUSAL_OF_PRINT "--print is for trace and for single spans; a summary takes --by"
 #define REFUSAL_OF_TOP "--top is for summaries; -n limits hits"
 #define REFUSAL_OF_INTERVAL "-i is for summaries and --slowest"
+#define REFUSAL_OF_EXPIRE "--expire is for the series of --listen"
 #define REFUSAL_OF_TIME "--time is for hits, single spans and the summaries of -i, as text or JSON"
 
 // With the options of every command.

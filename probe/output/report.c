@@ -1,6 +1,7 @@
 #include "output/report.h"
 
 #include "common/clock.h"
+#include "output/exporter.h"
 #include "output/gaps.h"
 #include "output/lines.h"
 #include "output/perfetto.h"
@@ -31,6 +32,7 @@ static void open_answer(struct report *report, size_t index)
 
 	summary_init(&answer->summary, question,
 		     options->is_live || options->format == FORMAT_PROMETHEUS);
+	summary_init(&answer->served, question, false);
 	answer->slowest.most = question->slowest;
 	if (!question_streams(question) || options->format > FORMAT_JSON)
 		return;
@@ -41,15 +43,13 @@ static void open_answer(struct report *report, size_t index)
 			report->lines ?: new_lines(report, NULL, &report->sink);
 }
 
-int report_open(struct report *report, const question_list *questions,
-		const struct output_options *options, const struct decoder *decoder)
+int report_open(struct report *report)
 {
+	const question_list *questions = report->questions;
+	const struct output_options *options = report->options;
 	int error;
 
-	*report = (struct report){ .questions = questions,
-				   .options = options,
-				   .decoder = decoder,
-				   .last_ns = clock_now_ns() };
+	report->last_ns = clock_now_ns();
 	if (options->is_live && (error = screen_open(&report->screen, questions)))
 		return error;
 	error = (options->format == FORMAT_PROMETHEUS ? sink_open_replacing
@@ -86,9 +86,16 @@ void report_hit(void *context, const struct hit *hit, size_t record_size)
 	struct answer *answer = &report->answers[hit->schema->question];
 
 	if (hit->schema->has_key) {
-		summary_take_hit(&answer->summary, hit);
+		if (!report->options->only_serves)
+			summary_take_hit(&answer->summary, hit);
+		if (report->exporter)
+			summary_take_hit(&answer->served, hit);
 		return;
 	}
+	if (report->options->format == FORMAT_PROMETHEUS)
+		summary_take_streamed(&answer->summary, hit);
+	if (report->exporter)
+		summary_take_streamed(&answer->served, hit);
 	timestamps_advance(&report->timestamps, hit->record->time_ns);
 	answer->streamed++;
 	if (answer->slowest.most)
@@ -97,15 +104,56 @@ void report_hit(void *context, const struct hit *hit, size_t record_size)
 		write_hit(report, answer, hit);
 }
 
-void report_row(void *report, const struct row_key *key, const struct row *row)
+void report_row(void *context, const struct row_key *key, const struct row *row)
 {
-	summary_take_row(&((struct report *)report)->answers[key->question].summary, key, row);
+	struct report *report = context;
+	struct answer *answer = &report->answers[key->question];
+
+	if (!report->options->only_serves)
+		summary_take_row(&answer->summary, key, row);
+	if (report->exporter)
+		summary_take_row(&answer->served, key, row);
 }
 
-void report_end_interval(struct report *report)
+void report_start_harvest(struct report *report)
 {
-	for (size_t i = 0; i < report->questions->count; i++)
-		summary_end_interval(&report->answers[i].summary);
+	report->harvest_ns = clock_now_ns();
+	for (size_t i = 0; i < report->questions->count; i++) {
+		summary_start_harvest(&report->answers[i].summary);
+		summary_start_harvest(&report->answers[i].served);
+	}
+}
+
+// The exporter counts the hits without room and those that the output refused, so only the back
+// end's losses are its own.
+static void update_exporter(struct report *report, const struct totals *totals)
+{
+	struct view items[QUESTIONS_MAX];
+	struct views views = { .items = items,
+			       .count = report->questions->count,
+			       .time_ns = report->harvest_ns };
+
+	for (size_t i = 0; i < views.count; i++) {
+		struct summary *served = &report->answers[i].served;
+
+		items[i] = (struct view){ .keyless = &served->keyless, .totals = totals[i] };
+		items[i].rows = summary_rows(served, 0, &items[i].row_count);
+	}
+	exporter_finish_update(report->exporter, &views);
+	for (size_t i = 0; i < views.count; i++) {
+		vec_free(&items[i].rows);
+		summary_start_interval(&report->answers[i].served);
+	}
+}
+
+void report_end_harvest(struct report *report, const struct totals *totals)
+{
+	for (size_t i = 0; i < report->questions->count; i++) {
+		summary_end_harvest(&report->answers[i].summary);
+		summary_end_harvest(&report->answers[i].served);
+	}
+	if (report->exporter && exporter_start_update(report->exporter))
+		update_exporter(report, totals);
 }
 
 static void write_slowest(struct report *report, size_t index)
@@ -135,13 +183,17 @@ static void write_slowest(struct report *report, size_t index)
 }
 
 // The back end's totals, with what has reached the answer in place of what was sent to it.
-static struct totals completed(const struct answer *answer, struct totals totals)
+static struct totals completed(const struct report *report, const struct answer *answer,
+			       struct totals totals)
 {
+	uint64_t counted = report->options->only_serves
+				   ? answer->served.hits_in_rows + answer->served.hits_without_room
+				   : answer->summary.hits_in_rows;
+
 	totals.unwritten = answer->unwritten;
 	totals.outcomes[OUTCOME_TABLE_FULL] += answer->summary.hits_without_room;
-	totals.outcomes[OUTCOME_DELIVERED] = totals.outcomes[OUTCOME_STARTED] +
-					     answer->summary.hits_in_rows + answer->streamed -
-					     answer->unwritten;
+	totals.outcomes[OUTCOME_DELIVERED] =
+		totals.outcomes[OUTCOME_STARTED] + counted + answer->streamed - answer->unwritten;
 	return totals;
 }
 
@@ -159,7 +211,7 @@ static bool has_views_to_write(const struct report *report)
 {
 	vec_each(question, report->questions)
 		if (!question_streams(question))
-			return true;
+			return !report->options->only_serves;
 	return report->options->format == FORMAT_PROMETHEUS;
 }
 
@@ -171,6 +223,7 @@ void report_interval(struct report *report, const struct totals *totals, bool is
 			       .count = report->questions->count,
 			       .options = report->options,
 			       .timestamps = &report->timestamps,
+			       .gaps = report->gaps,
 			       .time_ns = timestamps_check(&report->timestamps),
 			       .elapsed_ns = now - report->last_ns };
 
@@ -182,8 +235,10 @@ void report_interval(struct report *report, const struct totals *totals, bool is
 			write_slowest(report, i);
 		items[i] = (struct view){ .question = &report->questions->items[i],
 					  .streamed = answer->streamed,
-					  .totals = completed(answer, totals[i]) };
-		items[i].rows = summary_rows(&answer->summary, &items[i].row_count);
+					  .keyless = &answer->summary.keyless,
+					  .totals = completed(report, answer, totals[i]) };
+		items[i].rows =
+			summary_rows(&answer->summary, items[i].question->top, &items[i].row_count);
 	}
 	if (is_last)
 		close_screen(report, &report->sink);
@@ -204,14 +259,17 @@ bool report_forget_stacks(struct report *report)
 	for (size_t i = 0; i < report->questions->count; i++)
 		if (report->answers[i].slowest.spans.count && report->questions->items[i].has_stack)
 			return false;
-	for (size_t i = 0; i < report->questions->count; i++)
-		if (report->questions->items[i].has_stack)
-			summary_forget_stacks(&report->answers[i].summary);
+	for (size_t i = 0; i < report->questions->count; i++) {
+		if (!report->questions->items[i].has_stack)
+			continue;
+		summary_forget_stacks(&report->answers[i].summary);
+		summary_forget_stacks(&report->answers[i].served);
+	}
 	return true;
 }
 
 static void write_json_totals(struct report *report, const struct question *question,
-			      const struct totals *totals, const struct gaps *gaps)
+			      const struct totals *totals)
 {
 	struct accounts accounts = totals_accounts(totals);
 	struct sink *sink = &report->sink;
@@ -225,7 +283,7 @@ static void write_json_totals(struct report *report, const struct question *ques
 			    ",\"doubtful_pairs\":%" PRIu64,
 			    totals->unmatched_starts, totals->unmatched_ends,
 			    totals->outcomes[OUTCOME_DOUBTFUL]);
-	gaps_write_json(sink, gaps);
+	gaps_write_json(sink, report->gaps);
 	timestamps_check(&report->timestamps);
 	timestamps_write_anchors(sink, &report->timestamps);
 	sink_text(sink, "}\n");
@@ -239,18 +297,19 @@ static void free_all_but_sink(struct report *report)
 	timestamps_free(&report->timestamps);
 	for (size_t i = 0; i < report->questions->count; i++) {
 		summary_free(&report->answers[i].summary);
+		summary_free(&report->answers[i].served);
 		slowest_clear(&report->answers[i].slowest);
 	}
 	free(report->answers);
 }
 
 // report_interval has flushed every hit, so no record in the sink still points to an answer.
-int report_close(struct report *report, struct totals *totals, const struct gaps *gaps)
+int report_close(struct report *report, struct totals *totals)
 {
 	for (size_t i = 0; i < report->questions->count; i++) {
-		totals[i] = completed(&report->answers[i], totals[i]);
+		totals[i] = completed(report, &report->answers[i], totals[i]);
 		if (report->options->format == FORMAT_JSON)
-			write_json_totals(report, &report->questions->items[i], &totals[i], gaps);
+			write_json_totals(report, &report->questions->items[i], &totals[i]);
 	}
 	free_all_but_sink(report);
 	return sink_close(&report->sink);

@@ -59,20 +59,31 @@ static struct alias *alias_for(struct summary *summary, const struct row_key *ke
 	return entry->item;
 }
 
+static void add_to_row(const struct summary *summary, struct summary_row *row,
+		       const struct bucket *bucket, wide_int sum)
+{
+	enum question_kind kind = summary->question->kind;
+
+	row->count += bucket->count;
+	row->sum += sum;
+	if (kind == QUESTION_HIST || kind == QUESTION_LATENCY)
+		histogram_add(&row->buckets, bucket);
+}
+
 static void add(struct summary *summary, const struct alias *alias, const struct bucket *bucket,
 		wide_int sum)
 {
-	struct summary_row *row = alias ? alias->row : NULL;
+	*(alias ? &summary->hits_in_rows : &summary->hits_without_room) += bucket->count;
+	add_to_row(summary, alias ? alias->row : &summary->keyless, bucket, sum);
+}
 
-	if (!row) {
-		summary->hits_without_room += bucket->count;
-		return;
-	}
-	summary->hits_in_rows += bucket->count;
-	row->count += bucket->count;
-	row->sum += sum;
-	if (question_has_histograms(summary->question))
-		histogram_add(&row->buckets, bucket);
+static struct bucket bucket_for(const struct hit *hit)
+{
+	wide_int value =
+		hit->schema->value_is_signed ? (wide_int)(int64_t)hit->value : (wide_int)hit->value;
+
+	return (struct bucket){ value, value, 1,
+				value < 0 ? -bucket_of(-value) : bucket_of(value) };
 }
 
 void summary_take_hit(struct summary *summary, const struct hit *hit)
@@ -88,14 +99,17 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 		alias->row->generation = summary->generation;
 	}
 	if (hit->key->bucket == BUCKET_UNCOUNTED) {
-		wide_int value = hit->schema->value_is_signed ? (wide_int)(int64_t)hit->value
-							      : (wide_int)hit->value;
+		struct bucket bucket = bucket_for(hit);
 
-		add(summary, alias,
-		    &(struct bucket){ value, value, 1,
-				      value < 0 ? -bucket_of(-value) : bucket_of(value) },
-		    value);
+		add(summary, alias, &bucket, bucket.least);
 	}
+}
+
+void summary_take_streamed(struct summary *summary, const struct hit *hit)
+{
+	struct bucket bucket = bucket_for(hit);
+
+	add_to_row(summary, &summary->keyless, &bucket, bucket.least);
 }
 
 void summary_take_row(struct summary *summary, const struct row_key *key, const struct row *row)
@@ -108,7 +122,7 @@ void summary_take_row(struct summary *summary, const struct row_key *key, const 
 	add(summary, alias_for(summary, key, NULL), &bucket, key->bucket < 0 ? -sum : sum);
 }
 
-void summary_end_interval(struct summary *summary)
+void summary_start_harvest(struct summary *summary)
 {
 	summary->generation++;
 }
@@ -174,10 +188,14 @@ static void drop_stale_rows(struct summary *summary)
 	index_filter(&summary->row_index, keep_living_row, NULL);
 }
 
-row_list summary_rows(struct summary *summary, size_t *row_count)
+wide_int summary_weight(const struct question *question, const struct summary_row *row)
 {
-	const struct question *question = summary->question;
-	bool by_sum = question_has_value(question) && question->kind != QUESTION_HIST;
+	return question_has_value(question) && question->kind != QUESTION_HIST ? row->sum
+									       : row->count;
+}
+
+row_list summary_rows(struct summary *summary, size_t most, size_t *row_count)
+{
 	struct ranked *ranks = xcalloc(summary->rows.count, sizeof *ranks);
 	row_list rows = { 0 };
 	size_t count = 0;
@@ -190,12 +208,13 @@ row_list summary_rows(struct summary *summary, size_t *row_count)
 		row->recent_count = row->count - row->viewed_count;
 		row->viewed_count = summary->is_cumulative ? row->count : 0;
 		if (row->count)
-			ranks[count++] = (struct ranked){ by_sum ? row->sum : row->count, row };
+			ranks[count++] =
+				(struct ranked){ summary_weight(summary->question, row), row };
 	}
 	// Ties are put in order only where someone might read them all.
 	qsort(ranks, count, sizeof *ranks,
 	      count > READABLE_ROWS ? largest_first : largest_then_by_key);
-	for (size_t i = 0; i < MIN(count, question->top ?: SIZE_MAX); i++)
+	for (size_t i = 0; i < MIN(count, most ?: SIZE_MAX); i++)
 		vec_push(&rows, ranks[i].row);
 	free(ranks);
 	*row_count = count;
@@ -223,18 +242,29 @@ static bool keep_row(void *item, const void *generation)
 }
 
 // What was announced since the tables were swapped may belong to the new one, and stays.
+void summary_end_harvest(struct summary *summary)
+{
+	index_filter(&summary->aliases, keep_alias, &summary->generation);
+	summary->lasting_aliases = 0;
+}
+
+static void empty_row(struct summary_row *row)
+{
+	row->sum = row->count = row->buckets.count = 0;
+}
+
+// A row stays as long as an alias may point to it.
 void summary_start_interval(struct summary *summary)
 {
 	size_t kept = 0;
 
-	index_filter(&summary->aliases, keep_alias, &summary->generation);
-	summary->lasting_aliases = 0;
 	if (summary->is_cumulative) {
 		summary->carried_rows = MIN(summary->rows.count, summary->question->keys_max);
 		return;
 	}
+	empty_row(&summary->keyless);
 	vec_each(row, &summary->rows) {
-		(*row)->sum = (*row)->count = (*row)->buckets.count = 0;
+		empty_row(*row);
 		if ((*row)->generation == summary->generation)
 			summary->rows.items[kept++] = *row;
 	}
@@ -259,5 +289,6 @@ void summary_free(struct summary *summary)
 	vec_each(row, &summary->rows)
 		keep_row(*row, NULL);
 	vec_free(&summary->rows);
+	vec_free(&summary->keyless.buckets);
 	free(summary->row_index.entries);
 }

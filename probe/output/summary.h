@@ -22,6 +22,8 @@ struct summary {
 	const struct question *question;
 	bool is_cumulative; // or else each interval starts afresh
 	row_list rows;	    // in order of arrival
+	// The hits that are in no row: they found no room, or their question streams.
+	struct summary_row keyless;
 	struct index row_index;
 	struct index aliases;	// from the step machine's hash of a key to its row
 	size_t lasting_aliases; // those that summary_forget_stacks had to keep
@@ -34,12 +36,17 @@ void summary_init(struct summary *summary, const struct question *question, bool
 // A record announces a key that is counted in the table, or is itself counted here.
 void summary_take_hit(struct summary *summary, const struct hit *hit);
 void summary_take_row(struct summary *summary, const struct row_key *key, const struct row *row);
-// Call before the step machine's tables are swapped.
-void summary_end_interval(struct summary *summary);
-// The rows that have hits, largest first, up to --top of them. The list is the caller's to
-// vec_free. `row_count` is how many there are in all.
-row_list summary_rows(struct summary *summary, size_t *row_count);
-// Call after the rows were written.
+// Counts a hit or a span of a question that streams.
+void summary_take_streamed(struct summary *summary, const struct hit *hit);
+// Call these two before the step machine's tables are swapped, and after the old one is read.
+void summary_start_harvest(struct summary *summary);
+void summary_end_harvest(struct summary *summary);
+// What makes one row larger than another.
+wide_int summary_weight(const struct question *question, const struct summary_row *row);
+// The rows that have hits, largest first, up to `most` of them; 0 is no limit. The list is the
+// caller's to vec_free. `row_count` is how many there are in all.
+row_list summary_rows(struct summary *summary, size_t most, size_t *row_count);
+// Call after a harvest, once the rows were written.
 void summary_start_interval(struct summary *summary);
 // Lets go of the unwinder's stacks.
 void summary_forget_stacks(struct summary *summary);

@@ -1,95 +1,11 @@
-// Prometheus's text format, with totals since the start. A question that has a name gives it to its
-// metrics. Without one, every series has the label "probes", so that the files of several runs can
-// stand side by side.
+#include "output/summary_prometheus.h"
+
+#include "common/prometheus.h"
+#include "output/metric_names.h"
 #include "output/view.h"
+#include "target/gaps.h"
 
-#include <ctype.h>
-
-// "str(arg1)" becomes str_arg1.
-static char *plain_name(const char *label)
-{
-	char *name = xcalloc(strlen(label) + sizeof "key", 1), *out = name;
-
-	for (const char *at = label; *at; at++) {
-		if (isalpha((unsigned char)*at) || (isdigit((unsigned char)*at) && out > name))
-			*out++ = *at;
-		else if (out > name && out[-1] != '_')
-			*out++ = '_';
-	}
-	out -= out > name && out[-1] == '_';
-	memcpy(out, out > name ? "" : "key", out > name ? 1 : sizeof "key");
-	return name;
-}
-
-// A plain name never has two underscores in a row, so numbering it that way makes it unique.
-static void write_label_name(struct sink *sink, const struct question *question, size_t index)
-{
-	static const char *const taken[] = { "probes", "le", "quantile", "stack" };
-	char *name = plain_name(question->fields.items[index].label);
-	bool is_taken = false;
-
-	for (size_t i = 0; i < LENGTH(taken); i++)
-		is_taken |= strcmp(name, taken[i]) == 0;
-	for (size_t i = 0; i < index; i++) {
-		char *earlier = plain_name(question->fields.items[i].label);
-
-		is_taken |= strcmp(name, earlier) == 0;
-		free(earlier);
-	}
-	sink_text(sink, ",");
-	sink_text(sink, name);
-	if (is_taken)
-		sink_printf(sink, "__%zu", index);
-	free(name);
-}
-
-static void write_own_label(struct sink *sink, const struct question *question)
-{
-	sink_text(sink, question->name ? "question=\"" : "probes=\"");
-	sink_text(sink, question->name ?: "");
-	for (size_t i = 0; !question->name && i < question->patterns.count; i++) {
-		const char *text = question->patterns.items[i].text;
-
-		sink_text(sink, i ? " " : "");
-		sink_escaped(sink, text, strcspn(text, "("), ESCAPE_LABEL);
-	}
-	sink_text(sink, "\"");
-}
-
-static void write_labels(struct sink *sink, const struct question *question,
-			 const struct tuple *key)
-{
-	write_own_label(sink, question);
-	for (size_t i = 0; key && i < key->schema->fields.count; i++) {
-		write_label_name(sink, question, i);
-		sink_text(sink, "=\"");
-		sink_datum(sink, &key->data[i], ESCAPE_LABEL);
-		if (key->data[i].is_cut)
-			text_mark_cut(sink, key);
-		sink_text(sink, "\"");
-	}
-	if (!key || !key->stack)
-		return;
-	sink_text(sink, ",stack=\"");
-	for (size_t i = 0; i < key->stack->depth; i++) {
-		sink_text(sink, i ? ";" : "");
-		sink_escaped(sink, key->stack->frames[i], strlen(key->stack->frames[i]),
-			     ESCAPE_LABEL);
-	}
-	sink_text(sink, "\"");
-}
-
-// Leaves the braces open.
-static void start_series(struct sink *sink, const struct question *question, const char *family,
-			 const char *suffix, const struct tuple *key)
-{
-	sink_text(sink, family);
-	sink_text(sink, suffix);
-	sink_text(sink, "{");
-	write_labels(sink, question, key);
-}
-
-static void write_value(struct sink *sink, wide_int value, bool is_time)
+static void write_number(struct sink *sink, wide_int value, bool is_time)
 {
 	if (is_time)
 		sink_printf(sink, "%.15Lg", (long double)value / 1e9L);
@@ -97,102 +13,126 @@ static void write_value(struct sink *sink, wide_int value, bool is_time)
 		sink_i128(sink, value);
 }
 
-static void write_sample(struct sink *sink, const struct question *question, const char *family,
-			 const char *suffix, const struct tuple *key, wide_int value, bool is_time)
+static void write_sample(struct sink *sink, const char *name, const char *labels, wide_int value,
+			 bool is_time)
 {
-	start_series(sink, question, family, suffix, key);
-	sink_text(sink, "} ");
-	write_value(sink, value, is_time);
+	prometheus_start_sample(sink, name, labels, NULL);
+	write_number(sink, value, is_time);
 	sink_text(sink, "\n");
 }
 
-static void start_family(struct sink *sink, const char *family, const char *type, const char *help)
+void prometheus_write_seconds(struct sink *sink, const char *name, const char *labels, uint64_t ns)
 {
-	sink_printf(sink, "# HELP %s %s\n# TYPE %s %s\n", family, help, family, type);
+	write_sample(sink, name, labels, ns, true);
 }
 
-// The name of a metric, to free: the question's with `suffix`, or else `unnamed`.
-static char *family_of(const struct question *question, const char *suffix, const char *unnamed)
+static void write_bucket(struct sink *sink, const char *name, const struct series *series,
+			 const char *bound, uint64_t count)
 {
-	char *family = question->name ? xasprintf("usdtprobe_%s%s", question->name, suffix)
-				      : xasprintf("usdtprobe_%s", unnamed);
-
-	for (char *dash = family; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return family;
+	prometheus_start_sample(sink, name, series->labels, bound);
+	sink_u64(sink, count);
+	sink_text(sink, "\n");
 }
 
-// The bounds are fixed, a power of two apart, so that rows, runs and machines can be added up:
-// from 1 microsecond to 2 minutes, or from 0 to 2^40.
-static void write_histograms(struct sink *sink, const struct view *view, const char *family)
+static void write_histograms(struct sink *sink, const struct series_set *set, const char *family)
 {
-	const struct question *question = view->question;
-	bool is_time = question->kind == QUESTION_LATENCY;
-	int first = is_time ? 10 : 0, last = is_time ? 37 : 40;
+	bool is_time = set->question->kind == QUESTION_LATENCY;
+	size_t bound_count = series_bound_count(set->question);
+	char *bucket_name = xasprintf("%s_bucket", family), *sum_name = xasprintf("%s_sum", family),
+	     *count_name = xasprintf("%s_count", family);
+	struct sink bounds[SERIES_BOUNDS_MAX];
 
-	start_family(sink, family, "histogram",
-		     is_time ? "Time from START to END." : "Values of --of.");
-	vec_each(each, &view->rows) {
-		const struct summary_row *row = *each;
-		size_t next = 0;
+	for (size_t i = 0; i < bound_count; i++) {
+		sink_open_memory(&bounds[i]);
+		write_number(&bounds[i], series_bound(set->question, i), is_time);
+	}
+	prometheus_family(sink, family, "histogram",
+			  is_time ? "Time from START to END." : "Values of --of.");
+	vec_each(each, &set->all) {
+		const struct series *series = *each;
 		uint64_t count = 0;
 
-		for (int group = first; group <= last; group++) {
-			wide_int low, high;
-
-			while (next < row->buckets.count &&
-			       histogram_group(row->buckets.items[next].index, BUCKET_BITS) <=
-				       group)
-				count += row->buckets.items[next++].count;
-			histogram_group_range(group, BUCKET_BITS, &low, &high);
-			start_series(sink, question, family, "_bucket", &row->key);
-			sink_text(sink, ",le=\"");
-			write_value(sink, high, is_time);
-			sink_printf(sink, "\"} %llu\n", (unsigned long long)count);
+		if (series->is_hidden)
+			continue;
+		for (size_t i = 0; i < bound_count; i++) {
+			count += series->buckets ? series->buckets[i] : 0;
+			write_bucket(sink, bucket_name, series, sink_string(&bounds[i]), count);
 		}
-		start_series(sink, question, family, "_bucket", &row->key);
-		sink_printf(sink, ",le=\"+Inf\"} %llu\n", (unsigned long long)row->count);
-		write_sample(sink, question, family, "_sum", &row->key, row->sum, is_time);
-		write_sample(sink, question, family, "_count", &row->key, row->count, false);
+		write_bucket(sink, bucket_name, series, "+Inf", series->count);
+		write_sample(sink, sum_name, series->labels, series->sum, is_time);
+		prometheus_sample(sink, count_name, series->labels, series->count);
 	}
+	for (size_t i = 0; i < bound_count; i++)
+		sink_discard(&bounds[i]);
+	free(bucket_name);
+	free(sum_name);
+	free(count_name);
 }
 
-static void write_view(struct sink *sink, const struct view *view)
+static void write_question(struct sink *sink, const struct series_set *set)
 {
-	const struct question *question = view->question;
-	char *family = !question_has_histograms(question)
-			       ? family_of(question, "_total", "hits_total")
-		       : question->kind == QUESTION_LATENCY
-			       ? family_of(question, "_seconds", "latency_seconds")
-			       : family_of(question, "", "value");
+	const struct question *question = set->question;
+	char *family = metric_family(question);
 
-	if (question_has_histograms(question)) {
-		write_histograms(sink, view, family);
+	if (metric_is_histogram(question)) {
+		write_histograms(sink, set, family);
 	} else {
-		start_family(sink, family, "counter", "Hits that passed the filter.");
-		if (question_streams(question))
-			write_sample(sink, question, family, "", NULL, view->streamed, false);
-		vec_each(row, &view->rows)
-			write_sample(sink, question, family, "", &(*row)->key, (*row)->count,
-				     false);
+		prometheus_family(sink, family, "counter",
+				  question->over_ns ? "Spans that took at least the time of --over."
+						    : "Hits that passed the filter.");
+		vec_each(series, &set->all)
+			if (!(*series)->is_hidden)
+				prometheus_sample(sink, family, (*series)->labels,
+						  (*series)->count);
 	}
 	free(family);
-	if (question->kind != QUESTION_COUNT || !question->value.root)
+	if (!(family = metric_sum_family(question)))
 		return;
-	family = family_of(question, "_summed", "summed");
-	start_family(sink, family, "gauge", "Total of --sum, which may fall.");
-	vec_each(row, &view->rows)
-		write_sample(sink, question, family, "", &(*row)->key, (*row)->sum, false);
+	prometheus_family(sink, family, "gauge", "Total of --sum, which may fall.");
+	vec_each(series, &set->all)
+		if (!(*series)->is_hidden)
+			write_sample(sink, family, (*series)->labels, (*series)->sum, false);
 	free(family);
+}
+
+// A gap may have cost any question hits. With its label, the files of several runs stay apart.
+void prometheus_write_series(struct sink *sink, const struct series_set *sets, size_t count,
+			     const struct gaps *gaps)
+{
+	for (size_t i = 0; i < count; i++)
+		write_question(sink, &sets[i]);
+	prometheus_family(sink, METRIC_LOST, "counter", "Hits that could not be recorded.");
+	for (size_t i = 0; i < count; i++)
+		prometheus_sample(sink, METRIC_LOST, sets[i].own_label, sets[i].lost);
+	prometheus_family(sink, METRIC_GAPS, "counter",
+			  "Times that probes could not fire in a process.");
+	for (size_t i = 0; i < count; i++)
+		prometheus_sample(sink, METRIC_GAPS, sets[i].own_label, gaps->known_count);
+	prometheus_family(sink, METRIC_GAP_SECONDS, "counter",
+			  "How long the gaps that have ended lasted.");
+	for (size_t i = 0; i < count; i++)
+		prometheus_write_seconds(sink, METRIC_GAP_SECONDS, sets[i].own_label,
+					 gaps->total_ns);
 }
 
 void prometheus_write_views(struct sink *sink, const struct views *views)
 {
-	vec_each(view, views)
-		write_view(sink, view);
-	start_family(sink, "usdtprobe_lost_total", "counter", "Hits that could not be recorded.");
-	vec_each(view, views)
-		write_sample(sink, view->question, "usdtprobe_lost_total", "", NULL,
-			     totals_lost(&view->totals), false);
+	struct series_set *sets = xcalloc(views->count, sizeof *sets);
+
+	for (size_t i = 0; i < views->count; i++) {
+		const struct view *view = &views->items[i];
+		struct series_set *set = &sets[i];
+
+		series_set_init(set, view->question);
+		set->lost = totals_lost(&view->totals);
+		if (question_streams(view->question))
+			series_add(set, series_for_rest(set), view->keyless);
+		vec_each(row, &view->rows)
+			series_add(set, series_for(set, &(*row)->key), *row);
+	}
+	prometheus_write_series(sink, sets, views->count, views->gaps);
 	sink_end_record(sink);
+	for (size_t i = 0; i < views->count; i++)
+		series_set_free(&sets[i]);
+	free(sets);
 }

@@ -6,11 +6,14 @@
 #include "output/values.h"
 #include "record/totals.h"
 
+struct gaps;
+
 struct view {
 	const struct question *question;
 	row_list rows;	   // largest first; none for a question that streams
 	size_t row_count;  // before --top
 	uint64_t streamed; // hits or spans, since the start
+	const struct summary_row *keyless;
 	struct totals totals;
 };
 
@@ -20,6 +23,7 @@ struct views {
 	size_t count;
 	const struct output_options *options;
 	struct timestamps *timestamps;
+	const struct gaps *gaps;
 	uint64_t time_ns, elapsed_ns; // the moment, and how long ago the one before was
 };
 

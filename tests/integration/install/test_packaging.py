@@ -1,4 +1,5 @@
 """make install, deb and static, in a clone of the last commit that is gone before anything runs."""
+import http.client
 import json
 import os
 import re
@@ -16,13 +17,16 @@ pytestmark = pytest.mark.host
 FLAGS = {"CFLAGS": "-O1 -fstack-protector-strong", "CPPFLAGS": "-D_FORTIFY_SOURCE=2", "LDFLAGS": "-Wl,-z,now"}
 STAGE = "a stage"
 PAGES = ["man6/bpftetris.6", "man8/kfootprint.8", "man8/usdtprobe.8", "man8/xdpprobe.8"]
+EXAMPLES = ["usdtprobe.service", "daemonset.yaml", *(path.relative_to(ROOT) for pattern in (
+    "questions/*.questions", "signatures/*.d") for path in ROOT.glob(pattern))]
 
 
 def layout(prefix, zsh="site-functions", page_suffix=""):
     each_tool = ["bin/{}", "share/bash-completion/completions/{}", f"share/zsh/{zsh}/_{{}}"]
     return {f"{prefix}/{path}" for path in [
         *(place.format(tool) for place in each_tool for tool in TOOLS),
-        *(f"share/man/{page}{page_suffix}" for page in PAGES), "include/usdtprobe/sdt.h"]}
+        *(f"share/man/{page}{page_suffix}" for page in PAGES),
+        *(f"share/usdtprobe/{example}" for example in EXAMPLES), "include/usdtprobe/sdt.h"]}
 
 
 def write_script(path, text):
@@ -76,7 +80,7 @@ def test_uninstall_removes_its_own_and_nothing_else(made, tmp_path):
     for _ in range(2):
         run("make", "uninstall", f"DESTDIR={stage}", "PREFIX=/opt/probes", cwd=ROOT)
     assert files_under(stage) == {"opt/probes/bin/other"}
-    assert not (stage / "opt/probes/include/usdtprobe").exists()
+    assert list(stage.rglob("usdtprobe")) == []
 
 
 def test_the_installed_header_widens_markers(made, tmp_path):
@@ -95,7 +99,7 @@ def test_the_package_is_whole(made):
     for line in run("dpkg-deb", "--contents", made / "package.deb").stdout.splitlines():
         assert re.match(r"(.rwxr-xr-x|-rw-r--r--) root/root", line)
     depends = run("dpkg-deb", "--field", made / "package.deb", "Depends").stdout
-    assert all(name in depends for name in ["libbpf1 (>=", "libdw1", "libpcap", "libseccomp2", "libtracefs1"])
+    assert all(name in depends for name in ["libbpf1 (>=", "libdw1", "libevent", "libpcap", "libseccomp2", "libtracefs1"])
     assert "Inst usdtprobe" in run("apt-get", "--simulate", "install", made / "package.deb").stdout
 
 
@@ -156,6 +160,24 @@ def test_static_traces_with_a_stack(empty):
 def test_static_traces_a_tracepoint(empty):
     hit = empty.first_hit("tracepoint:raw_syscalls:sys_enter")
     assert hit["comm"] == "sample" and list(hit["args"])[0] == "id"
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "metrics.test"])
+def test_static_serves_metrics(empty, host):
+    (empty.folder / "etc").mkdir()
+    (empty.folder / "etc/hosts").write_text("# 127.0.0.3 metrics.test\n\n127.0.0.2 other\n127.0.0.1\tfirst metrics.test\n")
+    command = [*empty.usdtprobe, "count", "--listen", f"{host}:0", "test-probe", "--", "/sample"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tracer:
+        try:
+            served = re.fullmatch(r"usdtprobe: serving http://(127.0.0.1:\d+)/metrics\n", tracer.stderr.readline())
+            assert served and "usdtprobe: tracing" in tracer.stderr.readline()
+            connection = http.client.HTTPConnection(served[1], timeout=30)
+            connection.request("GET", "/metrics")
+            assert 'usdtprobe_lost_total{probes="test-probe"} 0' in connection.getresponse().read().decode()
+        finally:
+            tracer.kill()
+    assert "cannot listen on absent.test:0" in run(*empty.usdtprobe, "count", "--listen", "absent.test:0", "test-probe",
+                                                   "--", "/sample", status=1).stderr
 
 
 def test_static_finds_nothing_amiss(empty):

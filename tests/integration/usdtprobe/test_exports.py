@@ -5,11 +5,11 @@ import os
 import re
 import socket
 import stat
-import subprocess
 from urllib.parse import quote
 
 import pytest
 
+from metrics_lab import check_with_promtool
 from usdt_lab import BEGIN, HIT, parse_json, wait_until
 
 pytestmark = pytest.mark.host
@@ -39,11 +39,6 @@ def test_spans_are_nested_slices(lab):
 
 def test_a_trace_with_no_hits_is_valid(lab):
     assert trace_events(lab.play(["hit"], form="trace"), "iIX") == []
-
-
-def check_with_promtool(text):
-    checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout + checked.stderr + text
 
 
 def series(text, name_end, label=""):

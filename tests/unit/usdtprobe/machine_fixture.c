@@ -123,7 +123,7 @@ static void take_row(void *parts, const struct row_key *key, const struct row *r
 static void write_rows(struct answer *answer)
 {
 	size_t count;
-	row_list rows = summary_rows(&answer->summary, &count);
+	row_list rows = summary_rows(&answer->summary, answer->summary.question->top, &count);
 
 	vec_each(each, &rows) {
 		const struct summary_row *row = *each;
@@ -159,13 +159,14 @@ void machine_end_interval(struct machine *machine)
 	struct backend *backend = machine_backend(machine);
 
 	for (size_t i = 0; i < parts->questions.count; i++)
-		summary_end_interval(&parts->answers[i].summary);
+		summary_start_harvest(&parts->answers[i].summary);
 	backend->ops->end_interval(backend, false, take_record, parts);
 	holdback_release(&parts->holdback);
 	cr_assert_eq(backend->ops->harvest(backend, false, take_row, parts), 0);
 	for (size_t i = 0; i < parts->questions.count; i++) {
 		struct answer *answer = &parts->answers[i];
 
+		summary_end_harvest(&answer->summary);
 		write_rows(answer);
 		summary_start_interval(&answer->summary);
 		fclose(answer->stream);
