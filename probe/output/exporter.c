@@ -2,14 +2,13 @@
 
 #include "common/clock.h"
 #include "common/prometheus.h"
+#include "common/thread.h"
 #include "output/http.h"
 #include "output/metric_names.h"
 #include "output/retention.h"
 #include "output/summary_prometheus.h"
 
 #include <event2/event.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 // Harvests go on without scrapes, so that the kernel's table never fills up.
@@ -141,22 +140,6 @@ static void *serve(void *exporter)
 	return NULL;
 }
 
-// Signals are for the other threads.
-static int start_thread(struct exporter *exporter)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-	int error;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	error = pthread_create(&exporter->thread, &attributes, serve, exporter);
-	pthread_attr_destroy(&attributes);
-	exporter->has_thread = !error;
-	return error ? diag_error(error, "cannot start a thread: %s", strerror(error)) : 0;
-}
-
 // libevent warns of what clients do wrong, which must not fill the log.
 static void log_errors(int severity, const char *message)
 {
@@ -176,6 +159,8 @@ static void *reallocate(void *memory, size_t size)
 
 static int start_server(struct exporter *exporter)
 {
+	int error;
+
 	// With these, a call of libevent that only allocates cannot fail.
 	event_set_mem_functions(allocate, reallocate, free);
 	event_set_log_callback(log_errors);
@@ -188,7 +173,9 @@ static int start_server(struct exporter *exporter)
 				   exporter);
 	event_add(exporter->done, NULL);
 	exporter->http = http_open(exporter->base, &exporter->listeners, take_scrape, exporter);
-	return start_thread(exporter);
+	error = thread_start_without_signals(&exporter->thread, serve, exporter);
+	exporter->has_thread = !error;
+	return error;
 }
 
 int exporter_open(struct exporter **result, const question_list *questions,

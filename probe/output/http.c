@@ -269,8 +269,8 @@ void http_close(struct http *http)
 {
 	if (!http)
 		return;
-	while (http->clients.count)
-		drop_client(*http->clients.items);
+	for (size_t i = http->clients.count; i--;)
+		drop_client(http->clients.items[i]);
 	vec_free(&http->clients);
 	evhttp_free(http->server);
 	free(http);

@@ -36,9 +36,9 @@ struct report {
 };
 
 int report_open(struct report *report);
-// These two are a hit_handler and a row_handler.
-void report_hit(void *report, const struct hit *hit, size_t record_size);
-void report_row(void *report, const struct row_key *key, const struct row *row);
+// These two are a hit_handler and a row_handler, whose context is the report.
+void report_hit(void *context, const struct hit *hit, size_t record_size);
+void report_row(void *context, const struct row_key *key, const struct row *row);
 // Call before the back end ends an interval.
 void report_start_harvest(struct report *report);
 // Call after it has handed over the rows, which go to the exporter now. `totals` are the back
