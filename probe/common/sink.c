@@ -89,21 +89,25 @@ static size_t write_buffer(struct sink *sink, int fd, size_t size)
 	return done;
 }
 
+// Writes a temporary file and renames it, so that a reader sees either the old or the new content.
 static size_t replace_file(struct sink *sink, size_t size)
 {
-	char *draft = NULL;
-	int fd = sink->error ?: outfile_open_draft(sink->file, &draft);
-	size_t done = fd < 0 ? 0 : write_buffer(sink, fd, size);
+	AUTO_CLOSE int fd = -1;
+	char *draft;
 
+	if (sink->error)
+		return 0;
+	fd = outfile_open_draft(sink->file, &draft);
 	if (fd < 0)
 		sink->error = fd;
-	else if (!sink->error && (fchmod(fd, 0644) || rename(draft, sink->file)))
+	else
+		write_buffer(sink, fd, size);
+	if (!sink->error && (fchmod(fd, 0644) || rename(draft, sink->file)))
 		sink->error = -errno;
 	if (fd >= 0 && sink->error)
 		unlink(draft);
-	close_pointee(&fd);
 	free(draft);
-	return sink->error ? 0 : done;
+	return sink->error ? 0 : size;
 }
 
 static void start_writing(struct sink *sink)

@@ -13,10 +13,11 @@ struct sink {
 	char *start, *cursor, *limit;
 	VEC(struct record_end) record_ends; // of the records still in the buffer
 	uint64_t written, dropped;	    // records
-	// If this is set as a record ends, it also counts that record, should it be dropped.
+	// If this is set when a record ends, and that record is later dropped, the counter is
+	// raised too.
 	uint64_t *drop_counter;
 	const char *path;
-	char *file; // unless it is a stream: `path` past any symbolic links
+	char *file; // `path` with symbolic links followed; NULL for a stream
 	int fd;
 	int error;     // the first failure, as a negative errno; later records are dropped
 	bool replaces; // each flush is the file's whole new content
@@ -87,7 +88,7 @@ static inline void sink_escaped(struct sink *sink, const void *bytes, size_t siz
 
 enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FAINT, STYLE_PROCESS, STYLE_PROBE, STYLE_AMOUNT };
 
-// By NO_COLOR and TERM.
+// Whether NO_COLOR and TERM allow colour.
 bool sink_colour_is_wanted(void);
 // The escape sequence that starts a style; "" unless the sink is a terminal that takes colour.
 const char *sink_style_code(const struct sink *sink, enum style style);
@@ -102,7 +103,7 @@ static inline void sink_style(struct sink *sink, enum style style)
 size_t sink_styled(struct sink *sink, enum style style, const char *text);
 // Adds spaces to a cell of `used` columns until it is `width` wide.
 void sink_pad(struct sink *sink, size_t used, size_t width);
-// With its quotes.
+// Appends the text as a JSON string, with its quotes.
 void sink_json_string(struct sink *sink, const char *text);
 PRINTF_LIKE(2) void sink_printf(struct sink *sink, const char *format, ...);
 // Counts what was appended as one record, and flushes once enough has gathered.
