@@ -52,6 +52,15 @@ def test_a_single_question_is_served_as_its_file_is_written(lab, words):
     assert served.items() > written.items() and all('probes="demo:hit"' in series for series in written)
 
 
+@pytest.mark.parametrize("options, name", [([], "usdtprobe_latency_seconds_count"), (["--over", "1ms"], "usdtprobe_slow_spans_total")])
+def test_the_latency_command_has_fixed_names(lab, options, name):
+    puppet = lab.puppet()
+    exporter = serve(lab, "latency", *options, "-p", puppet.pid, "begin", "end")
+    for command in ("begin",), ("sleep", 2), ("end",):
+        puppet.do(*command)
+    assert by_key(exporter.scrape(), name) == {"begin end": 1}
+
+
 def test_series_that_are_known_beforehand_start_at_zero(lab):
     samples = start(lab, f"calls: latency '{BEGIN}' end", f"hits: trace '{HIT}'", "probes: count hit tick")[1].scrape()
     assert by_key(samples, "usdtprobe_probes_total") == {"demo:hit": 0, "demo:tick": 0}
@@ -113,9 +122,10 @@ def test_lost_hits_are_counted(lab):
 
 
 def test_a_gap_shows_while_it_lasts(lab):
-    puppet, exporter = start(lab, f"hits: count '{HIT}'")
-    puppet.do("move", 1)
-    wait_until(lambda: by_key(exporter.scrape(), "usdtprobe_gaps_total")["hits"] >= 1, "the gap")
+    puppet = lab.puppet()
+    puppet.do("move")
+    exporter = serve(lab, "count", "-p", puppet.pid, HIT)
+    wait_until(lambda: by_key(exporter.scrape(), "usdtprobe_gaps_total") == {"demo:hit": 1}, "the gap")
 
 
 def test_an_idle_series_expires_after_a_scrape_has_seen_it(lab):
