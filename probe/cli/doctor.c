@@ -83,7 +83,7 @@ static bool can_attach(const struct engine *engine)
 	AUTO_CLOSE int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	fd_list links = { 0 };
 	int status = uprobe_attach(engine->programs.on_probe, self, getpid(),
-				   &(struct uprobe_place){ .offset = HEADER_PADDING }, 1, &links);
+				   &(struct uprobe_site){ .offset = HEADER_PADDING }, 1, &links);
 
 	uprobe_detach(&links);
 	return !status;

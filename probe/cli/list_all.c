@@ -55,7 +55,7 @@ static struct file_probes *read_mapped_file(struct scan *scan, pid_t thread,
 		return fd == -EINVAL ? &scan->unwanted : NULL; // a device has no probes
 	if (!file_filter_accepts(&scan->filter, fd, mapping->path))
 		return &scan->unwanted;
-	if (*(known = file_set_place_of(&scan->by_inode, fd)))
+	if (*(known = file_set_value_of(&scan->by_inode, fd)))
 		return *known;
 	*known = probes = xcalloc(1, sizeof *probes);
 	probes->path = xstrdup(mapping->path);
@@ -89,7 +89,7 @@ static bool scan_process(struct scan *scan, pid_t pid)
 		if (!maps_has_code_of(&maps, mapping))
 			continue;
 		// The path is part of the key, as the subvolumes of btrfs repeat inode numbers.
-		known = file_set_place(&scan->by_mapping, mapping->device, mapping->inode,
+		known = file_set_value(&scan->by_mapping, mapping->device, mapping->inode,
 				       mapping->path);
 		probes = *known = *known ?: read_mapped_file(scan, maps.thread, mapping);
 		is_whole &= probes != NULL;

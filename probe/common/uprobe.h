@@ -11,7 +11,6 @@
 #include <bpf/libbpf.h>
 #include <stdint.h>
 
-#define uprobe_place uprobe_site
 struct uprobe_site {
 	uint64_t offset;
 	uint64_t semaphore_offset; // or 0

@@ -9,8 +9,6 @@ struct file_set {
 	struct seen_file *files;
 };
 
-#define file_set_place file_set_value
-#define file_set_place_of file_set_value_of
 // Returns a pointer to what the caller keeps about the file, which is NULL at first.
 void **file_set_value(struct file_set *set, uint64_t device, uint64_t inode, const char *path);
 // The same for an open file, whatever its path.

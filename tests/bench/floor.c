@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 	     site++) {
 		bool is_wide = usdt_site_code(&file, site) == SITE_WIDE_NOP &&
 			       uprobe_optimisation() == OPTIMISES_NOP10;
-		struct uprobe_place place = { site->offset + is_wide, site->semaphore_offset, 0 };
+		struct uprobe_site place = { site->offset + is_wide, site->semaphore_offset, 0 };
 
 		for (int i = 3; i < argc; i++)
 			if (!strcmp(site->name, argv[i]) &&

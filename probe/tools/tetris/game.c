@@ -39,7 +39,7 @@ static int fail_to(const char *action, int error)
 // A compiler may copy the marker to several sites, each with a register of its own.
 static int arm_sites(struct kernel_game *game, int program, struct usdt_file *file, int fd)
 {
-	VEC(struct uprobe_place) uprobes = { 0 };
+	VEC(struct uprobe_site) uprobes = { 0 };
 	int error;
 
 	for (struct usdt_site *site = file->sites; site < file->sites + file->site_count; site++) {
@@ -48,8 +48,8 @@ static int arm_sites(struct kernel_game *game, int program, struct usdt_file *fi
 		if (strcmp(site->provider, "bpftetris") != 0 || strcmp(site->name, "key") != 0)
 			continue;
 		usdt_site_operands(file, site, operands);
-		vec_push(&uprobes, (struct uprobe_place){ .offset = site->offset,
-							  .cookie = operands[0].base.number });
+		vec_push(&uprobes, (struct uprobe_site){ .offset = site->offset,
+							 .cookie = operands[0].base.number });
 	}
 	if (!uprobes.count)
 		error = diag_error(ENOENT,
