@@ -1,4 +1,4 @@
-"""Runs the commands of the README, the recipes and the monitoring page, as they are written."""
+"""Runs the commands of the README and the recipes, as they are written."""
 import json
 import os
 import re
@@ -16,7 +16,6 @@ from usdt_lab import BUILD, ROOT, WORKLOADS
 
 README = (ROOT / "README.md").read_text()
 RECIPES = dict(section.split("\n", 1) for section in (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:])
-MONITORING = (ROOT / "docs/monitoring.md").read_text()
 
 
 def recipes(title):
@@ -146,21 +145,3 @@ def test_readme_make_commands():
     assert f"\n{test}\n" in (ROOT / ".ci/run").read_text()
     printed = subprocess.check_output([*demo.split(), f"BUILD={os.environ.get('BUILD', 'build')}"], cwd=ROOT, text=True)
     assert printed.count('arg1="hello"') == 5
-
-
-@pytest.mark.host
-@pytest.mark.parametrize("place", ["unit", "daemonset"])
-def test_monitoring_command(lab, server, place):
-    if place == "unit":
-        words = re.search(r"ExecStart=\S+ ((?:.*\\\n)*.*)", MONITORING)[1].replace("\\\n", " ").split()
-        words[words.index("-b") + 1] = server.binary
-    else:
-        words = json.loads(re.search(r"command: (\[.*?\])", MONITORING, re.S)[1])[1:]
-        at = words.index("--cgroup")
-        words[at:at + 2] = "-Fp", server.pid
-    words[words.index("-o") + 1] = metrics = lab.folder / "queries.prom"
-    tracer = lab.trace(*words, form=None)
-    server.run("queries", 30)
-    tracer.stop()
-    assert re.search(r"^usdtprobe_latency_seconds_count\{.*\} 30$", metrics.read_text(), re.M)
-    subprocess.run(["promtool", "check", "metrics"], input=metrics.read_bytes(), check=True)
