@@ -13,8 +13,7 @@ MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 // The kernel's own constants.
 enum { PROT_WRITE = 2, PROT_EXEC = 4 };
 enum { MAP_SHARED = 1, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MAP_DENYWRITE = 0x800 };
-enum { S_IFMT = 0170000, S_IFREG = 0100000, S_IXUGO = 0111 };
-enum { SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
+enum { S_IXUGO = 0111, SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
 
 enum { HELD_CHILDREN_MAX = 16 };
 
@@ -100,17 +99,19 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 }
 
 // From 2.35 on, glibc maps a library that is aligned to more than a page, as all are on arm64, at a
-// fixed address in a range that it has reserved. Only the reservation reaches our hook, so we
-// take it for the mapping of the file that was opened last. If the reservation is for something
-// else, that file is merely searched for probes.
+// fixed address in a range that it has reserved. Only the reservation reaches our hook. Other
+// programs reserve memory too, but only the loader has just opened a file and read its header.
 static __always_inline void take_reservation_for_library(struct mmap_call *call)
 {
+	enum { HEADER_READ_32 = 512, HEADER_READ_64 = 832 }; // glibc's FILEBUF_SIZE
+	__u64 position;
 	int fd;
 
 	if (call->protection || (call->flags & ~MAP_DENYWRITE) != (MAP_PRIVATE | MAP_ANONYMOUS) ||
-	    (fd = newest_descriptor()) < 0 ||
-	    (kernel_word(inode_of_descriptor(fd) + settings.offsets.inode_mode) & S_IFMT) !=
-		    S_IFREG)
+	    (fd = newest_descriptor()) < 0)
+		return;
+	position = kernel_word(file_of_descriptor(fd) + settings.offsets.file_position);
+	if (position != (is_32_bit() ? HEADER_READ_32 : HEADER_READ_64))
 		return;
 	call->flags = MAP_PRIVATE | MAP_DENYWRITE;
 	call->fd = fd;
@@ -133,7 +134,7 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 	take_reservation_for_library(&call);
 	if ((call.flags & (MAP_SHARED | MAP_ANONYMOUS)) || (call.protection & PROT_WRITE))
 		return 0;
-	inode = inode_of_descriptor(call.fd);
+	inode = kernel_word(file_of_descriptor(call.fd) + settings.offsets.file_inode);
 	flags = flags_of_inode(inode);
 	event = own_event(TASK_MAPPING, current_pid_and_tid());
 	if (event.pid == settings.own_pid)

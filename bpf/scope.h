@@ -33,8 +33,8 @@ struct kernel_offsets {
 	__u32 signal_live, signal_flags, signal_exec_task;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
 	__u32 task_mm, mm_tree_root, vma_start, vma_end, vma_flags, vma_file, vma_page_offset;
-	__u32 files_next_fd, files_table, table_files, program_file, file_inode, inode_number,
-		inode_mode;
+	__u32 files_next_fd, files_table, table_files, program_file, file_inode, file_position,
+		inode_number, inode_mode;
 	__u32 inode_super_block, super_block_magic;
 	__u32 cgroup_parent, cgroup_node, node_id;
 };

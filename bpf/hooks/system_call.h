@@ -31,6 +31,12 @@ static __always_inline struct mmap_call read_mmap_call(void)
 #else
 enum { SYSCALL_NUMBER_REGISTER = 35, NR_MMAP = 222, NR_EXIT_GROUP = 94 };
 
+// The kernel has no uprobes for 32-bit programs.
+static __always_inline bool is_32_bit(void)
+{
+	return false;
+}
+
 static __always_inline struct mmap_call read_mmap_call(void)
 {
 	return (struct mmap_call){ user_register(2), user_register(3), user_register(4) };
@@ -53,10 +59,9 @@ static __always_inline int newest_descriptor(void)
 	return (int)kernel_word(own_files() + settings.offsets.files_next_fd) - 1;
 }
 
-static __always_inline __u64 inode_of_descriptor(__u32 fd)
+static __always_inline __u64 file_of_descriptor(__u32 fd)
 {
 	__u64 table = kernel_word(own_files() + settings.offsets.files_table);
-	__u64 file = kernel_word(kernel_word(table + settings.offsets.table_files) + 8ULL * fd);
 
-	return kernel_word(file + settings.offsets.file_inode);
+	return kernel_word(kernel_word(table + settings.offsets.table_files) + 8ULL * fd);
 }

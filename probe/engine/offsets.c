@@ -93,6 +93,7 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->program_file = member(lookup, "file");
 	enter(lookup, "file");
 	offsets->file_inode = member(lookup, "f_inode");
+	offsets->file_position = member(lookup, "f_pos");
 	enter(lookup, "inode");
 	offsets->inode_number = member(lookup, "i_ino");
 	offsets->inode_mode = member(lookup, "i_mode");
