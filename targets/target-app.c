@@ -1,7 +1,7 @@
 // Starts operations at a steady rate, and ends each in a thread of its own after a random time.
+#include "cli/common/options.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/options.h"
 #include "operations.h"
 
 #include <errno.h>
@@ -56,7 +56,7 @@ static void take_option(void *context, int id, const char *value)
 	else if (id == 'w')
 		settings->wait = true;
 	else
-		diag_usage("unexpected '%s'", value);
+		options_refuse("unexpected '%s'", value);
 }
 
 static void sleep_until(uint64_t ns)
@@ -105,7 +105,7 @@ int main(int argc, char **argv)
 
 	options_parse(&command_line, argc, argv, take_option, &settings);
 	if (settings.min_ns > settings.max_ns)
-		diag_usage("--min is above --max; give both");
+		options_refuse("--min is above --max; give both");
 	printf("pid = %d\n", getpid());
 	fflush(stdout);
 	if (settings.wait)

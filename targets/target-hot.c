@@ -1,7 +1,7 @@
 // Fires one probe back to back in each of several threads, and prints what a hit cost.
+#include "cli/common/options.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/options.h"
 #include "common/text.h"
 
 #include <errno.h>

@@ -11,7 +11,8 @@ $(BUILD)/target-%: targets/target-%.c | packages-present
 	$(compile_target) $(TARGET_FLAGS)
 
 # These two read their options as the tools do.
-OPTION_OBJECTS := $(addprefix $(BUILD)/obj/probe/common/,options.o diag.o text.o memory.o)
+OPTION_OBJECTS := $(addprefix $(BUILD)/obj/probe/, \
+	cli/common/options.o common/diag.o common/text.o common/memory.o)
 $(BUILD)/target-app $(BUILD)/target-hot: $(OPTION_OBJECTS)
 
 $(BUILD)/target-hot-wide: targets/target-hot.c include/usdtprobe/sdt.h $(OPTION_OBJECTS)

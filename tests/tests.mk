@@ -15,7 +15,7 @@ test:
 	@echo "All tests passed."
 
 # Unit tests and fuzzers link against a program's code without its main, plain or sanitized.
-common_FOLDERS := common
+common_FOLDERS := common cli/common
 common_LIBS := libbpf libtracefs
 TESTED := $(PROGRAMS) common
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -46,7 +46,7 @@ static void find_files(struct parse *parse)
 	}
 	operands->count = kept;
 	if (target->files.count > 1 && !is_list)
-		diag_usage("-b stands twice; give one, as only list takes several files");
+		options_refuse("-b stands twice; give one, as only list takes several files");
 	target->file = target->files.count ? target->files.items[0] : NULL;
 }
 
@@ -78,13 +78,13 @@ static void take_processes(struct target *target, const char *list)
 		take_processes_between_commas(target, part);
 	free(copy);
 	if (target->pids.count + target->names.count == before)
-		diag_usage("-p names no process; give a pid or a process's name");
+		options_refuse("-p names no process; give a pid or a process's name");
 }
 
 static void take_once(const char **place, const char *option, const char *value)
 {
 	if (*place)
-		diag_usage("%s stands twice; give one", option);
+		options_refuse("%s stands twice; give one", option);
 	*place = value;
 }
 
@@ -93,9 +93,13 @@ static void take_option(void *context, int id, const char *value)
 	struct parse *parse = context;
 	struct target *target = &parse->request->target;
 	struct output_options *output = &parse->request->output;
+	bool had_command = parse->options.has_command;
 
-	if (question_options_take(&parse->options, id, value))
+	if (question_options_take(&parse->options, id, value)) {
+		if (parse->options.has_command && !had_command)
+			options_set_command(value);
 		return;
+	}
 	// clang-format off
 	switch (id) {
 	case 'p':		take_processes(target, value); break;
@@ -126,26 +130,27 @@ static void check_target(const struct request *request)
 	size_t named = target->pids.count + target->names.count;
 
 	if (target->command && !*target->command)
-		diag_usage("a command must follow --");
+		options_refuse("a command must follow --");
 	if (target->is_all && (named || target_has_processes(target)))
-		diag_usage("--all looks at every process; leave out -p, --cgroup and -- COMMAND");
+		options_refuse(
+			"--all looks at every process; leave out -p, --cgroup and -- COMMAND");
 	if (target->is_all && questions_use_source(&request->questions, SOURCE_TRACEPOINT))
-		diag_usage("tracepoints belong to no process; list them without --all");
+		options_refuse("tracepoints belong to no process; list them without --all");
 	if (!!named + !!target->cgroup + !!target->command > 1)
-		diag_usage("choose one of -p, --cgroup and -- COMMAND");
+		options_refuse("choose one of -p, --cgroup and -- COMMAND");
 	if (needs_one && !named && !target_has_processes(target) && !target->file &&
 	    !target->is_all)
-		diag_usage("say what to look at: -p PID, -p NAME, -b FILE, --cgroup DIR or %s",
-			   request->command == COMMAND_LIST ? "--all" : "-- COMMAND");
+		options_refuse("say what to look at: -p PID, -p NAME, -b FILE, --cgroup DIR or %s",
+			       request->command == COMMAND_LIST ? "--all" : "-- COMMAND");
 	if (target->file && !needs_one && request->command != COMMAND_DOCTOR)
-		diag_usage(
+		options_refuse(
 			"-b picks a file with USDT probes; narrow a tracepoint with -p, --cgroup or --if");
 	if (target->follows && !named && !target->command)
-		diag_usage("-F follows the descendants of -p; add -p PID");
+		options_refuse("-F follows the descendants of -p; add -p PID");
 	if (target->waits && !named && !target_has_processes(target))
-		diag_usage("--wait waits for a process to load the probe; add -p PID");
+		options_refuse("--wait waits for a process to load the probe; add -p PID");
 	if (target->user && !target->command)
-		diag_usage("--user is for a launch; add -- COMMAND");
+		options_refuse("--user is for a launch; add -- COMMAND");
 }
 
 static void check_output(const struct request *request, const bool is_given[OPTION_END])
@@ -160,22 +165,22 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 		has_slowest |= question->slowest > 0;
 	}
 	if (is_given['i'] && !has_summaries && !has_slowest && command != COMMAND_RUN)
-		diag_usage(REFUSAL_OF_INTERVAL);
+		options_refuse(REFUSAL_OF_INTERVAL);
 	if (is_given[OPTION_TIME] &&
 	    (!(has_streams || output->interval_ns) || output->format > FORMAT_JSON))
-		diag_usage(REFUSAL_OF_TIME);
+		options_refuse(REFUSAL_OF_TIME);
 	if (output->format != FORMAT_TEXT && (command == COMMAND_TOP || command == COMMAND_DOCTOR))
-		diag_usage("top and doctor write only text; count has the other formats");
+		options_refuse("top and doctor write only text; count has the other formats");
 	if (output->format == FORMAT_TRACE && has_summaries)
-		diag_usage("--format trace is for trace and latency");
+		options_refuse("--format trace is for trace and latency");
 	// Among other questions, one that streams is a counter to Prometheus.
 	if (output->format >= FORMAT_FOLDED && (has_streams || command == COMMAND_LIST) &&
 	    !(command == COMMAND_RUN && output->format == FORMAT_PROMETHEUS))
-		diag_usage("folded and prometheus are for summaries: count, hist and latency");
+		options_refuse("folded and prometheus are for summaries: count, hist and latency");
 	if (is_given[OPTION_EXPIRE] && !output->listen)
-		diag_usage(REFUSAL_OF_EXPIRE);
+		options_refuse(REFUSAL_OF_EXPIRE);
 	if (output_has_metrics(output) && metric_names_check(&request->questions))
-		diag_exit_usage();
+		options_exit_refused();
 }
 
 // A launched command has the terminal, and --format text asks for plain text even there.

@@ -20,7 +20,7 @@ static const char *const command_names[] = { "trace",	"list", "count",  "hist",
 static void require(int error)
 {
 	if (error)
-		diag_exit_usage();
+		options_exit_refused();
 }
 
 void question_options_init(struct question_options *options)
@@ -46,7 +46,7 @@ static void take_expression(struct expression *expression, const char *option, c
 {
 
 	if (expression->root)
-		diag_usage("%s stands twice; write one expression, with && if need be", option);
+		options_refuse("%s stands twice; write one expression, with && if need be", option);
 	require(expression_parse(expression, option, text));
 }
 
@@ -55,7 +55,7 @@ static void take_fields(expression_list *fields, const char *option, const char 
 
 	require(expression_parse_list(fields, option, text));
 	if (fields->count > FIELDS_MAX)
-		diag_usage("%s takes up to %d values; name fewer", option, FIELDS_MAX);
+		options_refuse("%s takes up to %d values; name fewer", option, FIELDS_MAX);
 }
 
 bool question_options_take(struct question_options *options, int id, const char *value)
@@ -95,7 +95,7 @@ static void read_signatures(signature_list *signatures, const char *path)
 
 	if (stat(path, &status) == 0 &&
 	    (status.st_size > PROVIDER_FILE_SIZE_MAX || S_ISCHR(status.st_mode)))
-		diag_usage(
+		options_refuse(
 			"%s is too large for a provider file; --sig takes a .d file of up to %d MiB",
 			path, PROVIDER_FILE_SIZE_MAX >> 20);
 	if (!(text = read_file_at(AT_FDCWD, path, &size))) {
@@ -120,8 +120,8 @@ static void take_probe(struct question *question, const char *word)
 	struct pattern pattern;
 
 	if (strchr(word, '/') && access(word, F_OK) == 0)
-		diag_usage("'%s' is a file, not a probe; write -b %s, or -- %s to launch it", word,
-			   word, word);
+		options_refuse("'%s' is a file, not a probe; write -b %s, or -- %s to launch it",
+			       word, word, word);
 	require(pattern_parse(&pattern, word));
 	vec_push(&question->patterns, pattern);
 }
@@ -147,15 +147,15 @@ static void check(const struct question_options *options)
 
 	usage_check_options(command, options->is_given);
 	if (options->is_given[OPTION_PRINT] && !question_streams(question))
-		diag_usage(REFUSAL_OF_PRINT);
+		options_refuse(REFUSAL_OF_PRINT);
 	if (options->is_given[OPTION_TOP] && question_streams(question))
-		diag_usage(REFUSAL_OF_TOP);
+		options_refuse(REFUSAL_OF_TOP);
 	if (command != COMMAND_LIST && command != COMMAND_DOCTOR && !question->patterns.count)
-		diag_usage("name a probe; 'usdtprobe list' shows what there is");
+		options_refuse("name a probe; 'usdtprobe list' shows what there is");
 	if (command == COMMAND_LATENCY && question->patterns.count != 2)
-		diag_usage("latency takes two probes, START and END");
+		options_refuse("latency takes two probes, START and END");
 	if (command == COMMAND_HIST && !question->value.root)
-		diag_usage("hist needs a value, as in --of arg0");
+		options_refuse("hist needs a value, as in --of arg0");
 }
 
 struct question question_options_finish(struct question_options *options, enum format format)

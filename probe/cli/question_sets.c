@@ -77,8 +77,8 @@ static void take_option(void *context, int id, const char *value)
 	if (id == OPTION_SIG)
 		value = beside_question_file(reading, value);
 	if (!question_options_take(&reading->line, id, value))
-		diag_usage("%s is about the whole run; give it on the command line",
-			   usage_option_name(id));
+		options_refuse("%s is about the whole run; give it on the command line",
+			       usage_option_name(id));
 }
 
 // Prometheus has no - in its names, and would take two of these for one.
@@ -94,15 +94,16 @@ static void check_line(const struct reading *reading, const struct question_line
 	const char *first = line->words.items[0];
 
 	if (reading->questions->count == QUESTIONS_MAX)
-		diag_usage("a run takes up to %d questions; ask the rest in another",
-			   QUESTIONS_MAX);
+		options_refuse("a run takes up to %d questions; ask the rest in another",
+			       QUESTIONS_MAX);
 	vec_each(earlier, reading->questions)
 		if (are_same_name(earlier->name, line->name))
-			diag_usage("the name '%s' is taken by %s; choose another", line->name,
-				   earlier->origin);
+			options_refuse("the name '%s' is taken by %s; choose another", line->name,
+				       earlier->origin);
 	if (!strcmp(first, "sudo") || !strcmp(first, "usdtprobe"))
-		diag_usage("leave out '%s'; a question starts with trace, count, hist or latency",
-			   first);
+		options_refuse(
+			"leave out '%s'; a question starts with trace, count, hist or latency",
+			first);
 }
 
 // The question keeps pointers into the line.
@@ -125,10 +126,10 @@ static void add_question(struct reading *reading, const struct question_line *li
 	vec_push(&argv, NULL);
 	usage.handles_version = true;
 	if (options_parse(&usage, (int)argv.count - 1, argv.items, take_option, reading))
-		diag_usage(
+		options_refuse(
 			"-- COMMAND is the target of the whole run; give it on the command line");
 	if (options->command == COMMAND_LIST || options->command >= COMMAND_DOCTOR)
-		diag_usage(
+		options_refuse(
 			"a question is a trace, count, hist or latency; to trace a probe called '%s', put trace before it",
 			line->words.items[0]);
 	if (!options->is_given[OPTION_SIG])
@@ -144,8 +145,8 @@ void question_sets_read(question_list *questions, struct question_options *comma
 
 	usage_check_options(COMMAND_RUN, command_line->is_given);
 	if (!command_line->operands.count)
-		diag_usage("run takes a question file, or " BUILT_IN_NAMES
-			   "; to trace a probe called 'run', put trace before it");
+		options_refuse("run takes a question file, or " BUILT_IN_NAMES
+			       "; to trace a probe called 'run', put trace before it");
 	reading.shared_signatures = question_options_signatures(command_line);
 	vec_each(path, &command_line->operands) {
 		// They last as long as the questions do.
@@ -154,7 +155,7 @@ void question_sets_read(question_list *questions, struct question_options *comma
 		int error = read_lines(&lines, reading.path = *path);
 
 		if (error == -EUSAGE)
-			diag_exit_usage();
+			options_exit_refused();
 		if (error)
 			exit(EXIT_FAILURE);
 		for (size_t i = first; i < lines.count; i++)

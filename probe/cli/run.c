@@ -2,6 +2,7 @@
 #include "cli/closing_notes.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
+#include "cli/common/options.h"
 #include "cli/launch_signals.h"
 #include "common/stop.h"
 #include "engine/results.h"

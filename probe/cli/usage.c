@@ -255,9 +255,9 @@ void usage_check_options(enum command command, const bool is_given[OPTION_END])
 		if (!is_given[id] || !options[i].refusal || (options[i].commands & 1U << command))
 			continue;
 		if (command == COMMAND_RUN && (options[i].commands & QUESTIONS))
-			diag_usage(
+			options_refuse(
 				"%s is about one question; write it on that line of the question file",
 				usage_option_name(id));
-		diag_usage("%s", options[i].refusal);
+		options_refuse("%s", options[i].refusal);
 	}
 }

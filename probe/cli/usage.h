@@ -1,8 +1,8 @@
 // The options of usdtprobe, and its help.
 #pragma once
 
+#include "cli/common/options.h"
 #include "cli/request.h"
-#include "common/options.h"
 
 enum {
 	OPTION_WAIT = OPTION_LONG_ONLY,

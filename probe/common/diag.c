@@ -5,17 +5,11 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MESSAGE_MAX = 8192, ORIGIN_MAX = 1024 };
 
-static void print_to_stderr(const char *message)
-{
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
-}
-
-static diag_printer *_Atomic current_printer = print_to_stderr;
+static diag_printer *_Atomic current_printer;
 static _Thread_local struct diag_scope current_scope;
 
 diag_printer *diag_set_printer(diag_printer *printer)
@@ -53,15 +47,9 @@ void diag_note(const char *format, ...)
 	va_end(arguments);
 	if (captured)
 		*stpncpy(captured->text, message, sizeof captured->text - 1) = '\0';
-	else
+	else if (current_printer)
 		print(format, message);
 	errno = saved_errno;
-}
-
-void diag_exit_usage(void)
-{
-	fprintf(stderr, "See '%s --help'.\n", program_invocation_short_name);
-	exit(EXIT_USAGE);
 }
 
 struct diag_scope diag_capture(struct diag_message *message)

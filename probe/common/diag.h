@@ -12,11 +12,9 @@
 // A mistake in what the user has typed. No kernel uses this number.
 enum { EUSAGE = 4000 };
 
-enum { EXIT_USAGE = 2 };
-
 // The message has its control bytes escaped, and no final line break. Any thread may call it.
 typedef void diag_printer(const char *message);
-// Returns the one that was set before.
+// Returns the one that was set before. Until one is set, messages are dropped.
 diag_printer *diag_set_printer(diag_printer *printer);
 
 // A line break in `format` itself continues the message; one in an argument is escaped. It leaves
@@ -24,10 +22,6 @@ diag_printer *diag_set_printer(diag_printer *printer);
 PRINTF_LIKE(1) void diag_note(const char *format, ...);
 #define diag_error(code, ...) (diag_note(__VA_ARGS__), -(code))
 #define diag_errno(...) (diag_note(__VA_ARGS__), -(errno ?: EIO))
-
-#define diag_fail(...) (diag_note(__VA_ARGS__), -1)
-#define diag_usage(...) (diag_note(__VA_ARGS__), diag_exit_usage())
-_Noreturn void diag_exit_usage(void);
 
 struct diag_message {
 	char text[1024];

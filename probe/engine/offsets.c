@@ -135,8 +135,8 @@ int offsets_read(struct kernel_offsets *offsets)
 		mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 	}
 	if (mapped == MAP_FAILED && !(copy = read_file_at(AT_FDCWD, KERNEL_BTF, &size)))
-		return diag_fail("cannot read " KERNEL_BTF
-				 ": %m; mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF");
+		return diag_errno("cannot read " KERNEL_BTF
+				  ": %m; mount /sys, and use a kernel with CONFIG_DEBUG_INFO_BTF");
 	result = diag_captured(&why, offsets_parse(offsets, copy ?: mapped, size));
 	if (result)
 		diag_note("cannot use " KERNEL_BTF

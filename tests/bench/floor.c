@@ -3,6 +3,7 @@
 #include "elf/usdt.h"
 
 #include <bpf/bpf.h>
+#include <err.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -21,7 +22,7 @@ int main(int argc, char **argv)
 	fd_list links = { 0 };
 
 	if (program < 0 || fd < 0 || diag_captured(&why, usdt_file_read(&file, fd, argv[2], -1)))
-		return -diag_fail("usage, as root: floor PID FILE PROBE...");
+		errx(EXIT_FAILURE, "usage, as root: floor PID FILE PROBE...");
 	for (const struct usdt_site *site = file.sites; site < file.sites + file.site_count;
 	     site++) {
 		bool is_wide = usdt_site_code(&file, site) == SITE_WIDE_NOP &&
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
 		for (int i = 3; i < argc; i++)
 			if (!strcmp(site->name, argv[i]) &&
 			    uprobe_attach(program, fd, atoi(argv[1]), &place, 1, &links))
-				return -diag_fail("cannot attach: %m");
+				err(EXIT_FAILURE, "cannot attach");
 	}
 	return pause();
 }

@@ -1,8 +1,8 @@
 #include "tools/footprint/request.h"
 
 #include "bpf/tools/footprint/footprint.h"
+#include "cli/common/options.h"
 #include "common/clock.h"
-#include "common/options.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -47,13 +47,13 @@ static bool fits_file_name(char byte)
 static void add_service(struct request *request, struct service service)
 {
 	if (request->services.count == FOOTPRINT_SERVICES_MAX)
-		diag_usage(
+		options_refuse(
 			"at most %d services can be measured at once; split them over several runs",
 			FOOTPRINT_SERVICES_MAX);
 	vec_each(other, &request->services)
 		if (strcmp(other->name, service.name) == 0)
-			diag_usage("two services are named '%s'; give one another name",
-				   service.name);
+			options_refuse("two services are named '%s'; give one another name",
+				       service.name);
 	vec_push(&request->services, service);
 }
 
@@ -63,12 +63,12 @@ static void add_named_service(struct request *request, const char *word)
 	struct service service = { .kind = SERVICE_CGROUP, .target = word + length + 1 };
 
 	if (!length || !word[length] || !*service.target)
-		diag_usage(
+		options_refuse(
 			"'%s' is not NAME=PID or NAME=CGROUP_DIR; a command to launch goes after --",
 			word);
 	for (size_t i = 0; i < length; i++)
 		if (!fits_file_name(word[i]) || i == SERVICE_NAME_MAX)
-			diag_usage(
+			options_refuse(
 				"the name in '%s' becomes part of file names: it takes up to %d bytes, "
 				"with no slash or control character",
 				word, SERVICE_NAME_MAX);
@@ -87,7 +87,7 @@ static void add_command(struct request *request)
 	char *name;
 
 	if (!program || !*basename(program))
-		diag_usage("no command follows --");
+		options_refuse("no command follows --");
 	name = xstrndup(basename(program), SERVICE_NAME_MAX);
 	for (char *byte = name; *byte; byte++)
 		if (!fits_file_name(*byte))
@@ -103,7 +103,7 @@ static void take_option(void *context, int id, const char *value)
 	switch (id) {
 	case 'o':
 		if (!*value)
-			diag_usage("-o takes the name of a folder");
+			options_refuse("-o takes the name of a folder");
 		request->output = value;
 		break;
 	case 'd':
@@ -111,7 +111,7 @@ static void take_option(void *context, int id, const char *value)
 		break;
 	case OPTION_LOAD:
 		if (request->load)
-			diag_usage("--load is given twice; join the commands with ; or &");
+			options_refuse("--load is given twice; join the commands with ; or &");
 		request->load = value;
 		break;
 	case OPTION_REPEAT:
@@ -136,10 +136,11 @@ void request_parse(struct request *request, int argc, char **argv)
 	if (request->command)
 		add_command(request);
 	if (!request->services.count)
-		diag_usage(
+		options_refuse(
 			"name a service as NAME=PID or NAME=CGROUP_DIR, or launch one with -- COMMAND");
 	if (request->repeat > 1 && !request->duration_ns && !request->load && !request->command)
-		diag_usage("--repeat needs runs that end: add -d, --load or a command to launch");
+		options_refuse(
+			"--repeat needs runs that end: add -d, --load or a command to launch");
 }
 
 void request_free(struct request *request)
@@ -169,7 +170,7 @@ static void take_diff_path(void *context, int id, const char *path)
 
 	(void)id;
 	if (request->right)
-		diag_usage("diff compares two folders or lists; '%s' is a third", path);
+		options_refuse("diff compares two folders or lists; '%s' is a third", path);
 	*(request->left ? &request->right : &request->left) = path;
 }
 
@@ -181,6 +182,6 @@ struct diff_request request_parse_diff(int argc, char **argv)
 	while (rest && *rest)
 		take_diff_path(&request, OPTION_OPERAND, *rest++);
 	if (!request.right)
-		diag_usage("diff compares two folders or lists");
+		options_refuse("diff compares two folders or lists");
 	return request;
 }

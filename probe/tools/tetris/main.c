@@ -1,6 +1,6 @@
 // The front end of bpftetris: it turns keys into marker hits, and draws the frames that come back.
+#include "cli/common/options.h"
 #include "common/clock.h"
-#include "common/options.h"
 #include "common/stop.h"
 #include "tools/tetris/game.h"
 #include "tools/tetris/terminal.h"
@@ -51,7 +51,7 @@ static void take_option(void *context, int id, const char *value)
 	else if (id == 'l')
 		settings->first_level = options_number("--level", value, 1, TETRIS_LEVEL_MAX);
 	else
-		diag_usage("unexpected argument '%s'", value);
+		options_refuse("unexpected argument '%s'", value);
 }
 
 static void take_key(int typed)

@@ -1,9 +1,9 @@
 #include "tools/xdp/command.h"
 
 #include "bpf/tools/xdp/layout.h"
+#include "cli/common/options.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/options.h"
 
 #include <ctype.h>
 #include <linux/bpf.h>
@@ -150,7 +150,7 @@ static void take_option(void *context, int id, const char *value)
 		break;
 	case OPTION_DEVICE:
 		if (command->device)
-			diag_usage("--dev is given twice; run one xdpprobe for each device");
+			options_refuse("--dev is given twice; run one xdpprobe for each device");
 		command->device = value;
 		break;
 	case 'd':
@@ -193,13 +193,14 @@ static void complete_dump(struct command *command)
 	const char *capture = command->capture_path;
 
 	if (command->format == FORMAT_PROMETHEUS)
-		diag_usage("--format prometheus is for stats; dump writes text or json");
+		options_refuse("--format prometheus is for stats; dump writes text or json");
 	if (capture && (command->hex || command->output))
-		diag_usage("-w writes a capture instead of lines; leave out -x and -o, or -w");
+		options_refuse("-w writes a capture instead of lines; leave out -x and -o, or -w");
 	if (capture && is_stdout(capture) && command->format == FORMAT_JSON)
-		diag_usage("-w - and --format json both need stdout; give -w a file");
+		options_refuse("-w - and --format json both need stdout; give -w a file");
 	if (capture && is_stdout(capture) && isatty(STDOUT_FILENO))
-		diag_usage("-w - would write binary data to the terminal; pipe it, or name a file");
+		options_refuse(
+			"-w - would write binary data to the terminal; pipe it, or name a file");
 	if (!command->snaplen)
 		command->snaplen = capture || command->hex ? XDP_SNAPLEN_MAX : HEADERS_SNAPLEN;
 	if (!command->buffer_size)
@@ -210,7 +211,8 @@ static void complete_dump(struct command *command)
 static void complete_stats(struct command *command)
 {
 	if (command->per_cpu && command->shared_map)
-		diag_usage("--map shared keeps no count for each CPU; leave it out, or --per-cpu");
+		options_refuse(
+			"--map shared keeps no count for each CPU; leave it out, or --per-cpu");
 	if (!command->interval_ns && is_stdout(command->output) && isatty(STDOUT_FILENO))
 		command->interval_ns = NS_PER_S;
 }
@@ -228,13 +230,13 @@ struct command command_parse(int argc, char **argv)
 	for (; rest && *rest; rest++)
 		vec_push(&parse.words, *rest);
 	if (!parse.words.count)
-		diag_usage("say what to do: dump or stats");
+		options_refuse("say what to do: dump or stats");
 	command->subcommand = CHOICE("xdpprobe", parse.words.items[0], "dump", "stats");
 	misplaced = parse.option_only_for[!command->subcommand];
 	if (misplaced)
-		diag_usage("--%s is not an option of %s", misplaced, parse.words.items[0]);
+		options_refuse("--%s is not an option of %s", misplaced, parse.words.items[0]);
 	if (!command->device)
-		diag_usage("name the device with --dev; 'ip link' lists them");
+		options_refuse("name the device with --dev; 'ip link' lists them");
 	if (command->subcommand == SUBCOMMAND_DUMP)
 		complete_dump(command);
 	else

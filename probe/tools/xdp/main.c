@@ -1,4 +1,5 @@
 // xdpprobe: packet headers and per-action counters from XDP.
+#include "cli/common/options.h"
 #include "common/stop.h"
 #include "tools/xdp/run.h"
 

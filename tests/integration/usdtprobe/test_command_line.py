@@ -151,3 +151,8 @@ def test_a_refused_run_keeps_the_old_output(lab):
     (lab.folder / "kept").write_text("yesterday's trace\n")
     lab.refusal("-p", lab.puppet().pid, "-o", "kept", "absent")
     assert (lab.folder / "kept").read_text() == "yesterday's trace\n"
+
+
+def test_a_refusal_points_to_the_help_of_its_command(lab):
+    assert "See 'usdtprobe latency --help'." in lab.run("latency", "--nonsense", status=2, form=None).err
+    assert "See 'usdtprobe --help'." in lab.run("--nonsense", status=2, form=None).err

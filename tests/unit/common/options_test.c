@@ -1,6 +1,6 @@
+#include "cli/common/options.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/options.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

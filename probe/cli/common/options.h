@@ -1,10 +1,14 @@
-// One table of options feeds both the parser and the help.
+// What the command lines of all the tools share. One table of options feeds both the parser and the
+// help.
 #pragma once
+
+#include "common/diag.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { OPTION_LONG_ONLY = 256, OPTION_OPERAND = 1 };
+enum { EXIT_USAGE = 2 };
 
 struct option_spec {
 	int id;		   // the short letter, or a number from OPTION_LONG_ONLY up
@@ -17,8 +21,8 @@ struct option_spec {
 typedef void option_handler(void *context, int id, const char *value);
 
 struct command_line {
-	const char *
-		name; // starts every message, whatever the file is called; NULL for the file's name
+	// It starts every message, whatever the file is called. NULL stands for the file's name.
+	const char *name;
 	const char *synopsis, *examples;
 	const struct option_spec *options;
 	bool handles_help;    // the handler gets --help as 'h', to choose which help to show
@@ -27,10 +31,16 @@ struct command_line {
 
 _Noreturn void options_show_help(const struct command_line *line);
 
-// Answers --help and --version, and exits with EXIT_USAGE on a wrong call.
-// Returns the words after "--", or NULL if there is no "--".
+// Sends messages to standard error from now on, answers --help and --version, and exits with
+// EXIT_USAGE on a wrong call. Returns the words after "--", or NULL if there is no "--".
 char **options_parse(const struct command_line *line, int argc, char **argv,
 		     option_handler *handler, void *context);
+
+// Says what is wrong with the call and where the help is, and exits with EXIT_USAGE.
+#define options_refuse(...) (diag_note(__VA_ARGS__), options_exit_refused())
+_Noreturn void options_exit_refused(void);
+// From now on, a refusal points to the help of this command.
+void options_set_command(const char *command);
 
 // These exit with EXIT_USAGE, naming `option`, on a value that does not fit.
 uint64_t options_number(const char *option, const char *text, uint64_t least, uint64_t most);

@@ -1,4 +1,4 @@
-#include "common/options.h"
+#include "cli/common/options.h"
 
 #include "common/clock.h"
 #include "common/memory.h"
@@ -17,6 +17,25 @@ static const struct option_spec standard_options[] = {
 	{ 'V', "version", NULL, "show the version" },
 	{ 0 },
 };
+
+static const char *command_with_help;
+
+static void print_message(const char *message)
+{
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+}
+
+void options_set_command(const char *command)
+{
+	command_with_help = command;
+}
+
+void options_exit_refused(void)
+{
+	fprintf(stderr, "See '%s%s%s --help'.\n", program_invocation_short_name,
+		command_with_help ? " " : "", command_with_help ?: "");
+	exit(EXIT_USAGE);
+}
 
 static void print_options(const struct option_spec *spec)
 {
@@ -60,6 +79,7 @@ char **options_parse(const struct command_line *line, int argc, char **argv,
 	struct option longs[OPTIONS_MAX] = { 0 }, *next_long = longs;
 	char shorts[2 * OPTIONS_MAX] = "-:", *next_short = shorts + 2;
 
+	diag_set_printer(print_message);
 	if (line->name)
 		program_invocation_short_name = (char *)line->name;
 	add_options(line->options, &next_long, &next_short);
@@ -70,9 +90,9 @@ char **options_parse(const struct command_line *line, int argc, char **argv,
 		if (id == -1)
 			return word < argc ? argv + optind : NULL;
 		if (id == '?')
-			diag_usage("unknown option '%s'", argv[word]);
+			options_refuse("unknown option '%s'", argv[word]);
 		if (id == ':')
-			diag_usage("option '%s' needs a value", argv[word]);
+			options_refuse("option '%s' needs a value", argv[word]);
 		if (id == 'h' && !line->handles_help)
 			options_show_help(line);
 		if (id == 'V' && !line->handles_version) {
@@ -91,8 +111,8 @@ uint64_t options_number(const char *option, const char *text, uint64_t least, ui
 	errno = 0;
 	value = strtoull(text, &end, 10);
 	if (!isdigit((unsigned char)*text) || *end || errno || value < least || value > most)
-		diag_usage("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-			   option, least, most, text);
+		options_refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			       option, least, most, text);
 	return value;
 }
 
@@ -112,11 +132,11 @@ uint64_t options_duration_ns(const char *option, const char *text, uint64_t leas
 		if (strcmp(unit, units[i].name) != 0 || !(ns >= 0 && ns < 1e18))
 			continue;
 		if ((uint64_t)ns < least)
-			diag_usage("%s %s is too short; the least is %gms", option, text,
-				   (double)least / NS_PER_MS);
+			options_refuse("%s %s is too short; the least is %gms", option, text,
+				       (double)least / NS_PER_MS);
 		return (uint64_t)ns;
 	}
-	diag_usage("%s takes a time such as 500ms, 10s or 2m, not '%s'", option, text);
+	options_refuse("%s takes a time such as 500ms, 10s or 2m, not '%s'", option, text);
 }
 
 int options_choice(const char *option, const char *text, const char *const *choices)
@@ -130,5 +150,5 @@ int options_choice(const char *option, const char *text, const char *const *choi
 			return i;
 		snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", choices[i]);
 	}
-	diag_usage("%s takes one of %s, not '%s'", option, known, text);
+	options_refuse("%s takes one of %s, not '%s'", option, known, text);
 }
