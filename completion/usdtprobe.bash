@@ -297,7 +297,7 @@ _usdtprobe() {
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack \
 		-n,--limit= -d,--duration= -i,--interval= --top= --time= --format= -o,--output= \
-		--sig= --raw --string-max= --max-keys=
+		--listen= --expire= --sig= --raw --string-max= --max-keys=
 }
 
 _xdpprobe() {

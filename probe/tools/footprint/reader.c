@@ -1,6 +1,7 @@
 #include "tools/footprint/reader.h"
 
 #include "common/clock.h"
+#include "common/thread.h"
 
 #include <errno.h>
 #include <kbuffer.h>
@@ -188,17 +189,10 @@ static void *read_until_stopped(void *argument)
 
 static int start_thread(struct reader *reader)
 {
-	pthread_attr_t attributes;
-	sigset_t signals;
-	int cause;
+	int error = thread_start_without_signals(&reader->thread, read_until_stopped, reader);
 
-	sigfillset(&signals);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &signals);
-	cause = pthread_create(&reader->thread, &attributes, read_until_stopped, reader);
-	reader->is_running = !cause;
-	pthread_attr_destroy(&attributes);
-	return cause ? diag_error(cause, "cannot start a thread: %s", strerror(cause)) : 0;
+	reader->is_running = !error;
+	return error;
 }
 
 static int add_reader(struct readers *all, int cpu)
