@@ -16,5 +16,3 @@ void checks_run(struct watch *watch);
 uint64_t checks_deadline(const struct watch *watch);
 // Plain -p does not trace a child, which has inherited breakpoints and raised semaphores.
 void checks_clean_child(struct watch *watch, const struct process *parent, pid_t child);
-// Returns whether the breakpoint was a copy of one of ours, and is gone now.
-bool checks_take_trap(struct watch *watch, const struct hold *hold);

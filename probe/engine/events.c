@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "engine/checks.h"
 #include "engine/members.h"
+#include "engine/traps.h"
 #include "engine/users.h"
 #include "target/liveness.h"
 
@@ -149,7 +150,11 @@ void events_take(struct watch *watch, const struct hold *hold)
 		members_enumerate(watch, event->time_ns, GAP_JOINED);
 		break;
 	case TASK_FORKING:
+		break;
 	case TASK_TRAPPED:
+		// That process runs on, and its exit may be the next event.
+		if (hold->is_held_by_another)
+			traps_take(watch, hold);
 		break;
 	case TASK_LEADERLESS:
 		if (process)
@@ -197,7 +202,8 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 	struct process *process = arming_find(&watch->arming, (pid_t)event->pid);
 
 	if (event->kind == TASK_TRAPPED)
-		return checks_take_trap(watch, hold) ? RELEASE_WITHOUT_TRAP : RELEASE_NOW;
+		return !hold->is_held_by_another && traps_take(watch, hold) ? RELEASE_WITHOUT_TRAP
+									    : RELEASE_NOW;
 	if (event->kind == TASK_MAPPING && event->wants_hold && watch->catalog->binaries.count)
 		return finish_mapping(watch, hold, process);
 	if (!process || !hold->is_held || event->kind == TASK_MAPPING ||

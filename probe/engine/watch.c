@@ -25,6 +25,7 @@ enum {
 #define GAP_DOUBT_NS (500 * NS_PER_MS)
 #define WAIT_PATIENCE_NS NS_PER_S
 #define LINGER_NS (200 * NS_PER_MS)
+#define FINISH_NAP_NS (NS_PER_MS / 10)
 
 // A launch keeps to its own tree for as long as it can. Other trees save their forks the wait once
 // they have shown that they fork, or at once where perf events would make that slow.
@@ -200,12 +201,16 @@ static void finish_splitting(struct watch *watch)
 		arming_finish_splitting(&watch->arming, &(*binary)->armed);
 }
 
+static bool is_holding(const struct watch *watch)
+{
+	const volatile struct scope_control *control = &watch->engine->control->scope;
+
+	return control->pending_count || control->held_count;
+}
+
 static uint64_t gap_doubt_ns(const struct watch *watch)
 {
-	const struct scope_control *control = &watch->engine->control->scope;
-
-	return GAP_DOUBT_NS +
-	       (control->pending_count || control->held_count ? HOLD_PATIENCE_NS : 0);
+	return GAP_DOUBT_NS + (is_holding(watch) ? HOLD_PATIENCE_NS : 0);
 }
 
 static void sweep(struct watch *watch)
@@ -371,6 +376,20 @@ uint64_t watch_linger_until(const struct watch *watch)
 	return until;
 }
 
+// A thread that has trapped since the last update would die if it were let go without its repair.
+static void finish_holds(struct watch *watch)
+{
+	uint64_t deadline = clock_now_ns() + WAIT_PATIENCE_NS;
+	struct pollfd events = { .fd = holds_fd(watch->holds), .events = POLLIN };
+
+	watch->engine->control->scope.sends_events = false;
+	while (is_holding(watch) && clock_now_ns() < deadline) {
+		ppoll(&events, 1, &(struct timespec){ .tv_nsec = FINISH_NAP_NS }, NULL);
+		holds_take(watch->holds, &watch->taken);
+		watch_release(watch);
+	}
+}
+
 void watch_close(struct watch *watch, fd_list *slow)
 {
 	vec_each(young, &watch->young) {
@@ -380,7 +399,7 @@ void watch_close(struct watch *watch, fd_list *slow)
 			checks_look_into(watch, process);
 	}
 	if (watch->holds) {
-		watch->engine->control->scope.sends_events = false;
+		finish_holds(watch);
 		holds_close(watch->holds);
 		watch->holds = NULL;
 	}

@@ -1,6 +1,7 @@
 #include "target/catcher.h"
 
 #include "common/clock.h"
+#include "target/process.h"
 
 #include <bpf/bpf.h>
 #include <poll.h>
@@ -96,6 +97,9 @@ enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
 	// The sample's size comes first.
 	memcpy(&hold.event, (char *)(header + 1) + sizeof(uint32_t), sizeof hold.event);
 	is_first = !hold.event.wants_hold || seize_once(&own->post, &hold.event, &is_seized);
+	// The hook sends no trap of a thread that is under ptrace already.
+	hold.is_held_by_another = is_first && !is_seized && hold.event.kind == TASK_TRAPPED &&
+				  thread_is_under_ptrace((pid_t)hold.event.tid);
 	if (is_seized) {
 		hold.catcher = own;
 		own->caught[own->count] =

@@ -1,6 +1,6 @@
 // The thread that takes one CPU's task events, and does all ptrace calls for the threads that it
-// holds. While it sleeps, the thread that it is to stop can run. So it shares no lock with the
-// supervisor, opens no file, and its memory is there from the start.
+// holds. While it sleeps, the thread that it is to stop can run. So on that path it shares no
+// lock with the supervisor and opens no file, and its memory is there from the start.
 #pragma once
 
 #include "target/holds.h"

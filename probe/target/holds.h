@@ -27,6 +27,7 @@ struct hold {
 	struct task_event event;
 	bool is_held;		 // and it has run no instruction since the event
 	bool is_loaded;		 // this is the second event of RELEASE_UNTIL_LOADED
+	bool is_held_by_another; // for a trap: another usdtprobe was first, and will repair it
 	struct catcher *catcher; // that has the thread stopped; or NULL
 	uint64_t serial;
 };

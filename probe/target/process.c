@@ -39,16 +39,20 @@ int process_refuse(pid_t pid, int error)
 			  error == -EMFILE ? "; raise 'ulimit -n'" : "");
 }
 
-// 0 if the thread is gone.
-static pid_t process_of(pid_t thread)
+// A number from /proc/TID/status; 0 if the thread is gone.
+static pid_t status_field(pid_t thread, const char *label)
 {
-	static const char label[] = "\nTgid:";
 	char *status = read_process_file(thread, "status", NULL),
 	     *line = status ? strstr(status, label) : NULL;
 	pid_t pid = line ? atoi(line + strlen(label)) : 0;
 
 	free(status);
 	return pid;
+}
+
+bool thread_is_under_ptrace(pid_t thread)
+{
+	return status_field(thread, "\nTracerPid:");
 }
 
 // pidfd_open refuses the id of any thread but a process's first.
@@ -65,7 +69,7 @@ static int check(pid_t pid)
 		error = thread_stat_read(pid, &stat) == -EMFILE ? -EMFILE : -ESRCH;
 	if (error == -ESRCH)
 		return diag_error(ESRCH, "no such process: %d; 'pgrep NAME' finds a pid", pid);
-	if ((process = process_of(pid)) && process != pid)
+	if ((process = status_field(pid, "\nTgid:")) && process != pid)
 		return diag_error(
 			EINVAL,
 			"%d is a thread; use -p %d, and --if 'tid == %d' for that thread alone",

@@ -11,6 +11,7 @@ int process_check_all(const struct target *target);
 int process_refuse(pid_t pid, int error);
 // Opens the thread's root directory.
 int process_open_root(pid_t thread);
+bool thread_is_under_ptrace(pid_t thread);
 // As a child of vfork does until it calls exec.
 bool process_shares_memory(pid_t pid, pid_t other);
 bool process_has_exited(int pidfd);

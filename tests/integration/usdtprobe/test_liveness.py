@@ -50,6 +50,20 @@ def test_moved_code_that_is_first_run_after_the_end_has_no_breakpoints(lab, targ
     assert puppet.do("hit") == 0
 
 
+@pytest.mark.parametrize("other_file", ["puppet", "copy"])
+def test_a_program_that_moves_its_code_survives_other_tracers_of_that_code(lab, other_file):
+    """Each tracer sees the SIGTRAP, and only one of them can hold the process."""
+    def other_tracer():
+        return lab.trace("-p", lab.puppet(lab.copy(lab.program, other_file)).pid, "hit")
+
+    earlier = other_tracer()
+    tracer, puppet = traced_puppet(lab, "-p", "hit")
+    later = other_tracer()
+    puppet.do("move", 1)
+    assert finish(tracer, puppet, "-p").gaps == [("puppet", "moved")]
+    assert earlier.stop().gaps == [] and later.stop().gaps == []
+
+
 def test_a_stopped_tracer_repairs_a_copy_or_names_the_process_that_died(lab):
     """From Linux 6.10 on, the kernel can resume it."""
     tracer, puppet = traced_puppet(lab, "-b", "hit")
