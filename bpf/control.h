@@ -27,8 +27,10 @@ struct settings {
 	__u32 scratch_count;
 	__u32 span_head_size, span_piece_size;
 	__u32 ring_size;
+	// So many of the first scratches have front rows; a power of two of them for each table.
+	__u32 front_count, front_rows;
 	struct kernel_offsets offsets;
-	__u16 features_of_any, features_of_all; // of the questions
+	__u16 features; // that any question needs
 	__u8 scope;
 	__u8 swaps_tables;
 	__u8 has_many_span_maps; // one for each question that pairs
@@ -67,6 +69,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	// Two caches of hashes, where a new one takes the place of an old.
 	__u32 ended_values[ENDED_VALUES];
 	__u64 announced_keys[ANNOUNCED_KEYS];
+	struct step steps[STEPS_MAX + 1]; // the last is for indexes out of range
 };
 
 // What became of a hit, for one question.

@@ -61,10 +61,9 @@ struct row {
 	__u64 is_announced;
 };
 
-// The first key to come to each of these places stays there, and is found with no call of the
-// kernel's hash table. An empty place is all zero.
-enum { FRONT_ROWS = 4096 };
-
+// Each CPU's scratch has an array of these in front of each table. The first key to come to a place
+// stays there, and is counted with no call of the kernel's hash table and no atomic operation. An
+// empty place is all zero.
 struct front_row {
 	union {
 		struct row_key key;
@@ -78,15 +77,18 @@ enum { BUCKET_BITS = 5 };
 // 32 buckets to each power of two, so that a bucket is at most 1/32 of its values wide.
 static inline __attribute__((always_inline)) int bucket_of(__u64 magnitude)
 {
-	__u64 rest = magnitude >> BUCKET_BITS, shift = 0;
+	// The bits past the first six are shifted out. BPF has no instruction that counts them, and
+	// branches would multiply the verifier's work. So they are all set, and then added up.
+	__u64 bits = magnitude >> (BUCKET_BITS + 1), shift;
 
-	// Without branches, which would multiply the verifier's work.
-	for (int width = 32; width; width /= 2) {
-		__u64 high = rest >> width, step = (__u64)((__s64)-high >> 63) & width;
-
-		__asm__("" : "+r"(step));
-		rest >>= step;
-		shift += step;
-	}
+	bits |= bits >> 1;
+	bits |= bits >> 2;
+	bits |= bits >> 4;
+	bits |= bits >> 8;
+	bits |= bits >> 16;
+	bits |= bits >> 32;
+	bits -= bits >> 1 & 0x5555555555555555;
+	bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+	shift = ((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 	return (int)((shift << BUCKET_BITS) + (magnitude >> shift));
 }

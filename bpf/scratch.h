@@ -83,6 +83,14 @@ struct text_reader {
 	__u32 last_unit;      // of wide text
 };
 
+enum { SHORT_TEXT_MAX = 32, RECENT_STRINGS = 4 };
+
+// A whole short string that a plan has read. It is valid for the hit that has this use_count.
+struct recent_string {
+	__u64 address, use_count, length;
+	__u64 words[SHORT_TEXT_MAX / 8];
+};
+
 // Two texts in the record that are being compared.
 struct text_comparison {
 	__u32 left, right;
@@ -113,7 +121,7 @@ struct kernel_scratch {
 // A handler can be preempted or sleep, so each hit claims a scratch to work in, not its CPU's.
 struct scratch {
 	__u64 is_busy;
-	__u64 use_count;
+	__u64 use_count; // how many hits it has finished
 	__u32 index;
 
 	// The hit.
@@ -130,6 +138,7 @@ struct scratch {
 	__u8 is_unknown[REGISTER_COUNT];
 
 	struct text_reader reader;
+	struct recent_string recent_strings[RECENT_STRINGS];
 	struct text_comparison comparison;
 	struct glob_match glob;
 	__u64 guess_regions[8]; // for some guesses, where a string was last read without harm

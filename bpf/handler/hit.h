@@ -1,5 +1,5 @@
 // A hit in the kernel, from start to end. The attach cookie says which plans to run.
-// The including file defines IS_TRACEPOINT.
+// The including file defines IS_TRACEPOINT, and chooses the features; see bpf/machine/hooks.h.
 #pragma once
 
 #include "bpf/handler/memory.h"
@@ -13,8 +13,6 @@ static long count_plan_without_scratch(__u32 round, __u32 *plan_index)
 	const struct plan_header *plan = step_at(*plan_index);
 
 	(void)round;
-	if (!plan)
-		return LOOP_DONE;
 	if (!is_at_limit(plan))
 		__sync_fetch_and_add(
 			&control.questions[plan->question % QUESTIONS_MAX].hits_without_scratch, 1);
@@ -22,27 +20,27 @@ static long count_plan_without_scratch(__u32 round, __u32 *plan_index)
 	return plan->has_next ? LOOP_ON : LOOP_DONE;
 }
 
-static __always_inline void count_without_scratch(__u32 plan_index, enum handler_kind kind)
+static __always_inline void count_without_scratch(__u32 plan_index)
 {
-	if (kind == HANDLER_MANY)
+	if (IS_SHARED)
 		bpf_loop(QUESTIONS_MAX, count_plan_without_scratch, &plan_index, 0);
 	else
 		__sync_fetch_and_add(&control.questions[0].hits_without_scratch, 1);
 }
 
-static __always_inline int handle(__u64 *context, enum handler_kind kind)
+static __always_inline void handle(__u64 *context)
 {
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid();
 	struct scratch *scratch;
 
 	if (!is_in_scope(cookie, ids >> 32))
-		return 0;
+		return;
 	scratch = claim_scratch();
 	// User space stops us and then waits for the scratches, so this test follows the claim.
 	if (!*(volatile __u32 *)&control.is_stopped) {
 		if (!scratch) {
-			count_without_scratch(cookie, kind);
-			return 0;
+			count_without_scratch(cookie);
+			return;
 		}
 		scratch->pid = ids >> 32;
 		scratch->tid = ids;
@@ -54,10 +52,8 @@ static __always_inline int handle(__u64 *context, enum handler_kind kind)
 			for (int i = 0; i < MACHINE_REGISTERS; i++)
 				scratch->registers[i] = ((volatile __u64 *)context)[i];
 		}
-		run_plans(scratch, cookie, kind);
-		scratch->use_count++;
+		run_plans(scratch, cookie);
 	}
 	if (scratch)
 		release_scratch(scratch);
-	return 0;
 }

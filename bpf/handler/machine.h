@@ -7,6 +7,9 @@
 #define loop(count, ...) bpf_loop(count, __VA_ARGS__, 0)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("clang loop unroll(disable)")
+// Linux 6.1 refuses a loop whose end falls through into its start. clang makes one when it moves
+// the first load of a turn to the end of the turn before, which this prevents.
+#define begin_turn() __asm__ volatile("" ::: "memory")
 #define CAN_FAULT (!IS_TRACEPOINT)
 
 // Both CPUs allow unaligned access. If clang were told of it, it would move single bytes.

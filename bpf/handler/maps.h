@@ -4,7 +4,6 @@
 #include "bpf/handler/machine.h"
 #include "bpf/ring.h"
 
-MAP(steps, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct step), 0);
 MAP(scratches, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct scratch), BPF_F_MMAPABLE);
 MAP(counters, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct counters), BPF_F_MMAPABLE);
 MAP(records, BPF_MAP_TYPE_ARRAY, 4, 8, 0);
@@ -16,11 +15,6 @@ MAP(front_rows, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct front_row), BPF_F_MMAPABLE)
 MAP(spans, BPF_MAP_TYPE_LRU_HASH, sizeof(struct span_key), 8, 0);
 // If several questions pair, each has such a map here, so that none evicts another's spans.
 MAP(span_maps, BPF_MAP_TYPE_ARRAY_OF_MAPS, 4, 4, 0);
-
-static __always_inline const void *step_at(__u32 index)
-{
-	return array_item(&steps, index);
-}
 
 static __always_inline struct counters *counters_at(__u32 index)
 {
@@ -54,7 +48,8 @@ static __always_inline bool table_add(__u32 table, const struct row_key *key, co
 
 static __always_inline void *span_map(const struct scratch *scratch)
 {
-	return settings.has_many_span_maps ? array_item(&span_maps, scratch->question) : &spans;
+	return IS_SHARED && settings.has_many_span_maps ? array_item(&span_maps, scratch->question)
+							: &spans;
 }
 
 static __always_inline void *span_find(const struct scratch *scratch, const struct span_key *key)

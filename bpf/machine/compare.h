@@ -7,37 +7,48 @@
 enum { ANSWER_UNKNOWN = -1 };
 
 // Stops at the first word that differs.
-static long compare_word(__u32 round, struct work *work)
+static __always_inline long compare_word(const struct work *work)
 {
 	struct text_comparison *next = &work->scratch->comparison;
 
-	(void)round;
 	if (*(loose_u64 *)record_at(work, next->left) != *(loose_u64 *)record_at(work, next->right))
 		return LOOP_DONE;
 	next->left += 8;
 	next->right += 8;
-	return LOOP_ON;
+	return next->right < work->scratch->cursor ? LOOP_ON : LOOP_DONE;
+}
+
+static long compare_more_words(__u32 round, struct work *work)
+{
+	(void)round;
+	return compare_word(work);
 }
 
 // The two texts are the last in the record, and their headers are compared too. Returns true, false
 // or ANSWER_UNKNOWN.
-SUBPROGRAM int is_same_text(struct scratch *scratch, __u32 left, __u32 right)
+static __always_inline int is_same_text(const struct work *work, __u32 left, __u32 right)
 {
-	struct work work;
+	enum { INLINE_WORDS = 4 };
+	long status = LOOP_ON;
 
-	if (!any_question_needs(FEATURE_COMPARE_TEXTS) || !work_in(&work, scratch))
+	work->scratch->comparison = (struct text_comparison){ left, right };
+	NO_UNROLL
+	for (int i = 0; i < INLINE_WORDS && status == LOOP_ON; i++) {
+		begin_turn();
+		status = compare_word(work);
+	}
+	if (status == LOOP_ON)
+		loop((right - left) / 8, compare_more_words,
+		     &(struct work){ work->scratch, work->record });
+	if (work->scratch->comparison.left != right)
 		return false;
-	scratch->comparison = (struct text_comparison){ left, right };
-	loop((right - left) / 8, compare_word, &work);
-	if (scratch->comparison.left != right)
-		return false;
-	return ((struct record_text *)record_at(&work, left))->flags ? ANSWER_UNKNOWN : true;
+	return ((struct record_text *)record_at(work, left))->flags ? ANSWER_UNKNOWN : true;
 }
 
 enum { GLOB_ROUNDS_MAX = 1 << 23 };
 
 // After a mismatch, the last star takes one byte more, and the rest is tried again.
-static long match_element(__u32 round, struct work *work)
+static __always_inline long match_element(const struct work *work)
 {
 	struct glob_match *glob = &work->scratch->glob;
 	const __u8 *accepts = &control.constants[glob->next.pattern % CONSTANTS_SIZE];
@@ -45,7 +56,6 @@ static long match_element(__u32 round, struct work *work)
 	bool has_element = glob->next.pattern < glob->end.pattern,
 	     has_byte = glob->next.text < glob->end.text;
 
-	(void)round;
 	if (has_element && (accepts[0] & 1)) {
 		glob->next.pattern += sizeof(struct glob_element);
 		glob->after_star = glob->next;
@@ -63,21 +73,31 @@ static long match_element(__u32 round, struct work *work)
 	return LOOP_ON;
 }
 
-// Returns true, false or ANSWER_UNKNOWN.
-SUBPROGRAM int matches_glob(struct scratch *scratch, __u32 start, __u32 pattern, __u32 elements)
+static long match_elements(__u32 round, struct work *work)
 {
-	const struct record_text *text;
-	struct glob_match *glob;
-	struct work work;
+	enum { ELEMENTS_PER_ROUND = 4 };
+	long status = LOOP_ON;
 
-	if (!any_question_needs(FEATURE_COMPARE_TEXTS) || !work_in(&work, scratch))
-		return false;
-	text = record_at(&work, start);
-	glob = &scratch->glob;
+	(void)round;
+	NO_UNROLL
+	for (int i = 0; i < ELEMENTS_PER_ROUND && status == LOOP_ON; i++) {
+		begin_turn();
+		status = match_element(work);
+	}
+	return status;
+}
+
+// Returns true, false or ANSWER_UNKNOWN.
+static __always_inline int matches_glob(const struct work *work, __u32 start, __u32 pattern,
+					__u32 elements)
+{
+	const struct record_text *text = record_at(work, start);
+	struct glob_match *glob = &work->scratch->glob;
+
 	*glob = (struct glob_match){ .next = { start + sizeof *text, pattern },
 				     .end = { start + sizeof *text + text->length,
 					      pattern + elements * sizeof(struct glob_element) } };
-	loop(GLOB_ROUNDS_MAX, match_element, &work);
+	loop(GLOB_ROUNDS_MAX, match_elements, &(struct work){ work->scratch, work->record });
 	if (glob->next.text != glob->end.text)
 		return false;
 	// Only a final star accepts whatever follows a cut.

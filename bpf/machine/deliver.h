@@ -27,5 +27,9 @@ static __always_inline enum outcome deliver(const struct work *work, __u64 value
 	if (plan_needs(work->scratch, FEATURE_KEY) &&
 	    (!plan_needs(work->scratch, FEATURE_STACK) || mix_stack_if_behind(work->scratch)))
 		return count_in_row(work, value, is_signed);
-	return emit_record(work, value, BUCKET_UNCOUNTED) ? OUTCOME_DELIVERED : OUTCOME_RING_FULL;
+	// Without the first test, a variant that never streams would keep the code to do so.
+	return any_question_needs(FEATURE_STREAM | FEATURE_STACK) &&
+			       emit_record(work, value, BUCKET_UNCOUNTED)
+		       ? OUTCOME_DELIVERED
+		       : OUTCOME_RING_FULL;
 }

@@ -26,8 +26,8 @@ SUBPROGRAM int claim_ring_share(struct scratch *scratch, __u32 size)
 
 static __always_inline bool may_emit(struct scratch *scratch, __u32 size)
 {
-	return settings.question_count == 1 || ring_backlog() < settings.ring_size / 2 ||
-	       claim_ring_share(scratch, size);
+	return !IS_SHARED || settings.question_count == 1 ||
+	       ring_backlog() < settings.ring_size / 2 || claim_ring_share(scratch, size);
 }
 
 static __always_inline struct row_key key_of(const struct scratch *scratch, __s16 bucket)

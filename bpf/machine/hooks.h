@@ -4,6 +4,9 @@
 // The file that includes the machine must have defined these already:
 //
 //   settings, control   the run's struct settings and struct control
+//   POSSIBLE_FEATURES   the enum features to compile in
+//   ASSUMED_FEATURES    those of them that the run is taken to need, without a test
+//   IS_SHARED           whether the run may have several questions
 //   SUBPROGRAM          starts a function that is not inlined. BPF verifies such a function once,
 //                       by itself, so it must check its pointers for NULL.
 //   loop(n, f, context) calls f(round, context) up to n times, until it returns LOOP_DONE
@@ -11,14 +14,14 @@
 //   barrier_var(v)      hides what the compiler knows of a variable
 //   loose_u32, _u64     integers that may be unaligned, and may alias anything
 //   UNROLL, NO_UNROLL   say how to compile the `for` that follows
+//   begin_turn()        starts the body of a `for` that is not unrolled
 //   CAN_FAULT           whether read_with_care can ever succeed
 #pragma once
 
 #include "bpf/scratch.h"
 
-// The run's memory. Each returns NULL for an index that is out of range.
+// The run's memory. Each may return NULL for an index that is out of range.
 
-static __always_inline const void *step_at(__u32 index); // a struct step or a struct plan_header
 static __always_inline struct counters *counters_at(__u32 index);
 static __always_inline struct front_row *front_row_at(__u32 index);
 // Holds the record of each scratch, one after the other.

@@ -19,9 +19,12 @@ static __always_inline long mix_words(const struct work *work)
 	struct scratch *scratch = work->scratch;
 	const loose_u64 *words = record_at(work, scratch->mixed_to);
 	__u64 left = scratch->cursor - scratch->mixed_to;
+	__u64 hash[2] = { scratch->hash[0], scratch->hash[1] };
 
 	for (__u64 i = 0; i < 4 && i * sizeof *words < left; i++)
-		mix_word(scratch->hash, words[i]);
+		mix_word(hash, words[i]);
+	scratch->hash[0] = hash[0];
+	scratch->hash[1] = hash[1];
 	scratch->mixed_to += 4 * sizeof *words;
 	return left > 4 * sizeof *words ? LOOP_ON : LOOP_DONE;
 }
@@ -48,11 +51,12 @@ static __always_inline void finish_hash(const struct work *work, __u32 salt)
 {
 	struct scratch *scratch = work->scratch;
 
+	// Only one half of the hash takes these, so no change in the fields can make up for them.
+	scratch->hash[0] ^= ((__u64)((struct record *)work->record)->unknown_numbers << 32 | salt) *
+			    settings.seeds[0];
 	scratch->mixed_to = sizeof(struct record);
 	if (mix_words(work) == LOOP_ON)
 		mix_record(scratch, scratch->mixed_to);
-	mix_word(scratch->hash,
-		 (__u64)salt << 32 | ((struct record *)work->record)->unknown_numbers);
 }
 
 static long mix_source_piece(__u32 round, struct work *work)

@@ -7,16 +7,7 @@
 #include "bpf/machine/stack.h"
 #include "bpf/machine/steps.h"
 
-// The verifier takes time even over code that the settings rule out, so a run loads the smallest
-// of these that serves it.
-enum handler_kind {
-	HANDLER_PLAIN,	// for one question, without spans and stacks
-	HANDLER_SINGLE, // for any one question
-	HANDLER_MANY,
-};
-
-static __always_inline void complete_record(const struct work *work, const struct plan_header *plan,
-					    bool has_stack)
+static __always_inline void complete_record(const struct work *work, const struct plan_header *plan)
 {
 	struct record *record = work->record;
 	struct scratch *scratch = work->scratch;
@@ -32,7 +23,7 @@ static __always_inline void complete_record(const struct work *work, const struc
 		record->cut_hash = scratch->hash[0];
 		finish_hash(work, plan->layout);
 	}
-	if (has_stack)
+	if (plan_needs(scratch, FEATURE_STACK))
 		append_stack(scratch);
 }
 
@@ -51,43 +42,41 @@ static __always_inline void start_pairing(const struct work *work, const struct 
 						      .open_rules = BY_ANY };
 }
 
-static __always_inline void begin_plan(const struct work *work, const struct plan_header *plan,
-				       enum handler_kind kind)
+static __always_inline void begin_plan(const struct work *work, const struct plan_header *plan)
 {
 	struct scratch *scratch = work->scratch;
 
-	if (kind == HANDLER_MANY) {
+	if (IS_SHARED) {
 		scratch->question = plan->question;
 		scratch->features = plan->features;
 	}
 	if (plan_needs(scratch, FEATURE_STREAM | FEATURE_STACK | FEATURE_PAIR)) {
 		// All questions give a hit the same time.
-		if (kind != HANDLER_MANY || !scratch->time_ns)
+		if (!IS_SHARED || !scratch->time_ns)
 			scratch->time_ns = clock_ns();
 		((struct record *)work->record)->time_ns = scratch->time_ns;
 	}
 	scratch->outcome = OUTCOME_DELIVERED;
 	scratch->next_step = scratch->plan_index + 1;
-	if (kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_PAIR))
+	if (plan_needs(scratch, FEATURE_PAIR))
 		start_pairing(work, plan);
 	start_fields(work);
 }
 
 // Takes the record that the steps have made to where it belongs. Returns an enum outcome.
-static __always_inline __u32 finish_plan(const struct work *work, const struct plan_header *plan,
-					 enum handler_kind kind)
+static __always_inline __u32 finish_plan(const struct work *work, const struct plan_header *plan)
 {
 	struct scratch *scratch = work->scratch;
-	const bool pairs = kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_PAIR);
+	const bool pairs = plan_needs(scratch, FEATURE_PAIR);
 	const bool is_end = pairs && plan->role == ROLE_END;
 	__u32 outcome = scratch->outcome;
 
 	if (outcome == OUTCOME_DELIVERED && is_end)
-		outcome = plan_needs(scratch, FEATURE_PAIR_BY_KEY) ? close_span_by_key(scratch)
-								   : close_span_in_thread(scratch);
+		outcome = plan_needs(scratch, FEATURE_PAIR_IN_THREAD)
+				  ? close_span_in_thread(scratch)
+				  : close_span_by_key(scratch);
 	else if (outcome == OUTCOME_DELIVERED)
-		complete_record(work, plan,
-				kind != HANDLER_PLAIN && plan_needs(scratch, FEATURE_STACK));
+		complete_record(work, plan);
 	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN)
 		return open_span(scratch);
 	if (outcome != OUTCOME_DELIVERED)
@@ -107,17 +96,17 @@ static __always_inline void count_hit(const struct scratch *scratch, __u64 outco
 	counted->hits++;
 }
 
-static __always_inline void run_only_plan(struct scratch *scratch, enum handler_kind kind)
+static __always_inline void run_only_plan(struct scratch *scratch)
 {
 	const struct plan_header *plan = step_at(scratch->plan_index);
 	struct work work;
 
-	if (!plan || !work_in(&work, scratch))
+	if (!work_in(&work, scratch))
 		return;
-	begin_plan(&work, plan, kind);
+	begin_plan(&work, plan);
 	if (plan->step_count)
 		run_steps(&work);
-	count_hit(scratch, finish_plan(&work, plan, kind));
+	count_hit(scratch, finish_plan(&work, plan));
 }
 
 static __always_inline bool is_at_limit(const struct plan_header *plan)
@@ -129,38 +118,43 @@ static __always_inline bool is_at_limit(const struct plan_header *plan)
 	       question->limited_count >= question->limit;
 }
 
-// One loop goes over both the plans and their steps, as Linux 6.1 allows only eight calls deep.
-// Between two plans, next_step is 0.
-static long advance_plans(__u32 round, struct scratch **place)
+// Runs a round of the current plan's steps, and begins or finishes the plan as that is due. Between
+// two plans, next_step is 0.
+static __always_inline long advance_plan(const struct work *work)
 {
-	struct scratch *scratch = *place;
+	struct scratch *scratch = work->scratch;
 	const struct plan_header *plan = step_at(scratch->plan_index);
-	struct work work;
 
-	(void)round;
-	if (!plan || !work_in(&work, scratch))
-		return LOOP_DONE;
 	if (scratch->next_step || !is_at_limit(plan)) {
 		if (!scratch->next_step)
-			begin_plan(&work, plan, HANDLER_MANY);
-		if (plan->step_count && finish_round(scratch, run_some_steps(scratch)) == LOOP_ON)
+			begin_plan(work, plan);
+		if (plan->step_count && finish_round(scratch, run_round(work)) == LOOP_ON)
 			return LOOP_ON;
-		count_hit(scratch, finish_plan(&work, plan, HANDLER_MANY));
+		count_hit(scratch, finish_plan(work, plan));
 	}
 	scratch->next_step = 0;
 	scratch->plan_index += 1 + plan->step_count;
 	return plan->has_next ? LOOP_ON : LOOP_DONE;
 }
 
+// One loop goes over both the plans and their steps, as Linux 6.1 allows only eight calls deep.
+static long advance_plans(__u32 round, struct scratch **scratch)
+{
+	struct work work;
+
+	(void)round;
+	return work_in(&work, *scratch) && advance_plan(&work) == LOOP_ON ? LOOP_ON : LOOP_DONE;
+}
+
 // The scratch holds the hit's pid, tid and registers.
-static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan,
-				      enum handler_kind kind)
+static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan)
 {
 	scratch->plan_index = first_plan;
-	if (kind == HANDLER_MANY) {
+	if (IS_SHARED) {
 		scratch->time_ns = 0;
 		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &(struct scratch *){ scratch });
 	} else {
-		run_only_plan(scratch, kind);
+		run_only_plan(scratch);
 	}
+	scratch->use_count++;
 }

@@ -7,28 +7,34 @@
 
 #include "bpf/machine/hooks.h"
 
-// The verifier knows this at load, and removes the code that it rules out.
+// The compiler or else the verifier knows this, and removes the code that it rules out.
 static __always_inline bool any_question_needs(__u32 features)
 {
-	return settings.features_of_any & features;
+	return (ASSUMED_FEATURES & features) ||
+	       ((POSSIBLE_FEATURES & features) && (settings.features & features));
 }
 
-// Whether the running plan needs one of the features. That is known at load too, unless the
-// questions differ.
+// Whether the running plan needs one of the features.
 static __always_inline bool plan_needs(const struct scratch *scratch, __u32 features)
 {
-	return any_question_needs(features) &&
-	       ((settings.features_of_all & features) || (scratch->features & features));
+	return any_question_needs(features) && (!IS_SHARED || (scratch->features & features));
+}
+
+// A struct plan_header or a struct step.
+static __always_inline const void *step_at(__u32 index)
+{
+	return &control.steps[at_most(index, STEPS_MAX)];
 }
 
 static __always_inline struct question_control *question_of(const struct scratch *scratch)
 {
-	return &control.questions[scratch->question % QUESTIONS_MAX];
+	return &control.questions[IS_SHARED ? scratch->question % QUESTIONS_MAX : 0];
 }
 
 static __always_inline struct counters *counters_of(const struct scratch *scratch)
 {
-	return counters_at(scratch->index * settings.question_count + scratch->question);
+	return counters_at(IS_SHARED ? scratch->index * settings.question_count + scratch->question
+				     : scratch->index);
 }
 
 #define COUNT(scratch, member)                                   \

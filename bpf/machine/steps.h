@@ -5,6 +5,7 @@
 #include "bpf/machine/compare.h"
 #include "bpf/machine/guess.h"
 #include "bpf/machine/keys.h"
+#include "bpf/machine/recent.h"
 
 static __always_inline struct number read_register(const struct scratch *scratch, __u8 index)
 {
@@ -72,16 +73,19 @@ static __always_inline long set_result(const struct work *work, const struct ste
 	}
 	if (any_question_needs(FEATURE_PAIR_IN_THREAD) && (step->flags & STEP_MARK))
 		note_mark(scratch, result);
-	return (step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON) |
-	       (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY)
-			? scratch->has_cut_key * PAUSE_FOR_CUT_KEY
-			: 0);
+	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
+}
+
+static __always_inline long pause_if_cut(const struct scratch *scratch)
+{
+	return any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY)
+		       ? scratch->has_cut_key * PAUSE_FOR_CUT_KEY
+		       : 0;
 }
 
 static __always_inline int append_string(const struct work *work, const struct step *step,
-					 struct number address)
+					 struct number address, bool is_guess)
 {
-	bool is_guess = any_question_needs(FEATURE_GUESS) && step->op == OP_GUESS;
 	__u64 room = step->immediate;
 	struct scratch *scratch = work->scratch;
 	__u32 start = scratch->cursor;
@@ -92,7 +96,8 @@ static __always_inline int append_string(const struct work *work, const struct s
 		return end_text(work, 0, TEXT_UNKNOWN);
 	if (is_guess && guess_type_of(step) != GUESS_TEXT)
 		return note_cut(scratch, step, read_guess(scratch, step, address.value));
-	if ((flags = read_present_string(work, address.value, room)) < 0)
+	flags = (IS_SHARED ? read_string_once : read_present_string)(work, address.value, room);
+	if (flags < 0)
 		flags = read_string_with_care(scratch, address.value, room);
 	if (!any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) || !(step->flags & STEP_KEY))
 		return flags;
@@ -104,15 +109,27 @@ static __always_inline int append_string(const struct work *work, const struct s
 	return note_cut(scratch, step, flags);
 }
 
-static __always_inline int append_own_text(const struct work *work, const struct step *step,
-					   __u64 size)
+static __always_inline int append_comm(const struct work *work, const struct step *step, __u64 size)
 {
+	loose_u64 *words = (loose_u64 *)next_text(work);
+	__u64 length;
+
+	copy_comm(words);
+	length = length_in_word(words[0]);
+	length += length / 8 * length_in_word(words[1]);
+	return end_text(work, at_most(size, step->read_mode & READ_TO_NUL ? length : COMM_SIZE), 0);
+}
+
+static __always_inline int append_literal(const struct work *work, const struct step *step,
+					  __u64 size)
+{
+	const void *from = &control.constants[step->immediate % CONSTANTS_SIZE];
+
 	size = at_most(size, settings.string_max);
-	if (step->op == OP_COMM)
-		copy_comm((loose_u64 *)next_text(work));
+	if (size <= SHORT_TEXT_MAX)
+		copy_short_text((loose_u64 *)next_text(work), from);
 	else
-		copy_bytes(next_text(work), size,
-			   &control.constants[step->immediate % CONSTANTS_SIZE]);
+		copy_bytes(next_text(work), size, from);
 	return end_text(
 		work,
 		step->read_mode & READ_TO_NUL ? length_before_nul(next_text(work), size) : size, 0);
@@ -123,10 +140,9 @@ static __always_inline int append_other_text(const struct work *work, const stru
 {
 	if (a.is_unknown || b.is_unknown || (__s64)b.value < 0)
 		return end_text(work, 0, TEXT_UNKNOWN);
-	if (step->op != OP_READ)
-		return any_question_needs(FEATURE_EXPRESSIONS)
-			       ? append_own_text(work, step, b.value)
-			       : 0;
+	if (any_question_needs(FEATURE_EXPRESSIONS) && step->op != OP_READ)
+		return step->op == OP_COMM ? append_comm(work, step, b.value)
+					   : append_literal(work, step, b.value);
 	set_source(work->scratch,
 		   (struct text_source){ a.value, b.value,
 					 step->read_mode & (READ_UTF16 | READ_UTF32),
@@ -139,14 +155,14 @@ static __always_inline struct number text_result(__u32 start, int flags)
 	return (struct number){ start, (flags & TEXT_UNKNOWN) >> 1 };
 }
 
-static __always_inline struct number compare_texts(struct scratch *scratch, const struct step *step,
+static __always_inline struct number compare_texts(const struct work *work, const struct step *step,
 						   struct number a, struct number b)
 {
 	int answer = step->op == OP_GLOB
-			     ? matches_glob(scratch, a.value, step->immediate, step->glob_length)
-			     : is_same_text(scratch, a.value, b.value);
+			     ? matches_glob(work, a.value, step->immediate, step->glob_length)
+			     : is_same_text(work, a.value, b.value);
 
-	scratch->cursor = a.value;
+	work->scratch->cursor = a.value;
 	return (struct number){ answer, a.is_unknown | b.is_unknown | (__u32)answer >> 31 };
 }
 
@@ -171,13 +187,13 @@ SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 		return LOOP_DONE;
 	a = read_register(scratch, step->a);
 	b = read_register(scratch, step->b);
-	if (step->op >= OP_LAND) {
+	if (!IS_SHARED && step->op >= OP_LAND) {
 		result = step_arithmetic(step, a, b);
 	} else if (any_question_needs(FEATURE_PAIR_BY_KEY) && step->op == OP_PAIR) {
 		take_pair_key(&work, a);
 		return a.is_unknown || (step->flags & STEP_LAST) ? LOOP_DONE : LOOP_ON;
 	} else if (any_question_needs(FEATURE_COMPARE_TEXTS) && step->op >= OP_SAME_TEXT) {
-		result = compare_texts(scratch, step, a, b);
+		result = compare_texts(&work, step, a, b);
 	} else if (step->op >= OP_READ) {
 		__u32 start = scratch->cursor;
 
@@ -186,7 +202,7 @@ SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 		result =
 			(struct number){ a.value + context_value(scratch, step->op), a.is_unknown };
 	}
-	return set_result(&work, step, result);
+	return set_result(&work, step, result) | pause_if_cut(scratch);
 }
 
 static __always_inline long run_branch(struct scratch *scratch, const struct step *step,
@@ -201,49 +217,69 @@ static __always_inline long run_branch(struct scratch *scratch, const struct ste
 	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
 }
 
+static __always_inline struct number sum_of(const struct scratch *scratch, const struct step *step,
+					    struct number a)
+{
+	struct number b = read_register(scratch, step->b);
+
+	return (struct number){ a.value + (b.value << (step->shift & 63)) + step->immediate,
+				a.is_unknown | b.is_unknown };
+}
+
+static __always_inline struct number load_number(const struct work *work, const struct step *step,
+						 __u64 address)
+{
+	__u64 size = 8 - (step->unused_bits / 8 & 7), loaded = 0;
+	bool is_read;
+
+	if (copy_if_present(&loaded, size, address))
+		return (struct number){ loaded, false };
+	is_read = load_with_care(work->scratch, address, size);
+	return (struct number){ *(loose_u64 *)next_text(work), !is_read };
+}
+
+// With several questions a hit has many steps, so more kinds of them run without a call.
 static __always_inline long run_step(const struct work *work)
 {
 	struct scratch *scratch = work->scratch;
 	const struct step *step = step_at(scratch->next_step++);
+	struct number a = read_register(scratch, step->a);
 	__u32 start = scratch->cursor;
-	struct number a, b;
-	__u64 loaded = 0;
+	__u8 op = step->op;
+	long pause = 0;
 
-	if (!step)
-		return LOOP_DONE;
-	if (step->op > OP_FILTER)
+	if (IS_SHARED && op >= OP_LAND) {
+		a = step_arithmetic(step, a, read_register(scratch, step->b));
+	} else if (IS_SHARED && (op == OP_PID || op == OP_TID)) {
+		a.value += op == OP_PID ? scratch->pid : scratch->tid;
+	} else if (op > OP_FILTER) {
 		return run_rare_step(scratch, step);
-	a = read_register(scratch, step->a);
-	if (any_question_needs(FEATURE_EXPRESSIONS) && step->op > OP_GUESS)
+	} else if (any_question_needs(FEATURE_EXPRESSIONS) && op > OP_GUESS) {
 		return run_branch(scratch, step, a);
-	if (step->op > OP_LOAD) {
-		a = text_result(start, append_string(work, step, a));
+	} else if (op > OP_LOAD) {
+		a = text_result(start,
+				append_string(work, step, a,
+					      any_question_needs(FEATURE_GUESS) && op == OP_GUESS));
+		pause = pause_if_cut(scratch);
 	} else {
-		b = read_register(scratch, step->b);
-		a.value += (b.value << (step->shift & 63)) + step->immediate;
-		a.is_unknown |= b.is_unknown;
+		a = sum_of(scratch, step, a);
+		if (op == OP_LOAD && !a.is_unknown)
+			a = load_number(work, step, a.value);
 	}
-	if (step->op == OP_LOAD && !a.is_unknown) {
-		__u64 size = 8 - (step->unused_bits / 8 & 7);
-
-		if (!copy_if_present(&loaded, size, a.value)) {
-			a.is_unknown = !load_with_care(scratch, a.value, size);
-			loaded = *(loose_u64 *)next_text(work);
-		}
-		a.value = loaded;
-	}
-	return set_result(work, step, a);
+	return set_result(work, step, a) | pause;
 }
 
-// The verifier walks the loop once for each round, so there are few.
-static __always_inline int run_few_steps(const struct work *work)
+// The verifier walks the loop once for each step, so a round has few.
+static __always_inline int run_round(const struct work *work)
 {
-	enum { ROUNDS = 4 };
+	enum { STEPS_PER_ROUND = IS_SHARED ? 6 : 4 };
 	int status = LOOP_ON;
 
 	NO_UNROLL
-	for (int round = 0; round < ROUNDS && status == LOOP_ON; round++)
+	for (int i = 0; i < STEPS_PER_ROUND && status == LOOP_ON; i++) {
+		begin_turn();
 		status = run_step(work);
+	}
 	return status;
 }
 
@@ -251,12 +287,12 @@ SUBPROGRAM int run_some_steps(struct scratch *scratch)
 {
 	struct work work;
 
-	return work_in(&work, scratch) ? run_few_steps(&work) : LOOP_DONE;
+	return work_in(&work, scratch) ? run_round(&work) : LOOP_DONE;
 }
 
 static __always_inline long finish_round(struct scratch *scratch, int status)
 {
-	if (status & PAUSE_FOR_CUT_KEY)
+	if (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) && (status & PAUSE_FOR_CUT_KEY))
 		mix_cut_key(scratch);
 	return status & LOOP_DONE ? LOOP_DONE : LOOP_ON;
 }
@@ -269,12 +305,39 @@ static long run_more_steps(__u32 round, struct scratch **scratch)
 		       : finish_round(*scratch, run_some_steps(*scratch));
 }
 
+// Runs the first two steps if they are a string and a sum, which is all that many summaries have.
+static __always_inline int run_simple_steps(const struct work *work)
+{
+	struct scratch *scratch = work->scratch;
+	const struct step *step = step_at(scratch->next_step);
+	int status = LOOP_ON;
+
+	if (step->op == OP_STRING) {
+		__u32 start = scratch->cursor;
+		int flags = append_string(work, step, read_register(scratch, step->a), false);
+
+		status = set_result(work, step, text_result(start, flags)) | pause_if_cut(scratch);
+		step = step_at(++scratch->next_step);
+	}
+	if (status == LOOP_ON && step->op == OP_SUM) {
+		status = set_result(work, step,
+				    sum_of(scratch, step, read_register(scratch, step->a)));
+		scratch->next_step++;
+	}
+	return status;
+}
+
+// Inlining steps saves a call on each hit. But inlining a whole round costs the verifier
+// milliseconds, so that is done only for a plain stream.
 static __always_inline void run_steps(const struct work *work)
 {
-	// Inlining the steps saves a call on each hit, but costs the verifier milliseconds.
-	bool is_hottest = !any_question_needs(FEATURE_KEY | FEATURE_PAIR | FEATURE_EXPRESSIONS);
-	int status = is_hottest ? run_few_steps(work) : run_some_steps(work->scratch);
+	bool is_only_table = (POSSIBLE_FEATURES & (FEATURE_KEY | FEATURE_STREAM)) == FEATURE_KEY;
+	bool is_plain_stream =
+		!(POSSIBLE_FEATURES & FEATURE_KEY) && !any_question_needs(FEATURE_EXPRESSIONS);
+	int status = is_only_table ? run_simple_steps(work) : LOOP_ON;
 
+	if (status == LOOP_ON)
+		status = is_plain_stream ? run_round(work) : run_some_steps(work->scratch);
 	if (finish_round(work->scratch, status) == LOOP_ON)
 		loop(PLAN_STEPS_MAX, run_more_steps, &(struct scratch *){ work->scratch });
 }

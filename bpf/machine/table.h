@@ -39,8 +39,8 @@ SUBPROGRAM int retry_extremes(struct row *row, __u64 magnitude)
 	return 0;
 }
 
-static __always_inline void add_to_row(const struct scratch *scratch, struct row *row,
-				       __u64 magnitude)
+static __always_inline void add_to_shared_row(const struct scratch *scratch, struct row *row,
+					      __u64 magnitude)
 {
 	__sync_fetch_and_add(&row->count, 1);
 	if (!plan_needs(scratch, FEATURE_VALUE))
@@ -49,6 +49,22 @@ static __always_inline void add_to_row(const struct scratch *scratch, struct row
 		__sync_fetch_and_add(&row->sum_high, 1);
 	if (plan_needs(scratch, FEATURE_HISTOGRAM) && !push_extremes(row, magnitude))
 		retry_extremes(row, magnitude);
+}
+
+static __always_inline void add_to_own_row(const struct scratch *scratch, struct row *row,
+					   __u64 magnitude)
+{
+	row->count++;
+	if (!plan_needs(scratch, FEATURE_VALUE))
+		return;
+	if ((row->sum_low += magnitude) < magnitude)
+		row->sum_high++;
+	if (!plan_needs(scratch, FEATURE_HISTOGRAM))
+		return;
+	if (magnitude < row->least)
+		row->least = magnitude;
+	if (magnitude > row->most)
+		row->most = magnitude;
 }
 
 // Each question has its own share of the table, so that one with many keys leaves the others room.
@@ -65,61 +81,79 @@ static __always_inline struct row *find_row(const struct scratch *scratch, __u32
 	return table_find(table, key);
 }
 
-// A key may end up both here and in the table, while its place is being taken. The two rows add up.
+// A key may have a row in front of each scratch, and one in the table. User space adds them up.
 static __always_inline struct row *find_front_row(const struct scratch *scratch, __s16 bucket,
 						  __u32 table)
 {
 	__u64 first = scratch->hash[0], second = scratch->hash[1] >> 24 |
-						 (__u64)scratch->question << 40 |
+						 (__u64)(IS_SHARED ? scratch->question : 0) << 40 |
 						 (__u64)(__u16)bucket << 48;
-	struct front_row *front = front_row_at(table * FRONT_ROWS + (first + bucket) % FRONT_ROWS);
+	// The upper bits of a product depend on all of its factors' bits.
+	__u32 place = ((first >> 40) + bucket) & (settings.front_rows - 1);
+	struct front_row *front;
 
-	if (!front || !first)
+	if (scratch->index >= settings.front_count || !first)
 		return NULL;
-	if (!front->words[0] && !__sync_val_compare_and_swap(&front->words[0], 0, first)) {
-		front->row.least = ~0ULL;
-		__sync_lock_test_and_set(&front->words[1], second);
-	}
-	return front->words[0] == first && front->words[1] == second ? &front->row : NULL;
+	front = front_row_at((table * settings.front_count + scratch->index) * settings.front_rows +
+			     place);
+	if (!front)
+		return NULL;
+	if (front->words[0])
+		return front->words[0] == first && front->words[1] == second ? &front->row : NULL;
+	front->words[0] = first;
+	front->words[1] = second;
+	front->row.least = ~0ULL;
+	return &front->row;
 }
 
-// A histogram has a row for each bucket, and its key need not cross the ring with every one.
-static __always_inline bool announce(const struct work *work, __u64 value, __u32 interval)
+// Sends the record, so that user space learns its key; without a row, it is counted there too.
+SUBPROGRAM int announce(struct scratch *scratch, __u64 value, __u32 interval, int has_row)
 {
-	const __u64 *hash = work->scratch->hash;
-	__u64 *announced = &control.announced_keys[hash[1] % ANNOUNCED_KEYS];
+	struct work work;
+	__u64 *announced, stamp;
 
-	if (!plan_needs(work->scratch, FEATURE_HISTOGRAM))
-		return emit_record(work, value, 0);
-	if (*announced != hash[0] + interval && !emit_record(work, value, 0))
+	if (!any_question_needs(FEATURE_KEY) || !work_in(&work, scratch))
 		return false;
-	*announced = hash[0] + interval;
+	// A key has a row for each bucket and CPU, and need not cross the ring with every one.
+	announced = &control.announced_keys[(scratch->hash[0] >> 32) % ANNOUNCED_KEYS];
+	stamp = scratch->hash[0] + interval;
+	if (has_row && *announced == stamp)
+		return true;
+	if (!emit_record(&work, value, has_row ? 0 : BUCKET_UNCOUNTED))
+		return false;
+	if (has_row)
+		*announced = stamp;
 	return true;
 }
 
 static __always_inline enum outcome count_in_row(const struct work *work, __u64 value,
 						 bool is_signed)
 {
+	struct scratch *scratch = work->scratch;
 	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
-	__u64 bucket = plan_needs(work->scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude)
-								    : sign & 1;
-	struct row_key key = key_of(work->scratch, (bucket ^ sign) - sign);
+	__u64 size =
+		plan_needs(scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude) : sign & 1;
+	__s16 bucket = (size ^ sign) - sign;
 	__u32 interval = settings.swaps_tables ? *(volatile __u32 *)&control.interval : 0;
-	struct row *row = find_front_row(work->scratch, key.bucket, interval % 2);
+	struct row *own = find_front_row(scratch, bucket, interval % 2), *row = own;
 
-	if (!row)
-		row = interval % 2 ? find_row(work->scratch, 1, &key)
-				   : find_row(work->scratch, 0, &key);
+	if (!own) {
+		struct row_key key = key_of(scratch, bucket);
+
+		row = interval % 2 ? find_row(scratch, 1, &key) : find_row(scratch, 0, &key);
+	}
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
-	if (!row)
-		return emit_record(work, value, BUCKET_UNCOUNTED) ? OUTCOME_DELIVERED
-								  : OUTCOME_RING_FULL;
-	if (!row->is_announced) {
-		if (!announce(work, value, interval))
+	if (!row || !row->is_announced) {
+		if (!announce(scratch, value, interval, row != NULL))
 			return OUTCOME_RING_FULL;
+		if (!row)
+			return OUTCOME_DELIVERED;
 		row->is_announced = true;
 	}
-	add_to_row(work->scratch, row, magnitude);
+	if (own)
+		add_to_own_row(scratch, own, magnitude);
+	else
+		add_to_shared_row(scratch, row, magnitude);
 	return OUTCOME_DELIVERED;
 }

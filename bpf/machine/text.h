@@ -24,6 +24,23 @@ static __always_inline char *next_text(const struct work *work)
 	return record_at(work, work->scratch->cursor) + sizeof(struct record_text);
 }
 
+static __always_inline void copy_short_text(loose_u64 *to, const loose_u64 *from)
+{
+	UNROLL
+	for (int i = 0; i < SHORT_TEXT_MAX / 8; i++)
+		to[i] = from[i];
+}
+
+// How many of the word's bytes come before a zero one.
+static __always_inline __u64 length_in_word(__u64 word)
+{
+	const __u64 ones = 0x0101010101010101;
+	__u64 zero_bytes = (word - ones) & ~word & ones << 7;
+
+	// This keeps a 1 in each byte below the first zero one, and the product adds them up.
+	return (((zero_bytes - 1) & ~zero_bytes) >> 7 & ones) * ones >> 56;
+}
+
 // The padding is zeroed so that equal texts compare and hash alike.
 static __always_inline int end_text(const struct work *work, __u64 length, __u32 flags)
 {

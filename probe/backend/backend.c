@@ -19,15 +19,17 @@ uint32_t backend_ended_table(const struct backend *backend, bool is_last)
 void backend_harvest_front(struct backend *backend, uint32_t table, row_handler *handler,
 			   void *context)
 {
-	struct front_row *rows = backend->front_rows + (size_t)table * FRONT_ROWS;
+	const struct settings *settings = &backend->sizing->settings;
+	size_t count = (size_t)settings->front_count * settings->front_rows;
+	struct front_row *rows = backend->front_rows + table * count;
 
-	for (struct front_row *front = rows; front < rows + FRONT_ROWS; front++) {
+	for (struct front_row *front = rows; front < rows + count; front++) {
 		if (front->row.count)
 			handler(context, &front->key, &front->row);
 		if (front->words[0])
 			*front = (struct front_row){ 0 };
 	}
-	for (size_t i = 0; i < backend->sizing->settings.question_count; i++)
+	for (size_t i = 0; i < settings->question_count; i++)
 		backend->control->questions[i].row_counts[table] = 0;
 }
 

@@ -78,7 +78,7 @@ struct native *native_new(const struct plan *plan, const struct sizing *sizing)
 		.control = &native->shared,
 		.sizing = &native->sizing,
 		.counters = native->counters,
-		.front_rows = xcalloc(sizing->front_row_count, sizeof(struct front_row)),
+		.front_rows = xcalloc(sizing_front_row_count(sizing), sizeof(struct front_row)),
 	};
 	backend_set_questions(&native->backend, plan->questions);
 	// The machine keeps each question to its share of a table, so no row is ever evicted.

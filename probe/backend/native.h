@@ -21,7 +21,7 @@ struct native_hit {
 
 struct native;
 
-// The plan must outlive it, and keep its steps. Sites may still be added to it.
+// The plan must outlive it, and keep its steps. Sites may still be added, up to STEPS_MAX steps.
 struct native *native_new(const struct plan *plan, const struct sizing *sizing);
 struct backend *native_backend(struct native *native);
 // Runs the plans of the site for which plan_add has returned `first_plan`.

@@ -7,6 +7,9 @@ static __thread struct native *running;
 
 #define settings (running->sizing.settings)
 #define control (running->shared)
+#define POSSIBLE_FEATURES UINT16_MAX
+#define ASSUMED_FEATURES 0
+#define IS_SHARED true
 #define SUBPROGRAM static
 #define loop(count, body, ...)                                                    \
 	do {                                                                      \
@@ -17,6 +20,7 @@ static __thread struct native *running;
 #define barrier_var(variable) ((void)(variable))
 #define UNROLL
 #define NO_UNROLL
+#define begin_turn() ((void)0)
 #define CAN_FAULT true
 
 typedef __u32 __attribute__((may_alias, aligned(1))) loose_u32;
@@ -34,11 +38,6 @@ _Static_assert(sizeof(struct row_key) == STORE_KEY_SIZE &&
 	       "both kinds of key fit a store");
 _Static_assert(sizeof(struct queued_record) == RING_HEADER_SIZE, "the queue fills as a ring does");
 
-static const void *step_at(__u32 index)
-{
-	return index < running->plan->steps.count ? &running->plan->steps.items[index] : NULL;
-}
-
 static struct counters *counters_at(__u32 index)
 {
 	return index < settings.question_count ? &running->counters[index] : NULL;
@@ -46,7 +45,7 @@ static struct counters *counters_at(__u32 index)
 
 static struct front_row *front_row_at(__u32 index)
 {
-	return index < running->sizing.front_row_count ? &running->backend.front_rows[index] : NULL;
+	return &running->backend.front_rows[index];
 }
 
 static void *record_buffer(void)
@@ -234,20 +233,28 @@ static void ring_wake_for_stop(void)
 {
 }
 
+// Copies what `from` has gained since the last call.
+static void copy_new_bytes(void *to, size_t *copied, const void *from, size_t size)
+{
+	if (size > *copied)
+		memcpy(to + *copied, from + *copied, size - *copied);
+	*copied = size;
+}
+
 void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit)
 {
-	const struct constants *constants = &native->plan->constants;
+	const struct plan *plan = native->plan;
 
 	if (native->shared.is_stopped)
 		return;
-	// A site that was added since the last hit may have brought more constants.
-	memcpy(native->shared.constants + native->constants_size,
-	       constants->bytes + native->constants_size, constants->size - native->constants_size);
-	native->constants_size = constants->size;
+	copy_new_bytes(native->shared.constants, &native->constants_size, plan->constants.bytes,
+		       plan->constants.size);
+	copy_new_bytes(native->shared.steps, &native->steps_size, plan->steps.items,
+		       MIN(plan->steps.count, STEPS_MAX) * sizeof(struct step));
 	native->hit = hit;
 	native->scratch.pid = hit->pid;
 	native->scratch.tid = hit->tid;
 	memcpy(native->scratch.registers, hit->registers, sizeof hit->registers);
 	running = native;
-	run_plans(&native->scratch, first_plan, HANDLER_MANY);
+	run_plans(&native->scratch, first_plan);
 }

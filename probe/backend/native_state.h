@@ -21,7 +21,7 @@ struct native {
 		char *bytes;
 		uint64_t size, consumed;
 	} queue;
-	size_t constants_size; // how many of the plan's are in `shared`
+	size_t constants_size, steps_size; // how many bytes of the plan's are in `shared`
 	struct counters counters[QUESTIONS_MAX];
 	struct scratch scratch;
 	struct control shared;

@@ -101,8 +101,8 @@ static void share_table(struct sizing *sizing)
 	for (size_t i = 0; i < sizing->settings.question_count; i++)
 		sizing->questions[i].table_rows = MIN(sizing->questions[i].table_rows, most);
 	sizing->table_rows = rows_in_all(sizing, most);
-	if (sizing->table_rows)
-		sizing->front_row_count = (1 + sizing->settings.swaps_tables) * FRONT_ROWS;
+	sizing->settings.front_count = sizing->table_rows > 0;
+	sizing->settings.front_rows = FRONT_ROWS_MAX;
 }
 
 int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps_tables)
@@ -111,14 +111,11 @@ int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps
 
 	*sizing = (struct sizing){ .settings = { .question_count = questions->count,
 						 .scratch_count = 1,
-						 .features_of_all = UINT16_MAX,
 						 .span_piece_size = sizeof(__u64),
 						 .swaps_tables = swaps_tables } };
-	vec_each(question, questions) {
-		settings->features_of_any |= features_of(question);
-		settings->features_of_all &= features_of(question);
-	}
-	settings->span_head_size = SPAN_HEAD(!(settings->features_of_any & FEATURE_PAIR_IN_THREAD));
+	vec_each(question, questions)
+		settings->features |= features_of(question);
+	settings->span_head_size = SPAN_HEAD(!(settings->features & FEATURE_PAIR_IN_THREAD));
 	for (size_t i = 0; i < questions->count; i++)
 		make_room_for(settings, &sizing->questions[i], &questions->items[i]);
 	share_table(sizing);
@@ -129,6 +126,13 @@ int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps
 	settings->seeds[0] |= 1;
 	settings->seeds[1] |= 1;
 	return 0;
+}
+
+size_t sizing_front_row_count(const struct sizing *sizing)
+{
+	const struct settings *settings = &sizing->settings;
+
+	return (size_t)(1 + settings->swaps_tables) * settings->front_count * settings->front_rows;
 }
 
 size_t sizing_records_size(const struct sizing *sizing)

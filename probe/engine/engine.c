@@ -49,17 +49,10 @@ static void *share(const struct engine *engine, const char *name)
 	return loader_share(programs_owner(&engine->programs, name), name);
 }
 
-int engine_open(struct engine *engine, const struct target *target, const question_list *questions,
-		bool has_intervals)
+static int share_maps(struct engine *engine)
 {
-	struct settings *settings = &engine->sizing.settings;
-	int error = sizing_for(&engine->sizing, questions, has_intervals) ?: identify(settings);
+	const struct settings *settings = &engine->sizing.settings;
 
-	settings->scope = scope_of(target);
-	maps_complete_sizing(&engine->sizing);
-	if (error ||
-	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))
-		return error;
 	if (!(engine->control = share(engine, ".bss")) ||
 	    !(engine->scratches = share(engine, "scratches")) ||
 	    !(engine->backend.counters = share(engine, "counters")) ||
@@ -68,14 +61,32 @@ int engine_open(struct engine *engine, const struct target *target, const questi
 	    !(engine->fingerprints = share(engine, "fingerprints")) ||
 	    !(engine->doorbells = share(engine, "doorbells")))
 		return -ENOMEM;
+	engine->ring = ring_open(engine_map_fd(engine, "ring"), settings->ring_size,
+				 settings->record_room, &engine->control->reader_is_asleep);
+	return engine->ring ? 0 : -ENOMEM;
+}
+
+int engine_open(struct engine *engine, const struct target *target, const question_list *questions,
+		bool has_intervals)
+{
+	struct settings *settings = &engine->sizing.settings;
+	int error = sizing_for(&engine->sizing, questions, has_intervals) ?: identify(settings);
+	struct diag_message why;
+
+	settings->scope = scope_of(target);
+	maps_complete_sizing(&engine->sizing);
+	if (error ||
+	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))
+		return error;
+	// If the kernel refuses the handler meanwhile, libbpf closes its maps.
+	if ((error = diag_captured(&why, share_maps(engine))))
+		return programs_finish(&engine->programs) ?: diag_error(-error, "%s", why.text);
 	engine->backend.ops = &engine_backend_ops;
 	engine->backend.sizing = &engine->sizing;
 	engine->backend.control = engine->control;
 	backend_set_questions(&engine->backend, questions);
 	engine->control->is_stopped = true;
-	engine->ring = ring_open(engine_map_fd(engine, "ring"), settings->ring_size,
-				 settings->record_room, &engine->control->reader_is_asleep);
-	return engine->ring ? 0 : -ENOMEM;
+	return 0;
 }
 
 // The first free stretch that is long enough. `index` is its place among the used ones.
@@ -103,21 +114,14 @@ int engine_install(struct engine *engine, const struct plan *plan, const step_li
 		   struct step_range *range)
 {
 	struct step_range room = { .count = steps->count }, *used;
-	uint32_t count = room.count, *indexes;
 	size_t index;
-	int error;
 
 	if (!find_room(engine, &room, &index))
 		return -ENOSPC;
 	memcpy(engine->control->constants, plan->constants.bytes, plan->constants.size);
-	indexes = xcalloc(count, sizeof *indexes);
-	for (uint32_t i = 0; i < count; i++)
-		indexes[i] = room.first + i;
-	error = bpf_map_update_batch(engine_map_fd(engine, "steps"), indexes, steps->items, &count,
-				     NULL);
-	free(indexes);
-	if (error)
-		return error;
+	if (room.count)
+		memcpy(engine->control->steps + room.first, steps->items,
+		       room.count * sizeof *steps->items);
 	vec_push(&engine->used_steps, room);
 	used = engine->used_steps.items + index;
 	memmove(used + 1, used, (engine->used_steps.count - 1 - index) * sizeof *used);

@@ -32,8 +32,8 @@ struct engine {
 int engine_open(struct engine *engine, const struct target *target, const question_list *questions,
 		bool has_intervals);
 int engine_map_fd(const struct engine *engine, const char *name);
-// Finds room for the steps, and copies them in with the plan's constants. Returns 0 or a negative
-// errno, which is -ENOSPC if there is no room.
+// Finds room for the steps, and copies them in with the plan's constants. Returns -ENOSPC if there
+// is no room.
 int engine_install(struct engine *engine, const struct plan *plan, const step_list *steps,
 		   struct step_range *range);
 void engine_uninstall(struct engine *engine, struct step_range *range);

@@ -16,6 +16,10 @@ enum {
 	STACK_SPARE_SCRATCHES = 2048, // as more of a hit's time is spent in the handler
 	SCRATCHES_BYTES_MAX = 96 * MIB,
 
+	// With many CPUs each gets fewer front rows, as they all are cleared at the start.
+	FRONT_ROWS_MIN = 512,
+	ALL_FRONT_ROWS_MAX = 32768,
+
 	ARMED_FILES_MAX = 8192,
 	SAMPLED_PROCESSES_MAX = 4096,
 	PENDING_HOLDS_MAX = 512,
@@ -24,7 +28,7 @@ enum {
 
 static size_t spare_scratches(const struct settings *settings)
 {
-	uint16_t features = settings->features_of_any;
+	uint16_t features = settings->features;
 	size_t wanted = features & FEATURE_STACK ? STACK_SPARE_SCRATCHES : SPARE_SCRATCHES;
 	size_t bytes = features & FEATURE_KEY ? SCRATCHES_BYTES_MAX : STREAM_SCRATCHES_BYTES;
 
@@ -34,9 +38,13 @@ static size_t spare_scratches(const struct settings *settings)
 void maps_complete_sizing(struct sizing *sizing)
 {
 	struct settings *settings = &sizing->settings;
-	size_t pairing_count = 0;
+	size_t cpu_count = libbpf_num_possible_cpus(), pairing_count = 0;
 
-	settings->scratch_count = libbpf_num_possible_cpus() + spare_scratches(settings);
+	settings->scratch_count = cpu_count + spare_scratches(settings);
+	settings->front_count = sizing->table_rows ? cpu_count : 0;
+	while (settings->front_rows > FRONT_ROWS_MIN &&
+	       cpu_count * settings->front_rows > ALL_FRONT_ROWS_MAX)
+		settings->front_rows /= 2;
 	for (size_t i = 0; i < settings->question_count; i++)
 		pairing_count += sizing->questions[i].span_pieces > 0;
 	settings->has_many_span_maps = pairing_count > 1;
@@ -64,13 +72,12 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		const char *name;
 		uint32_t entries, value_size;
 	} sizes[] = {
-		{ "steps", STEPS_MAX, 0 },
 		{ "scratches", settings->scratch_count, 0 },
 		{ "counters", settings->scratch_count * settings->question_count, 0 },
 		{ "records", 1, sizing_records_size(sizing) },
 		{ "table_0", sizing->table_rows, 0 },
 		{ "table_1", settings->swaps_tables ? sizing->table_rows : 0, 0 },
-		{ "front_rows", sizing->front_row_count, 0 },
+		{ "front_rows", sizing_front_row_count(sizing), 0 },
 		{ "spans", lone_span_pieces(sizing), settings->span_piece_size },
 		{ "span_maps", settings->question_count, 0 },
 		{ "pid_sets", settings->scope == SCOPE_EVERYONE ? 0 : PID_SET_COUNT * PIDS_MAX / 64,

@@ -5,12 +5,11 @@
 #include "common/loader.h"
 #include "engine/maps.h"
 #include "engine/offsets.h"
+#include "engine/variants.h"
 
 #include <errno.h>
 #include <string.h>
 
-EMBED_BPF(probe);
-EMBED_BPF(tracepoint);
 EMBED_BPF(hooks);
 
 #define CAPABILITIES "CAP_BPF and CAP_PERFMON"
@@ -50,9 +49,9 @@ static int open_handlers(struct programs *programs)
 	struct bpf_object **objects = programs->objects, *first;
 
 	if ((questions_use_source(programs->questions, SOURCE_USDT) &&
-	     !(objects[OBJECT_PROBE] = loader_open(probe_start, probe_end))) ||
+	     !(objects[OBJECT_PROBE] = variants_open_for_probes(&programs->sizing->settings))) ||
 	    (questions_use_source(programs->questions, SOURCE_TRACEPOINT) &&
-	     !(objects[OBJECT_TRACEPOINT] = loader_open(tracepoint_start, tracepoint_end))))
+	     !(objects[OBJECT_TRACEPOINT] = variants_open_for_tracepoints())))
 		return -ENOEXEC;
 	first = first_handler(programs);
 	maps_set_sizes(first, programs->sizing);
@@ -122,36 +121,22 @@ static int program_fd(const struct bpf_object *object, const char *name)
 	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name)) : -1;
 }
 
-// Loads the one program of this name, and gives its descriptor.
-static int load_handler(struct programs *programs, enum object_kind kind, const char *name, int *fd)
+static int load_handler(struct programs *programs, enum object_kind kind, int *fd)
 {
 	struct bpf_object *object = programs->objects[kind];
-	struct bpf_program *program;
-	int error = 0;
+	int error;
 
-	if (object) {
-		bpf_object__for_each_program(program, object) {
-			bpf_program__set_autoload(program,
-						  !strcmp(bpf_program__name(program), name));
-			if (kind == OBJECT_PROBE)
-				uprobe_prepare(program);
-		}
-		error = load_object(programs, object);
-	}
-	*fd = program_fd(object, name);
+	if (object && kind == OBJECT_PROBE)
+		uprobe_prepare(bpf_object__find_program_by_name(object, "on_hit"));
+	error = object ? load_object(programs, object) : 0;
+	*fd = program_fd(object, "on_hit");
 	return error;
 }
 
 static int load_handlers(struct programs *programs)
 {
-	const struct settings *settings = &programs->sizing->settings;
-	bool is_shared = settings->question_count > 1;
-	bool is_plain = !is_shared && !(settings->features_of_any & (FEATURE_PAIR | FEATURE_STACK));
-	const char *name = is_shared ? "on_shared_hit" : "on_hit";
-
-	return load_handler(programs, OBJECT_PROBE, is_plain ? "on_plain_hit" : name,
-			    &programs->on_probe)
-		       ?: load_handler(programs, OBJECT_TRACEPOINT, name, &programs->on_tracepoint);
+	return load_handler(programs, OBJECT_PROBE, &programs->on_probe)
+		       ?: load_handler(programs, OBJECT_TRACEPOINT, &programs->on_tracepoint);
 }
 
 // A hook's section is "raw_tp/" and its tracepoint.

@@ -41,7 +41,7 @@ static void quiesce(const struct engine *engine)
 
 static bool has_tables(const struct engine *engine)
 {
-	return engine->sizing.settings.features_of_any & FEATURE_KEY;
+	return engine->sizing.settings.features & FEATURE_KEY;
 }
 
 static void end_interval(struct backend *backend, bool is_last, record_handler *handler,
@@ -63,7 +63,6 @@ static int harvest_table(struct engine *engine, uint32_t table, bool is_last, ro
 	struct row_key *keys = xreallocarray(NULL, HARVEST_BATCH, sizeof *keys);
 	struct row *rows = xreallocarray(NULL, HARVEST_BATCH, sizeof *rows);
 
-	backend_harvest_front(&engine->backend, table, handler, context);
 	for (uint32_t place = 0, count; !error;) {
 		count = HARVEST_BATCH;
 		error = (is_last ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch)(
@@ -83,8 +82,15 @@ static int harvest(struct backend *backend, bool is_last, row_handler *handler, 
 {
 	struct engine *engine = engine_of(backend);
 	uint32_t table = backend_ended_table(backend, is_last);
+	bool has_rows = false;
 
-	return has_tables(engine) ? harvest_table(engine, table, is_last, handler, context) : 0;
+	if (!has_tables(engine))
+		return 0;
+	// Walking a table takes milliseconds even if it is empty, as it is while keys are few.
+	for (size_t i = 0; i < engine->sizing.settings.question_count; i++)
+		has_rows |= engine->control->questions[i].row_counts[table];
+	backend_harvest_front(backend, table, handler, context);
+	return has_rows ? harvest_table(engine, table, is_last, handler, context) : 0;
 }
 
 bool engine_has_hits(const struct engine *engine)

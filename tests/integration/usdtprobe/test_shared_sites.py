@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 SYS_ENTER, SYS_EXIT = "tracepoint:raw_syscalls:sys_enter", "tracepoint:raw_syscalls:sys_exit"
-LONG = "x" * 40
+TEXTS = {1: "ab", 2: "x" * 40 + "1", 3: "x" * 40 + "2", 4: "ab"}
+NESTED_SPANS = [*(("begin", n, text) for n, text in TEXTS.items()), *(("end", n) for n in reversed(TEXTS))]
 
 # The words of each question, and how many hits or spans its answer must hold.
 AT_MARKERS = [
@@ -50,9 +51,7 @@ def answer_sizes(lab, questions, count, *commands):
 
 @pytest.mark.parametrize("count", [2, 10, 64])
 def test_all_features_at_one_marker(lab, count):
-    texts = {1: "ab", 2: LONG + "1", 3: LONG + "2", 4: "ab"}
-    found, right = answer_sizes(lab, AT_MARKERS, count, *(("begin", n, text) for n, text in texts.items()),
-                                *(("end", n) for n in reversed(texts)))
+    found, right = answer_sizes(lab, AT_MARKERS, count, *NESTED_SPANS)
     assert found == right
 
 
@@ -61,4 +60,11 @@ def test_all_features_at_one_tracepoint(lab, count):
     number = str(lab.puppet().do("syscalls", 0))
     questions = [(words.replace("CALL", number), size) for words, size in AT_TRACEPOINTS]
     found, right = answer_sizes(lab, questions, count, ("syscalls", 5))
+    assert found == right
+
+
+def test_questions_without_spans_and_stacks(lab):
+    """These load a smaller variant of the handler, with longer loops."""
+    questions = [(words.replace(" --stack", ""), size) for words, size in AT_MARKERS if not words.startswith("latency")]
+    found, right = answer_sizes(lab, questions, len(questions), *NESTED_SPANS)
     assert found == right

@@ -80,7 +80,7 @@ Test(machine_table, each_interval_starts_afresh)
 
 Test(machine_table, more_keys_than_front_rows_are_all_counted_in_each_interval)
 {
-	enum { KEYS = 2 * FRONT_ROWS };
+	enum { KEYS = 2 * FRONT_ROWS_MAX };
 	int site = START(NUMBERS, { .kind = QUESTION_COUNT, .fields = "a", .keys_max = KEYS });
 
 	for (int interval = 0; interval < 3; interval++) {

@@ -1,0 +1,5 @@
+// For one latency with --key, without stacks.
+#define POSSIBLE_FEATURES FEATURES_OF_KEYED_SPANS
+#define ASSUMED_FEATURES 0
+#define IS_SHARED false
+#include "bpf/variants/uprobe.h"

@@ -1,0 +1,5 @@
+// For any questions.
+#define POSSIBLE_FEATURES FEATURES_ALL
+#define ASSUMED_FEATURES 0
+#define IS_SHARED true
+#include "bpf/variants/uprobe.h"

@@ -1,0 +1,5 @@
+// For one trace, without stacks.
+#define POSSIBLE_FEATURES FEATURES_OF_STREAM
+#define ASSUMED_FEATURES FEATURE_STREAM
+#define IS_SHARED false
+#include "bpf/variants/uprobe.h"

@@ -1,0 +1,5 @@
+// For one count or hist, without stacks.
+#define POSSIBLE_FEATURES FEATURES_OF_TABLE
+#define ASSUMED_FEATURES (FEATURE_KEY | FEATURE_EXPRESSIONS)
+#define IS_SHARED false
+#include "bpf/variants/uprobe.h"
