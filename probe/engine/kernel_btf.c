@@ -197,7 +197,7 @@ int kernel_btf_index(struct kernel_btf *btf, const void *data, size_t size)
 		return 0;
 	diag_note("its type %zu is malformed", btf->by_id.count);
 	kernel_btf_free(btf);
-	return -1;
+	return -EBADMSG;
 }
 
 void kernel_btf_free(struct kernel_btf *btf)
@@ -223,13 +223,13 @@ static long find_member(const struct kernel_btf *btf, const struct btf_type *typ
 {
 	if (!type || (kind_of(type) != BTF_KIND_STRUCT && kind_of(type) != BTF_KIND_UNION) ||
 	    depth > NESTING_MAX || *visits_left <= vlen_of(type))
-		return -1;
+		return -ENOENT;
 	*visits_left -= vlen_of(type);
 	for (size_t i = 0; i < vlen_of(type); i++) {
 		const struct btf_member *member = (const struct btf_member *)(type + 1) + i;
 		__u32 bits = BTF_INFO_KFLAG(type->info) ? BTF_MEMBER_BIT_OFFSET(member->offset)
 							: member->offset;
-		long inner = -1;
+		long inner = -ENOENT;
 
 		if (member->name_off >= btf->names_size)
 			continue;
@@ -241,7 +241,7 @@ static long find_member(const struct kernel_btf *btf, const struct btf_type *typ
 		if (inner >= 0)
 			return bits / 8 + inner;
 	}
-	return -1;
+	return -ENOENT;
 }
 
 long kernel_btf_member_offset(const struct kernel_btf *btf, const struct btf_type *type,

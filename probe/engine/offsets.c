@@ -112,12 +112,13 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)
 {
 	struct lookup lookup = { 0 };
+	int error = kernel_btf_index(&lookup.btf, btf, size);
 
-	if (kernel_btf_index(&lookup.btf, btf, size))
-		return -1;
+	if (error)
+		return error;
 	find_offsets(&lookup, offsets);
 	kernel_btf_free(&lookup.btf);
-	return lookup.has_failed ? -1 : 0;
+	return lookup.has_failed ? -ENOENT : 0;
 }
 
 int offsets_read(struct kernel_offsets *offsets)

@@ -6,6 +6,6 @@
 
 #include <stddef.h>
 
-// Fills in the offsets from the running kernel's BTF. Returns -1 after saying why it could not.
+// Fills in the offsets from the running kernel's BTF.
 int offsets_read(struct kernel_offsets *offsets);
 int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size);

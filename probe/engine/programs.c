@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <string.h>
 
-EMBED_BPF(hooks);
+EMBED_FILE(hooks, BUILD_DIR "/bpf/hooks/hooks.bpf.o");
 
 #define CAPABILITIES "CAP_BPF and CAP_PERFMON"
 
@@ -118,7 +118,7 @@ static int load_object(struct programs *programs, struct bpf_object *object)
 
 static int program_fd(const struct bpf_object *object, const char *name)
 {
-	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name)) : -1;
+	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name)) : -ENOENT;
 }
 
 static int load_handler(struct programs *programs, enum object_kind kind, int *fd)

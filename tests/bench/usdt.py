@@ -61,6 +61,30 @@ def count() -> None:
     SCORE.check("hit / floor", costs["count"].hit_ns / costs["floor"].hit_ns, 1.15)
 
 
+TEN_QUESTIONS = """
+all:  count tick
+even: count tick --if 'arg0 % 2 == 0'
+late: count tick --if 'arg0 > 1000' --by 'arg0 & 7'
+text: count tick --by 'str(arg1)'
+both: count tick --by 'str(arg1), arg0 % 16'
+same: count tick --if 'str(arg1) == "hello"' --by tid
+glob: count tick --if 'str(arg1) ~ "he*"' --by 'arg0 >> 20'
+sum:  count tick --sum arg0 --by pid
+comm: count tick --by comm
+rare: count tick --if 'arg0 % 100 == 0' --by 'str(arg1)'
+"""
+
+
+def many() -> None:
+    Path("ten.questions").write_text(TEN_QUESTIONS)
+    costs = compare({"count": ours("count", "tick"), "ten questions": ours("run", "ten.questions")},
+                    private_copy(BUILD / "target-hot"), "tick")
+    for name, cost in costs.items():
+        print(f"  {name:18} {cost.hit_ns:6.0f} ns a hit")
+    SCORE.check("lost", costs["ten questions"].lost, 0)
+    SCORE.check("ten count questions on one probe / one", costs["ten questions"].hit_ns / costs["count"].hit_ns, 2)
+
+
 def hist() -> None:
     script = "usdt:FILE:hot:tick { @[str(arg1)] = hist(arg0); }"
     costs = compare({"floor": floor("tick"), "hist": ours("hist", "--of", "arg0", "--by", "str(arg1)", "tick"),
@@ -182,7 +206,7 @@ def idle() -> None:
 
 if __name__ == "__main__":
     with scratch_folder():
-        for part in stream, wide, count, hist, start, listing, libjvm, pgbench, idle:
+        for part in stream, wide, count, many, hist, start, listing, libjvm, pgbench, idle:
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 print(part.__name__, flush=True)
                 part()

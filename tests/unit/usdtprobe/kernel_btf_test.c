@@ -106,7 +106,7 @@ static void expect_task(void)
 		     why.text);
 	cr_expect_eq(offset_of("pid"), 8);
 	cr_expect_eq(offset_of("comm"), 16);
-	cr_expect_eq(offset_of("absent"), -1);
+	cr_expect_eq(offset_of("absent"), -ENOENT);
 }
 
 static void expect_refusal(size_t size, const char *text)
@@ -114,7 +114,7 @@ static void expect_refusal(size_t size, const char *text)
 	struct kernel_offsets offsets;
 	void *copy = xmemdup(blob, size);
 
-	cr_expect_eq(diag_captured(&why, offsets_parse(&offsets, copy, size)), -1);
+	cr_expect_lt(diag_captured(&why, offsets_parse(&offsets, copy, size)), 0);
 	cr_expect_str_eq(why.text, text);
 	free(copy);
 }
@@ -236,7 +236,7 @@ Test(kernel_btf, no_flipped_bit_leads_outside_the_file)
 	build();
 	for (size_t bit = 0; bit < 8 * blob_size; bit++) {
 		((__u8 *)blob)[bit / 8] ^= 1 << bit % 8;
-		cr_expect_eq(diag_captured(&why, offsets_parse(&offsets, blob, blob_size)), -1);
+		cr_expect_lt(diag_captured(&why, offsets_parse(&offsets, blob, blob_size)), 0);
 		((__u8 *)blob)[bit / 8] ^= 1 << bit % 8;
 	}
 }
