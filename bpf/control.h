@@ -7,6 +7,9 @@
 #include "bpf/step.h"
 
 enum { TEXT_PAGE = 4096, TEXT_PIECE = 1024, KEY_TAIL_MAX = 1 << 20 };
+// A power of two, so that an index is bounded without a branch.
+enum { STEP_SLOTS = 1 << 17 };
+_Static_assert((int)STEPS_MAX <= STEP_SLOTS, "all steps fit");
 enum { GUESSES_MAX = 1 << 16, ENDED_VALUES = 1 << 12, ANNOUNCED_KEYS = 1 << 14 };
 
 // What the body of a loop returns, as for bpf_loop.
@@ -69,7 +72,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	// Two caches of hashes, where a new one takes the place of an old.
 	__u32 ended_values[ENDED_VALUES];
 	__u64 announced_keys[ANNOUNCED_KEYS];
-	struct step steps[STEPS_MAX + 1]; // the last is for indexes out of range
+	struct step steps[STEP_SLOTS];
 };
 
 // What became of a hit, for one question.

@@ -13,7 +13,6 @@ enum {
 	REGISTER_COUNT = 64,
 };
 
-// All steps take just under 2 MiB, as a huge page would take longer to clear.
 enum { STEPS_MAX = 130000, PLAN_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 
 // The handler picks by ranges, so the order matters. A step that appends a text to the record

@@ -151,7 +151,7 @@ static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan)
 {
 	scratch->plan_index = first_plan;
 	if (IS_SHARED) {
-		scratch->time_ns = 0;
+		scratch->time_ns = scratch->next_step = 0;
 		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &(struct scratch *){ scratch });
 	} else {
 		run_only_plan(scratch);

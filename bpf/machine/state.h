@@ -23,7 +23,7 @@ static __always_inline bool plan_needs(const struct scratch *scratch, __u32 feat
 // A struct plan_header or a struct step.
 static __always_inline const void *step_at(__u32 index)
 {
-	return &control.steps[at_most(index, STEPS_MAX)];
+	return &control.steps[index % STEP_SLOTS];
 }
 
 static __always_inline struct question_control *question_of(const struct scratch *scratch)
