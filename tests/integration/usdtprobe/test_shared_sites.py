@@ -1,8 +1,10 @@
 """Many questions at one site. Each kernel must accept the handler with all its features at once."""
 import itertools
+import signal
 from collections import Counter
 
 import pytest
+from usdt_lab import LIMIT_S
 
 SYS_ENTER, SYS_EXIT = "tracepoint:raw_syscalls:sys_enter", "tracepoint:raw_syscalls:sys_exit"
 TEXTS = {1: "ab", 2: "x" * 40 + "1", 3: "x" * 40 + "2", 4: "ab"}
@@ -32,16 +34,27 @@ AT_TRACEPOINTS = [
 ]
 
 
+def ask(lab, **questions):
+    (lab.folder / "questions").write_text("".join(f"{name}: {words}\n" for name, words in questions.items()))
+    puppet = lab.puppet()
+    return puppet, lab.trace("run", "questions", "-p", puppet.pid)
+
+
+def end(tracer):
+    """Each question's summary."""
+    tracer.process.terminate()
+    tracer.process.send_signal(signal.SIGCONT)
+    assert tracer.process.wait(LIMIT_S) == 0, tracer.err
+    return {summary["question"]: summary for summary in tracer.records("summary")}
+
+
 def answer_sizes(lab, questions, count, *commands):
     """Asks `count` of the questions in turn. Returns the sizes of their answers, and the right ones."""
     asked = dict(zip((f"q{i}" for i in range(count)), itertools.cycle(questions)))
-    (lab.folder / "questions").write_text("".join(f"{name}: {words}\n" for name, (words, _) in asked.items()))
-    puppet = lab.puppet()
-    tracer = lab.trace("run", "questions", "-p", puppet.pid)
+    puppet, tracer = ask(lab, **{name: words for name, (words, _) in asked.items()})
     for command in commands:
         puppet.do(*command)
-    tracer.process.terminate()
-    assert tracer.process.wait() == 0 and tracer.totals[2] == 0, tracer.err
+    assert not any(summary["lost"] for summary in end(tracer).values()), tracer.err
     sizes = Counter()
     for record in tracer.records():
         if record["type"] in ("hit", "span", "row"):
@@ -68,3 +81,25 @@ def test_questions_without_spans_and_stacks(lab):
     questions = [(words.replace(" --stack", ""), size) for words, size in AT_MARKERS if not words.startswith("latency")]
     found, right = answer_sizes(lab, questions, len(questions), *NESTED_SPANS)
     assert found == right
+
+
+def test_abandoned_starts_evict_no_span_of_another_question(lab):
+    puppet, tracer = ask(lab, leak="latency begin end --key arg0 --max-keys 1000",
+                         slow="latency hit two-words --key arg0 --max-keys 1000")
+    puppet.do("hit", 1)
+    puppet.do("abandon", 5000)
+    puppet.do("words", 1)
+    end(tracer)
+    assert [(row["question"], row["count"]) for row in tracer.rows] == [("slow", 1)]
+
+
+@pytest.mark.host
+def test_a_flood_leaves_room_in_the_ring(lab):
+    puppet, tracer = ask(lab, flood="trace begin --print 'str(arg1)'", rare="trace hit", keys="count hit --by arg0")
+    tracer.suspend()
+    puppet.do("abandon", 12000, "x" * 3000)
+    for n in range(100):
+        puppet.do("hit", n, "y" * 3000)
+    summaries = end(tracer)
+    assert summaries["flood"]["lost"] > 0
+    assert summaries["rare"]["delivered"] == summaries["keys"]["delivered"] == 100
