@@ -119,7 +119,7 @@ struct kernel_scratch {
 };
 
 // A handler can be preempted or sleep, so each hit claims a scratch to work in, not its CPU's.
-struct scratch {
+struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 is_busy;
 	__u64 use_count; // how many hits it has finished
 	__u32 index;

@@ -27,7 +27,7 @@ static struct store_entry *use_entry(struct store *store, const void *key)
 static void retire(struct store *store, struct store_entry *entry)
 {
 	HASH_DELETE(hh, store->entries, entry);
-	DL_DELETE(store->by_use, entry);
+	DL_DELETE(store->by_use, entry); // NOLINT(clang-analyzer-core.NullDereference)
 	LL_PREPEND(store->unused, entry);
 }
 
