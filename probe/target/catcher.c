@@ -223,6 +223,23 @@ static uint64_t next_nap_ns(struct catcher *catcher)
 	return LONGEST_NAP_NS;
 }
 
+// Goes once through the calls that lead to a hold, so that their code is mapped and their symbols
+// are bound. There is no thread 0.
+static void warm_up(const struct post *post)
+{
+	struct task_event event = { 0 };
+
+	bpf_map_lookup_elem(post->maps.pending_holds_fd, &event.kernel_tid, &event);
+	tracee_seize(0);
+}
+
+static void take_events(const struct post *post)
+{
+	pthread_mutex_lock(post->reading);
+	perf_buffer__consume_buffer(post->buffer, post->buffer_index);
+	pthread_mutex_unlock(post->reading);
+}
+
 // At its end, the kernel lets go of the threads that it still holds.
 void *catcher_run(void *argument)
 {
@@ -232,14 +249,14 @@ void *catcher_run(void *argument)
 				  0 },
 				{ catcher->orders_fd, POLLIN, 0 } };
 
+	warm_up(post);
+	take_events(post);
 	for (bool is_last = false; !is_last;) {
 		struct timespec nap = clock_timespec(next_nap_ns(catcher));
 		uint64_t now;
 
 		ppoll(fds, LENGTH(fds), catcher->count ? &nap : NULL, NULL);
-		pthread_mutex_lock(post->reading);
-		perf_buffer__consume_buffer(post->buffer, post->buffer_index);
-		pthread_mutex_unlock(post->reading);
+		take_events(post);
 		if (fds[1].revents) {
 			take_orders(catcher);
 			is_last = catcher->is_ending;

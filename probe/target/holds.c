@@ -9,8 +9,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
-enum { PAGES_FOR_EACH_CPU = 8, STACK_SIZE = 256 * 1024 };
+enum { PAGES_FOR_EACH_CPU = 8, STACK_SIZE = 256 * 1024, STACK_IN_USE = 16 * 1024 };
 
 struct holds {
 	struct perf_buffer *buffer;
@@ -19,6 +20,37 @@ struct holds {
 	int fd;
 	VEC(struct catcher *) catchers;
 };
+
+static void populate(const void *start, size_t size, int advice)
+{
+	size_t lead = (uintptr_t)start % getpagesize();
+
+	madvise((char *)start - lead, lead + size, advice);
+}
+
+static void populate_catcher(const struct holds *holds, const struct catcher *catcher)
+{
+	void *ring, *stack;
+	size_t ring_size, stack_size;
+	pthread_attr_t attributes;
+
+	populate(catcher, sizeof *catcher, MADV_POPULATE_WRITE);
+	populate(catcher->post.reading, sizeof(pthread_mutex_t), MADV_POPULATE_WRITE);
+	if (!perf_buffer__buffer(holds->buffer, (int)catcher->post.buffer_index, &ring, &ring_size))
+		populate(ring, getpagesize() + ring_size, MADV_POPULATE_READ);
+	if (pthread_getattr_np(catcher->thread, &attributes))
+		return;
+	pthread_attr_getstack(&attributes, &stack, &stack_size);
+	populate((char *)stack + stack_size - STACK_IN_USE, STACK_IN_USE, MADV_POPULATE_WRITE);
+	pthread_attr_destroy(&attributes);
+}
+
+void holds_populate(const struct holds *holds)
+{
+	populate(holds, sizeof *holds, MADV_POPULATE_WRITE);
+	vec_each(catcher, &holds->catchers)
+		populate_catcher(holds, *catcher);
+}
 
 // `is_ahead` tells whether it runs on these CPUs before all else.
 static int start_catcher(struct holds *holds, const struct post *post, const cpu_set_t *cpus,
@@ -30,8 +62,6 @@ static int start_catcher(struct holds *holds, const struct post *post, const cpu
 	pthread_attr_t attributes;
 	int error;
 
-	// Touching it now spares the thread page faults, which may wait for a lock.
-	explicit_bzero(catcher, sizeof *catcher);
 	catcher->post = *post;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -122,11 +152,13 @@ int holds_open(struct holds **opened, struct hook_maps maps)
 		diag_note(
 			"cannot start a thread for each CPU: %s; raise the limit on open files, threads or memory",
 			strerror(-error));
-	if (error)
+	if (error) {
 		holds_close(holds);
-	else
-		*opened = holds;
-	return error;
+		return error;
+	}
+	holds_populate(holds);
+	*opened = holds;
+	return 0;
 }
 
 int holds_fd(const struct holds *holds)
