@@ -138,23 +138,30 @@ static __always_inline long advance_plan(const struct work *work)
 }
 
 // One loop goes over both the plans and their steps, as Linux 6.1 allows only eight calls deep.
-static long advance_plans(__u32 round, struct scratch **scratch)
+static long advance_plans(__u32 round, const struct work *work)
+{
+	(void)round;
+	// A copy can stay in registers.
+	return advance_plan(&(struct work){ work->scratch, work->record }) == LOOP_ON ? LOOP_ON
+										      : LOOP_DONE;
+}
+
+static __always_inline void run_each_plan(struct scratch *scratch)
 {
 	struct work work;
 
-	(void)round;
-	return work_in(&work, *scratch) && advance_plan(&work) == LOOP_ON ? LOOP_ON : LOOP_DONE;
+	scratch->time_ns = scratch->next_step = 0;
+	if (work_in(&work, scratch))
+		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &work);
 }
 
 // The scratch holds the hit's pid, tid and registers.
 static __always_inline void run_plans(struct scratch *scratch, __u32 first_plan)
 {
 	scratch->plan_index = first_plan;
-	if (IS_SHARED) {
-		scratch->time_ns = scratch->next_step = 0;
-		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &(struct scratch *){ scratch });
-	} else {
+	if (IS_SHARED)
+		run_each_plan(scratch);
+	else
 		run_only_plan(scratch);
-	}
 	scratch->use_count++;
 }
