@@ -12,7 +12,8 @@
 enum { ANY_PID_DIGITS = 7 };
 #define EXPIRE_DEFAULT_NS (3600 * NS_PER_S)
 
-static const char *const format_names[] = { "text", "json", "trace", "folded", "prometheus", NULL };
+static const char *const format_names[] = { "text", "json",	  "trace", "folded",
+					    "svg",  "prometheus", NULL };
 static const char *const time_names[] = { "monotonic", "wall", "elapsed", NULL };
 
 struct parse {
@@ -176,7 +177,12 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 	// Among other questions, one that streams is a counter to Prometheus.
 	if (output->format >= FORMAT_FOLDED && (has_streams || command == COMMAND_LIST) &&
 	    !(command == COMMAND_RUN && output->format == FORMAT_PROMETHEUS))
-		options_refuse("folded and prometheus are for summaries: count, hist and latency");
+		options_refuse(
+			"svg, folded and prometheus are for summaries: count, hist and latency");
+	if (output->format == FORMAT_SVG && is_given['i'])
+		options_refuse("--format svg draws one picture of the whole run; leave out -i");
+	if (output->format != FORMAT_TEXT && is_given[OPTION_BARS])
+		options_refuse(REFUSAL_OF_BARS);
 	if (is_given[OPTION_EXPIRE] && !output->listen)
 		options_refuse(REFUSAL_OF_EXPIRE);
 	if (output_has_metrics(output) && metric_names_check(&request->questions))

@@ -17,6 +17,9 @@ enum {
 static const char *const command_names[] = { "trace",	"list", "count",  "hist",
 					     "latency", "top",	"doctor", "run" };
 
+// From SORT_COUNT on.
+static const char *const order_names[] = { "count", "total", "mean", "p99", "max", "key", NULL };
+
 static void require(int error)
 {
 	if (error)
@@ -77,6 +80,8 @@ bool question_options_take(struct question_options *options, int id, const char 
 	case OPTION_STACK:	question->has_stack = true; break;
 	case 'n':		question->limit = options_number("-n", value, 1, INT64_MAX); break;
 	case OPTION_TOP:	question->top = options_number("--top", value, 1, INT64_MAX); break;
+	case OPTION_SORT:	question->sort = SORT_COUNT + options_choice("--sort", value, order_names); break;
+	case OPTION_BARS:	question->has_bars = true; break;
 	case OPTION_RAW:	question->is_raw = true; break;
 	case OPTION_STRING_MAX:	question->string_max = options_number("--string-max", value, COMM_SIZE, STRING_MOST); break;
 	case OPTION_MAX_KEYS:	question->keys_max = options_number("--max-keys", value, 1, KEYS_MOST); break;
@@ -150,12 +155,21 @@ static void check(const struct question_options *options)
 		options_refuse(REFUSAL_OF_PRINT);
 	if (options->is_given[OPTION_TOP] && question_streams(question))
 		options_refuse(REFUSAL_OF_TOP);
+	if (options->is_given[OPTION_SORT] && question_streams(question))
+		options_refuse(REFUSAL_OF_SORT);
+	if (options->is_given[OPTION_BARS] && question_streams(question))
+		options_refuse(REFUSAL_OF_BARS);
 	if (command != COMMAND_LIST && command != COMMAND_DOCTOR && !question->patterns.count)
 		options_refuse("name a probe; 'usdtprobe list' shows what there is");
 	if (command == COMMAND_LATENCY && question->patterns.count != 2)
 		options_refuse("latency takes two probes, START and END");
 	if (command == COMMAND_HIST && !question->value.root)
 		options_refuse("hist needs a value, as in --of arg0");
+	if (options->is_given[OPTION_SORT] && !question_can_sort_by(question, question->sort))
+		options_refuse("--sort %s needs %s", order_names[question->sort - SORT_COUNT],
+			       question->sort < SORT_P99
+				       ? "a value; add --sum E"
+				       : "a histogram; use hist --of E, or latency");
 }
 
 struct question question_options_finish(struct question_options *options, enum format format)
@@ -165,7 +179,7 @@ struct question question_options_finish(struct question_options *options, enum f
 
 	vec_each(word, &options->operands)
 		take_probe(question, *word);
-	question->kind = kind_of(command);
+	question->kind = options->is_given[OPTION_OF] ? QUESTION_HIST : kind_of(command);
 	question->has_over = options->is_given[OPTION_OVER] ||
 			     (command == COMMAND_LATENCY && format == FORMAT_TRACE);
 	question->signatures = question->signatures ?: question_options_signatures(options);

@@ -44,7 +44,8 @@ static const struct {
 	  "--by is for count, hist, latency and top; trace takes --print" },
 	{ { OPTION_SUM, "sum", "E", "add up E beside each count" }, COUNT | TOP,
 	  "--sum is for count and top" },
-	{ { OPTION_OF, "of", "E", "the value to draw a histogram of" }, HIST, "--of is for hist" },
+	{ { OPTION_OF, "of", "E", "the value to draw a histogram of" }, HIST | TOP,
+	  "--of is for hist and top" },
 	{ { OPTION_KEY, "key", "E", "pair START and END by E, across threads" }, LATENCY,
 	  "--key is for latency" },
 	{ { OPTION_OVER, "over", "TIME", "show each span at least this long" }, LATENCY,
@@ -58,10 +59,14 @@ static const struct {
 	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },
 	{ { 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" }, TRACING, NULL },
 	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES | RUN, REFUSAL_OF_INTERVAL },
-	{ { OPTION_TOP, "top", "N", "keep the N largest rows" }, SUMMARIES | RUN, REFUSAL_OF_TOP },
+	{ { OPTION_TOP, "top", "N", "keep the first N rows" }, SUMMARIES | RUN, REFUSAL_OF_TOP },
+	{ { OPTION_SORT, "sort", "COLUMN", "order rows by count, total, mean, p99, max or key" },
+	  SUMMARIES | RUN, REFUSAL_OF_SORT },
+	{ { OPTION_BARS, "bars", NULL, "draw a histogram for each key, not a table" }, HIST | LATENCY | RUN,
+	  REFUSAL_OF_BARS },
 	{ { OPTION_TIME, "time", "CLOCK", "show times as wall, elapsed or monotonic (the default)" },
 	  TRACING & ~TOP, REFUSAL_OF_TIME },
-	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded or prometheus" },
+	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded, svg or prometheus" },
 	  EVERY & ~(TOP | DOCTOR), NULL },
 	{ { 'o', "output", "FILE", "write there, not to stdout" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_LISTEN, "listen", "HOST:PORT", "serve Prometheus metrics there, at /metrics" }, SERVERS,
@@ -146,16 +151,17 @@ static const struct help helps[] = {
 			"  sudo usdtprobe count -F -p postgres -i 1s 'transaction-*'\n"
 			"  sudo usdtprobe count --by funcname --top 10 function-entry -- python3 app.py\n"
 			"  sudo usdtprobe count -b stdc++ --stack --format folded throw\n",
-		.formats = "text, json, folded or prometheus",
+		.formats = "text, json, folded, svg (a flame graph) or prometheus",
 	},
 	[COMMAND_HIST] = {
 		.synopsis =
 			"Usage: usdtprobe hist TARGET --of E [--by E,...] PROBE...\n\n"
-			"Draws a histogram of a value, with its mean and percentiles.\n\n" ABOUT_TRACING,
+			"Draws a histogram of a value, with its mean and percentiles.\n"
+			"With --by, it prints a line for each key.\n\n" ABOUT_TRACING,
 		.examples =
 			"  sudo usdtprobe hist -p 1627 --of arg0 test-probe\n"
 			"  sudo usdtprobe hist -p python3 --of arg0 -d 10s gc-done\n",
-		.formats = "text, json, folded or prometheus",
+		.formats = "text, json, folded, svg (a flame graph) or prometheus",
 	},
 	[COMMAND_LATENCY] = {
 		.synopsis =
@@ -169,9 +175,9 @@ static const struct help helps[] = {
 	},
 	[COMMAND_TOP] = {
 		.synopsis =
-			"Usage: usdtprobe top TARGET [--by E,...] [--sum E] PROBE...\n\n"
+			"Usage: usdtprobe top TARGET [--by E,...] [--sum E | --of E] PROBE...\n\n"
 			"Shows counts and rates live, on the full screen.\n"
-			"< and > choose the column to sort by, r reverses the order, and q quits.\n\n" ABOUT_TRACING,
+			"< and > choose the column to sort by, r reverses the order, / searches, and q quits.\n\n" ABOUT_TRACING,
 		.examples =
 			"  sudo usdtprobe top -p java 'gc-*'\n"
 			"  sudo usdtprobe top -F -p postgres --by query query-start\n",
@@ -183,7 +189,8 @@ static const struct help helps[] = {
 			"QUESTIONS is a built-in set (postgresql, python or jvm), or a file with a line for each\n"
 			"question: a name, a colon, and a command without its target and output, as in\n"
 			"  misses: count buffer-read-done --if '!found' --by relation\n"
-			"-n, --top, --sig, --raw, --string-max and --max-keys apply to every question.\n",
+			"-n, --top, --sort, --bars, --sig, --raw, --string-max and --max-keys apply to\n"
+			"every question.\n",
 		.examples =
 			"  sudo usdtprobe run postgresql -F -p postgres\n"
 			"  sudo usdtprobe run jvm -p java -i 10s --format json -o jvm.json\n"

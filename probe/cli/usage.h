@@ -19,6 +19,8 @@ enum {
 	OPTION_SLOWEST,
 	OPTION_STACK,
 	OPTION_TOP,
+	OPTION_SORT,
+	OPTION_BARS,
 	OPTION_MAX_KEYS,
 	OPTION_TIME,
 	OPTION_FORMAT,
@@ -33,6 +35,8 @@ enum {
 // Whether these options fit depends on the other options too.
 #define REFUSAL_OF_PRINT "--print is for trace and for single spans; a summary takes --by"
 #define REFUSAL_OF_TOP "--top is for summaries; -n limits hits"
+#define REFUSAL_OF_SORT "--sort is for the rows of a summary: count, hist, latency or top"
+#define REFUSAL_OF_BARS "--bars is for the histograms of hist and latency, as text"
 #define REFUSAL_OF_INTERVAL "-i is for summaries and --slowest"
 #define REFUSAL_OF_EXPIRE "--expire is for the series of --listen"
 #define REFUSAL_OF_TIME "--time is for hits, single spans and the summaries of -i, as text or JSON"

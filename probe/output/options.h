@@ -5,7 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_TRACE, FORMAT_FOLDED, FORMAT_PROMETHEUS };
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_TRACE,
+	FORMAT_FOLDED,
+	FORMAT_SVG,
+	FORMAT_PROMETHEUS
+};
 
 enum time_style { TIME_MONOTONIC, TIME_WALL, TIME_ELAPSED };
 

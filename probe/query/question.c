@@ -1,5 +1,21 @@
 #include "query/question.h"
 
+bool question_can_sort_by(const struct question *question, enum row_order order)
+{
+	if (question_streams(question))
+		return false;
+	if (order == SORT_TOTAL || order == SORT_MEAN)
+		return question_has_value(question);
+	return order == SORT_COUNT || order == SORT_KEY || question_has_histograms(question);
+}
+
+enum row_order question_row_order(const struct question *question)
+{
+	if (question->sort != SORT_DEFAULT && question_can_sort_by(question, question->sort))
+		return question->sort;
+	return question_has_value(question) ? SORT_TOTAL : SORT_COUNT;
+}
+
 bool question_uses_source(const struct question *question, enum source_kind source)
 {
 	vec_each(pattern, &question->patterns)

@@ -7,6 +7,10 @@
 
 enum question_kind { QUESTION_TRACE, QUESTION_COUNT, QUESTION_HIST, QUESTION_LATENCY };
 
+// What rows are sorted by: numbers from the largest, and keys from the smallest. The default is the
+// total where there is a value, and else the count.
+enum row_order { SORT_DEFAULT, SORT_COUNT, SORT_TOTAL, SORT_MEAN, SORT_P99, SORT_MAX, SORT_KEY };
+
 struct question {
 	// Both are NULL for the one question of a command line.
 	const char *name;
@@ -21,6 +25,8 @@ struct question {
 	expression_list fields;			   // --print, or --by
 	uint32_t string_max, keys_max;
 
+	enum row_order sort;
+	bool has_bars;
 	uint64_t limit, top, slowest;
 	bool has_over;
 	uint64_t over_ns;
@@ -47,6 +53,10 @@ static inline bool question_has_value(const struct question *question)
 	return question->value.root || question->kind == QUESTION_LATENCY;
 }
 
+// Whether the question's rows have what this order compares.
+bool question_can_sort_by(const struct question *question, enum row_order order);
+// Never SORT_DEFAULT. An order that run has passed to a question that it does not fit is ignored.
+enum row_order question_row_order(const struct question *question);
 bool question_uses_source(const struct question *question, enum source_kind source);
 bool questions_use_source(const question_list *questions, enum source_kind source);
 bool questions_have_stacks(const question_list *questions);
