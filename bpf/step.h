@@ -92,7 +92,7 @@ struct step {
 	__u64 immediate;
 };
 
-enum span_role { ROLE_HIT, ROLE_START, ROLE_END };
+enum span_role { ROLE_HIT, ROLE_START, ROLE_END, ROLE_INNER, ROLE_CANCEL, ROLE_COUNT };
 
 // What a question needs of the handler.
 enum feature {

@@ -1,6 +1,7 @@
 #include "plan/check.h"
 
 #include "common/sink.h"
+#include "plan/enumerator.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@ struct checker {
 	const char *label;
 	uint32_t string_max;
 	struct typed_question *result;
+	const struct question *question;
 };
 
 // The names that every site has, unless one of its arguments hides them.
@@ -73,11 +75,16 @@ static const struct typed_node *check_name(struct checker *checker, const struct
 	int index = site_find_argument(checker->site, node->text);
 	const struct builtin_name *builtin = find_builtin(node->text);
 	struct typed_node typed = { .kind = TYPED_CONTEXT, .op = OP_UNKNOWN, .type = &type_absent };
+	const struct enumerator *enumerator;
 
 	if (index >= 0)
 		return argument(checker, node, index);
 	if (builtin)
 		typed = builtin->meaning;
+	else if ((enumerator = enumerator_at(checker->question, checker->site, node->text)))
+		typed = (struct typed_node){ .kind = TYPED_CONSTANT,
+					     .type = enumerator->type,
+					     .number = enumerator->value };
 	else
 		vec_push(&checker->result->absent_names, node);
 	if (typed.kind == TYPED_PROBE) {
@@ -474,7 +481,7 @@ static int check_fields(struct checker *checker, const struct question *question
 int check_question(struct typed_question *typed, const struct question *question,
 		   const struct site *site, const char *label, enum span_role role)
 {
-	struct checker checker = { site, label, question->string_max, typed };
+	struct checker checker = { site, label, question->string_max, typed, question };
 	const struct node *filter = question->filter.root, *value = question->value.root;
 
 	*typed = (struct typed_question){ 0 };

@@ -110,6 +110,7 @@ int compile_question(struct builder *builder, const struct question *question,
 
 		field->kind = field_kind_of(node, may_guess);
 		field->is_signed = node->type->is_signed;
+		field->enumeration = node->type->enumeration;
 		compile_field(builder, node, field->kind, schema->has_key ? STEP_KEY : 0);
 	}
 	if (typed->value) {

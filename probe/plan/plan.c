@@ -93,23 +93,25 @@ static uint32_t number_of(struct numbered **table, char *description)
 	return entry->id;
 }
 
-static char kind_letter(const struct field *field)
+// Appends what tells this kind of field from others. Frees the description so far.
+static char *describe_field(char *so_far, const struct field *field, const char *name)
 {
-	return (char)('A' + 2 * field->kind + field->is_signed);
+	char *description = xasprintf("%s %d,%d,%p,%s", so_far, field->kind, field->is_signed,
+				      (const void *)field->enumeration, name);
+
+	free(so_far);
+	return description;
 }
 
 // Sites whose keys have the same kinds of field share a layout, and so can share rows.
 static uint32_t layout_of(struct plan *plan, const struct schema *schema)
 {
-	char kinds[FIELDS_MAX + 1] = "";
-	bool shows_probe = false;
+	char *description = xasprintf("%u", schema->question);
 
-	for (size_t i = 0; i < schema->fields.count; i++) {
-		kinds[i] = kind_letter(&schema->fields.items[i]);
-		shows_probe |= schema->fields.items[i].kind == FIELD_PROBE;
-	}
-	return number_of(&plan->layouts, xasprintf("%u %s %s", schema->question, kinds,
-						   shows_probe ? schema->label : ""));
+	vec_each(field, &schema->fields)
+		description = describe_field(description, field,
+					     field->kind == FIELD_PROBE ? schema->label : "");
+	return number_of(&plan->layouts, description);
 }
 
 // Sites whose records look the same share an id, so a library that is loaded again adds none.
@@ -119,12 +121,8 @@ static uint32_t id_of(struct plan *plan, const struct schema *schema)
 		xasprintf("%u %d %zu %zu %s", schema->question, schema->value_is_signed,
 			  strlen(schema->provider), strlen(schema->name), schema->label);
 
-	vec_each(field, &schema->fields) {
-		char *so_far = description;
-
-		description = xasprintf("%s %c%s", so_far, kind_letter(field), field->name);
-		free(so_far);
-	}
+	vec_each(field, &schema->fields)
+		description = describe_field(description, field, field->name);
 	return number_of(&plan->schema_ids, description);
 }
 

@@ -3,6 +3,7 @@
 #include "query/pattern.h"
 
 #include <pthread.h>
+#include <string.h>
 
 EMBED_FILE(postgresql_d, "signatures/postgresql.d");
 EMBED_FILE(python_d, "signatures/python.d");
@@ -78,6 +79,34 @@ const signature_list *signature_builtins(const char *provider)
 	list = parse_once(provider);
 	pthread_mutex_unlock(&lock);
 	return list;
+}
+
+// Parsing them all would add milliseconds to a run's start.
+static bool may_declare_span(const char *text, const char *name)
+{
+	static const char pragma[] = "#pragma usdtprobe span ";
+	bool is_found = false;
+
+	while (!is_found && (text = strstr(text, pragma))) {
+		char *declared;
+
+		text += strlen(pragma);
+		declared = xstrndup(text, strcspn(text, " "));
+		is_found = probe_names_equal(declared, name);
+		free(declared);
+	}
+	return is_found;
+}
+
+const signature_list *signature_next_builtins_with_span(const char *name, size_t *index)
+{
+	while (*index < LENGTH(builtins)) {
+		const struct builtin *file = &builtins[(*index)++];
+
+		if (may_declare_span(file->start, name))
+			return signature_builtins(file->provider);
+	}
+	return NULL;
 }
 
 static const char *companion_in(const signature_list *list, const struct usdt_site *site)

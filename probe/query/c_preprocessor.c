@@ -365,16 +365,14 @@ static int obey_condition(struct preprocessor *state, const struct c_token *name
 	return 0;
 }
 
-static int obey_pragma(struct preprocessor *state, struct token_range rest, c_token_list *output)
+static int obey_pragma(struct token_range rest, c_token_list *output)
 {
 	if (rest.start == rest.end || !c_token_is(rest.start, "usdtprobe"))
 		return 0;
-	if (rest.end - rest.start != 4 || !c_token_is(rest.start + 1, "companion"))
-		return c_error(state->cursor,
-			       "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
-	vec_push(output, rest.start[1])->kind = C_COMPANION;
-	vec_push(output, rest.start[2]);
-	vec_push(output, rest.start[3]);
+	vec_push(output, *rest.start)->kind = C_PRAGMA;
+	for (const struct c_token *token = rest.start + 1; token < rest.end; token++)
+		vec_push(output, *token);
+	vec_push(output, *rest.start)->kind = C_PRAGMA_END;
 	return 0;
 }
 
@@ -394,7 +392,7 @@ static int obey(struct preprocessor *state, struct token_range line, c_token_lis
 	if (c_token_is(name, "define"))
 		return define(state, rest);
 	if (c_token_is(name, "pragma"))
-		return obey_pragma(state, rest, output);
+		return obey_pragma(rest, output);
 
 	struct macro *macro = rest.start < rest.end ? find_macro(state, rest.start) : NULL;
 	if (macro && c_token_is(name, "undef"))

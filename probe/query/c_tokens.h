@@ -11,7 +11,8 @@ enum c_token_kind {
 	C_NUMBER,
 	C_QUOTED,
 	C_PUNCTUATOR,
-	C_COMPANION, // "#pragma usdtprobe companion"; the two names follow
+	C_PRAGMA, // "#pragma usdtprobe"; the rest of its line follows, and then a C_PRAGMA_END
+	C_PRAGMA_END,
 };
 
 struct c_token {

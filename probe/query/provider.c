@@ -64,19 +64,70 @@ static int parse_probe(struct parser *parser, const char *provider)
 }
 
 // The pragma follows the declaration that it is about.
-static int parse_companion(struct parser *parser)
+static int parse_companion(struct c_cursor *cursor, struct signature *last)
 {
-	const struct c_token *probe = parser->cursor.at + 1, *companion = probe + 1;
-	signature_list *list = parser->list;
-	struct signature *last = list->count > parser->first ? &list->items[list->count - 1] : NULL;
+	const struct c_token *probe = cursor->at, *companion = probe + 1;
 
+	if (probe->kind != C_WORD || companion->kind != C_WORD || companion[1].kind != C_PRAGMA_END)
+		return c_error(cursor, "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
 	if (!last || !c_token_is(probe, last->probe))
-		return c_error(&parser->cursor, "this pragma must follow the declaration of '%.*s'",
+		return c_error(cursor, "this pragma must follow the declaration of '%.*s'",
 			       C_TOKEN_TEXT(probe));
 	free(last->companion);
 	last->companion = xstrndup(companion->text, companion->length);
-	parser->cursor.at = companion + 1;
+	cursor->at = companion + 1;
 	return 0;
+}
+
+static bool parse_span_probe(struct c_cursor *cursor, struct span_declaration *span,
+			     enum span_role role)
+{
+	return !span->probes[role] && (span->probes[role] = parse_name(cursor));
+}
+
+static int parse_span(struct parser *parser, const char *provider)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	struct span_declaration *span;
+	bool is_right;
+
+	if (!provider)
+		return c_error(cursor, "a span must be declared inside its provider's braces");
+	span = vec_push(&parser->list->spans,
+			(struct span_declaration){ xstrdup(provider), .name = parse_name(cursor) });
+	is_right = span->name && parse_span_probe(cursor, span, ROLE_START) &&
+		   parse_span_probe(cursor, span, ROLE_END);
+	// Each of the options makes it single.
+	for (; is_right && cursor->at->kind != C_PRAGMA_END; span->is_single = true)
+		is_right = c_accept(cursor, "inner") ? parse_span_probe(cursor, span, ROLE_INNER)
+			   : c_accept(cursor, "cancel")
+				   ? parse_span_probe(cursor, span, ROLE_CANCEL)
+				   : c_accept(cursor, "single");
+	return is_right
+		       ? 0
+		       : c_error(cursor,
+				 "expected '#pragma usdtprobe span NAME START END [single] [cancel PROBE] [inner PROBE]'");
+}
+
+// `provider` is NULL outside of any.
+static int parse_pragma(struct parser *parser, const char *provider)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	signature_list *list = parser->list;
+	int error;
+
+	cursor->at++;
+	if (c_accept(cursor, "span"))
+		error = parse_span(parser, provider);
+	else if (c_accept(cursor, "companion"))
+		error = parse_companion(
+			cursor, list->count > parser->first ? &list->items[list->count - 1] : NULL);
+	else
+		error = c_error(
+			cursor,
+			"expected '#pragma usdtprobe companion ...' or '#pragma usdtprobe span ...'");
+	cursor->at += !error;
+	return error;
 }
 
 static int parse_members(struct parser *parser, const char *provider)
@@ -89,8 +140,8 @@ static int parse_members(struct parser *parser, const char *provider)
 	while (!status && !c_accept(cursor, "}"))
 		if (c_accept(cursor, "probe"))
 			status = parse_probe(parser, provider);
-		else if (cursor->at->kind == C_COMPANION)
-			status = parse_companion(parser);
+		else if (cursor->at->kind == C_PRAGMA)
+			status = parse_pragma(parser, provider);
 		else if (c_accept(cursor, "typedef"))
 			status = c_parse_typedef(cursor, &parser->scope);
 		else if (!c_accept(cursor, ";"))
@@ -127,8 +178,8 @@ static int parse_file(struct parser *parser)
 		else if (c_token_is(cursor->at, "probe") && cursor->at[1].kind == C_WORD)
 			status = c_error(cursor,
 					 "this probe is outside any 'provider NAME { ... };'");
-		else if (cursor->at->kind == C_COMPANION)
-			status = parse_companion(parser);
+		else if (cursor->at->kind == C_PRAGMA)
+			status = parse_pragma(parser, NULL);
 		else if (c_accept(cursor, "typedef"))
 			status = c_parse_typedef(cursor, &parser->scope);
 		else if (c_token_is(cursor->at, "{") || c_token_is(cursor->at, "("))
@@ -188,7 +239,15 @@ void signature_list_free(signature_list *list)
 	vec_each(file, &list->files)
 		free(*file);
 	vec_free(&list->files);
+	enum_index_free(&list->enums);
 	type_pool_free(&list->types);
+	vec_each(span, &list->spans) {
+		free(span->provider);
+		free(span->name);
+		for (int role = 0; role < ROLE_COUNT; role++)
+			free(span->probes[role]);
+	}
+	vec_free(&list->spans);
 }
 
 const struct signature *signature_next(const signature_list *list, const char *provider,

@@ -1,8 +1,9 @@
 // Names and types for a probe's arguments, from C declarations.
 #pragma once
 
+#include "bpf/step.h"
 #include "elf/usdt.h"
-#include "query/type.h"
+#include "query/enum_index.h"
 
 struct parameter {
 	char *name;		 // argN if the declaration has none; unique in its signature
@@ -20,12 +21,21 @@ struct signature {
 	type_pool types; // of an inline signature; those of a file belong to its list
 };
 
+// "#pragma usdtprobe span NAME START END ..."; docs/spans.md describes it.
+struct span_declaration {
+	char *provider, *name;
+	char *probes[ROLE_COUNT]; // by their enum span_role; only START and END must be there
+	bool is_single;
+};
+
 // A VEC of signatures, with the names of the files that were read into it.
 typedef struct {
 	struct signature *items;
 	size_t count, capacity;
 	VEC(char *) files;
 	type_pool types;
+	struct enum_index enums;
+	VEC(struct span_declaration) spans;
 } signature_list;
 
 // Parses what stands between the parentheses of 'probe(int n, char *text)'.
@@ -45,6 +55,10 @@ const struct signature *signature_next(const signature_list *list, const char *p
 				       const char *name, const struct signature *after);
 // The built-in declarations of a provider, parsed on first use. Any thread may call it.
 const signature_list *signature_builtins(const char *provider);
+
+// The built-in declarations of one provider after another that may have a span of this name. Start
+// with `*index` as 0; NULL ends them.
+const signature_list *signature_next_builtins_with_span(const char *name, size_t *index);
 
 // The probe whose semaphore must be raised with the site's, whatever signature it is given, or
 // NULL.

@@ -37,10 +37,30 @@ struct type {
 	uint8_t size; // of a number or a pointer, in bytes, or POINTER_SIZED; see type_size
 	bool is_signed;
 	const struct type *target; // what a pointer points to, or the element of an array or a text
+	const struct enumeration *enumeration; // names the values of an integer; or NULL
 	union {
 		uint32_t count;	      // TYPE_ARRAY: of its elements
 		uint8_t length_index; // TYPE_COUNTED_TEXT: the argument that holds its length
 	};
+};
+
+struct enumerator {
+	const char *name;
+	uint64_t value;		 // a negative one is extended to 64 bits
+	const struct type *type; // that it has as a constant in an expression
+};
+
+// An enum or a flag set; see enumeration.h. Its size and sign are the compiler's choice, so it
+// brings a node for each.
+struct enumeration {
+	struct type unsized; // a TYPE_UNDECLARED, for a declaration that leaves them to the operand
+	struct type sized[4][2];
+	const char *name; // as a declaration writes it, such as "enum op" or "op_t"; or NULL
+	bool is_flag_set, has_negative;
+	uint64_t largest;
+	size_t text_max; // no value is spelled with more bytes
+	size_t count;
+	struct enumerator enumerators[]; // in the order of their values
 };
 
 // These nodes, and those of type_integer, last for ever.

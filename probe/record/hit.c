@@ -57,6 +57,7 @@ static const char *take_fields(struct hit *hit, const uint8_t *guess_types, cons
 		*datum = (struct datum){ .kind = field->kind, .is_signed = field->is_signed };
 		if (field->kind <= FIELD_GUESS) {
 			datum->number = *(const uint64_t *)at;
+			datum->enumeration = field->enumeration;
 			datum->is_unknown = unknown & 1;
 			unknown >>= 1;
 			at += sizeof datum->number;

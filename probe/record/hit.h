@@ -14,6 +14,7 @@ struct datum {
 	uint32_t length;
 	uint64_t number;
 	const char *bytes;
+	const struct enumeration *enumeration; // names the values of a FIELD_INTEGER; or NULL
 };
 
 // Named, typed values: a hit's arguments, or a row's key.

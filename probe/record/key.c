@@ -1,6 +1,7 @@
 #include "record/key.h"
 
 #include "common/index.h"
+#include "query/enumeration.h"
 
 #include <math.h>
 #include <string.h>
@@ -75,6 +76,16 @@ uint64_t key_hash(const struct tuple *key)
 	return hash;
 }
 
+// The same number in two enums is two values, as a row can show only one name.
+__attribute__((noinline)) static int compare_names(const struct datum *a, const struct datum *b)
+{
+	char left[ENUMERATION_TEXT_MAX], right[ENUMERATION_TEXT_MAX];
+
+	left[enumeration_spell(left, a->enumeration, a->number)] = '\0';
+	right[enumeration_spell(right, b->enumeration, b->number)] = '\0';
+	return strcmp(left, right);
+}
+
 // Any order that tells all values apart. It reads no byte past a text's length.
 static int compare_exactly(const struct datum *a, const struct datum *b)
 {
@@ -82,6 +93,8 @@ static int compare_exactly(const struct datum *a, const struct datum *b)
 
 	if (class != class_of(b))
 		return COMPARE(class, class_of(b));
+	if (class == CLASS_INTEGER && a->enumeration != b->enumeration)
+		return COMPARE(rank_of(a, class), rank_of(b, class)) ?: compare_names(a, b);
 	if (!has_bytes(class))
 		return COMPARE(rank_of(a, class), rank_of(b, class));
 	return memcmp(a->bytes, b->bytes, MIN(a->length, b->length))

@@ -19,6 +19,7 @@ enum field_kind {
 
 struct field {
 	char *name;
+	const struct enumeration *enumeration; // names the values of a FIELD_INTEGER; or NULL
 	enum field_kind kind;
 	bool is_signed;
 	uint16_t guess; // of a FIELD_GUESS, its index in control.guess_types
