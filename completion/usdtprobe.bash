@@ -234,7 +234,8 @@ _usdtprobe_word() {
 		;;
 	--user) _usdtprobe_offer_names -u ;;
 	--output | --sig) _usdtprobe_offer_names -f ;;
-	--format) _usdtprobe_offer_words text json trace folded prometheus ;;
+	--format) _usdtprobe_offer_words text json trace folded svg prometheus ;;
+	--sort) _usdtprobe_offer_words count total mean p99 max key ;;
 	--time) _usdtprobe_offer_words wall elapsed monotonic ;;
 	--print | --by | --sum | --of | --key) _usdtprobe_offer_fields ;;
 	'')
@@ -296,8 +297,8 @@ _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack \
-		-n,--limit= -d,--duration= -i,--interval= --top= --time= --format= -o,--output= \
-		--listen= --expire= --sig= --raw --string-max= --max-keys=
+		-n,--limit= -d,--duration= -i,--interval= --top= --sort= --bars --time= --format= \
+		-o,--output= --listen= --expire= --sig= --raw --string-max= --max-keys=
 }
 
 _xdpprobe() {

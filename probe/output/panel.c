@@ -15,10 +15,10 @@ static int all_columns(const struct panel *panel)
 
 void panel_init(struct panel *panel, const struct question *question)
 {
-	*panel = (struct panel){ .view.question = question,
-				 .table = { .elapsed_ns = 1, .is_compact = question->name } };
-	if (question_has_value(question) && question->kind != QUESTION_HIST)
-		panel->table.marked_column = number_columns(panel) - 1;
+	*panel = (struct panel){ .view.question = question, .table.elapsed_ns = 1 };
+	panel->table.marked_column = table_sorted_column(question, &panel->table);
+	sink_open_memory(&panel->search);
+	sink_open_memory(&panel->found_lines);
 	sink_open_memory(&panel->lines);
 }
 
@@ -52,11 +52,71 @@ void panel_take_view(struct panel *panel, struct view *view, uint64_t elapsed_ns
 	view->rows = (row_list){ 0 };
 }
 
+// It looks at the key as the table shows it.
+static void find_rows(struct panel *panel, const char *wanted)
+{
+	struct sink text;
+
+	sink_open_memory(&text);
+	panel->found_rows.count = 0;
+	vec_each(row, &panel->view.rows) {
+		const struct tuple *key = &(*row)->key;
+
+		sink_clear(&text);
+		for (size_t i = 0; *wanted && i < key->schema->fields.count; i++) {
+			table_write_key_cell(&text, key, i);
+			sink_text(&text, "\n");
+		}
+		if (*wanted && key->stack)
+			text_stack(&text, key->stack);
+		if (strcasestr(sink_string(&text), wanted))
+			vec_push(&panel->found_rows, *row);
+	}
+	panel->found_count = panel->found_rows.count;
+	sink_close(&text);
+}
+
+// A hit is a line, and the indented frames of its stack.
+static void find_hits(struct panel *panel, const char *wanted)
+{
+	const struct sink *lines = &panel->lines;
+	struct sink *found = &panel->found_lines;
+	const char *end = next_line(lines, lines->start);
+
+	sink_clear(found);
+	sink_bytes(found, lines->start, end - lines->start);
+	panel->found_count = 0;
+	for (const char *hit = end; hit < lines->cursor; hit = end) {
+		size_t before = found->cursor - found->start;
+
+		do
+			end = next_line(lines, end);
+		while (panel->view.question->has_stack && lines->cursor - end > 4 &&
+		       !memcmp(end, "    ", 4));
+		sink_bytes(found, hit, end - hit);
+		if (strcasestr(sink_string(found) + before, wanted))
+			panel->found_count++;
+		else
+			found->cursor = found->start + before;
+	}
+}
+
+void panel_apply_search(struct panel *panel)
+{
+	const struct view *view = &panel->view;
+
+	if (!question_streams(view->question))
+		find_rows(panel, sink_string(&panel->search));
+	else if (panel_has_search(panel))
+		find_hits(panel, sink_string(&panel->search));
+	else
+		panel->found_count = MIN(view->streamed, view->question->slowest ?: UINT64_MAX);
+}
+
 size_t panel_height(const struct panel *panel)
 {
 	const struct view *view = &panel->view;
-	size_t count = view->question->slowest ? MIN(view->streamed, view->question->slowest)
-					       : view->streamed + view->rows.count;
+	size_t count = panel->found_count;
 
 	if (!count)
 		return !view->question->name; // top shows its heading from the start
@@ -67,7 +127,7 @@ size_t panel_height(const struct panel *panel)
 // The slowest spans are in order from the top, whereas hits are added at the bottom.
 static void write_lines(const struct panel *panel, struct sink *sink, size_t height)
 {
-	const struct sink *lines = &panel->lines;
+	const struct sink *lines = panel_has_search(panel) ? &panel->found_lines : &panel->lines;
 	const char *first = next_line(lines, lines->start), *shown = lines->cursor;
 
 	for (size_t line = 1; line < height && shown > first; line++)
@@ -78,7 +138,7 @@ static void write_lines(const struct panel *panel, struct sink *sink, size_t hei
 	sink_bytes(sink, shown, lines->cursor - shown);
 }
 
-void panel_write(struct panel *panel, struct sink *sink, size_t height)
+void panel_write(struct panel *panel, struct sink *sink, size_t width, size_t height)
 {
 	struct view visible = panel->view;
 
@@ -86,6 +146,8 @@ void panel_write(struct panel *panel, struct sink *sink, size_t height)
 		write_lines(panel, sink, height);
 		return;
 	}
+	panel->table.screen_width = width;
+	visible.rows = panel->found_rows;
 	table_sort(&visible, &panel->table);
 	visible.rows.count = MIN(visible.rows.count, height);
 	table_write(sink, &visible, &panel->table);
@@ -117,5 +179,8 @@ void panel_sort_by_key(struct panel *panel)
 void panel_free(struct panel *panel)
 {
 	vec_free(&panel->view.rows);
+	vec_free(&panel->found_rows);
 	sink_close(&panel->lines);
+	sink_close(&panel->search);
+	sink_close(&panel->found_lines);
 }

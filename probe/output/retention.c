@@ -112,6 +112,17 @@ static bool takes_hits(struct update *update, struct series *series)
 	return false;
 }
 
+// Counts and totals add up over updates. Of the other measures, the highest is remembered.
+static void weigh(struct series *series, const struct summary_row *row, enum row_order order)
+{
+	double measure = (double)summary_measure(row, order);
+
+	if (order < SORT_MEAN || !series->weight)
+		series->weight += measure;
+	else
+		series->weight = MAX(series->weight, measure);
+}
+
 static void add_rows(struct update *update, const row_list *rows)
 {
 	struct series_set *set = update->set;
@@ -120,7 +131,7 @@ static void add_rows(struct update *update, const row_list *rows)
 
 	for (size_t i = 0; i < rows->count; i++) {
 		owners[i] = series_for(set, &rows->items[i]->key);
-		owners[i]->weight += (double)summary_weight(question, rows->items[i]);
+		weigh(owners[i], rows->items[i], question_row_order(question));
 	}
 	choose_top(set);
 	for (size_t i = 0; i < rows->count; i++) {

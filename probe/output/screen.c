@@ -5,10 +5,12 @@
 #include "output/panel.h"
 
 #include <curses.h>
+#include <limits.h>
 #include <locale.h>
 #include <stdio.h>
 
 enum { STATUS_LINES = 2 };
+enum { ESCAPE_KEY = 27, DELETE_KEY = 127, ESCAPE_DELAY_MS = 50, SEARCH_BYTES_MAX = 200 };
 // A title, the columns' heading, a row and an empty line.
 enum { PANEL_LINES_MIN = 4 };
 enum { PAIR_HEADING = 1, PAIR_LOSS }; // without start_color, they change nothing
@@ -19,6 +21,7 @@ struct screen {
 	size_t selected;
 	bool has_titles; // top's one question has no name, and its panel no title
 	bool is_zoomed, is_shown;
+	bool is_typing; // keys go to the selected panel's search
 	struct sink text;
 };
 
@@ -39,6 +42,7 @@ int screen_open(struct screen **result, const question_list *questions)
 	noecho();
 	nodelay(stdscr, true);
 	keypad(stdscr, true);
+	set_escdelay(ESCAPE_DELAY_MS);
 	curs_set(0);
 	if (sink_colour_is_wanted() && start_color() == OK && use_default_colors() == OK) {
 		init_pair(PAIR_HEADING, COLOR_CYAN, -1);
@@ -70,6 +74,12 @@ static void draw_line(int y, attr_t attributes, const char *text)
 	mvinsstr(y, 0, text);
 }
 
+static void write_search(struct sink *sink, const struct panel *panel)
+{
+	sink_escaped(sink, panel->search.start, panel->search.cursor - panel->search.start,
+		     ESCAPE_BARE);
+}
+
 static void draw_totals(struct screen *screen, int y, const struct panel *panel, const char *title)
 {
 	struct accounts accounts = totals_accounts(&panel->view.totals);
@@ -82,6 +92,10 @@ static void draw_totals(struct screen *screen, int y, const struct panel *panel,
 	if (!question_streams(panel->view.question))
 		sink_printf(&screen->text, "; %zu key%s", panel->view.row_count,
 			    panel->view.row_count == 1 ? "" : "s");
+	if (panel_has_search(panel)) {
+		sink_printf(&screen->text, "; %zu with /", panel->found_count);
+		write_search(&screen->text, panel);
+	}
 	draw_line(y, A_BOLD | COLOR_PAIR(accounts.lost ? PAIR_LOSS : 0),
 		  sink_string(&screen->text));
 }
@@ -100,7 +114,7 @@ static void draw_panel(struct screen *screen, size_t index, int y, int height)
 		height -= 2;
 	}
 	sink_clear(&screen->text);
-	panel_write(panel, &screen->text, MAX(height, 0));
+	panel_write(panel, &screen->text, COLS, MAX(height, 0));
 	rest = sink_string(&screen->text);
 	for (int line = 0; line < height && rest; line++)
 		draw_line(y + line, line ? A_NORMAL : A_REVERSE | COLOR_PAIR(PAIR_HEADING),
@@ -142,12 +156,23 @@ static void share_lines(const struct screen *screen, size_t first, size_t count,
 	}
 }
 
+static void draw_prompt(struct screen *screen)
+{
+	sink_clear(&screen->text);
+	sink_text(&screen->text, "search: ");
+	write_search(&screen->text, &screen->panels.items[screen->selected]);
+	sink_text(&screen->text, "_   enter: keep  esc: clear");
+	move(1, 0);
+	clrtoeol();
+	draw_line(1, A_BOLD, sink_string(&screen->text));
+}
+
 static void draw_status(struct screen *screen, size_t first, size_t count)
 {
 	if (!screen->has_titles) {
 		draw_totals(screen, 0, screen->panels.items, "usdtprobe top");
 		draw_line(1, A_NORMAL,
-			  "sort: < > or c(ount) t (rate) k(ey)   r: reverse   q: quit");
+			  "sort: < > or c(ount) t (rate) k(ey)   r: reverse   /: search   q: quit");
 		return;
 	}
 	sink_clear(&screen->text);
@@ -155,7 +180,7 @@ static void draw_status(struct screen *screen, size_t first, size_t count)
 	if (count < screen->panels.count)
 		sink_printf(&screen->text, ", %zu-%zu of %zu", first + 1, first + count,
 			    screen->panels.count);
-	sink_text(&screen->text, "   tab: next  z: zoom  < >: sort  r: reverse  q: quit");
+	sink_text(&screen->text, "  tab: next  z: zoom  < >: sort  r: reverse  /: search  q: quit");
 	draw_line(0, A_NORMAL, sink_string(&screen->text));
 }
 
@@ -174,9 +199,13 @@ static void draw(struct screen *screen)
 		draw_line(LINES - 1, COLOR_PAIR(PAIR_LOSS), sink_string(&screen->text));
 		room--;
 	}
+	vec_each(panel, &screen->panels)
+		panel_apply_search(panel);
 	while (first + (count = page_size(screen, first, room)) <= screen->selected)
 		first += count;
 	draw_status(screen, first, count);
+	if (screen->is_typing)
+		draw_prompt(screen);
 	share_lines(screen, first, count, room, heights);
 	for (size_t i = 0; i < count; y += heights[i++])
 		draw_panel(screen, first + i, y, heights[i]);
@@ -191,12 +220,33 @@ void screen_show(struct screen *screen, const struct views *views)
 	draw(screen);
 }
 
+// A character outside ASCII comes byte by byte.
+static void type_in_search(struct screen *screen, struct sink *search, int key)
+{
+	size_t length = search->cursor - search->start;
+
+	if (key == '\n' || key == KEY_ENTER)
+		screen->is_typing = false;
+	else if (key == KEY_BACKSPACE || key == DELETE_KEY || key == '\b')
+		search->cursor =
+			search->start + text_whole_characters(search->start, length - !!length);
+	else if (key >= ' ' && key <= UCHAR_MAX && length < SEARCH_BYTES_MAX)
+		sink_bytes(search, &(unsigned char){ key }, 1);
+}
+
 static void take_key(struct screen *screen, int key)
 {
 	struct panel *panel = &screen->panels.items[screen->selected];
 	size_t count = screen->panels.count;
 
-	if (key == 'q' || key == 'Q')
+	if (key == ESCAPE_KEY || (key == '/' && !screen->is_typing)) {
+		sink_clear(&panel->search);
+		screen->is_typing = key == '/';
+		return;
+	}
+	if (screen->is_typing)
+		type_in_search(screen, &panel->search, key);
+	else if (key == 'q' || key == 'Q')
 		stop_request();
 	else if (screen->has_titles && (key == '\t' || key == KEY_DOWN))
 		screen->selected = (screen->selected + 1) % count;
@@ -211,7 +261,7 @@ static void take_key(struct screen *screen, int key)
 	else if (key == '<' || key == KEY_LEFT)
 		panel_move_sort(panel, -1);
 	else if (key == 'c' || key == 't')
-		panel->table.marked_column = key == 'c' ? TABLE_COUNT_COLUMN : TABLE_RATE_COLUMN;
+		panel->table.marked_column = key == 'c' ? COUNT_COLUMN : RATE_COLUMN;
 	else if (key == 'k')
 		panel_sort_by_key(panel);
 }

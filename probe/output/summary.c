@@ -1,6 +1,6 @@
 #include "output/summary.h"
 
-enum { READABLE_ROWS = 20000 };
+enum { READABLE_ROWS = 20000, MEAN_SCALE = 1 << 20 };
 
 struct alias {
 	uint64_t more_hash; // the index has the first 64 bits
@@ -188,15 +188,28 @@ static void drop_stale_rows(struct summary *summary)
 	index_filter(&summary->row_index, keep_living_row, NULL);
 }
 
-wide_int summary_weight(const struct question *question, const struct summary_row *row)
+wide_int summary_measure(const struct summary_row *row, enum row_order order)
 {
-	return question_has_value(question) && question->kind != QUESTION_HIST ? row->sum
-									       : row->count;
+	switch (order) {
+	case SORT_TOTAL:
+		return row->sum;
+	case SORT_MEAN:
+		return row->sum * MEAN_SCALE / row->count;
+	case SORT_P99:
+		return histogram_percentile(&row->buckets, row->count, 99);
+	case SORT_MAX:
+		return row->buckets.items[row->buckets.count - 1].most;
+	case SORT_KEY:
+		return 0;
+	default:
+		return row->count;
+	}
 }
 
 row_list summary_rows(struct summary *summary, size_t most, size_t *row_count)
 {
 	struct ranked *ranks = xcalloc(summary->rows.count, sizeof *ranks);
+	enum row_order order = question_row_order(summary->question);
 	row_list rows = { 0 };
 	size_t count = 0;
 
@@ -208,12 +221,11 @@ row_list summary_rows(struct summary *summary, size_t most, size_t *row_count)
 		row->recent_count = row->count - row->viewed_count;
 		row->viewed_count = summary->is_cumulative ? row->count : 0;
 		if (row->count)
-			ranks[count++] =
-				(struct ranked){ summary_weight(summary->question, row), row };
+			ranks[count++] = (struct ranked){ summary_measure(row, order), row };
 	}
 	// Ties are put in order only where someone might read them all.
 	qsort(ranks, count, sizeof *ranks,
-	      count > READABLE_ROWS ? largest_first : largest_then_by_key);
+	      count > READABLE_ROWS && order != SORT_KEY ? largest_first : largest_then_by_key);
 	for (size_t i = 0; i < MIN(count, most ?: SIZE_MAX); i++)
 		vec_push(&rows, ranks[i].row);
 	free(ranks);

@@ -41,10 +41,11 @@ void summary_take_streamed(struct summary *summary, const struct hit *hit);
 // Call these two before the step machine's tables are swapped, and after the old one is read.
 void summary_start_harvest(struct summary *summary);
 void summary_end_harvest(struct summary *summary);
-// What makes one row larger than another.
-wide_int summary_weight(const struct question *question, const struct summary_row *row);
-// The rows that have hits, largest first, up to `most` of them; 0 is no limit. The list is the
-// caller's to vec_free. `row_count` is how many there are in all.
+// What makes a row with hits larger than another in this order. A mean is scaled up, and keys all
+// measure 0.
+wide_int summary_measure(const struct summary_row *row, enum row_order order);
+// The rows that have hits, in the question's order, up to `most` of them; 0 is no limit. The list
+// is the caller's to vec_free. `row_count` is how many there are in all.
 row_list summary_rows(struct summary *summary, size_t most, size_t *row_count);
 // Call after a harvest, once the rows were written.
 void summary_start_interval(struct summary *summary);

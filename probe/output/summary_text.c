@@ -1,4 +1,4 @@
-// Summaries for people: a table of counts, or bars for each histogram.
+// Summaries for people: a table with a line for each key, or bars for each histogram.
 #include "common/clock.h"
 #include "output/table.h"
 
@@ -23,19 +23,19 @@ static void write_statistics(struct sink *sink, const struct question *question,
 	static const unsigned percents[] = { 50, 90, 99 };
 
 	sink_printf(sink, "count %llu  min ", (unsigned long long)row->count);
-	table_write_value(sink, question, row->buckets.items[0].least);
+	columns_write_value(sink, question, row->buckets.items[0].least);
 	sink_text(sink, "  mean ");
-	table_write_mean(sink, question, row);
+	columns_write_mean(sink, question, row);
 	for (size_t i = 0; i < LENGTH(percents); i++) {
 		sink_printf(sink, "  p%u ", percents[i]);
-		table_write_value(sink, question,
-				  histogram_percentile(&row->buckets, row->count, percents[i]));
+		columns_write_value(sink, question,
+				    histogram_percentile(&row->buckets, row->count, percents[i]));
 	}
 	sink_text(sink, "  max ");
-	table_write_value(sink, question, row->buckets.items[row->buckets.count - 1].most);
+	columns_write_value(sink, question, row->buckets.items[row->buckets.count - 1].most);
 	if (question->kind == QUESTION_LATENCY) {
 		sink_text(sink, "  total ");
-		table_write_value(sink, question, row->sum);
+		columns_write_value(sink, question, row->sum);
 	}
 	sink_text(sink, "\n");
 }
@@ -48,10 +48,10 @@ static size_t write_range(struct sink *sink, const struct question *question, in
 	wide_int low, high;
 
 	histogram_group_range(group, coarseness, &low, &high);
-	table_write_value(sink, question, low);
+	columns_write_value(sink, question, low);
 	if (high != low) {
 		sink_text(sink, " .. ");
-		table_write_value(sink, question, high);
+		columns_write_value(sink, question, high);
 	}
 	return sink->cursor - sink->start - start;
 }
@@ -125,9 +125,8 @@ static void write_interval_heading(struct sink *sink, const struct views *views)
 static void write_view(struct sink *sink, const struct view *view)
 {
 	const struct question *question = view->question;
-	// Among many questions, bars for each key would bury the rest.
-	bool has_bars =
-		question_has_histograms(question) && !(question->name && question->fields.count);
+	bool has_keys = question->fields.count || question->has_stack;
+	bool has_bars = question_has_histograms(question) && (question->has_bars || !has_keys);
 
 	if (question->name) {
 		sink_text(sink, "\n");

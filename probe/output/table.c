@@ -1,70 +1,39 @@
 #include "output/table.h"
 
-#include "common/clock.h"
-
-enum { COMPACT_WIDTH = 8, NUMBER_WIDTH = 10, SUM_WIDTH = 16, KEY_WIDTH_MAX = 60, GAP = 2 };
-
-enum statistic { COUNT, RATE, MEAN, P50, P99, MAXIMUM, SUM, STATISTICS };
-
-static const char *const headings[] = { "COUNT", "RATE/s", "MEAN", "P50", "P99", "MAX", "SUM" };
+enum { GAP = 2, KEY_WIDTH_MAX = 60, KEY_ROOM_MIN = 28 };
+// Counts and their sums have room to grow, so that the tables of successive intervals line up.
+enum { COUNT_WIDTH = 10, SUM_WIDTH = 16, NUMBER_WIDTH = 8 };
 
 struct table {
 	const struct question *question;
 	const struct table_options *options;
-	enum statistic numbers[STATISTICS];
-	int number_count;
-	// The last of the key's columns needs no width.
-	size_t number_widths[STATISTICS], key_widths[FIELDS_MAX];
+	struct columns numbers;
+	// A number that is left out has no width, and the last of the key's columns needs none.
+	size_t number_widths[COLUMNS_MAX], key_widths[FIELDS_MAX];
 };
-
-static bool is_shown(const struct table *table, enum statistic statistic)
-{
-	if (statistic == COUNT)
-		return true;
-	if (statistic == RATE)
-		return table->options->elapsed_ns > 0;
-	if (statistic == SUM)
-		return question_has_value(table->question);
-	return question_has_histograms(table->question) &&
-	       !(statistic == P50 && table->options->is_compact);
-}
 
 static struct table table_for(const struct question *question, const struct table_options *options)
 {
 	struct table table = { .question = question, .options = options };
 
-	for (enum statistic statistic = COUNT; statistic < STATISTICS; statistic++)
-		if (is_shown(&table, statistic))
-			table.numbers[table.number_count++] = statistic;
+	columns_init(&table.numbers, question, options->elapsed_ns);
 	return table;
 }
 
 int table_number_columns(const struct question *question, const struct table_options *options)
 {
-	return table_for(question, options).number_count;
+	return table_for(question, options).numbers.count;
 }
 
-static wide_int number_at(const struct table *table, const struct summary_row *row, int column)
+int table_sorted_column(const struct question *question, const struct table_options *options)
 {
-	uint64_t elapsed_ns = table->options->elapsed_ns;
+	struct table table = table_for(question, options);
+	int column = 0;
 
-	switch (table->numbers[column]) {
-	case COUNT:
-		return row->count;
-	case RATE:
-		return ((wide_int)row->recent_count * NS_PER_S + elapsed_ns / 2) /
-		       MAX(elapsed_ns, 1);
-	case MEAN: // only for sorting, and in hundredths
-		return row->sum * 100 / row->count;
-	case P50:
-		return histogram_percentile(&row->buckets, row->count, 50);
-	case P99:
-		return histogram_percentile(&row->buckets, row->count, 99);
-	case MAXIMUM:
-		return row->buckets.items[row->buckets.count - 1].most;
-	default:
-		return row->sum;
-	}
+	while (column < table.numbers.count &&
+	       table.numbers.items[column].order != question_row_order(question))
+		column++;
+	return column;
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -72,12 +41,15 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct summary_row *a = *(struct summary_row *const *)left,
 				 *b = *(struct summary_row *const *)right;
 	const struct table *table = context;
-	int column = table->options->marked_column, key = column - table->number_count, order;
+	int column = table->options->marked_column, key = column - table->numbers.count, order;
 
-	if (key >= 0) {
+	if (key > 0) {
 		order = key_compare_values(&a->key.data[key], &b->key.data[key]);
+	} else if (key == 0) { // the key may be just a stack
+		order = key_compare(&a->key, &b->key);
 	} else {
-		wide_int excess = number_at(table, b, column) - number_at(table, a, column);
+		wide_int excess = columns_measure(&table->numbers, column, b) -
+				  columns_measure(&table->numbers, column, a);
 
 		order = (excess > 0) - (excess < 0);
 	}
@@ -93,23 +65,6 @@ void table_sort(struct view *view, const struct table_options *options)
 			&table);
 }
 
-void table_write_value(struct sink *sink, const struct question *question, wide_int value)
-{
-	if (question->kind == QUESTION_LATENCY)
-		sink->cursor = text_duration(sink_reserve(sink, TEXT_NUMBER_MAX), value);
-	else
-		sink_i128(sink, value);
-}
-
-void table_write_mean(struct sink *sink, const struct question *question,
-		      const struct summary_row *row)
-{
-	if (question->kind == QUESTION_LATENCY || row->sum % row->count == 0)
-		table_write_value(sink, question, row->sum / row->count);
-	else
-		sink_printf(sink, "%.2Lf", (long double)row->sum / row->count);
-}
-
 void table_write_key_cell(struct sink *sink, const struct tuple *key, size_t index)
 {
 	bool is_probe = key->schema->fields.items[index].kind == FIELD_PROBE;
@@ -123,12 +78,7 @@ static size_t write_number(struct sink *sink, const struct table *table,
 {
 	size_t start = sink->cursor - sink->start;
 
-	if (table->numbers[column] <= RATE)
-		sink_i128(sink, number_at(table, row, column));
-	else if (table->numbers[column] == MEAN)
-		table_write_mean(sink, table->question, row);
-	else
-		table_write_value(sink, table->question, number_at(table, row, column));
+	columns_write_cell(sink, &table->numbers, column, row);
 	return sink->cursor - sink->start - start;
 }
 
@@ -140,20 +90,29 @@ static size_t write_key(struct sink *sink, const struct summary_row *row, size_t
 	return sink->cursor - sink->start - start;
 }
 
+// It leaves room for the mark of the sorted column.
+static size_t least_width(const struct table *table, int index)
+{
+	const struct column *column = &table->numbers.items[index];
+	size_t width = NUMBER_WIDTH;
+
+	if (table->question->kind == QUESTION_COUNT &&
+	    !(table->question->name && table->options->screen_width))
+		width = column->statistic == STATISTIC_SUM ? SUM_WIDTH : COUNT_WIDTH;
+	return MAX(width, text_columns_escaped(column->heading) + 1);
+}
+
 // Writes each cell, and takes it back.
 static void measure(struct sink *sink, struct table *table, const row_list *rows)
 {
 	const expression_list *fields = &table->question->fields;
-	bool is_sum_wide = table->question->kind == QUESTION_COUNT;
 
-	for (int i = 0; i < table->number_count; i++)
-		table->number_widths[i] = table->options->is_compact		    ? COMPACT_WIDTH
-					  : table->numbers[i] == SUM && is_sum_wide ? SUM_WIDTH
-										    : NUMBER_WIDTH;
+	for (int i = 0; i < table->numbers.count; i++)
+		table->number_widths[i] = least_width(table, i);
 	for (size_t i = 0; i + 1 < fields->count; i++)
 		table->key_widths[i] = text_columns_escaped(fields->items[i].label) + 1;
 	vec_each(row, rows) {
-		for (int i = 0; i < table->number_count; i++) {
+		for (int i = 0; i < table->numbers.count; i++) {
 			size_t length = write_number(sink, table, *row, i);
 
 			sink->cursor -= length;
@@ -170,6 +129,28 @@ static void measure(struct sink *sink, struct table *table, const row_list *rows
 	}
 }
 
+static void fit_to_screen(struct table *table)
+{
+	const struct column *columns = table->numbers.items;
+
+	for (;;) {
+		size_t width = table->question->fields.count ? KEY_ROOM_MIN : 0;
+		int victim = COUNT_COLUMN;
+
+		for (int i = 0; i < table->numbers.count; i++) {
+			if (!table->number_widths[i])
+				continue;
+			width += table->number_widths[i] + GAP;
+			if (columns[i].dispensability > columns[victim].dispensability &&
+			    i != table->options->marked_column)
+				victim = i;
+		}
+		if (width <= table->options->screen_width || victim == COUNT_COLUMN)
+			return;
+		table->number_widths[victim] = 0;
+	}
+}
+
 static const char *mark(const struct table_options *options, int column)
 {
 	return column != options->marked_column ? "" : options->is_reversed ? "^" : "*";
@@ -180,17 +161,19 @@ static void write_heading(struct sink *sink, const struct table *table)
 	const struct question *question = table->question;
 
 	sink_style(sink, STYLE_HEADING);
-	for (int i = 0; i < table->number_count; i++) {
-		bool is_total = table->numbers[i] == SUM && question->kind == QUESTION_LATENCY;
-		const char *name = is_total ? "TOTAL" : headings[table->numbers[i]];
+	for (int i = 0; i < table->numbers.count; i++) {
+		const char *heading = table->numbers.items[i].heading;
+		size_t room = table->number_widths[i] + (i ? GAP : 0);
 
-		sink_printf(sink, "%*s%s",
-			    (int)(table->number_widths[i] + (i ? GAP : 0) - strlen(name)),
-			    mark(table->options, i), name);
+		if (!table->number_widths[i])
+			continue;
+		sink_printf(sink, "%*s", (int)(room - text_columns_escaped(heading)),
+			    mark(table->options, i));
+		sink_escaped(sink, heading, strlen(heading), ESCAPE_BARE);
 	}
 	for (size_t i = 0; i < question->fields.count; i++) {
 		const char *label = question->fields.items[i].label,
-			   *marked = mark(table->options, table->number_count + (int)i);
+			   *marked = mark(table->options, table->numbers.count + (int)i);
 
 		sink_printf(sink, "  %s", marked);
 		sink_escaped(sink, label, strlen(label), ESCAPE_BARE);
@@ -212,9 +195,10 @@ static void align_right(struct sink *sink, size_t length, size_t width)
 static void write_row(struct sink *sink, const struct table *table, const struct summary_row *row)
 {
 	sink_style(sink, STYLE_AMOUNT);
-	for (int i = 0; i < table->number_count; i++)
-		align_right(sink, write_number(sink, table, row, i),
-			    table->number_widths[i] + (i ? GAP : 0));
+	for (int i = 0; i < table->numbers.count; i++)
+		if (table->number_widths[i])
+			align_right(sink, write_number(sink, table, row, i),
+				    table->number_widths[i] + (i ? GAP : 0));
 	sink_style(sink, STYLE_PLAIN);
 	for (size_t i = 0; i < table->question->fields.count; i++) {
 		size_t length;
@@ -236,6 +220,8 @@ void table_write(struct sink *sink, const struct view *view, const struct table_
 	struct table table = table_for(view->question, options);
 
 	measure(sink, &table, &view->rows);
+	if (options->screen_width)
+		fit_to_screen(&table);
 	write_heading(sink, &table);
 	vec_each(row, &view->rows)
 		write_row(sink, &table, *row);

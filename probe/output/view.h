@@ -10,7 +10,7 @@ struct gaps;
 
 struct view {
 	const struct question *question;
-	row_list rows;	   // largest first; none for a question that streams
+	row_list rows;	   // in the order of --sort; none for a question that streams
 	size_t row_count;  // before --top
 	uint64_t streamed; // hits or spans, since the start
 	const struct summary_row *keyless;

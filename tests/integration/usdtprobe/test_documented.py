@@ -53,8 +53,8 @@ def waiting_workload(lab, title, *command, **settings):
 @pytest.mark.host
 def test_postgresql_recipes(lab, server):
     outputs = answers(lab, "PostgreSQL", server.pid, lambda: (server.run("lock"), server.run("checkpoint")))
-    assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", 'kind="select"', "insert into c",
-                    "type=10 mode=7\ncount 1 ", "SUM +database +relation", r"written=\d+ buffers=2048")
+    assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", '"select"', "insert into c",
+                    r"(?m)^ +1 .* 10 +7$", "SUM +database +relation", r"written=\d+ buffers=2048")
 
 
 @pytest.mark.host
@@ -74,7 +74,7 @@ def test_the_buffer_miss_recipe_counts_reads_and_not_extensions(lab, server):
 @pytest.mark.host
 def test_python_recipes(lab):
     outputs = waiting_workload(lab, "Python", lab.copy(sys.executable), "-I", "-S", WORKLOADS / "py_target.py")
-    assert_each_has(outputs, "generation=1\ncount 25 ", "colorsys")
+    assert_each_has(outputs, r"(?m)^ +25 .* 1$", "colorsys")
 
 
 @pytest.mark.host
@@ -94,7 +94,7 @@ def test_php_recipes(lab):
 def test_jvm_recipes(lab, home):
     outputs = waiting_workload(lab, "The JVM", WORKLOADS / "java.sh", home, home, 7,
                                env={**os.environ, "JFLAGS": "-XX:+DTraceMethodProbes"})
-    assert_each_has(outputs, "count 7 ", 'arg0="GenCollectFull"', r'"Gc\$Marker"', "probe-worker-2", r'\d+ +"java/')
+    assert_each_has(outputs, "count 7 ", '"GenCollectFull"', r'"Gc\$Marker"', "probe-worker-2", r'\d+ +"java/')
 
 
 @pytest.mark.host
@@ -117,7 +117,7 @@ def test_translated_one_liners(lab):
 @pytest.mark.guest
 def test_kernel_one_liners(lab):
     outputs = answers(lab, "The kernel", 0, lambda: lab.shell("cat /proc/version; sleep 0.1"))
-    assert_each_has(outputs, '"cat"', '"/proc/version"', 'bin/cat"', r"id=\d+\ncount ")
+    assert_each_has(outputs, '"cat"', '"/proc/version"', 'bin/cat"', r"MAX +id\n +\d")
 
 
 def shape(text):

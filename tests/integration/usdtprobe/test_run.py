@@ -149,7 +149,7 @@ def test_text(lab):
     assert [line[heading.index("QUESTION"):].split()[0] for line in (hit, span)] == ["each", "spans"]
     assert [line[heading.index("ARGS"):] for line in (hit, span)] == ['n=4 text="fig"', 'id=1 text="job"']
     assert [" ".join(line.split()) for line in rest] == [
-        "", "fruit:", "COUNT text", '2 "fig"', "", "sizes:", "COUNT MEAN P50 P99 MAX SUM text", '2 4.50 4 5 5 9 "fig"', "", "silent: no hits"]
+        "", "fruit:", "COUNT text", '2 "fig"', "", "sizes:", "COUNT TOTAL MEAN P50 P90 P99 MAX text", '2 9 4.50 4 5 5 5 "fig"', "", "silent: no hits"]
 
 
 @pytest.mark.host

@@ -35,7 +35,7 @@ def test_each_question_has_a_live_panel(screen, puppet):
     for n, text in (10, "fig"), (20, "fig"), (60, "pear"):
         puppet.do("hit", n, text)
     screen.wait_for(r'^> fruit: 3 hits: 3 delivered, 0 filtered, 0 lost; 2 keys\n.*COUNT.*\n +2 .*"fig"\n +1 .*"pear"')
-    screen.wait_for(r"^  sizes: .*\n.*MEAN +P99 +MAX +SUM\n +3 +\d+ +30 +60 +60 +90$")
+    screen.wait_for(r"^  sizes: .*\n.*TOTAL +MEAN +P50 +P90 +P99 +MAX\n +3 +\d+ +90 +30 +20 +60 +60 +60$")
     screen.wait_for(r'^  latest: .*\nTIME.*\n.*n=10 .*\n.*n=20 .*\n.*n=60 text="pear"')
 
 
@@ -99,3 +99,12 @@ def test_a_message_is_shown_and_kept(lab, puppet):
 def test_format_text_gives_plain_lines(lab, puppet):
     with watch(lab, puppet, QUESTIONS, "--format", "text") as screen:
         screen.wait_for(r"^\[\d\d:\d\d:\d\d\]\n\nfruit: no hits")
+
+
+def test_each_panel_has_its_own_search(screen, puppet):
+    for n, text in enumerate(["fig", "pear", "fig", "plum"]):
+        puppet.do("hit", n, text)
+    screen.wait_for('n=3 text="plum"')
+    screen.control("send-keys", "/", "p", "e", "Enter", "Tab", "Tab", "/", "f", "i", "g", "Enter")
+    screen.wait_for(r'^  fruit: .*; 1 with /pe\n.*\n.*"pear"\n\n')
+    screen.wait_for(r'^> latest: .*; 2 with /fig\nTIME.*\n.*n=0 .*\n.*n=2 .*\n\n')

@@ -74,3 +74,25 @@ def test_ends_with_totals_and_the_terminal_restored(screen, puppet, ending):
 def test_without_a_terminal_it_points_to_count(lab, puppet):
     tracer = lab.start("top", "-p", puppet.pid, "hit", form=None)
     assert tracer.process.wait() in (1, 2) and "count" in tracer.err
+
+
+def test_search_keeps_the_rows_that_hold_a_text(screen, puppet):
+    fire(puppet, apple=3, Quince=2, quincé=1)
+    screen.wait_for("3 keys")
+    screen.control("send-keys", "-l", "/quincé")
+    screen.wait_for(r'1 with /quincé\nsearch: quincé_.*\n.*\n.*"quincé"\n\n')
+    screen.control("send-keys", "BSpace", "Enter", "r")
+    screen.wait_for(r'2 with /quinc\nsort: .*\n.*\n.*"quincé"\n.*"Quince"\n\n')
+    screen.control("send-keys", "Escape")
+    screen.wait_for(r'3 keys\n(.*\n){4}.*"apple"')
+
+
+def test_a_value_has_the_table_of_hist_as_far_as_it_fits(lab, puppet):
+    with open_screen(lab, "top", "-i", "100ms", "--of", "n", "--by", "text", "--sort", "max", "-p", puppet.pid, HIT) as screen:
+        screen.wait_for("COUNT")
+        for n, text in (10, "fig"), (20, "fig"), (25, "pear"):
+            puppet.do("hit", n, text)
+        screen.control("resize-window", "-x", "120")
+        screen.wait_for(r'COUNT +RATE/s +TOTAL +MEAN +P50 +P90 +P99 +\*MAX +text\n.*"pear"\n +2 +\d+ +30 +15 +10 +20 +20 +20 +"fig"')
+        screen.control("resize-window", "-x", "60")
+        screen.wait_for(r'COUNT +TOTAL +\*MAX +text\n +1 +25 +25 +"pear"')

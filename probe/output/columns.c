@@ -1,0 +1,79 @@
+#include "output/columns.h"
+
+#include "common/clock.h"
+
+static const struct column histogram_columns[] = {
+	{ STATISTIC_MEAN, .heading = "MEAN", .order = SORT_MEAN, .dispensability = 1 },
+	{ STATISTIC_PERCENTILE, 50, "P50", .dispensability = 5 },
+	{ STATISTIC_PERCENTILE, 90, "P90", .dispensability = 6 },
+	{ STATISTIC_PERCENTILE, 99, "P99", SORT_P99, .dispensability = 2 },
+	{ STATISTIC_MAX, .heading = "MAX", .order = SORT_MAX, .dispensability = 3 },
+};
+
+static void add(struct columns *columns, struct column column)
+{
+	columns->items[columns->count++] = column;
+}
+
+void columns_init(struct columns *columns, const struct question *question, uint64_t elapsed_ns)
+{
+	bool has_histograms = question_has_histograms(question);
+
+	*columns = (struct columns){ .question = question, .elapsed_ns = elapsed_ns };
+	add(columns, (struct column){ STATISTIC_COUNT, .heading = "COUNT", .order = SORT_COUNT });
+	if (elapsed_ns)
+		add(columns, (struct column){ STATISTIC_RATE, .heading = "RATE/s",
+					      .dispensability = has_histograms ? 4 : 0 });
+	if (question_has_value(question))
+		add(columns,
+		    (struct column){ STATISTIC_SUM, .heading = has_histograms ? "TOTAL" : "SUM",
+				     .order = SORT_TOTAL });
+	for (size_t i = 0; i < LENGTH(histogram_columns); i++)
+		if (has_histograms || histogram_columns[i].order == question_row_order(question))
+			add(columns, histogram_columns[i]);
+}
+
+wide_int columns_measure(const struct columns *columns, int column, const struct summary_row *row)
+{
+	const struct column *item = &columns->items[column];
+
+	switch (item->statistic) {
+	case STATISTIC_RATE:
+		return ((wide_int)row->recent_count * NS_PER_S + columns->elapsed_ns / 2) /
+		       columns->elapsed_ns;
+	case STATISTIC_PERCENTILE:
+		return histogram_percentile(&row->buckets, row->count, item->percent);
+	default:
+		return summary_measure(row, item->order);
+	}
+}
+
+void columns_write_cell(struct sink *sink, const struct columns *columns, int column,
+			const struct summary_row *row)
+{
+	enum statistic statistic = columns->items[column].statistic;
+
+	if (statistic == STATISTIC_COUNT || statistic == STATISTIC_RATE)
+		sink_i128(sink, columns_measure(columns, column, row));
+	else if (statistic == STATISTIC_MEAN)
+		columns_write_mean(sink, columns->question, row);
+	else
+		columns_write_value(sink, columns->question, columns_measure(columns, column, row));
+}
+
+void columns_write_value(struct sink *sink, const struct question *question, wide_int value)
+{
+	if (question->kind == QUESTION_LATENCY)
+		sink->cursor = text_duration(sink_reserve(sink, TEXT_NUMBER_MAX), value);
+	else
+		sink_i128(sink, value);
+}
+
+void columns_write_mean(struct sink *sink, const struct question *question,
+			const struct summary_row *row)
+{
+	if (question->kind == QUESTION_LATENCY || row->sum % row->count == 0)
+		columns_write_value(sink, question, row->sum / row->count);
+	else
+		sink_printf(sink, "%.2Lf", (long double)row->sum / row->count);
+}
