@@ -13,7 +13,7 @@ static views_writer *const views_writers[] = {
 	[FORMAT_TEXT] = text_write_views,
 	[FORMAT_JSON] = json_write_views,
 	[FORMAT_FOLDED] = folded_write_views,
-	[FORMAT_SVG] = folded_write_views,
+	[FORMAT_SVG] = svg_write_views,
 	[FORMAT_PROMETHEUS] = prometheus_write_views,
 };
 

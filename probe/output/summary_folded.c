@@ -1,5 +1,6 @@
 // Folded stacks for flame graphs: the key's values, then the frames from the outermost, then a
 // weight.
+#include "output/flame_path.h"
 #include "output/view.h"
 
 #include <ctype.h>
@@ -81,16 +82,10 @@ static void write_value(struct sink *sink, const struct datum *datum)
 
 static void write_key(struct sink *sink, const struct tuple *key)
 {
-	size_t start = sink->cursor - sink->start;
+	struct datum frame;
 
-	for (size_t i = 0; i < key->schema->fields.count; i++)
-		write_value(sink, &key->data[i]);
-	if (key->stack && key->stack->is_cut)
-		write_frame(sink, "...");
-	for (size_t i = key->stack ? key->stack->depth : 0; i; i--)
-		write_frame(sink, key->stack->frames[i - 1]);
-	if (sink->cursor == sink->start + start)
-		write_frame(sink, key->schema->label);
+	for (size_t depth = 0; flame_path_frame(key, depth, &frame); depth++)
+		write_value(sink, &frame);
 	sink->cursor--;
 	text_mark_cut(sink, key);
 }
@@ -103,8 +98,7 @@ void folded_write_views(struct sink *sink, const struct views *views)
 				write_frame(sink, view->question->name);
 			write_key(sink, &(*row)->key);
 			sink_text(sink, " ");
-			sink_i128(sink,
-				  question_has_value(view->question) ? (*row)->sum : (*row)->count);
+			sink_i128(sink, flame_path_weight(view->question, *row));
 			sink_text(sink, "\n");
 			sink_end_record(sink);
 		}

@@ -28,4 +28,5 @@ struct views {
 };
 
 typedef void views_writer(struct sink *sink, const struct views *views);
-views_writer text_write_views, json_write_views, folded_write_views, prometheus_write_views;
+views_writer text_write_views, json_write_views, folded_write_views, svg_write_views,
+	prometheus_write_views;

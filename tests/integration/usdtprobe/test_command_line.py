@@ -24,7 +24,7 @@ def test_help_has_every_command_and_option_and_examples(lab):
     ("count", "--by --sum --top", "--of --print --over"),
     ("hist", "--of --by", "--sum --key"),
     ("latency", "--key --over --slowest --print --time", "--of --sum"),
-    ("top", "--by --sum --interval", "--format --time --of"),
+    ("top", "--by --sum --of --interval", "--format --time --bars"),
     ("doctor", "--pid --cgroup", "--output --if --format"),
 ])
 def test_each_command_has_its_own_help(lab, command, own, foreign):
