@@ -17,16 +17,21 @@ struct perfetto {
 	const question_list *questions;
 	struct sink *sink;
 	struct thread *threads;
+	struct sink name; // of one slice
 };
 
 struct perfetto *perfetto_new(const question_list *questions, struct sink *sink)
 {
+	struct perfetto *perfetto = xcalloc(1, sizeof *perfetto);
+
+	*perfetto = (struct perfetto){ .questions = questions, .sink = sink };
+	sink_open_memory(&perfetto->name);
 	// Every event can then start with a comma.
 	sink_text(
 		sink,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 		"{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"args\":{\"name\":\"kernel\"}}");
-	return xmemdup(&(struct perfetto){ questions, sink, NULL }, sizeof(struct perfetto));
+	return perfetto;
 }
 
 static void write_name(struct sink *sink, const char *what, const struct record *record,
@@ -84,6 +89,76 @@ static void write_microseconds(struct sink *sink, uint64_t ns)
 	*point = '.';
 }
 
+static bool has_text(const struct datum *datum)
+{
+	return datum->kind == FIELD_STRING && !datum->is_unknown && datum->length;
+}
+
+// What is being done says more than where it is written.
+static int telling_rank(const char *argument)
+{
+	if (strstr(argument, "func") || strstr(argument, "method"))
+		return 3;
+	return strstr(argument, "file") || strstr(argument, "path") ? 1 : 2;
+}
+
+// The first of the best texts, or NULL if there is none.
+static const struct datum *most_telling(const struct tuple *tuple)
+{
+	const struct datum *best = NULL;
+	int best_rank = 0;
+
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		int rank = has_text(&tuple->data[i])
+				   ? telling_rank(tuple->schema->fields.items[i].name)
+				   : 0;
+
+		if (rank > best_rank) {
+			best = &tuple->data[i];
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
+// A text speaks for itself, whereas a number needs its label.
+static void join_values(struct sink *name, const struct tuple *tuple)
+{
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		const struct datum *datum = &tuple->data[i];
+
+		if (datum->kind == FIELD_STRING && !has_text(datum))
+			continue;
+		sink_text(name, name->cursor > name->start ? " " : "");
+		if (datum->kind == FIELD_STRING) {
+			sink_bytes(name, datum->bytes, datum->length);
+			continue;
+		}
+		sink_text(name, tuple->schema->fields.items[i].name);
+		sink_text(name, "=");
+		sink_datum(name, datum, ESCAPE_BARE);
+	}
+}
+
+// Perfetto colours slices and adds them up by name. What has no better one has its probe's.
+static void write_event_name(struct perfetto *perfetto, const struct tuple *tuple)
+{
+	const struct schema *schema = tuple->schema;
+	struct sink *name = &perfetto->name;
+	const struct datum *argument;
+
+	sink_clear(name);
+	if (schema->has_value && perfetto->questions->items[schema->question].fields.count)
+		join_values(name, tuple);
+	else if (schema->has_value && (argument = most_telling(tuple)))
+		sink_bytes(name, argument->bytes, argument->length);
+	if (name->cursor == name->start)
+		sink_text(name, schema->name);
+	sink_text(perfetto->sink, ",\"name\":\"");
+	sink_escaped(perfetto->sink, name->start, name->cursor - name->start, ESCAPE_JSON);
+	sink_text(perfetto->sink, "\"");
+}
+
 void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 {
 	uint32_t track = track_of(perfetto, hit);
@@ -103,9 +178,8 @@ void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 	sink_text(sink, ",\"tid\":");
 	sink_u64(sink, track);
 	sink_text(sink, ",\"cat\":");
-	sink_json_string(sink, hit->schema->provider);
-	sink_text(sink, ",\"name\":");
-	sink_json_string(sink, hit->schema->name);
+	sink_json_string(sink, hit->schema->has_value ? hit->schema->label : hit->schema->provider);
+	write_event_name(perfetto, &tuple);
 	json_question(sink, &perfetto->questions->items[hit->schema->question]);
 	sink_text(sink, ",\"args\":{");
 	json_members(sink, &tuple);
@@ -120,5 +194,6 @@ void perfetto_free(struct perfetto *perfetto)
 		return;
 	sink_text(perfetto->sink, "\n]}\n");
 	HASH_FREE_ALL(perfetto->threads, free_thread);
+	sink_close(&perfetto->name);
 	free(perfetto);
 }

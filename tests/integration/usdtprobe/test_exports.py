@@ -10,6 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from metrics_lab import check_with_promtool
+from test_python import python_with_call_probes
 from usdt_lab import BEGIN, HIT, parse_json, wait_until
 
 pytestmark = pytest.mark.host
@@ -35,6 +36,22 @@ def test_spans_are_nested_slices(lab):
                       ("end",), form="trace")
     inner, outer = sorted(trace_events(tracer, "X"), key=lambda event: event["args"]["text"])
     assert inner["dur"] >= 20_000 and outer["ts"] < inner["ts"] < inner["ts"] + inner["dur"] < outer["ts"] + outer["dur"]
+
+
+@pytest.mark.parametrize("words, names", [
+    ([BEGIN], [AWKWARD, "begin"]),
+    ([BEGIN, "--by", "text"], [AWKWARD, "begin"]),
+    ([BEGIN, "--print", "id,text"], [f"id=7 {AWKWARD}", "id=8"]),
+    (["begin(long id, void *text)"], ["begin", "begin"]),
+])
+def test_slices_are_named_by_their_key(lab, words, names):
+    tracer = lab.play(["latency", *words, "end"], ("begin", 7, AWKWARD), ("end", 7), ("begin", 8, ""), ("end", 8), form="trace")
+    assert [(event["name"], event["cat"]) for event in trace_events(tracer, "X")] == [(name, "demo:begin") for name in names]
+
+
+def test_a_call_is_named_by_its_function_and_not_by_its_file(lab):
+    tracer = lab.run("latency", "function-entry", "function-return", "--", *python_with_call_probes(lab), form="trace")
+    assert "leaf" in [event["name"] for event in trace_events(tracer, "X")]
 
 
 def test_a_trace_with_no_hits_is_valid(lab):
