@@ -1,5 +1,10 @@
 // glibc, built with --enable-systemtap. Its thread probes are in libpthread.d.
 
+enum mallopt_parameter {
+	M_MXFAST = 1, M_TRIM_THRESHOLD = -1, M_TOP_PAD = -2, M_MMAP_THRESHOLD = -3, M_MMAP_MAX = -4,
+	M_CHECK_ACTION = -5, M_PERTURB = -6, M_ARENA_TEST = -7, M_ARENA_MAX = -8
+};
+
 provider libc {
 	probe setjmp(void *env, int save_mask, void *address);
 	probe longjmp(void *env, int value, void *address);
@@ -22,7 +27,7 @@ provider libc {
 	probe memory_arena_reuse_free_list(void *arena);
 	probe memory_tcache_double_free(void *entry, size_t bin);
 
-	probe memory_mallopt(int parameter, int value);
+	probe memory_mallopt(enum mallopt_parameter parameter, int value);
 	probe memory_mallopt_mxfast(long value, long previous);
 	probe memory_mallopt_perturb(long value, long previous);
 	probe memory_mallopt_arena_test(long value, long previous);

@@ -1,5 +1,8 @@
 // glibc's threads. Since 2.34 they are in libc, under either provider's name.
 
+// A mutex can wait by no other clock.
+enum clock { CLOCK_REALTIME, CLOCK_MONOTONIC };
+
 #define THREAD_PROBES \
 	probe pthread_create(void *thread, void *attributes, void *start, void *argument); \
 	probe pthread_start(uintptr_t thread, void *start, void *argument); \
@@ -12,7 +15,7 @@
 	probe mutex_release(void *mutex); \
 	probe mutex_timedlock_acquired(void *mutex); \
 	probe mutex_timedlock_entry(void *mutex, void *deadline); \
-	probe mutex_clocklock_entry(void *mutex, int clock, void *deadline); \
+	probe mutex_clocklock_entry(void *mutex, enum clock clock, void *deadline); \
 	probe cond_init(void *cond, void *attributes); \
 	probe cond_wait(void *cond, void *mutex); \
 	probe cond_destroy(void *cond); \

@@ -1,8 +1,21 @@
 // libvirt and its QEMU driver. Its macros widen every number to a pointer's size, so all are longs.
 
+typedef enum {
+	VIR_EVENT_HANDLE_READABLE = 1 << 0, VIR_EVENT_HANDLE_WRITABLE = 1 << 1,
+	VIR_EVENT_HANDLE_ERROR = 1 << 2, VIR_EVENT_HANDLE_HANGUP = 1 << 3
+} virEventHandleType;
+
+typedef enum {
+	VIR_NET_CALL, VIR_NET_REPLY, VIR_NET_MESSAGE, VIR_NET_STREAM, VIR_NET_CALL_WITH_FDS,
+	VIR_NET_REPLY_WITH_FDS, VIR_NET_STREAM_HOLE
+} virNetMessageType;
+
+typedef enum { VIR_NET_OK, VIR_NET_ERROR, VIR_NET_CONTINUE } virNetMessageStatus;
+
 #define CALLBACK void *callback, void *opaque
 #define PROCEDURE long program, long version, long procedure
-#define MESSAGE void *client, long length, PROCEDURE, long type, long status, long serial
+#define MESSAGE void *client, long length, PROCEDURE, virNetMessageType type, \
+	virNetMessageStatus status, long serial
 #define KEEPALIVE void *keepalive, void *client
 #define SESSION void *context, void *session
 #define BUFFER void *monitor, char data[length], long length
@@ -14,9 +27,10 @@ provider libvirt {
 	probe object_unref(void *object);
 	probe object_dispose(void *object);
 
-	probe event_glib_add_handle(long watch, long fd, long events, CALLBACK, void *free_callback);
-	probe event_glib_update_handle(long watch, long events);
-	probe event_glib_dispatch_handle(long watch, long events, CALLBACK);
+	probe event_glib_add_handle(long watch, long fd, virEventHandleType events, CALLBACK,
+				    void *free_callback);
+	probe event_glib_update_handle(long watch, virEventHandleType events);
+	probe event_glib_dispatch_handle(long watch, virEventHandleType events, CALLBACK);
 	probe event_glib_remove_handle(long watch);
 	probe event_glib_remove_handle_idle(long watch, void *free_callback, void *opaque);
 	probe event_glib_add_timeout(long timer, long interval_ms, CALLBACK, void *free_callback);

@@ -1,5 +1,14 @@
 // MySQL up to 5.7, and MariaDB, built with -DENABLE_DTRACE=ON. A status of 0 is success.
 
+// These are numbers of the client protocol. MySQL and MariaDB differ on the later ones.
+enum enum_server_command {
+	COM_SLEEP, COM_QUIT, COM_INIT_DB, COM_QUERY, COM_FIELD_LIST, COM_CREATE_DB, COM_DROP_DB,
+	COM_REFRESH, COM_SHUTDOWN, COM_STATISTICS, COM_PROCESS_INFO, COM_CONNECT, COM_PROCESS_KILL,
+	COM_DEBUG, COM_PING, COM_TIME, COM_DELAYED_INSERT, COM_CHANGE_USER, COM_BINLOG_DUMP,
+	COM_TABLE_DUMP, COM_CONNECT_OUT, COM_REGISTER_SLAVE, COM_STMT_PREPARE, COM_STMT_EXECUTE,
+	COM_STMT_SEND_LONG_DATA, COM_STMT_CLOSE, COM_STMT_RESET, COM_SET_OPTION, COM_STMT_FETCH
+};
+
 #define STATUS int status
 #define ROWS STATUS, uint64_t rows
 #define CHANGES STATUS, uint64_t matched, uint64_t changed
@@ -14,7 +23,7 @@
 
 provider mysql {
 	SPAN(connection, (CONNECTION, ACCOUNT), (STATUS, CONNECTION))
-	SPAN(command, (CONNECTION, int command, ACCOUNT), (STATUS))
+	SPAN(command, (CONNECTION, enum enum_server_command command, ACCOUNT), (STATUS))
 	SPAN(query, (QUERY), (STATUS))
 	SPAN(query__parse, (char *query), (STATUS))
 	// `type` is 0 for a plain query, 1 if prepared, 2 for a cursor and 3 in a stored procedure.

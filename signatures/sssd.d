@@ -1,7 +1,9 @@
 // SSSD, built with --enable-systemtap.
 
+enum ldap_scope { LDAP_SCOPE_BASE, LDAP_SCOPE_ONELEVEL, LDAP_SCOPE_SUBTREE };
+
 #define REQUEST char *name, unsigned target, unsigned method
-#define SEARCH char *base, int scope, char *filter
+#define SEARCH char *base, enum ldap_scope scope, char *filter
 #define ACCOUNT unsigned entry_type, unsigned filter_type, char *filter_value, char *extra_value
 
 provider sssd {

@@ -25,6 +25,7 @@ struct origin {
 
 struct schema_pieces {
 	size_t room; // for all of them
+	bool has_enum;
 	struct piece names[FIELDS_MAX];
 };
 
@@ -220,6 +221,7 @@ static const struct schema_pieces *pieces_of(struct lines *lines, const struct s
 			sink_styled(&lines->scratch, STYLE_FAINT, name);
 		sink_text(&lines->scratch, lines->is_json ? ":" : "=");
 		pieces->names[i] = take_piece(&lines->scratch);
+		pieces->has_enum |= schema->fields.items[i].enumeration != NULL;
 		pieces->room += pieces->names[i].length + COPY_BLOCK;
 	}
 	return pieces;
@@ -324,9 +326,10 @@ void lines_write(struct lines *lines, const struct hit *hit)
 		room += datum_room(&hit->data[i]);
 	sink->cursor = (lines->is_json ? put_json : put_text)(sink_reserve(sink, room), lines, hit,
 							      origin, pieces);
-	if (lines->is_json && (hit->has_cut || hit->stack)) {
+	if (lines->is_json && (hit->has_cut || hit->stack || pieces->has_enum)) {
 		struct tuple tuple = hit_tuple(hit);
 
+		json_names(sink, &tuple, "names");
 		json_hit_truncated(sink, &tuple);
 	}
 	if (lines->is_json && hit->stack) {

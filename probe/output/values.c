@@ -1,5 +1,7 @@
 #include "output/values.h"
 
+#include "query/enumeration.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -28,13 +30,23 @@ static char *put_integer(char *out, const struct datum *datum)
 				: text_u64(out, datum->number);
 }
 
+// Its buffer is large, and so is kept out of the frame of datum_text.
+__attribute__((noinline)) static char *put_named(char *out, const struct datum *datum,
+						 enum escape style)
+{
+	char name[ENUMERATION_TEXT_MAX];
+	size_t length = enumeration_spell(name, datum->enumeration, datum->number);
+
+	return length ? text_escape(out, name, length, style) : put_integer(out, datum);
+}
+
 char *datum_text(char *out, const struct datum *datum, enum escape style)
 {
 	if (datum->is_unknown)
 		return text_literal(out, "?");
 	switch (datum->kind) {
 	case FIELD_INTEGER:
-		return put_integer(out, datum);
+		return datum->enumeration ? put_named(out, datum, style) : put_integer(out, datum);
 	case FIELD_POINTER:
 		return text_hex(out, datum->number);
 	case FIELD_STRING:
@@ -118,6 +130,39 @@ void json_hit_truncated(struct sink *sink, const struct tuple *tuple)
 	write_truncated(sink, tuple, false);
 }
 
+static void write_names(struct sink *sink, const struct tuple *tuple, const char *member,
+			bool is_beside_stack)
+{
+	char name[ENUMERATION_TEXT_MAX];
+	bool is_first = true;
+
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		const struct datum *datum = &tuple->data[i];
+		size_t length = datum->is_unknown ? 0
+						  : enumeration_spell(name, datum->enumeration,
+								      datum->number);
+
+		if (!length)
+			continue;
+		sink_text(sink, ",");
+		if (is_first) {
+			sink_json_string(sink, member);
+			sink_text(sink, ":{");
+		}
+		write_name(sink, tuple, i, is_beside_stack);
+		sink_text(sink, ":\"");
+		sink_escaped(sink, name, length, ESCAPE_JSON);
+		sink_text(sink, "\"");
+		is_first = false;
+	}
+	sink_text(sink, is_first ? "" : "}");
+}
+
+void json_names(struct sink *sink, const struct tuple *tuple, const char *member)
+{
+	write_names(sink, tuple, member, false);
+}
+
 static bool is_invalid_text(const struct datum *datum)
 {
 	return datum->kind == FIELD_STRING && !text_is_utf8(datum->bytes, datum->length);
@@ -146,6 +191,7 @@ static void write_as(struct sink *sink, const struct tuple *tuple, const char *o
 
 void json_truncated(struct sink *sink, const struct tuple *tuple)
 {
+	write_names(sink, tuple, "names", tuple->stack);
 	write_truncated(sink, tuple, tuple->stack);
 	if (!tuple->schema->has_key)
 		return;

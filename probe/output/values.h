@@ -7,10 +7,12 @@
 
 static inline size_t datum_room(const struct datum *datum)
 {
-	return TEXT_ESCAPED_MAX(datum->length) + TEXT_NUMBER_MAX;
+	return TEXT_ESCAPED_MAX(datum->enumeration ? datum->enumeration->text_max : datum->length) +
+	       TEXT_NUMBER_MAX;
 }
 
-// Both need datum_room. A string in text is quoted if the style is ESCAPE_QUOTED.
+// Both need datum_room. A string in text is quoted if the style is ESCAPE_QUOTED. Text shows
+// the name of an enum's value, and JSON its number.
 char *datum_text(char *out, const struct datum *datum, enum escape style);
 char *datum_json(char *out, const struct datum *datum);
 
@@ -19,12 +21,14 @@ static inline void sink_datum(struct sink *sink, const struct datum *datum, enum
 	sink->cursor = datum_text(sink_reserve(sink, datum_room(datum)), datum, style);
 }
 
+// ,"names":{"op":"OP_PUT"} if any value has a name. `member` stands in place of "names".
+void json_names(struct sink *sink, const struct tuple *tuple, const char *member);
 // ,"truncated":[...] if any string was cut.
 void json_hit_truncated(struct sink *sink, const struct tuple *tuple);
 // "name":value,... and then "stack":[...] if there is one.
 void json_members(struct sink *sink, const struct tuple *tuple);
-// What json_members could not say: "truncated", and for a key the "raw" and "hex" that tell it from
-// others that read the same.
+// What json_members could not say: "names", "truncated", and for a key the "raw" and "hex" that
+// tell it from others that read the same.
 void json_truncated(struct sink *sink, const struct tuple *tuple);
 void json_stack(struct sink *sink, const struct stack *stack);
 // An indented line for each frame.

@@ -1,5 +1,7 @@
 #include "query/agreement.h"
 
+#include "elf/exports.h"
+
 bool declaration_may_cut_pointer(const struct type *declared, const struct operand *operand,
 				 uint8_t pointer_size)
 {
@@ -12,8 +14,9 @@ static bool argument_agrees(const struct type *declared, const struct note_argum
 			    size_t index, bool is_inline)
 {
 	const struct operand *operand = &note->operands[index];
-	bool is_known_integer =
-		note->builtin && type_is_integer(note->builtin->parameters[index].type);
+	const struct type *known =
+		note->builtin ? note->builtin->parameters[index].type : &type_undeclared;
+	bool is_known_integer = type_is_integer(known) || known->enumeration;
 	// Probe macros pass an expression as it is, so a null pointer may be a plain 0.
 	bool is_zero = operand_is_constant(operand) && !operand->displacement;
 	bool is_plain_address = declared->kind == TYPE_POINTER && !type_is_c_string(declared);
@@ -48,9 +51,16 @@ static const struct parameter *find_disagreeing(const struct signature *signatur
 	return NULL;
 }
 
+static bool lacks_symbol(const struct signature *signature, const struct note_arguments *note)
+{
+	return signature->required_symbol &&
+	       !image_exports(note->image, signature->required_symbol);
+}
+
 bool signature_agrees(const struct signature *signature, const struct note_arguments *note)
 {
-	return count_agrees(signature, note) && !find_disagreeing(signature, note);
+	return count_agrees(signature, note) && !find_disagreeing(signature, note) &&
+	       !lacks_symbol(signature, note);
 }
 
 static char *explain(const struct parameter *parameter, const struct operand *operand)
@@ -76,6 +86,9 @@ char *signature_disagreement(const struct signature *signature, const struct not
 {
 	const struct parameter *parameter = find_disagreeing(signature, note);
 
+	if (lacks_symbol(signature, note))
+		return xasprintf("it requires the symbol %s, which the file does not export",
+				 signature->required_symbol);
 	if (parameter && count_agrees(signature, note))
 		return explain(parameter, &note->operands[parameter - signature->parameters]);
 	return xasprintf("it declares %zu argument%s, but the probe has %zu", signature->count,

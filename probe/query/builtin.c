@@ -109,6 +109,23 @@ const signature_list *signature_next_builtins_with_span(const char *name, size_t
 	return NULL;
 }
 
+const struct type *signature_find_enum(const signature_list *own, const char *provider,
+				       const char *name)
+{
+	return enum_index_find_type(&own->enums, name)
+		       ?: enum_index_find_type(&signature_builtins(provider)->enums, name);
+}
+
+const struct enumerator *signature_find_enumerator(const signature_list *own, const char *provider,
+						   const char *name)
+{
+	size_t length = strlen(name);
+
+	return enum_index_find_enumerator(&own->enums, name, length)
+		       ?: enum_index_find_enumerator(&signature_builtins(provider)->enums, name,
+						     length);
+}
+
 static const char *companion_in(const signature_list *list, const struct usdt_site *site)
 {
 	for (const struct signature *variant = NULL;

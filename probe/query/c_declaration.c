@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "query/c_base_type.h"
+#include "query/c_enum.h"
 
 #include <ctype.h>
 
@@ -17,6 +18,8 @@ struct declaration {
 	const struct c_token *name;
 	const struct c_token *length;	    // the word in "name[length]"
 	const struct c_token *unknown_word; // stands where the type should, but names none
+	const struct c_token *enum_tag;
+	bool is_typedef;
 };
 
 static const struct type *find_type(const struct c_scope *scope, const struct c_token *name)
@@ -24,18 +27,20 @@ static const struct type *find_type(const struct c_scope *scope, const struct c_
 	struct c_typedef *own;
 
 	HASH_FIND(hh, scope->typedefs, name->text, name->length, own);
-	return own ? own->type : c_standard_type(name);
+	// In C++, a tag is a type's name too.
+	return own ? own->type : c_standard_type(name) ?: c_find_enum(scope, name);
 }
 
-static int parse_type(struct c_cursor *cursor, const struct c_scope *scope,
+static int parse_type(struct c_cursor *cursor, struct c_scope *scope,
 		      struct declaration *declaration)
 {
 	if (c_accept_type_keywords(cursor, &declaration->type))
 		return declaration->type ? 0 : c_error(cursor, "these words make no C type");
 	declaration->type = &type_undeclared;
-	// An enum's size and sign are the compiler's choice, so the note knows best.
-	if (c_accept(cursor, "struct") || c_accept(cursor, "union") || c_accept(cursor, "enum") ||
-	    c_accept(cursor, "class")) {
+	if (c_accept(cursor, "enum"))
+		return c_parse_enum(cursor, scope, declaration->is_typedef, &declaration->type,
+				    &declaration->enum_tag);
+	if (c_accept(cursor, "struct") || c_accept(cursor, "union") || c_accept(cursor, "class")) {
 		cursor->at += cursor->at->kind == C_WORD;
 		return c_token_is(cursor->at, "{") ? c_skip_group(cursor) : 0;
 	}
@@ -106,28 +111,38 @@ static int parse_declarator(struct c_cursor *cursor, struct c_scope *scope,
 	return 0;
 }
 
+static void define_typedef(struct c_scope *scope, const struct c_token *name,
+			   const struct type *type)
+{
+	struct c_typedef *entry;
+
+	HASH_FIND(hh, scope->typedefs, name->text, name->length, entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof *entry);
+		HASH_ADD_KEYPTR(hh, scope->typedefs, name->text, name->length, entry);
+	}
+	entry->type = type;
+	if (type->enumeration) {
+		char *text = xstrndup(name->text, name->length);
+
+		enum_index_add_type(scope->enums, text, type);
+		free(text);
+	}
+}
+
 int c_parse_typedef(struct c_cursor *cursor, struct c_scope *scope)
 {
-	struct declaration base = { 0 };
+	struct declaration base = { .is_typedef = true };
 
 	if (parse_type(cursor, scope, &base))
 		return -EUSAGE;
 	do {
 		struct declaration declaration = base;
-		struct c_typedef *entry;
 
 		if (parse_declarator(cursor, scope, &declaration, 0))
 			return -EUSAGE;
-		if (!declaration.name)
-			continue;
-		HASH_FIND(hh, scope->typedefs, declaration.name->text, declaration.name->length,
-			  entry);
-		if (!entry) {
-			entry = xcalloc(1, sizeof *entry);
-			HASH_ADD_KEYPTR(hh, scope->typedefs, declaration.name->text,
-					declaration.name->length, entry);
-		}
-		entry->type = declaration.type;
+		if (declaration.name)
+			define_typedef(scope, declaration.name, declaration.type);
 	} while (c_accept(cursor, ","));
 	return c_accept(cursor, ";") ? 0 : c_unexpected(cursor, "';' after this typedef");
 }
@@ -164,6 +179,18 @@ static const struct c_token *name_of(const struct c_cursor *cursor,
 	return looks_like_type ? NULL : word;
 }
 
+// `name` is the parameter's, which may be the unknown word.
+static char *undefined_type_of(const struct declaration *declaration, const struct c_token *name)
+{
+	const struct c_token *word = declaration->unknown_word;
+
+	if (declaration->type != &type_undeclared)
+		return NULL;
+	if (declaration->enum_tag)
+		return c_enum_name(declaration->enum_tag);
+	return word && word != name ? xstrndup(word->text, word->length) : NULL;
+}
+
 static int add_parameter(struct c_cursor *cursor, struct signature *signature,
 			 const struct declaration *declaration)
 {
@@ -180,6 +207,7 @@ static int add_parameter(struct c_cursor *cursor, struct signature *signature,
 	signature->parameters[signature->count++] = (struct parameter){
 		.name = name && !is_taken ? xstrndup(name->text, name->length) : NULL,
 		.type = declaration->type,
+		.undefined_type = undefined_type_of(declaration, name),
 	};
 	return 0;
 }

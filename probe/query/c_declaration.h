@@ -8,6 +8,9 @@
 struct c_scope {
 	struct c_typedef *typedefs;
 	type_pool *types; // receives new nodes, which outlive the scope
+	struct enum_index *enums;
+	bool has_enum;
+	bool has_skipped_enumerator; // which is said only once
 };
 
 void c_scope_free(struct c_scope *scope);

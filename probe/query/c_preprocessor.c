@@ -1,6 +1,6 @@
 // As much of the C preprocessor as provider files use. It opens no file, so #include does nothing.
 #include "common/hash.h"
-#include "query/c_tokens.h"
+#include "query/c_constant.h"
 
 enum { NESTING_MAX = 64, MACRO_PARAMETERS_MAX = 32, WORK_MAX = 4 << 20, PASTED_LENGTH_MAX = 256 };
 
@@ -323,7 +323,7 @@ static int evaluate(struct preprocessor *state, struct token_range line, bool *i
 		       &expanded);
 	state->cursor->at = directive;
 	cursor.at = expanded.items;
-	status = status ?: c_evaluate(&cursor, is_true);
+	status = status ?: c_evaluate_condition(&cursor, is_true);
 	vec_free(&tested);
 	vec_free(&expanded);
 	return status;

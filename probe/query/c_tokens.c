@@ -33,7 +33,7 @@ const struct c_token *c_after_group(const struct c_token *open)
 	size_t depth = 0;
 
 	for (const struct c_token *at = open; at->kind != C_END; at++) {
-		if (at->kind == C_PUNCTUATOR && strchr("([{", *at->text))
+		if (c_token_opens_group(at))
 			depth++;
 		if (at->kind == C_PUNCTUATOR && strchr(")]}", *at->text) && !--depth)
 			return at + 1;

@@ -41,6 +41,11 @@ static inline bool c_token_is(const struct c_token *token, const char *text)
 	       !text[token->length];
 }
 
+static inline bool c_token_opens_group(const struct c_token *token)
+{
+	return token->kind == C_PUNCTUATOR && strchr("([{", *token->text);
+}
+
 static inline bool c_accept(struct c_cursor *cursor, const char *text)
 {
 	bool found = c_token_is(cursor->at, text);
@@ -61,5 +66,3 @@ int c_skip_group(struct c_cursor *cursor);
 // Obeys #define, #undef and conditions. `pasted` receives the text of tokens that ## makes.
 typedef VEC(char *) c_text_list;
 int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *pasted);
-// The value of an #if, whose macros have been replaced.
-int c_evaluate(struct c_cursor *cursor, bool *is_true);

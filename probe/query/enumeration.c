@@ -29,6 +29,21 @@ static const struct enumerator *find_value(const struct enumeration *enumeration
 		       : NULL;
 }
 
+static bool is_negative(const struct enumerator *enumerator)
+{
+	return enumerator->type->is_signed && (int64_t)enumerator->value < 0;
+}
+
+// C makes 1 << 31 a negative int, but as a flag it is one bit.
+static struct enumerator as_unsigned(struct enumerator flag)
+{
+	if (!is_negative(&flag))
+		return flag;
+	flag.type = type_integer(flag.type->size, false);
+	flag.value = flag.type->size == 4 ? (uint32_t)flag.value : flag.value;
+	return flag;
+}
+
 static void add_types(struct enumeration *enumeration)
 {
 	enumeration->unsized = type_undeclared;
@@ -56,14 +71,15 @@ const struct enumeration *enumeration_add(type_pool *pool, const char *name, boo
 					 (name ? strlen(name) + 1 : 0));
 	names = (char *)(enumeration->enumerators + count);
 	for (size_t i = 0; i < count; i++) {
-		const struct enumerator *from = &enumerators[i];
+		struct enumerator *copy = &enumeration->enumerators[i];
 
-		enumeration->enumerators[i] = (struct enumerator){ names, from->value, from->type };
-		names = stpcpy(names, from->name) + 1;
-		if (from->type->is_signed && (int64_t)from->value < 0)
+		*copy = is_flag_set ? as_unsigned(enumerators[i]) : enumerators[i];
+		copy->name = names;
+		names = stpcpy(names, enumerators[i].name) + 1;
+		if (is_negative(copy))
 			enumeration->has_negative = true;
 		else
-			enumeration->largest = MAX(enumeration->largest, from->value);
+			enumeration->largest = MAX(enumeration->largest, copy->value);
 	}
 	qsort(enumeration->enumerators, count, sizeof *enumerators, compare_enumerators);
 	enumeration->name = name ? memcpy(names, name, strlen(name) + 1) : NULL;
@@ -80,10 +96,11 @@ const struct enumeration *enumeration_add(type_pool *pool, const char *name, boo
 const struct type *enumeration_type(const struct enumeration *enumeration, uint8_t size,
 				    bool is_signed)
 {
-	bool needs_top_bit = enumeration->largest >> (8 * size - 1) == 1;
-
-	return &enumeration->sized[__builtin_ctz(size)]
-				  [enumeration->has_negative || (is_signed && !needs_top_bit)];
+	if (enumeration->has_negative)
+		is_signed = true;
+	else if (enumeration->is_flag_set || enumeration->largest >> (8 * size - 1))
+		is_signed = false;
+	return &enumeration->sized[__builtin_ctz(size)][is_signed];
 }
 
 const struct enumerator *enumeration_find(const struct enumeration *enumeration, const char *name)
@@ -96,15 +113,12 @@ const struct enumerator *enumeration_find(const struct enumeration *enumeration,
 
 static char *put_flags(char *text, const struct enumeration *enumeration, uint64_t value)
 {
-	// C makes 1 << 31 a negative int, which brings 32 more bits with it.
-	bool is_negative_int = enumeration->has_negative && (int64_t)value == (int32_t)value;
-	uint64_t bits = is_negative_int ? (uint32_t)value : value, unnamed = 0;
+	uint64_t unnamed = 0;
 	char *out = text;
 
-	for (; bits; bits &= bits - 1) {
-		uint64_t bit = bits & -bits;
-		const struct enumerator *flag =
-			find_value(enumeration, is_negative_int ? (uint64_t)(int32_t)bit : bit);
+	for (; value; value &= value - 1) {
+		uint64_t bit = value & -value;
+		const struct enumerator *flag = find_value(enumeration, bit);
 
 		if (flag)
 			out = text_literal(stpcpy(out, flag->name), "|");

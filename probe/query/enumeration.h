@@ -13,7 +13,7 @@ enum {
 const struct enumeration *enumeration_add(type_pool *pool, const char *name, bool is_flag_set,
 					  const struct enumerator *enumerators, size_t count);
 
-// Its type in `size` bytes. `is_signed` counts only if the enumerators fit either way.
+// Its type in `size` bytes. `is_signed` counts only for an enum whose values fit either way.
 const struct type *enumeration_type(const struct enumeration *enumeration, uint8_t size,
 				    bool is_signed);
 

@@ -1,5 +1,5 @@
 // DTrace provider files: provider NAME { probe NAME(PARAMETERS); ... };
-#include "query/c_declaration.h"
+#include "query/c_enum.h"
 #include "query/pattern.h"
 
 enum { PROBES_MAX = 100000 };
@@ -63,19 +63,20 @@ static int parse_probe(struct parser *parser, const char *provider)
 	return c_unexpected(cursor, "';' after the probe");
 }
 
-// The pragma follows the declaration that it is about.
-static int parse_companion(struct c_cursor *cursor, struct signature *last)
+// Reads "PROBE WORD" in a pragma, which follows the declaration that it is about.
+static int parse_probe_and_word(struct c_cursor *cursor, const char *last_probe, const char *usage,
+				char **word)
 {
-	const struct c_token *probe = cursor->at, *companion = probe + 1;
+	const struct c_token *probe = cursor->at;
 
-	if (probe->kind != C_WORD || companion->kind != C_WORD || companion[1].kind != C_PRAGMA_END)
-		return c_error(cursor, "expected '#pragma usdtprobe companion PROBE OTHER_PROBE'");
-	if (!last || !c_token_is(probe, last->probe))
+	if (probe->kind != C_WORD || probe[1].kind != C_WORD || probe[2].kind != C_PRAGMA_END)
+		return c_error(cursor, "expected '#pragma usdtprobe %s'", usage);
+	if (!last_probe || !c_token_is(probe, last_probe))
 		return c_error(cursor, "this pragma must follow the declaration of '%.*s'",
 			       C_TOKEN_TEXT(probe));
-	free(last->companion);
-	last->companion = xstrndup(companion->text, companion->length);
-	cursor->at = companion + 1;
+	free(*word);
+	*word = xstrndup(probe[1].text, probe[1].length);
+	cursor->at += 2;
 	return 0;
 }
 
@@ -114,20 +115,33 @@ static int parse_pragma(struct parser *parser, const char *provider)
 {
 	struct c_cursor *cursor = &parser->cursor;
 	signature_list *list = parser->list;
+	struct signature none = { 0 };
+	struct signature *last =
+		list->count > parser->first ? &list->items[list->count - 1] : &none;
 	int error;
 
 	cursor->at++;
 	if (c_accept(cursor, "span"))
 		error = parse_span(parser, provider);
 	else if (c_accept(cursor, "companion"))
-		error = parse_companion(
-			cursor, list->count > parser->first ? &list->items[list->count - 1] : NULL);
+		error = parse_probe_and_word(cursor, last->probe, "companion PROBE OTHER_PROBE",
+					     &last->companion);
+	else if (c_accept(cursor, "requires"))
+		error = parse_probe_and_word(cursor, last->probe, "requires PROBE SYMBOL",
+					     &last->required_symbol);
 	else
-		error = c_error(
-			cursor,
-			"expected '#pragma usdtprobe companion ...' or '#pragma usdtprobe span ...'");
+		error = c_unexpected(cursor,
+				     "'span', 'companion' or 'requires' after '#pragma usdtprobe'");
 	cursor->at += !error;
 	return error;
+}
+
+static int parse_enum(struct parser *parser)
+{
+	const struct type *type;
+	const struct c_token *tag;
+
+	return c_parse_enum(&parser->cursor, &parser->scope, false, &type, &tag);
 }
 
 static int parse_members(struct parser *parser, const char *provider)
@@ -144,6 +158,8 @@ static int parse_members(struct parser *parser, const char *provider)
 			status = parse_pragma(parser, provider);
 		else if (c_accept(cursor, "typedef"))
 			status = c_parse_typedef(cursor, &parser->scope);
+		else if (c_accept(cursor, "enum"))
+			status = parse_enum(parser);
 		else if (!c_accept(cursor, ";"))
 			status = c_unexpected(cursor, "'probe' or '}'");
 	return status;
@@ -182,11 +198,13 @@ static int parse_file(struct parser *parser)
 			status = parse_pragma(parser, NULL);
 		else if (c_accept(cursor, "typedef"))
 			status = c_parse_typedef(cursor, &parser->scope);
-		else if (c_token_is(cursor->at, "{") || c_token_is(cursor->at, "("))
+		else if (c_accept(cursor, "enum"))
+			status = parse_enum(parser);
+		else if (c_token_opens_group(cursor->at))
 			status = c_skip_group(cursor);
 		else
 			cursor->at++;
-	if (!status && !parser->has_provider)
+	if (!status && !parser->has_provider && !parser->scope.has_enum)
 		return c_error(
 			cursor,
 			"no probes are declared; expected 'provider NAME { probe NAME(int n); };'");
@@ -204,9 +222,10 @@ static int compare_signatures(const void *left, const void *right)
 int signature_parse_providers(signature_list *list, const char *name, const char *text, size_t size)
 {
 	const char *file = *vec_push(&list->files, xstrdup(name));
-	struct parser parser = {
-		.cursor.file = file, .scope.types = &list->types, .list = list, .first = list->count
-	};
+	struct parser parser = { .cursor.file = file,
+				 .scope = { .types = &list->types, .enums = &list->enums },
+				 .list = list,
+				 .first = list->count };
 	c_token_list source = { 0 }, tokens = { 0 };
 	c_text_list pasted = { 0 };
 

@@ -7,7 +7,8 @@ int signature_parse(struct signature *signature, const char *declarations)
 	c_token_list tokens = { 0 };
 	int status = c_tokenize(&tokens, NULL, declarations, strlen(declarations));
 	struct c_cursor cursor = { tokens.items, NULL };
-	struct c_scope scope = { .types = &signature->types };
+	struct enum_index enums = { 0 };
+	struct c_scope scope = { .types = &signature->types, .enums = &enums };
 
 	*signature = (struct signature){ 0 };
 	status = status ?: c_parse_parameters(&cursor, &scope, signature);
@@ -15,17 +16,21 @@ int signature_parse(struct signature *signature, const char *declarations)
 		status = c_unexpected(&cursor, "',' between arguments");
 	if (status)
 		signature_free(signature);
+	enum_index_free(&enums);
 	vec_free(&tokens);
 	return status;
 }
 
 void signature_free(struct signature *signature)
 {
-	for (size_t i = 0; i < signature->count; i++)
+	for (size_t i = 0; i < signature->count; i++) {
 		free(signature->parameters[i].name);
+		free(signature->parameters[i].undefined_type);
+	}
 	free(signature->provider);
 	free(signature->probe);
 	free(signature->companion);
+	free(signature->required_symbol);
 	type_pool_free(&signature->types);
 	*signature = (struct signature){ 0 };
 }

@@ -8,11 +8,13 @@
 struct parameter {
 	char *name;		 // argN if the declaration has none; unique in its signature
 	const struct type *type; // TYPE_UNDECLARED if it has none, or one that nothing defines
+	char *undefined_type;	 // the name of the latter, such as "enum op"; or NULL
 };
 
 struct signature {
 	char *provider, *probe; // NULL for an inline signature
 	char *companion; // a probe of the provider whose semaphore must be raised too, or NULL
+	char *required_symbol; // it applies only to a file that exports this; or NULL
 	size_t count;
 	size_t order;	  // among the declarations of its list
 	const char *file; // where it is declared; NULL for an inline signature
@@ -59,6 +61,13 @@ const signature_list *signature_builtins(const char *provider);
 // The built-in declarations of one provider after another that may have a span of this name. Start
 // with `*index` as 0; NULL ends them.
 const signature_list *signature_next_builtins_with_span(const char *name, size_t *index);
+
+// These look in the user's declarations, and then in the provider's built-in ones. They return NULL
+// for a name that neither has. An enum's name is written like "enum op" or "op_t".
+const struct type *signature_find_enum(const signature_list *own, const char *provider,
+				       const char *name);
+const struct enumerator *signature_find_enumerator(const signature_list *own, const char *provider,
+						   const char *name);
 
 // The probe whose semaphore must be raised with the site's, whatever signature it is given, or
 // NULL.

@@ -1,6 +1,7 @@
 #include "source/site.h"
 
 #include "common/sink.h"
+#include "query/enumeration.h"
 
 static const struct type *type_of(const struct type *declared, const struct operand *operand,
 				  uint8_t pointer_size)
@@ -11,6 +12,9 @@ static const struct type *type_of(const struct type *declared, const struct oper
 		return operand->size == sizeof(float) ? &type_float : &type_double;
 	if (!is_float && declared->kind != TYPE_UNDECLARED)
 		return declared;
+	if (!is_float && declared->enumeration)
+		return enumeration_type(declared->enumeration, operand->size ?: pointer_size,
+					operand->is_signed);
 	// Only this much can be a pointer, as no compiler calls one signed.
 	if (operand->size == pointer_size && !operand->is_signed)
 		return &type_undeclared;
@@ -56,6 +60,10 @@ static void write_name(struct sink *text, const struct site *site, size_t index)
 // What stands before the name in a declaration.
 static void write_type(struct sink *text, const struct type *type, uint8_t pointer_size)
 {
+	if (type->enumeration && type->enumeration->name) {
+		sink_printf(text, "%s ", type->enumeration->name);
+		return;
+	}
 	switch (type->kind) {
 	case TYPE_VOID:
 		sink_text(text, "void ");

@@ -87,17 +87,23 @@ static const struct type *keep_length(const struct type *declared, const struct 
 	return is_plain_string && builtin->kind == TYPE_COUNTED_TEXT ? builtin : declared;
 }
 
-static void add_declared(struct site *site, const struct signature *signature,
-			 const struct note_arguments *note, size_t index)
+static void add_declared(struct site *site, const struct question *question,
+			 const struct signature *signature, const struct note_arguments *note,
+			 size_t index)
 {
+	const struct parameter *parameter = &signature->parameters[index];
 	struct operand operand = note->operands[index];
 	const struct type *type = keep_width(site, signature, index, &operand);
 
+	if (parameter->undefined_type && !question->is_raw)
+		type = signature_find_enum(question->signatures, site->provider,
+					   parameter->undefined_type)
+			       ?: type;
 	if (note->builtin)
 		type = keep_length(type, note->builtin->parameters[index].type);
 	if (type->kind == TYPE_POINTER || type->kind == TYPE_COUNTED_TEXT)
 		operand = operand_as_address(operand);
-	site_add_argument(site, signature->parameters[index].name, type, operand);
+	site_add_argument(site, parameter->name, type, operand);
 }
 
 static int describe(struct site *site, const struct question *question)
@@ -106,7 +112,8 @@ static int describe(struct site *site, const struct question *question)
 	const struct pattern *pattern =
 		question_pattern_for(question, SOURCE_USDT, site->provider, site->name);
 	struct operand operands[USDT_OPERANDS_MAX];
-	struct note_arguments note = { operands, usdt->operand_count, site->pointer_size, NULL };
+	struct note_arguments note = { operands, usdt->operand_count, site->pointer_size, NULL,
+				       usdt_file_image(site->usdt.file) };
 
 	usdt_site_operands(site->usdt.file, usdt, operands);
 	if (!question->is_raw) {
@@ -120,7 +127,7 @@ static int describe(struct site *site, const struct question *question)
 	site->argument_count = 0;
 	for (size_t i = 0; i < usdt->operand_count; i++)
 		if (used && i < used->count)
-			add_declared(site, used, &note, i);
+			add_declared(site, question, used, &note, i);
 		else
 			site_add_argument(site, NULL, &type_undeclared, operands[i]);
 	return 0;

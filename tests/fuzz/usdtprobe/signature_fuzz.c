@@ -1,8 +1,18 @@
 // The same text as a provider file and as a PROBE with its signature.
+#include "query/enumeration.h"
 #include "query/pattern.h"
 
 #include <assert.h>
 #include <string.h>
+
+static void check_enum(const struct enumeration *enumeration)
+{
+	char text[ENUMERATION_TEXT_MAX];
+
+	assert(enumeration_spell(text, enumeration, UINT64_MAX) <= enumeration->text_max);
+	for (size_t i = 0; i < enumeration->count; i++)
+		assert(enumeration_spell(text, enumeration, enumeration->enumerators[i].value));
+}
 
 static void check(const struct signature *signature)
 {
@@ -11,6 +21,8 @@ static void check(const struct signature *signature)
 
 		assert(parameter->type->kind != TYPE_COUNTED_TEXT ||
 		       parameter->type->length_index < signature->count);
+		if (parameter->type->enumeration)
+			check_enum(parameter->type->enumeration);
 		for (size_t other = 0; other < i; other++)
 			assert(strcmp(parameter->name, signature->parameters[other].name) != 0);
 	}

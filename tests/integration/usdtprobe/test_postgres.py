@@ -64,7 +64,24 @@ def test_a_lock_wait(lab, server):
     logged_ms = float(re.search(r"after ([\d.]+) ms", server.run("lock"))[1])
     (span,) = tracer.stop().records("span")
     assert list(span["args"].values()) == [5, 0, 4242, 1, 10, 7]
+    assert span["names"] == {"type": "LOCKTAG_ADVISORY", "mode": "ExclusiveLock"}
     assert span["duration_ns"] >= 0.99 * logged_ms * MS
+
+
+def test_forks_sorts_and_checkpoints_show_by_name(lab, server):
+    tracer = follow(lab, server, "sort-start", "checkpoint-start", "smgr-md-write-start")
+    server.run("sql", "-c", "create table named as select generate_series(1, 1000) as n, 1 as m order by 1 desc",
+               "-c", "create index on named (n)", "-c", "vacuum named", "-c", "checkpoint")
+    names = {name for hit in tracer.stop().hits for name in hit["names"].values()}
+    assert names >= {"HEAP_SORT", "INDEX_SORT", "SORT_SERIAL", "MAIN_FORKNUM", "FSM_FORKNUM"}
+    assert any({"CHECKPOINT_IMMEDIATE", "CHECKPOINT_FORCE", "CHECKPOINT_WAIT"} <= set(name.split("|")) for name in names)
+
+
+def test_lock_types_are_not_named_before_version_13(lab, server):
+    old = lab.copy(server.binary, "postgres12")
+    old.write_bytes(old.read_bytes().replace(b"hash_mem_multiplier\0", b"x" * 19 + b"\0"))
+    assert "LockTagType type, LOCKMODE mode" in lab.run("list", "-b", server.binary, "lock-wait-start", form=None).out
+    assert "u32 type, LOCKMODE mode" in lab.run("list", "-b", old, "lock-wait-start", form=None).out
 
 
 def test_failed_queries_spoil_no_later_one(lab, server):

@@ -1,3 +1,4 @@
+#include "elf/image.h"
 #include "query/agreement.h"
 #include "query/c_base_type.h"
 #include "query/pattern.h"
@@ -303,6 +304,7 @@ Test(provider, nested_macros)
 // `sizes` has a digit for each operand in a register, behind "-" if it is signed or "f" if a float.
 static struct note_arguments note_of(const char *sizes)
 {
+	static const struct image without_symbols;
 	static struct operand operands[USDT_OPERANDS_MAX];
 	size_t count = 0;
 
@@ -315,7 +317,7 @@ static struct note_arguments note_of(const char *sizes)
 		operand.size = *at - '0';
 		operands[count++] = operand;
 	}
-	return (struct note_arguments){ operands, count, 8, NULL };
+	return (struct note_arguments){ operands, count, 8, NULL, &without_symbols };
 }
 
 // Among the built-in declarations, unless there is a list.
@@ -399,11 +401,15 @@ static void expect_built_in(const struct signature *declared)
 	char sizes[USDT_OPERANDS_MAX + 1] = "", *expected = signature_describe(declared);
 
 	for (size_t i = 0; i < declared->count; i++) {
-		cr_expect_neq(declared->parameters[i].type->kind, TYPE_UNDECLARED, "in %s",
-			      declared->probe);
-		sizes[i] = '0' + type_size(declared->parameters[i].type, 8);
+		const struct type *type = declared->parameters[i].type;
+
+		cr_expect(type->kind != TYPE_UNDECLARED || type->enumeration, "in %s",
+			  declared->probe);
+		sizes[i] = '0' + (type->enumeration ? 4 : type_size(type, 8));
 	}
-	expect_text(choose(NULL, declared->provider, declared->probe, sizes), expected);
+	// The declaration for a file without that symbol comes next, and is checked in its turn.
+	if (!declared->required_symbol)
+		expect_text(choose(NULL, declared->provider, declared->probe, sizes), expected);
 	free(expected);
 }
 
@@ -423,6 +429,7 @@ Test(builtin, has_every_declaration_in_the_folder)
 		cr_assert(!diag_captured(&why, signature_parse_providers(&list, paths.gl_pathv[i],
 									 text, size)),
 			  "%s", why.text);
+		cr_expect_str_empty(why.text);
 		vec_each(declared, &list)
 			expect_built_in(declared);
 		signature_list_free(&list);
