@@ -4,6 +4,7 @@
 #include "bpf/pairing.h"
 #include "bpf/record.h"
 #include "bpf/scope.h"
+#include "bpf/shape.h"
 #include "bpf/step.h"
 
 enum { TEXT_PAGE = 4096, TEXT_PIECE = 1024, KEY_TAIL_MAX = 1 << 20 };
@@ -72,6 +73,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	// Two caches of hashes, where a new one takes the place of an old.
 	__u32 ended_values[ENDED_VALUES];
 	__u64 announced_keys[ANNOUNCED_KEYS];
+	struct shape_rules shape_rules;
 	struct step steps[STEP_SLOTS];
 };
 

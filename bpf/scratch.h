@@ -144,4 +144,5 @@ struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 guess_regions[8]; // for some guesses, where a string was last read without harm
 	struct pairing pairing;
 	struct kernel_scratch kernel;
+	struct shaper shaper;
 } OWN_CACHE_LINE;

@@ -25,6 +25,7 @@ enum step_op {
 	OP_SKIP_IF_FALSE, // skips `skip_count` steps
 	OP_SKIP_IF_TRUE,
 	OP_FILTER, // ends the hit unless a is true
+	OP_SHAPE,  // replaces the last text, a, by its shape, cut after `immediate` bytes
 
 	OP_UNKNOWN, // gives an unknown value
 	OP_PID,
@@ -75,6 +76,11 @@ enum step_flag {
 
 enum read_mode { READ_TO_NUL = 1, READ_UTF16 = 2, READ_UTF32 = 4 };
 
+enum shape_mode {
+	SHAPE_OF_STRING = 1, // an OP_STRING has read the text, from the address b
+	SHAPE_PREFIX = 2, // no more than `immediate` bytes are wanted, so they do not count as cut
+};
+
 // The length of a text that only its NUL ends. A negative length makes a text unknown.
 #define UNBOUNDED (1ULL << 62)
 
@@ -88,6 +94,7 @@ struct step {
 		__u16 skip_count;  // OP_SKIP_IF_FALSE, OP_SKIP_IF_TRUE
 		__u16 read_mode;   // OP_READ, OP_COMM, OP_LITERAL
 		__u16 glob_length; // OP_GLOB
+		__u16 shape_mode;  // OP_SHAPE
 	};
 	__u64 immediate;
 };
@@ -108,6 +115,7 @@ enum feature {
 	FEATURE_EXPRESSIONS = 1 << 9,
 	FEATURE_COMPARE_TEXTS = 1 << 10,
 	FEATURE_GUESS = 1 << 11,
+	FEATURE_SHAPE = 1 << 15,
 
 	FEATURE_PAIR = FEATURE_PAIR_IN_THREAD | FEATURE_PAIR_BY_KEY,
 };

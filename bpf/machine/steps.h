@@ -6,6 +6,7 @@
 #include "bpf/machine/guess.h"
 #include "bpf/machine/keys.h"
 #include "bpf/machine/recent.h"
+#include "bpf/machine/shape.h"
 
 static __always_inline struct number read_register(const struct scratch *scratch, __u8 index)
 {
@@ -40,7 +41,8 @@ static __always_inline __u64 context_value(const struct scratch *scratch, __u8 o
 
 // Hashing the rest of a key that was cut takes several calls, and Linux 6.1 allows only eight deep.
 // So a step adds this bit to its LOOP_ON or LOOP_DONE, and leaves that work to an outer function.
-enum { PAUSE_FOR_CUT_KEY = 2 };
+// The same goes for making a shape.
+enum { PAUSE_FOR_CUT_KEY = 2, PAUSE_FOR_SHAPE = 4 };
 
 static __always_inline int note_cut(struct scratch *scratch, const struct step *step, int flags)
 {
@@ -252,6 +254,8 @@ static __always_inline long run_step(const struct work *work)
 		a = step_arithmetic(step, a, read_register(scratch, step->b));
 	} else if (IS_SHARED && (op == OP_PID || op == OP_TID)) {
 		a.value += op == OP_PID ? scratch->pid : scratch->tid;
+	} else if (any_question_needs(FEATURE_SHAPE) && op == OP_SHAPE) {
+		pause = PAUSE_FOR_SHAPE;
 	} else if (op > OP_FILTER) {
 		return run_rare_step(scratch, step);
 	} else if (any_question_needs(FEATURE_EXPRESSIONS) && op > OP_GUESS) {
@@ -294,6 +298,8 @@ static __always_inline long finish_round(struct scratch *scratch, int status)
 {
 	if (any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) && (status & PAUSE_FOR_CUT_KEY))
 		mix_cut_key(scratch);
+	if (any_question_needs(FEATURE_SHAPE) && (status & PAUSE_FOR_SHAPE))
+		shape_text(scratch);
 	return status & LOOP_DONE ? LOOP_DONE : LOOP_ON;
 }
 

@@ -1,5 +1,7 @@
 #include "backend/backend.h"
 
+#include "plan/shape_rules.h"
+
 void backend_set_questions(struct backend *backend, const question_list *questions)
 {
 	for (size_t i = 0; i < questions->count; i++)
@@ -9,6 +11,8 @@ void backend_set_questions(struct backend *backend, const question_list *questio
 			.rows_max = backend->sizing->questions[i].table_rows,
 			.span_depth_max = backend->sizing->questions[i].span_depth_max,
 		};
+	if (backend->sizing->settings.features & FEATURE_SHAPE)
+		shape_rules_write(&backend->control->shape_rules);
 }
 
 uint32_t backend_ended_table(const struct backend *backend, bool is_last)

@@ -35,6 +35,8 @@ static size_t record_room(const struct question *question)
 		      TEXT_PIECE + CACHE_LINE +
 		      (question->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
 
+	if (features_of(question) & FEATURE_SHAPE)
+		room += question->string_max + SHAPE_ROOM;
 	return roundup(room, CACHE_LINE);
 }
 

@@ -164,12 +164,41 @@ static const struct typed_node *check_number(struct checker *checker, const stru
 	return as_number(check(checker, node));
 }
 
+static const struct typed_node *check_shape(struct checker *checker, const struct node *call)
+{
+	const struct typed_node *text;
+
+	if (call->right)
+		return refuse(call->right, "shape() takes only the text of a statement");
+	if (!(text = as_text(checker, check(checker, call->left), checker->string_max)))
+		return NULL;
+	if (text->kind == TYPED_SHAPE)
+		return refuse(call->left, "this is a shape already");
+	return add(checker, call,
+		   (struct typed_node){ .kind = TYPED_SHAPE,
+					.type = &type_string,
+					.left = text,
+					.length = SIZE_MAX });
+}
+
+static const struct typed_node *shape_prefix(struct checker *checker, const struct node *call,
+					     struct typed_node shape, const struct type *type)
+{
+	if (call->right->kind != NODE_NUMBER)
+		return refuse(call->right, "write the length of a shape as a plain number");
+	shape.type = type;
+	shape.length = MIN(shape.length, call->right->number);
+	return add(checker, call, shape);
+}
+
 // str(start, length) and buf(start, length).
 static const struct typed_node *check_prefix(struct checker *checker, const struct node *call,
 					     const struct type *type)
 {
 	const struct typed_node *start = check(checker, call->left), *length;
 
+	if (start && start->kind == TYPED_SHAPE)
+		return shape_prefix(checker, call, *start, type);
 	if (start)
 		start = type_is_text(start->type) ? as_text(checker, start, checker->string_max)
 						  : as_number(start);
@@ -206,6 +235,7 @@ typedef const struct typed_node *call_checker(struct checker *checker, const str
 static call_checker *const call_checkers[FUNCTION_COUNT] = {
 	[FUNCTION_STR] = check_str,
 	[FUNCTION_BUF] = check_buf,
+	[FUNCTION_SHAPE] = check_shape,
 };
 
 // C's integer promotions. A pointer counts as an unsigned integer.

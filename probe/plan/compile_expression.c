@@ -91,6 +91,25 @@ static struct step compile_prefix(struct builder *builder, const struct typed_no
 	return read;
 }
 
+static struct step compile_shape(struct builder *builder, const struct typed_node *node,
+				 uint8_t reg)
+{
+	struct step read = compile_text(builder, node->left, reg);
+
+	// If the string is cut, its address is needed again, so that must outlast both steps.
+	if (read.op == OP_STRING && read.a == reg)
+		read.a = builder_add(builder, step_copy(reg + 1, reg))->result;
+	builder_add(builder, read);
+	return (struct step){ .op = OP_SHAPE,
+			      .result = reg,
+			      .a = reg,
+			      .b = read.a,
+			      .shape_mode =
+				      (read.op == OP_STRING ? SHAPE_OF_STRING : 0) |
+				      (node->length <= builder->string_max ? SHAPE_PREFIX : 0),
+			      .immediate = MIN(node->length, builder->string_max) };
+}
+
 struct step compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg)
 {
 	struct step step = { .result = reg, .a = REGISTER_ZERO };
@@ -103,6 +122,8 @@ struct step compile_text(struct builder *builder, const struct typed_node *node,
 		return compile_c_string(builder, node, reg);
 	case TYPED_PREFIX:
 		return compile_prefix(builder, node, reg);
+	case TYPED_SHAPE:
+		return compile_shape(builder, node, reg);
 	case TYPED_COMM:
 		step.op = OP_COMM;
 		step.read_mode = READ_TO_NUL;

@@ -34,6 +34,16 @@ size_t features_compared_texts(const struct question *question)
 	return most;
 }
 
+static bool has_shape(const struct question *question)
+{
+	vec_each(field, &question->fields)
+		if (expression_calls(field->root, FUNCTION_SHAPE))
+			return true;
+	return expression_calls(question->filter.root, FUNCTION_SHAPE) ||
+	       expression_calls(question->value.root, FUNCTION_SHAPE) ||
+	       expression_calls(question->pair_key.root, FUNCTION_SHAPE);
+}
+
 uint16_t features_of(const struct question *question)
 {
 	bool streams = question_streams(question), has_pair_key = question->pair_key.root;
@@ -54,6 +64,7 @@ uint16_t features_of(const struct question *question)
 		{ FEATURE_EXPRESSIONS, question->filter.root || question->value.root ||
 					       has_pair_key || question->fields.count },
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
+		{ FEATURE_SHAPE, has_shape(question) },
 		{ FEATURE_GUESS, !question->is_raw && features_most_fields(question) },
 	};
 	uint16_t features = 0;

@@ -26,6 +26,7 @@ enum typed_kind {
 	TYPED_COMM,	// the command name
 	TYPED_C_STRING, // the text at the address left, cut after `length` bytes
 	TYPED_PREFIX,	// the first `right` code units of the text left, or at the address left
+	TYPED_SHAPE,	// the first `length` bytes of the shape of the text left
 };
 
 struct typed_node {

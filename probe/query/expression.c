@@ -24,6 +24,7 @@ static const struct {
 } functions[FUNCTION_COUNT] = {
 	[FUNCTION_STR] = { "str", NULL },
 	[FUNCTION_BUF] = { "buf", "buf() takes a pointer and a length" },
+	[FUNCTION_SHAPE] = { "shape", NULL },
 };
 
 void expression_describe(const struct node *node, const char *format, ...)
@@ -332,6 +333,13 @@ void expression_free(struct expression *expression)
 	free(expression->label);
 	type_pool_free(&expression->types);
 	*expression = (struct expression){ 0 };
+}
+
+bool expression_calls(const struct node *node, enum function function)
+{
+	return node &&
+	       ((node->kind == NODE_CALL && node->function == function) ||
+		expression_calls(node->left, function) || expression_calls(node->right, function));
 }
 
 size_t expression_compared_texts(const struct node *node)

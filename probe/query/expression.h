@@ -8,7 +8,7 @@
 
 enum { EXPRESSION_LENGTH_MAX = 8192, EXPRESSION_DEPTH_MAX = 64 };
 
-enum function { FUNCTION_STR, FUNCTION_BUF, FUNCTION_COUNT };
+enum function { FUNCTION_STR, FUNCTION_BUF, FUNCTION_SHAPE, FUNCTION_COUNT };
 
 enum node_kind {
 	NODE_NUMBER,
@@ -72,3 +72,4 @@ void expression_describe(const struct node *node, const char *format, ...);
 #define expression_error(...) (expression_describe(__VA_ARGS__), -EUSAGE)
 // The most texts that its comparisons can hold at one time.
 size_t expression_compared_texts(const struct node *node);
+bool expression_calls(const struct node *node, enum function function);

@@ -311,7 +311,7 @@ Test(expression, a_mistake_gets_a_reason_and_a_caret)
 		{ "1.5", "whole numbers", 0 },
 		{ "99999999999999999999", "64 bits", 0 },
 		{ "\"\xc3\xa9\" == \"a", "never closed", 7 },
-		{ "len(comm)", "no function 'len'; there are str() and buf()", 0 },
+		{ "len(comm)", "no function 'len'; there are str(), buf() and shape()", 0 },
 		{ "buf(arg7)", "and a length", 8 },
 		{ "arg0 $ 1", "no meaning", 5 },
 	};
