@@ -6,7 +6,7 @@
 struct screen;
 
 // It says why the terminal will not do.
-int screen_open(struct screen **screen, const question_list *questions);
+int screen_open(struct screen **result, const question_list *questions);
 // Where the lines of a question that streams are to be written: a heading, and then its hits.
 struct sink *screen_lines(struct screen *screen, size_t question);
 // Call before a hit is written there. The oldest ones make way.
