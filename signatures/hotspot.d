@@ -51,4 +51,8 @@ provider hotspot {
 	probe vmops__request(TEXT(operation), int mode);
 	probe vmops__begin(TEXT(operation), int mode);
 	probe vmops__end(TEXT(operation), int mode);
+
+	// The wait for a monitor that another thread holds, and the time in Object.wait().
+#pragma usdtprobe span monitor-contended monitor__contended__enter monitor__contended__entered single
+#pragma usdtprobe span monitor-wait monitor__wait monitor__waited single
 };

@@ -18,4 +18,6 @@ provider php {
 	// This is no C string but a zend_string, whose text begins 24 bytes in on a 64-bit machine.
 	probe exception__caught(void *zend_classname);
 	probe error(char *message, char *filename, int lineno);
+
+#pragma usdtprobe span request request__startup request__shutdown single
 };

@@ -112,4 +112,12 @@ provider postgresql {
 	probe smgr__md__write__done(BLOCK, int backend, long bytes, long requested);
 
 	probe wal__insert(RmgrId rmid, uint8_t info);
+
+	// statement__status has the text under every protocol, and NULL when the session goes idle.
+	// It also fires when a statement is parsed or bound, so one counts only if it has executed.
+#pragma usdtprobe span statement statement__status(char *query) statement__status inner query__execute__done
+	// A query that fails fires no query__done.
+#pragma usdtprobe span query query__start query__done cancel statement__status
+	// These are the transactions that commit.
+#pragma usdtprobe span transaction transaction__start transaction__commit cancel transaction__abort
 };

@@ -14,4 +14,6 @@ provider python {
 	probe import__find__load__start(char *modulename);
 	probe import__find__load__done(char *modulename, int found);
 	probe audit(char *event, void *tuple);
+
+#pragma usdtprobe span import import__find__load__start import__find__load__done
 };

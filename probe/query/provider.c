@@ -86,28 +86,60 @@ static bool parse_span_probe(struct c_cursor *cursor, struct span_declaration *s
 	return !span->probes[role] && (span->probes[role] = parse_name(cursor));
 }
 
+// Keeps the text between the parentheses behind START, once it is known to be a signature.
+static int parse_start_signature(struct c_cursor *cursor, struct span_declaration *span)
+{
+	const struct c_token *open = cursor->at;
+	const struct c_token *after = c_after_group(open), *at = open;
+	struct signature checked;
+	struct diag_message why;
+
+	while (at != after && at->kind != C_PRAGMA_END)
+		at++;
+	if (at != after)
+		return c_error(cursor, "this '(' is not closed on its line");
+	span->start_signature = xstrndup(open[1].text, after[-1].text - open[1].text);
+	if (diag_captured(&why, signature_parse(&checked, span->start_signature)))
+		return c_error(cursor, "%.400s", why.text);
+	signature_free(&checked);
+	cursor->at = after;
+	return 0;
+}
+
+static bool parse_span_options(struct c_cursor *cursor, struct span_declaration *span)
+{
+	bool is_right = true;
+
+	// Each of the options makes it single.
+	for (; is_right && cursor->at->kind != C_PRAGMA_END; span->is_single = true)
+		if (c_accept(cursor, "inner"))
+			is_right = parse_span_probe(cursor, span, ROLE_INNER);
+		else if (c_accept(cursor, "cancel"))
+			is_right = parse_span_probe(cursor, span, ROLE_CANCEL);
+		else
+			is_right = c_accept(cursor, "single");
+	return is_right;
+}
+
 static int parse_span(struct parser *parser, const char *provider)
 {
 	struct c_cursor *cursor = &parser->cursor;
 	struct span_declaration *span;
-	bool is_right;
+	bool has_start;
 
 	if (!provider)
 		return c_error(cursor, "a span must be declared inside its provider's braces");
 	span = vec_push(&parser->list->spans,
 			(struct span_declaration){ xstrdup(provider), .name = parse_name(cursor) });
-	is_right = span->name && parse_span_probe(cursor, span, ROLE_START) &&
-		   parse_span_probe(cursor, span, ROLE_END);
-	// Each of the options makes it single.
-	for (; is_right && cursor->at->kind != C_PRAGMA_END; span->is_single = true)
-		is_right = c_accept(cursor, "inner") ? parse_span_probe(cursor, span, ROLE_INNER)
-			   : c_accept(cursor, "cancel")
-				   ? parse_span_probe(cursor, span, ROLE_CANCEL)
-				   : c_accept(cursor, "single");
-	return is_right
-		       ? 0
-		       : c_error(cursor,
-				 "expected '#pragma usdtprobe span NAME START END [single] [cancel PROBE] [inner PROBE]'");
+	has_start = span->name && parse_span_probe(cursor, span, ROLE_START);
+	if (has_start && c_token_is(cursor->at, "(") && parse_start_signature(cursor, span))
+		return -EUSAGE;
+	if (has_start && parse_span_probe(cursor, span, ROLE_END) &&
+	    parse_span_options(cursor, span))
+		return 0;
+	return c_error(
+		cursor,
+		"expected '#pragma usdtprobe span NAME START END [single] [cancel PROBE] [inner PROBE]'");
 }
 
 // `provider` is NULL outside of any.
@@ -263,6 +295,7 @@ void signature_list_free(signature_list *list)
 	vec_each(span, &list->spans) {
 		free(span->provider);
 		free(span->name);
+		free(span->start_signature);
 		for (int role = 0; role < ROLE_COUNT; role++)
 			free(span->probes[role]);
 	}

@@ -27,6 +27,7 @@ struct signature {
 struct span_declaration {
 	char *provider, *name;
 	char *probes[ROLE_COUNT]; // by their enum span_role; only START and END must be there
+	char *start_signature;	  // names START's arguments in this span alone; or NULL
 	bool is_single;
 };
 

@@ -363,6 +363,33 @@ Test(signature, agrees_with_the_note_or_not)
 	}
 }
 
+Test(signature, span_pragmas)
+{
+	static const char source[] =
+		"provider p {\n#pragma usdtprobe span my-job a(char *text, int n) b cancel c inner d\n"
+		"#pragma usdtprobe span plain a b\n};";
+	signature_list list = { 0 };
+	const struct span_declaration *span;
+
+	cr_assert(!signature_parse_providers(&list, "x.d", source, strlen(source)));
+	cr_assert_eq(list.spans.count, 2);
+	span = list.spans.items;
+	cr_expect_str_eq(span->name, "my-job");
+	cr_expect_str_eq(span->start_signature, "char *text, int n");
+	cr_expect_str_eq(span->probes[ROLE_END], "b");
+	cr_expect_str_eq(span->probes[ROLE_CANCEL], "c");
+	cr_expect_str_eq(span->probes[ROLE_INNER], "d");
+	cr_expect(span[0].is_single && !span[1].is_single && !span[1].start_signature);
+	signature_list_free(&list);
+
+	expect_file("#pragma usdtprobe span s a b\n", "!inside its provider's braces");
+	expect_file("provider p {\n#pragma usdtprobe span s a\n};", "!x.d:2: expected '#pragma");
+	expect_file("provider p {\n#pragma usdtprobe span s a(int n b\n};",
+		    "!not closed on its line");
+	expect_file("provider p {\n#pragma usdtprobe span s a(void n) b\n};",
+		    "!x.d:2: an argument cannot be void");
+}
+
 Test(builtin, applies_where_the_note_agrees)
 {
 	expect_text(choose(NULL, "postgresql", "query__start", "8"), "char *query");
