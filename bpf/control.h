@@ -34,7 +34,8 @@ struct settings {
 	// So many of the first scratches have front rows; a power of two of them for each table.
 	__u32 front_count, front_rows;
 	struct kernel_offsets offsets;
-	__u16 features; // that any question needs
+	__u32 features;	 // that any question needs
+	__u8 part_count; // the most of any question
 	__u8 scope;
 	__u8 swaps_tables;
 	__u8 has_many_span_maps; // one for each question that pairs
@@ -53,7 +54,7 @@ struct question_control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 limit;	  // of -n
 	__u64 over_ns;
 	__u64 shortest_span_ns; // that could still be among the slowest
-	__u32 rows_max, span_depth_max;
+	__u32 rows_max, span_depth_max, extra_count;
 	OWN_CACHE_LINE __u64 limited_count; // hits or spans toward the limit
 	__u64 hits_without_scratch;
 	__u32 row_counts[2]; // in each table
@@ -68,6 +69,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	OWN_CACHE_LINE __u32 reader_is_asleep;
 	struct question_control questions[QUESTIONS_MAX];
 	OWN_CACHE_LINE __u8 constants[2 * CONSTANTS_SIZE];
+	__u64 empty_piece[72]; // all 0, for a new entry among the spans
 	__u8 guess_types[GUESSES_MAX];
 	struct stem stems[STEMS_MAX];
 	// Two caches of hashes, where a new one takes the place of an old.

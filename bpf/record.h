@@ -10,8 +10,11 @@ enum { FIELDS_MAX = 32, COMM_SIZE = 16, STACK_BYTES_MAX = 32 * 1024 };
 // After this header come, each aligned to 8 bytes:
 //   the schema's fields: a __u64 for a number; a record_text and its bytes for a text
 //   with --stack, a record_stack and its bytes
+//   with --during, the header and the fields of the outer span's START
 //   if the question has a value (a duration, a sample, a term), that as a __u64
+//   its extras, each a __u64
 //   for a summary, a row_key
+// Where END has fields of its own, its header and those come before all of this.
 struct record {
 	__u16 schema;
 	__u16 rules;	       // for a span of a dispute, those that found it; see pairing.h
@@ -25,6 +28,18 @@ struct record {
 			__u32 stack_offset;
 		};
 	};
+};
+
+enum { PARTS_MAX = 8, CARRIED_MAX = 8 };
+
+// What a span has beside its duration, in nanoseconds. A count has its further sums there instead.
+enum extra {
+	EXTRA_NESTED, // the durations of the spans that are directly within it
+	EXTRA_DEPTH,  // how many are around it; only in a stream
+	EXTRA_RUNNABLE,
+	EXTRA_SLEEPING,
+	EXTRA_FIRST_PART, // each part has its time and then its count
+	EXTRAS_MAX = EXTRA_FIRST_PART + 2 * PARTS_MAX,
 };
 
 enum text_flag {
@@ -54,6 +69,8 @@ struct row_key {
 
 // As the bucket of a record: its hit is in no table, and is for user space to count.
 enum { BUCKET_UNCOUNTED = 1 };
+// From here on, a bucket holds the sum of an extra, and its count means nothing.
+enum { BUCKET_FIRST_EXTRA = 4096 };
 
 // Holds magnitudes, as the bucket gives the sign.
 struct row {

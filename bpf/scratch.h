@@ -10,7 +10,37 @@ struct span_place {
 	__u32 depth;	    // how many STARTs the thread has stored
 	__u16 open_rules;   // those that have not given this START an END yet
 	__u8 known_marks;   // a bit for each
-	__u8 is_in_doubt;
+	union {
+		__u8 is_in_doubt;
+		__u8 has_seen_inner; // of a single span
+	};
+};
+
+// The running totals of a thread, of which nesting.h tells.
+struct nesting {
+	__u64 covered_ns; // by spans that have ended, without those within them
+	__u64 depth;
+};
+
+struct part_total {
+	__u64 sum_ns, since_ns;
+	__u32 count, open_count;
+};
+
+struct off_cpu {
+	__u64 runnable_ns, sleeping_ns;
+};
+
+struct thread_clock {
+	struct off_cpu off_cpu;
+	__u64 since_ns; // of its sleep or its wait for a CPU; 0 while it runs
+	__u64 is_asleep;
+};
+
+// Numbers that one hit has computed for the expressions of a later one.
+struct carried_numbers {
+	__u64 values[CARRIED_MAX];
+	__u8 is_unknown[CARRIED_MAX];
 };
 
 enum { SPAN_RECORD_MAX = 168 };
@@ -21,14 +51,20 @@ struct span {
 	__u32 size; // of its record; 0 if it was filtered
 	__u64 id, outer_id;
 	__u64 hash[2];
-	struct span_place place; // if every question pairs by --key, the record starts here instead
+	// The record starts in place of the first of these from which on no question needs any.
+	struct span_place place;
+	struct nesting nesting;
+	struct off_cpu off_cpu;
+	struct carried_numbers carried;
+	struct part_total parts[PARTS_MAX];
 	__u8 record[SPAN_RECORD_MAX];
 };
 
 enum { SPAN_PIECE_MAX = sizeof(struct span) };
-#define SPAN_HEAD(has_key)                                  \
-	((has_key) ? __builtin_offsetof(struct span, place) \
-		   : __builtin_offsetof(struct span, record))
+_Static_assert(SPAN_PIECE_MAX <= sizeof(((struct control *)0)->empty_piece), "it can fill a piece");
+
+// No probe has these stems.
+enum { STEM_OF_CONTEXT = 1 << 16, STEM_OF_TOTALS };
 
 struct span_key {
 	__u64 id, piece;
@@ -55,11 +91,23 @@ struct span_search {
 // What became of an attempt to store an open span, or to take one out.
 enum span_access { SPAN_CONTENDED, SPAN_MISSING, SPAN_DONE };
 
+// The record as END's own steps have left it, and the steps that are yet to run.
+struct end_section {
+	__u64 hash[2];
+	__u32 cursor, number_count, unknown_numbers;
+	__u32 next_step, past_steps;
+};
+
 struct pairing {
 	struct span_key key; // of the innermost open span of this thread, or of this --key
 	__u64 span_count;    // how many this scratch has opened
 	__u32 stem, mark_count;
 	__u32 access; // an enum span_access
+	// Where in the record a stored one is to go, and whether it also stays stored.
+	__u32 section_start, keeps_pieces;
+	__u32 last_outcome; // of the last START that an END has resumed; or OUTCOME_COUNT
+	__u64 duration_ns;
+	struct end_section end;
 	struct span_place place;
 	struct span span;
 	struct span_search search;
@@ -136,6 +184,10 @@ struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 hash[2];
 	__u64 registers[REGISTER_COUNT];
 	__u8 is_unknown[REGISTER_COUNT];
+
+	struct carried_numbers carried[2]; // from START or before, and from END
+	__u64 extras[EXTRAS_MAX];
+	__u32 signed_extras, is_extra_unknown; // the first has a bit for each
 
 	struct text_reader reader;
 	struct recent_string recent_strings[RECENT_STRINGS];

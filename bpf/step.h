@@ -35,6 +35,11 @@ enum step_op {
 	OP_THREAD_BASE,	   // a + %fs's base
 	OP_THREAD_BASE_32, // a + %gs's base in an i386 program
 
+	OP_CARRY,     // keeps a for a later hit, as the carried number `immediate`
+	OP_CARRIED,   // gives that number
+	OP_SET_EXTRA, // makes a the record's extra number `immediate`
+	OP_CONTEXT,   // ends the hit unless it is within the span of --during
+
 	// These append a text, but no more than b bytes of it.
 	OP_READ, // from a, cut after `immediate` bytes
 	OP_COMM,
@@ -99,6 +104,7 @@ struct step {
 	__u64 immediate;
 };
 
+// A span is real only once its inner probe has fired, and its cancel probe drops it.
 enum span_role { ROLE_HIT, ROLE_START, ROLE_END, ROLE_INNER, ROLE_CANCEL, ROLE_COUNT };
 
 // What a question needs of the handler.
@@ -117,22 +123,47 @@ enum feature {
 	FEATURE_GUESS = 1 << 11,
 	FEATURE_SHAPE = 1 << 15,
 
+	FEATURE_MORE_SUMS = 1 << 16,   // as the record's extras
+	FEATURE_SPAN_EXTRAS = 1 << 17, // those of enum extra
+	FEATURE_NESTING = 1 << 18,     // its spans can be within each other
+	FEATURE_DEPTH = 1 << 19,       // each START counts in its thread's totals; see nesting.h
+	FEATURE_PARTS = 1 << 20,
+	FEATURE_CPU = 1 << 21,
+	FEATURE_TREES = 1 << 22,       // --over and -n are about the outermost spans
+	FEATURE_END_SECTION = 1 << 23, // END has values of its own in the record
+	FEATURE_CARRIED = 1 << 24,
+	FEATURE_IN_CONTEXT = 1 << 25,	// it has --during
+	FEATURE_SHARED_SITES = 1 << 26, // its plans differ in features, or a site has several
+
+	// These are about one plan's span.
+	FEATURE_SINGLE_SPAN = 1 << 27, // a thread has one at a time
+	FEATURE_INNER_PROBE = 1 << 28,
+	FEATURE_IS_CONTEXT = 1 << 29,
+	FEATURE_IS_PART = 1 << 30,
+
+	FEATURE_EXTRAS = FEATURE_MORE_SUMS | FEATURE_SPAN_EXTRAS,
 	FEATURE_PAIR = FEATURE_PAIR_IN_THREAD | FEATURE_PAIR_BY_KEY,
 };
 
 enum { QUESTIONS_MAX = 64 };
+
+enum plan_flag {
+	PLAN_HAS_NEXT = 1, // another plan of the site follows
+	PLAN_VALUE_IS_SIGNED = 2,
+	PLAN_IS_UNCOUNTED = 4, // it is no hit of the question, unless it loses something
+};
 
 // Takes the place of one step.
 struct plan_header {
 	__u16 schema;
 	__u16 layout; // schemas whose keys read alike share one, and so share rows
 	__u16 step_count;
-	__u16 features;
+	__u16 stem; // a START pairs only with an END of the same
+	__u32 features;
 	__u8 question;
 	__u8 role;
-	__u8 value_is_signed;
-	__u8 has_next; // another question's plan follows
-	__u32 stem;    // a START pairs only with an END of the same
+	__u8 flags;
+	__u8 part; // its number in --breakdown
 };
 
 // The bytes that one position of a glob accepts, a bit each. The bit of NUL marks a star.

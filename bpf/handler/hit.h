@@ -17,7 +17,7 @@ static long count_plan_without_scratch(__u32 round, __u32 *plan_index)
 		__sync_fetch_and_add(
 			&control.questions[plan->question % QUESTIONS_MAX].hits_without_scratch, 1);
 	*plan_index += 1 + plan->step_count;
-	return plan->has_next ? LOOP_ON : LOOP_DONE;
+	return plan->flags & PLAN_HAS_NEXT ? LOOP_ON : LOOP_DONE;
 }
 
 static __always_inline void count_without_scratch(__u32 plan_index)

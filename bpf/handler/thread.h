@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/handler/machine.h"
+#include "bpf/thread_clock.h"
 
 static __always_inline __u64 clock_ns(void)
 {
@@ -27,6 +28,16 @@ static __always_inline __u64 thread_base(bool is_i386)
 		task + (is_i386 ? settings.offsets.task_tls : settings.offsets.task_fs_base));
 
 	return is_i386 ? (word >> 16 & 0xffffff) | word >> 56 << 24 : word;
+}
+
+static __always_inline bool read_off_cpu(struct off_cpu *totals)
+{
+	__u64 task = bpf_get_current_task();
+	const struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
+
+	*totals = clock ? clock->off_cpu : (struct off_cpu){ 0 };
+	return clock ||
+	       !bpf_map_update_elem(&thread_clocks, &task, control.empty_piece, BPF_NOEXIST);
 }
 
 static __always_inline void copy_comm(loose_u64 *to)

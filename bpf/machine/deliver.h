@@ -17,9 +17,17 @@ static __always_inline bool count_toward_limit(const struct scratch *scratch)
 	return before < question->limit;
 }
 
+// -n counts the trees of flow, and not their spans.
+static __always_inline bool is_limited(const struct scratch *scratch, __u64 value)
+{
+	return plan_needs(scratch, FEATURE_LIMIT) &&
+	       (!plan_needs(scratch, FEATURE_TREES) ||
+		(!scratch->extras[EXTRA_DEPTH] && value >= question_of(scratch)->over_ns));
+}
+
 static __always_inline enum outcome deliver(const struct work *work, __u64 value, bool is_signed)
 {
-	if (plan_needs(work->scratch, FEATURE_LIMIT) && !count_toward_limit(work->scratch))
+	if (is_limited(work->scratch, value) && !count_toward_limit(work->scratch))
 		return OUTCOME_PAST_LIMIT;
 	if (plan_needs(work->scratch, FEATURE_PAIR) &&
 	    value < question_of(work->scratch)->shortest_span_ns)

@@ -36,13 +36,24 @@ static __always_inline struct row_key key_of(const struct scratch *scratch, __s1
 				 scratch->question, bucket };
 }
 
-// Ends the record with the value and the key, where its question has them, and sends it.
+static __always_inline __u32 extra_count(const struct scratch *scratch)
+{
+	return at_most(question_of(scratch)->extra_count, EXTRAS_MAX);
+}
+
+// Ends the record with the value, the extras and the key, where its question has them, and sends
+// it.
 static __always_inline bool emit_record(const struct work *work, __u64 value, __s16 bucket)
 {
 	struct scratch *scratch = work->scratch;
 
 	if (plan_needs(scratch, FEATURE_VALUE))
 		append_number(work, value);
+	if (plan_needs(scratch, FEATURE_EXTRAS)) {
+		copy_bytes(record_at(work, scratch->cursor), sizeof scratch->extras,
+			   scratch->extras);
+		scratch->cursor += extra_count(scratch) * sizeof *scratch->extras;
+	}
 	if (plan_needs(scratch, FEATURE_KEY)) {
 		*(struct row_key *)record_at(work, scratch->cursor) = key_of(scratch, bucket);
 		scratch->cursor += sizeof(struct row_key);

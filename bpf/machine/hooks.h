@@ -50,6 +50,8 @@ static __always_inline __u64 clock_ns(void);
 static __always_inline __u32 current_uid(void);
 static __always_inline __u32 current_cpu(void);
 static __always_inline __u64 thread_base(bool is_i386);
+// Its totals since the first call for this thread. Fails if there is no room to keep them.
+static __always_inline bool read_off_cpu(struct off_cpu *totals);
 static __always_inline void copy_comm(loose_u64 *to);
 static __always_inline void copy_user_registers(const struct scratch *scratch,
 						__u64 to[MACHINE_REGISTERS]);

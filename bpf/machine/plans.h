@@ -4,10 +4,12 @@
 
 #include "bpf/machine/deliver.h"
 #include "bpf/machine/search.h"
+#include "bpf/machine/single.h"
 #include "bpf/machine/stack.h"
 #include "bpf/machine/steps.h"
 
-static __always_inline void complete_record(const struct work *work, const struct plan_header *plan)
+static __always_inline void complete_section(const struct work *work,
+					     const struct plan_header *plan)
 {
 	struct record *record = work->record;
 	struct scratch *scratch = work->scratch;
@@ -23,20 +25,20 @@ static __always_inline void complete_record(const struct work *work, const struc
 		record->cut_hash = scratch->hash[0];
 		finish_hash(work, plan->layout);
 	}
-	if (plan_needs(scratch, FEATURE_STACK))
-		append_stack(scratch);
 }
 
 static __always_inline void start_pairing(const struct work *work, const struct plan_header *plan)
 {
 	struct scratch *scratch = work->scratch;
 
-	scratch->pairing.stem = plan->stem;
+	scratch->pairing.stem =
+		plan_needs(scratch, FEATURE_IS_CONTEXT) ? STEM_OF_CONTEXT : plan->stem;
 	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
 		return;
-	scratch->pairing.key.id = (__u64)plan->stem << 32 | scratch->tid;
+	scratch->pairing.key.id = (__u64)scratch->pairing.stem << 32 | scratch->tid;
 	scratch->pairing.key.piece = ~0ULL;
-	scratch->pairing.mark_count = 0;
+	scratch->pairing.mark_count = scratch->pairing.search.candidate_count = 0;
+	scratch->pairing.last_outcome = OUTCOME_COUNT;
 	scratch->pairing.place = (struct span_place){ .frame = scratch->registers[MACHINE_SP],
 						      .depth = 1,
 						      .open_rules = BY_ANY };
@@ -60,7 +62,39 @@ static __always_inline void begin_plan(const struct work *work, const struct pla
 	scratch->next_step = scratch->plan_index + 1;
 	if (plan_needs(scratch, FEATURE_PAIR))
 		start_pairing(work, plan);
+	if (plan_needs(scratch, FEATURE_EXTRAS))
+		scratch->signed_extras = scratch->is_extra_unknown = 0;
 	start_fields(work);
+}
+
+// With OUTCOME_DELIVERED, the record is the span's.
+static __always_inline __u32 close_span(struct scratch *scratch)
+{
+	__u32 outcome;
+
+	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
+		return close_span_by_key(scratch);
+	outcome = plan_needs(scratch, FEATURE_SINGLE_SPAN) ? close_single_span(scratch)
+							   : close_span_in_thread(scratch);
+	if (plan_needs(scratch, FEATURE_NESTING) && scratch->pairing.last_outcome != OUTCOME_COUNT)
+		leave_span(scratch, scratch->pairing.last_outcome == OUTCOME_DELIVERED);
+	return outcome;
+}
+
+// The hits that only keep track of spans, and make no record.
+SUBPROGRAM int keep_track(struct scratch *scratch, __u32 role, __u32 part)
+{
+	if (!any_question_needs(FEATURE_SHARED_SITES) || !scratch)
+		return OUTCOME_NO_SCRATCH;
+	if (plan_needs(scratch, FEATURE_IS_PART))
+		note_part(scratch, part, role);
+	else if (plan_needs(scratch, FEATURE_INNER_PROBE) && role == ROLE_INNER)
+		return note_inner_probe(scratch);
+	else if (role == ROLE_END)
+		close_context(scratch);
+	else
+		cancel_span(scratch);
+	return OUTCOME_FILTERED;
 }
 
 // Takes the record that the steps have made to where it belongs. Returns an enum outcome.
@@ -71,26 +105,41 @@ static __always_inline __u32 finish_plan(const struct work *work, const struct p
 	const bool is_end = pairs && plan->role == ROLE_END;
 	__u32 outcome = scratch->outcome;
 
-	if (outcome == OUTCOME_DELIVERED && is_end)
-		outcome = plan_needs(scratch, FEATURE_PAIR_IN_THREAD)
-				  ? close_span_in_thread(scratch)
-				  : close_span_by_key(scratch);
-	else if (outcome == OUTCOME_DELIVERED)
-		complete_record(work, plan);
+	if (plan_needs(scratch, FEATURE_SHARED_SITES) &&
+	    (plan_needs(scratch, FEATURE_IS_PART) || plan->role > ROLE_END ||
+	     (is_end && plan_needs(scratch, FEATURE_IS_CONTEXT))))
+		return keep_track(scratch, plan->role, plan->part);
+	if (outcome == OUTCOME_DELIVERED && (!is_end || plan_needs(scratch, FEATURE_END_SECTION)))
+		complete_section(work, plan);
+	if (outcome == OUTCOME_DELIVERED && is_end) {
+		if (plan_needs(scratch, FEATURE_END_SECTION))
+			remember_end(work, plan);
+		outcome = close_span(scratch);
+	} else if (outcome == OUTCOME_DELIVERED) {
+		if (plan_needs(scratch, FEATURE_STACK))
+			append_stack(scratch);
+		if (plan_needs(scratch, FEATURE_IN_CONTEXT))
+			outcome = scratch->outcome = append_context(scratch);
+	}
 	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN)
-		return open_span(scratch);
+		return plan_needs(scratch, FEATURE_SINGLE_SPAN) ? open_single_span(scratch)
+								: open_span(scratch, false);
 	if (outcome != OUTCOME_DELIVERED)
 		return outcome;
-	if (plan_needs(scratch, FEATURE_VALUE) && scratch->is_unknown[REGISTER_RESULT])
+	if ((plan_needs(scratch, FEATURE_VALUE) && scratch->is_unknown[REGISTER_RESULT]) ||
+	    (plan_needs(scratch, FEATURE_MORE_SUMS) && scratch->is_extra_unknown))
 		return OUTCOME_VALUE_UNKNOWN;
-	return deliver(work, scratch->registers[REGISTER_RESULT], plan->value_is_signed);
+	return deliver(work, scratch->registers[REGISTER_RESULT],
+		       plan->flags & PLAN_VALUE_IS_SIGNED);
 }
 
-static __always_inline void count_hit(const struct scratch *scratch, __u64 outcome)
+static __always_inline void count_hit(const struct scratch *scratch, const struct plan_header *plan,
+				      __u64 outcome)
 {
 	struct counters *counted = counters_of(scratch);
 
-	if (!counted)
+	if (!counted || (any_question_needs(FEATURE_SHARED_SITES) &&
+			 (plan->flags & PLAN_IS_UNCOUNTED) && outcome < OUTCOME_FIRST_LOSS))
 		return;
 	counted->outcomes[at_most(outcome, OUTCOME_COUNT - 1)]++;
 	counted->hits++;
@@ -106,7 +155,7 @@ static __always_inline void run_only_plan(struct scratch *scratch)
 	begin_plan(&work, plan);
 	if (plan->step_count)
 		run_steps(&work);
-	count_hit(scratch, finish_plan(&work, plan));
+	count_hit(scratch, plan, finish_plan(&work, plan));
 }
 
 static __always_inline bool is_at_limit(const struct plan_header *plan)
@@ -130,11 +179,11 @@ static __always_inline long advance_plan(const struct work *work)
 			begin_plan(work, plan);
 		if (plan->step_count && finish_round(scratch, run_round(work)) == LOOP_ON)
 			return LOOP_ON;
-		count_hit(scratch, finish_plan(work, plan));
+		count_hit(scratch, plan, finish_plan(work, plan));
 	}
 	scratch->next_step = 0;
 	scratch->plan_index += 1 + plan->step_count;
-	return plan->has_next ? LOOP_ON : LOOP_DONE;
+	return plan->flags & PLAN_HAS_NEXT ? LOOP_ON : LOOP_DONE;
 }
 
 // One loop goes over both the plans and their steps, as Linux 6.1 allows only eight calls deep.

@@ -53,23 +53,6 @@ static __always_inline void learn_frame_offset(struct scratch *scratch, const st
 	stem->has_frame_offset = true;
 }
 
-// Only the innermost span's depth is kept right.
-static __always_inline void remove_span(struct scratch *scratch, struct span *span,
-					const struct span_key *key)
-{
-	__u32 depth = span->place.depth;
-	struct span *innermost;
-
-	if (key->piece) {
-		if (unlink_span(scratch, span, key))
-			span->place.depth = depth - 1;
-		return;
-	}
-	unlink_span(scratch, span, key);
-	if ((innermost = span_find(scratch, PAIR_KEY(scratch))))
-		innermost->place.depth--;
-}
-
 static __always_inline void add_candidate(struct span_search *search, const struct span *span,
 					  __u32 rules, __u32 fitting)
 {
@@ -191,7 +174,7 @@ static long send_candidate(__u32 index, struct work *work)
 		search->filtered |= candidate.rules;
 	} else if (outcome != OUTCOME_DELIVERED) {
 		search->dropped |= candidate.rules;
-	} else if (plan_needs(scratch, FEATURE_LIMIT) && !search->is_within_limit &&
+	} else if (is_limited(scratch, scratch->pairing.duration_ns) && !search->is_within_limit &&
 		   !(search->is_within_limit = count_toward_limit(scratch))) {
 		scratch->outcome = OUTCOME_PAST_LIMIT;
 		return LOOP_DONE;
@@ -245,7 +228,7 @@ SUBPROGRAM int close_span_in_thread(struct scratch *scratch)
 	search = &scratch->pairing.search;
 	search->next = *PAIR_KEY(scratch);
 	search->wanted = search->rules = rules_in_force(stem_of(scratch));
-	search->visits = search->candidate_count = search->doubtful = 0;
+	search->visits = search->doubtful = 0;
 	search->with_nesting = search->overlapping = search->in_same_frame = 0;
 	most = search->rules & BY_NESTING ? SEARCH_MAX : WINNERS_SEARCH_MAX;
 	if (visit_span(scratch) == LOOP_ON)

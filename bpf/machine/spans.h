@@ -1,46 +1,10 @@
 // Keeps the open STARTs of each thread or key in a stack, and gives them back.
-//
-// The innermost START is stored under scratch->pairing.key. One that a nested START displaces is
-// moved to {its id, 0}. The further pieces of a long record are under {its id, 1...}.
 #pragma once
 
-#include "bpf/machine/state.h"
+#include "bpf/machine/both_ends.h"
+#include "bpf/machine/nesting.h"
 
 enum { CLAIM_TRIES = 4096 };
-
-// On the stack, as Linux 6.1 takes no key from behind a function's argument.
-#define PAIR_KEY(scratch) \
-	(&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
-
-static __always_inline __u64 piece_size(void)
-{
-	return at_most(settings.span_piece_size, SPAN_PIECE_MAX);
-}
-
-static __always_inline __u64 head_size(void)
-{
-	return settings.span_head_size;
-}
-
-static __always_inline __u64 first_piece_size(void)
-{
-	return at_most(piece_size() - head_size(), SPAN_RECORD_MAX);
-}
-
-static __always_inline __u32 further_pieces(__u32 size)
-{
-	return (size + head_size() - 1) / piece_size();
-}
-
-static __always_inline void *piece_in_record(const struct work *work, __u32 index)
-{
-	return record_at(work, (index + 1) * piece_size() - head_size());
-}
-
-static __always_inline struct span *outer_of(const struct scratch *scratch, const struct span *span)
-{
-	return span->outer_id ? span_find(scratch, &(struct span_key){ span->outer_id, 0 }) : NULL;
-}
 
 // Threads may share a key, so whoever changes its innermost START claims that first.
 static __always_inline bool claim(struct scratch *scratch, struct span *span)
@@ -77,6 +41,23 @@ static __always_inline bool unlink_span(const struct scratch *scratch, struct sp
 	return outer;
 }
 
+// Only the innermost span's depth is kept right.
+static __always_inline void remove_span(struct scratch *scratch, struct span *span,
+					const struct span_key *key)
+{
+	__u32 depth = span->place.depth;
+	struct span *innermost;
+
+	if (key->piece) {
+		if (unlink_span(scratch, span, key))
+			span->place.depth = depth - 1;
+		return;
+	}
+	unlink_span(scratch, span, key);
+	if ((innermost = span_find(scratch, PAIR_KEY(scratch))))
+		innermost->place.depth--;
+}
+
 // Says that STARTs inside this span's outer one were forgotten, so nesting cannot find its END.
 static __always_inline void doubt_outer(const struct scratch *scratch, const struct span *span)
 {
@@ -105,7 +86,7 @@ static long store_piece(__u32 index, struct work *work)
 {
 	struct span_key key = { work->scratch->pairing.span.id, index + 1 };
 
-	span_store(work->scratch, &key, piece_in_record(work, index));
+	span_store(work->scratch, &key, piece_in_record(work, 0, index));
 	return LOOP_ON;
 }
 
@@ -132,8 +113,9 @@ static long try_push(__u32 round, struct work *work)
 	return LOOP_DONE;
 }
 
-// A START that is not to be delivered is stored all the same, to consume its own END.
-SUBPROGRAM int open_span(struct scratch *scratch)
+// A START that is not to be delivered is stored all the same, to consume its own END. One that
+// takes over finds its thread's totals in scratch->pairing.span already.
+SUBPROGRAM int open_span(struct scratch *scratch, int takes_over)
 {
 	struct span *span;
 	struct work work;
@@ -141,10 +123,16 @@ SUBPROGRAM int open_span(struct scratch *scratch)
 	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
 		return OUTCOME_NO_SCRATCH;
 	span = &scratch->pairing.span;
+	if (plan_needs(scratch, FEATURE_NESTING | FEATURE_CPU) &&
+	    scratch->outcome == OUTCOME_DELIVERED && !takes_over && !enter_span(scratch))
+		scratch->outcome = OUTCOME_SPAN_DROPPED;
+	if (any_question_needs(FEATURE_CARRIED))
+		span->carried = scratch->carried[0];
 	span->is_claimed = false;
 	span->size = scratch->outcome == OUTCOME_DELIVERED ? scratch->cursor : 0;
 	span->id = ++scratch->pairing.span_count << 16 | scratch->index;
-	COUNT(scratch, starts);
+	if (!plan_needs(scratch, FEATURE_IS_CONTEXT))
+		COUNT(scratch, starts);
 	span->outer_id = 0;
 	span->hash[0] = scratch->hash[0];
 	span->hash[1] = scratch->hash[1];
@@ -159,20 +147,42 @@ SUBPROGRAM int open_span(struct scratch *scratch)
 	return scratch->outcome == OUTCOME_DELIVERED ? OUTCOME_STARTED : scratch->outcome;
 }
 
-// In a dispute the piece stays stored, as another rule may still want it.
-static long fetch_piece(__u32 index, struct work *work)
+static __always_inline bool is_wanted(struct work *work, __u64 duration)
+{
+	const struct scratch *scratch = work->scratch;
+
+	return (!plan_needs(scratch, FEATURE_END_SECTION) || complete_end(work)) &&
+	       (plan_needs(scratch, FEATURE_TREES) || duration >= question_of(scratch)->over_ns);
+}
+
+static __always_inline enum outcome resume_record(struct work *work)
 {
 	struct scratch *scratch = work->scratch;
-	struct span_key key = { scratch->pairing.span.id, index + 1 };
-	void *piece = span_find(scratch, &key);
-	bool is_wanted = plan_needs(scratch, FEATURE_PAIR_IN_THREAD) &&
-			 scratch->pairing.search.candidate_count;
+	struct pairing *pairing = &scratch->pairing;
+	const struct record *start = (const void *)&pairing->span + head_size();
+	// With a key, another CPU can open a span after we have read the clock.
+	__u64 duration = scratch->time_ns - at_most(start->time_ns, scratch->time_ns);
+	bool is_delivered;
 
-	if (piece)
-		copy_bytes(piece_in_record(work, index), piece_size(), piece);
-	if (!piece || (!is_wanted && !span_delete(scratch, &key)))
-		scratch->pairing.access = SPAN_MISSING;
-	return LOOP_ON;
+	pairing->duration_ns = scratch->registers[REGISTER_RESULT] = duration;
+	scratch->is_unknown[REGISTER_RESULT] = false;
+	scratch->hash[0] = pairing->span.hash[0];
+	scratch->hash[1] = pairing->span.hash[1];
+	is_delivered = is_wanted(work, duration);
+	pairing->section_start = plan_needs(scratch, FEATURE_END_SECTION) ? scratch->cursor : 0;
+	// In a dispute the pieces stay stored, as another rule may still want them.
+	pairing->keeps_pieces =
+		plan_needs(scratch, FEATURE_PAIR_IN_THREAD) && pairing->search.candidate_count;
+	if (!restore_record(work))
+		return OUTCOME_SPAN_DROPPED;
+	if (plan_needs(scratch, FEATURE_END_SECTION) && plan_needs(scratch, FEATURE_KEY))
+		((struct record *)work->record)->stack_offset =
+			pairing->section_start + start->stack_offset;
+	if (!is_delivered)
+		return OUTCOME_FILTERED;
+	return plan_needs(scratch, FEATURE_SPAN_EXTRAS) && !measure_span(scratch, duration)
+		       ? OUTCOME_SPAN_DROPPED
+		       : OUTCOME_DELIVERED;
 }
 
 // With OUTCOME_DELIVERED, the record is that of scratch->pairing.span again, and the result is the
@@ -180,26 +190,11 @@ static long fetch_piece(__u32 index, struct work *work)
 SUBPROGRAM int resume_span(struct scratch *scratch)
 {
 	struct work work;
-	__u64 duration;
 
 	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
 		return OUTCOME_NO_SCRATCH;
-	if (!scratch->pairing.span.size)
-		return OUTCOME_FILTERED;
-	copy_bytes(work.record, first_piece_size(), (void *)&scratch->pairing.span + head_size());
-	scratch->pairing.access = SPAN_DONE;
-	loop(further_pieces(scratch->pairing.span.size), fetch_piece, &work);
-	if (scratch->pairing.access != SPAN_DONE)
-		return OUTCOME_SPAN_DROPPED;
-	scratch->cursor = scratch->pairing.span.size;
-	scratch->hash[0] = scratch->pairing.span.hash[0];
-	scratch->hash[1] = scratch->pairing.span.hash[1];
-	// With a key, another CPU can open a span after we have read the clock.
-	duration = scratch->time_ns -
-		   at_most(((struct record *)work.record)->time_ns, scratch->time_ns);
-	scratch->registers[REGISTER_RESULT] = duration;
-	scratch->is_unknown[REGISTER_RESULT] = false;
-	return duration < question_of(scratch)->over_ns ? OUTCOME_FILTERED : OUTCOME_DELIVERED;
+	return scratch->pairing.last_outcome =
+		       scratch->pairing.span.size ? resume_record(&work) : OUTCOME_FILTERED;
 }
 
 // Moves the innermost START to scratch->pairing.span.

@@ -49,6 +49,15 @@ static __always_inline struct stem *stem_of(const struct scratch *scratch)
 	return &control.stems[scratch->pairing.stem % STEMS_MAX];
 }
 
+// All ones unless the number is 0. It has no branch, as that would multiply the verifier's work.
+static __always_inline __u64 mask_if(__u32 number)
+{
+	__s64 negated = -(__s64)number;
+
+	barrier_var(negated);
+	return negated >> 63;
+}
+
 // A scratch and its record, both known not to be NULL.
 struct work {
 	struct scratch *scratch;

@@ -7,6 +7,7 @@
 #include "bpf/machine/keys.h"
 #include "bpf/machine/recent.h"
 #include "bpf/machine/shape.h"
+#include "bpf/machine/span_store.h"
 
 static __always_inline struct number read_register(const struct scratch *scratch, __u8 index)
 {
@@ -180,6 +181,56 @@ static __always_inline void take_pair_key(const struct work *work, struct number
 		scratch->outcome = OUTCOME_VALUE_UNKNOWN;
 }
 
+static __always_inline struct number carried_number(const struct scratch *scratch,
+						    const struct step *step)
+{
+	const struct carried_numbers *carried =
+		&scratch->carried[step->immediate / CARRIED_MAX % 2];
+
+	return (struct number){ carried->values[step->immediate % CARRIED_MAX],
+				carried->is_unknown[step->immediate % CARRIED_MAX] };
+}
+
+// Leaves the thread's innermost span of --during in scratch->pairing.span.
+static __always_inline bool find_context(struct scratch *scratch)
+{
+	const struct span *context = span_find(scratch, THREAD_KEY(scratch, STEM_OF_CONTEXT));
+
+	if (!context || !context->size)
+		return false;
+	copy_bytes(&scratch->pairing.span, piece_size(), context);
+	if (any_question_needs(FEATURE_CARRIED))
+		scratch->carried[0] = scratch->pairing.span.carried;
+	return true;
+}
+
+// The steps that keep a number beyond the registers, or fetch one from there.
+SUBPROGRAM int run_keeping_step(struct scratch *scratch, const struct step *step)
+{
+	struct carried_numbers *carried;
+	struct number a;
+	struct work work;
+
+	if (!step || !work_in(&work, scratch))
+		return LOOP_DONE;
+	a = read_register(scratch, step->a);
+	if (step->op == OP_CARRIED)
+		return set_result(&work, step, carried_number(scratch, step));
+	if (step->op == OP_CARRY) {
+		carried = &scratch->carried[step->immediate / CARRIED_MAX % 2];
+		carried->values[step->immediate % CARRIED_MAX] = a.value;
+		carried->is_unknown[step->immediate % CARRIED_MAX] = a.is_unknown;
+	} else if (step->op == OP_SET_EXTRA) {
+		scratch->extras[at_most(step->immediate, EXTRAS_MAX - 1)] = a.value;
+		scratch->signed_extras |= (step->flags & STEP_SIGNED) << (step->immediate & 31);
+		scratch->is_extra_unknown |= a.is_unknown;
+	} else if (any_question_needs(FEATURE_IN_CONTEXT) && !find_context(scratch)) {
+		scratch->outcome = OUTCOME_FILTERED;
+		return LOOP_DONE;
+	}
+	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
+}
+
 SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 {
 	struct number a, b, result = { 0, true };
@@ -200,6 +251,9 @@ SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 		__u32 start = scratch->cursor;
 
 		result = text_result(start, append_other_text(&work, step, a, b));
+	} else if (any_question_needs(FEATURE_CARRIED | FEATURE_MORE_SUMS | FEATURE_IN_CONTEXT) &&
+		   step->op >= OP_CARRY) {
+		return run_keeping_step(scratch, step);
 	} else if (step->op != OP_UNKNOWN) {
 		result =
 			(struct number){ a.value + context_value(scratch, step->op), a.is_unknown };

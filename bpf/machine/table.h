@@ -126,6 +126,64 @@ SUBPROGRAM int announce(struct scratch *scratch, __u64 value, __u32 interval, in
 	return true;
 }
 
+struct found_row {
+	struct row *row; // NULL if the table is full
+	bool is_own;
+};
+
+static __always_inline struct found_row find_any_row(const struct scratch *scratch, __s16 bucket,
+						     __u32 interval)
+{
+	struct row *own = find_front_row(scratch, bucket, interval % 2);
+	struct row_key key;
+
+	if (own)
+		return (struct found_row){ own, true };
+	key = key_of(scratch, bucket);
+	return (struct found_row){ interval % 2 ? find_row(scratch, 1, &key)
+						: find_row(scratch, 0, &key),
+				   false };
+}
+
+static __always_inline void add_to_row(const struct scratch *scratch, struct found_row found,
+				       __u64 magnitude)
+{
+	if (found.is_own)
+		add_to_own_row(scratch, found.row, magnitude);
+	else
+		add_to_shared_row(scratch, found.row, magnitude);
+}
+
+// Returns whether the extra has a row. It is only counted there with `adds`.
+SUBPROGRAM int count_extra(struct scratch *scratch, __u32 index, __u32 interval, int adds)
+{
+	struct found_row found;
+	__u64 value, sign;
+
+	if (!any_question_needs(FEATURE_EXTRAS) || !any_question_needs(FEATURE_KEY) || !scratch)
+		return false;
+	value = scratch->extras[at_most(index, EXTRAS_MAX - 1)];
+	sign = (__u64)((__s64)value >> 63) & mask_if(scratch->signed_extras >> (index & 31) & 1);
+	found = find_any_row(scratch, ((BUCKET_FIRST_EXTRA + index) ^ sign) - sign, interval);
+	if (found.row && adds)
+		add_to_row(scratch, found, (value ^ sign) - sign);
+	return found.row != NULL;
+}
+
+// Most extras are 0, and need no row.
+SUBPROGRAM int count_extras(struct scratch *scratch, __u32 interval, int adds)
+{
+	if (!any_question_needs(FEATURE_EXTRAS) || !scratch)
+		return false;
+	NO_UNROLL
+	for (__u32 i = 0, count = extra_count(scratch); i < count; i++) {
+		begin_turn();
+		if (scratch->extras[i] && !count_extra(scratch, i, interval, adds))
+			return false;
+	}
+	return true;
+}
+
 static __always_inline enum outcome count_in_row(const struct work *work, __u64 value,
 						 bool is_signed)
 {
@@ -133,15 +191,14 @@ static __always_inline enum outcome count_in_row(const struct work *work, __u64 
 	__u64 sign = is_signed ? (__u64)((__s64)value >> 63) : 0, magnitude = (value ^ sign) - sign;
 	__u64 size =
 		plan_needs(scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude) : sign & 1;
-	__s16 bucket = (size ^ sign) - sign;
 	__u32 interval = settings.swaps_tables ? *(volatile __u32 *)&control.interval : 0;
-	struct row *own = find_front_row(scratch, bucket, interval % 2), *row = own;
+	// A hit is counted in the table with all of its extras, or not at all.
+	bool has_room =
+		!plan_needs(scratch, FEATURE_EXTRAS) || count_extras(scratch, interval, false);
+	struct found_row found = has_room ? find_any_row(scratch, (size ^ sign) - sign, interval)
+					  : (struct found_row){ 0 };
+	struct row *row = found.row;
 
-	if (!own) {
-		struct row_key key = key_of(scratch, bucket);
-
-		row = interval % 2 ? find_row(scratch, 1, &key) : find_row(scratch, 0, &key);
-	}
 	// The table has only the key's hash, so the key itself crosses the ring, once. So does each
 	// hit for which the table has no room.
 	if (!row || !row->is_announced) {
@@ -151,9 +208,8 @@ static __always_inline enum outcome count_in_row(const struct work *work, __u64 
 			return OUTCOME_DELIVERED;
 		row->is_announced = true;
 	}
-	if (own)
-		add_to_own_row(scratch, own, magnitude);
-	else
-		add_to_shared_row(scratch, row, magnitude);
+	add_to_row(scratch, found, magnitude);
+	if (plan_needs(scratch, FEATURE_EXTRAS))
+		count_extras(scratch, interval, true);
 	return OUTCOME_DELIVERED;
 }

@@ -1,5 +1,5 @@
-// For any one question.
-#define POSSIBLE_FEATURES FEATURES_ALL
+// For any one question that has one plan at each site.
+#define POSSIBLE_FEATURES FEATURES_OF_ONE_PLAN
 #define ASSUMED_FEATURES 0
 #define IS_SHARED false
 #include "bpf/variants/uprobe.h"

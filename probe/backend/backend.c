@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include "plan/shape_rules.h"
+#include "plan/features.h"
 
 void backend_set_questions(struct backend *backend, const question_list *questions)
 {
@@ -9,6 +10,7 @@ void backend_set_questions(struct backend *backend, const question_list *questio
 			.limit = questions->items[i].limit,
 			.over_ns = questions->items[i].over_ns,
 			.rows_max = backend->sizing->questions[i].table_rows,
+			.extra_count = features_extra_count(&questions->items[i]),
 			.span_depth_max = backend->sizing->questions[i].span_depth_max,
 		};
 	if (backend->sizing->settings.features & FEATURE_SHAPE)

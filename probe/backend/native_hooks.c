@@ -7,7 +7,7 @@ static __thread struct native *running;
 
 #define settings (running->sizing.settings)
 #define control (running->shared)
-#define POSSIBLE_FEATURES UINT16_MAX
+#define POSSIBLE_FEATURES UINT32_MAX
 #define ASSUMED_FEATURES 0
 #define IS_SHARED true
 #define SUBPROGRAM static
@@ -119,6 +119,12 @@ static __u32 current_uid(void)
 static __u32 current_cpu(void)
 {
 	return running->hit->cpu;
+}
+
+static bool read_off_cpu(struct off_cpu *totals)
+{
+	*totals = running->hit->off_cpu;
+	return true;
 }
 
 static __u64 thread_base(bool is_i386)

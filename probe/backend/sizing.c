@@ -29,10 +29,11 @@ static size_t record_room(const struct question *question)
 {
 	size_t texts = MAX(features_most_fields(question), question->pair_key.root != NULL) +
 		       features_compared_texts(question);
-	// Past the fields go a record's value and key, a piece of a long key while that is hashed,
-	// or the rest of a span's last piece.
-	size_t room = sizeof(struct record) + texts * field_size(question->string_max) +
-		      TEXT_PIECE + CACHE_LINE +
+	// END and the outer span have headers of their own. Past the fields go a record's value,
+	// extras and key, a piece of a long key while that is hashed, or the rest of a span's last
+	// piece.
+	size_t room = (1 + question->spans.count) * sizeof(struct record) +
+		      texts * field_size(question->string_max) + TEXT_PIECE + CACHE_LINE +
 		      (question->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
 
 	if (features_of(question) & FEATURE_SHAPE)
@@ -54,13 +55,17 @@ static uint32_t table_rows(const struct question *question)
 		return 0;
 	if (is_bare(question))
 		return BUCKETS_MAX;
-	return question->keys_max * (question_has_histograms(question) ? BUCKETS_FOR_EACH_KEY : 1);
+	return question->keys_max *
+	       ((question_has_histograms(question) ? BUCKETS_FOR_EACH_KEY : 1) +
+		question->more_sums.count);
 }
 
 static void make_room_for_spans(struct settings *settings, struct question_sizing *own,
 				const struct question *question)
 {
-	uint32_t first_piece = is_bare(question) ? sizeof(struct record) : SPAN_RECORD_MAX;
+	uint32_t first_piece = is_bare(question)
+				       ? (1 + question->has_context) * sizeof(struct record)
+				       : SPAN_RECORD_MAX;
 
 	own->span_pieces =
 		question->pair_key.root ? question->keys_max : question->keys_max / 4 + 1024;
@@ -76,7 +81,7 @@ static void make_room_for(struct settings *settings, struct question_sizing *own
 	settings->record_room = MAX(settings->record_room, record_room(question));
 	settings->ring_size = MAX(settings->ring_size, ring_size(question));
 	own->table_rows = table_rows(question);
-	if (question->kind == QUESTION_LATENCY)
+	if (question->spans.count)
 		make_room_for_spans(settings, own, question);
 }
 
@@ -107,6 +112,21 @@ static void share_table(struct sizing *sizing)
 	sizing->settings.front_rows = FRONT_ROWS_MAX;
 }
 
+static uint32_t span_head_size(const struct settings *settings)
+{
+	if (settings->features & FEATURE_PARTS)
+		return offsetof(struct span, parts) +
+		       settings->part_count * sizeof(struct part_total);
+	if (settings->features & FEATURE_CARRIED)
+		return offsetof(struct span, parts);
+	if (settings->features & FEATURE_CPU)
+		return offsetof(struct span, carried);
+	if (settings->features & FEATURE_NESTING)
+		return offsetof(struct span, off_cpu);
+	return settings->features & FEATURE_PAIR_IN_THREAD ? offsetof(struct span, nesting)
+							   : offsetof(struct span, place);
+}
+
 int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps_tables)
 {
 	struct settings *settings = &sizing->settings;
@@ -115,9 +135,11 @@ int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps
 						 .scratch_count = 1,
 						 .span_piece_size = sizeof(__u64),
 						 .swaps_tables = swaps_tables } };
-	vec_each(question, questions)
+	vec_each(question, questions) {
 		settings->features |= features_of(question);
-	settings->span_head_size = SPAN_HEAD(!(settings->features & FEATURE_PAIR_IN_THREAD));
+		settings->part_count = MAX(settings->part_count, question->part_count);
+	}
+	settings->span_head_size = span_head_size(settings);
 	for (size_t i = 0; i < questions->count; i++)
 		make_room_for(settings, &sizing->questions[i], &questions->items[i]);
 	share_table(sizing);

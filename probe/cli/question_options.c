@@ -1,6 +1,8 @@
 #include "cli/question_options.h"
 
 #include "bpf/control.h"
+#include "query/span.h"
+#include "query/stages.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,10 +14,11 @@ enum {
 	KEYS_DEFAULT = 1 << 17,
 	KEYS_MOST = 1 << 24,
 	SLOWEST_MOST = 1000000,
+	SUMS_MAX = 8,
 };
 
-static const char *const command_names[] = { "trace",	"list", "count",  "hist",
-					     "latency", "top",	"doctor", "run" };
+static const char *const command_names[] = { "trace", "list", "count",	"hist", "latency",
+					     "flow",  "top",  "doctor", "run" };
 
 // From SORT_COUNT on.
 static const char *const order_names[] = { "count", "total", "mean", "p99", "max", "key", NULL };
@@ -61,6 +64,23 @@ static void take_fields(expression_list *fields, const char *option, const char 
 		options_refuse("%s takes up to %d values; name fewer", option, FIELDS_MAX);
 }
 
+// The first of them is the question's value.
+static void take_sums(struct question *question, const char *text)
+{
+	expression_list sums = { 0 };
+
+	require(expression_parse_list(&sums, "--sum", text));
+	vec_each(sum, &sums) {
+		if (question->value.root)
+			vec_push(&question->more_sums, *sum);
+		else
+			question->value = *sum;
+	}
+	vec_free(&sums);
+	if (question->more_sums.count >= SUMS_MAX)
+		options_refuse("--sum takes up to %d values; name fewer", SUMS_MAX);
+}
+
 bool question_options_take(struct question_options *options, int id, const char *value)
 {
 	struct question *question = &options->question;
@@ -72,7 +92,10 @@ bool question_options_take(struct question_options *options, int id, const char 
 	case OPTION_IF:		take_expression(&question->filter, "--if", value); break;
 	case OPTION_PRINT:	take_fields(&question->fields, "--print", value); break;
 	case OPTION_BY:		take_fields(&question->fields, "--by", value); break;
-	case OPTION_SUM:	take_expression(&question->value, "--sum", value); break;
+	case OPTION_SUM:	take_sums(question, value); break;
+	case OPTION_DURING:	vec_push(&options->contexts, value); break;
+	case OPTION_BREAKDOWN:	vec_push(&options->parts, value); break;
+	case OPTION_LATENCY:	break;
 	case OPTION_OF:		take_expression(&question->value, "--of", value); break;
 	case OPTION_KEY:	take_expression(&question->pair_key, "--key", value); break;
 	case OPTION_OVER:	question->over_ns = options_duration_ns("--over", value, 0); break;
@@ -124,24 +147,48 @@ static void take_probe(struct question *question, const char *word)
 {
 	struct pattern pattern;
 
-	if (strchr(word, '/') && access(word, F_OK) == 0)
-		options_refuse("'%s' is a file, not a probe; write -b %s, or -- %s to launch it",
-			       word, word, word);
 	require(pattern_parse(&pattern, word));
 	vec_push(&question->patterns, pattern);
 }
 
-static enum question_kind kind_of(enum command command)
+// Two operands of latency are START and END.
+static void take_operands(struct question_options *options)
 {
-	switch (command) {
+	struct question *question = &options->question;
+	const word_list *words = &options->operands;
+
+	vec_each(word, words)
+		if (strchr(*word, '/') && access(*word, F_OK) == 0)
+			options_refuse(
+				"'%s' is a file, not a probe; write -b %s, or -- %s to launch it",
+				*word, *word, *word);
+	if (question->kind != QUESTION_LATENCY) {
+		vec_each(word, words)
+			take_probe(question, *word);
+	} else if (words->count == 1) {
+		require(spans_add(question, words->items[0], USE_MEASURED));
+	} else if (words->count == 2 && !question->is_flow) {
+		require(spans_add_two_probes(question, words->items[0], words->items[1]));
+	} else if (words->count) {
+		options_refuse(
+			"put commas between spans, as in query,sort; START..END makes a span of two probes");
+	}
+}
+
+static enum question_kind kind_of(const struct question_options *options)
+{
+	if (options->is_given[OPTION_OF])
+		return QUESTION_HIST;
+	switch (options->command) {
 	case COMMAND_TRACE:
 		return QUESTION_TRACE;
 	case COMMAND_HIST:
 		return QUESTION_HIST;
 	case COMMAND_LATENCY:
+	case COMMAND_FLOW:
 		return QUESTION_LATENCY;
 	default:
-		return QUESTION_COUNT;
+		return options->is_given[OPTION_LATENCY] ? QUESTION_LATENCY : QUESTION_COUNT;
 	}
 }
 
@@ -159,10 +206,18 @@ static void check(const struct question_options *options)
 		options_refuse(REFUSAL_OF_SORT);
 	if (options->is_given[OPTION_BARS] && question_streams(question))
 		options_refuse(REFUSAL_OF_BARS);
-	if (command != COMMAND_LIST && command != COMMAND_DOCTOR && !question->patterns.count)
-		options_refuse("name a probe; 'usdtprobe list' shows what there is");
-	if (command == COMMAND_LATENCY && question->patterns.count != 2)
-		options_refuse("latency takes two probes, START and END");
+	if (command != COMMAND_LIST && command != COMMAND_DOCTOR && !options->operands.count)
+		options_refuse("name a %s; 'usdtprobe list' shows what there is",
+			       question->kind == QUESTION_LATENCY ? "span" : "probe");
+	if (options->is_given[OPTION_SUM] + options->is_given[OPTION_OF] +
+		    options->is_given[OPTION_LATENCY] >
+	    1)
+		options_refuse("choose one of --sum, --of and --latency");
+	if (options->parts.count && question->kind != QUESTION_LATENCY)
+		options_refuse("--breakdown is about the time of spans; add --latency");
+	if (options->parts.count && question->pair_key.root)
+		options_refuse(
+			"--breakdown follows one thread, and with --key a span may end in another; leave out --key");
 	if (command == COMMAND_HIST && !question->value.root)
 		options_refuse("hist needs a value, as in --of arg0");
 	if (options->is_given[OPTION_SORT] && !question_can_sort_by(question, question->sort))
@@ -172,22 +227,52 @@ static void check(const struct question_options *options)
 				       : "a histogram; use hist --of E, or latency");
 }
 
+// The key of a summary that has none of its own, or NULL.
+static const char *default_key(const struct question *question, enum command command)
+{
+	if (question_streams(question) || question->fields.count)
+		return NULL;
+	if (question->kind == QUESTION_LATENCY)
+		return spans_have_many_names(question) && !question->is_start_and_end ? "span"
+										      : NULL;
+	return (command == COMMAND_COUNT || command == COMMAND_TOP) && !question->has_stack
+		       ? "probe"
+		       : NULL;
+}
+
+static void check_stages(const struct question *question)
+{
+	struct stages stages;
+
+	require(stages_make(&stages, question));
+	stages_free(&stages);
+}
+
 struct question question_options_finish(struct question_options *options, enum format format)
 {
 	struct question *question = &options->question;
-	enum command command = options->command;
+	const char *key;
 
-	vec_each(word, &options->operands)
-		take_probe(question, *word);
-	question->kind = options->is_given[OPTION_OF] ? QUESTION_HIST : kind_of(command);
+	question->kind = kind_of(options);
+	question->is_flow = options->command == COMMAND_FLOW;
 	question->has_over = options->is_given[OPTION_OVER] ||
-			     (command == COMMAND_LATENCY && format == FORMAT_TRACE);
+			     (options->command == COMMAND_LATENCY && format == FORMAT_TRACE);
 	question->signatures = question->signatures ?: question_options_signatures(options);
 	check(options);
-	if ((command == COMMAND_COUNT || command == COMMAND_TOP) && !question->fields.count &&
-	    !question->has_stack)
-		require(expression_parse_list(&question->fields, "--by", "probe"));
+	take_operands(options);
+	question->is_start_and_end =
+		question->kind == QUESTION_LATENCY && options->operands.count == 2;
+	question->shows_end_arguments = question->kind == QUESTION_LATENCY && format == FORMAT_JSON;
+	vec_each(list, &options->parts)
+		require(spans_add(question, *list, USE_PART));
+	vec_each(span, &options->contexts)
+		require(spans_add(question, *span, USE_CONTEXT));
+	if ((key = default_key(question, options->command)))
+		require(expression_parse_list(&question->fields, "--by", key));
+	check_stages(question);
 	vec_free(&options->operands);
+	vec_free(&options->parts);
+	vec_free(&options->contexts);
 	vec_free(&options->signature_files);
 	return *question;
 }

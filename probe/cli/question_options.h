@@ -9,6 +9,7 @@ typedef VEC(const char *) word_list;
 struct question_options {
 	struct question question;
 	enum command command;
+	word_list parts, contexts; // of --breakdown and --during
 	bool has_command, is_given[OPTION_END];
 	word_list operands;	   // without the command
 	word_list signature_files; // of --sig

@@ -102,7 +102,7 @@ static void check_line(const struct reading *reading, const struct question_line
 				       earlier->origin);
 	if (!strcmp(first, "sudo") || !strcmp(first, "usdtprobe"))
 		options_refuse(
-			"leave out '%s'; a question starts with trace, count, hist or latency",
+			"leave out '%s'; a question starts with trace, count, hist, latency or flow",
 			first);
 }
 
@@ -130,7 +130,7 @@ static void add_question(struct reading *reading, const struct question_line *li
 			"-- COMMAND is the target of the whole run; give it on the command line");
 	if (options->command == COMMAND_LIST || options->command >= COMMAND_DOCTOR)
 		options_refuse(
-			"a question is a trace, count, hist or latency; to trace a probe called '%s', put trace before it",
+			"a question is a trace, count, hist, latency or flow; to trace a probe called '%s', put trace before it",
 			line->words.items[0]);
 	if (!options->is_given[OPTION_SIG])
 		options->question.signatures = reading->shared_signatures;

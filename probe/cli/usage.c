@@ -9,11 +9,12 @@ enum {
 	COUNT = 1 << COMMAND_COUNT,
 	HIST = 1 << COMMAND_HIST,
 	LATENCY = 1 << COMMAND_LATENCY,
+	FLOW = 1 << COMMAND_FLOW,
 	TOP = 1 << COMMAND_TOP,
 	DOCTOR = 1 << COMMAND_DOCTOR,
 	RUN = 1 << COMMAND_RUN,
 	SUMMARIES = COUNT | HIST | LATENCY | TOP,
-	QUESTIONS = TRACE | SUMMARIES,
+	QUESTIONS = TRACE | FLOW | SUMMARIES,
 	TRACING = QUESTIONS | RUN,
 	SERVERS = COUNT | HIST | LATENCY | RUN,
 	EVERY = TRACING | LIST | DOCTOR,
@@ -38,20 +39,26 @@ static const struct {
 	{ { 0, NULL, NULL, "Questions" }, QUESTIONS, NULL },
 	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, QUESTIONS,
 	  "--if is for commands that trace" },
-	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY,
+	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY | FLOW,
 	  REFUSAL_OF_PRINT },
 	{ { OPTION_BY, "by", "E,...", "a row for each distinct key" }, SUMMARIES,
 	  "--by is for count, hist, latency and top; trace takes --print" },
-	{ { OPTION_SUM, "sum", "E", "add up E beside each count" }, COUNT | TOP,
+	{ { OPTION_SUM, "sum", "E,...", "add up each E beside the count" }, COUNT | TOP,
 	  "--sum is for count and top" },
 	{ { OPTION_OF, "of", "E", "the value to draw a histogram of" }, HIST | TOP,
 	  "--of is for hist and top" },
 	{ { OPTION_KEY, "key", "E", "pair START and END by E, across threads" }, LATENCY,
 	  "--key is for latency" },
-	{ { OPTION_OVER, "over", "TIME", "show each span at least this long" }, LATENCY,
-	  "--over is for latency" },
+	{ { OPTION_OVER, "over", "TIME", "show each span or tree at least this long" }, LATENCY | FLOW,
+	  "--over is for latency and flow" },
 	{ { OPTION_SLOWEST, "slowest", "N", "show the N slowest spans" }, LATENCY,
 	  "--slowest is for latency" },
+	{ { OPTION_BREAKDOWN, "breakdown", "PART,...", "the time in each of these inner spans, or cpu" }, LATENCY | FLOW | TOP,
+	  "--breakdown is for latency, flow and top" },
+	{ { OPTION_DURING, "during", "SPAN", "keep only hits within SPAN, whose arguments are outer.NAME" }, QUESTIONS,
+	  "--during is for commands that trace" },
+	{ { OPTION_LATENCY, "latency", NULL, "show the times of spans, not the counts of probes" }, TOP,
+	  "--latency is for top" },
 	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, QUESTIONS,
 	  "--stack is for commands that trace" },
 
@@ -82,6 +89,10 @@ static const struct {
 
 #define ABOUT_PROBES \
 	"PROBE is [provider:]name[(signature)], with globs, or tracepoint:GROUP:NAME.\n"
+#define ABOUT_SPANS                                                                                \
+	"SPAN is the stem of two probes, as query is of query-start and query-done, with globs;\n" \
+	"START..END; syscall:NAME; or a span that a signature file declares, such as statement.\n" \
+	"In E, end.NAME is an argument of END, duration is in nanoseconds, and span is its name.\n"
 #define ABOUT_TRACING                                                                                 \
 	ABOUT_PROBES                                                                                  \
 	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n" \
@@ -99,7 +110,8 @@ static const struct help overview = {
 		"       usdtprobe list    TARGET [PROBE...]                   what is there; no root\n"
 		"       usdtprobe count   TARGET [--by E,...] [--sum E] PROBE...\n"
 		"       usdtprobe hist    TARGET --of E [--by E,...] PROBE...\n"
-		"       usdtprobe latency TARGET [--key E] [--by E,...] [--over TIME | --slowest N] START END\n"
+		"       usdtprobe latency TARGET [--by E,...] [--breakdown PART,...] SPAN,...\n"
+		"       usdtprobe flow    TARGET [--over TIME] SPAN,...       call trees\n"
 		"       usdtprobe top     TARGET [--by E,...] PROBE...        live, full screen\n"
 		"       usdtprobe run     QUESTIONS TARGET                    many questions at once\n"
 		"       usdtprobe doctor  [TARGET]                            can I trace here?\n"
@@ -165,13 +177,26 @@ static const struct help helps[] = {
 	},
 	[COMMAND_LATENCY] = {
 		.synopsis =
-			"Usage: usdtprobe latency TARGET [--key E] [--by E,...] [--over TIME | --slowest N] START END\n\n"
-			"Measures the time from the probe START to the probe END in the same thread.\n"
-			"It draws a histogram, or shows single spans with --over or --slowest.\n\n" ABOUT_TRACING,
+			"Usage: usdtprobe latency TARGET [--by E,...] [--breakdown PART,...] SPAN,...\n"
+			"       usdtprobe latency TARGET [--key E] [--by E,...] START END\n\n"
+			"Measures the time from the start of each span to its end, in the same thread.\n"
+			"It sums them up, or shows single spans with --over or --slowest.\n\n" ABOUT_SPANS ABOUT_TRACING,
 		.examples =
-			"  sudo usdtprobe latency -p python3 gc-start gc-done\n"
-			"  sudo usdtprobe latency -F -p postgres --slowest 5 query-start query-done\n"
-			"  sudo usdtprobe latency -F -p postgres --over 100ms --time wall query-start query-done\n",
+			"  sudo usdtprobe latency -p python3 gc\n"
+			"  sudo usdtprobe latency -F -p postgres --slowest 5 statement\n"
+			"  sudo usdtprobe latency -F -p postgres statement --by 'shape(query)' --breakdown lock-wait,cpu\n"
+			"  sudo usdtprobe latency -p 1627 'syscall:*' --by 'span,failed=end.ret < 0'\n",
+	},
+	[COMMAND_FLOW] = {
+		.synopsis =
+			"Usage: usdtprobe flow TARGET [--over TIME] [--print E,...] SPAN,...\n\n"
+			"Prints each thread's spans as indented trees, with their durations.\n"
+			"With --over, it prints the whole tree of each outermost span that took so long.\n\n" ABOUT_SPANS ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe flow -p python3 function --print funcname --over 50ms\n"
+			"  sudo usdtprobe flow -F -p postgres 'query,query-*,lock-wait' --over 100ms\n"
+			"  sudo usdtprobe flow function --print funcname --format svg -o calls.svg -- python3 app.py\n",
+		.formats = "text, json, trace (Perfetto), folded or svg (a flame graph)",
 	},
 	[COMMAND_TOP] = {
 		.synopsis =

@@ -20,6 +20,7 @@ enum {
 	FRONT_ROWS_MIN = 512,
 	ALL_FRONT_ROWS_MAX = 32768,
 
+	CLOCKED_THREADS_MAX = 65536,
 	ARMED_FILES_MAX = 8192,
 	SAMPLED_PROCESSES_MAX = 4096,
 	PENDING_HOLDS_MAX = 512,
@@ -28,7 +29,7 @@ enum {
 
 static size_t spare_scratches(const struct settings *settings)
 {
-	uint16_t features = settings->features;
+	uint32_t features = settings->features;
 	size_t wanted = features & FEATURE_STACK ? STACK_SPARE_SCRATCHES : SPARE_SCRATCHES;
 	size_t bytes = features & FEATURE_KEY ? SCRATCHES_BYTES_MAX : STREAM_SCRATCHES_BYTES;
 
@@ -80,6 +81,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "front_rows", sizing_front_row_count(sizing), 0 },
 		{ "spans", lone_span_pieces(sizing), settings->span_piece_size },
 		{ "span_maps", settings->question_count, 0 },
+		{ "thread_clocks", settings->features & FEATURE_CPU ? CLOCKED_THREADS_MAX : 0, 0 },
 		{ "pid_sets", settings->scope == SCOPE_EVERYONE ? 0 : PID_SET_COUNT * PIDS_MAX / 64,
 		  0 },
 		{ "last_reports", REPORTS_AT_ONCE_MAX, 0 },

@@ -11,6 +11,7 @@
 #include <string.h>
 
 EMBED_FILE(hooks, BUILD_DIR "/bpf/hooks/hooks.bpf.o");
+EMBED_FILE(scheduler, BUILD_DIR "/bpf/hooks/scheduler.bpf.o");
 
 #define CAPABILITIES "CAP_BPF and CAP_PERFMON"
 
@@ -140,15 +141,10 @@ static int load_handlers(struct programs *programs)
 }
 
 // A hook's section is "raw_tp/" and its tracepoint.
-static int load_hooks(struct programs *programs, fd_list *links)
+static int attach_hooks(struct bpf_object *object, fd_list *links)
 {
-	struct bpf_object *object = programs->objects[OBJECT_HOOKS];
-	int error = load_object(programs, object);
 	struct bpf_program *program;
 
-	if (error)
-		return error;
-	programs->find_inode = program_fd(object, "find_inode");
 	bpf_object__for_each_program(program, object) {
 		const char *slash = strchr(bpf_program__section_name(program), '/');
 		int link;
@@ -162,6 +158,27 @@ static int load_hooks(struct programs *programs, fd_list *links)
 		vec_push(links, link);
 	}
 	return 0;
+}
+
+static int load_hooks(struct programs *programs, fd_list *links)
+{
+	struct bpf_object *object = programs->objects[OBJECT_HOOKS];
+	int error = load_object(programs, object);
+
+	programs->find_inode = program_fd(object, "find_inode");
+	return error ?: attach_hooks(object, links);
+}
+
+static int load_scheduler_hooks(struct programs *programs, fd_list *links)
+{
+	struct bpf_object *object;
+
+	if (!(programs->sizing->settings.features & FEATURE_CPU))
+		return 0;
+	if (!(object = programs->objects[OBJECT_SCHEDULER] =
+		      loader_open(scheduler_start, scheduler_end)))
+		return -ENOEXEC;
+	return load_object(programs, object) ?: attach_hooks(object, links);
 }
 
 static void *take_side_step(void *argument)
@@ -204,7 +221,7 @@ int programs_start(struct programs *programs, const question_list *questions, st
 		       ?: open_handlers(programs)
 		       ?: join_side_step(programs)
 		       ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
-		       ?: load_hooks(programs, links)
+		       ?: load_hooks(programs, links) ?: load_scheduler_hooks(programs, links)
 		       ?: loader_explain(maps_make_span_maps(first_handler(programs), sizing), CAPABILITIES);
 }
 

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-enum object_kind { OBJECT_PROBE, OBJECT_TRACEPOINT, OBJECT_HOOKS, OBJECT_KINDS };
+enum object_kind { OBJECT_PROBE, OBJECT_TRACEPOINT, OBJECT_HOOKS, OBJECT_SCHEDULER, OBJECT_KINDS };
 
 struct programs {
 	struct bpf_object *objects[OBJECT_KINDS]; // NULL where the run has no need

@@ -14,14 +14,14 @@ EMBED_FILE(tracepoint_handler, BUILD_DIR "/bpf/variants/tracepoint.bpf.o");
 
 // The last one serves every run.
 static const struct variant {
-	__u16 features;
+	__u32 features;
 	bool is_shared;
 	const char *start, *end;
 } variants[] = {
 	{ FEATURES_OF_STREAM, false, stream_handler_start, stream_handler_end },
 	{ FEATURES_OF_TABLE, false, table_handler_start, table_handler_end },
 	{ FEATURES_OF_KEYED_SPANS, false, keyed_span_handler_start, keyed_span_handler_end },
-	{ FEATURES_ALL, false, single_handler_start, single_handler_end },
+	{ FEATURES_OF_ONE_PLAN, false, single_handler_start, single_handler_end },
 	{ FEATURES_OF_HITS, true, shared_hit_handler_start, shared_hit_handler_end },
 	{ FEATURES_ALL, true, shared_handler_start, shared_handler_end },
 };

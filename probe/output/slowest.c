@@ -23,7 +23,7 @@ uint64_t slowest_offer(struct slowest *slowest, const struct hit *hit, size_t re
 	} else {
 		return heap->duration_ns;
 	}
-	heap[at] = (struct slow_span){ hit->value, xmemdup(hit->record, record_size), hit->stack };
+	heap[at] = (struct slow_span){ hit->value, xmemdup(hit->bytes, record_size), hit->stack };
 	return count < slowest->most ? 0 : heap->duration_ns;
 }
 

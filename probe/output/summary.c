@@ -1,5 +1,7 @@
 #include "output/summary.h"
 
+#include "plan/features.h"
+
 enum { READABLE_ROWS = 20000, MEAN_SCALE = 1 << 20 };
 
 struct alias {
@@ -11,7 +13,9 @@ struct alias {
 
 void summary_init(struct summary *summary, const struct question *question, bool is_cumulative)
 {
-	*summary = (struct summary){ .question = question, .is_cumulative = is_cumulative };
+	*summary = (struct summary){ .question = question,
+				     .is_cumulative = is_cumulative,
+				     .extra_count = features_extra_count(question) };
 }
 
 static bool has_key(const void *row, const void *key)
@@ -77,10 +81,28 @@ static void add(struct summary *summary, const struct alias *alias, const struct
 	add_to_row(summary, alias ? alias->row : &summary->keyless, bucket, sum);
 }
 
+static void add_extra(struct summary *summary, struct summary_row *row, size_t index,
+		      wide_int amount)
+{
+	if (amount && !row->extras)
+		row->extras = xcalloc(summary->extra_count, sizeof *row->extras);
+	if (amount)
+		row->extras[index] += amount;
+}
+
+static void add_extras(struct summary *summary, struct summary_row *row, const struct hit *hit)
+{
+	for (size_t i = 0; i < hit->schema->extra_count; i++)
+		add_extra(summary, row, i,
+			  hit->schema->signed_values >> (i + 1) & 1
+				  ? (wide_int)(int64_t)hit->extras[i]
+				  : (wide_int)hit->extras[i]);
+}
+
 static struct bucket bucket_for(const struct hit *hit)
 {
-	wide_int value =
-		hit->schema->value_is_signed ? (wide_int)(int64_t)hit->value : (wide_int)hit->value;
+	wide_int value = hit->schema->signed_values & 1 ? (wide_int)(int64_t)hit->value
+							: (wide_int)hit->value;
 
 	return (struct bucket){ value, value, 1,
 				value < 0 ? -bucket_of(-value) : bucket_of(value) };
@@ -102,6 +124,7 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 		struct bucket bucket = bucket_for(hit);
 
 		add(summary, alias, &bucket, bucket.least);
+		add_extras(summary, alias ? alias->row : &summary->keyless, hit);
 	}
 }
 
@@ -110,16 +133,24 @@ void summary_take_streamed(struct summary *summary, const struct hit *hit)
 	struct bucket bucket = bucket_for(hit);
 
 	add_to_row(summary, &summary->keyless, &bucket, bucket.least);
+	add_extras(summary, &summary->keyless, hit);
 }
 
 void summary_take_row(struct summary *summary, const struct row_key *key, const struct row *row)
 {
 	wide_int sum = (wide_int)row->sum_high << 64 | row->sum_low;
 	struct bucket bucket = { row->least, row->most, row->count, key->bucket };
+	const struct alias *alias = alias_for(summary, key, NULL);
 
-	if (key->bucket < 0)
+	if (key->bucket < 0) {
 		bucket = (struct bucket){ -bucket.most, -bucket.least, row->count, key->bucket };
-	add(summary, alias_for(summary, key, NULL), &bucket, key->bucket < 0 ? -sum : sum);
+		sum = -sum;
+	}
+	if (abs(key->bucket) >= BUCKET_FIRST_EXTRA)
+		add_extra(summary, alias ? alias->row : &summary->keyless,
+			  abs(key->bucket) - BUCKET_FIRST_EXTRA, sum);
+	else
+		add(summary, alias, &bucket, sum);
 }
 
 void summary_start_harvest(struct summary *summary)
@@ -154,6 +185,7 @@ static bool keep_living_row(void *item, const void *context)
 	if (!row->is_dropped)
 		return true;
 	vec_free(&row->buckets);
+	free(row->extras);
 	free(row);
 	return false;
 }
@@ -249,6 +281,7 @@ static bool keep_row(void *item, const void *generation)
 	if (generation && row->generation == *(const unsigned *)generation)
 		return true;
 	vec_free(&row->buckets);
+	free(row->extras);
 	free(row);
 	return false;
 }
@@ -263,6 +296,8 @@ void summary_end_harvest(struct summary *summary)
 static void empty_row(struct summary_row *row)
 {
 	row->sum = row->count = row->buckets.count = 0;
+	free(row->extras);
+	row->extras = NULL;
 }
 
 // A row stays as long as an alias may point to it.
@@ -302,5 +337,6 @@ void summary_free(struct summary *summary)
 		keep_row(*row, NULL);
 	vec_free(&summary->rows);
 	vec_free(&summary->keyless.buckets);
+	free(summary->keyless.extras);
 	free(summary->row_index.entries);
 }

@@ -10,6 +10,8 @@ struct summary_row {
 	wide_int sum;
 	uint64_t count;
 	uint64_t viewed_count, recent_count; // at the last view, and between the last two
+	wide_int *extras; // the sums of as many as its schema has, or NULL while all are 0; see
+			  // enum extra
 	histogram buckets;
 	unsigned generation; // of the last harvest in which its key was announced
 	bool is_dropped;
@@ -20,6 +22,7 @@ typedef VEC(struct summary_row *) row_list;
 
 struct summary {
 	const struct question *question;
+	size_t extra_count;
 	bool is_cumulative; // or else each interval starts afresh
 	row_list rows;	    // in order of arrival
 	// The hits that are in no row: they found no room, or their question streams.
@@ -31,6 +34,11 @@ struct summary {
 	size_t carried_rows; // from the last interval, which take no room from this one
 	uint64_t hits_in_rows, hits_without_room;
 };
+
+static inline wide_int summary_extra(const struct summary_row *row, size_t index)
+{
+	return row->extras ? row->extras[index] : 0;
+}
 
 void summary_init(struct summary *summary, const struct question *question, bool is_cumulative);
 // A record announces a key that is counted in the table, or is itself counted here.

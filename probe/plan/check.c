@@ -9,12 +9,15 @@
 // The functions below return NULL once they have reported a mistake.
 #define refuse(...) (expression_describe(__VA_ARGS__), NULL)
 
+#define ONLY_NUMBERS \
+	"only numbers can be computed from two hits, or with duration; make each text a value of its own"
+
 struct checker {
 	const struct site *site;
 	const char *label;
 	uint32_t string_max;
-	struct typed_question *result;
-	const struct question *question;
+	struct typed_stage *result;
+	const struct check_place *place;
 };
 
 // The names that every site has, unless one of its arguments hides them.
@@ -74,17 +77,26 @@ static const struct typed_node *check_name(struct checker *checker, const struct
 {
 	int index = site_find_argument(checker->site, node->text);
 	const struct builtin_name *builtin = find_builtin(node->text);
+	const char *span_name = checker->place->span_name;
 	struct typed_node typed = { .kind = TYPED_CONTEXT, .op = OP_UNKNOWN, .type = &type_absent };
 	const struct enumerator *enumerator;
 
+	if (node_is_duration(checker->place->question, node))
+		return add(checker, node,
+			   (struct typed_node){ .kind = TYPED_DURATION, .type = &type_s64 });
 	if (index >= 0)
 		return argument(checker, node, index);
 	if (builtin)
 		typed = builtin->meaning;
-	else if ((enumerator = enumerator_at(checker->question, checker->site, node->text)))
+	else if ((enumerator = enumerator_at(checker->place->question, checker->site, node->text)))
 		typed = (struct typed_node){ .kind = TYPED_CONSTANT,
 					     .type = enumerator->type,
 					     .number = enumerator->value };
+	else if (span_name && !strcmp(node->text, "span"))
+		typed = (struct typed_node){ .kind = TYPED_SPAN_NAME,
+					     .type = &type_string,
+					     .text = span_name,
+					     .length = strlen(span_name) };
 	else
 		vec_push(&checker->result->absent_names, node);
 	if (typed.kind == TYPED_PROBE) {
@@ -130,7 +142,8 @@ static const struct typed_node *as_text(struct checker *checker, const struct ty
 
 	if (!typed)
 		return NULL;
-	if ((typed->kind == TYPED_LITERAL || typed->kind == TYPED_PROBE) &&
+	if ((typed->kind == TYPED_LITERAL || typed->kind == TYPED_PROBE ||
+	     typed->kind == TYPED_SPAN_NAME) &&
 	    typed->length > checker->string_max)
 		return refuse(typed->source,
 			      "longer than the strings that are read; raise --string-max");
@@ -152,8 +165,8 @@ static const struct typed_node *as_text(struct checker *checker, const struct ty
 
 static const struct typed_node *as_field(struct checker *checker, const struct typed_node *typed)
 {
-	// A record does not carry the probe's name, so no limit applies to that.
-	if (!typed || typed->kind == TYPED_PROBE ||
+	// A record does not carry the probe's name or the span's, so no limit applies to those.
+	if (!typed || typed->kind == TYPED_PROBE || typed->kind == TYPED_SPAN_NAME ||
 	    !(type_is_text(typed->type) || type_is_c_string(typed->type)))
 		return typed;
 	return as_text(checker, typed, checker->string_max);
@@ -199,6 +212,9 @@ static const struct typed_node *check_prefix(struct checker *checker, const stru
 
 	if (start && start->kind == TYPED_SHAPE)
 		return shape_prefix(checker, call, *start, type);
+	if (start && start->kind == TYPED_CONDITIONAL && type_is_text(start->type))
+		return refuse(call,
+			      "this cannot shorten a choice of texts; put it around each of them");
 	if (start)
 		start = type_is_text(start->type) ? as_text(checker, start, checker->string_max)
 						  : as_number(start);
@@ -441,15 +457,63 @@ static const struct typed_node *check_binary(struct checker *checker, const stru
 	if (!right)
 		return NULL;
 	if (node_tests_equality(node) && are_texts(left, right))
-		return compare_texts(checker, node, left, right);
+		return checker->place->stage == STAGE_SPAN
+			       ? refuse(node, ONLY_NUMBERS)
+			       : compare_texts(checker, node, left, right);
 	if (!as_number(left) || !as_number(right))
 		return NULL;
 	return combine_numbers(checker, node, left, right);
 }
 
+// If either choice is a text, or both point to one, so is the result.
+static const struct typed_node *check_conditional(struct checker *checker, const struct node *node)
+{
+	struct typed_node typed = { .kind = TYPED_CONDITIONAL };
+	const struct type *left, *right;
+
+	if (!(typed.condition = check_number(checker, node->left)) ||
+	    !(typed.left = check(checker, node->right->left)) ||
+	    !(typed.right = check(checker, node->right->right)))
+		return NULL;
+	left = typed.left->type;
+	right = typed.right->type;
+	if (type_is_text(left) || type_is_text(right) ||
+	    (type_is_c_string(left) && type_is_c_string(right))) {
+		typed.type = left->kind == TYPE_BYTES || right->kind == TYPE_BYTES ? &type_bytes
+										   : &type_string;
+		if (!(typed.left = as_text(checker, typed.left, checker->string_max)) ||
+		    !(typed.right = as_text(checker, typed.right, checker->string_max)))
+			return NULL;
+	} else if (as_number(typed.left) && as_number(typed.right)) {
+		typed.type = left->kind == TYPE_POINTER	   ? left
+			     : right->kind == TYPE_POINTER ? right
+							   : common_type(checker, left, right);
+	} else {
+		return NULL;
+	}
+	return add(checker, node, typed);
+}
+
+static bool reads_memory(const struct node *node)
+{
+	return node->kind == NODE_CALL || node->kind == NODE_DEREFERENCE ||
+	       node->kind == NODE_INDEX || node->kind == NODE_GLOB;
+}
+
 static const struct typed_node *check(struct checker *checker, const struct node *node)
 {
+	const struct carried *carried = stages_find_carried(checker->place->stages, node);
+
+	if (carried && carried->stage != checker->place->stage)
+		return add(checker, node,
+			   (struct typed_node){ .kind = TYPED_CARRIED,
+						.type = &type_s64,
+						.index = carried->index });
+	if (checker->place->stage == STAGE_SPAN && reads_memory(node))
+		return refuse(node, ONLY_NUMBERS);
 	switch (node->kind) {
+	case NODE_CONDITIONAL:
+		return check_conditional(checker, node);
 	case NODE_NUMBER:
 		return add(checker, node,
 			   (struct typed_node){ .kind = TYPED_CONSTANT,
@@ -479,7 +543,7 @@ static const struct typed_node *check(struct checker *checker, const struct node
 
 static int check_pair_key(struct checker *checker, const struct node *key)
 {
-	struct typed_question *typed = checker->result;
+	struct typed_stage *typed = checker->result;
 
 	if (!(typed->pair_key = as_field(checker, check(checker, key))))
 		return -EUSAGE;
@@ -491,47 +555,86 @@ static int check_pair_key(struct checker *checker, const struct node *key)
 	return 0;
 }
 
-static int check_fields(struct checker *checker, const struct question *question)
+static int add_to(typed_list *list, const struct typed_node *typed)
 {
-	bool shows_arguments = !question->fields.count && question_streams(question);
-	size_t count = shows_arguments ? checker->site->argument_count : question->fields.count;
+	if (typed)
+		vec_push(list, typed);
+	return typed ? 0 : -EUSAGE;
+}
 
-	for (size_t i = 0; i < count; i++) {
-		const struct typed_node *field = as_field(
-			checker, shows_arguments ? argument(checker, NULL, i)
-						 : check(checker, question->fields.items[i].root));
+static int check_carried(struct checker *checker, const struct carried *carried)
+{
+	const struct typed_node *typed = check(checker, carried->node);
 
-		if (!field)
-			return -EUSAGE;
-		vec_push(&checker->result->fields, field);
-	}
+	// A string would be taken for its address.
+	if (typed && (type_is_text(typed->type) || type_is_c_string(typed->type)))
+		return expression_error(carried->node, ONLY_NUMBERS);
+	if (!as_number(typed))
+		return -EUSAGE;
+	vec_push(&checker->result->carried, (struct typed_carried){ typed, carried->index });
 	return 0;
 }
 
-int check_question(struct typed_question *typed, const struct question *question,
-		   const struct site *site, const char *label, enum span_role role)
+static int check_fields(struct checker *checker)
 {
-	struct checker checker = { site, label, question->string_max, typed, question };
-	const struct node *filter = question->filter.root, *value = question->value.root;
+	const struct check_place *place = checker->place;
+	const struct question *question = place->question;
+	typed_list *fields = &checker->result->fields;
+	bool shows_arguments = !question->fields.count && question_streams(question) &&
+			       (place->stage == STAGE_OWN ||
+				(place->stage == STAGE_END && place->shows_end_arguments));
+	int error = 0;
 
-	*typed = (struct typed_question){ 0 };
-	if (question->pair_key.root && check_pair_key(&checker, question->pair_key.root))
-		return -EUSAGE;
-	// All else about a span is computed at its START.
-	if (role == ROLE_END)
-		return 0;
-	if ((filter && !(typed->filter = check_number(&checker, filter))) ||
-	    check_fields(&checker, question) ||
-	    (value && !(typed->value = check_number(&checker, value))))
-		return -EUSAGE;
-	return 0;
+	for (size_t i = 0; shows_arguments && i < checker->site->argument_count && !error; i++)
+		error = add_to(fields, as_field(checker, argument(checker, NULL, i)));
+	for (size_t i = 0; i < question->fields.count && !error; i++)
+		if (place->stages->of_field[i] == place->stage)
+			error = add_to(
+				fields,
+				as_field(checker, check(checker, question->fields.items[i].root)));
+		else
+			vec_push(fields, NULL);
+	return error;
 }
 
-void typed_question_free(struct typed_question *typed)
+static int check_values(struct checker *checker, const struct question *question)
+{
+	typed_list *values = &checker->result->values;
+	int error = question->value.root
+			    ? add_to(values, check_number(checker, question->value.root))
+			    : 0;
+
+	vec_each(sum, &question->more_sums)
+		error = error ?: add_to(values, check_number(checker, sum->root));
+	return error;
+}
+
+int check_stage(struct typed_stage *typed, const struct check_place *place)
+{
+	const struct question *question = place->question;
+	struct checker checker = { place->site, place->label, question->string_max, typed, place };
+	enum stage stage = place->stage;
+	int error = 0;
+
+	*typed = (struct typed_stage){ 0 };
+	if (question->pair_key.root && (stage == STAGE_OWN || stage == STAGE_END))
+		error = check_pair_key(&checker, question->pair_key.root);
+	vec_each(filter, &place->stages->filters[stage])
+		error = error ?: add_to(&typed->filters, check_number(&checker, *filter));
+	vec_each(carried, &place->stages->carried)
+		if (!error && carried->stage == stage)
+			error = check_carried(&checker, carried);
+	return error ?: check_fields(&checker) ?: stage == STAGE_OWN ? check_values(&checker, question) : 0;
+}
+
+void typed_stage_free(struct typed_stage *typed)
 {
 	vec_each(node, &typed->nodes)
 		free(*node);
 	vec_free(&typed->nodes);
+	vec_free(&typed->filters);
+	vec_free(&typed->carried);
 	vec_free(&typed->fields);
+	vec_free(&typed->values);
 	vec_free(&typed->absent_names);
 }

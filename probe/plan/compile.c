@@ -19,7 +19,9 @@ static enum field_kind field_kind_of(const struct typed_node *node, bool may_gue
 {
 	switch (node->type->kind) {
 	case TYPE_STRING:
-		return node->kind == TYPED_PROBE ? FIELD_PROBE : FIELD_STRING;
+		return node->kind == TYPED_PROBE       ? FIELD_PROBE
+		       : node->kind == TYPED_SPAN_NAME ? FIELD_SPAN_NAME
+						       : FIELD_STRING;
 	case TYPE_BYTES:
 		return FIELD_BYTES;
 	case TYPE_FLOAT:
@@ -41,10 +43,10 @@ static void compile_field(struct builder *builder, const struct typed_node *node
 	size_t first_step = builder->steps->count;
 	struct value value;
 
-	if (kind == FIELD_PROBE)
+	if (field_is_in_schema(kind))
 		return;
 	if (type_is_text(node->type)) {
-		builder_add(builder, compile_text(builder, node, reg))->flags |= text_flags;
+		compile_text(builder, node, reg, text_flags);
 		return;
 	}
 	value = compile_number(builder, node, reg);
@@ -60,16 +62,16 @@ static void compile_pair_key(struct builder *builder, const struct typed_node *k
 
 	compile_field(builder, key, kind, STEP_KEY);
 	builder_add(builder, (struct step){ .op = OP_PAIR,
-					    .a = kind == FIELD_PROBE ? REGISTER_ZERO
-								     : REGISTER_FIRST_FREE });
+					    .a = field_is_in_schema(kind) ? REGISTER_ZERO
+									  : REGISTER_FIRST_FREE });
 }
 
 // Without --key, the handler finds out whether a START and its END share one of these arguments.
-static void compile_marks(struct builder *builder)
+static void compile_marks(struct builder *builder, size_t count)
 {
 	const struct site *site = builder->site;
 
-	for (size_t i = 0; i < MIN(site->argument_count, MARKS); i++) {
+	for (size_t i = 0; i < MIN(site->argument_count, count); i++) {
 		size_t first_step = builder->steps->count;
 		struct value value =
 			builder_operand(builder, &site->arguments[i].operand, REGISTER_FIRST_FREE);
@@ -93,29 +95,55 @@ static void compile_value(struct builder *builder, const struct typed_node *node
 		builder_add(builder, step_copy(REGISTER_RESULT, value.reg));
 }
 
-int compile_question(struct builder *builder, const struct question *question,
-		     const struct typed_question *typed, enum span_role role, struct schema *schema)
+// Adds a step that takes the node's value to a place outside the registers.
+static void compile_store(struct builder *builder, const struct typed_node *node, enum step_op op,
+			  uint64_t index)
+{
+	struct value value = compile_number(builder, node, REGISTER_FIRST_FREE);
+
+	builder_add(builder, step_on(op, REGISTER_FIRST_FREE, value.reg, index))->flags |=
+		value.type->is_signed ? STEP_SIGNED : 0;
+}
+
+void compile_pairing(struct builder *builder, const struct typed_stage *typed, uint32_t features,
+		     bool is_start)
+{
+	if (typed->pair_key)
+		compile_pair_key(builder, typed->pair_key);
+	// The first argument of a START that has an inner probe says whether it is one.
+	else if (features & FEATURE_INNER_PROBE)
+		compile_marks(builder, is_start);
+	else if (!(features & (FEATURE_SINGLE_SPAN | FEATURE_IS_CONTEXT)))
+		compile_marks(builder, MARKS);
+}
+
+void compile_stage(struct builder *builder, const struct question *question,
+		   const struct typed_stage *typed, struct schema *schema)
 {
 	bool may_guess = !question->is_raw && builder->site->source->is_in_process;
 
-	if (typed->pair_key)
-		compile_pair_key(builder, typed->pair_key);
-	else if (role != ROLE_HIT)
-		compile_marks(builder);
-	if (typed->filter)
-		compile_filter(builder, typed->filter);
+	vec_each(filter, &typed->filters)
+		compile_filter(builder, *filter);
+	vec_each(carried, &typed->carried)
+		compile_store(builder, carried->node, OP_CARRY, carried->index);
 	for (size_t i = 0; i < typed->fields.count; i++) {
 		const struct typed_node *node = typed->fields.items[i];
 		struct field *field = &schema->fields.items[i];
 
+		if (!node)
+			continue;
 		field->kind = field_kind_of(node, may_guess);
 		field->is_signed = node->type->is_signed;
 		field->enumeration = node->type->enumeration;
 		compile_field(builder, node, field->kind, schema->has_key ? STEP_KEY : 0);
 	}
-	if (typed->value) {
-		compile_value(builder, typed->value);
-		schema->value_is_signed = typed->value->type->is_signed;
+	for (size_t i = 0; i < typed->values.count; i++) {
+		const struct typed_node *node = typed->values.items[i];
+
+		schema->signed_values |= node->type->is_signed << i;
+		if (i)
+			compile_store(builder, node, OP_SET_EXTRA, i - 1);
+		else
+			compile_value(builder, node);
 	}
-	return builder->error;
 }

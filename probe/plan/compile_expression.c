@@ -35,6 +35,8 @@ static uint8_t compile_address(struct builder *builder, const struct typed_node 
 		.reg;
 }
 
+static struct step text_step(struct builder *builder, const struct typed_node *node, uint8_t reg);
+
 static uint16_t read_mode_at(const struct type *pointer)
 {
 	return READ_TO_NUL | (type_is_c_string(pointer) ? read_mode_of(pointer->target) : 0);
@@ -62,7 +64,7 @@ static struct step compile_start(struct builder *builder, const struct typed_nod
 	if (!type_is_text(node->type))
 		return builder_read(builder, compile_address(builder, node, reg), REGISTER_ZERO,
 				    read_mode_at(node->type), reg);
-	read = compile_text(builder, node, reg);
+	read = text_step(builder, node, reg);
 	return read.op == OP_STRING ? builder_read(builder, read.a, REGISTER_ZERO, READ_TO_NUL, reg)
 				    : read;
 }
@@ -94,7 +96,7 @@ static struct step compile_prefix(struct builder *builder, const struct typed_no
 static struct step compile_shape(struct builder *builder, const struct typed_node *node,
 				 uint8_t reg)
 {
-	struct step read = compile_text(builder, node->left, reg);
+	struct step read = text_step(builder, node->left, reg);
 
 	// If the string is cut, its address is needed again, so that must outlast both steps.
 	if (read.op == OP_STRING && read.a == reg)
@@ -110,7 +112,8 @@ static struct step compile_shape(struct builder *builder, const struct typed_nod
 			      .immediate = MIN(node->length, builder->string_max) };
 }
 
-struct step compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg)
+// Returns the last step, which appends the text to the record, for the caller to add.
+static struct step text_step(struct builder *builder, const struct typed_node *node, uint8_t reg)
 {
 	struct step step = { .result = reg, .a = REGISTER_ZERO };
 
@@ -137,14 +140,80 @@ struct step compile_text(struct builder *builder, const struct typed_node *node,
 	}
 }
 
+// Returns the step's index, for end_skip. It skips nothing if the condition is unknown.
+static size_t start_skip(struct builder *builder, enum step_op op, uint8_t condition)
+{
+	builder_add(builder, step_on(op, REGISTER_FIRST_FREE, condition, 0));
+	return builder->steps->count - 1;
+}
+
+static void end_skip(struct builder *builder, size_t skip)
+{
+	builder->steps->items[skip].skip_count = builder->steps->count - skip - 1;
+}
+
+// Exactly one text must be appended, so an unknown condition has a branch of its own.
+static void compile_text_choice(struct builder *builder, const struct typed_node *node, uint8_t reg,
+				uint8_t flags)
+{
+	uint8_t condition = compile_number(builder, node->condition, reg).reg;
+	size_t to_left = start_skip(builder, OP_SKIP_IF_TRUE, condition);
+	size_t to_right = start_skip(builder, OP_SKIP_IF_FALSE, condition);
+	size_t to_end[2];
+
+	builder_add(builder, step_on(OP_LITERAL, reg, condition, 0));
+	to_end[0] = start_skip(builder, OP_SKIP_IF_FALSE, REGISTER_ZERO);
+	end_skip(builder, to_left);
+	compile_text(builder, node->left, reg, flags);
+	to_end[1] = start_skip(builder, OP_SKIP_IF_FALSE, REGISTER_ZERO);
+	end_skip(builder, to_right);
+	compile_text(builder, node->right, reg, flags);
+	end_skip(builder, to_end[0]);
+	end_skip(builder, to_end[1]);
+	// A plan's last step must not be one that is skipped.
+	builder_add(builder, step_copy(reg, reg));
+}
+
+void compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg,
+		  uint8_t flags)
+{
+	if (node->kind == TYPED_CONDITIONAL)
+		compile_text_choice(builder, node, reg, flags);
+	else
+		builder_add(builder, text_step(builder, node, reg))->flags |= flags;
+}
+
+// If the condition is unknown, both choices are computed, and its product with 0 makes the result
+// unknown.
+static struct value compile_number_choice(struct builder *builder, const struct typed_node *node,
+					  uint8_t reg)
+{
+	uint8_t condition = compile_number(builder, node->condition, reg).reg;
+
+	for (int is_right = 0; is_right < 2; is_right++) {
+		size_t skip = start_skip(builder, is_right ? OP_SKIP_IF_TRUE : OP_SKIP_IF_FALSE,
+					 condition);
+		struct value choice =
+			compile_number(builder, is_right ? node->right : node->left, reg + 1);
+
+		if (choice.reg != reg + 1)
+			builder_add(builder, step_copy(reg + 1, choice.reg));
+		end_skip(builder, skip);
+	}
+	builder_add(builder, step_on(OP_MULTIPLY, reg, condition, 0));
+	return builder_compute(
+		builder, node->type,
+		(struct step){ .op = OP_SUM, .result = reg, .a = reg, .b = reg + 1 });
+}
+
 static struct value compile_same_text(struct builder *builder, const struct typed_node *node,
 				      uint8_t reg)
 {
 	struct step compare = { .op = OP_SAME_TEXT, .result = reg, .a = reg, .b = reg + 1 };
 	struct value is_same;
 
-	builder_add(builder, compile_text(builder, node->left, reg));
-	builder_add(builder, compile_text(builder, node->right, reg + 1));
+	compile_text(builder, node->left, reg, 0);
+	compile_text(builder, node->right, reg + 1, 0);
 	is_same = builder_compute(builder, node->type, compare);
 	return node->op == OP_EQUAL
 		       ? is_same
@@ -157,7 +226,7 @@ static struct value compile_glob(struct builder *builder, const struct typed_nod
 	struct step match = step_on(OP_GLOB, reg, reg, 0);
 	glob pattern = glob_compile(node->text);
 
-	builder_add(builder, compile_text(builder, node->left, reg));
+	compile_text(builder, node->left, reg, 0);
 	match.glob_length = pattern.count;
 	match.immediate = add_constant(builder, node->source->right, pattern.items,
 				       pattern.count * sizeof *pattern.items);
@@ -171,12 +240,11 @@ static struct value compile_logic(struct builder *builder, const struct typed_no
 	struct step step = { .op = node->op,
 			     .result = reg,
 			     .a = compile_number(builder, node->left, reg).reg };
-	size_t skip = builder->steps->count;
+	size_t skip = start_skip(builder, node->op == OP_LAND ? OP_SKIP_IF_FALSE : OP_SKIP_IF_TRUE,
+				 step.a);
 
-	builder_add(builder, step_on(node->op == OP_LAND ? OP_SKIP_IF_FALSE : OP_SKIP_IF_TRUE, reg,
-				     step.a, 0));
 	step.b = compile_number(builder, node->right, reg + 1).reg;
-	builder->steps->items[skip].skip_count = builder->steps->count - skip - 1;
+	end_skip(builder, skip);
 	return builder_compute(builder, node->type, step);
 }
 
@@ -283,6 +351,13 @@ struct value compile_number(struct builder *builder, const struct typed_node *no
 		return compile_same_text(builder, node, reg);
 	case TYPED_GLOB:
 		return compile_glob(builder, node, reg);
+	case TYPED_CONDITIONAL:
+		return compile_number_choice(builder, node, reg);
+	case TYPED_DURATION:
+		return (struct value){ node->type, REGISTER_RESULT };
+	case TYPED_CARRIED:
+		return builder_compute(builder, node->type,
+				       step_on(OP_CARRIED, reg, REGISTER_ZERO, node->index));
 	case TYPED_CONTEXT:
 		return builder_compute(builder, node->type,
 				       step_on(node->op, reg, REGISTER_ZERO, 0));

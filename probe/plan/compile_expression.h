@@ -7,6 +7,6 @@
 
 // For a number or a pointer.
 struct value compile_number(struct builder *builder, const struct typed_node *node, uint8_t reg);
-// For a text. It returns the last step, which appends the text to the record, for the caller to
-// add.
-struct step compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg);
+// For a text, which the steps append to the record. `flags` are for the step that does so.
+void compile_text(struct builder *builder, const struct typed_node *node, uint8_t reg,
+		  uint8_t flags);

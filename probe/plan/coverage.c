@@ -18,7 +18,8 @@ void coverage_free(struct coverage *coverage)
 	for (size_t i = 0; i < coverage->question->patterns.count; i++)
 		free(coverage->widest[i].argument_names);
 	free(coverage->widest);
-	vec_free(&coverage->missing_names);
+	for (int stage = 0; stage < STAGE_COUNT; stage++)
+		vec_free(&coverage->stages[stage].missing_names);
 }
 
 void coverage_add_site(struct coverage *coverage, size_t pattern_index, const struct site *site)
@@ -54,15 +55,18 @@ static void keep_common(node_list *kept, const node_list *others)
 	kept->count = count;
 }
 
-void coverage_add_absent(struct coverage *coverage, const node_list *absent_names)
+void coverage_add_absent(struct coverage *coverage, size_t pattern_index, enum stage stage,
+			 const node_list *absent_names)
 {
-	if (coverage->has_seen_names) {
-		keep_common(&coverage->missing_names, absent_names);
+	struct stage_coverage *own = &coverage->stages[stage];
+
+	if (own->example) {
+		keep_common(&own->missing_names, absent_names);
 		return;
 	}
-	coverage->has_seen_names = true;
+	own->example = &coverage->widest[pattern_index];
 	vec_each(name, absent_names)
-		vec_push(&coverage->missing_names, *name);
+		vec_push(&own->missing_names, *name);
 }
 
 int coverage_check(const struct coverage *coverage)
@@ -81,8 +85,10 @@ int coverage_check(const struct coverage *coverage)
 				"'%s' declares %zu arguments, but the probe has %zu; 'usdtprobe list' shows them",
 				pattern->text, pattern->signature.count, widest->argument_count);
 	}
-	if (!coverage->missing_names.count)
-		return 0;
-	return check_refuse_name(coverage->missing_names.items[0],
-				 coverage->widest[0].argument_names ?: "");
+	for (const struct stage_coverage *stage = coverage->stages;
+	     stage < coverage->stages + STAGE_COUNT; stage++)
+		if (stage->missing_names.count)
+			return check_refuse_name(stage->missing_names.items[0],
+						 stage->example->argument_names);
+	return 0;
 }

@@ -7,8 +7,10 @@
 struct coverage {
 	const struct question *question;
 	struct widest_site *widest; // for each of the question's patterns
-	bool has_seen_names;
-	node_list missing_names; // those that every site has lacked
+	struct stage_coverage {
+		const struct widest_site *example; // NULL until the stage was checked at a site
+		node_list missing_names;	   // those that every site has lacked
+	} stages[STAGE_COUNT];
 };
 
 void coverage_init(struct coverage *coverage, const struct question *question);
@@ -16,7 +18,8 @@ void coverage_free(struct coverage *coverage);
 
 // For each pattern that matches the site.
 void coverage_add_site(struct coverage *coverage, size_t pattern_index, const struct site *site);
-// For each site at which the whole question was checked.
-void coverage_add_absent(struct coverage *coverage, const node_list *absent_names);
+// For each stage that was checked at such a site.
+void coverage_add_absent(struct coverage *coverage, size_t pattern_index, enum stage stage,
+			 const node_list *absent_names);
 // Reports the first signature or name that fits no site.
 int coverage_check(const struct coverage *coverage);

@@ -1,5 +1,7 @@
 #include "plan/features.h"
 
+#include "query/span.h"
+#include "query/stages.h"
 #include "source/source.h"
 
 size_t features_most_fields(const struct question *question)
@@ -10,13 +12,24 @@ size_t features_most_fields(const struct question *question)
 		return question->fields.count;
 	vec_each(pattern, &question->patterns)
 		most = MAX(most, source_of(pattern->source)->arguments_max);
-	return most;
+	return most * (1 + question->shows_end_arguments);
+}
+
+static enum span_use use_of(const struct question *question, const struct pattern *pattern)
+{
+	return pattern->role == ROLE_HIT ? USE_MEASURED
+					 : question->spans.items[pattern->span_index].use;
+}
+
+static bool is_own(const struct question *question, const struct pattern *pattern)
+{
+	return use_of(question, pattern) == USE_MEASURED;
 }
 
 static bool is_all_in_process(const struct question *question)
 {
 	vec_each(pattern, &question->patterns)
-		if (!source_of(pattern->source)->is_in_process)
+		if (is_own(question, pattern) && !source_of(pattern->source)->is_in_process)
 			return false;
 	return true;
 }
@@ -29,6 +42,8 @@ size_t features_compared_texts(const struct question *question)
 
 	vec_each(field, &question->fields)
 		most = MAX(most, expression_compared_texts(field->root));
+	vec_each(sum, &question->more_sums)
+		most = MAX(most, expression_compared_texts(sum->root));
 	for (size_t i = 0; i < LENGTH(others); i++)
 		most = MAX(most, expression_compared_texts(others[i]));
 	return most;
@@ -39,14 +54,46 @@ static bool has_shape(const struct question *question)
 	vec_each(field, &question->fields)
 		if (expression_calls(field->root, FUNCTION_SHAPE))
 			return true;
+	vec_each(sum, &question->more_sums)
+		if (expression_calls(sum->root, FUNCTION_SHAPE))
+			return true;
 	return expression_calls(question->filter.root, FUNCTION_SHAPE) ||
 	       expression_calls(question->value.root, FUNCTION_SHAPE) ||
 	       expression_calls(question->pair_key.root, FUNCTION_SHAPE);
 }
 
-uint16_t features_of(const struct question *question)
+// Whether it keeps track of which spans of a thread are within which.
+static bool follows_nesting(const struct question *question)
+{
+	return question->kind == QUESTION_LATENCY && !question->pair_key.root &&
+	       (!question_streams(question) || question->is_flow || question->part_count ||
+		question->has_cpu_parts);
+}
+
+uint8_t features_extra_count(const struct question *question)
+{
+	return follows_nesting(question) ? EXTRA_FIRST_PART + 2U * question->part_count
+					 : question->more_sums.count;
+}
+
+// Whether a site can have more than one plan of this question.
+static bool may_share_sites(const struct question *question)
+{
+	return question->spans.count > 1 || question->has_context ||
+	       (question->spans.count &&
+		(question->spans.items->form == FORM_ONE_PROBE || question->patterns.count > 2));
+}
+
+// With one stem and no parts, that stem's own stack of STARTs tells all.
+static bool needs_depth(const struct question *question)
+{
+	return question->part_count || question->is_flow || spans_have_many_names(question);
+}
+
+uint32_t features_of_own_plans(const struct question *question, const struct stages *stages)
 {
 	bool streams = question_streams(question), has_pair_key = question->pair_key.root;
+	bool shows_end = question->shows_end_arguments && streams && !question->fields.count;
 	const struct {
 		enum feature feature;
 		bool is_needed;
@@ -66,10 +113,63 @@ uint16_t features_of(const struct question *question)
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
 		{ FEATURE_SHAPE, has_shape(question) },
 		{ FEATURE_GUESS, !question->is_raw && features_most_fields(question) },
+		{ FEATURE_SPAN_EXTRAS, follows_nesting(question) },
+		{ FEATURE_MORE_SUMS, question->more_sums.count },
+		{ FEATURE_NESTING, follows_nesting(question) },
+		{ FEATURE_DEPTH, follows_nesting(question) && needs_depth(question) },
+		{ FEATURE_PARTS, question->part_count },
+		{ FEATURE_CPU, question->has_cpu_parts },
+		{ FEATURE_TREES, question->is_flow },
+		{ FEATURE_END_SECTION, stages->needs_end || shows_end },
+		{ FEATURE_CARRIED, stages->carried.count },
+		{ FEATURE_IN_CONTEXT, question->has_context },
+		{ FEATURE_SHARED_SITES, may_share_sites(question) },
 	};
-	uint16_t features = 0;
+	uint32_t features = 0;
 
 	for (size_t i = 0; i < LENGTH(needs); i++)
 		features |= needs[i].is_needed ? needs[i].feature : 0;
+	return features;
+}
+
+uint32_t features_at(const struct question *question, const struct pattern *pattern, uint32_t own)
+{
+	enum {
+		OF_CONTEXT = FEATURE_KEY | FEATURE_EXPRESSIONS | FEATURE_COMPARE_TEXTS |
+			     FEATURE_GUESS | FEATURE_SHAPE | FEATURE_CARRIED
+	};
+	uint32_t single = 0;
+
+	if (pattern->role != ROLE_HIT && span_is_single(question, pattern))
+		single = FEATURE_SINGLE_SPAN |
+			 (pattern->declaration && pattern->declaration->probes[ROLE_INNER]
+				  ? FEATURE_INNER_PROBE
+				  : 0);
+	switch (use_of(question, pattern)) {
+	case USE_PART:
+		return FEATURE_SHARED_SITES | FEATURE_IS_PART | single;
+	case USE_CONTEXT:
+		return (own & OF_CONTEXT) | FEATURE_SHARED_SITES | FEATURE_IS_CONTEXT |
+		       FEATURE_PAIR_IN_THREAD | single;
+	default:
+		if (!single || question->pair_key.root)
+			return own;
+		// Such spans are never within each other.
+		if (!question->part_count && !spans_can_nest(question))
+			own &= ~(FEATURE_NESTING | FEATURE_DEPTH);
+		return own | single | FEATURE_SHARED_SITES;
+	}
+}
+
+uint32_t features_of(const struct question *question)
+{
+	uint32_t own, features = 0;
+	struct stages stages;
+
+	stages_make(&stages, question);
+	own = features_of_own_plans(question, &stages);
+	stages_free(&stages);
+	vec_each(pattern, &question->patterns)
+		features |= features_at(question, pattern, own);
 	return features;
 }

@@ -3,8 +3,8 @@
 #include "bpf/control.h"
 #include "common/hash.h"
 #include "plan/compile.h"
+#include "plan/duties.h"
 #include "plan/features.h"
-#include "plan/stem.h"
 #include "source/source.h"
 
 #include <stdio.h>
@@ -24,8 +24,15 @@ void plan_init(struct plan *plan, const question_list *questions)
 {
 	*plan = (struct plan){ .questions = questions,
 			       .schemas = xcalloc(SCHEMAS_MAX, sizeof *plan->schemas) };
-	for (size_t i = 0; i < questions->count; i++)
-		coverage_init(&plan->coverage[i], &questions->items[i]);
+	plan->planned = xcalloc(questions->count, sizeof *plan->planned);
+	for (size_t i = 0; i < questions->count; i++) {
+		struct planned_question *planned = &plan->planned[i];
+
+		stages_make(&planned->stages, &questions->items[i]);
+		planned->own_features =
+			features_of_own_plans(&questions->items[i], &planned->stages);
+		coverage_init(&planned->coverage, &questions->items[i]);
+	}
 }
 
 static void schema_free(struct schema *schema)
@@ -36,6 +43,7 @@ static void schema_free(struct schema *schema)
 	free(schema->provider);
 	free(schema->name);
 	free(schema->label);
+	free(schema->span);
 }
 
 void plan_free(struct plan *plan)
@@ -46,34 +54,13 @@ void plan_free(struct plan *plan)
 	HASH_FREE_ALL(plan->guesses, free);
 	for (size_t i = 0; i < plan->schema_count; i++)
 		schema_free(&plan->schemas[i]);
-	for (size_t i = 0; i < plan->questions->count; i++)
-		coverage_free(&plan->coverage[i]);
+	for (size_t i = 0; i < plan->questions->count; i++) {
+		stages_free(&plan->planned[i].stages);
+		coverage_free(&plan->planned[i].coverage);
+	}
+	free(plan->planned);
 	free(plan->schemas);
 	vec_free(&plan->steps);
-}
-
-// Returns the site's role in the question.
-static int match_patterns(struct coverage *coverage, const struct site *site)
-{
-	const struct question *question = coverage->question;
-	int role = ROLE_HIT;
-
-	for (size_t i = 0; i < question->patterns.count; i++) {
-		const struct pattern *pattern = &question->patterns.items[i];
-
-		if (pattern->source != site->source->kind ||
-		    !pattern_matches(pattern, site->provider, site->name))
-			continue;
-		coverage_add_site(coverage, i, site);
-		if (role == ROLE_START)
-			return diag_error(
-				EUSAGE,
-				"%s:%s matches both START and END; name two different probes",
-				site->provider, site->name);
-		if (question->kind == QUESTION_LATENCY)
-			role = i ? ROLE_END : ROLE_START;
-	}
-	return role;
 }
 
 // The number of this description in the table, where it is added if it is new. Frees the
@@ -110,16 +97,19 @@ static uint32_t layout_of(struct plan *plan, const struct schema *schema)
 
 	vec_each(field, &schema->fields)
 		description = describe_field(description, field,
-					     field->kind == FIELD_PROBE ? schema->label : "");
+					     field->kind == FIELD_PROBE	      ? schema->label
+					     : field->kind == FIELD_SPAN_NAME ? schema->span
+									      : "");
 	return number_of(&plan->layouts, description);
 }
 
 // Sites whose records look the same share an id, so a library that is loaded again adds none.
 static uint32_t id_of(struct plan *plan, const struct schema *schema)
 {
-	char *description =
-		xasprintf("%u %d %zu %zu %s", schema->question, schema->value_is_signed,
-			  strlen(schema->provider), strlen(schema->name), schema->label);
+	char *description = xasprintf(
+		"%u %u %u %d%d%d %zu %zu %s %s", schema->question, schema->signed_values,
+		schema->stem, schema->is_end, schema->has_outer, schema->has_value,
+		strlen(schema->provider), strlen(schema->name), schema->label, schema->span ?: "");
 
 	vec_each(field, &schema->fields)
 		description = describe_field(description, field, field->name);
@@ -148,28 +138,39 @@ static bool number_guesses(struct plan *plan, struct schema *schema, step_list *
 	return true;
 }
 
-static uint32_t number_stem(struct plan *plan, const struct schema *schema, enum span_role role)
-{
-	char *stem = stem_of(plan->questions->items[schema->question].patterns.items,
-			     role == ROLE_END, schema->provider, schema->name);
-	uint32_t number = number_of(&plan->stems, xasprintf("%u %s", schema->question, stem));
+// One plan while it is being made.
+struct draft {
+	struct plan *plan;
+	const struct question *question;
+	struct planned_question *planned;
+	const struct duty *duty;
+	uint32_t features;
+	struct builder builder;
+	struct schema schema;
+};
 
-	free(stem);
-	return number;
+static void mark_last(step_list *steps)
+{
+	if (steps->count)
+		steps->items[steps->count - 1].flags |= STEP_LAST;
 }
 
 // Takes the schema over, and empties it, unless the plan has one like it. Returns the index of the
 // header.
-static int append_plan(struct plan *plan, struct schema *schema, enum span_role role,
-		       step_list *steps)
+static int append_plan(struct draft *draft)
 {
+	struct plan *plan = draft->plan;
+	struct schema *schema = &draft->schema;
+	step_list *steps = draft->builder.steps;
 	struct plan_header header = {
 		.layout = layout_of(plan, schema),
 		.step_count = steps->count,
-		.features = features_of(&plan->questions->items[schema->question]),
+		.features = draft->features,
 		.question = schema->question,
-		.role = role,
-		.value_is_signed = schema->value_is_signed,
+		.role = draft->duty->pattern->role,
+		.part = draft->duty->part,
+		.flags = (schema->signed_values & 1 ? PLAN_VALUE_IS_SIGNED : 0) |
+			 (draft->duty->is_uncounted ? PLAN_IS_UNCOUNTED : 0),
 	};
 	int first_step = (int)plan->steps.count;
 
@@ -181,8 +182,10 @@ static int append_plan(struct plan *plan, struct schema *schema, enum span_role 
 			EUSAGE,
 			"more than %d arguments are undeclared; name fewer probes, or add --raw",
 			GUESSES_MAX);
-	if (role != ROLE_HIT)
-		header.stem = schema->stem = number_stem(plan, schema, role);
+	if (draft->duty->stem)
+		header.stem = schema->stem =
+			number_of(&plan->stems, xasprintf("%u %d %s", schema->question,
+							  draft->duty->use, draft->duty->stem));
 	header.schema = schema->id = id_of(plan, schema);
 	if (schema->id >= SCHEMAS_MAX)
 		return diag_error(EUSAGE, "more than %d different probes match; name fewer",
@@ -193,69 +196,119 @@ static int append_plan(struct plan *plan, struct schema *schema, enum span_role 
 		plan->schemas[plan->schema_count++] = *schema;
 		*schema = (struct schema){ 0 };
 	}
-	if (steps->count)
-		steps->items[steps->count - 1].flags |= STEP_LAST;
+	mark_last(steps);
 	memcpy(vec_push(&plan->steps, (struct step){ 0 }), &header, sizeof header);
 	vec_each(step, steps)
 		vec_push(&plan->steps, *step);
 	return first_step;
 }
 
-static void name_fields(struct schema *schema, size_t count, const struct question *question,
-			const struct site *site)
+static void name_fields(struct draft *draft, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		vec_push(&schema->fields,
-			 (struct field){ .name = question->fields.count
-							 ? xstrdup(question->fields.items[i].label)
-							 : site_argument_name(site, i) });
+	const expression_list *fields = &draft->question->fields;
+
+	for (size_t i = draft->schema.fields.count; i < count; i++)
+		vec_push(&draft->schema.fields,
+			 (struct field){
+				 .name = fields->count ? xstrdup(fields->items[i].label)
+						       : site_argument_name(draft->builder.site, i),
+				 .kind = FIELD_ELSEWHERE,
+				 .is_after_pairing =
+					 fields->count &&
+					 draft->planned->stages.of_field[i] == STAGE_SPAN });
+}
+
+static int add_stage(struct draft *draft, enum stage stage)
+{
+	const struct pattern *pattern = draft->duty->pattern;
+	struct builder *builder = &draft->builder;
+	struct typed_stage typed;
+	int error = check_stage(
+		&typed,
+		&(struct check_place){ draft->question, &draft->planned->stages, stage,
+				       builder->site, draft->schema.label, draft->duty->span_name,
+				       // The END of a span with an inner probe is the START of the
+				       // next, and tells nothing of this one.
+				       draft->question->shows_end_arguments &&
+					       !(draft->features & FEATURE_INNER_PROBE) });
+
+	if (!error) {
+		coverage_add_absent(&draft->planned->coverage,
+				    pattern - draft->question->patterns.items, stage,
+				    &typed.absent_names);
+		name_fields(draft, typed.fields.count);
+		if (pattern->role != ROLE_HIT && stage != STAGE_SPAN)
+			compile_pairing(builder, &typed, draft->features, stage != STAGE_END);
+		if (stage == STAGE_OWN && draft->question->has_context)
+			builder_add(builder,
+				    step_on(OP_CONTEXT, REGISTER_FIRST_FREE, REGISTER_ZERO, 0));
+		compile_stage(builder, draft->question, &typed, &draft->schema);
+	}
+	typed_stage_free(&typed);
+	return error ?: builder->error;
+}
+
+// The steps of the last stage follow those of END, and run once that has found its START.
+static int add_end_stages(struct draft *draft)
+{
+	int error = add_stage(draft, STAGE_END);
+
+	draft->schema.is_end = true;
+	if (error || !(draft->features & FEATURE_END_SECTION))
+		return error;
+	if (!draft->builder.steps->count)
+		builder_add(&draft->builder, step_copy(REGISTER_FIRST_FREE, REGISTER_ZERO));
+	mark_last(draft->builder.steps);
+	return add_stage(draft, STAGE_SPAN);
+}
+
+static int add_steps(struct draft *draft)
+{
+	const struct question *question = draft->question;
+	enum span_role role = draft->duty->pattern->role;
+	struct schema *schema = &draft->schema;
+
+	if (draft->duty->use == USE_CONTEXT && role == ROLE_START)
+		return add_stage(draft, STAGE_OUTER);
+	if (draft->duty->use != USE_MEASURED || role > ROLE_END)
+		return 0;
+	if (role == ROLE_END)
+		return add_end_stages(draft);
+	schema->has_stack = question->has_stack;
+	schema->has_outer = question->has_context;
+	schema->has_value = question_has_value(question);
+	schema->extra_count = features_extra_count(question);
+	return add_stage(draft, STAGE_OWN);
 }
 
 // Returns the index of the header.
-static int check_and_compile(struct plan *plan, const struct site *site, enum span_role role,
-			     struct schema *schema)
-{
-	const struct question *question = &plan->questions->items[schema->question];
-	step_list steps = { 0 };
-	struct builder builder = { .site = site,
-				   .steps = &steps,
-				   .constants = &plan->constants,
-				   .string_max = question->string_max };
-	struct typed_question typed;
-	int result = check_question(&typed, question, site, schema->label, role);
-
-	if (!result) {
-		if (role != ROLE_END)
-			coverage_add_absent(&plan->coverage[schema->question], &typed.absent_names);
-		name_fields(schema, typed.fields.count, question, site);
-		result = compile_question(&builder, question, &typed, role, schema)
-				 ?: append_plan(plan, schema, role, &steps);
-	}
-	typed_question_free(&typed);
-	vec_free(&steps);
-	return result;
-}
-
-static int add_for_question(struct plan *plan, struct site *site, uint8_t index)
+static int add_plan(struct plan *plan, const struct site *site, uint8_t index,
+		    const struct duty *duty)
 {
 	const struct question *question = &plan->questions->items[index];
-	DIAG_ORIGIN(question->origin);
-	int role = site->source->describe(site, question)
-			   ?: match_patterns(&plan->coverage[index], site);
-	struct schema schema;
-	int header;
+	step_list steps = { 0 };
+	struct draft draft = {
+		.plan = plan,
+		.question = question,
+		.planned = &plan->planned[index],
+		.duty = duty,
+		.features = features_at(question, duty->pattern, plan->planned[index].own_features),
+		.builder = { .site = site,
+			     .steps = &steps,
+			     .constants = &plan->constants,
+			     .string_max = question->string_max },
+		.schema = { .question = index,
+			    .provider = xstrdup(site->provider),
+			    .name = xstrdup(site->name),
+			    .label = xasprintf("%s:%s", site->provider, site->name),
+			    .span = duty->span_name ? xstrdup(duty->span_name) : NULL,
+			    .has_key = !question_streams(question),
+			    .fields_are_arguments = !question->fields.count },
+	};
+	int header = add_steps(&draft) ?: append_plan(&draft);
 
-	if (role < 0)
-		return role;
-	schema = (struct schema){ .question = index,
-				  .provider = xstrdup(site->provider),
-				  .name = xstrdup(site->name),
-				  .label = xasprintf("%s:%s", site->provider, site->name),
-				  .has_stack = question->has_stack,
-				  .has_value = question_has_value(question),
-				  .has_key = !question_streams(question) };
-	header = check_and_compile(plan, site, role, &schema);
-	schema_free(&schema);
+	schema_free(&draft.schema);
+	vec_free(&steps);
 	return header;
 }
 
@@ -264,27 +317,42 @@ static void mark_has_next(struct step *stored)
 	struct plan_header header;
 
 	memcpy(&header, stored, sizeof header);
-	header.has_next = true;
+	header.flags |= PLAN_HAS_NEXT;
 	memcpy(stored, &header, sizeof header);
+}
+
+// `previous` is the header of the site's last plan so far, or -1.
+static int add_for_question(struct plan *plan, struct site *site, uint8_t index, int *previous)
+{
+	const struct question *question = &plan->questions->items[index];
+	DIAG_ORIGIN(question->origin);
+	duty_list duties = { 0 };
+	int error = site->source->describe(site, question) ?: duties_find(&duties, question, site);
+
+	for (size_t i = 0; i < question->patterns.count && !error; i++)
+		if (question->patterns.items[i].source == site->source->kind &&
+		    pattern_matches(&question->patterns.items[i], site->provider, site->name))
+			coverage_add_site(&plan->planned[index].coverage, i, site);
+	for (size_t i = 0; i < duties.count && !error; i++) {
+		int header = add_plan(plan, site, index, &duties.items[i]);
+
+		if (!(error = MIN(header, 0)) && *previous >= 0)
+			mark_has_next(&plan->steps.items[*previous]);
+		*previous = header;
+	}
+	duties_free(&duties);
+	return error;
 }
 
 int plan_add(struct plan *plan, struct site *site)
 {
-	int first = (int)plan->steps.count, previous = -1;
+	int first = (int)plan->steps.count, previous = -1, error = 0;
 
-	for (size_t i = 0; i < plan->questions->count; i++) {
-		int header;
-
-		if (!question_pattern_for(&plan->questions->items[i], site->source->kind,
-					  site->provider, site->name))
-			continue;
-		if ((header = add_for_question(plan, site, i)) < 0)
-			return header;
-		if (previous >= 0)
-			mark_has_next(&plan->steps.items[previous]);
-		previous = header;
-	}
-	return first;
+	for (size_t i = 0; i < plan->questions->count && !error; i++)
+		if (question_pattern_for(&plan->questions->items[i], site->source->kind,
+					 site->provider, site->name))
+			error = add_for_question(plan, site, i, &previous);
+	return error ?: first;
 }
 
 int plan_check(const struct plan *plan)
@@ -292,6 +360,6 @@ int plan_check(const struct plan *plan)
 	int error = 0;
 
 	for (size_t i = 0; i < plan->questions->count && !error; i++)
-		error = coverage_check(&plan->coverage[i]);
+		error = coverage_check(&plan->planned[i].coverage);
 	return error;
 }

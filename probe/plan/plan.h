@@ -6,9 +6,15 @@
 #include "plan/coverage.h"
 #include "record/schema.h"
 
+struct planned_question {
+	struct stages stages;
+	uint32_t own_features;
+	struct coverage coverage;
+};
+
 struct plan {
 	const question_list *questions;
-	struct coverage coverage[QUESTIONS_MAX]; // of each question
+	struct planned_question *planned; // for each question
 	// The plans of each site. They work wherever they are placed, and may be taken out.
 	step_list steps;
 	struct constants constants;
@@ -18,10 +24,11 @@ struct plan {
 	struct numbered *layouts, *schema_ids, *stems, *guesses;
 };
 
+// stages_make must have accepted each question.
 void plan_init(struct plan *plan, const question_list *questions);
 void plan_free(struct plan *plan);
 
-// Adds a plan for each question that names the site's probe; at least one must. Returns the index
+// Adds the plans of each question that names the site's probe; at least one must. Returns the index
 // of the first one's header.
 int plan_add(struct plan *plan, struct site *site);
 

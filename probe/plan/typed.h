@@ -17,8 +17,11 @@ enum typed_kind {
 	TYPED_DISTANCE,	  // left - right, in elements
 	TYPED_SAME_TEXT,  // left `op` right, which is OP_EQUAL or OP_UNEQUAL
 	TYPED_GLOB,	  // left ~ `text`
+	TYPED_CARRIED,	  // the carried number at `index`; see query/stages.h
+	TYPED_DURATION,
 
-	TYPED_ARGUMENT, // the site's argument at `index`; a number or a text
+	TYPED_CONDITIONAL, // `condition` ? left : right; a number or a text
+	TYPED_ARGUMENT,	   // the site's argument at `index`; a number or a text
 
 	// Texts.
 	TYPED_LITERAL,	// `length` bytes of `text`
@@ -27,6 +30,12 @@ enum typed_kind {
 	TYPED_C_STRING, // the text at the address left, cut after `length` bytes
 	TYPED_PREFIX,	// the first `right` code units of the text left, or at the address left
 	TYPED_SHAPE,	// the first `length` bytes of the shape of the text left
+	TYPED_LITERAL,	 // `length` bytes of `text`
+	TYPED_PROBE,	 // the same, for the site's provider:name
+	TYPED_SPAN_NAME, // the same, for the name of its span
+	TYPED_COMM,	 // the command name
+	TYPED_C_STRING,	 // the text at the address left, cut after `length` bytes
+	TYPED_PREFIX,	 // the first `right` code units of the text left, or at the address left
 };
 
 struct typed_node {
@@ -39,6 +48,7 @@ struct typed_node {
 		uint64_t number;
 		size_t index;
 		const struct type *operand_type;
+		const struct typed_node *condition;
 		const char *text;
 	};
 	size_t length;

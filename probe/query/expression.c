@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define TOO_DEEP "nested more than 64 deep; simplify it"
+
 struct parser {
 	const char *option, *source;
 	struct token token;
@@ -115,7 +117,7 @@ static struct node *expect(struct parser *parser, struct node *node, const char 
 	return !node || accept(parser, text) ? node : refuse(parser, node, reason);
 }
 
-static struct node *parse_binary(struct parser *parser, int least_precedence);
+static struct node *parse_conditional(struct parser *parser);
 
 static struct node *refuse_function(struct node *call)
 {
@@ -142,12 +144,31 @@ static struct node *parse_call(struct parser *parser, struct node *node)
 		return refuse_function(node);
 	node->kind = NODE_CALL;
 	node->function = function;
-	node = adopt(node, &node->left, parse_binary(parser, 0));
+	node = adopt(node, &node->left, parse_conditional(parser));
 	if (node && accept(parser, ","))
-		node = adopt(node, &node->right, parse_binary(parser, 0));
+		node = adopt(node, &node->right, parse_conditional(parser));
 	else if (node && functions[function].if_second_is_missing)
 		return refuse(parser, node, functions[function].if_second_is_missing);
 	return expect(parser, node, ")", "expected ')'");
+}
+
+// Starts after the dot. The node has the word before it.
+static struct node *parse_owned_name(struct parser *parser, struct node *node)
+{
+	node->owner = !strcmp(node->text, "end")     ? OWNER_END
+		      : !strcmp(node->text, "outer") ? OWNER_OUTER
+						     : OWNER_HIT;
+	if (node->owner == OWNER_HIT) {
+		expression_describe(node, "only end and outer can stand before a dot");
+		free_node(node);
+		return NULL;
+	}
+	if (parser->token.kind != TOKEN_NAME)
+		return refuse(parser, node, "expected an argument's name");
+	free(node->text);
+	node->text = xstrndup(parser->token.start, parser->token.length);
+	advance(parser);
+	return node;
 }
 
 static struct node *parse_primary(struct parser *parser)
@@ -156,7 +177,7 @@ static struct node *parse_primary(struct parser *parser)
 	struct node *node;
 
 	if (accept(parser, "("))
-		return expect(parser, parse_binary(parser, 0), ")", "expected ')'");
+		return expect(parser, parse_conditional(parser), ")", "expected ')'");
 	switch (token.kind) {
 	case TOKEN_NUMBER:
 		node = take_node(parser, NODE_NUMBER);
@@ -170,6 +191,8 @@ static struct node *parse_primary(struct parser *parser)
 	case TOKEN_NAME:
 		node = take_node(parser, NODE_NAME);
 		node->text = xstrndup(token.start, token.length);
+		if (accept(parser, "."))
+			return parse_owned_name(parser, node);
 		return accept(parser, "(") ? parse_call(parser, node) : node;
 	default:
 		return refuse(parser, NULL, "expected a value");
@@ -184,7 +207,7 @@ static struct node *parse_postfix(struct parser *parser)
 		struct node *index = take_node(parser, NODE_INDEX);
 
 		index->left = node;
-		node = expect(parser, adopt(index, &index->right, parse_binary(parser, 0)), "]",
+		node = expect(parser, adopt(index, &index->right, parse_conditional(parser)), "]",
 			      "expected ']'");
 	}
 	return node;
@@ -221,7 +244,7 @@ static struct node *parse_unary(struct parser *parser)
 	const char *symbol;
 
 	if (++parser->depth > EXPRESSION_DEPTH_MAX)
-		return refuse(parser, NULL, "nested more than 64 deep; simplify it");
+		return refuse(parser, NULL, TOO_DEEP);
 	symbol = parser->token.kind == TOKEN_SYMBOL && parser->token.length == 1
 			 ? strchr(symbols, *parser->token.start)
 			 : NULL;
@@ -262,6 +285,27 @@ static struct node *parse_binary(struct parser *parser, int least_precedence)
 	return left;
 }
 
+static struct node *parse_conditional(struct parser *parser)
+{
+	struct node *condition = parse_binary(parser, 0), *node, *choices;
+
+	if (!condition || !token_is(&parser->token, "?"))
+		return condition;
+	if (++parser->depth > EXPRESSION_DEPTH_MAX)
+		return refuse(parser, condition, TOO_DEEP);
+	node = take_node(parser, NODE_CONDITIONAL);
+	node->left = condition;
+	choices = node->right = xmemdup(node, sizeof *node);
+	choices->kind = NODE_CHOICES;
+	choices->right = NULL;
+	node = expect(parser, adopt(node, &choices->left, parse_conditional(parser)), ":",
+		      "expected ':'");
+	if (node)
+		node = adopt(node, &choices->right, parse_conditional(parser));
+	parser->depth--;
+	return node;
+}
+
 static int start_parser(struct parser *parser, const char *option, const char *text)
 {
 	*parser = (struct parser){ .option = option, .source = text, .token = token_read(text) };
@@ -282,7 +326,7 @@ static int parse_item(struct parser *parser, struct expression *expression, bool
 	}
 	*expression = (struct expression){ 0 };
 	parser->types = &expression->types;
-	expression->root = parse_binary(parser, 0);
+	expression->root = parse_conditional(parser);
 	if (expression->root && parser->token.kind != TOKEN_END &&
 	    !(is_in_list && token_is(&parser->token, ",")))
 		expression->root =

@@ -21,15 +21,21 @@ enum node_kind {
 	NODE_NEGATE,
 	NODE_COMPLEMENT,
 	NODE_NOT,
-	NODE_GLOB,   // left ~ right
-	NODE_BINARY, // any of C's binary operators
+	NODE_GLOB,	  // left ~ right
+	NODE_BINARY,	  // any of C's binary operators
+	NODE_CONDITIONAL, // left ? right, where right is a NODE_CHOICES
+	NODE_CHOICES,	  // left : right
 };
+
+// Whose name it is: that of the hit or START itself, or one written as end.NAME or outer.NAME.
+enum name_owner { OWNER_HIT, OWNER_END, OWNER_OUTER };
 
 struct node {
 	enum node_kind kind;
 	union {
 		enum step_op op;	// NODE_BINARY
 		enum function function; // NODE_CALL
+		enum name_owner owner;	// NODE_NAME
 	};
 	struct node *left, *right;
 	const struct type *type; // of a number or a cast

@@ -194,6 +194,7 @@ void pattern_free(struct pattern *pattern)
 	free(pattern->whole_name);
 	free(pattern->tracepoint_fields);
 	signature_free(&pattern->signature);
+	vec_free(&pattern->excepted_providers);
 	*pattern = (struct pattern){ 0 };
 }
 
@@ -327,10 +328,59 @@ static bool glob_matches(const char *glob, const char *name)
 	return matches;
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name)
+int probe_stem_length(const char *name, enum span_role role)
+{
+	static const char *const starts[] = { "start", "begin", "entry", "enter", NULL };
+	static const char *const ends[] = { "done", "end", "return", "exit", NULL };
+	size_t end = strlen(name), length;
+
+	while (end && name[end - 1] == '"')
+		end--;
+	for (length = end; length && !strchr("-_\"", name[length - 1]);)
+		length--;
+	for (const char *const *word = role == ROLE_START ? starts : ends; *word; word++) {
+		if (strlen(*word) != end - length ||
+		    strncmp(name + length, *word, end - length) != 0)
+			continue;
+		while (length && strchr("-_", name[length - 1]))
+			length--;
+		return (int)length;
+	}
+	return -ENOENT;
+}
+
+static bool names_match(const struct pattern *pattern, const char *provider, const char *name)
 {
 	return (glob_matches(pattern->provider, provider) && glob_matches(pattern->name, name)) ||
 	       (pattern->whole_name && glob_matches(pattern->whole_name, name));
+}
+
+static bool stem_matches(const struct pattern *pattern, const char *provider, const char *name)
+{
+	int length = probe_stem_length(name, pattern->role);
+	char *stem;
+	bool matches;
+
+	if (length < 0)
+		return false;
+	vec_each(excepted, &pattern->excepted_providers)
+		if (probe_names_equal(*excepted, provider))
+			return false;
+	stem = xstrndup(name, length);
+	// A probe that is just called start has the provider's name for a stem.
+	matches = names_match(pattern, provider, length ? stem : provider);
+	free(stem);
+	return matches;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name)
+{
+	return (pattern->matches_stem ? stem_matches : names_match)(pattern, provider, name);
+}
+
+bool pattern_matches_provider(const struct pattern *pattern, const char *provider)
+{
+	return glob_matches(pattern->provider, provider);
 }
 
 // In lower case, without stars, and with one "-" for each run of hyphens and underscores.

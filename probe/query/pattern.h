@@ -15,6 +15,14 @@ struct pattern {
 	char *tracepoint_fields; // what stands in parentheses behind a tracepoint, or NULL
 	char *whole_name;	 // for "a::b", which may be one C++ name as well as DTrace's
 				 // provider::name
+
+	// For one of a span's probes; see span.h.
+	enum span_role role;
+	uint8_t span_index;
+	const struct span_declaration *declaration; // that it comes from, or NULL
+	// `name` then matches the stem of a probe whose last word fits the role, as "start" does.
+	bool matches_stem;
+	VEC(const char *) excepted_providers; // which have declared a span of that name
 };
 
 int pattern_parse(struct pattern *pattern, const char *text);
@@ -23,6 +31,10 @@ void pattern_free(struct pattern *pattern);
 char *pattern_spell(const char *provider, const char *name, enum source_kind source);
 // "-" and "__" match each other, and double quotes do not count.
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name);
+bool pattern_matches_provider(const struct pattern *pattern, const char *provider);
+// How much of a probe's name is left without a last word of this role and the separators before
+// that; or -ENOENT if it has no such word.
+int probe_stem_length(const char *name, enum span_role role);
 bool probe_names_equal(const char *left, const char *right);
 int probe_names_compare(const char *left, const char *right);
 // How unlike the pattern's name `name` is, for suggestions: 0 is the same.

@@ -10,6 +10,22 @@ enum question_kind { QUESTION_TRACE, QUESTION_COUNT, QUESTION_HIST, QUESTION_LAT
 // What rows are sorted by: numbers from the largest, and keys from the smallest. The default is the
 // total where there is a value, and else the count.
 enum row_order { SORT_DEFAULT, SORT_COUNT, SORT_TOTAL, SORT_MEAN, SORT_P99, SORT_MAX, SORT_KEY };
+// What a question does with a span.
+enum span_use {
+	USE_MEASURED, // by latency or flow
+	USE_PART,     // of --breakdown
+	USE_CONTEXT,  // of --during
+};
+
+// One SPAN as the user has written it. Its probes are among the question's patterns.
+struct span_spec {
+	char *text;
+	enum span_use use;
+	uint8_t part; // its number among those of --breakdown
+	size_t first_pattern;
+	enum span_form { FORM_NAME, FORM_SYSCALL, FORM_TWO_PROBES, FORM_ONE_PROBE } form;
+	char *probe_texts[2]; // that its patterns point to; or NULL
+};
 
 struct question {
 	// Both are NULL for the one question of a command line.
@@ -17,11 +33,19 @@ struct question {
 	const char *origin; // FILE:LINE, for messages
 
 	enum question_kind kind;
-	VEC(struct pattern) patterns;	  // for latency, START and END
+	VEC(struct pattern) patterns; // its probes, and those of its spans
+	VEC(struct span_spec) spans;
+	bool is_start_and_end; // its span was given as two operands, and has one histogram whatever
+			       // globs match
+	bool is_flow;	       // a latency whose spans make trees
+	bool shows_end_arguments; // beside those of START, if there are no fields
+	uint8_t part_count;	  // of --breakdown, without cpu
+	bool has_cpu_parts, has_context;
 	const signature_list *signatures; // from --sig; questions may share them
 	bool is_raw, has_stack;
 
 	struct expression filter, value, pair_key; // each absent if it has no root
+	expression_list more_sums;		   // those after `value`
 	expression_list fields;			   // --print, or --by
 	uint32_t string_max, keys_max;
 
@@ -38,7 +62,8 @@ typedef VEC(struct question) question_list;
 // Whether hits or spans come out one by one, and not as a summary.
 static inline bool question_streams(const struct question *question)
 {
-	return question->kind == QUESTION_TRACE || question->has_over || question->slowest;
+	return question->kind == QUESTION_TRACE || question->is_flow || question->has_over ||
+	       question->slowest;
 }
 
 static inline bool question_has_histograms(const struct question *question)

@@ -106,7 +106,7 @@ struct token token_read(const char *at)
 		token.length++;
 	if (token.length)
 		return token;
-	if (!strchr("+-*/%&|^~!<>=()[],", *at))
+	if (!strchr("+-*/%&|^~!<>=()[],?:.", *at))
 		return mistake(at, "this character has no meaning in an expression");
 	token.kind = TOKEN_SYMBOL;
 	token.length = c_binary_operator(at, 2) ? 2 : 1;

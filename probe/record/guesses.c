@@ -13,26 +13,34 @@ static bool is_no_text(const struct question *question, const struct datum *datu
 	       (datum->is_cut && datum->length + CHARACTER_MAX <= question->string_max);
 }
 
-void guesses_observe(struct guesses *guesses, const struct hit *hit)
+static void observe(struct guesses *guesses, const struct tuple *tuple, uint32_t pid)
 {
-	for (size_t i = 0; i < hit->schema->fields.count; i++) {
-		const struct field *field = &hit->schema->fields.items[i];
-		const struct datum *datum = &hit->data[i];
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
+		const struct datum *datum = &tuple->data[i];
 
 		if (datum->kind != FIELD_GUESS)
 			continue;
 		if (datum->number &&
-		    is_no_text(&guesses->questions->items[hit->schema->question], datum))
-			guesses->guess_types[field->guess] = GUESS_NUMBER;
+		    is_no_text(&guesses->questions->items[tuple->schema->question], datum))
+			guesses->guess_types[datum->guess] = GUESS_NUMBER;
 		else
 			vec_push(
 				&guesses->samples,
 				(struct guess_sample){
-					field->guess, hit->record->pid, datum->number,
+					datum->guess, pid, datum->number,
 					datum->number ? index_hash(datum->bytes, datum->length) : 0,
-					datum->length && !datum->is_doubtful, hit->schema,
-					field->name });
+					datum->length && !datum->is_doubtful, tuple->schema,
+					tuple->schema->fields.items[i].name });
 	}
+}
+
+void guesses_observe(struct guesses *guesses, const struct hit *hit)
+{
+	struct tuple own = hit_tuple(hit), end = hit_end_tuple(hit);
+
+	observe(guesses, &own, hit->record->pid);
+	if (end.schema)
+		observe(guesses, &end, hit->record->pid);
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -11,6 +11,7 @@ struct datum {
 	// text.
 	enum field_kind kind;
 	bool is_signed, is_unknown, is_cut, is_guessed, is_doubtful;
+	uint16_t guess; // of a FIELD_GUESS
 	uint32_t length;
 	uint64_t number;
 	const char *bytes;
@@ -25,15 +26,22 @@ struct tuple {
 	uint64_t cut_hash;	   // in a key, of the whole of each text that was cut; else 0
 };
 
+// A hit, or a span. A span has the time, the thread and the schema of its START.
 struct hit {
+	const void *bytes; // the whole record, with all its sections
 	const struct record *record;
 	const struct schema *schema;
+	uint16_t rules; // see struct record
 	bool has_cut, has_guess, awaits_guess;
-	uint64_t value;
+	uint64_t cut_hash, value;
+	const uint64_t *extras; // as many as the schema says; see enum extra
 	const struct row_key *key;
 	struct stack_sample sample; // with --stack
 	const struct stack *stack;  // left for the caller
 	struct datum data[FIELDS_MAX];
+	// END's arguments, for a span that shows those of its START. The schema is NULL otherwise.
+	const struct schema *end_schema;
+	struct datum end_data[FIELDS_MAX];
 };
 
 // What records mean.
@@ -49,7 +57,12 @@ void hit_drop_guesses(struct hit *hit);
 static inline struct tuple hit_tuple(const struct hit *hit)
 {
 	return (struct tuple){ hit->schema, hit->data, hit->stack,
-			       hit->schema->has_key && hit->has_cut ? hit->record->cut_hash : 0 };
+			       hit->schema->has_key && hit->has_cut ? hit->cut_hash : 0 };
+}
+
+static inline struct tuple hit_end_tuple(const struct hit *hit)
+{
+	return (struct tuple){ .schema = hit->end_schema, .data = hit->end_data };
 }
 
 // Of a FIELD_FLOAT or a FIELD_DOUBLE.

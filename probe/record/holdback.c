@@ -21,7 +21,7 @@ static void hold(struct holdback *holdback, const void *record, size_t size,
 
 static void pass_on(struct holdback *holdback, struct hit *hit, size_t record_size)
 {
-	uint16_t rules = hit->record->rules;
+	uint16_t rules = hit->rules;
 
 	if (!rules || disputes_accept(&holdback->disputes, hit->schema->stem, rules))
 		holdback->handler(holdback->context, hit, record_size);
@@ -36,7 +36,7 @@ void holdback_take_hit(struct holdback *holdback, struct hit *hit, size_t record
 	if (!holdback->records.count)
 		wait_for(holdback, GUESS_WAIT_NS);
 	guesses_observe(&holdback->guesses, hit);
-	hold(holdback, hit->record, record_size, hit->stack);
+	hold(holdback, hit->bytes, record_size, hit->stack);
 	if (holdback->bytes >= HELD_BYTES_MAX ||
 	    (!holdback->has_dispute && holdback->records.count >= GUESS_RECORDS_MAX))
 		holdback_release(holdback);

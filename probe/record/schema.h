@@ -14,15 +14,24 @@ enum field_kind {
 	FIELD_GUESS, // undeclared: a number, then any text that it points to; see guesses.h
 	FIELD_STRING,
 	FIELD_BYTES,
-	FIELD_PROBE, // the site's label; takes no room in the record
+	// These take no room in the record.
+	FIELD_PROBE, // the site's label
+	FIELD_SPAN_NAME,
+	FIELD_ELSEWHERE, // another section of the record has it
 };
+
+static inline bool field_is_in_schema(enum field_kind kind)
+{
+	return kind >= FIELD_PROBE;
+}
 
 struct field {
 	char *name;
 	const struct enumeration *enumeration; // names the values of a FIELD_INTEGER; or NULL
 	enum field_kind kind;
 	bool is_signed;
-	uint16_t guess; // of a FIELD_GUESS, its index in control.guess_types
+	bool is_after_pairing; // in the section of an END, such fields follow all others
+	uint16_t guess;	       // of a FIELD_GUESS, its index in control.guess_types
 };
 
 // Sites share one if they answer the same question, and have the same label and fields.
@@ -30,11 +39,15 @@ struct schema {
 	uint32_t id;
 	uint8_t question;
 	char *provider, *name, *label; // the label is provider:name
+	char *span;		       // the name of the span whose START or END this is; or NULL
 	VEC(struct field) fields;
-	uint32_t stem; // a START pairs only with an END of the same; see plan/stem.h
+	uint32_t stem; // a START pairs only with an END of the same; see query/stem.h
 	// What follows the fields; see bpf/record.h.
-	bool has_stack, has_value, has_key;
-	bool value_is_signed;
+	bool is_end; // the START follows, and its schema says the rest
+	bool has_stack, has_outer, has_value, has_key;
+	bool fields_are_arguments; // and not the question's own
+	uint8_t extra_count;
+	uint8_t signed_values; // a bit for the value, and one for each further sum
 };
 
 // A record has 16 bits for its schema.

@@ -89,10 +89,25 @@ bool search_is_first_remark(struct search *search, char *subject)
 	return false;
 }
 
+// A span's name may have several meanings. It needs a START and an END of just one.
+static bool is_satisfied(const struct search *search, const struct sought *sought)
+{
+	const struct pattern *pattern = sought->pattern;
+
+	if (sought->nearest.has_match || pattern->role > ROLE_END)
+		return true;
+	vec_each(other, &search->patterns)
+		if (pattern->role != ROLE_HIT && other->question == sought->question &&
+		    other->pattern->role == pattern->role &&
+		    other->pattern->span_index == pattern->span_index && other->nearest.has_match)
+			return true;
+	return false;
+}
+
 struct sought *search_unmatched(const struct search *search, enum source_kind source)
 {
 	vec_each(sought, &search->patterns)
-		if (sought->pattern->source == source && !sought->nearest.has_match)
+		if (sought->pattern->source == source && !is_satisfied(search, sought))
 			return sought;
 	return NULL;
 }
@@ -135,6 +150,13 @@ int search_explain(struct search *search, struct sought *unmatched)
 		diag_note(
 			"%s has notes for %s, but they point to no marker: the linker has discarded that code, or a tool has moved it since; use the function that has the probe, or the file as it was linked",
 			discarded_in, unmatched ? unmatched->pattern->text : "probes");
+	else if (unmatched && search->has_seen_probes && unmatched->pattern->matches_stem)
+		diag_note(
+			"no such span: '%s' in %s has no probe that ends in %s%s; START..END makes a span of any two probes%s",
+			unmatched->pattern->text, where,
+			unmatched->pattern->role == ROLE_START ? "start, begin, entry or enter"
+							       : "done, end, return or exit",
+			nearest_describe(&unmatched->nearest), later);
 	else if (unmatched && search->has_seen_probes)
 		diag_note("no such probe: '%s' in %s%s; 'usdtprobe list' shows them all%s",
 			  unmatched->pattern->text, where, nearest_describe(&unmatched->nearest),

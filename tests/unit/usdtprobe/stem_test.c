@@ -1,4 +1,4 @@
-#include "plan/stem.h"
+#include "query/stem.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "plan/stem.h"
+#include "query/stem.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,0 +1,46 @@
+// Adds up how long the threads that have opened a span wait for a CPU, and how long they sleep.
+#include "bpf/thread_clock.h"
+
+// The kernel's own constant.
+enum { TASK_DEAD = 0x80 };
+
+// Its arguments are: whether it is a preemption, the task that leaves, the one that comes, and the
+// state of the first.
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 leaving = context->args[1], coming = context->args[2];
+	struct thread_clock *before = bpf_map_lookup_elem(&thread_clocks, &leaving);
+	struct thread_clock *after = bpf_map_lookup_elem(&thread_clocks, &coming);
+	__u64 now = before || after ? bpf_ktime_get_ns() : 0;
+
+	if (before && (context->args[3] & TASK_DEAD)) {
+		bpf_map_delete_elem(&thread_clocks, &leaving);
+	} else if (before) {
+		before->since_ns = now;
+		before->is_asleep = !(__u8)context->args[0] && (__u32)context->args[3];
+	}
+	// One that seemed to fall asleep but was never woken had a signal pending, and stayed
+	// runnable.
+	if (after && after->since_ns) {
+		after->off_cpu.runnable_ns += now - after->since_ns;
+		after->since_ns = after->is_asleep = 0;
+	}
+	return 0;
+}
+
+// The kernel holds the lock of the task's run queue, so this cannot race with its switch.
+SEC("raw_tp/sched_wakeup")
+int on_wakeup(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 task = context->args[0], now;
+	struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
+
+	if (!clock || !clock->is_asleep)
+		return 0;
+	now = bpf_ktime_get_ns();
+	clock->off_cpu.sleeping_ns += now - at_most(clock->since_ns, now);
+	clock->since_ns = now;
+	clock->is_asleep = false;
+	return 0;
+}
