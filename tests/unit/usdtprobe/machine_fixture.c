@@ -1,6 +1,7 @@
 #include "machine_fixture.h"
 
 #include "output/summary.h"
+#include "query/span.h"
 #include "record/holdback.h"
 #include "source/source.h"
 
@@ -13,6 +14,7 @@ struct answer {
 	FILE *stream; // of the interval that is under way
 	char *text, *ended_text;
 	size_t size;
+	const bool *shows_extras;
 };
 
 struct machine_parts {
@@ -83,6 +85,22 @@ static void write_tuple(FILE *stream, const struct tuple *tuple)
 	}
 }
 
+static void write_extra(const struct answer *answer, size_t index, wide_int value)
+{
+	static const char *const names[] = { "nested", "depth", "runnable", "sleeping" };
+	size_t of_parts = index - EXTRA_FIRST_PART;
+
+	if (!value || !*answer->shows_extras)
+		return;
+	if (answer->summary.question->kind != QUESTION_LATENCY)
+		fprintf(answer->stream, " sum%zu", index + 1);
+	else if (index < EXTRA_FIRST_PART)
+		fprintf(answer->stream, " %s", names[index]);
+	else
+		fprintf(answer->stream, " %s%zu", of_parts % 2 ? "count" : "part", of_parts / 2);
+	fprintf(answer->stream, "=%.0Lf", (long double)value);
+}
+
 static void take_hit(void *context, const struct hit *hit, size_t record_size)
 {
 	struct answer *answer = &((struct machine_parts *)context)->answers[hit->schema->question];
@@ -96,6 +114,8 @@ static void take_hit(void *context, const struct hit *hit, size_t record_size)
 	write_tuple(answer->stream, &tuple);
 	if (hit->schema->has_value)
 		fprintf(answer->stream, " = %" PRIu64, hit->value);
+	for (size_t i = 0; i < hit->schema->extra_count; i++)
+		write_extra(answer, i, hit->extras[i]);
 	if (hit->schema->has_stack)
 		fprintf(answer->stream, " stack=%zu", hit->sample.size);
 	fputc('\n', answer->stream);
@@ -136,6 +156,8 @@ static void write_rows(struct answer *answer)
 		if (buckets->count)
 			fprintf(answer->stream, " %.0Lf..%.0Lf", (long double)buckets->items->least,
 				(long double)buckets->items[buckets->count - 1].most);
+		for (size_t i = 0; i < answer->summary.extra_count; i++)
+			write_extra(answer, i, summary_extra(row, i));
 		fputc('\n', answer->stream);
 	}
 	vec_free(&rows);
@@ -256,6 +278,43 @@ static int parse_if_given(struct expression *expression, const char *option, con
 	return text ? expression_parse(expression, option, text) : 0;
 }
 
+static int add_spans(struct question *question, const char *list, enum span_use use)
+{
+	return list ? spans_add(question, list, use) : 0;
+}
+
+static int add_probes(struct question *question, const struct ask *ask)
+{
+	signature_list *signatures = xcalloc(1, sizeof *signatures);
+	int error = 0;
+
+	question->signatures = signatures;
+	if (ask->providers)
+		cr_assert_eq(signature_parse_providers(signatures, "test.d", ask->providers,
+						       strlen(ask->providers)),
+			     0);
+	if (ask->kind != QUESTION_LATENCY)
+		add_pattern(question, ask->probe ?: "hit");
+	else if (!ask->spans)
+		error = spans_add_two_probes(question, ask->probe ?: "begin", ask->end ?: "end");
+	return error ?: add_spans(question, ask->spans, USE_MEASURED) ?: add_spans(question, ask->breakdown, USE_PART)
+		       ?: add_spans(question, ask->during, USE_CONTEXT);
+}
+
+static int check_stages(const struct question *question)
+{
+	struct stages stages;
+	int error = stages_make(&stages, question);
+
+	stages_free(&stages);
+	return error;
+}
+
+static int parse_list_if_given(expression_list *list, const char *option, const char *text)
+{
+	return text ? expression_parse_list(list, option, text) : 0;
+}
+
 static int add_question(question_list *questions, const struct ask *ask)
 {
 	struct question *question =
@@ -264,17 +323,15 @@ static int add_question(question_list *questions, const struct ask *ask)
 						       .string_max = ask->string_max ?: 4096,
 						       .keys_max = ask->keys_max ?: 1 << 17,
 						       .limit = ask->limit,
+						       .is_flow = ask->is_flow,
 						       .has_over = ask->has_over,
 						       .over_ns = ask->over_ns });
 
-	add_pattern(question, ask->probe ?: ask->kind == QUESTION_LATENCY ? "begin" : "hit");
-	if (ask->kind == QUESTION_LATENCY)
-		add_pattern(question, ask->end ?: "end");
-	return parse_if_given(&question->filter, "--if", ask->filter)
+	return add_probes(question, ask) ?: parse_if_given(&question->filter, "--if", ask->filter)
 		       ?: parse_if_given(&question->value, "--of", ask->value)
 		       ?: parse_if_given(&question->pair_key, "--key", ask->key)
-		       ?: ask->fields ? expression_parse_list(&question->fields, "--by", ask->fields)
-				      : 0;
+		       ?: parse_list_if_given(&question->more_sums, "--sum", ask->more_sums)
+		       ?: parse_list_if_given(&question->fields, "--by", ask->fields) ?: check_stages(question);
 }
 
 static void free_questions(question_list *questions)
@@ -284,6 +341,12 @@ static void free_questions(question_list *questions)
 			pattern_free(pattern);
 		vec_each(field, &question->fields)
 			expression_free(field);
+		vec_each(sum, &question->more_sums)
+			expression_free(sum);
+		vec_free(&question->more_sums);
+		spans_free(question);
+		signature_list_free((signature_list *)question->signatures);
+		free((void *)question->signatures);
 		vec_free(&question->patterns);
 		vec_free(&question->fields);
 		expression_free(&question->filter);
@@ -343,6 +406,8 @@ struct machine *machine_new(const struct ask *asks, size_t count)
 	machine->parts = xcalloc(1, sizeof *machine->parts);
 	machine->parts->questions = questions;
 	open_parts(machine->parts);
+	for (size_t i = 0; i < count; i++)
+		machine->parts->answers[i].shows_extras = &machine->shows_extras;
 	return machine;
 }
 

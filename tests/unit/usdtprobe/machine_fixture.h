@@ -8,9 +8,11 @@ struct ask {
 	enum question_kind kind;
 	const char *probe, *end; // "hit" if NULL; for latency, "begin" and "end"
 	const char *filter, *fields, *value, *key;
+	const char *spans, *breakdown, *during, *more_sums;
+	const char *providers; // the text of a --sig file, for the spans that it declares
 	uint32_t string_max, keys_max;
 	uint64_t limit, over_ns;
-	bool has_over, has_stack;
+	bool has_over, has_stack, is_flow;
 };
 
 enum { MACHINE_PAGES = 320, MACHINE_RING_SIZE = 1 << 20 };
@@ -24,6 +26,7 @@ struct machine {
 	struct native_hit hit;
 	enum page_state pages[MACHINE_PAGES];
 	uint64_t next_address; // that machine_put uses
+	bool shows_extras;
 
 	struct machine_parts *parts;
 };
@@ -57,7 +60,8 @@ void machine_end_interval(struct machine *machine);
 //   7 "text" "cut"... ? 0x1000      its values, of which ? is unknown
 //   "key" = 5                       a span and its duration
 //   "key": 3 sum=12 1..8            a row, with its sum and its range if it has them
-// A stack shows as stack=BYTES.
+// A stack shows as stack=BYTES. With `shows_extras`, each extra that is not 0 follows, as nested=,
+// depth=, runnable=, sleeping=, part0= and count0=; or for a count as sum1=.
 const char *machine_answer(const struct machine *machine, size_t question);
 // Since the start. It checks that every hit has exactly one outcome.
 struct totals machine_totals(const struct machine *machine, size_t question);
