@@ -1,7 +1,7 @@
 #include "backend/backend.h"
 
-#include "plan/shape_rules.h"
 #include "plan/features.h"
+#include "plan/shape_rules.h"
 
 void backend_set_questions(struct backend *backend, const question_list *questions)
 {

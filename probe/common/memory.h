@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+// Below, at or above 0, as for qsort.
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 NEVER_NULL void *xcalloc(size_t count, size_t size);

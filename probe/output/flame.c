@@ -4,8 +4,6 @@
 
 #include "output/flame_path.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 // Among more rows than this, a group with less than 1/SHARE_MIN of the weight is not looked into.
 enum { FEW_ROWS = 1000, SHARE_MIN = 10000 };
 

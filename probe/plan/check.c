@@ -187,6 +187,8 @@ static const struct typed_node *check_shape(struct checker *checker, const struc
 		return NULL;
 	if (text->kind == TYPED_SHAPE)
 		return refuse(call->left, "this is a shape already");
+	if (text->kind == TYPED_CONDITIONAL)
+		return refuse(call, "this takes no choice of texts; put it around each of them");
 	return add(checker, call,
 		   (struct typed_node){ .kind = TYPED_SHAPE,
 					.type = &type_string,
@@ -485,8 +487,10 @@ static const struct typed_node *check_conditional(struct checker *checker, const
 		    !(typed.right = as_text(checker, typed.right, checker->string_max)))
 			return NULL;
 	} else if (as_number(typed.left) && as_number(typed.right)) {
-		typed.type = left->kind == TYPE_POINTER	   ? left
-			     : right->kind == TYPE_POINTER ? right
+		bool is_one_enum = left->enumeration && left->enumeration == right->enumeration;
+
+		typed.type = left->kind == TYPE_POINTER || is_one_enum ? left
+			     : right->kind == TYPE_POINTER	       ? right
 							   : common_type(checker, left, right);
 	} else {
 		return NULL;

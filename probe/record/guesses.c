@@ -43,8 +43,6 @@ void guesses_observe(struct guesses *guesses, const struct hit *hit)
 		observe(guesses, &end, hit->record->pid);
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int by_address(const void *left, const void *right)
 {
 	const struct guess_sample *a = left, *b = right;

@@ -6,8 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 // Two probes may give one key as different types, such as int and size_t. Values of one class are
 // compared by what they mean.
 enum value_class {

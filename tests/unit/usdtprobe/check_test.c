@@ -11,7 +11,8 @@ struct subject {
 	struct signature signature;
 	struct site site;
 	struct question question;
-	struct typed_question typed;
+	struct stages stages;
+	struct typed_stage typed;
 	struct diag_message why;
 };
 
@@ -28,13 +29,19 @@ static void make_site(struct subject *subject, const char *declarations, uint8_t
 				  (struct operand){ .kind = OPERAND_VALUE, .size = pointer_size });
 }
 
-static int check_site(struct subject *subject, enum span_role role)
+static int check_site(struct subject *subject, enum stage stage)
 {
-	typed_question_free(&subject->typed);
+	typed_stage_free(&subject->typed);
 	subject->question.string_max = 16;
+	stages_free(&subject->stages);
+	cr_assert_eq(stages_make(&subject->stages, &subject->question), 0);
 	return diag_captured(&subject->why,
-			     check_question(&subject->typed, &subject->question, &subject->site,
-					    "shop:order__placed", role));
+			     check_stage(&subject->typed,
+					 &(struct check_place){ .question = &subject->question,
+								.stages = &subject->stages,
+								.stage = stage,
+								.site = &subject->site,
+								.label = "shop:order__placed" }));
 }
 
 // The typed tree of `--print text`, or NULL after a mistake.
@@ -44,12 +51,13 @@ static const struct typed_node *check_field(struct subject *subject, const char 
 	*subject = (struct subject){ 0 };
 	make_site(subject, DECLARATIONS, pointer_size);
 	cr_assert_eq(expression_parse_list(&subject->question.fields, "--print", text), 0);
-	return check_site(subject, ROLE_HIT) ? NULL : subject->typed.fields.items[0];
+	return check_site(subject, STAGE_OWN) ? NULL : subject->typed.fields.items[0];
 }
 
 static void subject_free(struct subject *subject)
 {
-	typed_question_free(&subject->typed);
+	typed_stage_free(&subject->typed);
+	stages_free(&subject->stages);
 	signature_free(&subject->signature);
 	vec_each(field, &subject->question.fields)
 		expression_free(field);
@@ -191,9 +199,9 @@ Test(check, the_end_of_a_span_needs_only_its_key)
 
 	cr_assert_null(check_field(&subject, "-ratio", 8));
 	cr_assert_eq(expression_parse(&subject.question.pair_key, "--key", "n"), 0);
-	cr_expect_eq(check_site(&subject, ROLE_END), 0);
+	cr_expect_eq(check_site(&subject, STAGE_END), 0);
 	make_site(&subject, "int id", 8);
-	cr_expect_eq(check_site(&subject, ROLE_END), -EUSAGE);
+	cr_expect_eq(check_site(&subject, STAGE_END), -EUSAGE);
 	cr_expect_not_null(strstr(subject.why.text, "must both have the key"));
 	subject_free(&subject);
 }
@@ -203,9 +211,9 @@ static const char *cover(struct subject *subject, struct coverage *coverage,
 			 const char *declarations)
 {
 	make_site(subject, declarations, 8);
-	cr_assert_eq(check_site(subject, ROLE_HIT), 0);
+	cr_assert_eq(check_site(subject, STAGE_OWN), 0);
 	coverage_add_site(coverage, 0, &subject->site);
-	coverage_add_absent(coverage, &subject->typed.absent_names);
+	coverage_add_absent(coverage, 0, STAGE_OWN, &subject->typed.absent_names);
 	diag_captured(&subject->why, coverage_check(coverage));
 	return subject->why.text;
 }
