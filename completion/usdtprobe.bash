@@ -2,7 +2,7 @@
 # Completion for usdtprobe, xdpprobe, kfootprint and bpftetris. Nothing here evaluates a word,
 # whether typed or read from a file.
 
-_usdtprobe_commands=(trace list count hist latency top run doctor)
+_usdtprobe_commands=(trace list count hist latency flow top run doctor)
 
 # Sets `plain` to a typed word without its quoting, and with ~ and $NAME expanded.
 _usdtprobe_unquote() {
@@ -132,7 +132,7 @@ _usdtprobe_offer_process_names() {
 # For --print and --by: the last of a list.
 _usdtprobe_offer_fields() {
 	local current=${current##*[,=]}
-	_usdtprobe_offer_words pid tid uid comm cpu probe arg{0..11}
+	_usdtprobe_offer_words pid tid uid comm cpu probe span duration arg{0..11}
 }
 
 _usdtprobe_offer_command() {
@@ -235,7 +235,8 @@ _usdtprobe_word() {
 	--user) _usdtprobe_offer_names -u ;;
 	--output | --sig) _usdtprobe_offer_names -f ;;
 	--format) _usdtprobe_offer_words text json trace folded svg prometheus ;;
-	--sort) _usdtprobe_offer_words count total mean p99 max key ;;
+	--sort) _usdtprobe_offer_words count total self mean p99 max key ;;
+	--breakdown) _usdtprobe_offer_words cpu ;;
 	--time) _usdtprobe_offer_words wall elapsed monotonic ;;
 	--print | --by | --sum | --of | --key) _usdtprobe_offer_fields ;;
 	'')
@@ -297,6 +298,7 @@ _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack \
+		--breakdown= --during= --latency \
 		-n,--limit= -d,--duration= -i,--interval= --top= --sort= --bars --time= --format= \
 		-o,--output= --listen= --expire= --sig= --raw --string-max= --max-keys=
 }

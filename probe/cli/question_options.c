@@ -21,7 +21,8 @@ static const char *const command_names[] = { "trace", "list", "count",	"hist", "
 					     "flow",  "top",  "doctor", "run" };
 
 // From SORT_COUNT on.
-static const char *const order_names[] = { "count", "total", "mean", "p99", "max", "key", NULL };
+static const char *const order_names[] = { "count", "total", "self", "mean",
+					   "p99",   "max",   "key",  NULL };
 
 static void require(int error)
 {
@@ -222,7 +223,8 @@ static void check(const struct question_options *options)
 		options_refuse("hist needs a value, as in --of arg0");
 	if (options->is_given[OPTION_SORT] && !question_can_sort_by(question, question->sort))
 		options_refuse("--sort %s needs %s", order_names[question->sort - SORT_COUNT],
-			       question->sort < SORT_P99
+			       question->sort == SORT_SELF ? "spans; use latency"
+			       : question->sort < SORT_P99
 				       ? "a value; add --sum E"
 				       : "a histogram; use hist --of E, or latency");
 }

@@ -67,7 +67,7 @@ static const struct {
 	{ { 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" }, TRACING, NULL },
 	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES | RUN, REFUSAL_OF_INTERVAL },
 	{ { OPTION_TOP, "top", "N", "keep the first N rows" }, SUMMARIES | RUN, REFUSAL_OF_TOP },
-	{ { OPTION_SORT, "sort", "COLUMN", "order rows by count, total, mean, p99, max or key" },
+	{ { OPTION_SORT, "sort", "COLUMN", "order rows by count, total, self, mean, p99, max or key" },
 	  SUMMARIES | RUN, REFUSAL_OF_SORT },
 	{ { OPTION_BARS, "bars", NULL, "draw a histogram for each key, not a table" }, HIST | LATENCY | RUN,
 	  REFUSAL_OF_BARS },

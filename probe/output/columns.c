@@ -4,8 +4,8 @@
 
 static const struct column histogram_columns[] = {
 	{ STATISTIC_MEAN, .heading = "MEAN", .order = SORT_MEAN, .dispensability = 1 },
-	{ STATISTIC_PERCENTILE, 50, "P50", .dispensability = 5 },
-	{ STATISTIC_PERCENTILE, 90, "P90", .dispensability = 6 },
+	{ STATISTIC_PERCENTILE, 50, "P50", .dispensability = 6 },
+	{ STATISTIC_PERCENTILE, 90, "P90", .dispensability = 7 },
 	{ STATISTIC_PERCENTILE, 99, "P99", SORT_P99, .dispensability = 2 },
 	{ STATISTIC_MAX, .heading = "MAX", .order = SORT_MAX, .dispensability = 3 },
 };
@@ -13,6 +13,39 @@ static const struct column histogram_columns[] = {
 static void add(struct columns *columns, struct column column)
 {
 	columns->items[columns->count++] = column;
+}
+
+static void add_sums(struct columns *columns)
+{
+	const struct question *question = columns->question;
+	struct column first = { STATISTIC_SUM, .heading = "SUM", .order = SORT_TOTAL };
+
+	if (question_has_histograms(question))
+		first.heading = "TOTAL";
+	else if (question->more_sums.count)
+		first.heading = extras_sum_label(question, 0);
+	add(columns, first);
+	for (unsigned i = 1; i <= question->more_sums.count; i++)
+		add(columns,
+		    (struct column){ STATISTIC_SUM, i, .heading = extras_sum_label(question, i) });
+	// Spans that are paired by key do not nest. Beside parts, self time says the least.
+	if (question->kind == QUESTION_LATENCY &&
+	    (!question->pair_key.root || question->sort == SORT_SELF))
+		add(columns,
+		    (struct column){ STATISTIC_SELF, .heading = "SELF", .order = SORT_SELF,
+				     .dispensability = extras_part_count(question) ? 5 : 1 });
+}
+
+static void add_parts(struct columns *columns)
+{
+	const struct question *question = columns->question;
+
+	for (unsigned i = 0; i < extras_part_count(question); i++) {
+		add(columns, (struct column){ STATISTIC_PART_TIME, i,
+					      .heading = extras_part_name(question, i) });
+		if (i < question->part_count)
+			add(columns, (struct column){ STATISTIC_PART_SPANS, i, .heading = "#" });
+	}
 }
 
 void columns_init(struct columns *columns, const struct question *question, uint64_t elapsed_ns)
@@ -25,12 +58,11 @@ void columns_init(struct columns *columns, const struct question *question, uint
 		add(columns, (struct column){ STATISTIC_RATE, .heading = "RATE/s",
 					      .dispensability = has_histograms ? 4 : 0 });
 	if (question_has_value(question))
-		add(columns,
-		    (struct column){ STATISTIC_SUM, .heading = has_histograms ? "TOTAL" : "SUM",
-				     .order = SORT_TOTAL });
+		add_sums(columns);
 	for (size_t i = 0; i < LENGTH(histogram_columns); i++)
 		if (has_histograms || histogram_columns[i].order == question_row_order(question))
 			add(columns, histogram_columns[i]);
+	add_parts(columns);
 }
 
 wide_int columns_measure(const struct columns *columns, int column, const struct summary_row *row)
@@ -42,7 +74,13 @@ wide_int columns_measure(const struct columns *columns, int column, const struct
 		return ((wide_int)row->recent_count * NS_PER_S + columns->elapsed_ns / 2) /
 		       columns->elapsed_ns;
 	case STATISTIC_PERCENTILE:
-		return histogram_percentile(&row->buckets, row->count, item->percent);
+		return histogram_percentile(&row->buckets, row->count, item->which);
+	case STATISTIC_SUM:
+		return extras_sum(row_amounts(row), item->which);
+	case STATISTIC_PART_TIME:
+		return extras_part_time(columns->question, row_amounts(row), item->which);
+	case STATISTIC_PART_SPANS:
+		return extras_part_spans(row_amounts(row), item->which);
 	default:
 		return summary_measure(row, item->order);
 	}
@@ -53,7 +91,8 @@ void columns_write_cell(struct sink *sink, const struct columns *columns, int co
 {
 	enum statistic statistic = columns->items[column].statistic;
 
-	if (statistic == STATISTIC_COUNT || statistic == STATISTIC_RATE)
+	if (statistic == STATISTIC_COUNT || statistic == STATISTIC_RATE ||
+	    statistic == STATISTIC_PART_SPANS)
 		sink_i128(sink, columns_measure(columns, column, row));
 	else if (statistic == STATISTIC_MEAN)
 		columns_write_mean(sink, columns->question, row);

@@ -7,21 +7,24 @@ enum statistic {
 	STATISTIC_COUNT,
 	STATISTIC_RATE,
 	STATISTIC_SUM,
+	STATISTIC_SELF,
 	STATISTIC_MEAN,
 	STATISTIC_PERCENTILE,
 	STATISTIC_MAX,
+	STATISTIC_PART_TIME,
+	STATISTIC_PART_SPANS,
 };
 
 struct column {
 	enum statistic statistic;
-	unsigned percent;
+	unsigned which; // sum, percentile or part
 	const char *heading;
 	enum row_order order; // the --sort that means it, or SORT_DEFAULT if none does
 	// A narrow screen leaves out the columns with the highest first, and never those with 0.
 	int dispensability;
 };
 
-enum { COLUMNS_MAX = 8 };
+enum { COLUMNS_MAX = 9 + 2 * ALL_PARTS_MAX };
 // Every table starts with these; only a live one has the second.
 enum { COUNT_COLUMN, RATE_COLUMN };
 

@@ -1,5 +1,7 @@
 #include "output/metric_names.h"
 
+#include "output/extras.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -26,11 +28,15 @@ char *metric_family(const struct question *question)
 			  : family_of(question, "", "value");
 }
 
-char *metric_sum_family(const struct question *question)
+char *metric_span_family(const struct question *question, enum span_metric metric)
 {
-	if (question->kind != QUESTION_COUNT || !question->value.root)
-		return NULL;
-	return family_of(question, "_summed", "summed");
+	if (metric == METRIC_SELF && metric_has_self(question))
+		return family_of(question, "_self_seconds_total", "self_seconds_total");
+	if (metric == METRIC_PART_TIME && extras_part_count(question))
+		return family_of(question, "_part_seconds_total", "part_seconds_total");
+	if (metric == METRIC_PART_SPANS && question->part_count)
+		return family_of(question, "_part_spans_total", "part_spans_total");
+	return NULL;
 }
 
 // "str(arg1)" becomes str_arg1.
@@ -55,26 +61,49 @@ static bool is_reserved_label(const struct question *question, const char *name)
 		return !question->name;
 	if (strcmp(name, "stack") == 0)
 		return !question->name || question->has_stack;
+	if (strcmp(name, "part") == 0)
+		return extras_part_count(question);
 	return strcmp(name, "le") == 0 || strcmp(name, "quantile") == 0;
 }
 
 // A plain name never has two underscores in a row, so numbering it that way makes it unique.
-char *metric_label_name(const struct question *question, size_t field)
+static char *unique_name(const expression_list *list, size_t index, char *name, bool is_taken)
 {
-	char *name = plain_name(question->fields.items[field].label), *numbered;
-	bool is_taken = is_reserved_label(question, name);
+	char *numbered;
 
-	for (size_t i = 0; i < field; i++) {
-		char *earlier = plain_name(question->fields.items[i].label);
+	for (size_t i = 0; i < index; i++) {
+		char *earlier = plain_name(list->items[i].label);
 
 		is_taken |= strcmp(name, earlier) == 0;
 		free(earlier);
 	}
 	if (!is_taken)
 		return name;
-	numbered = xasprintf("%s__%zu", name, field);
+	numbered = xasprintf("%s__%zu", name, index);
 	free(name);
 	return numbered;
+}
+
+char *metric_label_name(const struct question *question, size_t field)
+{
+	char *name = plain_name(question->fields.items[field].label);
+
+	return unique_name(&question->fields, field, name, is_reserved_label(question, name));
+}
+
+// The first keeps its name when others are added, so that its graphs go on.
+char *metric_sum_family(const struct question *question, size_t index)
+{
+	char *first = family_of(question, "_summed", "summed"), *name, *family;
+
+	if (!index)
+		return first;
+	name = unique_name(&question->more_sums, index - 1,
+			   plain_name(extras_sum_label(question, index)), false);
+	family = xasprintf("%s_%s", first, name);
+	free(first);
+	free(name);
+	return family;
 }
 
 // OpenMetrics knows a counter by its name without _total, so a counter takes that name too.
@@ -105,8 +134,13 @@ static name_list names_of(const struct question *question)
 	}
 	add_family(&names, family = metric_family(question), metric_is_histogram(question));
 	free(family);
-	if ((family = metric_sum_family(question)))
-		vec_push(&names, family);
+	for (size_t i = 0; i < metric_sum_count(question); i++)
+		vec_push(&names, metric_sum_family(question, i));
+	for (enum span_metric metric = METRIC_SELF; metric <= METRIC_PART_SPANS; metric++) {
+		if ((family = metric_span_family(question, metric)))
+			add_family(&names, family, false);
+		free(family);
+	}
 	return names;
 }
 

@@ -18,9 +18,27 @@ static inline bool metric_is_histogram(const struct question *question)
 	       (question->kind == QUESTION_LATENCY && !question->over_ns);
 }
 
-// These three return a name to free. There is a gauge only for --sum; else it is NULL.
+// Each value of --sum is a gauge.
+static inline size_t metric_sum_count(const struct question *question)
+{
+	return question->kind == QUESTION_COUNT && question->value.root
+		       ? 1 + question->more_sums.count
+		       : 0;
+}
+
+static inline bool metric_has_self(const struct question *question)
+{
+	return question->kind == QUESTION_LATENCY && !question_streams(question) &&
+	       !question->pair_key.root;
+}
+
+// The further counters of latency.
+enum span_metric { METRIC_SELF, METRIC_PART_TIME, METRIC_PART_SPANS };
+
+// These return a name to free. A counter of spans that the question does not have is NULL.
 char *metric_family(const struct question *question);
-char *metric_sum_family(const struct question *question);
+char *metric_sum_family(const struct question *question, size_t index);
+char *metric_span_family(const struct question *question, enum span_metric metric);
 char *metric_label_name(const struct question *question, size_t field);
 
 // Refuses a question whose metrics would take a name that others have.

@@ -2,6 +2,7 @@
 
 #include "bpf/control.h"
 #include "common/hash.h"
+#include "output/extras.h"
 
 enum { THREADS_REMEMBERED = 1 << 16, LANES_MAX = 500 };
 
@@ -161,7 +162,9 @@ static void write_event_name(struct perfetto *perfetto, const struct tuple *tupl
 
 void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 {
+	const struct question *question = &perfetto->questions->items[hit->schema->question];
 	uint32_t track = track_of(perfetto, hit);
+	__int128 extras[EXTRAS_MAX];
 	struct tuple tuple = hit_tuple(hit);
 	struct sink *sink = perfetto->sink;
 
@@ -180,10 +183,11 @@ void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 	sink_text(sink, ",\"cat\":");
 	sink_json_string(sink, hit->schema->has_value ? hit->schema->label : hit->schema->provider);
 	write_event_name(perfetto, &tuple);
-	json_question(sink, &perfetto->questions->items[hit->schema->question]);
+	json_question(sink, question);
 	sink_text(sink, ",\"args\":{");
 	json_members(sink, &tuple);
 	json_truncated(sink, &tuple);
+	extras_write_json_parts(sink, question, extras_of_span(hit, extras));
 	sink_text(sink, "}}");
 	sink_end_record(sink);
 }

@@ -24,9 +24,7 @@ struct update {
 
 static bool take_room(struct room *room, const struct series_set *set, const struct series *series)
 {
-	size_t bounds = series_bound_count(set->question);
-	size_t lines = bounds ? bounds + 3 : question_has_value(set->question) ? 2 : 1;
-	size_t bytes = lines * (series->length + LINE_BYTES);
+	size_t bytes = series_sample_count(set->question) * (series->length + LINE_BYTES);
 
 	if (!room->series || room->bytes < bytes)
 		return false;

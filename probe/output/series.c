@@ -3,6 +3,7 @@
 #include "common/prometheus.h"
 #include "output/metric_names.h"
 #include "output/values.h"
+#include "plan/features.h"
 
 #define REST_LABEL "(other)"
 
@@ -21,6 +22,15 @@ size_t series_bound_count(const struct question *question)
 	return question->kind == QUESTION_LATENCY ? TIME_BOUNDS : SERIES_BOUNDS_MAX;
 }
 
+size_t series_sample_count(const struct question *question)
+{
+	size_t bounds = series_bound_count(question);
+
+	// A histogram also has +Inf, a sum and a count.
+	return (bounds ? bounds + 3 : 1) + metric_sum_count(question) + metric_has_self(question) +
+	       extras_part_count(question) + question->part_count;
+}
+
 wide_int series_bound(const struct question *question, size_t index)
 {
 	wide_int low, high;
@@ -32,13 +42,21 @@ wide_int series_bound(const struct question *question, size_t index)
 // The label "probes" lets the files of several runs stand side by side.
 static void write_own_label(struct sink *labels, const struct question *question)
 {
+	const char *last = NULL;
+
 	if (question->name) {
 		prometheus_label(labels, "question", question->name);
 		return;
 	}
 	prometheus_start_label(labels, "probes");
 	vec_each(pattern, &question->patterns) {
-		sink_text(labels, pattern > question->patterns.items ? " " : "");
+		// The probes of a span that is given by name all have that name as their text.
+		if (pattern->text == last ||
+		    (pattern->role != ROLE_HIT &&
+		     question->spans.items[pattern->span_index].use != USE_MEASURED))
+			continue;
+		sink_text(labels, last ? " " : "");
+		last = pattern->text;
 		sink_escaped(labels, pattern->text, strcspn(pattern->text, "("), ESCAPE_LABEL);
 	}
 	prometheus_end_label(labels);
@@ -51,7 +69,8 @@ static bool has_stack_label(const struct question *question)
 
 void series_set_init(struct series_set *set, const struct question *question)
 {
-	*set = (struct series_set){ .question = question };
+	*set = (struct series_set){ .question = question,
+				    .extra_count = features_extra_count(question) };
 	sink_open_memory(&set->labels);
 	write_own_label(&set->labels, question);
 	set->own_label = xstrdup(sink_string(&set->labels));
@@ -146,6 +165,10 @@ void series_add(const struct series_set *set, struct series *series, const struc
 	series->has_news = true;
 	series->count += row->count;
 	series->sum += row->sum;
+	if (row->extras && !series->extras)
+		series->extras = xcalloc(set->extra_count, sizeof *series->extras);
+	for (size_t i = 0; row->extras && i < set->extra_count; i++)
+		series->extras[i] += row->extras[i];
 	if (bounds && !series->buckets)
 		series->buckets = xcalloc(bounds, sizeof *series->buckets);
 	vec_each(bucket, &row->buckets) {
@@ -165,6 +188,7 @@ static bool keep_unless_dropped(void *item, const void *context)
 	if (!series->is_dropped)
 		return true;
 	free(series->buckets);
+	free(series->extras);
 	free(series);
 	return false;
 }

@@ -9,6 +9,7 @@ enum { SERIES_BOUNDS_MAX = 41 };
 
 struct series {
 	wide_int sum;
+	wide_int *extras; // as in a row
 	uint64_t count;
 	uint64_t *buckets; // for each bound, the values that lie between it and the one before
 
@@ -26,6 +27,7 @@ struct series {
 
 struct series_set {
 	const struct question *question;
+	size_t extra_count;
 	VEC(char *) label_names; // of the key's values
 	char *own_label;	 // that stands for the question in the shared families
 	VEC(struct series *) all;
@@ -54,6 +56,8 @@ void series_add(const struct series_set *set, struct series *series, const struc
 void series_filter(struct series_set *set, bool (*keep)(struct series *series, void *context),
 		   void *context);
 
+// How many samples a series takes in a scrape.
+size_t series_sample_count(const struct question *question);
 // A histogram's bounds are fixed, a power of two apart, so that series, runs and machines can be
 // added up. A counter has none.
 size_t series_bound_count(const struct question *question);

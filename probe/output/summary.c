@@ -225,6 +225,8 @@ wide_int summary_measure(const struct summary_row *row, enum row_order order)
 	switch (order) {
 	case SORT_TOTAL:
 		return row->sum;
+	case SORT_SELF:
+		return extras_self(row_amounts(row));
 	case SORT_MEAN:
 		return row->sum * MEAN_SCALE / row->count;
 	case SORT_P99:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/index.h"
+#include "output/extras.h"
 #include "output/histogram.h"
 #include "query/question.h"
 #include "record/key.h"
@@ -17,6 +18,11 @@ struct summary_row {
 	bool is_dropped;
 	struct tuple key; // its values follow the row
 };
+
+static inline struct amounts row_amounts(const struct summary_row *row)
+{
+	return (struct amounts){ row->sum, row->extras };
+}
 
 typedef VEC(struct summary_row *) row_list;
 

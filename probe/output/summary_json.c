@@ -31,6 +31,16 @@ static void write_histogram(struct sink *sink, const struct summary_row *row)
 	sink_text(sink, "]");
 }
 
+static void write_sums(struct sink *sink, const struct question *question, struct amounts amounts)
+{
+	for (size_t i = 0; i <= question->more_sums.count; i++) {
+		sink_text(sink, i ? "," : ",\"sums\":{");
+		sink_json_string(sink, extras_sum_label(question, i));
+		write_member(sink, ":", extras_sum(amounts, i));
+	}
+	sink_text(sink, "}");
+}
+
 static void write_row(struct sink *sink, const struct views *views, const struct question *question,
 		      const struct summary_row *row)
 {
@@ -43,8 +53,13 @@ static void write_row(struct sink *sink, const struct views *views, const struct
 	write_member(sink, ",\"count\":", row->count);
 	if (question_has_value(question))
 		write_member(sink, ",\"sum\":", row->sum);
+	if (question->more_sums.count)
+		write_sums(sink, question, row_amounts(row));
+	if (question->kind == QUESTION_LATENCY)
+		write_member(sink, ",\"self\":", extras_self(row_amounts(row)));
 	if (question_has_histograms(question))
 		write_histogram(sink, row);
+	extras_write_json_parts(sink, question, row_amounts(row));
 	if (views->options->interval_ns) {
 		sink_text(sink, ",\"time_ns\":");
 		sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX), views->timestamps,

@@ -69,6 +69,69 @@ static void write_histograms(struct sink *sink, const struct series_set *set, co
 	free(count_name);
 }
 
+static struct amounts amounts_of(const struct series *series)
+{
+	return (struct amounts){ series->sum, series->extras };
+}
+
+static void write_sums(struct sink *sink, const struct series_set *set, size_t index)
+{
+	char *family = metric_sum_family(set->question, index);
+
+	prometheus_family(sink, family, "gauge", "Total of --sum, which may fall.");
+	vec_each(series, &set->all)
+		if (!(*series)->is_hidden)
+			write_sample(sink, family, (*series)->labels,
+				     extras_sum(amounts_of(*series), index), false);
+	free(family);
+}
+
+static void write_self(struct sink *sink, const struct series_set *set)
+{
+	char *family = metric_span_family(set->question, METRIC_SELF);
+
+	if (!family)
+		return;
+	prometheus_family(sink, family, "counter",
+			  "Time in the spans, without those nested in them.");
+	vec_each(series, &set->all)
+		if (!(*series)->is_hidden)
+			write_sample(sink, family, (*series)->labels,
+				     extras_self(amounts_of(*series)), true);
+	free(family);
+}
+
+static void write_parts(struct sink *sink, const struct series_set *set, enum span_metric metric)
+{
+	const struct question *question = set->question;
+	char *family = metric_span_family(question, metric);
+	bool is_time = metric == METRIC_PART_TIME;
+	size_t count = is_time ? extras_part_count(question) : question->part_count;
+	struct sink labels;
+
+	if (!family)
+		return;
+	prometheus_family(sink, family, "counter",
+			  is_time ? "Time in each part of --breakdown."
+				  : "Spans of each part of --breakdown.");
+	sink_open_memory(&labels);
+	vec_each(series, &set->all) {
+		struct amounts amounts = amounts_of(*series);
+
+		for (size_t i = 0; !(*series)->is_hidden && i < count; i++) {
+			sink_clear(&labels);
+			sink_text(&labels, (*series)->labels);
+			prometheus_label(&labels, "part", extras_part_name(question, i));
+			write_sample(sink, family, sink_string(&labels),
+				     is_time ? extras_part_time(question, amounts, i)
+					     : extras_part_spans(amounts, i),
+				     is_time);
+		}
+	}
+	sink_discard(&labels);
+	free(family);
+}
+
 static void write_question(struct sink *sink, const struct series_set *set)
 {
 	const struct question *question = set->question;
@@ -86,13 +149,11 @@ static void write_question(struct sink *sink, const struct series_set *set)
 						  (*series)->count);
 	}
 	free(family);
-	if (!(family = metric_sum_family(question)))
-		return;
-	prometheus_family(sink, family, "gauge", "Total of --sum, which may fall.");
-	vec_each(series, &set->all)
-		if (!(*series)->is_hidden)
-			write_sample(sink, family, (*series)->labels, (*series)->sum, false);
-	free(family);
+	for (size_t i = 0; i < metric_sum_count(question); i++)
+		write_sums(sink, set, i);
+	write_self(sink, set);
+	write_parts(sink, set, METRIC_PART_TIME);
+	write_parts(sink, set, METRIC_PART_SPANS);
 }
 
 // A gap may have cost any question hits. With its label, the files of several runs stay apart.

@@ -2,6 +2,8 @@
 #include "common/clock.h"
 #include "output/table.h"
 
+#include <sys/ioctl.h>
+
 enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22, COUNT_WIDTH = 10 };
 
 static void write_title(struct sink *sink, const struct tuple *key)
@@ -36,6 +38,14 @@ static void write_statistics(struct sink *sink, const struct question *question,
 	if (question->kind == QUESTION_LATENCY) {
 		sink_text(sink, "  total ");
 		columns_write_value(sink, question, row->sum);
+	}
+	if (question->kind == QUESTION_LATENCY && extras_self(row_amounts(row)) != row->sum) {
+		sink_text(sink, "  self ");
+		columns_write_value(sink, question, extras_self(row_amounts(row)));
+	}
+	if (extras_part_count(question)) {
+		sink_text(sink, "\n");
+		extras_write_text_parts(sink, question, row_amounts(row));
 	}
 	sink_text(sink, "\n");
 }
@@ -122,11 +132,20 @@ static void write_interval_heading(struct sink *sink, const struct views *views)
 		    (int)strcspn(clock, " "), clock, sink_style_code(sink, STYLE_PLAIN));
 }
 
+// The parts of a breakdown would push the keys off a terminal, so there other numbers give way.
+static size_t width_for(const struct sink *sink, const struct question *question)
+{
+	struct winsize size;
+
+	return extras_part_count(question) && !ioctl(sink->fd, TIOCGWINSZ, &size) ? size.ws_col : 0;
+}
+
 static void write_view(struct sink *sink, const struct view *view)
 {
 	const struct question *question = view->question;
 	bool has_keys = question->fields.count || question->has_stack;
-	bool has_bars = question_has_histograms(question) && (question->has_bars || !has_keys);
+	bool has_bars = question_has_histograms(question) &&
+			(question->has_bars || (!has_keys && !extras_part_count(question)));
 
 	if (question->name) {
 		sink_text(sink, "\n");
@@ -134,7 +153,9 @@ static void write_view(struct sink *sink, const struct view *view)
 		sink_text(sink, view->rows.count ? ":\n" : ": no hits\n");
 	}
 	if (!has_bars && view->rows.count)
-		table_write(sink, view, &(struct table_options){ .marked_column = -1 });
+		table_write(sink, view,
+			    &(struct table_options){ .marked_column = -1,
+						     .screen_width = width_for(sink, question) });
 	for (size_t i = 0; has_bars && i < view->rows.count; i++) {
 		sink_text(sink, i ? "\n" : "");
 		write_title(sink, &view->rows.items[i]->key);

@@ -94,7 +94,7 @@ static size_t write_key(struct sink *sink, const struct summary_row *row, size_t
 static size_t least_width(const struct table *table, int index)
 {
 	const struct column *column = &table->numbers.items[index];
-	size_t width = NUMBER_WIDTH;
+	size_t width = column->statistic == STATISTIC_PART_SPANS ? 0 : NUMBER_WIDTH;
 
 	if (table->question->kind == QUESTION_COUNT &&
 	    !(table->question->name && table->options->screen_width))
@@ -132,7 +132,10 @@ static void measure(struct sink *sink, struct table *table, const row_list *rows
 static void fit_to_screen(struct table *table)
 {
 	const struct column *columns = table->numbers.items;
+	int sorted = table->options->marked_column;
 
+	if (sorted < 0)
+		sorted = table_sorted_column(table->question, table->options);
 	for (;;) {
 		size_t width = table->question->fields.count ? KEY_ROOM_MIN : 0;
 		int victim = COUNT_COLUMN;
@@ -142,7 +145,7 @@ static void fit_to_screen(struct table *table)
 				continue;
 			width += table->number_widths[i] + GAP;
 			if (columns[i].dispensability > columns[victim].dispensability &&
-			    i != table->options->marked_column)
+			    i != sorted)
 				victim = i;
 		}
 		if (width <= table->options->screen_width || victim == COUNT_COLUMN)

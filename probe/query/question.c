@@ -4,6 +4,8 @@ bool question_can_sort_by(const struct question *question, enum row_order order)
 {
 	if (question_streams(question))
 		return false;
+	if (order == SORT_SELF)
+		return question->kind == QUESTION_LATENCY;
 	if (order == SORT_TOTAL || order == SORT_MEAN)
 		return question_has_value(question);
 	return order == SORT_COUNT || order == SORT_KEY || question_has_histograms(question);

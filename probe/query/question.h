@@ -9,7 +9,16 @@ enum question_kind { QUESTION_TRACE, QUESTION_COUNT, QUESTION_HIST, QUESTION_LAT
 
 // What rows are sorted by: numbers from the largest, and keys from the smallest. The default is the
 // total where there is a value, and else the count.
-enum row_order { SORT_DEFAULT, SORT_COUNT, SORT_TOTAL, SORT_MEAN, SORT_P99, SORT_MAX, SORT_KEY };
+enum row_order {
+	SORT_DEFAULT,
+	SORT_COUNT,
+	SORT_TOTAL,
+	SORT_SELF,
+	SORT_MEAN,
+	SORT_P99,
+	SORT_MAX,
+	SORT_KEY
+};
 // What a question does with a span.
 enum span_use {
 	USE_MEASURED, // by latency or flow

@@ -43,7 +43,7 @@ def test_latency_has_a_line_for_each_key(lab):
     out = lab.play(["latency", BEGIN, "end", "--by", "text"], ("begin", 1, "outer"), ("begin", 2, "inner"), ("end", 2),
                    ("end", 1), form="text").out
     heading, *rows = (line.split() for line in out.splitlines())
-    assert heading == ["COUNT", "TOTAL", "MEAN", "P50", "P90", "P99", "MAX", "text"]
+    assert heading == ["COUNT", "TOTAL", "SELF", "MEAN", "P50", "P90", "P99", "MAX", "text"]
     assert [(row[0], row[-1]) for row in rows] == [("1", '"outer"'), ("1", '"inner"')]
     assert all(re.fullmatch(r"[\d.]+[num]?s", cell) for row in rows for cell in row[1:-1])
 
@@ -86,6 +86,7 @@ def test_the_sort_of_a_run_applies_where_it_fits(lab):
     (["count", "hit", "--sort", "size"], "--sort takes one of count, total"),
     (["count", "hit", "--sort", "total"], "add --sum"),
     (["count", "hit", "--sum", "arg0", "--sort", "p99"], "--sort p99 needs a histogram"),
+    (["hist", "hit", "--of", "arg0", "--sort", "self"], "--sort self needs spans"),
     (["trace", "hit", "--sort", "count"], "--sort is for the rows of a summary"),
     (["latency", "begin", "end", "--slowest", "3", "--sort", "max"], "--sort is for the rows of a summary"),
     (["count", "hit", "--bars"], "--bars is for"),
