@@ -54,7 +54,8 @@ def waiting_workload(lab, title, *command, **settings):
 def test_postgresql_recipes(lab, server):
     outputs = answers(lab, "PostgreSQL", server.pid, lambda: (server.run("lock"), server.run("checkpoint")))
     assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", '"select"', "insert into c",
-                    r"(?m)^ +1 .* 10 +7$", "SUM +database +relation", r"written=\d+ buffers=2048")
+                    r"(?m)^ +1 .* LOCKTAG_ADVISORY +ExclusiveLock$", "SUM +database +relation", "CHECKPOINT_FORCE",
+                    r"written=\d+ buffers=2048")
 
 
 @pytest.mark.host
