@@ -36,6 +36,7 @@ static void add_sums(struct columns *columns)
 				     .dispensability = extras_part_count(question) ? 5 : 1 });
 }
 
+// On the live screen, a key has just one line, and one can sort by a part.
 static void add_parts(struct columns *columns)
 {
 	const struct question *question = columns->question;
@@ -62,7 +63,8 @@ void columns_init(struct columns *columns, const struct question *question, uint
 	for (size_t i = 0; i < LENGTH(histogram_columns); i++)
 		if (has_histograms || histogram_columns[i].order == question_row_order(question))
 			add(columns, histogram_columns[i]);
-	add_parts(columns);
+	if (elapsed_ns)
+		add_parts(columns);
 }
 
 wide_int columns_measure(const struct columns *columns, int column, const struct summary_row *row)

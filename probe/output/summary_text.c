@@ -2,8 +2,6 @@
 #include "common/clock.h"
 #include "output/table.h"
 
-#include <sys/ioctl.h>
-
 enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22, COUNT_WIDTH = 10 };
 
 static void write_title(struct sink *sink, const struct tuple *key)
@@ -132,14 +130,6 @@ static void write_interval_heading(struct sink *sink, const struct views *views)
 		    (int)strcspn(clock, " "), clock, sink_style_code(sink, STYLE_PLAIN));
 }
 
-// The parts of a breakdown would push the keys off a terminal, so there other numbers give way.
-static size_t width_for(const struct sink *sink, const struct question *question)
-{
-	struct winsize size;
-
-	return extras_part_count(question) && !ioctl(sink->fd, TIOCGWINSZ, &size) ? size.ws_col : 0;
-}
-
 static void write_view(struct sink *sink, const struct view *view)
 {
 	const struct question *question = view->question;
@@ -153,9 +143,7 @@ static void write_view(struct sink *sink, const struct view *view)
 		sink_text(sink, view->rows.count ? ":\n" : ": no hits\n");
 	}
 	if (!has_bars && view->rows.count)
-		table_write(sink, view,
-			    &(struct table_options){ .marked_column = -1,
-						     .screen_width = width_for(sink, question) });
+		table_write(sink, view, &(struct table_options){ .marked_column = -1 });
 	for (size_t i = 0; has_bars && i < view->rows.count; i++) {
 		sink_text(sink, i ? "\n" : "");
 		write_title(sink, &view->rows.items[i]->key);

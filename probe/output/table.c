@@ -1,6 +1,6 @@
 #include "output/table.h"
 
-enum { GAP = 2, KEY_WIDTH_MAX = 60, KEY_ROOM_MIN = 28 };
+enum { GAP = 2, KEY_WIDTH_MAX = 60, KEY_ROOM_MIN = 28, SHARE_BAR_WIDTH = 20 };
 // Counts and their sums have room to grow, so that the tables of successive intervals line up.
 enum { COUNT_WIDTH = 10, SUM_WIDTH = 16, NUMBER_WIDTH = 8 };
 
@@ -102,6 +102,11 @@ static size_t least_width(const struct table *table, int index)
 	return MAX(width, text_columns_escaped(column->heading) + 1);
 }
 
+static bool has_lines_of_parts(const struct table *table)
+{
+	return extras_part_count(table->question) && !table->options->elapsed_ns;
+}
+
 // Writes each cell, and takes it back.
 static void measure(struct sink *sink, struct table *table, const row_list *rows)
 {
@@ -118,6 +123,11 @@ static void measure(struct sink *sink, struct table *table, const row_list *rows
 			sink->cursor -= length;
 			table->number_widths[i] = MAX(table->number_widths[i], length);
 		}
+		for (size_t i = 0; has_lines_of_parts(table) && i < table->question->part_count;
+		     i++)
+			table->number_widths[COUNT_COLUMN] =
+				MAX(table->number_widths[COUNT_COLUMN],
+				    text_digits(extras_part_spans(row_amounts(*row), i)));
 		for (size_t i = 0; i + 1 < fields->count; i++) {
 			size_t length = write_key(sink, *row, i), columns;
 
@@ -132,10 +142,7 @@ static void measure(struct sink *sink, struct table *table, const row_list *rows
 static void fit_to_screen(struct table *table)
 {
 	const struct column *columns = table->numbers.items;
-	int sorted = table->options->marked_column;
 
-	if (sorted < 0)
-		sorted = table_sorted_column(table->question, table->options);
 	for (;;) {
 		size_t width = table->question->fields.count ? KEY_ROOM_MIN : 0;
 		int victim = COUNT_COLUMN;
@@ -145,7 +152,7 @@ static void fit_to_screen(struct table *table)
 				continue;
 			width += table->number_widths[i] + GAP;
 			if (columns[i].dispensability > columns[victim].dispensability &&
-			    i != sorted)
+			    i != table->options->marked_column)
 				victim = i;
 		}
 		if (width <= table->options->screen_width || victim == COUNT_COLUMN)
@@ -195,6 +202,33 @@ static void align_right(struct sink *sink, size_t length, size_t width)
 	memset(sink->cursor - width, ' ', width - length);
 }
 
+// Its count and its time stand below those of the row. A span that never ran is left out.
+static void write_part(struct sink *sink, const struct table *table, const struct summary_row *row,
+		       size_t part)
+{
+	const struct question *question = table->question;
+	wide_int time = extras_part_time(question, row_amounts(row), part),
+		 total = MAX(row->sum, 1);
+	int percent = (int)((MIN(time, total) * 100 + total / 2) / total);
+	char spans[TEXT_NUMBER_MAX] = "", duration[TEXT_NUMBER_MAX];
+
+	if (part < question->part_count) {
+		uint64_t count = extras_part_spans(row_amounts(row), part);
+
+		if (!count && !time)
+			return;
+		*text_u64(spans, count) = '\0';
+	}
+	*text_duration(duration, time) = '\0';
+	sink_printf(sink, "%*s%*s  %3d%% |%s%-*.*s%s| ", (int)table->number_widths[0], spans,
+		    (int)table->number_widths[1] + GAP, duration, percent,
+		    sink_style_code(sink, STYLE_AMOUNT), SHARE_BAR_WIDTH,
+		    (percent * SHARE_BAR_WIDTH + 50) / 100, "####################",
+		    sink_style_code(sink, STYLE_PLAIN));
+	sink_styled(sink, STYLE_PROBE, extras_part_name(question, part));
+	sink_text(sink, "\n");
+}
+
 static void write_row(struct sink *sink, const struct table *table, const struct summary_row *row)
 {
 	sink_style(sink, STYLE_AMOUNT);
@@ -213,6 +247,8 @@ static void write_row(struct sink *sink, const struct table *table, const struct
 				 table->key_widths[i]);
 	}
 	sink_text(sink, "\n");
+	for (size_t i = 0; has_lines_of_parts(table) && i < extras_part_count(table->question); i++)
+		write_part(sink, table, row, i);
 	if (row->key.stack)
 		text_stack(sink, row->key.stack);
 	sink_end_record(sink);
@@ -226,6 +262,9 @@ void table_write(struct sink *sink, const struct view *view, const struct table_
 	if (options->screen_width)
 		fit_to_screen(&table);
 	write_heading(sink, &table);
-	vec_each(row, &view->rows)
+	vec_each(row, &view->rows) {
+		if (has_lines_of_parts(&table) && row > view->rows.items)
+			sink_text(sink, "\n");
 		write_row(sink, &table, *row);
+	}
 }

@@ -40,10 +40,17 @@ def test_parts_in_json(lab):
 
 
 def test_parts_in_text(lab):
-    heading, row = lab.play(BREAKDOWN, *WORK, form="text").out.splitlines()
-    assert heading.split()[-7:] == ["MAX", PART, "#", *NAMES[1:], "text"]
-    assert re.fullmatch(rf' +1( +{TIME}){{8}} +2( +{TIME}){{3}}  "job"', row)
+    heading, row, *lines = lab.play(BREAKDOWN, *WORK, form="text").out.splitlines()
+    assert heading.split()[-2:] == ["MAX", "text"] and re.fullmatch(rf' +1( +{TIME}){{7}}  "job"', row)
+    counts, shares, bars, names = zip(*(re.fullmatch(rf" +(\d*) +{TIME} +(\d+)% \|(#*) *\| (.*)", line).groups() for line in lines))
+    assert counts == ("2", "", "", "") and list(names) == NAMES and 99 <= sum(map(int, shares[1:])) <= 101
+    assert [len(bar) for bar in bars] == [round(int(share) / 5) for share in shares]
     assert re.search(rf"^\[{PART} {TIME} x2, .*sleeping {TIME}\]$", lab.play([*BREAKDOWN, "--bars"], *WORK, form="text").out, re.M)
+
+
+def test_a_breakdown_needs_no_key_and_leaves_out_what_never_ran(lab):
+    out = lab.play(["latency", "begin..end", "--breakdown", f"{PART},tick..typed"], *WORK, form="text").out
+    assert [line.split()[-1] for line in out.splitlines()[::2]] == ["MAX", PART] and "tick" not in out
 
 
 def test_parts_of_a_slice(lab):
