@@ -40,8 +40,7 @@ $(PROGRAMS:%=$(BUILD)/%): $(BUILD)/%: $$(call objects,$$*)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed -o $@ $^ $(call libraries,$*)
 
 # The compiler's dependency lists leave out embedded files, so each source is searched for them.
-embedded = $(shell sed -n 's|^EMBED_BPF(\(.*\));|$(BUILD)/bpf/\1.bpf.o|p; \
-	s|^EMBED_FILE(.*, BUILD_DIR "\(.*\)");|$(BUILD)\1|p; \
+embedded = $(shell sed -n 's|^EMBED_FILE(.*, BUILD_DIR "\(.*\)");|$(BUILD)\1|p; \
 	s|^EMBED_FILE(.*, "\(.*\)");|\1|p' $1)
 
 $(BUILD)/obj/%.o: %.c $$(call embedded,$$*.c) | packages-present

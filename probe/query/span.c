@@ -127,14 +127,21 @@ static int add_declared(struct question *question, const struct span_declaration
 	if (span->use == USE_PART &&
 	    probe_names_equal(declaration->probes[ROLE_START], declaration->probes[ROLE_END]))
 		return refuse_as_part(span);
-	for (enum span_role role = ROLE_START; role < ROLE_COUNT; role++)
-		if (declaration->probes[role] && needs_role(span->use, role))
-			keep(question,
+	for (enum span_role role = ROLE_START; role < ROLE_COUNT; role++) {
+		struct pattern *pattern;
+
+		if (!declaration->probes[role] || !needs_role(span->use, role))
+			continue;
+		pattern = keep(question,
 			     (struct pattern){ .text = span->text,
 					       .provider = xstrdup(declaration->provider),
 					       .name = xstrdup(declaration->probes[role]),
 					       .declaration = declaration },
 			     role);
+		// The provider file's parser has checked it.
+		if (role == ROLE_START && declaration->start_signature)
+			pattern->has_signature = !signature_parse(&pattern->signature, declaration->start_signature);
+	}
 	return 0;
 }
 

@@ -70,7 +70,7 @@ Test(slowest, keeps_the_largest_in_order)
 	fill(values, (unsigned short[]){ 1, 1, 2 });
 	for (int i = 0; i < SAMPLES; i++) {
 		values[i] &= INT32_MAX;
-		slowest_offer(&slowest, &(struct hit){ .record = &record, .value = values[i] },
+		slowest_offer(&slowest, &(struct hit){ .bytes = &record, .value = values[i] },
 			      sizeof record);
 	}
 	slowest_sort(&slowest);
