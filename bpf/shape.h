@@ -34,26 +34,25 @@ struct shape_edit {
 	__u8 action;
 } __attribute__((aligned(32)));
 
-// A state is the index of its first transition. It has one for each class of bytes.
-struct shape_transition {
-	__u16 next_state, edit;
-};
-
-enum { SHAPE_TRANSITIONS = 1 << 15, SHAPE_EDITS = 1 << 10 };
+// A state has a transition for each class of bytes. States, classes and edits are all given as
+// offsets in bytes, and the tables are so large that any state plus any class is within them. So
+// only an addition and a load lie between one state and the next.
+enum { SHAPE_TRANSITIONS = (1 << 15) + 128, SHAPE_EDITS = 1 << 10 };
 // No byte has this class.
 enum { SHAPE_CLASS_END = 0 };
 
 struct shape_rules {
 	__u8 classes[256];
+	__u16 transitions[2 *
+			  SHAPE_TRANSITIONS]; // the next state of each, and then the edit of each
 	struct shape_edit edits[SHAPE_EDITS];
-	struct shape_transition transitions[SHAPE_TRANSITIONS];
 };
 
 enum {
 	// So much of a shape past --string-max still tells keys apart.
 	SHAPE_TAIL_MAX = 28 * 1024,
 	// What a record needs beside --string-max bytes, while a shape is made in it.
-	SHAPE_ROOM = SHAPE_TAIL_MAX + 2048,
+	SHAPE_ROOM = SHAPE_TAIL_MAX + 4096,
 	SHAPE_LISTS_MAX = 4, // inside each other
 };
 
@@ -67,12 +66,12 @@ struct shape_list {
 
 // The machine's state while it makes a shape.
 struct shaper {
-	__u32 state;
+	__u16 state;
+	__u16 inner_state; // where to go on if a comment or a dollar quote does not end after all
 	__u32 input, input_end, input_status; // the status is an enum read_status
 	__u32 output, output_end;
 	__u32 list_count, rows_end; // the place after the last row that was closed
 	__u32 comment_depth;
-	__u32 inner_state; // where to go on if a comment or a dollar quote does not end after all
 	__u32 compared, uncompared; // of the last item: the next place, and how many bytes are left
 	__u64 tag_hash[2], opening_tag;
 	struct shape_list lists[SHAPE_LISTS_MAX];

@@ -7,68 +7,88 @@
 #include "bpf/machine/keys.h"
 #include "bpf/machine/shape_lists.h"
 
-static __always_inline const struct shape_transition *transition_of(__u64 state, __u64 class)
+// Edits work in a window on the record. It starts WINDOW_MARGIN bytes before the end of the shape,
+// which is more than they can take back.
+enum { WINDOW_MARGIN = 32, WINDOW_SIZE = 2048 };
+
+// The part of a shaper that stays in registers during a round.
+struct shape_round {
+	const struct shape_rules *rules;
+	char *window;
+	__u64 state, end; // where the shape ends in the window
+};
+
+static __always_inline struct shape_round start_shape_round(const struct work *work)
 {
-	return &control.shape_rules.transitions[(state + class) % SHAPE_TRANSITIONS];
+	const struct shaper *shaper = &work->scratch->shaper;
+	struct shape_round round = { &control.shape_rules,
+				     record_at(work, shaper->output - WINDOW_MARGIN), shaper->state,
+				     WINDOW_MARGIN };
+
+	barrier_var(round.rules); // or clang adds the rules' offset in `control` at each use
+	return round;
 }
 
-static __always_inline const struct shape_edit *edit_of(const struct shape_transition *transition)
+static __always_inline void end_shape_round(struct shaper *shaper, const struct shape_round *round)
 {
-	return &control.shape_rules.edits[transition->edit % SHAPE_EDITS];
+	shaper->state = round->state;
+	shaper->output += round->end - WINDOW_MARGIN;
 }
 
-// Returns the new end of the shape in the window. It has no branch, so all that may be needed is
-// written, and `growth` says how much of that counts.
-static __always_inline __u64 apply_edit(char *window, __u64 end, const struct shape_edit *edit,
-					__u8 byte)
+// Returns an enum shape_action. It has no branch: all that may be needed is written, and the edit's
+// growth says how much of that counts.
+static __always_inline __u64 shape_byte(struct shape_round *round, __u8 byte, __u64 class)
 {
-	enum { WINDOW_SIZE = 2048 };
-	__u64 start = (end - edit->taken_back) % WINDOW_SIZE;
-	char *to = window + start;
+	const void *column = (const void *)round->rules->transitions + class;
+	const struct shape_edit *edit;
+	const __u16 *next_state;
+	__u64 start;
+	char *to;
 
+	barrier_var(column); // so that this sum does not wait for the state
+	next_state = column + round->state;
+	round->state = *next_state;
+	edit = (const void *)round->rules->edits +
+	       (next_state[SHAPE_TRANSITIONS] & (SHAPE_EDITS - 1) * sizeof *edit);
+	barrier_var(edit);
+	start = (round->end - edit->taken_back) % WINDOW_SIZE;
+	to = round->window + start;
 	((loose_u64 *)to)[0] = edit->text[0];
 	((loose_u64 *)to)[1] = edit->text[1];
 	to[edit->text_length] = (char)(byte | edit->case_bit);
-	return start + edit->growth;
+	round->end = start + edit->growth;
+	return edit->action;
 }
-
-// A window starts so far before the end of the shape, which is more than edits can take back.
-enum { WINDOW_MARGIN = sizeof(struct shape_edit) };
 
 // Shapes some more bytes, up to the first that needs an action. Returns that enum shape_action.
 SUBPROGRAM int shape_bytes(struct scratch *scratch)
 {
-	enum { BYTES_PER_ROUND = 32 };
-	__u64 state, last_ignored, end = WINDOW_MARGIN, count = 0, action;
-	struct shaper *shaper;
+	enum { BYTES_PER_ROUND = 64, BYTES_PER_TURN = 4 };
+	__u64 last_ignored, count = 0, action;
+	struct shape_round round;
 	const __u8 *input;
 	struct work work;
-	char *window;
 
 	if (!any_question_needs(FEATURE_SHAPE) || !work_in(&work, scratch))
 		return SHAPE_NUL;
-	shaper = &scratch->shaper;
-	state = shaper->state;
-	last_ignored = shaper->list_count ? SHAPE_NO_ACTION : SHAPE_COMMA;
-	input = record_at(&work, shaper->input);
-	window = record_at(&work, shaper->output - WINDOW_MARGIN);
+	last_ignored = scratch->shaper.list_count ? SHAPE_NO_ACTION : SHAPE_COMMA;
+	input = record_at(&work, scratch->shaper.input);
+	round = start_shape_round(&work);
 	NO_UNROLL
 	do {
-		const struct shape_transition *transition;
-		const struct shape_edit *edit;
-		__u8 byte;
+		const __u8 *bytes = input + count;
 
 		begin_turn();
-		byte = input[count++];
-		transition = transition_of(state, control.shape_rules.classes[byte]);
-		state = transition->next_state;
-		edit = edit_of(transition);
-		end = apply_edit(window, end, edit, byte);
-		action = edit->action;
+		UNROLL
+		for (int i = 0; i < BYTES_PER_TURN; i++) {
+			count++;
+			action = shape_byte(&round, bytes[i], round.rules->classes[bytes[i]]);
+			if (action > last_ignored)
+				break;
+		}
 	} while (action <= last_ignored && count < BYTES_PER_ROUND);
-	shaper->state = state;
-	shaper->input += count;
-	shaper->output += end - WINDOW_MARGIN;
+	end_shape_round(&scratch->shaper, &round);
+	scratch->shaper.input += count;
 	return action > last_ignored ? (int)action : SHAPE_NO_ACTION;
 }
 
@@ -130,13 +150,12 @@ static __always_inline void set_shape_input(const struct work *work, __u32 lengt
 	*(char *)record_at(work, shaper->input_end) = 0;
 }
 
-static long shape_more(__u32 round, struct work *work)
+static __always_inline long shape_some(const struct work *work)
 {
 	struct scratch *scratch = work->scratch;
 	struct shaper *shaper = &scratch->shaper;
 	int action = shape_bytes(scratch);
 
-	(void)round;
 	if (shaper->output > shaper->output_end) {
 		shaper->input_status = READ_FAILED;
 		return LOOP_DONE;
@@ -151,6 +170,12 @@ static long shape_more(__u32 round, struct work *work)
 	shaper->input_status = read_on(scratch, TEXT_PIECE);
 	set_shape_input(work, scratch->reader.length);
 	return LOOP_ON;
+}
+
+static long shape_more(__u32 round, struct work *work)
+{
+	(void)round;
+	return shape_some(work);
 }
 
 // Returns where the shape starts. The cursor is at the text.
@@ -172,7 +197,8 @@ static __always_inline __u32 start_shape(const struct work *work, const struct s
 	shaper->input_status = is_cut ? READ_ON : READ_ENDED;
 	shaper->output = shaper->input + (is_cut ? TEXT_PIECE : RECORD_ALIGN(text->length)) + GAP;
 	shaper->output_end = shaper->output + step->immediate + SHAPE_TAIL_MAX + WINDOW_MARGIN;
-	shaper->state = shaper->list_count = shaper->rows_end = shaper->comment_depth = 0;
+	shaper->state = 0;
+	shaper->list_count = shaper->rows_end = shaper->comment_depth = 0;
 	return shaper->output;
 }
 
@@ -188,19 +214,34 @@ static __always_inline void mix_cut_shape(const struct work *work, __u32 shape, 
 	scratch->cursor = text;
 }
 
+// Most shapes are short enough to spare the call.
+static __always_inline void move_shape(loose_u64 *to, const loose_u64 *from, __u64 length)
+{
+	enum { INLINE_WORDS = 16 };
+
+	if (length > INLINE_WORDS * sizeof *to) {
+		copy_bytes(to, length, from);
+		return;
+	}
+	UNROLL
+	for (int i = 0; i < INLINE_WORDS; i++)
+		to[i] = from[i];
+}
+
 static __always_inline void end_shape(const struct work *work, const struct step *step, __u32 shape)
 {
 	struct shaper *shaper = &work->scratch->shaper;
 	bool is_cut = shaper->input_status != READ_ENDED;
 	__u64 length;
 
-	if (is_cut)
+	if (is_cut) {
 		drop_unfinished_item(shaper);
-	else
-		shaper->output +=
-			apply_edit(record_at(work, shaper->output - WINDOW_MARGIN), WINDOW_MARGIN,
-				   edit_of(transition_of(shaper->state, SHAPE_CLASS_END)), 0) -
-			WINDOW_MARGIN;
+	} else {
+		struct shape_round round = start_shape_round(work);
+
+		shape_byte(&round, 0, SHAPE_CLASS_END);
+		end_shape_round(shaper, &round);
+	}
 	length = at_most(shaper->output - shape, step->immediate + SHAPE_TAIL_MAX);
 	if ((step->shape_mode & SHAPE_PREFIX) && length >= step->immediate) {
 		is_cut = false;
@@ -210,7 +251,7 @@ static __always_inline void end_shape(const struct work *work, const struct step
 			mix_cut_shape(work, shape, length);
 	}
 	length = at_most(at_most(length, step->immediate), settings.string_max);
-	copy_bytes(next_text(work), length, record_at(work, shape));
+	move_shape((loose_u64 *)next_text(work), record_at(work, shape), length);
 	end_text(work, length, is_cut ? TEXT_CUT : 0);
 }
 
@@ -229,7 +270,8 @@ SUBPROGRAM int shape_text(struct scratch *scratch)
 	scratch->cursor = scratch->registers[step->result % REGISTER_COUNT];
 	shape = start_shape(&work, step);
 	// At worst each byte takes a round, and wide text grows as it is read.
-	loop(4 * KEY_TAIL_MAX, shape_more, &(struct work){ work.scratch, work.record });
+	if (shape_some(&work) == LOOP_ON)
+		loop(4 * KEY_TAIL_MAX, shape_more, &(struct work){ work.scratch, work.record });
 	end_shape(&work, step, shape);
 	return 0;
 }

@@ -52,7 +52,7 @@ static size_t write_classes(struct shape_rules *rules, int *examples)
 		while (examples[class] != examples[count])
 			class ++;
 		count += class == count;
-		rules->classes[byte] = class;
+		rules->classes[byte] = class * sizeof *rules->transitions;
 	}
 	return count;
 }
@@ -62,10 +62,11 @@ void shape_rules_write(struct shape_rules *rules)
 {
 	int examples[UINT8_MAX + 2];
 	size_t class_count = write_classes(rules, examples);
+	size_t state_size = class_count * sizeof *rules->transitions;
 	struct sql_state reached[PLACES / 2];
 	struct numbering states = { .items = reached,
 				    .item_size = sizeof *reached,
-				    .count_max = SHAPE_TRANSITIONS / class_count };
+				    .count_max = UINT16_MAX / state_size };
 	struct numbering edits = { .items = rules->edits,
 				   .item_size = sizeof *rules->edits,
 				   .count_max = SHAPE_EDITS };
@@ -76,8 +77,7 @@ void shape_rules_write(struct shape_rules *rules)
 		struct shape_edit edit;
 
 		sql_lexer_take(&state, examples[i % class_count], &edit);
-		rules->transitions[i] =
-			(struct shape_transition){ number_of(&states, &state) * class_count,
-						   number_of(&edits, &edit) };
+		rules->transitions[i] = number_of(&states, &state) * state_size;
+		rules->transitions[SHAPE_TRANSITIONS + i] = number_of(&edits, &edit) * sizeof edit;
 	}
 }
