@@ -41,11 +41,6 @@ struct summary {
 	uint64_t hits_in_rows, hits_without_room;
 };
 
-static inline wide_int summary_extra(const struct summary_row *row, size_t index)
-{
-	return row->extras ? row->extras[index] : 0;
-}
-
 void summary_init(struct summary *summary, const struct question *question, bool is_cumulative);
 // A record announces a key that is counted in the table, or is itself counted here.
 void summary_take_hit(struct summary *summary, const struct hit *hit);
