@@ -175,6 +175,13 @@ def test_with_top_no_counter_falls_and_the_sum_is_right(lab):
     assert by_key(exporter.scrape()) == {"a": 3, "b": 3, "c": risen["c"] + 1, OTHER: risen[OTHER] + 1}
 
 
+def test_sort_chooses_the_keys_that_get_a_series(lab):
+    puppet, exporter = start(lab, f"hits: count '{HIT}' --by text --sum n --sort mean --top 1")
+    for n, text in (4, "often"), (4, "often"), (5, "large"):
+        puppet.do("hit", n, text)
+    assert by_key(exporter.scrape()) == {"large": 1, OTHER: 2}
+
+
 def test_a_key_that_has_left_the_top_expires_though_it_has_hits(lab):
     puppet, exporter = start(lab, f"hits: count '{HIT}' 'tick(long n)' --by probe --top 1", options=["--expire", "300ms"])
     fire(puppet, "a")
