@@ -177,7 +177,7 @@ def test_with_top_no_counter_falls_and_the_sum_is_right(lab):
 
 def test_sort_chooses_the_keys_that_get_a_series(lab):
     puppet, exporter = start(lab, f"hits: count '{HIT}' --by text --sum n --sort mean --top 1")
-    for n, text in (4, "often"), (4, "often"), (5, "large"):
+    for n, text in (5, "large"), (4, "often"), (4, "often"):
         puppet.do("hit", n, text)
     assert by_key(exporter.scrape()) == {"large": 1, OTHER: 2}
 
