@@ -4,6 +4,12 @@
 // The kernel's own constant.
 enum { TASK_DEAD = 0x80 };
 
+// Another CPU may have read its clock a little later.
+static __always_inline __u64 time_since(const struct thread_clock *clock, __u64 now)
+{
+	return now - at_most(clock->since_ns, now);
+}
+
 // Its arguments are: whether it is a preemption, the task that leaves, the one that comes, and the
 // state of the first.
 SEC("raw_tp/sched_switch")
@@ -12,18 +18,17 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	__u64 leaving = context->args[1], coming = context->args[2];
 	struct thread_clock *before = bpf_map_lookup_elem(&thread_clocks, &leaving);
 	struct thread_clock *after = bpf_map_lookup_elem(&thread_clocks, &coming);
-	__u64 now = before || after ? bpf_ktime_get_ns() : 0;
 
 	if (before && (context->args[3] & TASK_DEAD)) {
 		bpf_map_delete_elem(&thread_clocks, &leaving);
 	} else if (before) {
-		before->since_ns = now;
+		before->since_ns = bpf_ktime_get_ns();
 		before->is_asleep = !(__u8)context->args[0] && (__u32)context->args[3];
 	}
 	// One that seemed to fall asleep but was never woken had a signal pending, and stayed
 	// runnable.
 	if (after && after->since_ns) {
-		after->off_cpu.runnable_ns += now - after->since_ns;
+		after->off_cpu.runnable_ns += time_since(after, bpf_ktime_get_ns());
 		after->since_ns = after->is_asleep = 0;
 	}
 	return 0;
@@ -39,7 +44,7 @@ int on_wakeup(struct bpf_raw_tracepoint_args *context)
 	if (!clock || !clock->is_asleep)
 		return 0;
 	now = bpf_ktime_get_ns();
-	clock->off_cpu.sleeping_ns += now - at_most(clock->since_ns, now);
+	clock->off_cpu.sleeping_ns += time_since(clock, now);
 	clock->since_ns = now;
 	clock->is_asleep = false;
 	return 0;

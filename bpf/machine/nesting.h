@@ -21,6 +21,9 @@ static __always_inline __u32 part_count(void)
 	return any_question_needs(FEATURE_PARTS) ? at_most(settings.part_count, PARTS_MAX) : 0;
 }
 
+// It is unrolled, as Linux 6.1 refuses the loop that clang makes of it.
+#define FOR_EACH_PART(i) UNROLL for (__u32 i = 0; i < PARTS_MAX; i++) if (i < part_count())
+
 // Spans that overlap without nesting, as coroutines do, could otherwise get more than they lasted.
 static __always_inline __u64 growth(__u64 now, __u64 before, __u64 most)
 {
@@ -55,7 +58,7 @@ SUBPROGRAM int enter_span(struct scratch *scratch)
 		return false;
 	totals->nesting.depth++;
 	// A part that is open now is not within this span.
-	for (__u32 i = 0; i < part_count(); i++) {
+	FOR_EACH_PART(i) {
 		span->parts[i] = totals->parts[i];
 		totals->parts[i].open_count = 0;
 	}
@@ -90,7 +93,7 @@ SUBPROGRAM int measure_span(struct scratch *scratch, __u64 duration)
 	totals = span_find(scratch, TOTALS_KEY(scratch)) ?: span;
 	extras[EXTRA_NESTED] =
 		growth(totals->nesting.covered_ns, span->nesting.covered_ns, duration);
-	for (__u32 i = 0; i < part_count(); i++) {
+	FOR_EACH_PART(i) {
 		extras[EXTRA_FIRST_PART + 2 * i] =
 			growth(part_sum(&totals->parts[i], scratch->time_ns), span->parts[i].sum_ns,
 			       duration);
@@ -122,7 +125,7 @@ SUBPROGRAM int leave_span(struct scratch *scratch, int is_delivered)
 		totals->nesting.covered_ns =
 			span->nesting.covered_ns + scratch->pairing.duration_ns;
 	// A part that was open around the span will count all of the span's time itself.
-	for (__u32 i = 0; i < part_count(); i++) {
+	FOR_EACH_PART(i) {
 		const struct part_total *before = &span->parts[i];
 		struct part_total *part = &totals->parts[i];
 

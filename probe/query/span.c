@@ -133,14 +133,15 @@ static int add_declared(struct question *question, const struct span_declaration
 		if (!declaration->probes[role] || !needs_role(span->use, role))
 			continue;
 		pattern = keep(question,
-			     (struct pattern){ .text = span->text,
-					       .provider = xstrdup(declaration->provider),
-					       .name = xstrdup(declaration->probes[role]),
-					       .declaration = declaration },
-			     role);
+			       (struct pattern){ .text = span->text,
+						 .provider = xstrdup(declaration->provider),
+						 .name = xstrdup(declaration->probes[role]),
+						 .declaration = declaration },
+			       role);
 		// The provider file's parser has checked it.
 		if (role == ROLE_START && declaration->start_signature)
-			pattern->has_signature = !signature_parse(&pattern->signature, declaration->start_signature);
+			pattern->has_signature =
+				!signature_parse(&pattern->signature, declaration->start_signature);
 	}
 	return 0;
 }

@@ -14,8 +14,12 @@ def rows(tracer):
     return {tuple(row["key"].values()): row for row in tracer.rows}
 
 
+def play(lab, words, *commands):
+    return lab.play(words, *(command.split(" ", 2) for command in commands))
+
+
 def test_several_spans_of_both_sources_have_their_self_time(lab):
-    tracer = lab.play(["latency", f"{DEMO},{NAP}"], "begin 1", "sleep 20", "begin 2", "sleep 10", "end 2", "end 1", "sleep 1")
+    tracer = play(lab, ["latency", f"{DEMO},{NAP}"], "begin 1", "sleep 20", "begin 2", "sleep 10", "end 2", "end 1", "sleep 1")
     demo, naps = rows(tracer)[("demo",)], rows(tracer)[(NAP,)]
     assert (demo["count"], naps["count"]) == (2, 3) and naps["self"] == naps["sum"] >= 31 * MS
     # All of the outer span is the self time of just one span, and the last nap is outside of it.
@@ -25,18 +29,18 @@ def test_several_spans_of_both_sources_have_their_self_time(lab):
 
 def test_keys_and_filters_take_both_ends(lab):
     by = 'text,change=end.arg0 - id,speed=duration >= 0 ? "timed" : "never"'
-    tracer = lab.play(["latency", "--by", by, "--if", "end.arg0 != 9", DEMO],
+    tracer = play(lab, ["latency", "--by", by, "--if", "end.arg0 != 9", DEMO],
                       "begin 1 a", "end 1", "begin 2 a", "end 2", "begin 9 a", "end 9", f"begin 3 {'b' * 900}", "end 3")
     assert tracer.counts == {("a", 0, "timed"): 2, ("b" * 900, 0, "timed"): 1} and tracer.totals == (7, 1, 0)
 
 
 def test_a_span_shows_the_arguments_of_its_end(lab):
-    (span,) = lab.play(["latency", "--over", "0", "syscall:getppid"], "syscalls 1").records("span")
+    (span,) = play(lab, ["latency", "--over", "0", "syscall:getppid"], "syscalls 1").records("span")
     assert (span["span"], span["end"]["ret"]) == ("syscall:getppid", os.getpid())
 
 
 def test_system_calls_by_the_span_around_them(lab):
-    tracer = lab.play(["count", "--during", DEMO, "--by", "outer.text", "--sum", "outer.id,twice=2 * outer.id",
+    tracer = play(lab, ["count", "--during", DEMO, "--by", "outer.text", "--sum", "outer.id,twice=2 * outer.id",
                        "tracepoint:syscalls:sys_enter_getppid"],
                       "syscalls 1", "begin 10 outer", "syscalls 2", "begin -7 inner", "syscalls 3", "end -7", "syscalls 4",
                       "end 10", "syscalls 5")
@@ -46,16 +50,16 @@ def test_system_calls_by_the_span_around_them(lab):
 
 
 def test_the_time_between_hits(lab):
-    spans = lab.play(["latency", "--over", "0", "--print", "arg0,end.arg0", "hit..hit"], "hit 1", "hit 2", "hit 3").records("span")
+    spans = play(lab, ["latency", "--over", "0", "--print", "arg0,end.arg0", "hit..hit"], "hit 1", "hit 2", "hit 3").records("span")
     assert [list(span["args"].values()) for span in spans] == [[1, 2], [2, 3]]
     assert spans[0]["time_ns"] + spans[0]["duration_ns"] == spans[1]["time_ns"]
 
 
 def test_every_part_at_once_with_a_context_and_a_stack(lab):
     others = [f"syscall:{name}" for name in ("fsync", "mkdirat", "unlinkat", "kill", "socket", "bind")]
-    tracer = lab.play(["latency", "--breakdown", ",".join([NAP, "syscall:getppid", *others, "cpu"]), "--during", "hit..hit",
+    tracer = play(lab, ["latency", "--breakdown", ",".join([NAP, "syscall:getppid", *others, "cpu"]), "--during", "hit..hit",
                        "--by", "shape(text),outer.arg0 + end.arg0", "--stack", DEMO],
-                      "hit 100", "syscalls 9", "begin 1 select%201", "sleep 30", "syscalls 3", "sleep 30", "end 1")
+                      "hit 100", "syscalls 9", "begin 1 select 1", "sleep 30", "syscalls 3", "sleep 30", "end 1")
     (row,) = tracer.rows
     parts = row["parts"]
     assert list(row["key"].values())[:2] == ["SELECT ?", 101]

@@ -36,7 +36,9 @@ def test_statements_count_as_in_pg_stat_statements(lab, server, protocol):
     server.run("bench", "-n", "-M", protocol, "-c", 2, "-t", 100)
     server.run("sql", "-c", "select 1/0", check=False)
     counts = tracer.stop().counts
-    calls = sql(server, "select calls from pg_stat_statements where query !~ 'pg_stat' order by calls")
+    # pg_stat_statements counts a prepared BEGIN or END only the first time in each session.
+    assert (counts.pop("BEGIN"), counts.pop("END")) == (200, 200)
+    calls = sql(server, "select calls from pg_stat_statements where query !~ 'pg_stat|^BEGIN|^END' order by calls")
     assert sorted(counts.values()) == list(map(int, calls.split())) and tracer.totals[2] == 0
     assert counts["UPDATE pgbench_accounts SET abalance = abalance + ? WHERE aid = ?"] == 200
 
