@@ -1,4 +1,4 @@
-// Files built into the program. The Makefile finds these macros at the start of a line.
+// Files built into the program. The Makefile finds this macro at the start of a line.
 #pragma once
 
 // Defines name_start and name_end; a NUL byte stands at name_end. They are global, as -flto may
@@ -9,6 +9,3 @@
 		".incbin \"" path "\"\n" #name "_end:\n.byte 0\n.popsection");        \
 	extern const char name##_start[] __attribute__((visibility("hidden"))),       \
 		name##_end[] __attribute__((visibility("hidden")))
-
-// bpf/NAME.bpf.c, as NAME_start and NAME_end.
-#define EMBED_BPF(name) EMBED_FILE(name, BUILD_DIR "/bpf/" #name ".bpf.o")

@@ -53,7 +53,7 @@ def waiting_workload(lab, title, *command, **settings):
 @pytest.mark.host
 def test_postgresql_recipes(lab, server):
     outputs = answers(lab, "PostgreSQL", server.pid, lambda: (server.run("lock"), server.run("checkpoint")))
-    assert_each_has(outputs, r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", '"select"', "insert into c",
+    assert_each_has(outputs, r"(?m)^ +1 .*\| lock-wait$", "INSERT INTO c SELECT", r"1\.\d\ds .*pg_sleep\(1\)", r"pg_sleep\(1\)", '"select"', "insert into c",
                     r"(?m)^ +1 .* LOCKTAG_ADVISORY +ExclusiveLock$", "SUM +database +relation", "CHECKPOINT_FORCE",
                     r"written=\d+ buffers=2048")
 
@@ -81,14 +81,15 @@ def test_python_recipes(lab):
 @pytest.mark.host
 def test_python_call_recipes(lab):
     outputs = waiting_workload(lab, "Python's calls", *python_with_call_probes(lab))
-    assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", '"funcname":"fib"')
+    assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", r'(?m)^ +5 .*"nap"', '"funcname":"fib"')
     assert json.loads(outputs[-1])["traceEvents"]
 
 
 @pytest.mark.host
 def test_php_recipes(lab):
     outputs = waiting_workload(lab, "PHP", *php_command(lab), env=WITH_PROBES)
-    assert_each_has(outputs, r'100 +"" +"twice"', r'(?s)(funcname="slow".*){3}', '1 +"RuntimeException"', 'classname="RuntimeException"')
+    assert_each_has(outputs, r'100 +"" +"twice"', r'(?s)(funcname="slow".*){3}', r'(?s)"slow".*sleeping',
+                    '1 +"RuntimeException"', 'classname="RuntimeException"')
 
 
 @pytest.mark.host

@@ -65,7 +65,7 @@ def test_prometheus_scrapes_three_questions_from_one_process(lab, server):
 def assert_counts_queries(tracer, server):
     server.run("queries", 30)
     check_with_promtool(page := Exporter(tracer).page())
-    assert parse_samples(page)["usdtprobe_queries_seconds_count"] == 30
+    assert parse_samples(page)['usdtprobe_statements_seconds_count{shape="SELECT ?"}'] == 30
 
 
 def test_the_manual_shows_the_files_as_they_are():

@@ -27,9 +27,10 @@ def test_postgresql(lab, server):
     server.run("sql", "-c", "set work_mem = 64", "-c", "select count(*) from (select generate_series(1, 50000) order by 1) s")
     server.run("sql", "-c", "checkpoint")
     tracer.stop()
-    assert rows(tracer, "queries")[()]["count"] == 30 + 2 + 2 + 1
+    assert rows(tracer, "statements")[("SELECT ?",)]["count"] == 30
+    assert rows(tracer, "statements")[("SELECT pg_advisory_lock(?)",)]["parts"]["lock-wait"]["count"] == 1
     assert rows(tracer, "rollbacks")[("postgresql:transaction__abort",)]["count"] == 1
-    assert "pg_sleep(1)" in spans(tracer, "slowest_queries")[0]["args"]["query"]
+    assert "pg_sleep(1)" in spans(tracer, "slowest")[0]["args"]["query"]
     assert [(key, row["count"]) for key, row in rows(tracer, "lock_waits").items()] == [((10, 7), 1)]
     assert rows(tracer, "disk_sorts")[("postgresql:sort__done",)]["count"] == 1
     assert rows(tracer, "checkpoints")[()]["count"] == 1 and rows(tracer, "writes")[()]["count"] > 100

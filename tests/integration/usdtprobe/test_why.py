@@ -8,6 +8,7 @@ import pytest
 from test_jvm import home  # noqa: F401
 from test_php import WITH_PROBES, php_command
 from test_postgres import follow
+from test_python import python_with_call_probes
 from test_shape_postgres import server  # noqa: F401
 from usdt_lab import MS, WORKLOADS, wait_until
 
@@ -73,25 +74,18 @@ def test_a_failed_query_is_the_context_of_nothing_after_it(lab, server):
     assert tracer.stop().counts == {"select 1/0": 2, "select 2": 1}
 
 
-SCRIPT = """
-import gc, time
-def fetch(): time.sleep(0.05)
-def report(): fetch()
-def collect(): gc.collect()
-def handle():
-    for _ in range(3): report(); collect()
-handle()
-"""
+def test_recursion_in_python_does_not_inflate_self_time(lab):
+    found = rows(lab.run("latency", "function", "--by", "funcname", "--", *python_with_call_probes(lab)))
+    nap, middle, leaf = (found[(name,)] for name in ("nap", "middle", "leaf"))
+    assert nap["count"] == 5 and nap["sum"] >= 150 * MS and 50 * MS <= nap["self"] == nap["max"]
+    assert (middle["count"], leaf["count"]) == (1000, 3000) and middle["self"] == middle["sum"] - leaf["sum"]
 
 
-def test_python_self_time_and_collections_by_function(lab):
-    python = ["--", lab.copy(sys.executable), "-I", "-S", "-c", SCRIPT]
-    found = rows(lab.run("latency", "function", "--by", "funcname", "--if", 'filename == "<string>"', *python))
-    fetch, report = found[("fetch",)], found[("report",)]
-    assert fetch["count"] == 3 and fetch["self"] == fetch["sum"] >= 150 * MS and report["self"] == report["sum"] - fetch["sum"]
-    assert sum(row["self"] for row in found.values()) == found[("<module>",)]["sum"]
-    collections = lab.run("count", "gc-start", "--if", "generation == 2", "--during", "function", "--by", "outer.funcname", *python)
-    assert collections.counts["collect"] == 3
+def test_collections_by_the_python_module_that_is_being_imported(lab):
+    (lab.folder / "tidy.py").write_text("import gc\nfor _ in range(3): gc.collect()\n")
+    tracer = lab.run("count", "gc-start", "--if", "generation == 2", "--during", "import", "--by", "outer.modulename", "--",
+                     lab.copy(sys.executable), "-S", "-c", "import gc, tidy; gc.collect()")
+    assert tracer.counts == {"tidy": 3}
 
 
 def test_php_calls_and_requests(lab):
