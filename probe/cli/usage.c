@@ -93,10 +93,10 @@ static const struct {
 	"SPAN is the stem of two probes, as query is of query-start and query-done, with globs;\n" \
 	"START..END; syscall:NAME; or a span that a signature file declares, such as statement.\n" \
 	"In E, end.NAME is an argument of END, duration is in nanoseconds, and span is its name.\n"
-#define ABOUT_TRACING                                                                                 \
-	ABOUT_PROBES                                                                                  \
-	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n" \
-	"with str(p), str(p, length), buf(p, length), s ~ \"glob*\" and *(u32 *)(arg0 + 8).\n"        \
+#define ABOUT_TRACING                                                                                      \
+	ABOUT_PROBES                                                                                       \
+	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n"      \
+	"with str(p), str(p, length), buf(p, length), shape(sql), s ~ \"glob*\" and *(u32 *)(arg0 + 8).\n" \
 	"A TARGET can also come last, as -- COMMAND ARG...: launched, with its descendants.\n"
 
 struct help {

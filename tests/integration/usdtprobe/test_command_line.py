@@ -70,7 +70,7 @@ def test_version(lab):
     ("-p PID hit -- ./puppet", "-p"),
     ("hist -p PID hit", "--of"),
     ("count -p PID --of arg0 hit", "--of"),
-    ("latency -p PID begin", "END"),
+    ("latency -p PID", "name a span"),
     ("latency -p PID begin end hit", "END"),
     ("-p PID hit(long", r"\)"),
     ("-p PID 'hit(long n, char text[nothing])'", "nothing"),

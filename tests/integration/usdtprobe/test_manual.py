@@ -64,6 +64,7 @@ def test_the_tutorial(lab):
                                                    for name in ("summaries", "questions", "expressions", "signatures")
                                                    for number, example in enumerate(examples(page(name)))])
 def test_reference_example(lab, topic, command, shown):
+    assert " -- " in command or " list " in command, "an example must launch its own target"
     save_files(lab, topic)
     for name in "target-app", "liboperations.so":
         lab.copy(BUILD / name, f"build/{name}")

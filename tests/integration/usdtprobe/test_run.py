@@ -214,7 +214,7 @@ def test_provider_files_belong_to_their_question(lab):
     ("b: count hit -i 1s", "-i is about the whole run", 2),
     ("b: count hit --version", "-V is about the whole run", 2),
     ("b: count hit -- true", "-- COMMAND is the target", 2),
-    ("b: list", "a question is a trace, count, hist or latency", 2),
+    ("b: list", "a question is a trace, count, hist, latency or flow", 2),
     ("b: sudo usdtprobe count hit", "leave out 'sudo'", 2),
     ("a_z: count hit", r"taken by \S+q:2", 2),
 ])
