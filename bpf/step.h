@@ -110,7 +110,7 @@ enum span_role { ROLE_HIT, ROLE_START, ROLE_END, ROLE_INNER, ROLE_CANCEL, ROLE_C
 // What a question needs of the handler.
 enum feature {
 	FEATURE_STREAM = 1 << 0,    // each hit or span goes into the ring
-	FEATURE_KEY = 1 << 1,	    // or else into a table
+	FEATURE_KEY = 1 << 1,	    // or else into a table; with both, into the ring with its key
 	FEATURE_VALUE = 1 << 2,	    // a sum's term, a histogram's sample or a span's duration
 	FEATURE_HISTOGRAM = 1 << 3, // a row for each bucket of the value
 	FEATURE_STACK = 1 << 4,

@@ -32,7 +32,7 @@ static __always_inline enum outcome deliver(const struct work *work, __u64 value
 	if (plan_needs(work->scratch, FEATURE_PAIR) &&
 	    value < question_of(work->scratch)->shortest_span_ns)
 		return OUTCOME_FILTERED;
-	if (plan_needs(work->scratch, FEATURE_KEY) &&
+	if (plan_needs(work->scratch, FEATURE_KEY) && !plan_needs(work->scratch, FEATURE_STREAM) &&
 	    (!plan_needs(work->scratch, FEATURE_STACK) || mix_stack_if_behind(work->scratch)))
 		return count_in_row(work, value, is_signed);
 	// Without the first test, a variant that never streams would keep the code to do so.

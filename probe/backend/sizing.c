@@ -46,7 +46,9 @@ static uint32_t ring_size(const struct question *question)
 {
 	if (question->has_stack)
 		return 64 * MIB;
-	return is_bare(question) && !question_streams(question) ? MIB : 16 * MIB;
+	if (question_streams(question) || question->has_call_paths)
+		return 16 * MIB;
+	return is_bare(question) ? MIB : 16 * MIB;
 }
 
 static uint32_t table_rows(const struct question *question)

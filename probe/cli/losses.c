@@ -6,11 +6,15 @@ static void explain_losses(const struct question *question, const struct totals 
 {
 	const char *const reasons[OUTCOME_COUNT] = {
 		[OUTCOME_RING_FULL] =
-			!question_streams(question)
+			question->has_call_paths
+				? "spans came faster than their call paths could be added up; narrow with --if"
+			: !question_streams(question)
 				? "new keys came faster than they could be read; narrow with --if, or shorten them with str(p, length)"
 				: "they came faster than the output took them; narrow with --if, write to a file with -o, or use count or hist",
 		[OUTCOME_TABLE_FULL] =
-			"the table was full; raise --max-keys, or empty it at intervals with -i",
+			question->has_call_paths
+				? "the table was full of call paths; raise --max-keys"
+				: "the table was full; raise --max-keys, or empty it at intervals with -i",
 		[OUTCOME_VALUE_UNKNOWN] =
 			"the value of --sum, --of or --key could not be read; --print shows it",
 		[OUTCOME_KEY_TOO_LONG] =
@@ -27,6 +31,20 @@ static void explain_losses(const struct question *question, const struct totals 
 		if (reasons[outcome] && totals->outcomes[outcome])
 			diag_note("%" PRIu64 " lost because %s", totals->outcomes[outcome],
 				  reasons[outcome]);
+	if (totals->cut)
+		diag_note(
+			"%" PRIu64
+			" lost because their tree was too large to hold; narrow with --if, --print fewer values, or use --format svg",
+			totals->cut);
+}
+
+// Between the hits of one probe, each thread's first END and last START are always unmatched.
+static bool measures_gaps(const struct question *question)
+{
+	vec_each(span, &question->spans)
+		if (span->use == USE_MEASURED && span->form != FORM_ONE_PROBE)
+			return false;
+	return true;
 }
 
 static void report_question(const struct question *question, const struct totals *totals)
@@ -40,7 +58,7 @@ static void report_question(const struct question *question, const struct totals
 			  totals->unmatched_starts, totals->unmatched_ends);
 	if (totals->unmatched_starts &&
 	    totals->unmatched_ends > totals->outcomes[OUTCOME_DELIVERED] / 4 &&
-	    !question->pair_key.root)
+	    !question->pair_key.root && !measures_gaps(question))
 		diag_note(
 			"spans pair within a thread; if END fires in another, pair by an id with --key");
 	accounts_note(&accounts);

@@ -235,11 +235,21 @@ static const char *default_key(const struct question *question, enum command com
 	if (question_streams(question) || question->fields.count)
 		return NULL;
 	if (question->kind == QUESTION_LATENCY)
-		return spans_have_many_names(question) && !question->is_start_and_end ? "span"
-										      : NULL;
+		return (spans_have_many_names(question) || question->has_call_paths) &&
+				       !question->is_start_and_end
+			       ? "span"
+			       : NULL;
 	return (command == COMMAND_COUNT || command == COMMAND_TOP) && !question->has_stack
 		       ? "probe"
 		       : NULL;
+}
+
+// With --key, spans belong to no thread. With --stack, the stack is the path.
+static bool wants_call_paths(const struct question *question, enum format format)
+{
+	return (format == FORMAT_FOLDED || format == FORMAT_SVG) &&
+	       question->kind == QUESTION_LATENCY && !question->has_stack &&
+	       !question->pair_key.root && (question->is_flow || !question_streams(question));
 }
 
 static void check_stages(const struct question *question)
@@ -262,6 +272,7 @@ struct question question_options_finish(struct question_options *options, enum f
 	question->signatures = question->signatures ?: question_options_signatures(options);
 	check(options);
 	take_operands(options);
+	question->has_call_paths = wants_call_paths(question, format);
 	question->is_start_and_end =
 		question->kind == QUESTION_LATENCY && options->operands.count == 2;
 	question->shows_end_arguments = question->kind == QUESTION_LATENCY && format == FORMAT_JSON;

@@ -13,6 +13,7 @@ struct path {
 	// At the level that is being sorted:
 	bool has_frame;
 	struct datum frame;
+	const struct tuple *key; // that the frame is from
 };
 
 struct group {
@@ -40,7 +41,7 @@ static int compare_frames(const struct path *a, const struct path *b)
 	order = key_compare_values(&a->frame, &b->frame);
 	if (order || !a->frame.is_cut)
 		return order;
-	return COMPARE(a->row->key.cut_hash, b->row->key.cut_hash);
+	return COMPARE(a->key->cut_hash, b->key->cut_hash);
 }
 
 static int by_frame_then_rank(const void *left, const void *right)
@@ -62,12 +63,14 @@ static void add_to_rest(struct group *parent, const struct group *child)
 }
 
 // Gives each path its frame at this depth, and brings those with the same one together.
-static void sort_paths(struct path *paths, size_t count, size_t depth)
+static void sort_paths(const struct question *question, struct path *paths, size_t count,
+		       size_t depth)
 {
 	bool are_alike = true;
 
 	for (struct path *path = paths; path < paths + count; path++) {
-		path->has_frame = flame_path_frame(&path->row->key, depth, &path->frame);
+		path->has_frame = flame_path_frame(question, path->row, depth, &path->frame);
+		path->key = flame_path_key(question, path->row, depth);
 		are_alike = are_alike && !compare_frames(paths, path);
 	}
 	if (!are_alike)
@@ -80,7 +83,7 @@ static void add_children(struct builder *builder, size_t parent)
 	struct path *path = builder->groups.items[parent].paths,
 		    *end = path + builder->groups.items[parent].path_count;
 
-	sort_paths(path, end - path, level);
+	sort_paths(builder->question, path, end - path, level);
 	while (path < end && !path->has_frame)
 		path++;
 	while (path < end) {

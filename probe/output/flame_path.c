@@ -1,5 +1,7 @@
 #include "output/flame_path.h"
 
+#include "output/call_paths.h"
+
 #include <string.h>
 
 static const char *name_at(const struct tuple *key, size_t depth)
@@ -14,7 +16,7 @@ static const char *name_at(const struct tuple *key, size_t depth)
 	return stack->is_cut && !depth ? "..." : stack->frames[count - 1 - depth];
 }
 
-bool flame_path_frame(const struct tuple *key, size_t depth, struct datum *frame)
+static bool frame_of_key(const struct tuple *key, size_t depth, struct datum *frame)
 {
 	size_t values = key->schema->fields.count;
 	const char *name;
@@ -28,6 +30,33 @@ bool flame_path_frame(const struct tuple *key, size_t depth, struct datum *frame
 					 .bytes = name,
 					 .length = strlen(name) };
 	return name;
+}
+
+static size_t frames_of_span(const struct question *question)
+{
+	return MAX(question->fields.count, 1);
+}
+
+const struct tuple *flame_path_key(const struct question *question, const struct summary_row *row,
+				   size_t depth)
+{
+	const struct call_path *path = (const struct call_path *)row;
+
+	if (!question->has_call_paths)
+		return &row->key;
+	depth /= frames_of_span(question);
+	return depth <= path->depth ? &call_path_at(path, depth)->row.key : NULL;
+}
+
+bool flame_path_frame(const struct question *question, const struct summary_row *row, size_t depth,
+		      struct datum *frame)
+{
+	const struct tuple *key = flame_path_key(question, row, depth);
+
+	return key &&
+	       frame_of_key(key,
+			    question->has_call_paths ? depth % frames_of_span(question) : depth,
+			    frame);
 }
 
 wide_int flame_path_weight(const struct question *question, const struct summary_row *row)

@@ -1,5 +1,8 @@
 #include "output/lines.h"
 
+#include "output/span_details.h"
+#include "query/span.h"
+
 enum {
 	ORIGINS = 1024,
 	COMM_WIDTH = COMM_SIZE - 1,
@@ -7,6 +10,8 @@ enum {
 	QUESTION_WIDTH = 8,
 	PROBE_WIDTH = 5,
 	DURATION_WIDTH = 9,
+	INDENT = 2,
+	INDENTED_LEVELS_MAX = 40,
 	COPY_BLOCK = 32
 };
 
@@ -26,6 +31,7 @@ struct origin {
 struct schema_pieces {
 	size_t room; // for all of them
 	bool has_enum;
+	struct piece span; // its name, for the text of a tree
 	struct piece names[FIELDS_MAX];
 };
 
@@ -37,6 +43,7 @@ struct lines {
 	struct lines_setup setup;
 	struct sink *sink, scratch;
 	bool is_json, has_spans, needs_heading;
+	bool has_only_trees, has_span_names;
 	struct widths widths;
 	size_t question_width; // 0 if there is no such column
 	size_t measured_count; // of the schemas
@@ -55,6 +62,19 @@ static const struct question *question_of(const struct lines *lines, const struc
 	return &lines->setup.questions->items[schema->question];
 }
 
+static bool shows_span_names(const struct question *question)
+{
+	return question->is_flow ||
+	       (spans_have_many_names(question) && !question->is_start_and_end);
+}
+
+// What the column PROBE shows.
+static const char *label_of(const struct lines *lines, const struct schema *schema)
+{
+	return schema->span && shows_span_names(question_of(lines, schema)) ? schema->span
+									    : schema->label;
+}
+
 struct lines *lines_new(const struct lines_setup *setup, struct sink *sink)
 {
 	struct lines *lines = xcalloc(1, sizeof *lines);
@@ -65,10 +85,13 @@ struct lines *lines_new(const struct lines_setup *setup, struct sink *sink)
 	lines->needs_heading = !lines->is_json;
 	lines->widths = (struct widths){ COMM_WIDTH, MAX(PID_WIDTH, setup->options->pid_digits),
 					 PROBE_WIDTH };
+	lines->has_only_trees = true;
 	vec_each(question, setup->questions) {
 		if (!is_shown(lines, question))
 			continue;
 		lines->has_spans |= question->kind == QUESTION_LATENCY;
+		lines->has_only_trees &= question->is_flow;
+		lines->has_span_names |= shows_span_names(question);
 		if (question->name && !setup->only)
 			lines->question_width = MAX(MAX(lines->question_width, QUESTION_WIDTH),
 						    strlen(question->name));
@@ -111,16 +134,16 @@ static void fit_columns(struct lines *lines, const char *comm, uint32_t pid)
 	size_t comm_width = text_columns_escaped(comm);
 
 	// The supervisor's thread may be adding a schema.
-	for (const char *label;
-	     lines->measured_count < SCHEMAS_MAX &&
-	     (label = __atomic_load_n(&lines->setup.schemas[lines->measured_count].label,
-				      __ATOMIC_ACQUIRE));
-	     lines->measured_count++) {
-		size_t label_width = text_columns_escaped(label);
+	for (; lines->measured_count < SCHEMAS_MAX; lines->measured_count++) {
+		const struct schema *schema = &lines->setup.schemas[lines->measured_count];
 
-		if (is_shown(lines,
-			     question_of(lines, &lines->setup.schemas[lines->measured_count])))
+		if (!__atomic_load_n(&schema->label, __ATOMIC_ACQUIRE))
+			break;
+		if (is_shown(lines, question_of(lines, schema))) {
+			size_t label_width = text_columns_escaped(label_of(lines, schema));
+
 			widths.probe = MAX(widths.probe, label_width);
+		}
 	}
 	widths.comm = MAX(widths.comm, comm_width);
 	widths.pid = MAX(widths.pid, text_digits(pid));
@@ -131,15 +154,18 @@ static void fit_columns(struct lines *lines, const char *comm, uint32_t pid)
 	forget_origins(lines);
 }
 
-// A panel leaves out the process's name, and the probe of a span, to have room for the arguments.
+// A panel leaves out the process's name, and the probe of a lone span, to have room for the
+// arguments.
 static bool has_comm_column(const struct lines *lines)
 {
 	return !lines->setup.only;
 }
 
+// Trees have the thread there, and name their spans after the indentation.
 static bool has_probe_column(const struct lines *lines)
 {
-	return !lines->setup.only || !lines->has_spans;
+	return !lines->has_only_trees &&
+	       (!lines->setup.only || !lines->has_spans || lines->has_span_names);
 }
 
 static void add_cell(struct sink *sink, enum style style, const char *text, size_t width)
@@ -164,12 +190,17 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 		sink_json_string(scratch, hit->schema->provider);
 		sink_text(scratch, ",\"probe\":");
 		sink_json_string(scratch, hit->schema->name);
+		if (hit->schema->has_value && hit->schema->span) {
+			sink_text(scratch, ",\"span\":");
+			sink_json_string(scratch, hit->schema->span);
+		}
 		sink_text(scratch, ",\"args\":{");
 		return;
 	}
 	memcpy(comm, record->comm, comm_length);
 	*text_u64(pid, record->pid) = '\0';
-	fit_columns(lines, comm, record->pid);
+	fit_columns(lines, comm,
+		    lines->has_only_trees ? MAX(record->pid, record->tid) : record->pid);
 	sink_style(scratch, STYLE_PLAIN); // ends that of the time
 	sink_text(scratch, "  ");
 	if (lines->question_width)
@@ -178,8 +209,12 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 	if (has_comm_column(lines))
 		add_cell(scratch, STYLE_PROCESS, comm, lines->widths.comm);
 	add_cell(scratch, STYLE_PLAIN, pid, lines->widths.pid);
+	if (lines->has_only_trees) {
+		*text_u64(pid, record->tid) = '\0';
+		add_cell(scratch, STYLE_PLAIN, pid, lines->widths.pid);
+	}
 	if (has_probe_column(lines))
-		add_cell(scratch, STYLE_PROBE, hit->schema->label, lines->widths.probe);
+		add_cell(scratch, STYLE_PROBE, label_of(lines, hit->schema), lines->widths.probe);
 	if (lines->has_spans && !hit->schema->has_value)
 		sink_pad(scratch, 0, DURATION_WIDTH + 2);
 	while (!hit->schema->fields.count && !hit->schema->has_value && scratch->cursor[-1] == ' ')
@@ -211,6 +246,13 @@ static const struct schema_pieces *pieces_of(struct lines *lines, const struct s
 		return pieces;
 	pieces = lines->pieces[schema->id] = xcalloc(1, sizeof *pieces);
 	lines->pieces_count = MAX(lines->pieces_count, schema->id + 1);
+	if (question_of(lines, schema)->is_flow) {
+		sink_styled(&lines->scratch, STYLE_PROBE, label_of(lines, schema));
+		sink_text(&lines->scratch, schema->fields.count ? " " : "");
+		pieces->span = take_piece(&lines->scratch);
+		pieces->room = INDENT * INDENTED_LEVELS_MAX + TEXT_NUMBER_MAX +
+			       pieces->span.length + COPY_BLOCK;
+	}
 	for (size_t i = 0; i < schema->fields.count; i++) {
 		const char *name = schema->fields.items[i].name;
 
@@ -243,9 +285,12 @@ __attribute__((cold, noinline)) static void write_heading(struct lines *lines,
 	if (has_comm_column(lines))
 		sink_printf(lines->sink, "%-*s  ", (int)lines->widths.comm, "COMM");
 	sink_printf(lines->sink, "%-*s  ", (int)lines->widths.pid, "PID");
+	if (lines->has_only_trees)
+		sink_printf(lines->sink, "%-*s  ", (int)lines->widths.pid, "TID");
 	if (has_probe_column(lines))
 		sink_printf(lines->sink, "%-*s  ", (int)lines->widths.probe, "PROBE");
-	sink_text(lines->sink, lines->has_spans ? "DURATION   ARGS" : "ARGS");
+	sink_text(lines->sink, lines->has_spans ? "DURATION   " : "");
+	sink_text(lines->sink, lines->has_only_trees ? "SPAN" : "ARGS");
 	sink_style(lines->sink, STYLE_PLAIN);
 	sink_text(lines->sink, "\n");
 }
@@ -255,24 +300,39 @@ static inline char *put_style(char *out, const struct lines *lines, enum style s
 	return lines->sink->has_colour ? stpcpy(out, sink_style_code(lines->sink, style)) : out;
 }
 
-static char *put_duration(char *out, const struct lines *lines, const struct hit *hit)
+static char *put_duration(char *out, const struct lines *lines, const struct hit *hit, bool is_last)
 {
 	char *start = put_style(out, lines, STYLE_AMOUNT), *end = text_duration(start, hit->value);
-	size_t spaces = hit->schema->fields.count ? MAX(DURATION_WIDTH + 2 - (end - start), 1) : 0;
+	size_t spaces = is_last ? 0 : MAX(DURATION_WIDTH + 2 - (end - start), 1);
 
 	out = put_style(end, lines, STYLE_PLAIN);
 	memset(out, ' ', DURATION_WIDTH + 2);
 	return out + spaces;
 }
 
+// Deep recursion would push the text off the screen, so there a number gives the depth.
+static char *put_indentation(char *out, size_t depth)
+{
+	size_t spaces = INDENT * MIN(depth, INDENTED_LEVELS_MAX);
+
+	out = (char *)memset(out, ' ', spaces) + spaces;
+	if (depth <= INDENTED_LEVELS_MAX)
+		return out;
+	return text_literal(text_u64(text_literal(out, "["), depth), "] ");
+}
+
 static char *put_text(char *out, const struct lines *lines, const struct hit *hit,
-		      const struct piece *origin, const struct schema_pieces *pieces)
+		      const struct piece *origin, const struct schema_pieces *pieces,
+		      const struct tree_place *place)
 {
 	out = put_style(out, lines, STYLE_FAINT);
 	out = put_piece(timestamps_text(out, lines->setup.timestamps, hit->record->time_ns),
 			origin);
-	if (hit->schema->has_value)
-		out = put_duration(out, lines, hit);
+	if (hit->schema->has_value) {
+		out = put_duration(out, lines, hit, !place && !hit->schema->fields.count);
+		if (place)
+			out = put_piece(put_indentation(out, place->depth), &pieces->span);
+	}
 	for (size_t i = 0; i < hit->schema->fields.count; i++)
 		out = datum_text(put_piece(out, &pieces->names[i]), &hit->data[i], ESCAPE_QUOTED);
 	return out;
@@ -312,26 +372,31 @@ static char *put_json(char *out, const struct lines *lines, const struct hit *hi
 	return out;
 }
 
-void lines_write(struct lines *lines, const struct hit *hit)
+void lines_write(struct lines *lines, const struct hit *hit, const struct tree_place *place)
 {
 	const struct schema_pieces *pieces = pieces_of(lines, hit->schema);
 	struct sink *sink = lines->sink;
 	const struct piece *origin = origin_of(lines, hit);
 	size_t room;
+	char *out;
 
 	if (lines->needs_heading)
 		write_heading(lines, hit);
 	room = 8 * TEXT_NUMBER_MAX + TIMESTAMP_MAX + origin->length + 2 * pieces->room;
 	for (size_t i = 0; i < hit->schema->fields.count; i++)
 		room += datum_room(&hit->data[i]);
-	sink->cursor = (lines->is_json ? put_json : put_text)(sink_reserve(sink, room), lines, hit,
-							      origin, pieces);
+	out = sink_reserve(sink, room);
+	sink->cursor = lines->is_json ? put_json(out, lines, hit, origin, pieces)
+				      : put_text(out, lines, hit, origin, pieces, place);
 	if (lines->is_json && (hit->has_cut || hit->stack || pieces->has_enum)) {
 		struct tuple tuple = hit_tuple(hit);
 
 		json_names(sink, &tuple, "names");
 		json_hit_truncated(sink, &tuple);
 	}
+	if (hit->schema->has_value)
+		(lines->is_json ? span_details_json : span_details_text)(
+			sink, question_of(lines, hit->schema), hit, place);
 	if (lines->is_json && hit->stack) {
 		sink_text(sink, ",");
 		json_stack(sink, hit->stack);
@@ -357,6 +422,8 @@ void lines_free(struct lines *lines)
 	for (size_t i = 0; i < lines->pieces_count; i++) {
 		for (size_t j = 0; lines->pieces[i] && j < FIELDS_MAX; j++)
 			free(lines->pieces[i]->names[j].text);
+		if (lines->pieces[i])
+			free(lines->pieces[i]->span.text);
 		free(lines->pieces[i]);
 	}
 	free(lines->pieces);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/timestamps.h"
+#include "output/trees.h"
 #include "output/values.h"
 
 // What is to be written, and how.
@@ -15,7 +16,8 @@ struct lines_setup {
 };
 
 struct lines *lines_new(const struct lines_setup *setup, struct sink *sink);
-void lines_write(struct lines *lines, const struct hit *hit);
+// `place` is NULL unless the hit is a span in a tree.
+void lines_write(struct lines *lines, const struct hit *hit, const struct tree_place *place);
 // The next line of text gets the heading again.
 void lines_repeat_heading(struct lines *lines);
 void lines_free(struct lines *lines);

@@ -4,13 +4,14 @@
 #include "common/hash.h"
 #include "output/extras.h"
 
-enum { THREADS_REMEMBERED = 1 << 16, LANES_MAX = 500 };
+enum { THREADS_REMEMBERED = 1 << 16, LANES_MAX = 500 - QUESTIONS_MAX };
 
 // Slices on one track must nest. Spans paired by key need not, so those that overlap go to further
 // tracks, whose ids lie above all real ones.
 struct thread {
 	uint32_t tid;
 	VEC(uint64_t) lane_ends;
+	bool has_flow_track[QUESTIONS_MAX];
 	UT_hash_handle hh;
 };
 
@@ -51,6 +52,19 @@ static void free_thread(struct thread *thread)
 	free(thread);
 }
 
+// The spans of one flow do nest, so among other questions they share a track of their own.
+static uint32_t track_of_flow(struct perfetto *perfetto, struct thread *thread,
+			      const struct hit *hit)
+{
+	uint8_t question = hit->schema->question;
+	uint32_t track = thread->tid + (LANES_MAX + 1U + question) * PIDS_MAX;
+
+	if (!thread->has_flow_track[question])
+		write_name(perfetto->sink, "thread_name", hit->record, track);
+	thread->has_flow_track[question] = true;
+	return track;
+}
+
 static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 {
 	const struct record *record = hit->record;
@@ -70,6 +84,8 @@ static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 		if (record->tid == record->pid)
 			write_name(perfetto->sink, "process_name", record, record->tid);
 	}
+	if (may_overlap && perfetto->questions->items[hit->schema->question].is_flow)
+		return track_of_flow(perfetto, thread, hit);
 	while (may_overlap && lane < MIN(thread->lane_ends.count, LANES_MAX) &&
 	       thread->lane_ends.items[lane] > record->time_ns)
 		lane++;
@@ -141,20 +157,23 @@ static void join_values(struct sink *name, const struct tuple *tuple)
 	}
 }
 
-// Perfetto colours slices and adds them up by name. What has no better one has its probe's.
+// Perfetto colours slices and adds them up by name. What has no better one has its span's or its
+// probe's.
 static void write_event_name(struct perfetto *perfetto, const struct tuple *tuple)
 {
 	const struct schema *schema = tuple->schema;
+	const struct question *question = &perfetto->questions->items[schema->question];
 	struct sink *name = &perfetto->name;
 	const struct datum *argument;
 
 	sink_clear(name);
-	if (schema->has_value && perfetto->questions->items[schema->question].fields.count)
+	if (schema->has_value && question->fields.count)
 		join_values(name, tuple);
 	else if (schema->has_value && (argument = most_telling(tuple)))
 		sink_bytes(name, argument->bytes, argument->length);
 	if (name->cursor == name->start)
-		sink_text(name, schema->name);
+		sink_text(name, schema->span && !question->is_start_and_end ? schema->span
+									    : schema->name);
 	sink_text(perfetto->sink, ",\"name\":\"");
 	sink_escaped(perfetto->sink, name->start, name->cursor - name->start, ESCAPE_JSON);
 	sink_text(perfetto->sink, "\"");

@@ -9,6 +9,10 @@
 
 #include <inttypes.h>
 
+enum { TREE_BYTES = 16 << 20, ALL_TREES_BYTES = 64 << 20 };
+
+static tree_handler take_span_of_tree;
+
 static views_writer *const views_writers[] = {
 	[FORMAT_TEXT] = text_write_views,
 	[FORMAT_JSON] = json_write_views,
@@ -25,6 +29,13 @@ static struct lines *new_lines(struct report *report, const struct question *onl
 			 sink);
 }
 
+// Slices and metrics come out the same in any order, so they wait only if trees are picked.
+static bool needs_trees(const struct question *question, enum format format)
+{
+	return question->is_flow && question_streams(question) &&
+	       (format <= FORMAT_JSON || question->over_ns || question->limit);
+}
+
 static void open_answer(struct report *report, size_t index)
 {
 	const struct question *question = &report->questions->items[index];
@@ -35,6 +46,11 @@ static void open_answer(struct report *report, size_t index)
 		     options->is_live || options->format == FORMAT_PROMETHEUS);
 	summary_init(&answer->served, question, false);
 	answer->slowest.most = question->slowest;
+	answer->call_paths.question = question;
+	if (needs_trees(question, options->format))
+		answer->trees =
+			(struct trees){ question->over_ns, question->limit,   TREE_BYTES,
+					ALL_TREES_BYTES,   take_span_of_tree, .context = report };
 	if (!question_streams(question) || options->format > FORMAT_JSON)
 		return;
 	if (report->screen)
@@ -69,16 +85,49 @@ int report_open(struct report *report)
 }
 
 // Prometheus's format has no place for single hits, and only counts them.
-static void write_hit(struct report *report, struct answer *answer, const struct hit *hit)
+static void write_hit(struct report *report, struct answer *answer, const struct hit *hit,
+		      const struct tree_place *place)
 {
 	report->sink.drop_counter = &answer->unwritten;
 	if (report->screen)
 		screen_make_room(report->screen, hit->schema->question);
 	if (answer->lines)
-		lines_write(answer->lines, hit);
+		lines_write(answer->lines, hit, place);
 	else if (report->perfetto)
 		perfetto_write(report->perfetto, hit);
 	report->sink.drop_counter = NULL;
+}
+
+static inline void count_streamed(struct report *report, struct answer *answer,
+				  const struct hit *hit)
+{
+	if (report->options->format == FORMAT_PROMETHEUS)
+		summary_take_streamed(&answer->summary, hit);
+	if (report->exporter)
+		summary_take_streamed(&answer->served, hit);
+	timestamps_advance(&report->timestamps, hit->record->time_ns);
+	answer->streamed++;
+}
+
+static void decode_kept(struct hit *hit, const struct report *report, const void *record,
+			const struct stack *stack)
+{
+	hit_decode(hit, report->decoder, record);
+	hit_drop_guesses(hit);
+	hit->stack = stack;
+}
+
+static void take_span_of_tree(void *context, const void *record, const struct stack *stack,
+			      const struct tree_place *place)
+{
+	struct report *report = context;
+	struct answer *answer;
+	struct hit hit;
+
+	decode_kept(&hit, report, record, stack);
+	answer = &report->answers[hit.schema->question];
+	count_streamed(report, answer, &hit);
+	write_hit(report, answer, &hit, place);
 }
 
 void report_hit(void *context, const struct hit *hit, size_t record_size)
@@ -87,22 +136,23 @@ void report_hit(void *context, const struct hit *hit, size_t record_size)
 	struct answer *answer = &report->answers[hit->schema->question];
 
 	if (hit->schema->has_key) {
-		if (!report->options->only_serves)
+		if (answer->summary.question->has_call_paths)
+			call_paths_take(&answer->call_paths, hit);
+		else if (!report->options->only_serves)
 			summary_take_hit(&answer->summary, hit);
 		if (report->exporter)
 			summary_take_hit(&answer->served, hit);
 		return;
 	}
-	if (report->options->format == FORMAT_PROMETHEUS)
-		summary_take_streamed(&answer->summary, hit);
-	if (report->exporter)
-		summary_take_streamed(&answer->served, hit);
-	timestamps_advance(&report->timestamps, hit->record->time_ns);
-	answer->streamed++;
+	if (answer->trees.handler) {
+		trees_take(&answer->trees, hit, record_size);
+		return;
+	}
+	count_streamed(report, answer, hit);
 	if (answer->slowest.most)
 		answer->shortest_span_ns = slowest_offer(&answer->slowest, hit, record_size);
 	else
-		write_hit(report, answer, hit);
+		write_hit(report, answer, hit, NULL);
 }
 
 void report_row(void *context, const struct row_key *key, const struct row *row)
@@ -138,6 +188,7 @@ static void update_exporter(struct report *report, const struct totals *totals)
 		struct summary *served = &report->answers[i].served;
 
 		items[i] = (struct view){ .keyless = &served->keyless, .totals = totals[i] };
+		items[i].totals.cut = report->answers[i].trees.lost;
 		items[i].rows = summary_rows(served, 0, &items[i].row_count);
 	}
 	exporter_finish_update(report->exporter, &views);
@@ -170,10 +221,8 @@ static void write_slowest(struct report *report, size_t index)
 		const struct slow_span *span = &answer->slowest.spans.items[i];
 		struct hit hit;
 
-		hit_decode(&hit, report->decoder, span->record);
-		hit_drop_guesses(&hit);
-		hit.stack = span->stack;
-		write_hit(report, answer, &hit);
+		decode_kept(&hit, report, span->record, span->stack);
+		write_hit(report, answer, &hit, NULL);
 	}
 	// The live screen shows the slowest since the start, and other outputs those of each
 	// interval.
@@ -189,10 +238,13 @@ static struct totals completed(const struct report *report, const struct answer 
 {
 	uint64_t counted = report->options->only_serves
 				   ? answer->served.hits_in_rows + answer->served.hits_without_room
-				   : answer->summary.hits_in_rows;
+				   : answer->summary.hits_in_rows + answer->call_paths.counted;
 
 	totals.unwritten = answer->unwritten;
-	totals.outcomes[OUTCOME_TABLE_FULL] += answer->summary.hits_without_room;
+	totals.outcomes[OUTCOME_TABLE_FULL] +=
+		answer->summary.hits_without_room + answer->call_paths.without_room;
+	totals.cut = answer->trees.lost;
+	totals.outcomes[OUTCOME_FILTERED] += answer->trees.filtered + answer->call_paths.filtered;
 	totals.outcomes[OUTCOME_DELIVERED] =
 		totals.outcomes[OUTCOME_STARTED] + counted + answer->streamed - answer->unwritten;
 	return totals;
@@ -216,6 +268,25 @@ static bool has_views_to_write(const struct report *report)
 	return report->options->format == FORMAT_PROMETHEUS;
 }
 
+// Writes the spans that are due first, so that the view counts them.
+static struct view view_of(struct report *report, size_t index, struct totals totals, bool is_last)
+{
+	const struct question *question = &report->questions->items[index];
+	struct answer *answer = &report->answers[index];
+	struct view view = { .question = question, .keyless = &answer->summary.keyless };
+
+	if (answer->slowest.most)
+		write_slowest(report, index);
+	if (is_last)
+		trees_flush(&answer->trees);
+	view.rows = question->has_call_paths
+			    ? call_paths_rows(&answer->call_paths, question->top, &view.row_count)
+			    : summary_rows(&answer->summary, question->top, &view.row_count);
+	view.streamed = answer->streamed;
+	view.totals = completed(report, answer, totals);
+	return view;
+}
+
 void report_interval(struct report *report, const struct totals *totals, bool is_last)
 {
 	struct view items[QUESTIONS_MAX];
@@ -229,18 +300,8 @@ void report_interval(struct report *report, const struct totals *totals, bool is
 			       .elapsed_ns = now - report->last_ns };
 
 	report->last_ns = now;
-	for (size_t i = 0; i < views.count; i++) {
-		struct answer *answer = &report->answers[i];
-
-		if (answer->slowest.most)
-			write_slowest(report, i);
-		items[i] = (struct view){ .question = &report->questions->items[i],
-					  .streamed = answer->streamed,
-					  .keyless = &answer->summary.keyless,
-					  .totals = completed(report, answer, totals[i]) };
-		items[i].rows =
-			summary_rows(&answer->summary, items[i].question->top, &items[i].row_count);
-	}
+	for (size_t i = 0; i < views.count; i++)
+		items[i] = view_of(report, i, totals[i], is_last);
 	if (is_last)
 		close_screen(report, &report->sink);
 	if (report->screen)
@@ -250,6 +311,7 @@ void report_interval(struct report *report, const struct totals *totals, bool is
 	sink_flush(&report->sink);
 	for (size_t i = 0; i < views.count; i++) {
 		vec_free(&items[i].rows);
+		call_paths_clear(&report->answers[i].call_paths);
 		if (!is_last)
 			summary_start_interval(&report->answers[i].summary);
 	}
@@ -300,6 +362,8 @@ static void free_all_but_sink(struct report *report)
 		summary_free(&report->answers[i].summary);
 		summary_free(&report->answers[i].served);
 		slowest_clear(&report->answers[i].slowest);
+		trees_free(&report->answers[i].trees);
+		call_paths_clear(&report->answers[i].call_paths);
 	}
 	free(report->answers);
 }

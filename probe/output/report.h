@@ -1,7 +1,9 @@
 // Takes a run's hits and rows to its output.
 #pragma once
 
+#include "output/call_paths.h"
 #include "output/slowest.h"
+#include "output/trees.h"
 #include "output/view.h"
 
 struct exporter;
@@ -11,6 +13,8 @@ struct answer {
 	struct summary summary; // for the output
 	struct summary served;	// what the exporter has not taken yet
 	struct slowest slowest;
+	struct trees trees; // without a handler unless they are used
+	struct call_paths call_paths;
 	struct lines *lines;	   // its own on the live screen; else the report's, or NULL
 	uint64_t shortest_span_ns; // that is still of use
 	uint64_t streamed;	   // hits or spans

@@ -80,14 +80,15 @@ static void write_value(struct sink *sink, const struct datum *datum)
 	sink_text(sink, ";");
 }
 
-static void write_key(struct sink *sink, const struct tuple *key)
+static void write_path(struct sink *sink, const struct question *question,
+		       const struct summary_row *row)
 {
 	struct datum frame;
 
-	for (size_t depth = 0; flame_path_frame(key, depth, &frame); depth++)
+	for (size_t depth = 0; flame_path_frame(question, row, depth, &frame); depth++)
 		write_value(sink, &frame);
 	sink->cursor--;
-	text_mark_cut(sink, key);
+	text_mark_cut(sink, &row->key);
 }
 
 void folded_write_views(struct sink *sink, const struct views *views)
@@ -96,7 +97,7 @@ void folded_write_views(struct sink *sink, const struct views *views)
 		vec_each(row, &view->rows) {
 			if (view->question->name)
 				write_frame(sink, view->question->name);
-			write_key(sink, &(*row)->key);
+			write_path(sink, view->question, *row);
 			sink_text(sink, " ");
 			sink_i128(sink, flame_path_weight(view->question, *row));
 			sink_text(sink, "\n");

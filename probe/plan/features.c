@@ -87,7 +87,8 @@ static bool may_share_sites(const struct question *question)
 // With one stem and no parts, that stem's own stack of STARTs tells all.
 static bool needs_depth(const struct question *question)
 {
-	return question->part_count || question->is_flow || spans_have_many_names(question);
+	return question->part_count || question->is_flow || question->has_call_paths ||
+	       spans_have_many_names(question);
 }
 
 uint32_t features_of_own_plans(const struct question *question, const struct stages *stages)
@@ -98,7 +99,7 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 		enum feature feature;
 		bool is_needed;
 	} needs[] = {
-		{ FEATURE_STREAM, streams },
+		{ FEATURE_STREAM, streams || question->has_call_paths },
 		{ FEATURE_KEY, !streams },
 		{ FEATURE_VALUE, question_has_value(question) },
 		{ FEATURE_HISTOGRAM, question_has_histograms(question) },

@@ -47,6 +47,7 @@ struct question {
 	bool is_start_and_end; // its span was given as two operands, and has one histogram whatever
 			       // globs match
 	bool is_flow;	       // a latency whose spans make trees
+	bool has_call_paths;   // each row is a path of nested spans, with their self time
 	bool shows_end_arguments; // beside those of START, if there are no fields
 	uint8_t part_count;	  // of --breakdown, without cpu
 	bool has_cpu_parts, has_context;
@@ -71,8 +72,9 @@ typedef VEC(struct question) question_list;
 // Whether hits or spans come out one by one, and not as a summary.
 static inline bool question_streams(const struct question *question)
 {
-	return question->kind == QUESTION_TRACE || question->is_flow || question->has_over ||
-	       question->slowest;
+	return !question->has_call_paths &&
+	       (question->kind == QUESTION_TRACE || question->is_flow || question->has_over ||
+		question->slowest);
 }
 
 static inline bool question_has_histograms(const struct question *question)

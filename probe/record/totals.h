@@ -10,6 +10,7 @@ struct totals {
 	uint64_t hits;
 	uint64_t outcomes[OUTCOME_COUNT];
 	uint64_t unwritten; // delivered by the kernel, but refused by the output
+	uint64_t cut;	    // delivered by the kernel, but dropped from a tree that was too large
 	uint64_t unmatched_starts, unmatched_ends;
 };
 
@@ -19,13 +20,14 @@ static inline void totals_add(struct totals *sum, const struct totals *more)
 	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
 		sum->outcomes[outcome] += more->outcomes[outcome];
 	sum->unwritten += more->unwritten;
+	sum->cut += more->cut;
 	sum->unmatched_starts += more->unmatched_starts;
 	sum->unmatched_ends += more->unmatched_ends;
 }
 
 static inline uint64_t totals_lost(const struct totals *totals)
 {
-	uint64_t lost = totals->unwritten;
+	uint64_t lost = totals->unwritten + totals->cut;
 
 	for (int outcome = OUTCOME_FIRST_LOSS; outcome < OUTCOME_COUNT; outcome++)
 		lost += totals->outcomes[outcome];
