@@ -1,24 +1,10 @@
-#include "plan/check.h"
-
+// Checks one expression.
 #include "common/sink.h"
+#include "plan/checker.h"
 #include "plan/enumerator.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
-
-// The functions below return NULL once they have reported a mistake.
-#define refuse(...) (expression_describe(__VA_ARGS__), NULL)
-
-#define ONLY_NUMBERS \
-	"only numbers can be computed from two hits, or with duration; make each text a value of its own"
-
-struct checker {
-	const struct site *site;
-	const char *label;
-	uint32_t string_max;
-	struct typed_stage *result;
-	const struct check_place *place;
-};
 
 // The names that every site has, unless one of its arguments hides them.
 static const struct builtin_name {
@@ -32,8 +18,6 @@ static const struct builtin_name {
 	{ "cpu", { .kind = TYPED_CONTEXT, .op = OP_CPU, .type = &type_s32 } },
 	{ "probe", { .kind = TYPED_PROBE, .type = &type_string } },
 };
-
-static const struct typed_node *check(struct checker *checker, const struct node *node);
 
 static const struct typed_node *add(struct checker *checker, const struct node *source,
 				    struct typed_node typed)
@@ -121,7 +105,7 @@ int check_refuse_name(const struct node *name, const char *arguments)
 }
 
 // The as_ functions make a node fit its use. They pass a NULL on.
-static const struct typed_node *as_number(const struct typed_node *typed)
+const struct typed_node *as_number(const struct typed_node *typed)
 {
 	if (typed && typed->type->kind == TYPE_FLOAT)
 		return refuse(
@@ -172,9 +156,9 @@ static const struct typed_node *as_field(struct checker *checker, const struct t
 	return as_text(checker, typed, checker->string_max);
 }
 
-static const struct typed_node *check_number(struct checker *checker, const struct node *node)
+const struct typed_node *check_number(struct checker *checker, const struct node *node)
 {
-	return as_number(check(checker, node));
+	return as_number(check_node(checker, node));
 }
 
 static const struct typed_node *check_shape(struct checker *checker, const struct node *call)
@@ -183,7 +167,7 @@ static const struct typed_node *check_shape(struct checker *checker, const struc
 
 	if (call->right)
 		return refuse(call->right, "shape() takes only the text of a statement");
-	if (!(text = as_text(checker, check(checker, call->left), checker->string_max)))
+	if (!(text = as_text(checker, check_node(checker, call->left), checker->string_max)))
 		return NULL;
 	if (text->kind == TYPED_SHAPE)
 		return refuse(call->left, "this is a shape already");
@@ -210,7 +194,7 @@ static const struct typed_node *shape_prefix(struct checker *checker, const stru
 static const struct typed_node *check_prefix(struct checker *checker, const struct node *call,
 					     const struct type *type)
 {
-	const struct typed_node *start = check(checker, call->left), *length;
+	const struct typed_node *start = check_node(checker, call->left), *length;
 
 	if (start && start->kind == TYPED_SHAPE)
 		return shape_prefix(checker, call, *start, type);
@@ -234,7 +218,7 @@ static const struct typed_node *check_str(struct checker *checker, const struct 
 
 	if (call->right)
 		return check_prefix(checker, call, &type_string);
-	if (!(text = as_text(checker, check(checker, call->left), checker->string_max)))
+	if (!(text = as_text(checker, check_node(checker, call->left), checker->string_max)))
 		return NULL;
 	copy = *text;
 	// str(probe) is plain text, which equals only the whole provider:name.
@@ -397,7 +381,7 @@ static const struct typed_node *check_glob(struct checker *checker, const struct
 
 	if (node->right->kind != NODE_STRING)
 		return refuse(node->right, "a pattern in quotes must follow ~");
-	text = check(checker, node->left);
+	text = check_node(checker, node->left);
 	if (text && text->kind == TYPED_PROBE)
 		return truth(checker, node,
 			     !fnmatch(pattern, probe_name_like(checker, pattern), 0) ||
@@ -453,8 +437,8 @@ static bool are_texts(const struct typed_node *left, const struct typed_node *ri
 
 static const struct typed_node *check_binary(struct checker *checker, const struct node *node)
 {
-	const struct typed_node *left = check(checker, node->left);
-	const struct typed_node *right = left ? check(checker, node->right) : NULL;
+	const struct typed_node *left = check_node(checker, node->left);
+	const struct typed_node *right = left ? check_node(checker, node->right) : NULL;
 
 	if (!right)
 		return NULL;
@@ -474,8 +458,8 @@ static const struct typed_node *check_conditional(struct checker *checker, const
 	const struct type *left, *right;
 
 	if (!(typed.condition = check_number(checker, node->left)) ||
-	    !(typed.left = check(checker, node->right->left)) ||
-	    !(typed.right = check(checker, node->right->right)))
+	    !(typed.left = check_node(checker, node->right->left)) ||
+	    !(typed.right = check_node(checker, node->right->right)))
 		return NULL;
 	left = typed.left->type;
 	right = typed.right->type;
@@ -504,7 +488,7 @@ static bool reads_memory(const struct node *node)
 	       node->kind == NODE_INDEX || node->kind == NODE_GLOB;
 }
 
-static const struct typed_node *check(struct checker *checker, const struct node *node)
+const struct typed_node *check_node(struct checker *checker, const struct node *node)
 {
 	const struct carried *carried = stages_find_carried(checker->place->stages, node);
 
@@ -545,100 +529,12 @@ static const struct typed_node *check(struct checker *checker, const struct node
 	}
 }
 
-static int check_pair_key(struct checker *checker, const struct node *key)
+const struct typed_node *check_field(struct checker *checker, const struct node *node)
 {
-	struct typed_stage *typed = checker->result;
-
-	if (!(typed->pair_key = as_field(checker, check(checker, key))))
-		return -EUSAGE;
-	if (typed->absent_names.count)
-		return expression_error(
-			typed->absent_names.items[0],
-			"%.200s has no such argument; START and END must both have the key",
-			checker->label);
-	return 0;
+	return as_field(checker, check_node(checker, node));
 }
 
-static int add_to(typed_list *list, const struct typed_node *typed)
+const struct typed_node *check_argument_field(struct checker *checker, size_t index)
 {
-	if (typed)
-		vec_push(list, typed);
-	return typed ? 0 : -EUSAGE;
-}
-
-static int check_carried(struct checker *checker, const struct carried *carried)
-{
-	const struct typed_node *typed = check(checker, carried->node);
-
-	// A string would be taken for its address.
-	if (typed && (type_is_text(typed->type) || type_is_c_string(typed->type)))
-		return expression_error(carried->node, ONLY_NUMBERS);
-	if (!as_number(typed))
-		return -EUSAGE;
-	vec_push(&checker->result->carried, (struct typed_carried){ typed, carried->index });
-	return 0;
-}
-
-static int check_fields(struct checker *checker)
-{
-	const struct check_place *place = checker->place;
-	const struct question *question = place->question;
-	typed_list *fields = &checker->result->fields;
-	bool shows_arguments = !question->fields.count && question_streams(question) &&
-			       (place->stage == STAGE_OWN ||
-				(place->stage == STAGE_END && place->shows_end_arguments));
-	int error = 0;
-
-	for (size_t i = 0; shows_arguments && i < checker->site->argument_count && !error; i++)
-		error = add_to(fields, as_field(checker, argument(checker, NULL, i)));
-	for (size_t i = 0; i < question->fields.count && !error; i++)
-		if (place->stages->of_field[i] == place->stage)
-			error = add_to(
-				fields,
-				as_field(checker, check(checker, question->fields.items[i].root)));
-		else
-			vec_push(fields, NULL);
-	return error;
-}
-
-static int check_values(struct checker *checker, const struct question *question)
-{
-	typed_list *values = &checker->result->values;
-	int error = question->value.root
-			    ? add_to(values, check_number(checker, question->value.root))
-			    : 0;
-
-	vec_each(sum, &question->more_sums)
-		error = error ?: add_to(values, check_number(checker, sum->root));
-	return error;
-}
-
-int check_stage(struct typed_stage *typed, const struct check_place *place)
-{
-	const struct question *question = place->question;
-	struct checker checker = { place->site, place->label, question->string_max, typed, place };
-	enum stage stage = place->stage;
-	int error = 0;
-
-	*typed = (struct typed_stage){ 0 };
-	if (question->pair_key.root && (stage == STAGE_OWN || stage == STAGE_END))
-		error = check_pair_key(&checker, question->pair_key.root);
-	vec_each(filter, &place->stages->filters[stage])
-		error = error ?: add_to(&typed->filters, check_number(&checker, *filter));
-	vec_each(carried, &place->stages->carried)
-		if (!error && carried->stage == stage)
-			error = check_carried(&checker, carried);
-	return error ?: check_fields(&checker) ?: stage == STAGE_OWN ? check_values(&checker, question) : 0;
-}
-
-void typed_stage_free(struct typed_stage *typed)
-{
-	vec_each(node, &typed->nodes)
-		free(*node);
-	vec_free(&typed->nodes);
-	vec_free(&typed->filters);
-	vec_free(&typed->carried);
-	vec_free(&typed->fields);
-	vec_free(&typed->values);
-	vec_free(&typed->absent_names);
+	return as_field(checker, argument(checker, NULL, index));
 }

@@ -81,29 +81,12 @@ const signature_list *signature_builtins(const char *provider)
 	return list;
 }
 
-// Parsing them all would add milliseconds to a run's start.
-static bool may_declare_span(const char *text, const char *name)
-{
-	static const char pragma[] = "#pragma usdtprobe span ";
-	bool is_found = false;
-
-	while (!is_found && (text = strstr(text, pragma))) {
-		char *declared;
-
-		text += strlen(pragma);
-		declared = xstrndup(text, strcspn(text, " "));
-		is_found = probe_names_equal(declared, name);
-		free(declared);
-	}
-	return is_found;
-}
-
-const signature_list *signature_next_builtins_with_span(const char *name, size_t *index)
+const signature_list *signature_next_builtins_with_spans(size_t *index)
 {
 	while (*index < LENGTH(builtins)) {
 		const struct builtin *file = &builtins[(*index)++];
 
-		if (may_declare_span(file->start, name))
+		if (strstr(file->start, "#pragma usdtprobe span "))
 			return signature_builtins(file->provider);
 	}
 	return NULL;

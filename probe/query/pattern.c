@@ -194,7 +194,7 @@ void pattern_free(struct pattern *pattern)
 	free(pattern->whole_name);
 	free(pattern->tracepoint_fields);
 	signature_free(&pattern->signature);
-	vec_free(&pattern->excepted_providers);
+	vec_free(&pattern->declared);
 	*pattern = (struct pattern){ 0 };
 }
 
@@ -349,10 +349,20 @@ int probe_stem_length(const char *name, enum span_role role)
 	return -ENOENT;
 }
 
-static bool names_match(const struct pattern *pattern, const char *provider, const char *name)
+bool pattern_matches_name(const struct pattern *pattern, const char *provider, const char *name)
 {
 	return (glob_matches(pattern->provider, provider) && glob_matches(pattern->name, name)) ||
 	       (pattern->whole_name && glob_matches(pattern->whole_name, name));
+}
+
+bool pattern_has_declared(const struct pattern *pattern, size_t count, const char *provider,
+			  const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (probe_names_equal(pattern->declared.items[i]->provider, provider) &&
+		    probe_names_equal(pattern->declared.items[i]->name, name))
+			return true;
+	return false;
 }
 
 static bool stem_matches(const struct pattern *pattern, const char *provider, const char *name)
@@ -363,24 +373,18 @@ static bool stem_matches(const struct pattern *pattern, const char *provider, co
 
 	if (length < 0)
 		return false;
-	vec_each(excepted, &pattern->excepted_providers)
-		if (probe_names_equal(*excepted, provider))
-			return false;
 	stem = xstrndup(name, length);
 	// A probe that is just called start has the provider's name for a stem.
-	matches = names_match(pattern, provider, length ? stem : provider);
+	matches = pattern_matches_name(pattern, provider, length ? stem : provider) &&
+		  !pattern_has_declared(pattern, pattern->declared.count, provider, stem);
 	free(stem);
 	return matches;
 }
 
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name)
 {
-	return (pattern->matches_stem ? stem_matches : names_match)(pattern, provider, name);
-}
-
-bool pattern_matches_provider(const struct pattern *pattern, const char *provider)
-{
-	return glob_matches(pattern->provider, provider);
+	return (pattern->matches_stem ? stem_matches : pattern_matches_name)(pattern, provider,
+									     name);
 }
 
 // In lower case, without stars, and with one "-" for each run of hyphens and underscores.

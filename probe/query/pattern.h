@@ -22,7 +22,8 @@ struct pattern {
 	const struct span_declaration *declaration; // that it comes from, or NULL
 	// `name` then matches the stem of a probe whose last word fits the role, as "start" does.
 	bool matches_stem;
-	VEC(const char *) excepted_providers; // which have declared a span of that name
+	VEC(const struct span_declaration *)
+	declared; // that take the place of stems which it matches
 };
 
 int pattern_parse(struct pattern *pattern, const char *text);
@@ -31,7 +32,11 @@ void pattern_free(struct pattern *pattern);
 char *pattern_spell(const char *provider, const char *name, enum source_kind source);
 // "-" and "__" match each other, and double quotes do not count.
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name);
-bool pattern_matches_provider(const struct pattern *pattern, const char *provider);
+// The same for a span's name.
+bool pattern_matches_name(const struct pattern *pattern, const char *provider, const char *name);
+// Whether that span is among the first `count` of pattern->declared.
+bool pattern_has_declared(const struct pattern *pattern, size_t count, const char *provider,
+			  const char *name);
 // How much of a probe's name is left without a last word of this role and the separators before
 // that; or -ENOENT if it has no such word.
 int probe_stem_length(const char *name, enum span_role role);

@@ -59,9 +59,9 @@ const struct signature *signature_next(const signature_list *list, const char *p
 // The built-in declarations of a provider, parsed on first use. Any thread may call it.
 const signature_list *signature_builtins(const char *provider);
 
-// The built-in declarations of one provider after another that may have a span of this name. Start
+// The built-in declarations of one provider after another that declares spans. Start
 // with `*index` as 0; NULL ends them.
-const signature_list *signature_next_builtins_with_span(const char *name, size_t *index);
+const signature_list *signature_next_builtins_with_spans(size_t *index);
 
 // These look in the user's declarations, and then in the provider's built-in ones. They return NULL
 // for a name that neither has. An enum's name is written like "enum op" or "op_t".

@@ -127,6 +127,9 @@ static int add_declared(struct question *question, const struct span_declaration
 	if (span->use == USE_PART &&
 	    probe_names_equal(declaration->probes[ROLE_START], declaration->probes[ROLE_END]))
 		return refuse_as_part(span);
+	if (span->use == USE_MEASURED && declaration->probes[ROLE_INNER] && question->pair_key.root)
+		return diag_error(EUSAGE, "'%s' pairs by itself, within a thread; leave out --key",
+				  span->text);
 	for (enum span_role role = ROLE_START; role < ROLE_COUNT; role++) {
 		struct pattern *pattern;
 
@@ -146,30 +149,34 @@ static int add_declared(struct question *question, const struct span_declaration
 	return 0;
 }
 
-static bool is_excepted(const struct pattern *pattern, size_t count, const char *provider)
+static bool is_called_by_its_stem(const struct span_declaration *declaration)
 {
-	for (size_t i = 0; i < count; i++)
-		if (probe_names_equal(pattern->excepted_providers.items[i], provider))
-			return true;
-	return false;
+	const char *start = declaration->probes[ROLE_START];
+	int length = probe_stem_length(start, ROLE_START);
+	char *stem = xstrndup(start, MAX(length, 0));
+	bool is_stem = probe_names_equal(stem, declaration->name);
+
+	free(stem);
+	return is_stem;
 }
 
-// A declaration takes the place of the stem in its provider, and of those in lists that follow.
+// A declaration takes the place of the stem of its name, and of declarations in lists that follow.
+// A glob finds only those that take a stem's place, as the others would count some spans twice.
 static int add_declarations(struct question *question, const signature_list *list)
 {
 	size_t first = last_span(question)->first_pattern;
-	size_t earlier = question->patterns.items[first].excepted_providers.count;
+	size_t earlier = question->patterns.items[first].declared.count;
 	int error = 0;
 
 	vec_each(declaration, &list->spans) {
 		struct pattern *ends = question->patterns.items + first;
 
-		if (!probe_names_equal(declaration->name, ends->name) ||
-		    !pattern_matches_provider(ends, declaration->provider) ||
-		    is_excepted(ends, earlier, declaration->provider))
+		if (!pattern_matches_name(ends, declaration->provider, declaration->name) ||
+		    (strpbrk(ends->name, WILDCARDS) && !is_called_by_its_stem(declaration)) ||
+		    pattern_has_declared(ends, earlier, declaration->provider, declaration->name))
 			continue;
-		vec_push(&ends[0].excepted_providers, declaration->provider);
-		vec_push(&ends[1].excepted_providers, declaration->provider);
+		vec_push(&ends[0].declared, declaration);
+		vec_push(&ends[1].declared, declaration);
 		error = error ?: add_declared(question, declaration);
 	}
 	return error;
@@ -198,8 +205,7 @@ static int add_named(struct question *question)
 	if (signature || ends->source != SOURCE_USDT)
 		return 0;
 	error = add_declarations(question, question->signatures);
-	while (!error && (builtins = signature_next_builtins_with_span(
-				  question->patterns.items[span->first_pattern].name, &index)))
+	while (!error && (builtins = signature_next_builtins_with_spans(&index)))
 		error = add_declarations(question, builtins);
 	return error;
 }

@@ -156,33 +156,39 @@ def pgbench() -> None:
     def postgres(*words: str) -> str:
         return subprocess.run([WORKLOADS / "pg.sh", Path.cwd() / "pg", *words], capture_output=True, text=True, check=True).stdout
 
-    def transactions(command: list[str]) -> float:
+    def transactions(command: list[str], probe: str = "query-done", least_lines: int = 1000) -> float:
         tracer = start_tracer(command) if command else None
         if tracer:
-            await_breakpoint(tracer, int(pid), Path(binary), "query-done")
+            await_breakpoint(tracer, int(pid), Path(binary), probe)
         rate = re.search(r"tps = ([\d.]+)", postgres("bench", "-n", "-S", "-c", "2", "-j", "2", "-T", "3"))
         if tracer:
             tracer.send_signal(signal.SIGINT)
             tracer.wait()
-            assert Path("out").read_bytes().count(b"SELECT abalance") > 1000
+            assert Path("out").read_bytes().count(b"SELECT abalance") >= least_lines
         assert rate
         return float(rate[1])
 
     binary, pid = re.findall(r"=(\S+)", postgres("start"))
     script = (f"usdt:{binary}:query__start {{ @start[tid] = nsecs; }} usdt:{binary}:query__done /@start[tid]/ "
               '{ printf("%d %d %s\\n", pid, nsecs - @start[tid], str(arg0)); delete(@start[tid]); }')
-    commands = {"untraced": [], "latency": [USDTPROBE, "latency", "-o", "out", "-F", "-p", pid, "--over", "0", "query-start", "query-done"],
+    ours_with = ["-o", "out", "-F", "-p", pid]
+    commands = {"untraced": [], "latency": [USDTPROBE, "latency", *ours_with, "--over", "0", "query-start", "query-done"],
                 **{name: [command, "--usdt-file-activation", "-o", "out", "-e", script] for name, command in PEERS.items()}}
+    summaries = {"--breakdown": [USDTPROBE, "latency", *ours_with, "statement", "--by", "shape(query)", "--breakdown", "cpu"],
+                 "run postgresql": [USDTPROBE, "run", "postgresql", *ours_with]}
     try:
         postgres("bench", "-i", "-q")
-        rounds = [{name: transactions(command) for name, command in commands.items()} for _ in range(ROUNDS)]
+        rounds = [{name: transactions(command) for name, command in commands.items()} |
+                  {name: transactions(command, "statement-status", 1) for name, command in summaries.items()}
+                  for _ in range(ROUNDS)]
     finally:
         postgres("stop")
-    rates = {name: statistics.median(rates[name] for rates in rounds) for name in commands}
+    rates = {name: statistics.median(rates[name] for rates in rounds) for name in rounds[0]}
     slowdowns = {name: 1 - rate / rates["untraced"] for name, rate in rates.items()}
     for name, rate in rates.items():
         print(f"  {name:18} {rate:8.0f} a second, {slowdowns[name]:.1%} fewer")
-    SCORE.check("slowdown / best peer's", slowdowns["latency"] / min(slowdowns[name] for name in PEERS), 0.5)
+    for name in "latency", "--breakdown":
+        SCORE.check(f"{name}, slowdown / best peer's", slowdowns[name] / min(slowdowns[peer] for peer in PEERS), 0.5)
 
 
 def idle() -> None:

@@ -45,7 +45,7 @@ static int check_site(struct subject *subject, enum stage stage)
 }
 
 // The typed tree of `--print text`, or NULL after a mistake.
-static const struct typed_node *check_field(struct subject *subject, const char *text,
+static const struct typed_node *check_print(struct subject *subject, const char *text,
 					    uint8_t pointer_size)
 {
 	*subject = (struct subject){ 0 };
@@ -69,7 +69,7 @@ static void subject_free(struct subject *subject)
 static void expect_type(const char *text, uint8_t pointer_size, const struct type *wanted)
 {
 	struct subject subject;
-	const struct typed_node *typed = check_field(&subject, text, pointer_size);
+	const struct typed_node *typed = check_print(&subject, text, pointer_size);
 
 	cr_expect(typed && typed->type == wanted, "%s %s", text, subject.why.text);
 	subject_free(&subject);
@@ -78,7 +78,7 @@ static void expect_type(const char *text, uint8_t pointer_size, const struct typ
 static void expect_kind(const char *text, enum typed_kind wanted)
 {
 	struct subject subject;
-	const struct typed_node *typed = check_field(&subject, text, 8);
+	const struct typed_node *typed = check_print(&subject, text, 8);
 
 	cr_expect(typed && typed->kind == wanted, "%s %s", text, subject.why.text);
 	subject_free(&subject);
@@ -145,7 +145,7 @@ Test(check, the_probe_is_compared_at_once)
 
 	for (size_t i = 0; i < LENGTH(cases); i++) {
 		struct subject subject;
-		const struct typed_node *typed = check_field(&subject, cases[i].text, 8);
+		const struct typed_node *typed = check_print(&subject, cases[i].text, 8);
 
 		cr_expect(typed && typed->kind == TYPED_CONSTANT &&
 				  typed->number == cases[i].is_true,
@@ -185,7 +185,7 @@ Test(check, a_mistake_is_shown_where_it_is)
 		struct subject subject;
 		const char *why = subject.why.text;
 
-		cr_assert_null(check_field(&subject, cases[i].text, 8), "%s", cases[i].text);
+		cr_assert_null(check_print(&subject, cases[i].text, 8), "%s", cases[i].text);
 		cr_expect_not_null(strstr(why, cases[i].reason), "%s", why);
 		cr_expect_eq(strlen(strrchr(why, '\n')), strlen("\n    ^") + cases[i].column, "%s",
 			     why);
@@ -197,7 +197,7 @@ Test(check, the_end_of_a_span_needs_only_its_key)
 {
 	struct subject subject;
 
-	cr_assert_null(check_field(&subject, "-ratio", 8));
+	cr_assert_null(check_print(&subject, "-ratio", 8));
 	cr_assert_eq(expression_parse(&subject.question.pair_key, "--key", "n"), 0);
 	cr_expect_eq(check_site(&subject, STAGE_END), 0);
 	make_site(&subject, "int id", 8);

@@ -348,6 +348,19 @@ Test(nesting, a_single_context_ends_at_its_cancel_probe_or_next_start)
 	EXPECT_ANSWER("2\n3\n");
 }
 
+Test(nesting, a_glob_follows_a_declaration_that_corrects_a_stem)
+{
+	LATENCY(.spans = "lock*", .fields = "span",
+		.providers =
+			"provider test {\n#pragma usdtprobe span lock lock__enter lock__entered\n"
+			"#pragma usdtprobe span locked lock__entered lock__exit\n};");
+	at(0, "lock__enter");
+	at(10, "lock__entered");
+	at(20, "lock__io__start");
+	at(23, "lock__io__done");
+	EXPECT_ANSWER("\"lock\": 1 sum=10 10..10\n\"lock-io\": 1 sum=3 3..3\n");
+}
+
 Test(nesting, several_sums_keep_their_signs)
 {
 	ASK(.kind = QUESTION_COUNT, .fields = "text", .value = "n", .more_sums = "-n, (u64)n >> 1");
