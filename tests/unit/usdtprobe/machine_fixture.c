@@ -157,7 +157,7 @@ static void write_rows(struct answer *answer)
 			fprintf(answer->stream, " %.0Lf..%.0Lf", (long double)buckets->items->least,
 				(long double)buckets->items[buckets->count - 1].most);
 		for (size_t i = 0; i < answer->summary.extra_count; i++)
-			write_extra(answer, i, summary_extra(row, i));
+			write_extra(answer, i, row->extras ? row->extras[i] : 0);
 		fputc('\n', answer->stream);
 	}
 	vec_free(&rows);
