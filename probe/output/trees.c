@@ -6,8 +6,9 @@
 #include "common/hash.h"
 #include "record/key.h"
 
-// A root that takes this long to fill its tree is likely a main loop, which may never end.
+// A root that has lasted so long and has so many children is likely a main loop, and may never end.
 #define MAIN_LOOP_NS (10 * NS_PER_S)
+enum { MAIN_LOOP_CHILDREN = 16 };
 #define NO_PARENT UINT32_MAX
 
 struct waiting_span {
@@ -221,9 +222,21 @@ static void cut(struct trees *trees, struct tree_thread *thread)
 	free(heirs);
 }
 
+static bool is_in_main_loop(const struct tree_thread *thread, uint64_t now_ns)
+{
+	uint32_t least_depth = UINT32_MAX;
+	size_t children = 0;
+
+	vec_each(span, &thread->spans)
+		least_depth = MIN(least_depth, span->depth);
+	vec_each(span, &thread->spans)
+		children += span->depth == least_depth;
+	return children >= MAIN_LOOP_CHILDREN && now_ns >= thread->first_end_ns + MAIN_LOOP_NS;
+}
+
 static void make_room_in_tree(struct trees *trees, struct tree_thread *thread, uint64_t now_ns)
 {
-	if (now_ns < thread->first_end_ns + MAIN_LOOP_NS)
+	if (!is_in_main_loop(thread, now_ns))
 		cut(trees, thread);
 	if (thread->bytes > trees->tree_bytes / 4 * 3)
 		flush_thread(trees, thread);

@@ -1,5 +1,6 @@
-# ruby --disable-gems calls.rb
+# ruby --disable-gems calls.rb [wait]
 # Expected: Shop#checkout calls Shop#slow 3 times, for 20 ms each, and Object#twice 100 times.
+# With "wait": prints READY, waits for a line before the work and another after it.
 TracePoint.new {}.enable # Ruby fires its method probes only then
 
 def twice(n) = 2 * n
@@ -13,4 +14,10 @@ class Shop
   end
 end
 
+$stdout.sync = true
+waits = ARGV.any?
+puts 'READY' if waits
+$stdin.gets if waits
 Shop.new.checkout
+puts 'DONE'
+$stdin.gets if waits

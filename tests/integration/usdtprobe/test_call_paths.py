@@ -93,13 +93,20 @@ def test_python(lab):
     assert all(paths[";".join(depth * ["nap"])] >= 10 * MS for depth in range(1, 6))
 
 
-@host
-def test_ruby(lab):
-    # The probes are in libruby, of which the test needs its own copy.
+def ruby_command(lab):
+    """The probes are in libruby, so that is copied too."""
     ruby = lab.copy("/usr/bin/ruby")
     lab.copy(*re.findall(r"=> (\S+/libruby\S+)", lab.shell(f"ldd {ruby}")))
-    paths = weights(lab.run("latency", "method", "--by", "methodname", "--", ruby, "--disable-gems", WORKLOADS / "calls.rb",
-                            form="folded", env={**os.environ, "LD_LIBRARY_PATH": str(lab.folder)}))
+    return "env", f"LD_LIBRARY_PATH={lab.folder}", ruby, "--disable-gems", WORKLOADS / "calls.rb"
+
+
+@host
+def test_ruby(lab):
+    ruby = waiting(lab.target(*ruby_command(lab), "wait"))
+    tracer = lab.trace("latency", "method", "--by", "methodname", "-p", ruby.pid, form="folded")
+    ruby.send()
+    ruby.read_line()
+    paths = weights(tracer.stop())
     assert paths.keys() == {"checkout", "checkout;slow", "checkout;twice"} and paths["checkout;slow"] >= 60 * MS
 
 

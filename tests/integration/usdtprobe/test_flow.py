@@ -5,6 +5,7 @@ import re
 import pytest
 
 from usdt_lab import MS, PROGRAMS
+from usdt_screen import open_screen
 
 host = pytest.mark.host
 SIGNATURES = """provider nested {
@@ -118,3 +119,19 @@ def test_trees_in_a_question_file(lab):
     (lab.folder / "questions").write_text("trees: flow request,call\ncalls: count call-entry\n")
     tracer = run(lab, "run", "questions", does="request:0")
     assert outline(tracer.records("span")) == REQUEST and [row["count"] for row in tracer.rows] == [3]
+
+
+@host
+def test_trees_on_the_live_screen(lab):
+    program = lab.copy(PROGRAMS / "nested")
+    (lab.folder / "questions").write_text("trees: flow request,call\n")
+    with open_screen(lab, "run", lab.folder / "questions", "-i", "100ms", "-b", program) as screen:
+        screen.wait_for("trees: 0 hits")
+        lab.target(program, "request:0").finish()
+        screen.wait_for(r'SPAN\n.* request .*\n.* call .*"parse"\n.* call .*"load"\n.* call .*"query"')
+
+
+@host
+def test_each_span_of_a_tree_has_its_stack(lab):
+    spans = run(lab, "flow", "request,call", "--stack", does="request:0").records("span")
+    assert outline(spans) == REQUEST and all("main" in span["stack"] for span in spans)
