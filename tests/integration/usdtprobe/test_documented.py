@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from test_call_paths import ruby_command
 from test_jvm import home  # noqa: F401
 from test_php import WITH_PROBES, php_command
 from test_postgres import server  # noqa: F401
@@ -81,8 +82,15 @@ def test_python_recipes(lab):
 @pytest.mark.host
 def test_python_call_recipes(lab):
     outputs = waiting_workload(lab, "Python's calls", *python_with_call_probes(lab))
-    assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", r'(?m)^ +5 .*"nap"', '"funcname":"fib"')
+    assert_each_has(outputs, r'3000 .*"leaf"', "count 5 ", r'(?m)^ +5 .*"nap"',
+                    r's {10,}function funcname="nap"', r"(?m)^outer;middle;leaf \d+$", '"funcname":"fib"')
     assert json.loads(outputs[-1])["traceEvents"]
+
+
+@pytest.mark.host
+def test_ruby_recipes(lab):
+    outputs = waiting_workload(lab, "Ruby", *ruby_command(lab))
+    assert_each_has(outputs, r'(?m)^ +3 .*"Shop" +"slow"$', r"(?m)^checkout;twice \d+$")
 
 
 @pytest.mark.host
