@@ -285,16 +285,22 @@ static void flush_thread(struct call_paths *paths, struct call_thread *thread)
 	paths->last_thread = NULL;
 	vec_free(&thread->calls);
 	vec_free(&thread->outer_calls);
-	HASH_DEL(paths->threads, thread);
 	free(thread);
 }
 
-static void flush_threads(struct call_paths *paths)
+// Keeps only the threads that have calls, and take no more room than `most`.
+static void flush_threads_over(struct call_paths *paths, size_t most)
 {
-	struct call_thread *thread, *next;
+	struct call_thread *thread = paths->threads, *next;
 
-	HASH_ITER(hh, paths->threads, thread, next)
-		flush_thread(paths, thread);
+	HASH_CLEAR(hh, paths->threads);
+	for (; thread; thread = next) {
+		next = thread->hh.next;
+		if (thread->calls.count && THREAD_COST + thread->calls.count <= most)
+			HASH_ADD_INT(paths->threads, tid, thread);
+		else
+			flush_thread(paths, thread);
+	}
 }
 
 static size_t waiting_max(const struct call_paths *paths)
@@ -317,18 +323,13 @@ static void shrink_thread(struct call_paths *paths, struct call_thread *thread)
 // If merging does not free half of the room, the largest threads stop waiting for their callers.
 static void make_room(struct call_paths *paths)
 {
-	size_t half = waiting_max(paths) / 2, share = half / HASH_COUNT(paths->threads);
-	struct call_thread *thread, *next;
+	size_t half = waiting_max(paths) / 2, count = 0;
 
-	HASH_ITER(hh, paths->threads, thread, next) {
-		if (thread->calls.count)
-			shrink_thread(paths, thread);
-		else
-			flush_thread(paths, thread);
-	}
-	HASH_ITER(hh, paths->threads, thread, next)
-		if (paths->waiting_count > half && THREAD_COST + thread->calls.count > share)
-			flush_thread(paths, thread);
+	flush_threads_over(paths, SIZE_MAX);
+	for (struct call_thread *thread = paths->threads; thread; thread = thread->hh.next, count++)
+		shrink_thread(paths, thread);
+	if (count && paths->waiting_count > half)
+		flush_threads_over(paths, half / count);
 }
 
 static struct call_thread *thread_for(struct call_paths *paths, uint32_t tid)
@@ -423,7 +424,7 @@ row_list call_paths_rows(struct call_paths *paths, size_t most, size_t *row_coun
 	row_list rows = { 0 };
 	size_t count = 0;
 
-	flush_threads(paths);
+	flush_threads_over(paths, 0);
 	ranks = xcalloc(paths->paths.count, sizeof *ranks);
 	for (size_t i = 0; i < paths->paths.size; i++) {
 		struct call_path *path = paths->paths.entries[i].item;
@@ -453,7 +454,7 @@ static bool free_path(void *item, const void *context)
 
 void call_paths_clear(struct call_paths *paths)
 {
-	flush_threads(paths);
+	flush_threads_over(paths, 0);
 	index_filter(&paths->paths, free_path, NULL);
 	sweep_frames(paths);
 }
