@@ -22,7 +22,7 @@ static __always_inline __u32 part_count(void)
 }
 
 // It is unrolled, as Linux 6.1 refuses the loop that clang makes of it.
-#define FOR_EACH_PART(i) UNROLL for (__u32 i = 0; i < PARTS_MAX; i++) if (i < part_count())
+#define FOR_EACH_PART(i) UNROLL for (__u32(i) = 0; (i) < PARTS_MAX; (i)++) if ((i) < part_count())
 
 // Spans that overlap without nesting, as coroutines do, could otherwise get more than they lasted.
 static __always_inline __u64 growth(__u64 now, __u64 before, __u64 most)

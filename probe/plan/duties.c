@@ -28,7 +28,7 @@ static struct duty duty_for(const struct question *question, const struct patter
 static bool are_same(const struct duty *a, const struct duty *b)
 {
 	return a->pattern->role == b->pattern->role && a->use == b->use && a->part == b->part &&
-	       (!a->stem || a->use != USE_MEASURED || !strcmp(a->stem, b->stem));
+	       (!a->stem || !b->stem || a->use != USE_MEASURED || !strcmp(a->stem, b->stem));
 }
 
 static bool are_both_ends(const struct question *question, const struct pattern *a,

@@ -136,8 +136,8 @@ def test_exact_under_concurrent_threads(lab):
 
 
 @pytest.mark.host
-def test_one_probe_as_start_and_end_is_refused(lab):
-    assert "both START and END" in lab.refusal("latency", "-p", lab.puppet().pid, "hit", "hit", status=2)
+def test_a_probe_that_both_globs_match_is_refused(lab):
+    assert "both START and END" in lab.refusal("latency", "-p", lab.puppet().pid, "hi*", "hit", status=2)
 
 
 @pytest.mark.host

@@ -58,7 +58,7 @@ def steady(records, has_durations):
     """Without what two runs over the same hits may differ in."""
     varying = {"question", "time_ns", "duration_ns", "anchor"}
     if has_durations:
-        varying |= {"sum", "min", "max", "mean", "p50", "p90", "p99", "buckets"}
+        varying |= {"sum", "self", "min", "max", "mean", "p50", "p90", "p99", "buckets"}
     kept = [{name: value for name, value in record.items() if name not in varying} for record in records]
     return sorted(kept, key=lambda record: json.dumps(record["key"]) if record["type"] == "row" else "")
 

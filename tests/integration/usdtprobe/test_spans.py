@@ -101,3 +101,9 @@ def test_waiting_for_a_cpu_agrees_with_the_scheduler(lab):
 ])
 def test_an_impossible_request_says_so(lab, words, status, advice):
     assert advice in lab.refusal(*words, "-p", lab.puppet().pid, status=status)
+
+
+@pytest.mark.host
+def test_metrics_are_labelled_with_the_measured_spans(lab):
+    tracer = lab.play(["latency", f"{DEMO},{NAP}", "--breakdown", "syscall:getppid", "--format", "prometheus"], form=None)
+    assert 'usdtprobe_lost_total{probes="demo syscall:clock_nanosleep"} 0' in tracer.out
