@@ -27,6 +27,7 @@ struct evidence {
 // What is known of the STARTs and ENDs that share a name stem.
 struct stem {
 	__u32 refuted, winner; // a bit for each rule
+	__u32 has_nested;      // whether any of its STARTs has come while another was open
 	__u32 has_frame_offset;
 	__s32 frame_offset; // from START's stack pointer to END's
 	struct evidence evidence[RULE_NESTING];

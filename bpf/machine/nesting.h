@@ -16,6 +16,18 @@ static __always_inline struct span *add_totals(const struct scratch *scratch)
 	return span_find(scratch, TOTALS_KEY(scratch));
 }
 
+// Most spans never nest, and then cost no look at the totals.
+static __always_inline bool may_have_totals(const struct scratch *scratch)
+{
+	return plan_needs(scratch, FEATURE_NESTING) &&
+	       (plan_needs(scratch, FEATURE_DEPTH) || stem_of(scratch)->has_nested);
+}
+
+static __always_inline bool has_anything_to_measure(const struct scratch *scratch)
+{
+	return plan_needs(scratch, FEATURE_CPU) || may_have_totals(scratch);
+}
+
 static __always_inline __u32 part_count(void)
 {
 	return any_question_needs(FEATURE_PARTS) ? at_most(settings.part_count, PARTS_MAX) : 0;
@@ -65,7 +77,7 @@ SUBPROGRAM int enter_span(struct scratch *scratch)
 	return true;
 }
 
-// Sets the extras of scratch->pairing.span, which has lasted so long.
+// Sets the extras of scratch->pairing.span, which has lasted so long. They start as 0.
 SUBPROGRAM int measure_span(struct scratch *scratch, __u64 duration)
 {
 	const struct span *span, *totals;
@@ -76,8 +88,6 @@ SUBPROGRAM int measure_span(struct scratch *scratch, __u64 duration)
 		return false;
 	span = &scratch->pairing.span;
 	extras = scratch->extras;
-	for (int i = 0; i < EXTRA_FIRST_PART; i++)
-		extras[i] = 0;
 	if (plan_needs(scratch, FEATURE_CPU)) {
 		if (!read_off_cpu(&off_cpu))
 			return false;

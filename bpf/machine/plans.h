@@ -76,7 +76,7 @@ static __always_inline __u32 close_span(struct scratch *scratch)
 		return close_span_by_key(scratch);
 	outcome = plan_needs(scratch, FEATURE_SINGLE_SPAN) ? close_single_span(scratch)
 							   : close_span_in_thread(scratch);
-	if (plan_needs(scratch, FEATURE_NESTING) && scratch->pairing.last_outcome != OUTCOME_COUNT)
+	if (may_have_totals(scratch) && scratch->pairing.last_outcome != OUTCOME_COUNT)
 		leave_span(scratch, scratch->pairing.last_outcome == OUTCOME_DELIVERED);
 	return outcome;
 }

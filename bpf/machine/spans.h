@@ -101,6 +101,8 @@ static long try_push(__u32 round, struct work *work)
 			return LOOP_ON;
 	} else if (claim(scratch, open)) {
 		scratch->pairing.span.outer_id = open->outer_id;
+		if (plan_needs(scratch, FEATURE_NESTING) && !stem_of(scratch)->has_nested)
+			stem_of(scratch)->has_nested = true;
 		if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD) || !replaces(scratch, open)) {
 			scratch->pairing.span.outer_id = open->id;
 			span_store(scratch, &(struct span_key){ open->id, 0 }, open);
@@ -123,8 +125,10 @@ SUBPROGRAM int open_span(struct scratch *scratch, int takes_over)
 	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
 		return OUTCOME_NO_SCRATCH;
 	span = &scratch->pairing.span;
-	if (plan_needs(scratch, FEATURE_NESTING | FEATURE_CPU) &&
-	    scratch->outcome == OUTCOME_DELIVERED && !takes_over && !enter_span(scratch))
+	if (any_question_needs(FEATURE_NESTING) && !takes_over)
+		span->nesting = (struct nesting){ 0 };
+	if (has_anything_to_measure(scratch) && scratch->outcome == OUTCOME_DELIVERED &&
+	    !takes_over && !enter_span(scratch))
 		scratch->outcome = OUTCOME_SPAN_DROPPED;
 	if (any_question_needs(FEATURE_CARRIED))
 		span->carried = scratch->carried[0];
@@ -180,7 +184,10 @@ static __always_inline enum outcome resume_record(struct work *work)
 			pairing->section_start + start->stack_offset;
 	if (!is_delivered)
 		return OUTCOME_FILTERED;
-	return plan_needs(scratch, FEATURE_SPAN_EXTRAS) && !measure_span(scratch, duration)
+	if (!plan_needs(scratch, FEATURE_SPAN_EXTRAS))
+		return OUTCOME_DELIVERED;
+	__builtin_memset(scratch->extras, 0, EXTRA_FIRST_PART * sizeof *scratch->extras);
+	return has_anything_to_measure(scratch) && !measure_span(scratch, duration)
 		       ? OUTCOME_SPAN_DROPPED
 		       : OUTCOME_DELIVERED;
 }

@@ -184,6 +184,13 @@ SUBPROGRAM int count_extras(struct scratch *scratch, __u32 interval, int adds)
 	return true;
 }
 
+// It saves two calls for a plain span.
+static __always_inline bool may_have_extras(const struct scratch *scratch)
+{
+	return plan_needs(scratch, FEATURE_MORE_SUMS | FEATURE_PARTS | FEATURE_CPU) ||
+	       (plan_needs(scratch, FEATURE_NESTING) && scratch->extras[EXTRA_NESTED]);
+}
+
 static __always_inline enum outcome count_in_row(const struct work *work, __u64 value,
 						 bool is_signed)
 {
@@ -193,8 +200,7 @@ static __always_inline enum outcome count_in_row(const struct work *work, __u64 
 		plan_needs(scratch, FEATURE_HISTOGRAM) ? (__u64)bucket_of(magnitude) : sign & 1;
 	__u32 interval = settings.swaps_tables ? *(volatile __u32 *)&control.interval : 0;
 	// A hit is counted in the table with all of its extras, or not at all.
-	bool has_room =
-		!plan_needs(scratch, FEATURE_EXTRAS) || count_extras(scratch, interval, false);
+	bool has_room = !may_have_extras(scratch) || count_extras(scratch, interval, false);
 	struct found_row found = has_room ? find_any_row(scratch, (size ^ sign) - sign, interval)
 					  : (struct found_row){ 0 };
 	struct row *row = found.row;
@@ -209,7 +215,7 @@ static __always_inline enum outcome count_in_row(const struct work *work, __u64 
 		row->is_announced = true;
 	}
 	add_to_row(scratch, found, magnitude);
-	if (plan_needs(scratch, FEATURE_EXTRAS))
+	if (may_have_extras(scratch))
 		count_extras(scratch, interval, true);
 	return OUTCOME_DELIVERED;
 }

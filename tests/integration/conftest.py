@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # The files whose tests may share the machine with one another. docs/testing.md says which may not.
 PARALLEL_FILES = {f"test_{name}.py" for name in """
     attach cases changing_files columns command_line completion containers exports expressions faults guesses jvm
-    launch list manuals output_file outsiders pages php privileges python signatures stacks strings
+    launch list manuals names output_file outsiders pages php privileges python signatures stacks strings svg tables
     xdp_dump xdp_filter xdp_offloads xdp_stats xdp_tshark""".split()}
 
 

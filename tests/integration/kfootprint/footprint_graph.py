@@ -8,6 +8,8 @@ CALL = re.compile(r"^ *\d+\) +\S+-(\d+) +\| +(\S+) +\|[^|]*\|( +)"
                   r"(?:\}|([\w.]+)(?: \[\w+\])?\(\)( \{)?)")
 # Everything nested in these is an interrupt's.
 INTERRUPT_ROOTS = re.compile(r"irq_enter_rcu|irq_exit_rcu|do_softirq|handle_softirqs|__sysvec_")
+# Everything nested in this is the work of a tracer's hook, such as waiting for the hook's own lock.
+HOOK_ROOT = "__traceiter_"
 
 
 @contextlib.contextmanager
@@ -36,15 +38,18 @@ def function_graph(root: Path, pid):
 
 
 def read_graph(text, pid):
-    """The functions that the thread entered outside interrupts, and those it entered inside."""
-    own, in_interrupts = set(), set()
-    interrupt_depth = 0
+    """The functions that the thread entered outside interrupts, those of them that it entered
+    outside the tracers' hooks too, and those it entered inside interrupts."""
+    own, outside_hooks, in_interrupts = set(), set(), set()
+    interrupt_depth = hook_depth = 0
     for match in filter(None, map(CALL.match, text.splitlines())):
         thread, flags, indent, name, has_body = match.groups()
         if int(thread) != pid:  # 6.1 also shows the end of the previous thread's turn
             continue
         if len(indent) <= interrupt_depth:
             interrupt_depth = 0
+        if len(indent) <= hook_depth:
+            hook_depth = 0
         if not name:
             continue
         if interrupt_depth:
@@ -54,4 +59,7 @@ def read_graph(text, pid):
             interrupt_depth = len(indent) if has_body else 0
         else:
             own.add(name)
-    return own, in_interrupts
+            if not hook_depth:
+                outside_hooks.add(name)
+                hook_depth = len(indent) if has_body and name.startswith(HOOK_ROOT) else 0
+    return own, outside_hooks, in_interrupts

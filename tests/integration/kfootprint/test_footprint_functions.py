@@ -58,15 +58,15 @@ def beside_graph(tracing, tmp_path_factory):
             program.wait_until_asleep()
             (tracing / "tracing_on").write_text("0")
             run.stop()
-        own, in_interrupts = read_graph((tracing / "trace").read_text(), program.pid)
-        return SimpleNamespace(ours=result.functions("work"), own=own, in_interrupts=in_interrupts,
-                               settings=[before, during, settings(tracing)])
+        own, outside_hooks, in_interrupts = read_graph((tracing / "trace").read_text(), program.pid)
+        return SimpleNamespace(ours=result.functions("work"), own=own, outside_hooks=outside_hooks,
+                               in_interrupts=in_interrupts, settings=[before, during, settings(tracing)])
 
 
 def test_list_agrees_with_function_graph(beside_graph):
-    assert len(beside_graph.own) > 400
+    assert len(beside_graph.outside_hooks) > 400
     assert beside_graph.ours - beside_graph.own == set()
-    assert {name for name in beside_graph.own - beside_graph.ours
+    assert {name for name in beside_graph.outside_hooks - beside_graph.ours
             if not any(re.match(pattern, name) for pattern in EXPLAINED)} == set()
 
 
