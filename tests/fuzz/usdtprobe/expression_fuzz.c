@@ -24,9 +24,15 @@ static void describe(struct site *site)
 	static const struct type array = { .kind = TYPE_ARRAY, .target = &type_u8, .count = 6 };
 	static const struct type dynamic = { .kind = TYPE_DYNAMIC_ARRAY, .target = &type_char };
 	static const struct parameter parameters[] = {
-		{ NULL, &type_undeclared }, { "n", &type_s16 },	     { "text", &text },
-		{ "counted", &counted },    { "wide", &wide },	     { "ratio", &type_double },
-		{ "array", &array },	    { "dynamic", &dynamic }, { "args[1]", &type_u64 },
+		{ .name = NULL, .type = &type_undeclared },
+		{ .name = "n", .type = &type_s16 },
+		{ .name = "text", .type = &text },
+		{ .name = "counted", .type = &counted },
+		{ .name = "wide", .type = &wide },
+		{ .name = "ratio", .type = &type_double },
+		{ .name = "array", .type = &array },
+		{ .name = "dynamic", .type = &dynamic },
+		{ .name = "args[1]", .type = &type_u64 },
 	};
 
 	*site = (struct site){
