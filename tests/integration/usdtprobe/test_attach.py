@@ -163,6 +163,7 @@ def test_follow_lasts_until_the_last_descendant_exits(lab):
     assert [hit["pid"] for hit in tracer.wait().hits] == [daemon]
 
 
+@pytest.mark.alone
 def test_follow_finds_probes_that_only_a_new_child_has(lab):
     shell = lab.puppet(under=["sh", "-c", 'echo $$; read go; "$0"; exit'])
     tracer = lab.trace("-F", "--wait", "-p", shell.pid, "demo:hit")
@@ -201,6 +202,7 @@ def test_b_with_p_means_the_file_that_the_process_has_though_it_was_upgraded(lab
     assert tracer.stop().values == [[1, "old"]]
 
 
+@pytest.mark.alone
 def test_cgroup_covers_its_subtree_now_and_later(lab, cgroup):
     top, inner, outsider = lab.puppet_in(cgroup), lab.puppet_in(cgroup / "inner"), lab.puppet()
     tracer = lab.trace("--cgroup", cgroup, "hit")
@@ -242,6 +244,7 @@ def test_a_thousand_processes(lab):
     assert len(tracer.stop().counts) == 1001 and by_pid.stop().counts == {"demo:hit": 1}
 
 
+@pytest.mark.alone
 def test_follow_misses_nothing_right_after_the_main_threads_exit(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-F", "-p", puppet.pid, "tick")
@@ -250,6 +253,7 @@ def test_follow_misses_nothing_right_after_the_main_threads_exit(lab):
     assert tracer.wait().numbers == list(range(100)) and tracer.gaps == []
 
 
+@pytest.mark.alone
 def test_p_misses_hits_after_the_main_threads_exit_only_with_perf_events(lab):
     puppet = lab.puppet()
     tracer = lab.trace("-p", puppet.pid, "tick")
@@ -265,6 +269,7 @@ def test_p_misses_hits_after_the_main_threads_exit_only_with_perf_events(lab):
         assert tracer.gaps == [("puppet", "leaderless")]
 
 
+@pytest.mark.alone
 def test_a_thread_that_ends_the_process_inside_the_main_threads_exit_hides_no_gap(lab):
     """The thread that joins the main one runs, and exits, before the kernel has announced the first exit."""
     puppet = lab.puppet(under=["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--fifo", 1])

@@ -50,6 +50,7 @@ def attached(lab, probe):
     return tracer.wait(), printed
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("name, variant, mode", list(runs()))
 def test_case(lab, name, variant, mode):
     header = HEADERS[name]

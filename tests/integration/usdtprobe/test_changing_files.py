@@ -30,6 +30,7 @@ def test_b_harms_and_misses_nothing_in_a_file_that_is_overwritten_in_place(lab, 
     assert tracer.stop().values == [[n, "right"] for n in range(4)] and tracer.gaps == []
 
 
+@pytest.mark.alone
 def test_a_tree_runs_a_file_that_it_keeps_overwriting(lab):
     script = "".join(f"cp {PROGRAMS / name} app; ./app 'hit {n} right' 'ticks 3 2' exit\n"
                      for n, name in enumerate(["puppet", "puppet-lld", "puppet"]))
@@ -47,6 +48,7 @@ def test_a_file_that_is_no_program_for_a_while_ends_no_run(lab):
     assert tracer.stop().numbers == [1]
 
 
+@pytest.mark.alone
 def test_a_library_that_is_opened_for_writing_is_a_gap_for_those_who_run_it(lab):
     puppet = lab.puppet()
     puppet.do("load", 0, str(lab.plugin))
@@ -62,6 +64,7 @@ def replace_link(link, target):
     link.with_name("draft").replace(link)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("change", ["rename", "folder link", "file link", "inner link"])
 def test_b_follows_its_name(lab, change):
     old, new = lab.copy(PROGRAMS / "puppet", "v1/app"), lab.copy(PROGRAMS / "puppet-lld", "v2/app")
@@ -104,6 +107,7 @@ def test_a_run_of_the_new_file_before_the_tracer_could_act_is_a_gap(lab):
     assert tracer.stop().numbers == [] and tracer.gaps == [("puppet", "loaded")]
 
 
+@pytest.mark.alone
 def test_libraries_that_come_and_go_use_up_nothing(lab):
     tracer, puppet = lab.launch("count", "plugin:call", "--", lab.program, under=["prlimit", "--nofile=256"])
     assert puppet.do("reload", RELOADS, str(lab.plugin)) == RELOADS
@@ -111,6 +115,7 @@ def test_libraries_that_come_and_go_use_up_nothing(lab):
     assert tracer.wait().totals == (RELOADS, 0, 0) and tracer.gaps == []
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("target", ["launch", "-b"])
 def test_a_library_that_is_aligned_to_more_than_a_page_is_armed_before_it_runs(lab, target):
     library = lab.copy(PROGRAMS / "libaligned.so")
@@ -124,6 +129,7 @@ def test_a_library_that_is_aligned_to_more_than_a_page_is_armed_before_it_runs(l
     assert tracer.numbers == [1, 2] and tracer.gaps == []
 
 
+@pytest.mark.alone
 @pytest.mark.host
 def test_the_sites_of_unloaded_libraries_do_not_count_toward_the_limit(lab):
     (lab.folder / "many.c").write_text(
@@ -169,6 +175,7 @@ def overlay(lab):
     return inside, lab.folder / "merged/puppet"
 
 
+@pytest.mark.alone
 def test_b_traces_both_copies_after_a_copy_up(lab):
     inside, program = overlay(lab)
     earlier = lab.puppet(program, under=inside)
@@ -180,6 +187,7 @@ def test_b_traces_both_copies_after_a_copy_up(lab):
     assert tracer.stop().numbers == [1, 2] and tracer.gaps == []
 
 
+@pytest.mark.alone
 def test_a_tree_is_traced_in_both_copies_after_a_copy_up(lab):
     inside, program = overlay(lab)
     tracer, puppet = lab.launch("hit", "--", *inside, program)
@@ -193,6 +201,7 @@ def test_a_tree_is_traced_in_both_copies_after_a_copy_up(lab):
     assert tracer.wait().numbers == [1, 2, 3] and tracer.gaps == []
 
 
+@pytest.mark.alone
 def test_p_reaches_a_file_that_was_copied_up_before_the_run(lab):
     inside, program = overlay(lab)
     puppet = lab.puppet(program, under=inside)
@@ -214,6 +223,7 @@ def test_containers_of_one_image_count_once_whatever_is_in_memory(lab):
     assert tracer.stop().numbers == [0, 1]
 
 
+@pytest.mark.alone
 def test_two_files_with_one_inode_number_size_and_time_are_both_armed(lab):
     inside, _ = lab.namespace()
     lab.shell(f"""cd {lab.folder}; for side in a b; do mkdir $side; mount -t tmpfs none $side; cp -p {lab.program} $side; done

@@ -35,6 +35,7 @@ def finish(tracer, puppet, kind):
     return tracer.stop() if kind == "cgroup" else tracer.wait()
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("kind", ["launch", "follow", "cgroup"])
 @pytest.mark.parametrize("name", ["puppet", pytest.param("puppet-lld", marks=pytest.mark.host)])
 def test_a_tree_that_forks_touches_no_earlier_or_later_outsider(lab, request, kind, name):
@@ -47,6 +48,7 @@ def test_a_tree_that_forks_touches_no_earlier_or_later_outsider(lab, request, ki
     assert sorted(finish(tracer, puppet, kind).numbers) == list(range(BROOD)) and tracer.gaps == []
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("kind", ["follow", "cgroup"])
 def test_an_outsider_that_comes_to_a_busy_tree_is_clean_before_it_runs(lab, request, kind):
     """A tree that is alone with its file has one link for all, which must then give way."""
@@ -98,6 +100,7 @@ def test_a_child_of_plain_p_is_disarmed_during_the_run(lab, name):
     wait_until(lambda: not puppet.do("hit") and not patched_files(child), "the child's probes to go")
 
 
+@pytest.mark.alone
 def test_plain_p_keeps_the_semaphores_that_its_target_shares_with_a_vfork_child(lab):
     puppet = lab.puppet(lab.copy(PROGRAMS / "puppet-lld"))
     tracer = lab.trace("-p", puppet.pid, "hit")
@@ -105,6 +108,7 @@ def test_plain_p_keeps_the_semaphores_that_its_target_shares_with_a_vfork_child(
     assert tracer.stop().gaps == []
 
 
+@pytest.mark.alone
 def test_a_tree_that_the_kernel_cannot_arm_alone_says_whom_it_touches(lab):
     outsider = lab.puppet()
     tracer, puppet = lab.launch("hit", "--", lab.program)
