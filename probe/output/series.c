@@ -39,26 +39,30 @@ wide_int series_bound(const struct question *question, size_t index)
 	return high;
 }
 
+static void add_probe_name(struct sink *labels, const char *text, bool is_first)
+{
+	sink_text(labels, is_first ? "" : " ");
+	sink_escaped(labels, text, strcspn(text, "("), ESCAPE_LABEL);
+}
+
 // The label "probes" lets the files of several runs stand side by side.
 static void write_own_label(struct sink *labels, const struct question *question)
 {
-	const char *last = NULL;
+	bool names_spans = question->kind == QUESTION_LATENCY && !question->is_start_and_end;
 
 	if (question->name) {
 		prometheus_label(labels, "question", question->name);
 		return;
 	}
 	prometheus_start_label(labels, "probes");
-	vec_each(pattern, &question->patterns) {
-		// The probes of a span that is given by name all have that name as their text.
-		if (pattern->text == last ||
-		    (pattern->role != ROLE_HIT &&
-		     question->spans.items[pattern->span_index].use != USE_MEASURED))
-			continue;
-		sink_text(labels, last ? " " : "");
-		last = pattern->text;
-		sink_escaped(labels, pattern->text, strcspn(pattern->text, "("), ESCAPE_LABEL);
-	}
+	vec_each(span, &question->spans)
+		if (names_spans && span->use == USE_MEASURED)
+			add_probe_name(labels, span->text, span == question->spans.items);
+	vec_each(pattern, &question->patterns)
+		if (!names_spans &&
+		    (pattern->role == ROLE_HIT ||
+		     question->spans.items[pattern->span_index].use == USE_MEASURED))
+			add_probe_name(labels, pattern->text, pattern == question->patterns.items);
 	prometheus_end_label(labels);
 }
 
