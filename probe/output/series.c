@@ -39,30 +39,39 @@ wide_int series_bound(const struct question *question, size_t index)
 	return high;
 }
 
-static void add_probe_name(struct sink *labels, const char *text, bool is_first)
+// How the user has named the pattern's probe or span; NULL if it is not measured or is named
+// already.
+static const char *typed_name(const struct question *question, size_t index)
 {
-	sink_text(labels, is_first ? "" : " ");
-	sink_escaped(labels, text, strcspn(text, "("), ESCAPE_LABEL);
+	const struct pattern *pattern = &question->patterns.items[index];
+	const struct span_spec *span;
+
+	if (pattern->role == ROLE_HIT)
+		return pattern->text;
+	span = &question->spans.items[pattern->span_index];
+	if (span->use != USE_MEASURED)
+		return NULL;
+	if (span->form == FORM_TWO_PROBES || span->form == FORM_ONE_PROBE)
+		return pattern->text;
+	return index == span->first_pattern ? span->text : NULL;
 }
 
 // The label "probes" lets the files of several runs stand side by side.
 static void write_own_label(struct sink *labels, const struct question *question)
 {
-	bool names_spans = question->kind == QUESTION_LATENCY && !question->is_start_and_end;
-
 	if (question->name) {
 		prometheus_label(labels, "question", question->name);
 		return;
 	}
 	prometheus_start_label(labels, "probes");
-	vec_each(span, &question->spans)
-		if (names_spans && span->use == USE_MEASURED)
-			add_probe_name(labels, span->text, span == question->spans.items);
-	vec_each(pattern, &question->patterns)
-		if (!names_spans &&
-		    (pattern->role == ROLE_HIT ||
-		     question->spans.items[pattern->span_index].use == USE_MEASURED))
-			add_probe_name(labels, pattern->text, pattern == question->patterns.items);
+	for (size_t i = 0; i < question->patterns.count; i++) {
+		const char *name = typed_name(question, i);
+
+		if (!name)
+			continue;
+		sink_text(labels, i ? " " : "");
+		sink_escaped(labels, name, strcspn(name, "("), ESCAPE_LABEL);
+	}
 	prometheus_end_label(labels);
 }
 

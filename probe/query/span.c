@@ -202,7 +202,6 @@ static int add_named(struct question *question)
 		return error;
 	ends = question->patterns.items + span->first_pattern;
 	ends[0].matches_stem = ends[1].matches_stem = true;
-	ends[1].text = ends[0].text;
 	if (signature || ends->source != SOURCE_USDT)
 		return 0;
 	error = add_declarations(question, question->signatures);

@@ -234,7 +234,7 @@ def test_a_mistake_is_reported_with_its_line_before_anything_is_armed(lab, line,
     (["/bin/true"], "is not text", 2),
     (["python", "--by", "pid"], "--by is about one question", 2),
     (["python", "--format", "folded"], "folded and prometheus are for summaries", 2),
-    (["python"], "python:\\d+: no such probe", 1),
+    (["python"], "python:\\d+: no such span", 1),
 ])
 def test_wrong_calls(lab, words, message, status):
     assert re.search(message, lab.refusal("run", *words, "-p", lab.puppet().pid, status=status))
