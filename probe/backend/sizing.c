@@ -7,7 +7,8 @@
 enum {
 	MIB = 1 << 20,
 	CACHE_LINE = 64,
-	BUCKETS_FOR_EACH_KEY = 4,
+	// Each doubling delays the start by milliseconds, and user space counts what finds no room.
+	BUCKETS_FOR_EACH_KEY = 2,
 	BUCKETS_MAX = 4096,
 	// An empty table takes 16 bytes for each row that it has room for. Hits that find no room
 	// are counted in user space, so many questions can do with less than their sum.
