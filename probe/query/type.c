@@ -1,5 +1,7 @@
 #include "query/type.h"
 
+#include "query/composite.h"
+
 #include <limits.h>
 
 #define NUMBER(its_kind, bytes, has_sign)                                    \
@@ -60,9 +62,18 @@ const struct type *type_pointer_to(type_pool *pool, const struct type *target)
 	return type_add(pool, (struct type){ .kind = TYPE_POINTER, .target = target });
 }
 
+const struct type *type_array_of(type_pool *pool, const struct type *element, uint32_t count)
+{
+	return type_add(pool,
+			(struct type){ .kind = TYPE_ARRAY, .target = element, .count = count });
+}
+
 void type_pool_free(type_pool *pool)
 {
-	vec_each(type, pool)
+	vec_each(type, pool) {
+		if ((*type)->kind == TYPE_STRUCT)
+			composite_release(composite_of(*type));
 		free(*type);
+	}
 	vec_free(pool);
 }

@@ -1,5 +1,6 @@
-// The type graph. Signatures, tracepoint formats, casts and literals all describe their values with
-// its nodes. A node never changes once it is made, so any thread may read it.
+// The type graph. Signatures, debug data, tracepoint formats, casts and literals all describe their
+// values with its nodes. A node never changes once it is made, so any thread may read it. Only the
+// members of a struct are filled in later; see composite.h. Typedefs and qualifiers have no nodes.
 #pragma once
 
 #include "common/memory.h"
@@ -13,9 +14,11 @@ enum type_kind {
 	TYPE_CHARACTER, // an integer that is a code unit of text, such as char or char16_t
 	TYPE_FLOAT,
 	TYPE_POINTER,
+	TYPE_STRUCT, // or a class or a union; the node is the start of a struct composite
+	TYPE_OPAQUE, // it takes room, but has no value that can be shown, as a long double
 
-	// Arguments that stand for a run of bytes.
-	TYPE_ARRAY,	    // the operand is its address
+	// These stand for a run of bytes.
+	TYPE_ARRAY,	    // as an argument, the operand is its address
 	TYPE_DYNAMIC_ARRAY, // the operand is a tracepoint's __data_loc: a length and an offset
 	TYPE_COUNTED_TEXT,  // a pointer to characters, whose number is in another argument
 
@@ -34,12 +37,13 @@ enum { POINTER_SIZED = 0 };
 
 struct type {
 	enum type_kind kind;
-	uint8_t size; // of a number or a pointer, in bytes, or POINTER_SIZED; see type_size
+	uint8_t size; // of a number, a pointer or a TYPE_OPAQUE, in bytes, or POINTER_SIZED
 	bool is_signed;
+	bool is_reference;	   // a TYPE_POINTER that stands for its target, as in C++
 	const struct type *target; // what a pointer points to, or the element of an array or a text
 	const struct enumeration *enumeration; // names the values of an integer; or NULL
 	union {
-		uint32_t count;	      // TYPE_ARRAY: of its elements
+		uint32_t count;	      // TYPE_ARRAY: of its elements; 0 if that is not known
 		uint8_t length_index; // TYPE_COUNTED_TEXT: the argument that holds its length
 	};
 };
@@ -78,8 +82,10 @@ typedef VEC(struct type *) type_pool;
 
 const struct type *type_add(type_pool *pool, struct type type);
 const struct type *type_pointer_to(type_pool *pool, const struct type *target);
+const struct type *type_array_of(type_pool *pool, const struct type *element, uint32_t count);
 void type_pool_free(type_pool *pool);
 
+// Not for a struct or an array; see type_measure in composite.h.
 static inline uint8_t type_size(const struct type *type, uint8_t pointer_size)
 {
 	return type->size == POINTER_SIZED ? pointer_size : type->size;

@@ -25,7 +25,9 @@ void site_add_argument(struct site *site, char *name, const struct type *declare
 		       struct operand operand)
 {
 	site->arguments[site->argument_count++] =
-		(struct argument){ name, type_of(declared, &operand, site->pointer_size), operand };
+		(struct argument){ .name = name,
+				   .type = type_of(declared, &operand, site->pointer_size),
+				   .operand = operand };
 }
 
 int site_find_argument(const struct site *site, const char *name)

@@ -12,6 +12,8 @@ struct argument {
 	char *name; // NULL if nothing names it
 	const struct type *type;
 	struct operand operand;
+	const struct location
+		*location; // where debug data puts it, in place of the operand; or NULL
 };
 
 struct site {
@@ -19,6 +21,7 @@ struct site {
 	const char *provider, *name;
 	uint64_t address; // at link time, of the instruction that is armed
 	uint8_t pointer_size;
+	const struct site_scope *scope; // NULL if the site has no names but its arguments'
 	union {
 		struct {
 			struct search *search; // that has found it

@@ -1,0 +1,61 @@
+// Structs, classes and unions. Their members are filled in when they are first needed, so that a
+// pointer to one costs nothing until it is followed. Only the thread that plans may ask for them.
+#pragma once
+
+#include "query/type.h"
+
+// How deeply structs, base classes and arrays may lie within each other.
+enum { TYPE_DEPTH_MAX = 64 };
+
+struct member {
+	char *name; // NULL for a base class, and for a struct or union that has no name
+	const struct type *type;
+	uint64_t bit_offset; // from the start of the struct, counted from the lowest bit
+	uint8_t bit_size;    // of a bit field, or else 0
+	bool is_base;
+};
+
+struct layout {
+	uint64_t size;
+	uint32_t alignment; // only declarations need it
+	VEC(struct member) members;
+};
+
+struct composite;
+
+// Fills in the layout for a program with pointers of this size. It returns -ENOENT, and says
+// nothing, if the struct is declared but not defined. It reports any other failure.
+typedef int composite_completer(const struct composite *composite, uint8_t pointer_size,
+				struct layout *layout);
+
+struct composite {
+	struct type type;
+	char *name; // with its namespaces and template arguments, but no "struct"; or NULL
+	bool is_union;
+	composite_completer *complete;
+	void *context; // these two are the completer's
+	uint64_t key;
+	struct completion {
+		enum { COMPLETION_NOT_TRIED, COMPLETION_RUNNING, COMPLETION_DONE } state;
+		int error;
+		struct layout layout;
+	} completions[2]; // for pointers of 4 and of 8 bytes
+};
+
+// Copies the name.
+struct composite *composite_add(type_pool *pool, const char *name, bool is_union,
+				composite_completer *complete, void *context, uint64_t key);
+// Frees what it holds, for type_pool_free.
+void composite_release(struct composite *composite);
+// Copies the member's name.
+void layout_add_member(struct layout *layout, const char *name, struct member member);
+
+static inline struct composite *composite_of(const struct type *type)
+{
+	return (struct composite *)type;
+}
+
+// The members of a TYPE_STRUCT. It fails as the completer does.
+int type_layout(const struct type *type, uint8_t pointer_size, const struct layout **layout);
+// The size of any type, in bytes. It fails likewise.
+int64_t type_measure(const struct type *type, uint8_t pointer_size);
