@@ -26,22 +26,17 @@ void checks_schedule(struct watch *watch, pid_t pid, uint64_t loaded_ns, bool is
 	vec_push(&watch->young, young);
 }
 
-int checks_start_guardian(struct watch *watch, struct binary *binary)
+int checks_start_guardian(struct binary *binary)
 {
-	int error;
-
 	if (!binary->markers.semaphores.count || binary->guardian.pid)
 		return 0;
-	error = guardian_start(&binary->guardian, binary->fd, &binary->numbers, &binary->markers);
-	if (watch->holds)
-		holds_populate(watch->holds);
-	return error;
+	return guardian_start(&binary->guardian, binary->fd, &binary->numbers, &binary->markers);
 }
 
-static enum gap_reason raise_semaphores(struct watch *watch, const struct space *space,
-					struct binary *binary, uint64_t bias, bool *was_low)
+static enum gap_reason raise_semaphores(const struct space *space, struct binary *binary,
+					uint64_t bias, bool *was_low)
 {
-	if (checks_start_guardian(watch, binary))
+	if (checks_start_guardian(binary))
 		return GAP_REFUSED;
 	return semaphores_raise(space, &binary->numbers, &binary->markers, bias, was_low);
 }
@@ -129,7 +124,7 @@ static enum gap_reason check_load(struct watch *watch, const struct space *space
 	bool was_low = false;
 
 	if (use_is_armed(use))
-		unraised = raise_semaphores(watch, space, binary, bias, &was_low);
+		unraised = raise_semaphores(space, binary, bias, &was_low);
 	if (was_low && !use->obstacle)
 		arming_observe(&watch->arming, process, use, GAP_LOADED);
 	// If no side-band record has told of a new load, a library that is partly mapped is being

@@ -8,7 +8,7 @@
 void checks_schedule(struct watch *watch, pid_t pid, uint64_t loaded_ns, bool is_urgent);
 // Starts the file's guardian (semaphores.h) if it needs one. A look would do that too, but a hold
 // can come late during the fork, so it is best done before the file is armed.
-int checks_start_guardian(struct watch *watch, struct binary *binary);
+int checks_start_guardian(struct binary *binary);
 // Returns false if the process has gone.
 bool checks_look_into(struct watch *watch, struct process *process);
 bool checks_awaits_look(const struct process *process);

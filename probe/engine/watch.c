@@ -115,7 +115,7 @@ static void start_file(struct watch *watch, struct binary *binary)
 {
 	rewrites_watch(&watch->rewrites, binary);
 	binary->needs_start = false;
-	checks_start_guardian(watch, binary);
+	checks_start_guardian(binary);
 	arming_start_file(&watch->arming, &binary->armed);
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
 	if (binary->armed.needs_look_at_load) {

@@ -14,9 +14,6 @@
 #define FIRST_NAP_NS (15 * 1000ULL)
 #define LONGEST_NAP_NS (100 * NS_PER_MS)
 
-// libbpf has one context for all buffers.
-static _Thread_local struct catcher *own;
-
 static bool pass_on(struct catcher *catcher, const struct hold *hold)
 {
 	if (!queue_has_room(&catcher->events))
@@ -50,25 +47,27 @@ static void take_claim(atomic_bool *claim)
 }
 
 // If the supervisor has stopped taking events, each further hold would last until it is given up.
-static bool is_supervisor_stuck(uint64_t now)
+static bool is_supervisor_stuck(const struct catcher *catcher, uint64_t now)
 {
-	size_t read = own->events.read;
+	size_t read = catcher->events.read;
 
-	return read != own->events.written &&
-	       now > own->events.items[read % QUEUE_SIZE].event.time_ns + HOLD_PATIENCE_NS;
+	return read != catcher->events.written &&
+	       now > catcher->events.items[read % QUEUE_SIZE].event.time_ns + HOLD_PATIENCE_NS;
 }
 
-static bool can_hold(const struct task_event *event)
+static bool can_hold(const struct catcher *catcher, const struct task_event *event)
 {
 	uint64_t now = clock_now_ns();
 
-	return event->kernel_tid && event->wants_hold && own->count < CAUGHT_MAX &&
-	       now < event->time_ns + HOLD_PATIENCE_NS && !is_supervisor_stuck(now);
+	return event->kernel_tid && event->wants_hold && catcher->count < CAUGHT_MAX &&
+	       now < event->time_ns + HOLD_PATIENCE_NS && !is_supervisor_stuck(catcher, now);
 }
 
 // The event may come to several catchers. Returns false if another has dealt with it.
-static bool seize_once(const struct post *post, const struct task_event *event, bool *is_seized)
+static bool seize_once(const struct catcher *catcher, const struct task_event *event,
+		       bool *is_seized)
 {
+	const struct post *post = &catcher->post;
 	atomic_bool *claim = &post->claims[event->tid % CLAIMS];
 	struct task_event pending = *event;
 	bool is_first;
@@ -77,40 +76,32 @@ static bool seize_once(const struct post *post, const struct task_event *event, 
 	is_first = !event->kernel_tid || (!bpf_map_lookup_elem(post->maps.pending_holds_fd,
 							       &event->kernel_tid, &pending) &&
 					  pending.time_ns == event->time_ns);
-	*is_seized = is_first && can_hold(&pending) && tracee_seize((pid_t)event->tid);
+	*is_seized = is_first && can_hold(catcher, &pending) && tracee_seize((pid_t)event->tid);
 	if (is_first && !bpf_map_delete_elem(post->maps.pending_holds_fd, &event->kernel_tid))
 		__atomic_fetch_sub(&post->maps.control->pending_count, 1, __ATOMIC_RELAXED);
 	*claim = false;
 	return is_first;
 }
 
-enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
-					    struct perf_event_header *header)
+static void take_event(struct catcher *catcher, const struct task_event *event)
 {
-	struct hold hold = { 0 };
+	struct hold hold = { .event = *event };
 	bool is_seized = false, is_first;
 
-	(void)context;
-	(void)cpu;
-	if (header->type != PERF_RECORD_SAMPLE)
-		return LIBBPF_PERF_EVENT_CONT;
-	// The sample's size comes first.
-	memcpy(&hold.event, (char *)(header + 1) + sizeof(uint32_t), sizeof hold.event);
-	is_first = !hold.event.wants_hold || seize_once(&own->post, &hold.event, &is_seized);
+	is_first = !hold.event.wants_hold || seize_once(catcher, &hold.event, &is_seized);
 	// The hook sends no trap of a thread that is under ptrace already.
 	hold.is_held_by_another = is_first && !is_seized && hold.event.kind == TASK_TRAPPED &&
 				  thread_is_under_ptrace((pid_t)hold.event.tid);
 	if (is_seized) {
-		hold.catcher = own;
-		own->caught[own->count] =
+		hold.catcher = catcher;
+		catcher->caught[catcher->count] =
 			(struct caught){ .hold = hold, .tracee.tid = (pid_t)hold.event.tid };
-		set_count(own, own->count + 1);
-		own->nap_ns = FIRST_NAP_NS;
-	} else if (is_first && !pass_on(own, &hold)) {
-		__atomic_fetch_add(&own->post.maps.control->lost_events, 1, __ATOMIC_RELAXED);
+		set_count(catcher, catcher->count + 1);
+		catcher->nap_ns = FIRST_NAP_NS;
+	} else if (is_first && !pass_on(catcher, &hold)) {
+		__atomic_fetch_add(&catcher->post.maps.control->lost_events, 1, __ATOMIC_RELAXED);
 	}
-	own->post.doorbell->answered_tid = hold.event.tid;
-	return LIBBPF_PERF_EVENT_CONT;
+	catcher->post.doorbell->answered_tid = hold.event.tid;
 }
 
 static void forget(struct catcher *catcher, struct caught *caught)
@@ -233,30 +224,53 @@ static void warm_up(const struct post *post)
 	tracee_seize(0);
 }
 
-static void take_events(const struct post *post)
+// libbpf's reader would allocate memory for a record that wraps around the buffer's end.
+static void copy_from_ring(const struct perf_event_mmap_page *ring, uint64_t position, void *bytes,
+			   size_t size)
 {
-	pthread_mutex_lock(post->reading);
-	perf_buffer__consume_buffer(post->buffer, post->buffer_index);
-	pthread_mutex_unlock(post->reading);
+	const char *data = (const char *)ring + ring->data_offset;
+	size_t offset = position % ring->data_size, first = MIN(size, ring->data_size - offset);
+
+	memcpy(bytes, data + offset, first);
+	memcpy((char *)bytes + first, data, size - first);
+}
+
+static void take_events(struct catcher *catcher)
+{
+	struct perf_event_mmap_page *ring = catcher->post.ring;
+	struct perf_event_header header;
+	struct task_event event;
+	uint64_t head, tail;
+
+	pthread_mutex_lock(catcher->post.reading);
+	head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	for (tail = ring->data_tail; tail != head; tail += header.size) {
+		copy_from_ring(ring, tail, &header, sizeof header);
+		if (header.type != PERF_RECORD_SAMPLE)
+			continue;
+		// The sample's size comes first.
+		copy_from_ring(ring, tail + sizeof header + sizeof(uint32_t), &event, sizeof event);
+		take_event(catcher, &event);
+	}
+	__atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(catcher->post.reading);
 }
 
 // At its end, the kernel lets go of the threads that it still holds.
 void *catcher_run(void *argument)
 {
-	struct catcher *catcher = own = argument;
+	struct catcher *catcher = argument;
 	const struct post *post = &catcher->post;
-	struct pollfd fds[] = { { perf_buffer__buffer_fd(post->buffer, post->buffer_index), POLLIN,
-				  0 },
-				{ catcher->orders_fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { post->ring_fd, POLLIN, 0 }, { catcher->orders_fd, POLLIN, 0 } };
 
 	warm_up(post);
-	take_events(post);
+	take_events(catcher);
 	for (bool is_last = false; !is_last;) {
 		struct timespec nap = clock_timespec(next_nap_ns(catcher));
 		uint64_t now;
 
 		ppoll(fds, LENGTH(fds), catcher->count ? &nap : NULL, NULL);
-		take_events(post);
+		take_events(catcher);
 		if (fds[1].revents) {
 			take_orders(catcher);
 			is_last = catcher->is_ending;

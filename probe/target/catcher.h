@@ -1,12 +1,12 @@
 // The thread that takes one CPU's task events, and does all ptrace calls for the threads that it
 // holds. While it sleeps, the thread that it is to stop can run. So on that path it shares no
-// lock with the supervisor and opens no file, and its memory is there from the start.
+// lock with the supervisor, opens no file, and takes no page fault, which may wait for the mmap
+// lock.
 #pragma once
 
 #include "target/holds.h"
 #include "target/tracee.h"
 
-#include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -46,8 +46,8 @@ struct release_order {
 // One CPU's perf buffer, and what its catcher shares with the others. Without real-time priority, a
 // second catcher serves the same buffer from another CPU.
 struct post {
-	struct perf_buffer *buffer;
-	size_t buffer_index;
+	struct perf_event_mmap_page *ring;
+	int ring_fd;
 	pthread_mutex_t *reading;
 	struct doorbell *doorbell;
 	struct hook_maps maps;
@@ -69,7 +69,5 @@ struct catcher {
 	struct caught caught[CAUGHT_MAX];
 };
 
-// The thread's function, and the callback for its perf buffer.
+// The thread's function.
 void *catcher_run(void *argument);
-enum bpf_perf_event_ret catcher_take_record(void *context, int cpu,
-					    struct perf_event_header *header);

@@ -4,6 +4,7 @@
 #include "target/catcher.h"
 #include "target/sideband.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -13,43 +14,44 @@
 
 enum { PAGES_FOR_EACH_CPU = 8, STACK_SIZE = 256 * 1024, STACK_IN_USE = 16 * 1024 };
 
+// What the catchers share.
+struct commons {
+	atomic_bool claims[CLAIMS];
+	pthread_mutex_t locks[]; // one for each CPU's buffer
+};
+
 struct holds {
 	struct perf_buffer *buffer;
-	pthread_mutex_t *locks; // one for each CPU's buffer
-	atomic_bool claims[CLAIMS];
+	struct commons *commons;
 	int fd;
 	VEC(struct catcher *) catchers;
 };
 
-static void populate(const void *start, size_t size, int advice)
+// All that a catcher writes is mapped here. A fork write-protects other memory, and holds the mmap
+// lock while it does, so a catcher would sleep in its next write. The first `untouched` bytes are
+// not faulted in.
+static void *map_for_catcher(size_t untouched, size_t size)
 {
-	size_t lead = (uintptr_t)start % getpagesize();
+	char *memory = mmap(NULL, untouched + size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	madvise((char *)start - lead, lead + size, advice);
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, untouched + size, MADV_WIPEONFORK);
+	memset(memory + untouched, 0, size);
+	return memory;
 }
 
-static void populate_catcher(const struct holds *holds, const struct catcher *catcher)
+static size_t commons_size(void)
 {
-	void *ring, *stack;
-	size_t ring_size, stack_size;
-	pthread_attr_t attributes;
-
-	populate(catcher, sizeof *catcher, MADV_POPULATE_WRITE);
-	populate(catcher->post.reading, sizeof(pthread_mutex_t), MADV_POPULATE_WRITE);
-	if (!perf_buffer__buffer(holds->buffer, (int)catcher->post.buffer_index, &ring, &ring_size))
-		populate(ring, getpagesize() + ring_size, MADV_POPULATE_READ);
-	if (pthread_getattr_np(catcher->thread, &attributes))
-		return;
-	pthread_attr_getstack(&attributes, &stack, &stack_size);
-	populate((char *)stack + stack_size - STACK_IN_USE, STACK_IN_USE, MADV_POPULATE_WRITE);
-	pthread_attr_destroy(&attributes);
+	return sizeof(struct commons) + libbpf_num_possible_cpus() * sizeof(pthread_mutex_t);
 }
 
-void holds_populate(const struct holds *holds)
+// A catcher lies just above its stack.
+static void free_catcher(struct catcher *catcher)
 {
-	populate(holds, sizeof *holds, MADV_POPULATE_WRITE);
-	vec_each(catcher, &holds->catchers)
-		populate_catcher(holds, *catcher);
+	close_pointee(&catcher->orders_fd);
+	munmap((char *)catcher - STACK_SIZE, STACK_SIZE + sizeof *catcher);
 }
 
 // `is_ahead` tells whether it runs on these CPUs before all else.
@@ -58,13 +60,18 @@ static int start_catcher(struct holds *holds, const struct post *post, const cpu
 {
 	struct sigevent resume = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
-	struct catcher *catcher = xcalloc(1, sizeof *catcher);
+	char *stack =
+		map_for_catcher(STACK_SIZE - STACK_IN_USE, STACK_IN_USE + sizeof(struct catcher));
+	struct catcher *catcher;
 	pthread_attr_t attributes;
 	int error;
 
+	if (!stack)
+		return -errno;
+	catcher = (struct catcher *)(stack + STACK_SIZE);
 	catcher->post = *post;
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setstack(&attributes, stack, STACK_SIZE);
 	if ((catcher->orders_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0 ||
 	    timer_create(CLOCK_MONOTONIC, &resume, &catcher->resume_timer))
 		error = -errno;
@@ -72,8 +79,7 @@ static int start_catcher(struct holds *holds, const struct post *post, const cpu
 		error = -pthread_create(&catcher->thread, &attributes, catcher_run, catcher);
 	pthread_attr_destroy(&attributes);
 	if (error) {
-		close_pointee(&catcher->orders_fd);
-		free(catcher);
+		free_catcher(catcher);
 		return error;
 	}
 	vec_push(&holds->catchers, catcher);
@@ -84,7 +90,7 @@ static int start_catcher(struct holds *holds, const struct post *post, const cpu
 
 static int attend_cpu(struct holds *holds, const struct post *post, int cpu, cpu_set_t others)
 {
-	int fd = perf_buffer__buffer_fd(holds->buffer, post->buffer_index);
+	int fd = post->ring_fd;
 	bool is_ahead = false;
 	cpu_set_t own;
 	int error;
@@ -106,27 +112,32 @@ static int attend_cpu(struct holds *holds, const struct post *post, int cpu, cpu
 // libbpf makes a buffer for each CPU that is online, in order.
 static int attend_cpus(struct holds *holds, struct hook_maps maps)
 {
-	struct post post = { .buffer = holds->buffer,
-			     .maps = maps,
-			     .claims = holds->claims,
-			     .events_fd = holds->fd };
-	size_t count = perf_buffer__buffer_cnt(holds->buffer);
+	struct post post = { .maps = maps, .events_fd = holds->fd };
+	int count = (int)perf_buffer__buffer_cnt(holds->buffer);
 	sigset_t all, before;
 	cpu_set_t allowed;
 	int error = 0;
 
-	holds->locks = xcalloc(count, sizeof(pthread_mutex_t));
+	if (!(holds->commons = map_for_catcher(0, commons_size())))
+		return -errno;
+	post.claims = holds->commons->claims;
 	sched_getaffinity(0, sizeof allowed, &allowed);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && post.buffer_index < count && !error;
+	for (int cpu = 0, index = 0; cpu < libbpf_num_possible_cpus() && index < count && !error;
 	     cpu++) {
+		size_t size;
+		void *ring;
+
 		if (!cpu_is_online(cpu))
 			continue;
-		post.reading = &holds->locks[post.buffer_index];
+		perf_buffer__buffer(holds->buffer, index, &ring, &size);
+		madvise(ring, getpagesize() + size, MADV_POPULATE_READ);
+		post.ring = ring;
+		post.ring_fd = perf_buffer__buffer_fd(holds->buffer, index);
+		post.reading = &holds->commons->locks[index++];
 		post.doorbell = &maps.doorbells[cpu];
 		error = attend_cpu(holds, &post, cpu, allowed);
-		post.buffer_index++;
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return error;
@@ -145,7 +156,7 @@ int holds_open(struct holds **opened, struct hook_maps maps)
 
 	if ((holds->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0)
 		holds->buffer = perf_buffer__new_raw(maps.events_fd, PAGES_FOR_EACH_CPU,
-						     &attributes, catcher_take_record, NULL, NULL);
+						     &attributes, NULL, NULL, NULL);
 	if (!holds->buffer)
 		error = perf_refuse();
 	else if ((error = attend_cpus(holds, maps)))
@@ -156,7 +167,6 @@ int holds_open(struct holds **opened, struct hook_maps maps)
 		holds_close(holds);
 		return error;
 	}
-	holds_populate(holds);
 	*opened = holds;
 	return 0;
 }
@@ -206,12 +216,12 @@ void holds_close(struct holds *holds)
 	vec_each(catcher, &holds->catchers) {
 		pthread_join((*catcher)->thread, NULL);
 		timer_delete((*catcher)->resume_timer);
-		close((*catcher)->orders_fd);
-		free(*catcher);
+		free_catcher(*catcher);
 	}
 	vec_free(&holds->catchers);
 	perf_buffer__free(holds->buffer);
 	close_pointee(&holds->fd);
-	free(holds->locks);
+	if (holds->commons)
+		munmap(holds->commons, commons_size());
 	free(holds);
 }

@@ -44,10 +44,6 @@ struct hook_maps {
 struct holds;
 
 int holds_open(struct holds **opened, struct hook_maps maps);
-// A catcher that takes a page fault may have to sleep for the mmap lock, and then the thread that
-// it was to stop runs on. This faults their memory in. Call it after a fork, which write-protects
-// that.
-void holds_populate(const struct holds *holds);
 // Readable when there are events.
 int holds_fd(const struct holds *holds);
 // Appends the events that have come. Each is to be released.

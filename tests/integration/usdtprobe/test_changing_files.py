@@ -38,6 +38,16 @@ def test_a_tree_runs_a_file_that_it_keeps_overwriting(lab):
     assert tracer.values == [[n, "right"] for n in range(3)] and tracer.gaps == []
 
 
+@pytest.mark.alone
+def test_processes_are_held_while_the_tracer_forks_guardians(lab):
+    """Each new file that lld has linked gets a guardian, and the other loop's programs start meanwhile."""
+    rounds = 4 if IN_GUEST else 40
+    loop = "for n in $(seq %d); do cp %s %s$n; ./%s$n \"hit $n\" exit; done"
+    script = " & ".join(loop % (rounds, PROGRAMS / "puppet-lld", name, name) for name in "ab") + "; wait"
+    tracer = lab.run(HIT, "--", "sh", "-ec", script)
+    assert sorted(tracer.numbers) == sorted([*range(1, rounds + 1)] * 2) and tracer.gaps == []
+
+
 @pytest.mark.host
 def test_a_file_that_is_no_program_for_a_while_ends_no_run(lab):
     tracer = lab.trace("-b", lab.program, "hit")
