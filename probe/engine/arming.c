@@ -442,11 +442,11 @@ void arming_observe(struct arming *arming, struct process *process, struct use *
 	end_gap_if_live(use);
 }
 
-void arming_excuse(struct process *process, const struct armed_file *file)
+void arming_excuse(struct process *process, const struct armed_file *file, uint64_t idle_until_ns)
 {
 	vec_each(use, &process->uses)
 		if ((!file || use->file == file) && use->gap.until_ns &&
-		    use->gap.reason <= GAP_JOINED)
+		    use->gap.until_ns <= idle_until_ns && use->gap.reason <= GAP_JOINED)
 			use->gap.reason = GAP_NONE;
 }
 

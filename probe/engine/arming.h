@@ -141,9 +141,10 @@ void arming_remove_process(struct arming *arming, struct process *process);
 // Takes what a look into the process has found: an obstacle, or GAP_NONE.
 void arming_observe(struct arming *arming, struct process *process, struct use *use,
 		    enum gap_reason obstacle);
-// Cancels the gaps that began with a fork or a load, as the process was held until it was armed.
-// NULL stands for all its files.
-void arming_excuse(struct process *process, const struct armed_file *file);
+// Cancels the gaps that began with a fork or a load and were over by `idle_until_ns`, before which
+// the process has run none of the code. That is NEVER while it is held. NULL stands for all its
+// files.
+void arming_excuse(struct process *process, const struct armed_file *file, uint64_t idle_until_ns);
 // Reports the gaps that ended before then; with NEVER, also those that last.
 void arming_report_gaps(struct arming *arming, uint64_t before_ns);
 

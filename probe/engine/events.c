@@ -139,6 +139,9 @@ void events_take(struct watch *watch, const struct hold *hold)
 		watch->has_launched_execed |= (pid_t)event->pid == watch->launched;
 		if (process && event->other)
 			arming_change_leader(&watch->arming, process, event->time_ns);
+		// Its program may have been armed between the mapping and the end of the exec.
+		if (process)
+			arming_excuse(process, NULL, event->time_ns);
 		break;
 	case TASK_MAPPING:
 		take_mapping(watch, hold);
@@ -192,7 +195,7 @@ static enum release finish_mapping(struct watch *watch, const struct hold *hold,
 		return RELEASE_UNTIL_LOADED;
 	if (hold->is_loaded)
 		checks_look_into(watch, process);
-	arming_excuse(process, &binary->armed);
+	arming_excuse(process, &binary->armed, NEVER);
 	return RELEASE_NOW;
 }
 
@@ -212,7 +215,7 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 		return RELEASE_NOW;
 	if (event->kind != TASK_FORKED && process->uses.count)
 		checks_look_into(watch, process);
-	arming_excuse(process, NULL);
+	arming_excuse(process, NULL, NEVER);
 	return RELEASE_NOW;
 }
 

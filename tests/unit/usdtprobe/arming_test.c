@@ -236,13 +236,22 @@ Test(arming, a_late_link_is_a_gap_unless_the_process_was_held)
 
 	kernel.now_ns = 200;
 	arming_fork(&arming, parent, child = arming_add_process(&arming, 2, 190), 190);
-	arming_excuse(child, NULL);
+	arming_excuse(child, NULL, NEVER);
 	expect_no_gap();
 	cr_expect_not(file->has_missed_a_fork);
 
 	arming_fork(&arming, parent, arming_add_process(&arming, 3, 195), 195);
 	expect_gap(3, GAP_FORKED, 195, 200);
 	cr_expect(arming_prefers_global(&arming, file));
+}
+
+Test(arming, a_link_that_comes_before_the_first_instruction_is_no_gap)
+{
+	arming_start_file(&arming, file);
+	arming_excuse(start_process(1, 70), NULL, 100);
+	expect_no_gap();
+	arming_excuse(start_process(2, 70), NULL, 99);
+	expect_gap(2, GAP_LOADED, 70, 100);
 }
 
 Test(arming, a_file_stays_armed_across_an_exec_but_is_not_handed_down)
@@ -278,7 +287,7 @@ Test(arming, an_obstacle_is_told_at_once_and_lasts_until_the_exit)
 	for (kernel.now_ns = 200; kernel.now_ns < 500; kernel.now_ns += 100)
 		arming_observe(&arming, process, process->uses.items, GAP_MOVED);
 	cr_expect(kernel.gaps.count == 1 && !kernel.gaps.items->until_ns);
-	arming_excuse(process, NULL);
+	arming_excuse(process, NULL, NEVER);
 	arming_remove_process(&arming, process);
 	expect_gap(1, GAP_MOVED, 100, 500);
 }
