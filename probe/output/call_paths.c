@@ -26,6 +26,7 @@ struct call {
 // A call whose caller has not ended.
 struct outer_call {
 	uint64_t start_ns;
+	uint64_t place; // its EXTRA_DEPTH, which those of one caller share
 	uint32_t index, depth;
 };
 
@@ -191,7 +192,7 @@ static void flush_calls(struct call_paths *paths, struct call_thread *thread)
 
 // Calls with the same one are bound to share a path.
 struct merge_key {
-	// The index of the caller. Outer calls have one past all indexes for each run of one depth.
+	// The index of the caller. Outer calls have one past all indexes for each run of siblings.
 	uint64_t group;
 	const struct call_frame *frame;
 	uint32_t heir; // the index of the call that this one is merged into; or its own
@@ -204,14 +205,15 @@ static bool is_same_merge_key(const void *left, const void *right)
 	return a->group == b->group && a->frame == b->frame;
 }
 
-// Outer calls of one depth that follow each other get the same caller, so they all take the start
-// of the first. Those that last --over stay apart, in case no caller comes.
+// Siblings that follow each other get the same caller, so they all take the start of the first. The
+// same depth is not enough, as the caller of the first may have been filtered at its end.
+// Those that last --over stay apart, in case no caller comes.
 static void group_outer_calls(struct call_thread *thread, struct merge_key *keys)
 {
 	const struct outer_call *first = thread->outer_calls.items;
 
 	vec_each(outer, &thread->outer_calls) {
-		if (outer->depth != first->depth)
+		if (outer->place != first->place)
 			first = outer;
 		outer->start_ns = first->start_ns;
 		keys[outer->index].group =
@@ -365,8 +367,8 @@ static struct call call_of(struct call_paths *paths, const struct hit *hit)
 void call_paths_take(struct call_paths *paths, const struct hit *hit)
 {
 	struct call_thread *thread = thread_for(paths, hit->record->tid);
-	struct outer_call own = { hit->record->time_ns, thread->calls.count,
-				  hit->extras[EXTRA_DEPTH] };
+	struct outer_call own = { hit->record->time_ns, hit->extras[EXTRA_DEPTH],
+				  thread->calls.count, (uint32_t)hit->extras[EXTRA_DEPTH] };
 	size_t capacity = thread->calls.capacity;
 
 	for (; thread->outer_calls.count; thread->outer_calls.count--) {

@@ -86,3 +86,36 @@ Test(call_paths, threads_whose_roots_never_end_take_bounded_room)
 	call_paths_clear(&paths);
 	cr_expect(most <= 1 << 16 && paths.counted == 10 && paths.without_room == 200000 - 10);
 }
+
+// Within one root, callers take turns: one is filtered at its end, and the next is not.
+Test(call_paths, a_call_does_not_join_those_of_a_filtered_caller)
+{
+	enum { ROOT, CALLER, LEAF, TURNS = 3001 };
+	struct question question = {
+		.kind = QUESTION_LATENCY, .has_call_paths = true, .keys_max = 10, .sort = SORT_KEY
+	};
+	struct call_paths paths = { .question = &question };
+	size_t count;
+	row_list rows;
+
+	for (long turn = 1; turn <= TURNS; turn++) {
+		struct fake_span leaf = {
+			.record.time_ns = 10 * turn + 1, .depth = 2, .parent = turn, .name = LEAF
+		};
+		struct fake_span caller = { .record.time_ns = 10 * turn,
+					    .depth = 1,
+					    .name = CALLER };
+
+		for (int i = 0; i < 7; i++)
+			call_paths_take(&paths, fake_calls_hit(&leaf));
+		if (turn % 2)
+			call_paths_take(&paths, fake_calls_hit(&caller));
+	}
+	call_paths_take(&paths, fake_calls_hit(&(struct fake_span){ .name = ROOT }));
+	rows = call_paths_rows(&paths, 0, &count);
+	cr_assert(count == 4);
+	cr_expect(rows.items[2]->count == 7ULL * (TURNS / 2 + 1), "root;caller;leaf");
+	cr_expect(rows.items[3]->count == 7ULL * (TURNS / 2), "root;leaf");
+	vec_free(&rows);
+	call_paths_clear(&paths);
+}

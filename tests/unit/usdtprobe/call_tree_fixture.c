@@ -40,7 +40,7 @@ const struct hit *fake_calls_hit(const struct fake_span *span)
 	hit.value = span->duration_ns;
 	hit.data[0] = (struct datum){ .kind = FIELD_INTEGER, .number = span->name };
 	extras[EXTRA_NESTED] = span->nested_ns;
-	extras[EXTRA_DEPTH] = span->depth;
+	extras[EXTRA_DEPTH] = span->depth ? (uint64_t)span->parent << 32 | span->depth : 0;
 	return &hit;
 }
 
