@@ -1,5 +1,6 @@
 # ruby --disable-gems calls.rb [wait]
 # Expected: Shop#checkout calls Shop#slow 3 times, for 20 ms each, and Object#twice 100 times.
+# One ArgumentError is raised, and GC.start runs twice.
 # With "wait": prints READY, waits for a line before the work and another after it.
 TracePoint.new {}.enable # Ruby fires its method probes only then
 
@@ -19,5 +20,7 @@ waits = ARGV.any?
 puts 'READY' if waits
 $stdin.gets if waits
 Shop.new.checkout
+begin; raise ArgumentError; rescue ArgumentError; end
+2.times { GC.start }
 puts 'DONE'
 $stdin.gets if waits

@@ -107,7 +107,7 @@ def test_ruby(lab):
     ruby.send()
     ruby.read_line()
     paths = weights(tracer.stop())
-    assert paths.keys() == {"checkout", "checkout;slow", "checkout;twice"} and paths["checkout;slow"] >= 60 * MS
+    assert paths.keys() == {"checkout", "checkout;slow", "checkout;twice", "start"} and paths["checkout;slow"] >= 60 * MS
 
 
 @host

@@ -13,6 +13,7 @@ from test_jvm import home  # noqa: F401
 from test_php import WITH_PROBES, php_command
 from test_postgres import server  # noqa: F401
 from test_python import python_with_call_probes
+from test_why import monitors_command
 from usdt_lab import BUILD, ROOT, WORKLOADS
 
 README = (ROOT / "README.md").read_text()
@@ -90,7 +91,8 @@ def test_python_call_recipes(lab):
 @pytest.mark.host
 def test_ruby_recipes(lab):
     outputs = waiting_workload(lab, "Ruby", *ruby_command(lab))
-    assert_each_has(outputs, r'(?m)^ +3 .*"Shop" +"slow"$', r"(?m)^checkout;twice \d+$")
+    assert_each_has(outputs, r'(?m)^ +3 .*"Shop" +"slow"$', r"(?m)^checkout;twice \d+$",
+                    r'(?s)"GC" +"start".*gc-mark', '1 +"ArgumentError"')
 
 
 @pytest.mark.host
@@ -105,6 +107,12 @@ def test_jvm_recipes(lab, home):
     outputs = waiting_workload(lab, "The JVM", WORKLOADS / "java.sh", home, home, 7,
                                env={**os.environ, "JFLAGS": "-XX:+DTraceMethodProbes"})
     assert_each_has(outputs, "count 7 ", '"GenCollectFull"', r'"Gc\$Marker"', "probe-worker-2", r'\d+ +"java/')
+
+
+@pytest.mark.host
+def test_jvm_lock_recipes(lab, home):
+    outputs = waiting_workload(lab, "The JVM's locks", *monitors_command(lab, home))
+    assert_each_has(outputs, r'(?m)^ +3 .*"Monitors\$Ledger"$', r'"auditor"')
 
 
 @pytest.mark.host

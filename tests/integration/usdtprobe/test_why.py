@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from test_call_paths import ruby_command
+from test_flow import run
 from test_jvm import home  # noqa: F401
 from test_php import WITH_PROBES, php_command
 from test_postgres import follow
@@ -88,15 +90,52 @@ def test_collections_by_the_python_module_that_is_being_imported(lab):
     assert tracer.counts == {"tidy": 3}
 
 
-def test_php_calls_and_requests(lab):
+# Later versions have no probes for calls.
+if sys.version_info < (3, 12):
+    def test_python_workers_sleep_compute_and_collect(lab):
+        found = rows(lab.run("latency", "function", "--by", "funcname", "--breakdown", "gc,cpu", "--",
+                             lab.copy(sys.executable), "-I", "-S", WORKLOADS / "web.py"))
+        fetch, encode, cycles = (found[(name,)]["parts"] for name in ("fetch_rows", "encode_rows", "make_cycles"))
+        assert fetch["sleeping"]["sum"] >= 100 * MS and fetch["sleeping"]["sum"] > 2 * fetch["running"]["sum"]
+        assert encode["running"]["sum"] >= 50 * MS and encode["running"]["sum"] > 2 * encode["sleeping"]["sum"]
+        assert [parts["gc"]["count"] for parts in (fetch, encode, cycles)] == [0, 0, 2]
+        report = found[("render_report",)]
+        assert report["count"] == 2 and report["self"] == report["sum"] - found[("fetch_rows",)]["sum"]
+
+
+def test_php_calls_requests_and_exceptions(lab):
     found = rows(lab.run("latency", "request,function", "--by", "span,funcname", "--", *php_command(lab), env=WITH_PROBES))
     assert (found[("function", "slow")]["count"], found[("function", "twice")]["count"]) == (3, 100)
     assert found[("function", "slow")]["self"] >= 60 * MS and found[("request", None)]["count"] == 1
+    thrown = lab.run("count", "function-entry", "exception-thrown", "--by", "classname,funcname", "--", *php_command(lab), env=WITH_PROBES)
+    assert thrown.counts.items() >= {("Shop", "slow"): 3, ("", "twice"): 100, ("RuntimeException", None): 1}.items()
 
 
-def test_jvm_monitors_by_class(lab, home):
-    subprocess.run([home / "bin/javac", "-d", lab.folder, WORKLOADS / "Monitors.java"], check=True)
-    tracer = lab.run("latency", "monitor-contended", "--by", "class_name", "--", home / "bin/java",
-                     "-XX:+DTraceMonitorProbes", "-cp", lab.folder, "Monitors")
-    ledger = rows(tracer)[("Monitors$Ledger",)]
-    assert ledger["count"] == 3 and ledger["min"] >= 20 * MS
+def test_ruby_methods_exceptions_and_collections(lab):
+    command = ruby_command(lab)
+    found = rows(lab.run("latency", "method", "--by", "classname,methodname", "--breakdown", "gc-mark", "--", *command))
+    assert (found[("Shop", "slow")]["count"], found[("Object", "twice")]["count"]) == (3, 100)
+    assert found[("Shop", "slow")]["min"] >= 20 * MS
+    assert found[("GC", "start")]["count"] == 2 <= found[("GC", "start")]["parts"]["gc-mark"]["count"]
+    assert lab.run("count", "raise", "--by", "classname", "--", *command).counts == {"ArgumentError": 1}
+
+
+def test_a_service_by_status_with_its_nesting(lab):
+    tracer = run(lab, "latency", "request,call", "--by", "name,end.status", does="request:0 request:30 request:0")
+    found = rows(tracer)
+    assert (found[(None, 200)]["count"], found[(None, 230)]["count"]) == (2, 1) and found[(None, 230)]["min"] >= 30 * MS
+    request_self, request_sum = (found[(None, 200)][figure] + found[(None, 230)][figure] for figure in ("self", "sum"))
+    parse, load, query = (found[(name, None)] for name in ("parse", "load", "query"))
+    assert request_self == request_sum - parse["sum"] - load["sum"] and load["self"] == load["sum"] - query["sum"]
+
+
+def monitors_command(lab, home):
+    subprocess.run([home / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", lab.folder, WORKLOADS / "Monitors.java"], check=True)
+    return home / "bin/java", "-XX:+DTraceMonitorProbes", "-cp", lab.folder, "Monitors"
+
+
+def test_jvm_monitors_by_class_and_locks_as_parks(lab, home):
+    found = rows(lab.run("latency", "monitor-contended,thread-park", "--by", 'class_name,auditor=comm == "auditor"', "--",
+                         *monitors_command(lab, home)))
+    ledger, cache, parks = found[("Monitors$Ledger", 0)], found[("Monitors$Cache", 0)], found[(None, 1)]
+    assert (ledger["count"], cache["count"]) == (3, 5) and ledger["sum"] >= 60 * MS and parks["count"] >= 2
