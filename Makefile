@@ -16,15 +16,15 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-pr
 
 # A program is its folders under probe/, its BPF objects and its libraries.
 PROGRAMS := usdtprobe xdpprobe kfootprint bpftetris
-usdtprobe_FOLDERS := cli cli/common query target elf source plan backend engine record stack output common
-usdtprobe_LIBS := libbpf libelf libdw libtraceevent ncursesw libevent
+usdtprobe_FOLDERS := cli cli/common query target elf dwarf source plan backend engine record stack output common
+usdtprobe_LIBS := libbpf libelf libdw liblzma libtraceevent ncursesw libevent
 usdtprobe_LDLIBS := -liberty
 xdpprobe_FOLDERS := tools/xdp cli/common common
 xdpprobe_LIBS := libbpf libpcap
 kfootprint_FOLDERS := tools/footprint cli/common common
 kfootprint_LIBS := libbpf libtracefs libtraceevent libseccomp
 bpftetris_FOLDERS := tools/tetris cli/common elf common
-bpftetris_LIBS := libbpf libelf libdw ncursesw
+bpftetris_LIBS := libbpf libelf libdw liblzma ncursesw
 
 sources = $(wildcard $($1_FOLDERS:%=probe/%/*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$1))

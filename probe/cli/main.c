@@ -1,10 +1,25 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "dwarf/debug_data.h"
+
+#include <signal.h>
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	if (info->si_code == BUS_ADRERR && debug_data_replace_lost_page(info->si_addr))
+		return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
 
 int main(int argc, char **argv)
 {
 	static struct request request;
 
+	sigaction(SIGBUS,
+		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+		  NULL);
 	arguments_parse(&request, argc, argv);
 	if (request.command == COMMAND_LIST)
 		return command_list(&request);

@@ -1,7 +1,7 @@
 // One frame of a copied stack, and the step from it to its caller.
 #pragma once
 
-#include "stack/arch.h"
+#include "dwarf/arch.h"
 
 #include <elfutils/libdw.h>
 #include <string.h>

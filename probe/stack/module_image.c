@@ -9,22 +9,6 @@
 
 enum { READ_SIZE_MAX = 1 << 30 };
 
-static const struct arch *arch_of(const GElf_Ehdr *header)
-{
-	if (header->e_ident[EI_DATA] != ELFDATA2LSB)
-		return NULL;
-	switch (header->e_machine) {
-	case EM_X86_64:
-		return &arch_x86_64;
-	case EM_386:
-		return &arch_i386;
-	case EM_AARCH64:
-		return &arch_arm64;
-	default:
-		return NULL;
-	}
-}
-
 // libdw reads and inflates every DWARF section that it sees, which can be gigabytes, but passes
 // over SHT_NOBITS. Only our copy of the headers changes. Returns whether there is a .debug_frame.
 static bool hide_needless_sections(Elf *elf)

@@ -1,4 +1,4 @@
-#include "stack/arch.h"
+#include "dwarf/arch.h"
 
 // A signal frame is a siginfo and a ucontext, whose mcontext has the fault address before x0.
 enum { SIGINFO_SIZE = 128, MCONTEXT_OFFSET = 176, FAULT_ADDRESS_SIZE = 8 };

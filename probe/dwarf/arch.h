@@ -1,6 +1,8 @@
-// What the unwinder must know of a processor. Registers go by their DWARF numbers, or columns.
+// What DWARF and the unwinder must know of a processor. Registers go by their DWARF numbers, or
+// columns.
 #pragma once
 
+#include <gelf.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -22,5 +24,7 @@ struct arch {
 
 extern const struct arch arch_x86_64, arch_i386, arch_arm64;
 
+// NULL for any other machine.
+const struct arch *arch_of(const GElf_Ehdr *header);
 // An x86-64 kernel runs both kinds of code; its pt_regs tell which this is.
 const struct arch *arch_x86_of(const uint64_t *pt_regs);

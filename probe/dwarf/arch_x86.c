@@ -1,4 +1,4 @@
-#include "stack/arch.h"
+#include "dwarf/arch.h"
 
 // The words of the 64-bit kernel's pt_regs.
 enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, IP = 16, CS, SP = 19 };

@@ -1,0 +1,107 @@
+#include "dwarf/die.h"
+
+enum { ORIGINS_MAX = 16 };
+
+static int walk(const struct debug_data *data, Dwarf_Die *parent, die_visitor *visit, void *context,
+		unsigned int depth, const char **last)
+{
+	Dwarf_Die die;
+	int status;
+
+	if (depth > DIE_DEPTH_MAX)
+		return debug_data_refuse(data, "its entries are nested too deeply");
+	for (status = dwarf_child(parent, &die); !status; status = dwarf_siblingof(&die, &die)) {
+		// A DW_AT_sibling that leads back among the children would repeat them.
+		if ((const char *)die.addr <= *last)
+			return debug_data_refuse(data, "its entries are out of order");
+		*last = die.addr;
+		if (dwarf_tag(&die) == DW_TAG_invalid)
+			return debug_data_refuse(data, NULL);
+
+		int next = visit(context, &die, depth);
+		if (next == WALK_INTO)
+			next = walk(data, &die, visit, context, depth + 1, last);
+		if (next)
+			return next;
+	}
+	return status < 0 ? debug_data_refuse(data, NULL) : 0;
+}
+
+int die_walk(const struct debug_data *data, Dwarf_Die *parent, die_visitor *visit, void *context)
+{
+	const char *last = parent->addr;
+
+	return walk(data, parent, visit, context, 0, &last);
+}
+
+// Linkers move discarded code to the address 0 or 1, or to the top of the address space.
+bool die_next_range(struct die_ranges *ranges)
+{
+	Dwarf_Addr start, end;
+
+	while ((ranges->next =
+			dwarf_ranges(ranges->die, ranges->next, &ranges->base, &start, &end)) > 0) {
+		if (start > 1 && start < end) {
+			ranges->range = (struct address_range){ start, end - start };
+			return true;
+		}
+	}
+	return false;
+}
+
+bool die_covers(Dwarf_Die *die, uint64_t address)
+{
+	for (struct die_ranges ranges = { .die = die }; die_next_range(&ranges);)
+		if (address - ranges.range.start < ranges.range.size)
+			return true;
+	return false;
+}
+
+bool die_follow(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
+{
+	Dwarf_Attribute value;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), target);
+}
+
+const char *die_text(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute value;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise)
+{
+	Dwarf_Attribute value;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &number) ? otherwise
+										      : number;
+}
+
+bool die_has_flag(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute value;
+	bool flag;
+
+	return !dwarf_formflag(dwarf_attr(die, attribute, &value), &flag) && flag;
+}
+
+void die_find_origin(Dwarf_Die *die)
+{
+	Dwarf_Attribute link;
+	Dwarf_Die next;
+
+	for (int i = 0; i < ORIGINS_MAX &&
+			dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &link)
+						  ?: dwarf_attr(die, DW_AT_specification, &link),
+					  &next);
+	     i++)
+		*die = next;
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+	return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);
+}
