@@ -37,6 +37,7 @@ struct kernel_offsets {
 		inode_number, inode_mode;
 	__u32 inode_super_block, super_block_magic;
 	__u32 cgroup_parent, cgroup_node, node_id;
+	__u32 irq_action_name;
 };
 
 struct scope_control {

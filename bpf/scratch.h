@@ -31,12 +31,6 @@ struct off_cpu {
 	__u64 runnable_ns, sleeping_ns;
 };
 
-struct thread_clock {
-	struct off_cpu off_cpu;
-	__u64 since_ns; // of its sleep or its wait for a CPU; 0 while it runs
-	__u64 is_asleep;
-};
-
 // Numbers that one hit has computed for the expressions of a later one.
 struct carried_numbers {
 	__u64 values[CARRIED_MAX];
@@ -106,6 +100,7 @@ struct pairing {
 	// Where in the record a stored one is to go, and whether it also stays stored.
 	__u32 section_start, keeps_pieces;
 	__u32 last_outcome; // of the last START that an END has resumed; or OUTCOME_COUNT
+	__u32 was_inside;   // the thread had an open span of this stem before the hit
 	__u64 duration_ns;
 	struct end_section end;
 	struct span_place place;

@@ -121,6 +121,7 @@ enum feature {
 	FEATURE_EXPRESSIONS = 1 << 9,
 	FEATURE_COMPARE_TEXTS = 1 << 10,
 	FEATURE_GUESS = 1 << 11,
+	FEATURE_SLEEPS = 1 << 14, // the stack and the waker of each sleep in its spans
 	FEATURE_SHAPE = 1 << 15,
 
 	FEATURE_MORE_SUMS = 1 << 16,   // as the record's extras

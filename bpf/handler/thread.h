@@ -40,6 +40,24 @@ static __always_inline bool read_off_cpu(struct off_cpu *totals)
 	       !bpf_map_update_elem(&thread_clocks, &task, control.empty_piece, BPF_NOEXIST);
 }
 
+static __always_inline void count_open_stems(const struct scratch *scratch, int change,
+					     bool is_start)
+{
+	__u64 task = bpf_get_current_task();
+	struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
+
+	if (!clock)
+		return;
+	clock->wakeup.sleeper.pid = scratch->pid;
+	clock->wakeup.sleeper.tid = scratch->tid;
+	if (is_start)
+		clock->wakeup.last_start_ns = scratch->time_ns;
+	if (!clock->open_stems)
+		clock->wakeup.inside_since_ns = scratch->time_ns;
+	if (clock->open_stems || change > 0)
+		clock->open_stems += change;
+}
+
 static __always_inline void copy_comm(loose_u64 *to)
 {
 	void *task = bpf_get_current_task_btf();

@@ -1,5 +1,5 @@
 // Adds up how long the threads that have opened a span wait for a CPU, and how long they sleep.
-#include "bpf/thread_clock.h"
+#include "bpf/hooks/sleeps.h"
 
 // The kernel's own constant.
 enum { TASK_DEAD = 0x80 };
@@ -19,11 +19,16 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct thread_clock *before = bpf_map_lookup_elem(&thread_clocks, &leaving);
 	struct thread_clock *after = bpf_map_lookup_elem(&thread_clocks, &coming);
 
+	if (wants_sleeps())
+		forget_interrupts();
 	if (before && (context->args[3] & TASK_DEAD)) {
+		send_exit(before);
 		bpf_map_delete_elem(&thread_clocks, &leaving);
 	} else if (before) {
 		before->since_ns = bpf_ktime_get_ns();
 		before->is_asleep = !(__u8)context->args[0] && (__u32)context->args[3];
+		if (before->is_asleep && is_inside_span(before))
+			send_sleep(before);
 	}
 	// One that seemed to fall asleep but was never woken had a signal pending, and stayed
 	// runnable.
@@ -45,6 +50,8 @@ int on_wakeup(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	now = bpf_ktime_get_ns();
 	clock->off_cpu.sleeping_ns += time_since(clock, now);
+	if (is_inside_span(clock))
+		send_wakeup(clock, time_since(clock, now));
 	clock->since_ns = now;
 	clock->is_asleep = false;
 	return 0;

@@ -25,6 +25,12 @@ static __always_inline bool is_limited(const struct scratch *scratch, __u64 valu
 		(!scratch->extras[EXTRA_DEPTH] && value >= question_of(scratch)->over_ns));
 }
 
+// User space has its sleeps, and so must count it too.
+static __always_inline bool has_sleeps(const struct scratch *scratch)
+{
+	return plan_needs(scratch, FEATURE_SLEEPS) && scratch->extras[EXTRA_SLEEPING];
+}
+
 static __always_inline enum outcome deliver(const struct work *work, __u64 value, bool is_signed)
 {
 	if (is_limited(work->scratch, value) && !count_toward_limit(work->scratch))
@@ -33,10 +39,11 @@ static __always_inline enum outcome deliver(const struct work *work, __u64 value
 	    value < question_of(work->scratch)->shortest_span_ns)
 		return OUTCOME_FILTERED;
 	if (plan_needs(work->scratch, FEATURE_KEY) && !plan_needs(work->scratch, FEATURE_STREAM) &&
+	    !has_sleeps(work->scratch) &&
 	    (!plan_needs(work->scratch, FEATURE_STACK) || mix_stack_if_behind(work->scratch)))
 		return count_in_row(work, value, is_signed);
 	// Without the first test, a variant that never streams would keep the code to do so.
-	return any_question_needs(FEATURE_STREAM | FEATURE_STACK) &&
+	return any_question_needs(FEATURE_STREAM | FEATURE_STACK | FEATURE_SLEEPS) &&
 			       emit_record(work, value, BUCKET_UNCOUNTED)
 		       ? OUTCOME_DELIVERED
 		       : OUTCOME_RING_FULL;

@@ -52,6 +52,9 @@ static __always_inline __u32 current_cpu(void);
 static __always_inline __u64 thread_base(bool is_i386);
 // Its totals since the first call for this thread. Fails if there is no room to keep them.
 static __always_inline bool read_off_cpu(struct off_cpu *totals);
+// Adds to the number of stems of which it has an open span. Its sleeps are sent while it has any.
+static __always_inline void count_open_stems(const struct scratch *scratch, int change,
+					     bool is_start);
 static __always_inline void copy_comm(loose_u64 *to);
 static __always_inline void copy_user_registers(const struct scratch *scratch,
 						__u64 to[MACHINE_REGISTERS]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/machine/deliver.h"
+#include "bpf/machine/inside.h"
 #include "bpf/machine/search.h"
 #include "bpf/machine/single.h"
 #include "bpf/machine/stack.h"
@@ -17,10 +18,10 @@ static __always_inline void complete_section(const struct work *work,
 	record->schema = plan->schema;
 	record->rules = 0;
 	record->pid = scratch->pid;
-	if (plan_needs(scratch, FEATURE_STREAM)) {
+	if (plan_needs(scratch, FEATURE_STREAM | FEATURE_SLEEPS))
 		record->tid = scratch->tid;
+	if (plan_needs(scratch, FEATURE_STREAM))
 		copy_comm((loose_u64 *)record->comm);
-	}
 	if (plan_needs(scratch, FEATURE_KEY)) {
 		record->cut_hash = scratch->hash[0];
 		finish_hash(work, plan->layout);
@@ -145,6 +146,17 @@ static __always_inline void count_hit(const struct scratch *scratch, const struc
 	counted->hits++;
 }
 
+static __always_inline void end_plan(const struct work *work, const struct plan_header *plan)
+{
+	struct scratch *scratch = work->scratch;
+
+	if (plan_needs(scratch, FEATURE_SLEEPS))
+		remember_if_inside(scratch);
+	count_hit(scratch, plan, finish_plan(work, plan));
+	if (plan_needs(scratch, FEATURE_SLEEPS))
+		report_if_inside(scratch, plan->role);
+}
+
 static __always_inline void run_only_plan(struct scratch *scratch)
 {
 	const struct plan_header *plan = step_at(scratch->plan_index);
@@ -155,7 +167,7 @@ static __always_inline void run_only_plan(struct scratch *scratch)
 	begin_plan(&work, plan);
 	if (plan->step_count)
 		run_steps(&work);
-	count_hit(scratch, plan, finish_plan(&work, plan));
+	end_plan(&work, plan);
 }
 
 static __always_inline bool is_at_limit(const struct plan_header *plan)
@@ -179,7 +191,7 @@ static __always_inline long advance_plan(const struct work *work)
 			begin_plan(work, plan);
 		if (plan->step_count && finish_round(scratch, run_round(work)) == LOOP_ON)
 			return LOOP_ON;
-		count_hit(scratch, plan, finish_plan(work, plan));
+		end_plan(work, plan);
 	}
 	scratch->next_step = 0;
 	scratch->plan_index += 1 + plan->step_count;

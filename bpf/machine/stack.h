@@ -2,20 +2,21 @@
 #pragma once
 
 #include "bpf/machine/state.h"
+#include "bpf/stack_pieces.h"
 
 // The cursor stays at the stack's header while its bytes are copied.
 static long copy_stack_page(__u32 page, struct work *work)
 {
 	struct record_stack *stack = record_at(work, work->scratch->cursor);
-	__u64 from = stack->registers[MACHINE_SP] + stack->size;
-	__u64 size = at_most(TEXT_PAGE - from % TEXT_PAGE, STACK_BYTES_MAX - stack->size);
+	__u64 size = record_stack_next_piece(stack);
 
 	(void)page;
-	if (!read_if_present(record_at(work, work->scratch->cursor + sizeof *stack + stack->size),
-			     at_most(size, TEXT_PAGE), from))
+	if (!size ||
+	    !read_if_present(record_at(work, work->scratch->cursor + sizeof *stack + stack->size),
+			     at_most(size, STACK_PAGE), record_stack_end(stack)))
 		return LOOP_DONE;
 	stack->size += size;
-	return stack->size < STACK_BYTES_MAX ? LOOP_ON : LOOP_DONE;
+	return LOOP_ON;
 }
 
 SUBPROGRAM int append_stack(struct scratch *scratch)
@@ -30,9 +31,7 @@ SUBPROGRAM int append_stack(struct scratch *scratch)
 	stack = record_at(&work, scratch->cursor);
 	copy_user_registers(scratch, stack->registers);
 	stack->size = 0;
-	// A process may put anything in its stack pointer, even an address of the kernel's.
-	if ((__s64)stack->registers[MACHINE_SP] > 0)
-		loop(STACK_BYTES_MAX / TEXT_PAGE + 1, copy_stack_page, &work);
+	loop(STACK_PIECES_MAX, copy_stack_page, &work);
 	scratch->cursor += sizeof *stack + RECORD_ALIGN(stack->size);
 	return 0;
 }

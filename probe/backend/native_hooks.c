@@ -127,6 +127,12 @@ static bool read_off_cpu(struct off_cpu *totals)
 	return true;
 }
 
+// Nothing here watches the scheduler.
+static void count_open_stems(const struct scratch *scratch, int change, bool is_start)
+{
+	(void)scratch, (void)change, (void)is_start;
+}
+
 static __u64 thread_base(bool is_i386)
 {
 	(void)is_i386;

@@ -45,7 +45,7 @@ static size_t record_room(const struct question *question)
 // Stacks are large and come in bursts; a summary sends only its new keys.
 static uint32_t ring_size(const struct question *question)
 {
-	if (question->has_stack)
+	if (question_has_stacks(question))
 		return 64 * MIB;
 	if (question_streams(question) || question->has_call_paths)
 		return 16 * MIB;

@@ -158,11 +158,12 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 {
 	const struct output_options *output = &request->output;
 	enum command command = request->command;
-	bool has_streams = false, has_summaries = false, has_slowest = false;
+	bool has_streams = false, has_summaries = false, has_slowest = false, has_sleeps = false;
 
 	vec_each(question, &request->questions) {
 		has_streams |= question_streams(question);
 		has_summaries |= !question_streams(question);
+		has_sleeps |= question->has_sleeps;
 		has_slowest |= question->slowest > 0;
 	}
 	if (is_given['i'] && !has_summaries && !has_slowest && command != COMMAND_RUN)
@@ -179,6 +180,9 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 	    !(command == COMMAND_RUN && output->format == FORMAT_PROMETHEUS))
 		options_refuse(
 			"svg, folded and prometheus are for summaries: count, hist and latency");
+	if (has_sleeps && (output->format == FORMAT_TRACE || output_has_metrics(output)))
+		options_refuse(
+			"the stacks of sleeps are for text, json, folded and svg; leave out --stack, or cpu from --breakdown");
 	if (output->format == FORMAT_SVG && is_given['i'])
 		options_refuse("--format svg draws one picture of the whole run; leave out -i");
 	if (output->format != FORMAT_TEXT && is_given[OPTION_BARS])

@@ -53,10 +53,45 @@ static const struct stack *unwind(struct collector *collector, const struct stac
 	return unwinder_unwind(collector->unwinder, sample);
 }
 
+static void take_sleeper(struct collector *collector, const struct sleeper *sleeper)
+{
+	const struct sleep_record *sleep = (const void *)sleeper;
+
+	if (sleeper->schema == SCHEMA_WAKEUP)
+		sleep_log_wake(&collector->sleeps, (const void *)sleeper);
+	else if (sleeper->schema == SCHEMA_SLEEPER_EXIT)
+		sleep_log_exit(&collector->sleeps, sleeper);
+	else
+		sleep_log_fall_asleep(
+			&collector->sleeps, sleeper,
+			unwind(collector,
+			       &(struct stack_sample){
+				       .pid = (pid_t)sleeper->pid,
+				       .time_ns = sleeper->asleep_ns,
+				       .registers = (const uint64_t *)sleep->stack.registers,
+				       .bytes = sleep->bytes,
+				       .size = sleep->stack.size }));
+}
+
+// Makes the span that of a longer record, which is the caller's to free.
+static void *add_sleeps(struct collector *collector, struct hit *span, size_t *size)
+{
+	sleep_list sleeps = { 0 };
+	void *record;
+
+	sleep_log_find(&collector->sleeps, span->record->tid, span->record->time_ns,
+		       span->extras[EXTRA_SLEEPING], &sleeps);
+	record = sleeps_append(span, size, &sleeps);
+	hit_decode(span, collector->decoder, record);
+	vec_free(&sleeps);
+	return record;
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
 	struct collector *collector = context;
 	const struct dispute *dispute = record;
+	void *with_sleeps = NULL;
 	struct hit hit;
 
 	if (dispute->schema == SCHEMA_DISPUTE) {
@@ -68,7 +103,15 @@ static void take_record(void *context, const void *record, size_t size)
 				      dispute);
 		return;
 	}
+	if (dispute->schema >= SCHEMA_SLEEPER_EXIT) {
+		take_sleeper(collector, record);
+		return;
+	}
 	hit_decode(&hit, collector->decoder, record);
+	if (hit.schema->extra_count &&
+	    collector->request->questions.items[hit.schema->question].has_sleeps &&
+	    hit.extras[EXTRA_SLEEPING])
+		with_sleeps = add_sleeps(collector, &hit, &size);
 	// A span that is too short for --slowest is only counted.
 	if (hit.schema->has_stack &&
 	    hit.value >= collector->report->answers[hit.schema->question].shortest_span_ns)
@@ -76,6 +119,8 @@ static void take_record(void *context, const void *record, size_t size)
 	holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
 					      : stream_holdback(collector),
 			  &hit, size);
+	if (with_sleeps)
+		free(with_sleeps);
 }
 
 void collect_totals(const struct collector *collector, struct totals *totals)
@@ -216,5 +261,6 @@ void collect_the_rest(struct collector *collector, struct totals *totals)
 
 void collector_free(struct collector *collector)
 {
+	sleep_log_free(&collector->sleeps);
 	free(collector->holdbacks);
 }

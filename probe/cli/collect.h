@@ -5,6 +5,7 @@
 #include "cli/request.h"
 #include "output/report.h"
 #include "record/holdback.h"
+#include "record/sleep_log.h"
 
 struct collector {
 	// Set by the caller:
@@ -20,6 +21,7 @@ struct collector {
 	// One for each question, and a last one for all that stream, so that their hits stay in
 	// order.
 	struct holdback *holdbacks;
+	struct sleep_log sleeps;
 	struct totals dispute_totals[QUESTIONS_MAX];
 	uint64_t caught_up_ns, forgotten_ns;
 	int error;

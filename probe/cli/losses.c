@@ -1,5 +1,7 @@
 #include "cli/losses.h"
 
+#include "common/text.h"
+
 #include <inttypes.h>
 
 static void explain_losses(const struct question *question, const struct totals *totals)
@@ -38,6 +40,15 @@ static void explain_losses(const struct question *question, const struct totals 
 			totals->cut);
 }
 
+static void explain_lost_sleep(uint64_t time_ns, const char *reason)
+{
+	char time[TEXT_NUMBER_MAX];
+
+	*text_duration(time, time_ns) = '\0';
+	if (time_ns)
+		diag_note("the stacks of %s of sleep were lost because %s", time, reason);
+}
+
 // Between the hits of one probe, each thread's first END and last START are always unmatched.
 static bool measures_gaps(const struct question *question)
 {
@@ -53,6 +64,12 @@ static void report_question(const struct question *question, const struct totals
 	DIAG_ORIGIN(question->name);
 
 	explain_losses(question, totals);
+	explain_lost_sleep(
+		totals->unsent_sleep_ns,
+		"sleeps came faster than they could be read, or were too many to hold; narrow with --if");
+	explain_lost_sleep(
+		totals->crowded_sleep_ns,
+		"the table was full; raise --max-keys, or empty it at intervals with -i");
 	if (totals->unmatched_starts || totals->unmatched_ends)
 		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);

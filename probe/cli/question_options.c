@@ -278,6 +278,8 @@ struct question question_options_finish(struct question_options *options, enum f
 	question->shows_end_arguments = question->kind == QUESTION_LATENCY && format == FORMAT_JSON;
 	vec_each(list, &options->parts)
 		require(spans_add(question, *list, USE_PART));
+	question->has_sleeps = question->has_stack && question->has_cpu_parts;
+	question->has_stack &= !question->has_sleeps;
 	vec_each(span, &options->contexts)
 		require(spans_add(question, *span, USE_CONTEXT));
 	if ((key = default_key(question, options->command)))

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "bpf/breakpoint.h"
+#include "bpf/sleep_record.h"
 #include "common/loader.h"
 #include "common/stop.h"
 #include "engine/maps.h"
@@ -62,7 +63,8 @@ static int share_maps(struct engine *engine)
 	    !(engine->doorbells = share(engine, "doorbells")))
 		return -ENOMEM;
 	engine->ring = ring_open(engine_map_fd(engine, "ring"), settings->ring_size,
-				 settings->record_room, &engine->control->reader_is_asleep);
+				 MAX(settings->record_room, sizeof(struct sleep_record)),
+				 &engine->control->reader_is_asleep);
 	return engine->ring ? 0 : -ENOMEM;
 }
 

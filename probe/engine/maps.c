@@ -82,6 +82,8 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "spans", lone_span_pieces(sizing), settings->span_piece_size },
 		{ "span_maps", settings->question_count, 0 },
 		{ "thread_clocks", settings->features & FEATURE_CPU ? CLOCKED_THREADS_MAX : 0, 0 },
+		{ "sleep_records",
+		  settings->features & FEATURE_SLEEPS ? libbpf_num_possible_cpus() : 0, 0 },
 		{ "pid_sets", settings->scope == SCOPE_EVERYONE ? 0 : PID_SET_COUNT * PIDS_MAX / 64,
 		  0 },
 		{ "last_reports", REPORTS_AT_ONCE_MAX, 0 },

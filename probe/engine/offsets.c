@@ -107,6 +107,8 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->cgroup_node = member(lookup, "kn");
 	enter(lookup, "kernfs_node");
 	offsets->node_id = member(lookup, "id");
+	enter(lookup, "irqaction");
+	offsets->irq_action_name = member(lookup, "name");
 }
 
 int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)

@@ -171,13 +171,22 @@ static int load_hooks(struct programs *programs, fd_list *links)
 
 static int load_scheduler_hooks(struct programs *programs, fd_list *links)
 {
+	uint32_t features = programs->sizing->settings.features;
+	struct bpf_program *program;
 	struct bpf_object *object;
 
-	if (!(programs->sizing->settings.features & FEATURE_CPU))
+	if (!(features & FEATURE_CPU))
 		return 0;
 	if (!(object = programs->objects[OBJECT_SCHEDULER] =
 		      loader_open(scheduler_start, scheduler_end)))
 		return -ENOEXEC;
+	maps_set_sizes(object, programs->sizing);
+	// The others find out who wakes a thread.
+	bpf_object__for_each_program(program, object)
+		bpf_program__set_autoload(
+			program, (features & FEATURE_SLEEPS) ||
+					 !strcmp(bpf_program__name(program), "on_switch") ||
+					 !strcmp(bpf_program__name(program), "on_wakeup"));
 	return load_object(programs, object) ?: attach_hooks(object, links);
 }
 

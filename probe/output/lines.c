@@ -338,11 +338,9 @@ static char *put_text(char *out, const struct lines *lines, const struct hit *hi
 	return out;
 }
 
-static char *put_json(char *out, const struct lines *lines, const struct hit *hit,
-		      const struct piece *origin, const struct schema_pieces *pieces)
+static char *put_json_head(char *out, const struct lines *lines, const struct hit *hit,
+			   const struct piece *origin)
 {
-	bool is_first = true;
-
 	if (hit->schema->has_value)
 		out = text_literal(
 			text_u64(text_literal(out, "{\"type\":\"span\",\"duration_ns\":"),
@@ -350,26 +348,76 @@ static char *put_json(char *out, const struct lines *lines, const struct hit *hi
 			",\"time_ns\":");
 	else
 		out = text_literal(out, "{\"type\":\"hit\",\"time_ns\":");
-	out = put_piece(timestamps_json(out, lines->setup.timestamps, hit->record->time_ns),
-			origin);
-	for (size_t i = 0; i < hit->schema->fields.count; i++)
-		out = datum_json(put_piece(out, &pieces->names[i]), &hit->data[i]);
-	*out++ = '}';
-	if (!hit->has_guess)
-		return out;
-	out = text_literal(out, ",\"raw\":{");
-	for (size_t i = 0; i < hit->schema->fields.count; i++) {
+	return put_piece(timestamps_json(out, lines->setup.timestamps, hit->record->time_ns),
+			 origin);
+}
+
+static inline size_t room_for(const struct tuple *tuple, const struct schema_pieces *pieces)
+{
+	size_t room = 2 * pieces->room + TEXT_NUMBER_MAX;
+
+	for (size_t i = 0; i < tuple->schema->fields.count; i++)
+		room += datum_room(&tuple->data[i]);
+	return room;
+}
+
+// The members that say more about the arguments of a hit, or about those of a span's END.
+struct json_members {
+	const char *raw_opening, *names, *truncated;
+};
+
+static const struct json_members of_args = { ",\"raw\":{", "names", "truncated" },
+				 of_end = { ",\"end_raw\":{", "end_names", "end_truncated" };
+
+static inline char *put_raw(char *out, const struct tuple *tuple,
+			    const struct schema_pieces *pieces, const char *opening)
+{
+	bool is_first = true;
+
+	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
 		bool has_comma = i && is_first;
 
-		if (!hit->data[i].is_guessed)
+		if (!tuple->data[i].is_guessed)
 			continue;
+		if (is_first)
+			out = mempcpy(out, opening, strlen(opening));
 		out = put_piece(out, &(struct piece){ pieces->names[i].text + has_comma,
 						      pieces->names[i].length - has_comma });
-		out = text_u64(out, hit->data[i].number);
+		out = text_u64(out, tuple->data[i].number);
 		is_first = false;
 	}
+	*out = '}';
+	return out + !is_first;
+}
+
+// The object has been opened before `out`, and room_for is reserved after it.
+__attribute__((always_inline)) static inline void
+write_json_arguments(struct sink *sink, char *out, const struct hit *hit, const struct tuple *tuple,
+		     const struct schema_pieces *pieces, const struct json_members *members)
+{
+	for (size_t i = 0; i < tuple->schema->fields.count; i++)
+		out = datum_json(put_piece(out, &pieces->names[i]), &tuple->data[i]);
 	*out++ = '}';
-	return out;
+	sink->cursor = hit->has_guess ? put_raw(out, tuple, pieces, members->raw_opening) : out;
+	if (hit->has_cut || tuple->stack || pieces->has_enum) {
+		json_names(sink, tuple, members->names);
+		json_hit_truncated(sink, tuple, members->truncated);
+	}
+}
+
+static void write_json_span(struct lines *lines, const struct hit *hit,
+			    const struct tree_place *place)
+{
+	struct tuple end = hit_end_tuple(hit);
+
+	if (end.schema) {
+		const struct schema_pieces *pieces = pieces_of(lines, end.schema);
+
+		sink_text(lines->sink, ",\"end\":{");
+		write_json_arguments(lines->sink, sink_reserve(lines->sink, room_for(&end, pieces)),
+				     hit, &end, pieces, &of_end);
+	}
+	span_details_json(lines->sink, question_of(lines, hit->schema), hit, place);
 }
 
 void lines_write(struct lines *lines, const struct hit *hit, const struct tree_place *place)
@@ -377,35 +425,32 @@ void lines_write(struct lines *lines, const struct hit *hit, const struct tree_p
 	const struct schema_pieces *pieces = pieces_of(lines, hit->schema);
 	struct sink *sink = lines->sink;
 	const struct piece *origin = origin_of(lines, hit);
-	size_t room;
+	struct tuple tuple = hit_tuple(hit);
 	char *out;
 
 	if (lines->needs_heading)
 		write_heading(lines, hit);
-	room = 8 * TEXT_NUMBER_MAX + TIMESTAMP_MAX + origin->length + 2 * pieces->room;
-	for (size_t i = 0; i < hit->schema->fields.count; i++)
-		room += datum_room(&hit->data[i]);
-	out = sink_reserve(sink, room);
-	sink->cursor = lines->is_json ? put_json(out, lines, hit, origin, pieces)
-				      : put_text(out, lines, hit, origin, pieces, place);
-	if (lines->is_json && (hit->has_cut || hit->stack || pieces->has_enum)) {
-		struct tuple tuple = hit_tuple(hit);
-
-		json_names(sink, &tuple, "names");
-		json_hit_truncated(sink, &tuple);
+	out = sink_reserve(sink, 8 * TEXT_NUMBER_MAX + TIMESTAMP_MAX + origin->length +
+					 room_for(&tuple, pieces));
+	if (lines->is_json) {
+		write_json_arguments(sink, put_json_head(out, lines, hit, origin), hit, &tuple,
+				     pieces, &of_args);
+		if (hit->schema->has_value)
+			write_json_span(lines, hit, place);
+		if (hit->stack) {
+			sink_text(sink, ",");
+			json_stack(sink, hit->stack);
+		}
+		sink_text(sink, "}\n");
+	} else {
+		sink->cursor = put_text(out, lines, hit, origin, pieces, place);
+		if (hit->schema->has_value)
+			span_details_text(sink, question_of(lines, hit->schema), hit, place);
+		else
+			sink_text(sink, "\n");
+		if (hit->stack)
+			text_stack(sink, hit->stack);
 	}
-	if (hit->schema->has_value)
-		(lines->is_json ? span_details_json : span_details_text)(
-			sink, question_of(lines, hit->schema), hit, place);
-	if (lines->is_json && hit->stack) {
-		sink_text(sink, ",");
-		json_stack(sink, hit->stack);
-	}
-	if (lines->is_json)
-		sink_text(sink, "}");
-	sink_text(sink, "\n");
-	if (!lines->is_json && hit->stack)
-		text_stack(sink, hit->stack);
 	sink_end_record(sink);
 }
 

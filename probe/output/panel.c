@@ -1,5 +1,6 @@
 #include "output/panel.h"
 
+#include "output/sleep_details.h"
 // Past the first size, a stream is cut back to its latest lines.
 enum { LINES_BYTES_MAX = 4 << 20, KEPT_BYTES = 256 << 10 };
 
@@ -69,6 +70,8 @@ static void find_rows(struct panel *panel, const char *wanted)
 		}
 		if (*wanted && key->stack)
 			text_stack(&text, key->stack);
+		if (*wanted)
+			sleep_details_text(&text, sleep_sums_get((*row)->sleeps));
 		if (strcasestr(sink_string(&text), wanted))
 			vec_push(&panel->found_rows, *row);
 	}
@@ -91,7 +94,7 @@ static void find_hits(struct panel *panel, const char *wanted)
 
 		do
 			end = next_line(lines, end);
-		while (panel->view.question->has_stack && lines->cursor - end > 4 &&
+		while (question_has_stacks(panel->view.question) && lines->cursor - end > 4 &&
 		       !memcmp(end, "    ", 4));
 		sink_bytes(found, hit, end - hit);
 		if (strcasestr(sink_string(found) + before, wanted))
@@ -121,7 +124,7 @@ size_t panel_height(const struct panel *panel)
 	if (!count)
 		return !view->question->name; // top shows its heading from the start
 	// A stack takes lines of its own.
-	return view->question->has_stack ? SIZE_MAX / 2 : 1 + count;
+	return question_has_stacks(view->question) ? SIZE_MAX / 2 : 1 + count;
 }
 
 // The slowest spans are in order from the top, whereas hits are added at the bottom.

@@ -6,6 +6,7 @@
 #include "output/lines.h"
 #include "output/perfetto.h"
 #include "output/screen.h"
+#include "output/sleep_details.h"
 
 #include <inttypes.h>
 
@@ -135,6 +136,8 @@ void report_hit(void *context, const struct hit *hit, size_t record_size)
 	struct report *report = context;
 	struct answer *answer = &report->answers[hit->schema->question];
 
+	if (answer->summary.question->has_sleeps)
+		answer->unsent_sleep_ns += sleeps_lost_ns(sleeps_of_span(hit));
 	if (hit->schema->has_key) {
 		if (answer->summary.question->has_call_paths)
 			call_paths_take(&answer->call_paths, hit);
@@ -244,6 +247,8 @@ static struct totals completed(const struct report *report, const struct answer 
 	totals.outcomes[OUTCOME_TABLE_FULL] +=
 		answer->summary.hits_without_room + answer->call_paths.without_room;
 	totals.cut = answer->trees.lost;
+	totals.unsent_sleep_ns = answer->unsent_sleep_ns;
+	totals.crowded_sleep_ns = answer->summary.sleep_room.lost_ns;
 	totals.outcomes[OUTCOME_FILTERED] += answer->trees.filtered + answer->call_paths.filtered;
 	totals.outcomes[OUTCOME_DELIVERED] =
 		totals.outcomes[OUTCOME_STARTED] + counted + answer->streamed - answer->unwritten;
@@ -268,6 +273,12 @@ static bool has_views_to_write(const struct report *report)
 	return report->options->format == FORMAT_PROMETHEUS;
 }
 
+static bool draws_sleeps(const struct report *report, const struct question *question)
+{
+	return question->has_sleeps &&
+	       (report->options->format == FORMAT_FOLDED || report->options->format == FORMAT_SVG);
+}
+
 // Writes the spans that are due first, so that the view counts them.
 static struct view view_of(struct report *report, size_t index, struct totals totals, bool is_last)
 {
@@ -282,6 +293,8 @@ static struct view view_of(struct report *report, size_t index, struct totals to
 	view.rows = question->has_call_paths
 			    ? call_paths_rows(&answer->call_paths, question->top, &view.row_count)
 			    : summary_rows(&answer->summary, question->top, &view.row_count);
+	if (draws_sleeps(report, question))
+		sleep_details_split_rows(&view.rows);
 	view.streamed = answer->streamed;
 	view.totals = completed(report, answer, totals);
 	return view;
@@ -310,6 +323,9 @@ void report_interval(struct report *report, const struct totals *totals, bool is
 		views_writers[report->options->format](&report->sink, &views);
 	sink_flush(&report->sink);
 	for (size_t i = 0; i < views.count; i++) {
+		if (draws_sleeps(report, items[i].question))
+			vec_each(row, &items[i].rows)
+				free(*row);
 		vec_free(&items[i].rows);
 		call_paths_clear(&report->answers[i].call_paths);
 		if (!is_last)
@@ -346,6 +362,9 @@ static void write_json_totals(struct report *report, const struct question *ques
 			    ",\"doubtful_pairs\":%" PRIu64,
 			    totals->unmatched_starts, totals->unmatched_ends,
 			    totals->outcomes[OUTCOME_DOUBTFUL]);
+	if (question->has_sleeps)
+		sink_printf(sink, ",\"lost_sleep_ns\":%" PRIu64,
+			    totals->unsent_sleep_ns + totals->crowded_sleep_ns);
 	gaps_write_json(sink, report->gaps);
 	timestamps_check(&report->timestamps);
 	timestamps_write_anchors(sink, &report->timestamps);

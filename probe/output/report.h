@@ -19,6 +19,7 @@ struct answer {
 	uint64_t shortest_span_ns; // that is still of use
 	uint64_t streamed;	   // hits or spans
 	uint64_t unwritten;	   // those of them that the output refused
+	uint64_t unsent_sleep_ns;
 };
 
 struct report {

@@ -15,6 +15,7 @@ void summary_init(struct summary *summary, const struct question *question, bool
 {
 	*summary = (struct summary){ .question = question,
 				     .is_cumulative = is_cumulative,
+				     .sleep_room.left = question->keys_max,
 				     .extra_count = features_extra_count(question) };
 }
 
@@ -125,6 +126,9 @@ void summary_take_hit(struct summary *summary, const struct hit *hit)
 
 		add(summary, alias, &bucket, bucket.least);
 		add_extras(summary, alias ? alias->row : &summary->keyless, hit);
+		if (alias && summary->question->has_sleeps)
+			sleep_sums_add(&alias->row->sleeps, &summary->sleep_room,
+				       sleeps_of_span(hit));
 	}
 }
 
@@ -177,6 +181,14 @@ static int largest_then_by_key(const void *left, const void *right)
 				      &((const struct ranked *)right)->row->key);
 }
 
+static void free_row(struct summary_row *row)
+{
+	vec_free(&row->buckets);
+	sleep_sums_free(&row->sleeps);
+	free(row->extras);
+	free(row);
+}
+
 static bool keep_living_row(void *item, const void *context)
 {
 	struct summary_row *row = item;
@@ -184,9 +196,7 @@ static bool keep_living_row(void *item, const void *context)
 	(void)context;
 	if (!row->is_dropped)
 		return true;
-	vec_free(&row->buckets);
-	free(row->extras);
-	free(row);
+	free_row(row);
 	return false;
 }
 
@@ -282,9 +292,7 @@ static bool keep_row(void *item, const void *generation)
 
 	if (generation && row->generation == *(const unsigned *)generation)
 		return true;
-	vec_free(&row->buckets);
-	free(row->extras);
-	free(row);
+	free_row(row);
 	return false;
 }
 
@@ -300,6 +308,7 @@ static void empty_row(struct summary_row *row)
 	row->sum = row->count = row->buckets.count = 0;
 	free(row->extras);
 	row->extras = NULL;
+	sleep_sums_free(&row->sleeps);
 }
 
 // A row stays as long as an alias may point to it.

@@ -4,6 +4,7 @@
 #include "common/index.h"
 #include "output/extras.h"
 #include "output/histogram.h"
+#include "output/sleep_sums.h"
 #include "query/question.h"
 #include "record/key.h"
 
@@ -14,6 +15,7 @@ struct summary_row {
 	wide_int *extras; // the sums of as many as its schema has, or NULL while all are 0; see
 			  // enum extra
 	histogram buckets;
+	struct sleep_sums *sleeps;
 	unsigned generation; // of the last harvest in which its key was announced
 	bool is_dropped;
 	struct tuple key; // its values follow the row
@@ -38,6 +40,7 @@ struct summary {
 	size_t lasting_aliases; // those that summary_forget_stacks had to keep
 	unsigned generation;
 	size_t carried_rows; // from the last interval, which take no room from this one
+	struct sleep_room sleep_room;
 	uint64_t hits_in_rows, hits_without_room;
 };
 

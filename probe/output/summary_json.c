@@ -1,4 +1,5 @@
 // Rows as JSON, one a line.
+#include "output/sleep_details.h"
 #include "output/view.h"
 
 static void write_member(struct sink *sink, const char *name, wide_int value)
@@ -60,6 +61,8 @@ static void write_row(struct sink *sink, const struct views *views, const struct
 	if (question_has_histograms(question))
 		write_histogram(sink, row);
 	extras_write_json_parts(sink, question, row_amounts(row));
+	if (question->has_sleeps)
+		sleep_details_json(sink, sleep_sums_get(row->sleeps));
 	if (views->options->interval_ns) {
 		sink_text(sink, ",\"time_ns\":");
 		sink->cursor = timestamps_json(sink_reserve(sink, TIMESTAMP_MAX), views->timestamps,

@@ -1,5 +1,6 @@
 // Summaries for people: a table with a line for each key, or bars for each histogram.
 #include "common/clock.h"
+#include "output/sleep_details.h"
 #include "output/table.h"
 
 enum { BAR_WIDTH = 40, BARS_MAX = 24, RANGE_WIDTH = 22, COUNT_WIDTH = 10 };
@@ -149,6 +150,7 @@ static void write_view(struct sink *sink, const struct view *view)
 		write_title(sink, &view->rows.items[i]->key);
 		write_statistics(sink, question, view->rows.items[i]);
 		write_bars(sink, question, &view->rows.items[i]->buckets);
+		sleep_details_text(sink, sleep_sums_get(view->rows.items[i]->sleeps));
 		sink_end_record(sink);
 	}
 	if (view->rows.count < view->row_count)

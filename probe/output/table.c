@@ -1,5 +1,7 @@
 #include "output/table.h"
 
+#include "output/sleep_details.h"
+
 enum { GAP = 2, KEY_WIDTH_MAX = 60, KEY_ROOM_MIN = 28, SHARE_BAR_WIDTH = 20 };
 // Counts and their sums have room to grow, so that the tables of successive intervals line up.
 enum { COUNT_WIDTH = 10, SUM_WIDTH = 16, NUMBER_WIDTH = 8 };
@@ -251,6 +253,7 @@ static void write_row(struct sink *sink, const struct table *table, const struct
 		write_part(sink, table, row, i);
 	if (row->key.stack)
 		text_stack(sink, row->key.stack);
+	sleep_details_text(sink, sleep_sums_get(row->sleeps));
 	sink_end_record(sink);
 }
 

@@ -105,29 +105,37 @@ static void write_name(struct sink *sink, const struct tuple *tuple, size_t inde
 	sink_json_string(sink, name);
 }
 
-static void write_truncated(struct sink *sink, const struct tuple *tuple, bool is_beside_stack)
+static void start_truncated(struct sink *sink, const char *member, bool *is_first)
 {
-	const char *before = ",\"truncated\":[";
+	sink_text(sink, ",");
+	if (*is_first) {
+		sink_json_string(sink, member);
+		sink_text(sink, ":[");
+	}
+	*is_first = false;
+}
+
+static void write_truncated(struct sink *sink, const struct tuple *tuple, const char *member,
+			    bool is_beside_stack)
+{
+	bool is_first = true;
 
 	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
 		if (tuple->data[i].is_cut) {
-			sink_text(sink, before);
+			start_truncated(sink, member, &is_first);
 			write_name(sink, tuple, i, is_beside_stack);
-			before = ",";
 		}
 	}
 	if (tuple->stack && tuple->stack->is_cut) {
-		sink_text(sink, before);
+		start_truncated(sink, member, &is_first);
 		sink_text(sink, "\"stack\"");
-		before = ",";
 	}
-	if (!before[1])
-		sink_text(sink, "]");
+	sink_text(sink, is_first ? "" : "]");
 }
 
-void json_hit_truncated(struct sink *sink, const struct tuple *tuple)
+void json_hit_truncated(struct sink *sink, const struct tuple *tuple, const char *member)
 {
-	write_truncated(sink, tuple, false);
+	write_truncated(sink, tuple, member, false);
 }
 
 static void write_names(struct sink *sink, const struct tuple *tuple, const char *member,
@@ -192,7 +200,7 @@ static void write_as(struct sink *sink, const struct tuple *tuple, const char *o
 void json_truncated(struct sink *sink, const struct tuple *tuple)
 {
 	write_names(sink, tuple, "names", tuple->stack);
-	write_truncated(sink, tuple, tuple->stack);
+	write_truncated(sink, tuple, "truncated", tuple->stack);
 	if (!tuple->schema->has_key)
 		return;
 	write_as(sink, tuple, ",\"raw\":{", datum_points_at_no_text, FIELD_INTEGER);
@@ -224,15 +232,20 @@ void json_members(struct sink *sink, const struct tuple *tuple)
 	}
 }
 
-void text_stack(struct sink *sink, const struct stack *stack)
+void text_stack_indented(struct sink *sink, const struct stack *stack, const char *indent)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
-		sink_text(sink, "    ");
+		sink_text(sink, indent);
 		sink_escaped(sink, stack->frames[i], strlen(stack->frames[i]), ESCAPE_BARE);
 		sink_text(sink, "\n");
 	}
 	if (stack->is_cut)
-		sink_text(sink, "    ...\n");
+		sink_printf(sink, "%s...\n", indent);
+}
+
+void text_stack(struct sink *sink, const struct stack *stack)
+{
+	text_stack_indented(sink, stack, "    ");
 }
 
 void text_mark_cut(struct sink *sink, const struct tuple *key)

@@ -23,8 +23,8 @@ static inline void sink_datum(struct sink *sink, const struct datum *datum, enum
 
 // ,"names":{"op":"OP_PUT"} if any value has a name. `member` stands in place of "names".
 void json_names(struct sink *sink, const struct tuple *tuple, const char *member);
-// ,"truncated":[...] if any string was cut.
-void json_hit_truncated(struct sink *sink, const struct tuple *tuple);
+// ,"truncated":[...] if any string was cut, likewise.
+void json_hit_truncated(struct sink *sink, const struct tuple *tuple, const char *member);
 // "name":value,... and then "stack":[...] if there is one.
 void json_members(struct sink *sink, const struct tuple *tuple);
 // What json_members could not say: "names", "truncated", and for a key the "raw" and "hex" that
@@ -33,6 +33,7 @@ void json_truncated(struct sink *sink, const struct tuple *tuple);
 void json_stack(struct sink *sink, const struct stack *stack);
 // An indented line for each frame.
 void text_stack(struct sink *sink, const struct stack *stack);
+void text_stack_indented(struct sink *sink, const struct stack *stack, const char *indent);
 // A suffix that keeps apart keys that were cut to the same text; nothing if none was cut.
 void text_mark_cut(struct sink *sink, const struct tuple *key);
 // ,"question":"NAME" if it has one.

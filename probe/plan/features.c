@@ -120,6 +120,7 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 		{ FEATURE_DEPTH, follows_nesting(question) && needs_depth(question) },
 		{ FEATURE_PARTS, question->part_count },
 		{ FEATURE_CPU, question->has_cpu_parts },
+		{ FEATURE_SLEEPS, question->has_sleeps },
 		{ FEATURE_TREES, question->is_flow },
 		{ FEATURE_END_SECTION, stages->needs_end || shows_end },
 		{ FEATURE_CARRIED, stages->carried.count },

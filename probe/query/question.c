@@ -37,7 +37,7 @@ bool questions_use_source(const question_list *questions, enum source_kind sourc
 bool questions_have_stacks(const question_list *questions)
 {
 	vec_each(question, questions)
-		if (question->has_stack)
+		if (question_has_stacks(question))
 			return true;
 	return false;
 }

@@ -53,6 +53,7 @@ struct question {
 	bool has_cpu_parts, has_context;
 	const signature_list *signatures; // from --sig; questions may share them
 	bool is_raw, has_stack;
+	bool has_sleeps; // --stack with --breakdown cpu, which then gives no other stack
 
 	struct expression filter, value, pair_key; // each absent if it has no root
 	expression_list more_sums;		   // those after `value`
@@ -75,6 +76,11 @@ static inline bool question_streams(const struct question *question)
 	return !question->has_call_paths &&
 	       (question->kind == QUESTION_TRACE || question->is_flow || question->has_over ||
 		question->slowest);
+}
+
+static inline bool question_has_stacks(const struct question *question)
+{
+	return question->has_stack || question->has_sleeps;
 }
 
 static inline bool question_has_histograms(const struct question *question)

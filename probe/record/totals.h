@@ -12,6 +12,8 @@ struct totals {
 	uint64_t unwritten; // delivered by the kernel, but refused by the output
 	uint64_t cut;	    // delivered by the kernel, but dropped from a tree that was too large
 	uint64_t unmatched_starts, unmatched_ends;
+	// Of the spans that were delivered, the sleep whose stack did not arrive, or found no room.
+	uint64_t unsent_sleep_ns, crowded_sleep_ns;
 };
 
 static inline void totals_add(struct totals *sum, const struct totals *more)

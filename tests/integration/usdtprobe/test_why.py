@@ -70,6 +70,22 @@ def test_a_lock_a_sort_and_a_sleep_each_show_as_the_cause(lab, server, protocol)
     assert all(row["sum"] == sum(row["parts"][name]["sum"] for name in ("running", "runnable", "sleeping")) for row in found.values())
 
 
+def test_a_lock_wait_names_the_backend_that_held_the_lock(lab, server):
+    tracer = follow(lab, server, *WHY, "--stack")
+    with ThreadPoolExecutor() as pool:
+        blocker = pool.submit(server.run, "sql", "-c", "select pg_backend_pid()", "-c", "begin", "-c", "lock pgbench_tellers",
+                              "-c", "do 'begin while not exists (select from pg_locks where not granted) loop perform pg_sleep(0.01); end loop; end'",
+                              "-c", "select pg_sleep(0.3)", "-c", "commit")
+        wait_until(lambda: sql(server, "select count(*) from pg_stat_activity where query ~ '^do '") == "1", "the blocker")
+        sql(server, "select count(*) from pgbench_tellers")
+        pid = int(blocker.result().split()[0])
+    (row,) = [row for (shape,), row in rows(tracer.stop()).items() if "FROM pgbench_tellers" in shape]
+    assert sum(sleep["sum"] for sleep in row["sleeps"]) == row["parts"]["sleeping"]["sum"]
+    # The timer of deadlock_timeout wakes it too.
+    assert [sleep["waker"] for sleep in row["sleeps"] if "ProcSleep" in sleep["stack"] and sleep["waker"]["kind"] == "process"] == [
+        {"kind": "process", "name": "postgres", "pid": pid, "tid": pid}]
+
+
 def test_a_failed_query_is_the_context_of_nothing_after_it(lab, server):
     tracer = follow(lab, server, "count", "--during", "query", "--by", "outer.query", "transaction-abort", "query-parse-start")
     server.run("sql", "-c", "select 1/0", "-c", "select 2", check=False)
