@@ -11,16 +11,17 @@ ON_ARM64 = platform.machine() == "aarch64"
 TEST_LIMIT_S = 600 if IN_GUEST else 240
 ROOT = Path(__file__).resolve().parents[2]
 
-# The files whose tests may share the machine with one another. docs/testing.md says which may not.
-PARALLEL_FILES = {f"test_{name}.py" for name in """
-    attach cases changing_files columns command_line completion containers exports expressions faults guesses jvm
-    launch list manuals names output_file outsiders pages php privileges python signatures stacks strings svg tables
-    xdp_dump xdp_filter xdp_offloads xdp_stats xdp_tshark""".split()}
+# The files whose tests need the machine to themselves. docs/testing.md says which those are.
+ALONE_FILES = {f"test_{name}.py" for name in """
+    capabilities documented footprint_diff footprint_functions footprint_reporting footprint_syscalls
+    launch_as_untraced listen liveness manual monitoring oddities packaging postgres process_names question_sets samples
+    spans summaries trace tracepoints why xdp_safety xdp_verdicts xdp_watch""".split()}
 
 
 def pytest_sessionstart():
     if os.geteuid() != 0:
         pytest.exit("the integration tests load BPF programs: run them with sudo", returncode=1)
+    os.environ.pop("DEBUGINFOD_URLS", None)  # so that no test asks a real server
     # A shell starts a background job with these ignored, and the tests' programs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
@@ -34,7 +35,7 @@ def pytest_collection_modifyitems(config, items):
         marks = {mark.name for mark in item.iter_markers()}
         if ON_ARM64 and "per_machine" in marks:
             marks.discard("host")
-        if item.path.name in PARALLEL_FILES and "alone" not in marks:
+        if item.path.name not in ALONE_FILES and "alone" not in marks:
             item.add_marker("parallel")
         (left if unfit & marks else kept).append(item)
     config.hook.pytest_deselected(items=left)

@@ -50,7 +50,6 @@ def attached(lab, probe):
     return tracer.wait(), printed
 
 
-@pytest.mark.alone
 @pytest.mark.parametrize("name, variant, mode", list(runs()))
 def test_case(lab, name, variant, mode):
     header = HEADERS[name]
