@@ -50,11 +50,21 @@ struct ring_share {
 	__u64 start, used;
 };
 
+// What a run has seen of STARTs that come at the site and in the frame of one that is still open.
+enum frame_habit {
+	HABIT_UNKNOWN,	 // and the values up to the next, which count the nested spans that have
+			 // ended
+	HABIT_FLAT = 16, // spans have ended, and none of them after such a START
+	HABIT_PRESUMED,	 // and a span has been given up on that ground
+	HABIT_NESTS,	 // as in an interpreter, or where coroutines overlap
+};
+
 struct question_control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 limit;	  // of -n
 	__u64 over_ns;
 	__u64 shortest_span_ns; // that could still be among the slowest
 	__u32 rows_max, span_depth_max, extra_count;
+	__u8 frame_habits[2];		    // of its own spans, and of those of --during
 	OWN_CACHE_LINE __u64 limited_count; // hits or spans toward the limit
 	__u64 hits_without_scratch;
 	__u32 row_counts[2]; // in each table

@@ -35,7 +35,8 @@ enum { PARTS_MAX = 8, CARRIED_MAX = 8 };
 // What a span has beside its duration, in nanoseconds. A count has its further sums there instead.
 enum extra {
 	EXTRA_NESTED, // the durations of the spans that are directly within it
-	EXTRA_DEPTH,  // how many are around it; only in a stream
+	// Only in a stream. The low half is how many are around it. Siblings share the high half.
+	EXTRA_DEPTH,
 	EXTRA_RUNNABLE,
 	EXTRA_SLEEPING,
 	EXTRA_FIRST_PART, // each part has its time and then its count

@@ -7,6 +7,7 @@
 struct span_place {
 	__u64 marks[MARKS]; // its first arguments
 	__u64 frame;	    // the stack pointer; 0 at a tracepoint
+	__u32 site;	    // the low half of the instruction pointer; at a tracepoint, its plan
 	__u32 depth;	    // how many STARTs the thread has stored
 	__u16 open_rules;   // those that have not given this START an END yet
 	__u8 known_marks;   // a bit for each
@@ -14,12 +15,13 @@ struct span_place {
 		__u8 is_in_doubt;
 		__u8 has_seen_inner; // of a single span
 	};
+	__u8 is_overtaken; // see abandoned.h
 };
 
 // The running totals of a thread, of which nesting.h tells.
 struct nesting {
 	__u64 covered_ns; // by spans that have ended, without those within them
-	__u64 depth;
+	__u64 depth;	  // see EXTRA_DEPTH
 };
 
 struct part_total {
@@ -41,10 +43,16 @@ enum { SPAN_RECORD_MAX = 168 };
 
 // A START that waits for its END. The rest of its record follows in pieces of the same size.
 struct span {
-	__u32 is_claimed;
+	union {
+		__u32 is_claimed; // with --key
+		__u32 is_kept;	  // without; see span_store.h
+	};
 	__u32 size; // of its record; 0 if it was filtered
 	__u64 id, outer_id;
-	__u64 hash[2];
+	union {
+		__u64 hash[2];
+		__u64 root_start_ns; // of a thread's totals, whose place is the root's too
+	};
 	// The record starts in place of the first of these from which on no question needs any.
 	struct span_place place;
 	struct nesting nesting;
@@ -169,7 +177,8 @@ struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 
 	// The hit.
 	__u32 pid, tid;
-	__u64 time_ns; // 0 until a plan needs it
+	__u64 thread_start; // tells the thread from earlier ones that had its tid
+	__u64 time_ns;	    // 0 until a plan needs it
 
 	// The plan that is running.
 	__u32 plan_index, question, features;

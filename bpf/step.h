@@ -151,7 +151,8 @@ enum { QUESTIONS_MAX = 64 };
 enum plan_flag {
 	PLAN_HAS_NEXT = 1, // another plan of the site follows
 	PLAN_VALUE_IS_SIGNED = 2,
-	PLAN_IS_UNCOUNTED = 4, // it is no hit of the question, unless it loses something
+	PLAN_IS_UNCOUNTED = 4,	 // it is no hit of the question, unless it loses something
+	PLAN_NESTS_IN_FRAME = 8, // its runtime is known for HABIT_NESTS
 };
 
 // Takes the place of one step.

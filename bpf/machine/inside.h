@@ -9,7 +9,7 @@
 // A START that was filtered is stored too, with no size.
 static __always_inline bool has_open_span(const struct scratch *scratch)
 {
-	const struct span *innermost = span_find(scratch, PAIR_KEY(scratch));
+	const struct span *innermost = find_open(scratch, PAIR_KEY(scratch));
 
 	return innermost && (innermost->size | innermost->outer_id);
 }

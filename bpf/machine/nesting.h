@@ -6,6 +6,7 @@
 // span, but only while some span needs them. Without an entry they are all 0.
 #pragma once
 
+#include "bpf/machine/abandoned.h"
 #include "bpf/machine/span_store.h"
 
 #define TOTALS_KEY(scratch) THREAD_KEY(scratch, STEM_OF_TOTALS)
@@ -50,6 +51,18 @@ static __always_inline __u64 part_sum(const struct part_total *part, __u64 now_n
 	return part->sum_ns + ((now_ns - part->since_ns) & mask_if(part->open_count));
 }
 
+// flow holds a tree until its root ends. If that is presumed wrongly, a slow root loses its
+// children, so it gets a second to prove itself.
+static __always_inline bool has_abandoned_root(const struct scratch *scratch,
+					       const struct span *totals)
+{
+	enum { ROOT_PATIENCE_NS = 1000000000 };
+
+	return plan_needs(scratch, FEATURE_TREES) &&
+	       scratch->time_ns - totals->root_start_ns > ROOT_PATIENCE_NS &&
+	       presume_abandoned(scratch, &totals->place);
+}
+
 // Copies the totals into scratch->pairing.span. Fails if there is no room for them.
 SUBPROGRAM int enter_span(struct scratch *scratch)
 {
@@ -63,12 +76,19 @@ SUBPROGRAM int enter_span(struct scratch *scratch)
 	if (!plan_needs(scratch, FEATURE_NESTING))
 		return true;
 	totals = span_find(scratch, TOTALS_KEY(scratch));
+	if (totals && has_abandoned_root(scratch, totals))
+		totals->nesting.depth = 0;
 	span->nesting = totals ? totals->nesting : (struct nesting){ 0 };
 	if (!plan_needs(scratch, FEATURE_DEPTH))
 		return true;
 	if (!totals && !(totals = add_totals(scratch)))
 		return false;
-	totals->nesting.depth++;
+	if (plan_needs(scratch, FEATURE_TREES) && !span->nesting.depth) {
+		totals->place = scratch->pairing.place;
+		totals->root_start_ns = scratch->time_ns;
+	}
+	// The start tells this caller from the others at its depth.
+	totals->nesting.depth = scratch->time_ns << 32 | (__u32)(span->nesting.depth + 1);
 	// A part that is open now is not within this span.
 	FOR_EACH_PART(i) {
 		span->parts[i] = totals->parts[i];
@@ -98,9 +118,11 @@ SUBPROGRAM int measure_span(struct scratch *scratch, __u64 duration)
 	}
 	if (!plan_needs(scratch, FEATURE_NESTING))
 		return true;
-	if (plan_needs(scratch, FEATURE_STREAM))
+	totals = span_find(scratch, TOTALS_KEY(scratch));
+	// A span that has outlasted its root, as a coroutine's may, is a root itself.
+	if (plan_needs(scratch, FEATURE_STREAM) && totals)
 		extras[EXTRA_DEPTH] = span->nesting.depth;
-	totals = span_find(scratch, TOTALS_KEY(scratch)) ?: span;
+	totals = totals ?: span;
 	extras[EXTRA_NESTED] =
 		growth(totals->nesting.covered_ns, span->nesting.covered_ns, duration);
 	FOR_EACH_PART(i) {
@@ -128,9 +150,13 @@ SUBPROGRAM int leave_span(struct scratch *scratch, int is_delivered)
 	if (plan_needs(scratch, FEATURE_DEPTH) ? span->size && !span->nesting.depth
 					       : !span->outer_id)
 		return totals && span_delete(scratch, TOTALS_KEY(scratch));
-	if (!span->size || (!totals && !(totals = add_totals(scratch))))
+	if (!totals && !plan_needs(scratch, FEATURE_DEPTH) && span->size)
+		totals = add_totals(scratch);
+	if (!totals || !span->size)
 		return 0;
-	totals->nesting.depth = span->nesting.depth;
+	// Spans that overlap end in any order.
+	if ((__u32)span->nesting.depth < (__u32)totals->nesting.depth)
+		totals->nesting.depth = span->nesting.depth;
 	if (is_delivered)
 		totals->nesting.covered_ns =
 			span->nesting.covered_ns + scratch->pairing.duration_ns;

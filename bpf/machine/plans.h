@@ -36,13 +36,19 @@ static __always_inline void start_pairing(const struct work *work, const struct 
 		plan_needs(scratch, FEATURE_IS_CONTEXT) ? STEM_OF_CONTEXT : plan->stem;
 	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
 		return;
-	scratch->pairing.key.id = (__u64)scratch->pairing.stem << 32 | scratch->tid;
-	scratch->pairing.key.piece = ~0ULL;
+	scratch->pairing.key = *THREAD_KEY(scratch, scratch->pairing.stem);
 	scratch->pairing.mark_count = scratch->pairing.search.candidate_count = 0;
 	scratch->pairing.last_outcome = OUTCOME_COUNT;
-	scratch->pairing.place = (struct span_place){ .frame = scratch->registers[MACHINE_SP],
-						      .depth = 1,
-						      .open_rules = BY_ANY };
+	scratch->pairing.place =
+		(struct span_place){ .frame = scratch->registers[MACHINE_SP],
+				     .site = scratch->registers[MACHINE_SP]
+						     ? scratch->registers[MACHINE_IP]
+						     : scratch->plan_index,
+				     .depth = 1,
+				     .open_rules = BY_ANY };
+	if (follows_habit(scratch) && (plan->flags & PLAN_NESTS_IN_FRAME) &&
+	    *habit_of(scratch) != HABIT_NESTS)
+		*habit_of(scratch) = HABIT_NESTS;
 }
 
 static __always_inline void begin_plan(const struct work *work, const struct plan_header *plan)
@@ -122,9 +128,13 @@ static __always_inline __u32 finish_plan(const struct work *work, const struct p
 		if (plan_needs(scratch, FEATURE_IN_CONTEXT))
 			outcome = scratch->outcome = append_context(scratch);
 	}
-	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN)
-		return plan_needs(scratch, FEATURE_SINGLE_SPAN) ? open_single_span(scratch)
-								: open_span(scratch, false);
+	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN) {
+		if (plan_needs(scratch, FEATURE_SINGLE_SPAN))
+			return open_single_span(scratch);
+		if (plan_needs(scratch, FEATURE_IS_CONTEXT))
+			discard_overtaken_contexts(scratch);
+		return open_span(scratch, false);
+	}
 	if (outcome != OUTCOME_DELIVERED)
 		return outcome;
 	if ((plan_needs(scratch, FEATURE_VALUE) && scratch->is_unknown[REGISTER_RESULT]) ||

@@ -75,7 +75,7 @@ SUBPROGRAM int visit_span(struct scratch *scratch)
 		return LOOP_DONE;
 	search = &scratch->pairing.search;
 	key = search->next;
-	if (!(span = span_find(scratch, &key)))
+	if (!(span = find_open(scratch, &key)))
 		return LOOP_DONE;
 	search->visits++;
 	learn_frame_offset(scratch, span);

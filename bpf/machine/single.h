@@ -11,7 +11,7 @@
 // Forgets the thread's open span, if it has one, and leaves it in scratch->pairing.span.
 static __always_inline bool take_innermost(struct scratch *scratch)
 {
-	struct span *open = span_find(scratch, PAIR_KEY(scratch));
+	struct span *open = find_open(scratch, PAIR_KEY(scratch));
 
 	if (!open)
 		return false;
@@ -72,7 +72,7 @@ SUBPROGRAM int open_single_span(struct scratch *scratch)
 
 static __always_inline enum outcome note_inner_probe(const struct scratch *scratch)
 {
-	struct span *open = span_find(scratch, PAIR_KEY(scratch));
+	struct span *open = find_open(scratch, PAIR_KEY(scratch));
 
 	if (!open)
 		return OUTCOME_FILTERED;
@@ -87,7 +87,7 @@ SUBPROGRAM int close_single_span(struct scratch *scratch)
 	if (!any_question_needs(FEATURE_SINGLE_SPAN) || !scratch)
 		return OUTCOME_NO_SCRATCH;
 	if (plan_needs(scratch, FEATURE_INNER_PROBE) &&
-	    (!(open = span_find(scratch, PAIR_KEY(scratch))) || !open->place.has_seen_inner))
+	    (!(open = find_open(scratch, PAIR_KEY(scratch))) || !open->place.has_seen_inner))
 		return OUTCOME_STARTED;
 	if (!take_innermost(scratch))
 		return leave_unmatched(scratch);
@@ -104,16 +104,39 @@ static long discard_context(__u32 round, struct scratch **place)
 	const struct span *outer;
 
 	(void)round;
-	if (!discard_innermost(scratch) || scratch->pairing.span.place.frame >= frame)
+	if (!discard_innermost(scratch)) {
+		learn_habit(scratch, NULL);
 		return LOOP_DONE;
-	outer = span_find(scratch, PAIR_KEY(scratch));
-	return outer && outer->place.frame <= frame ? LOOP_ON : LOOP_DONE;
+	}
+	outer = find_open(scratch, PAIR_KEY(scratch));
+	if (scratch->pairing.span.place.frame < frame && outer && outer->place.frame <= frame)
+		return LOOP_ON;
+	learn_habit(scratch, &scratch->pairing.span);
+	return LOOP_DONE;
+}
+
+static long discard_overtaken_context(__u32 round, struct scratch **place)
+{
+	struct scratch *scratch = *place;
+	const struct span *open = find_open(scratch, PAIR_KEY(scratch));
+
+	(void)round;
+	return open && presume_abandoned(scratch, &open->place) && discard_innermost(scratch)
+		       ? LOOP_ON
+		       : LOOP_DONE;
+}
+
+enum { ABANDONED_MAX = 1 << 16 };
+
+SUBPROGRAM int discard_overtaken_contexts(struct scratch *scratch)
+{
+	if (any_question_needs(FEATURE_IS_CONTEXT) && scratch)
+		loop(ABANDONED_MAX, discard_overtaken_context, &(struct scratch *){ scratch });
+	return 0;
 }
 
 SUBPROGRAM int close_context(struct scratch *scratch)
 {
-	enum { ABANDONED_MAX = 1 << 16 };
-
 	if (any_question_needs(FEATURE_IS_CONTEXT) && scratch)
 		loop(ABANDONED_MAX, discard_context, &(struct scratch *){ scratch });
 	return OUTCOME_FILTERED;

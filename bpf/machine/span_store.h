@@ -2,6 +2,10 @@
 //
 // The innermost START is stored under scratch->pairing.key. One that a nested START displaces is
 // moved to {its id, 0}. The further pieces of a long record are under {its id, 1...}.
+//
+// To add and delete an entry costs more than all else in a span. So now and then, the entry of a
+// thread's last span is kept for good, with an id of 0 while it is empty. Keeping all would fill
+// the map with those of threads that have exited.
 #pragma once
 
 #include "bpf/machine/state.h"
@@ -11,7 +15,30 @@
 	(&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
 
 #define THREAD_KEY(scratch, stem) \
-	(&(struct span_key){ (__u64)(stem) << 32 | (scratch)->tid, ~0ULL })
+	(&(struct span_key){ (__u64)(stem) << 32 | (scratch)->tid, ~(scratch)->thread_start })
+
+enum { SPANS_FOR_EACH_KEPT_ENTRY = 256, SPAN_ID_SHIFT = 16 };
+
+static __always_inline struct span *find_open(const struct scratch *scratch,
+					      const struct span_key *key)
+{
+	struct span *span = span_find(scratch, key);
+
+	return span && span->id ? span : NULL;
+}
+
+// For the last span under a key.
+static __always_inline void empty_entry(const struct scratch *scratch, struct span *span,
+					const struct span_key *key)
+{
+	if (plan_needs(scratch, FEATURE_PAIR_IN_THREAD) && key->piece &&
+	    (span->is_kept || !((span->id >> SPAN_ID_SHIFT) % SPANS_FOR_EACH_KEPT_ENTRY))) {
+		span->is_kept = true;
+		span->id = 0;
+	} else {
+		span_delete(scratch, key);
+	}
+}
 
 static __always_inline __u64 piece_size(void)
 {
@@ -65,7 +92,8 @@ static __always_inline bool restore_record(struct work *work)
 	copy_bytes(record_at(work, pairing->section_start), first_piece_size(),
 		   (void *)&pairing->span + head_size());
 	pairing->access = SPAN_DONE;
-	loop(further_pieces(pairing->span.size), fetch_piece, work);
+	if (further_pieces(pairing->span.size))
+		loop(further_pieces(pairing->span.size), fetch_piece, work);
 	work->scratch->cursor = pairing->section_start + pairing->span.size;
 	return pairing->access == SPAN_DONE;
 }

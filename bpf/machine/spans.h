@@ -20,12 +20,14 @@ static __always_inline bool claim(struct scratch *scratch, struct span *span)
 	return false;
 }
 
-static __always_inline void overwrite_and_release(struct span *span, const struct span *with)
+static __always_inline void overwrite_and_release(const struct scratch *scratch, struct span *span,
+						  const struct span *with)
 {
 	enum { START = __builtin_offsetof(struct span, size) };
 
 	copy_bytes((void *)span + START, piece_size() - START, (const void *)with + START);
-	__sync_lock_test_and_set(&span->is_claimed, false);
+	if (plan_needs(scratch, FEATURE_PAIR_BY_KEY))
+		__sync_lock_test_and_set(&span->is_claimed, false);
 }
 
 // Takes out the span that is stored under the key. Returns whether its outer one took its place.
@@ -35,10 +37,13 @@ static __always_inline bool unlink_span(const struct scratch *scratch, struct sp
 	struct span_key outer_key = { span->outer_id, 0 };
 	struct span *outer = outer_of(scratch, span);
 
-	if (outer)
-		overwrite_and_release(span, outer);
-	span_delete(scratch, outer ? &outer_key : key);
-	return outer;
+	if (!outer) {
+		empty_entry(scratch, span, key);
+		return false;
+	}
+	overwrite_and_release(scratch, span, outer);
+	span_delete(scratch, &outer_key);
+	return true;
 }
 
 // Only the innermost span's depth is kept right.
@@ -99,7 +104,11 @@ static long try_push(__u32 round, struct work *work)
 	if (!open) {
 		if (!span_add(scratch, PAIR_KEY(scratch)))
 			return LOOP_ON;
+	} else if (plan_needs(scratch, FEATURE_PAIR_IN_THREAD) && !open->id) {
+		overwrite_and_release(scratch, open, &scratch->pairing.span);
 	} else if (claim(scratch, open)) {
+		if (follows_habit(scratch))
+			open->place.is_overtaken |= overtakes(scratch, &open->place);
 		scratch->pairing.span.outer_id = open->outer_id;
 		if (plan_needs(scratch, FEATURE_NESTING) && !stem_of(scratch)->has_nested)
 			stem_of(scratch)->has_nested = true;
@@ -107,7 +116,7 @@ static long try_push(__u32 round, struct work *work)
 			scratch->pairing.span.outer_id = open->id;
 			span_store(scratch, &(struct span_key){ open->id, 0 }, open);
 		}
-		overwrite_and_release(open, &scratch->pairing.span);
+		overwrite_and_release(scratch, open, &scratch->pairing.span);
 	} else {
 		return LOOP_ON;
 	}
@@ -134,7 +143,7 @@ SUBPROGRAM int open_span(struct scratch *scratch, int takes_over)
 		span->carried = scratch->carried[0];
 	span->is_claimed = false;
 	span->size = scratch->outcome == OUTCOME_DELIVERED ? scratch->cursor : 0;
-	span->id = ++scratch->pairing.span_count << 16 | scratch->index;
+	span->id = ++scratch->pairing.span_count << SPAN_ID_SHIFT | scratch->index;
 	if (!plan_needs(scratch, FEATURE_IS_CONTEXT))
 		COUNT(scratch, starts);
 	span->outer_id = 0;
@@ -143,7 +152,8 @@ SUBPROGRAM int open_span(struct scratch *scratch, int takes_over)
 	if (plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
 		span->place = scratch->pairing.place;
 	copy_bytes((void *)span + head_size(), first_piece_size(), work.record);
-	loop(further_pieces(span->size), store_piece, &work);
+	if (further_pieces(span->size))
+		loop(further_pieces(span->size), store_piece, &work);
 	scratch->pairing.access = SPAN_CONTENDED;
 	loop(CLAIM_TRIES, try_push, &work);
 	if (scratch->pairing.access != SPAN_DONE)
@@ -200,6 +210,8 @@ SUBPROGRAM int resume_span(struct scratch *scratch)
 
 	if (!any_question_needs(FEATURE_PAIR) || !work_in(&work, scratch))
 		return OUTCOME_NO_SCRATCH;
+	if (follows_habit(scratch))
+		learn_habit(scratch, &scratch->pairing.span);
 	return scratch->pairing.last_outcome =
 		       scratch->pairing.span.size ? resume_record(&work) : OUTCOME_FILTERED;
 }

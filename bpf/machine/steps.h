@@ -194,7 +194,7 @@ static __always_inline struct number carried_number(const struct scratch *scratc
 // Leaves the thread's innermost span of --during in scratch->pairing.span.
 static __always_inline bool find_context(struct scratch *scratch)
 {
-	const struct span *context = span_find(scratch, THREAD_KEY(scratch, STEM_OF_CONTEXT));
+	const struct span *context = find_open(scratch, THREAD_KEY(scratch, STEM_OF_CONTEXT));
 
 	if (!context || !context->size)
 		return false;

@@ -13,6 +13,7 @@ typedef bool memory_reader(void *context, void *to, size_t size, uint64_t addres
 struct native_hit {
 	uint64_t registers[MACHINE_REGISTERS];
 	uint64_t time_ns, thread_base;
+	uint64_t thread_start; // differs between threads that have had the same tid
 	struct off_cpu off_cpu;
 	uint32_t pid, tid, uid, cpu;
 	char comm[COMM_SIZE];

@@ -266,6 +266,7 @@ void native_run(struct native *native, uint32_t first_plan, const struct native_
 	native->hit = hit;
 	native->scratch.pid = hit->pid;
 	native->scratch.tid = hit->tid;
+	native->scratch.thread_start = hit->thread_start;
 	memcpy(native->scratch.registers, hit->registers, sizeof hit->registers);
 	running = native;
 	run_plans(&native->scratch, first_plan);

@@ -52,6 +52,7 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->task_ptrace = member(lookup, "ptrace");
 	offsets->task_files = member(lookup, "files");
 	offsets->task_flags = member(lookup, "flags");
+	offsets->task_start_time = member(lookup, "start_time");
 	offsets->task_mm = member(lookup, "mm");
 	offsets->task_signal = member(lookup, "signal");
 #ifdef __x86_64__

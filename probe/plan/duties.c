@@ -1,5 +1,6 @@
 #include "plan/duties.h"
 
+#include "query/quirks.h"
 #include "query/span.h"
 #include "source/source.h"
 
@@ -19,6 +20,7 @@ static struct duty duty_for(const struct question *question, const struct patter
 		.part = span->use == USE_PART ? span->part : 0,
 		.stem = span_stem_at(question, pattern, site->provider, site->name),
 		.span_name = span_name_at(question, pattern, site->provider, site->name),
+		.nests_in_frame = quirk_nests_in_frame(site->provider),
 		.is_uncounted =
 			span->use != USE_MEASURED ||
 			(span_has_one_probe(question, pattern) && pattern->role == ROLE_START),

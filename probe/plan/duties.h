@@ -10,6 +10,7 @@ struct duty {
 	enum span_use use;
 	uint8_t part;
 	char *stem, *span_name; // NULL for a plain hit
+	bool nests_in_frame;	// see bpf/machine/abandoned.h
 	bool is_uncounted; // another duty counts this hit, or it is not one of the question's own
 };
 

@@ -170,7 +170,8 @@ static int append_plan(struct draft *draft)
 		.role = draft->duty->pattern->role,
 		.part = draft->duty->part,
 		.flags = (schema->signed_values & 1 ? PLAN_VALUE_IS_SIGNED : 0) |
-			 (draft->duty->is_uncounted ? PLAN_IS_UNCOUNTED : 0),
+			 (draft->duty->is_uncounted ? PLAN_IS_UNCOUNTED : 0) |
+			 (draft->duty->nests_in_frame ? PLAN_NESTS_IN_FRAME : 0),
 	};
 	int first_step = (int)plan->steps.count;
 

@@ -53,3 +53,13 @@ bool quirk_is_switched_on(const struct quirk *quirk, pid_t pid)
 	}
 	return is_on;
 }
+
+bool quirk_nests_in_frame(const char *provider)
+{
+	static const char *const interpreters[] = { "python", "ruby", "php", "perl", "tcl" };
+
+	for (size_t i = 0; i < LENGTH(interpreters); i++)
+		if (!strcmp(provider, interpreters[i]))
+			return true;
+	return false;
+}

@@ -14,3 +14,5 @@ struct quirk {
 const struct quirk *quirk_of(const char *provider, const char *name);
 // Whether the process was started with the quirk's setting.
 bool quirk_is_switched_on(const struct quirk *quirk, pid_t pid);
+// Whether it is an interpreter, which makes a call without a new frame on the stack.
+bool quirk_nests_in_frame(const char *provider);

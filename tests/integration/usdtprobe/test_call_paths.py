@@ -115,3 +115,12 @@ def test_php(lab):
     paths = weights(lab.run("latency", "function", "--by", "funcname", "--", lab.copy("/usr/bin/php"), "-n",
                             WORKLOADS / "calls.php", form="folded", env={**os.environ, "USE_ZEND_DTRACE": "1"}))
     assert paths.keys() == {"main", "main;slow", "main;twice"} and paths["main;slow"] >= 60 * MS
+
+
+@host
+def test_calls_of_a_caller_that_is_filtered_at_its_end_stay_apart(lab):
+    # The first request is filtered. Its calls still wait for a caller when those of the second are merged.
+    tracer = folded(lab, "latency", "request,call", "--if", 'span == "call" || end.arg0 != 200', "--by", "span,name",
+                    does="request:0 fib:18")
+    assert [path for path in sorted(weights(tracer)) if not path.startswith("request")] == [
+        "call;load", "call;load;call;query", "call;parse"]

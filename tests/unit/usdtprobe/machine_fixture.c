@@ -90,6 +90,8 @@ static void write_extra(const struct answer *answer, size_t index, wide_int valu
 	static const char *const names[] = { "nested", "depth", "runnable", "sleeping" };
 	size_t of_parts = index - EXTRA_FIRST_PART;
 
+	if (index == EXTRA_DEPTH && answer->summary.question->kind == QUESTION_LATENCY)
+		value = (uint32_t)value;
 	if (!value || !*answer->shows_extras)
 		return;
 	if (answer->summary.question->kind != QUESTION_LATENCY)

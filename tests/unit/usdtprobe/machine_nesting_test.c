@@ -282,6 +282,104 @@ Test(nesting, a_context_ends_with_those_that_an_exception_has_left_in_it)
 	EXPECT_ANSWER("1\n");
 }
 
+// All of its probes fire from one frame, as in a server's loop.
+static void serve(uint64_t time_ns, int id, bool throws)
+{
+	fire(time_ns, "q-start", id, "");
+	fire(time_ns + 1, "hit", id, "");
+	if (!throws)
+		at(time_ns + 2, "q-done");
+}
+
+Test(nesting, a_context_that_an_exception_has_left_ends_at_the_next_start)
+{
+	ASK(.kind = QUESTION_TRACE, .during = "q", .fields = "n, outer.n");
+	tested->hit.registers[MACHINE_SP] = 9000;
+	serve(0, 1, false);
+	serve(10, 2, true);
+	tested->hit.registers[MACHINE_SP] = 8000;
+	serve(20, 3, true);
+	tested->hit.registers[MACHINE_SP] = 9000;
+	serve(30, 4, false);
+	fire(40, "hit", 5, "");
+	EXPECT_ANSWER("1 1\n2 2\n3 3\n4 4\n");
+}
+
+Test(nesting, contexts_that_have_nested_in_one_frame_are_never_given_up)
+{
+	ASK(.kind = QUESTION_TRACE, .during = "q", .fields = "n, outer.n");
+	tested->hit.registers[MACHINE_SP] = 9000;
+	for (int round = 0; round < 2; round++) {
+		fire(0, "q-start", 1, "");
+		serve(1, 2, false);
+		fire(4, "hit", 3, "");
+		at(5, "q-done");
+		serve(6, 4, false);
+	}
+	EXPECT_ANSWER("2 2\n3 1\n4 4\n2 2\n3 1\n4 4\n");
+}
+
+Test(nesting, a_new_thread_inherits_nothing_with_a_tid)
+{
+	ASK(.kind = QUESTION_TRACE, .during = "q", .fields = "n");
+	serve(0, 1, true);
+	tested->hit.thread_start++;
+	fire(10, "hit", 2, "");
+	EXPECT_ANSWER("1\n");
+	LATENCY(.spans = "q,r", .fields = "span", .is_flow = true);
+	at(0, "q-start");
+	tested->hit.thread_start++;
+	at(1, "q-done");
+	at(2, "r-start");
+	at(5, "r-done");
+	EXPECT_ANSWER("\"r\" = 3\n");
+	expect_totals(4, 1, 1);
+}
+
+Test(nesting, flow_gives_up_a_root_that_an_exception_has_left)
+{
+	LATENCY(.spans = "q", .fields = "n", .is_flow = true);
+	tested->hit.registers[MACHINE_SP] = 9000;
+	for (int id = 1; id <= 5; id++) {
+		fire(id * 600000000ULL, "q-start", id, "");
+		if (id != 2)
+			fire(id * 600000000ULL + 7, "q-done", id, "");
+	}
+	EXPECT_ANSWER("1 = 7\n3 = 7 depth=1\n4 = 7\n5 = 7\n");
+}
+
+Test(nesting, depth_recovers_from_spans_that_overlap)
+{
+	LATENCY(.spans = "a,b,c", .fields = "span", .is_flow = true);
+	at(0, "a-start");
+	at(1, "b-start");
+	at(2, "a-done");
+	at(4, "b-done");
+	at(5, "c-start");
+	at(9, "c-done");
+	EXPECT_ANSWER("\"a\" = 2\n\"b\" = 3\n\"c\" = 4\n");
+}
+
+Test(nesting, an_entry_that_is_kept_holds_no_span)
+{
+	enum { ROUNDS = 600 };
+
+	LATENCY(.spans = "q", .during = "r");
+	for (int i = 0; i < ROUNDS; i++) {
+		at(0, "r-start");
+		at(0, "q-start");
+		at(1, "q-done");
+		at(1, "q-done");
+		at(1, "r-done");
+		at(2, "q-start");
+		at(9, "q-done");
+	}
+	machine_end_interval(tested);
+	cr_expect_eq(occurrences("600 sum=600 1..1", machine_answer(tested, 0)), 1, "%s",
+		     machine_answer(tested, 0));
+	expect_totals(5 * ROUNDS, 0, ROUNDS);
+}
+
 Test(nesting, a_span_has_a_context_too)
 {
 	LATENCY(.spans = "io", .during = "q", .fields = "outer.text, text, end.n + outer.n");
