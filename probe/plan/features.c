@@ -34,32 +34,30 @@ static bool is_all_in_process(const struct question *question)
 	return true;
 }
 
-size_t features_compared_texts(const struct question *question)
+// The most that `measure` gives for any of the question's expressions.
+static size_t most_in_any(const struct question *question, size_t (*measure)(const struct node *))
 {
 	const struct node *others[] = { question->filter.root, question->value.root,
 					question->pair_key.root };
 	size_t most = 0;
 
 	vec_each(field, &question->fields)
-		most = MAX(most, expression_compared_texts(field->root));
+		most = MAX(most, measure(field->root));
 	vec_each(sum, &question->more_sums)
-		most = MAX(most, expression_compared_texts(sum->root));
+		most = MAX(most, measure(sum->root));
 	for (size_t i = 0; i < LENGTH(others); i++)
-		most = MAX(most, expression_compared_texts(others[i]));
+		most = MAX(most, measure(others[i]));
 	return most;
 }
 
-static bool has_shape(const struct question *question)
+size_t features_compared_texts(const struct question *question)
 {
-	vec_each(field, &question->fields)
-		if (expression_calls(field->root, FUNCTION_SHAPE))
-			return true;
-	vec_each(sum, &question->more_sums)
-		if (expression_calls(sum->root, FUNCTION_SHAPE))
-			return true;
-	return expression_calls(question->filter.root, FUNCTION_SHAPE) ||
-	       expression_calls(question->value.root, FUNCTION_SHAPE) ||
-	       expression_calls(question->pair_key.root, FUNCTION_SHAPE);
+	return most_in_any(question, expression_compared_texts);
+}
+
+static size_t calls_shape(const struct node *root)
+{
+	return expression_calls(root, FUNCTION_SHAPE);
 }
 
 // Whether it keeps track of which spans of a thread are within which.
@@ -112,7 +110,7 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 		{ FEATURE_EXPRESSIONS, question->filter.root || question->value.root ||
 					       has_pair_key || question->fields.count },
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
-		{ FEATURE_SHAPE, has_shape(question) },
+		{ FEATURE_SHAPE, most_in_any(question, calls_shape) },
 		{ FEATURE_GUESS, !question->is_raw && features_most_fields(question) },
 		{ FEATURE_SPAN_EXTRAS, follows_nesting(question) },
 		{ FEATURE_MORE_SUMS, question->more_sums.count },
