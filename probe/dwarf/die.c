@@ -105,3 +105,34 @@ const char *die_linkage_name(Dwarf_Die *die)
 {
 	return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);
 }
+
+bool die_find_entry(Dwarf_Die *die, uint64_t *entry)
+{
+	struct die_ranges ranges = { .die = die };
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset = 0;
+
+	if (!dwarf_formaddr(dwarf_attr(die, DW_AT_entry_pc, &attribute), entry))
+		return *entry > 1;
+	if (!die_next_range(&ranges))
+		return false;
+	// In DWARF 5, the entry may be given as an offset.
+	dwarf_formudata(dwarf_attr(die, DW_AT_entry_pc, &attribute), &offset);
+	*entry = ranges.range.start + offset;
+	return true;
+}
+
+// dwarf_decl_file takes the file 0 of DWARF 5 for none, and can fail an assertion.
+const char *die_declaring_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}

@@ -38,6 +38,10 @@ bool die_has_flag(Dwarf_Die *die, unsigned int attribute);
 // Replaces the entry by the last of its abstract origins and declarations, if it has any.
 void die_find_origin(Dwarf_Die *die);
 const char *die_linkage_name(Dwarf_Die *die);
+// The first instruction of a function or of an inlined copy.
+bool die_find_entry(Dwarf_Die *die, uint64_t *entry);
+// The path of the source file that declares it, or NULL.
+const char *die_declaring_file(Dwarf_Die *die);
 
 static inline bool tag_is_composite(int tag)
 {

@@ -40,6 +40,10 @@ static int watch_progress(void *client, long done, long total)
 	(void)done;
 	(void)total;
 	if (clock_now_ns() > explain_at_ns) {
+		DIAG_ORIGIN(NULL);
+
+		// A caller that captures its errors must not hold this back.
+		diag_restore(&(struct diag_scope){ 0 });
 		diag_note("waiting for debuginfod; unset DEBUGINFOD_URLS to do without it");
 		explain_at_ns = UINT64_MAX;
 	}

@@ -114,13 +114,15 @@ void symbol_table_free(struct symbol_table *table)
 	free(table);
 }
 
-static bool read_relocation(Elf_Data *data, int index, GElf_Rel *relocation)
+bool relocation_read(Elf_Data *data, int index, GElf_Rela *relocation)
 {
-	GElf_Rela with_addend;
+	GElf_Rel plain;
 
-	if (!gelf_getrela(data, index, &with_addend))
-		return gelf_getrel(data, index, relocation);
-	*relocation = (GElf_Rel){ with_addend.r_offset, with_addend.r_info };
+	if (gelf_getrela(data, index, relocation))
+		return true;
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
 	return true;
 }
 
@@ -130,9 +132,9 @@ void symbol_table_read_got_entries(struct symbol_table *table)
 	Elf *elf = table->image->elf;
 	Elf_Data *data = image_section_data(image_section(elf, ".rela.dyn")
 						    ?: image_section(elf, ".rel.dyn"));
-	GElf_Rel relocation;
+	GElf_Rela relocation;
 
-	for (int i = 0; read_relocation(data, i, &relocation); i++)
+	for (int i = 0; relocation_read(data, i, &relocation); i++)
 		if (GELF_R_TYPE(relocation.r_info) == R_X86_64_GLOB_DAT &&
 		    GELF_R_SYM(relocation.r_info) < table->count)
 			table->symbols[GELF_R_SYM(relocation.r_info)].got_entry =

@@ -60,6 +60,8 @@ struct symbol *symbol_table_find(const struct symbol_table *table, const char *n
 // `exists` tells those two cases apart.
 const struct symbol *symbol_table_in_scope(const struct symbol_table *table, struct symbol *first,
 					   size_t source_file, bool *exists);
+// Reads a relocation of either form. One without an addend gets 0.
+bool relocation_read(Elf_Data *data, int index, GElf_Rela *relocation);
 // For the dynamic table: fills in each symbol's `got_entry`.
 void symbol_table_read_got_entries(struct symbol_table *table);
 

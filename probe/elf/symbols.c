@@ -195,3 +195,16 @@ const char *symbols_resolve(struct symbols *symbols, const char *name, size_t le
 		return thread_offset(symbols->image, use, &result->number);
 	return use == SYMBOL_FROM_GOT ? subtract_got(symbols, site_address, result) : NULL;
 }
+
+const struct symbol *symbols_find(struct symbols *symbols, const char *name, uint64_t site)
+{
+	const struct symbol *symbol = NULL;
+
+	find(symbols, name, strlen(name), site, &symbol);
+	return symbol;
+}
+
+bool image_thread_offset(const struct image *image, uint64_t *offset)
+{
+	return !thread_offset(image, SYMBOL_THREAD_OFFSET, offset);
+}

@@ -237,7 +237,7 @@ int usdt_file_read(struct usdt_file *file, int fd, const char *path, int root)
 	struct usdt_reader *reader = xcalloc(1, sizeof *reader);
 	int error = image_open(&reader->image, fd);
 
-	*file = (struct usdt_file){ .reader = reader };
+	*file = (struct usdt_file){ .path = xstrdup(path), .root = root, .reader = reader };
 	reader->symbols = symbols_new(&reader->image, path, root);
 	error = error ?: read_notes(file);
 	if (error)
@@ -247,6 +247,9 @@ int usdt_file_read(struct usdt_file *file, int fd, const char *path, int root)
 
 void usdt_file_free(struct usdt_file *file)
 {
+	if (file->debug_info)
+		file->free_debug_info(file->debug_info);
+	free(file->path);
 	if (file->reader) {
 		symbols_free(file->reader->symbols);
 		image_close(&file->reader->image);
@@ -307,6 +310,11 @@ enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_si
 const struct image *usdt_file_image(const struct usdt_file *file)
 {
 	return &file->reader->image;
+}
+
+struct symbols *usdt_file_symbols(const struct usdt_file *file)
+{
+	return file->reader->symbols;
 }
 
 bool usdt_file_is_native(const struct usdt_file *file)

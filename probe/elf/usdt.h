@@ -39,7 +39,11 @@ struct usdt_file {
 	bool is_debug_data; // the code itself is in another file
 	int machine;	    // EM_X86_64...
 	uint8_t pointer_size;
+	char *path;
+	int root; // as usdt_file_read was given it
 	struct usdt_reader *reader;
+	struct debug_info *debug_info; // see debug_info_of; NULL until then
+	void (*free_debug_info)(struct debug_info *info);
 };
 
 // Opens a regular file for reading, and never blocks on or disturbs a FIFO or a device.
@@ -69,6 +73,7 @@ enum site_code usdt_site_code(const struct usdt_file *file, const struct usdt_si
 
 // The file's headers.
 const struct image *usdt_file_image(const struct usdt_file *file);
+struct symbols *usdt_file_symbols(const struct usdt_file *file);
 
 // Whether this build can trace programs of the file's architecture.
 bool usdt_file_is_native(const struct usdt_file *file);

@@ -60,6 +60,10 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	enter(lookup, "thread_struct");
 	offsets->task_fs_base += member(lookup, "fsbase");
 	offsets->task_tls += member(lookup, "tls_array");
+#else
+	offsets->task_fs_base = member(lookup, "thread");
+	enter(lookup, "thread_struct");
+	offsets->task_fs_base += member(lookup, "uw"); // its first word is the thread pointer
 #endif
 	enter(lookup, "signal_struct");
 	offsets->signal_live = member(lookup, "live");

@@ -1,5 +1,7 @@
 #include "plan/builder.h"
 
+#include "plan/compile_location.h"
+
 #include <string.h>
 
 struct step *builder_add(struct builder *builder, struct step step)
@@ -126,8 +128,11 @@ struct value builder_operand(struct builder *builder, const struct operand *oper
 struct value builder_argument(struct builder *builder, size_t index, uint8_t reg)
 {
 	const struct argument *argument = &builder->site->arguments[index];
-	struct value bits = builder_operand(builder, &argument->operand, reg);
+	struct value bits;
 
+	if (argument->location)
+		return compile_location_bytes(builder, argument->location, 0, argument->type, reg);
+	bits = builder_operand(builder, &argument->operand, reg);
 	if (argument->type->kind == TYPE_FLOAT)
 		return (struct value){ argument->type, bits.reg };
 	return builder_convert(builder, bits, argument->type, reg);

@@ -21,6 +21,7 @@ void search_free(struct search *search)
 	vec_free(&search->patterns);
 	free(search->only_discarded_in);
 	unused_signatures_free(&search->unused_signatures);
+	debug_enumerations_free(&search->enumerations);
 	tdestroy(search->remarked, free);
 }
 

@@ -1,6 +1,7 @@
 // Looks for the questions' probes in one ELF file after another, and explains a miss.
 #pragma once
 
+#include "dwarf/debug_info.h"
 #include "query/nearest.h"
 #include "query/question.h"
 #include "source/unused_signatures.h"
@@ -21,6 +22,7 @@ struct search {
 	bool has_seen_probes;	 // in any file
 	char *only_discarded_in; // a file whose notes are all for discarded code; or NULL
 	struct unused_signatures unused_signatures;
+	struct debug_enumerations enumerations;
 	void *remarked; // a tsearch tree of the subjects of search_is_first_remark
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/record.h"
+#include "dwarf/debug_info.h"
 #include "elf/usdt.h"
 #include "query/type.h"
 
@@ -22,6 +23,7 @@ struct site {
 	uint64_t address; // at link time, of the instruction that is armed
 	uint8_t pointer_size;
 	const struct site_scope *scope; // NULL if the site has no names but its arguments'
+	struct debug_place place;	// for debug_scope
 	union {
 		struct {
 			struct search *search; // that has found it

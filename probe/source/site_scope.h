@@ -23,4 +23,9 @@ struct site_scope {
 			       const struct enumerator **enumerator);
 	// The parameters and local variables, for a message about a name that is not there.
 	void (*each_local)(const struct site *site, name_handler *handler, void *context);
+	// The type of an undeclared argument, if a variable is in exactly its place. It is a number
+	// or a pointer of the operand's size. The only failure is -ENOENT.
+	int (*find_argument_type)(const struct site *site, size_t index, const struct type **type);
+	// NULL, or a phrase such as "./server has no debug data; build it with -g".
+	const char *(*why_no_debug_data)(const struct site *site);
 };

@@ -2,6 +2,7 @@
 // user's provider files or a built-in one. A signature of the user's that disagrees with the note
 // is passed over, with one message.
 #include "query/agreement.h"
+#include "source/debug_scope.h"
 #include "source/source.h"
 
 // Several questions may have read the same provider file, so its declarations are told apart by
@@ -141,6 +142,9 @@ void usdt_source_site(struct site *site, struct search *search, struct usdt_file
 			       .name = note->name,
 			       .address = note->address,
 			       .pointer_size = file->pointer_size,
+			       .scope = &debug_scope,
+			       .place = { .info = debug_info_of(file, &search->enumerations),
+					  .address = note->address },
 			       .usdt = { search, file, note } };
 }
 
