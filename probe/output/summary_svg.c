@@ -1,9 +1,12 @@
 // A flame graph for each question, in one SVG file. It can be read without its script, which only
 // adds zoom and search.
+#include "output/summary_svg.h"
+
 #include "common/embed.h"
 #include "output/columns.h"
 #include "output/flame.h"
 
+EMBED_FILE(flame_script, "probe/output/flame.js");
 EMBED_FILE(svg_script, "probe/output/summary_svg.js");
 
 // In pixels. The script has the first two and the columns' width too.
@@ -177,34 +180,54 @@ static void write_graph(struct picture *picture, const struct view *view, const 
 	sink_text(picture->sink, "</g>\n");
 }
 
-void svg_write_views(struct sink *sink, const struct views *views)
+// All of the picture but its closing tag. The graphs start at `top`.
+static void write_graphs(struct sink *sink, const struct view *views, size_t count, size_t top,
+			 size_t bytes)
 {
-	struct picture picture = { .sink = sink, .bottom = TOP_HEIGHT };
+	struct picture picture = { .sink = sink, .bottom = top };
 	struct flame flames[QUESTIONS_MAX];
-	size_t count = views->count, height = TOP_HEIGHT + MARGIN;
+	size_t height = top + MARGIN;
 
 	for (size_t i = 0; i < count; i++) {
-		flame_build(&flames[i], &views->items[i], PICTURE_BYTES / count);
+		flame_build(&flames[i], &views[i], bytes / count);
 		height += height_of(&flames[i]);
 	}
 	sink_printf(
 		sink,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\""
 		" font-family=\"monospace\" font-size=\"12\" xml:space=\"preserve\">\n"
 		"<title>usdtprobe flame graph</title>\n"
-		"<style>text { white-space: pre } .heading { font-size: 14px; font-weight: bold }"
+		"<style>.graph text { white-space: pre } .heading { font-size: 14px; font-weight: bold }"
 		" [data-at]:hover rect { stroke: black } .match rect { fill: #c9a0ff }"
 		" .below { opacity: 0.6 } .outside { display: none }</style>\n"
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
-		"<text id=\"help\" x=\"%d\" y=\"%d\" fill=\"#555\"/>\n",
-		WIDTH, height, WIDTH, height, MARGIN, TOP_HEIGHT - MARGIN / 2);
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
+		WIDTH, height, WIDTH, height);
 	sink_open_memory(&picture.name);
 	for (size_t i = 0; i < count; i++) {
-		write_graph(&picture, &views->items[i], &flames[i]);
+		write_graph(&picture, &views[i], &flames[i]);
 		flame_free(&flames[i]);
 	}
 	sink_close(&picture.name);
-	sink_printf(sink, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script_start);
+}
+
+void svg_write_element(struct sink *sink, const struct view *view, size_t bytes)
+{
+	write_graphs(sink, view, 1, 0, bytes);
+	sink_text(sink, "</svg>\n");
+}
+
+const char *svg_flame_script(void)
+{
+	return flame_script_start;
+}
+
+void svg_write_views(struct sink *sink, const struct views *views)
+{
+	sink_text(sink, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+	write_graphs(sink, views->items, views->count, TOP_HEIGHT, PICTURE_BYTES);
+	sink_printf(sink,
+		    "<text id=\"help\" x=\"%d\" y=\"%d\" fill=\"#555\"/>\n"
+		    "<script><![CDATA[\n%s\n%s]]></script>\n</svg>\n",
+		    MARGIN, TOP_HEIGHT - MARGIN / 2, flame_script_start, svg_script_start);
 	sink_end_record(sink);
 }
