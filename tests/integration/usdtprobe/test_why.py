@@ -46,9 +46,7 @@ def test_statements_count_as_in_pg_stat_statements(lab, server, protocol):
     assert counts["UPDATE pgbench_accounts SET abalance = abalance + ? WHERE aid = ?"] == 200
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_a_lock_a_sort_and_a_sleep_each_show_as_the_cause(lab, server, protocol):
-    tracer = follow(lab, server, *WHY)
+def make_three_slow_statements(server, protocol):
     with ThreadPoolExecutor() as pool:
         # The blocker lets go 200 ms after it has seen the other wait.
         blocker = pool.submit(bench, server, protocol, 1, """begin;
@@ -60,6 +58,12 @@ def test_a_lock_a_sort_and_a_sleep_each_show_as_the_cause(lab, server, protocol)
         bench(server, protocol, 1, "update pgbench_branches set bbalance = 1 where bid = 1")
         blocker.result()
     bench(server, protocol, 1, "set work_mem = 64;\nselect aid from pgbench_accounts order by filler, abalance, aid desc offset 99999;")
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_lock_a_sort_and_a_sleep_each_show_as_the_cause(lab, server, protocol):
+    tracer = follow(lab, server, *WHY)
+    make_three_slow_statements(server, protocol)
     found = rows(tracer.stop())
     update = found[("UPDATE pgbench_branches SET bbalance = ? WHERE bid = ?",)]["parts"]
     assert update["lock-wait"]["count"] == 1 and update["lock-wait"]["sum"] >= 200 * MS and update["sleeping"]["sum"] >= 100 * MS
