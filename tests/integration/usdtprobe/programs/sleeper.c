@@ -5,7 +5,7 @@
 //   thread   once, until a thread named "worker" does
 //   network  once, until a child sends a packet over loopback
 //   nest     as nap, and then as child, each in a span of its own
-//   flood    3,000 times, with a deep stack, until a child answers
+//   flood    3,000 times, with a deep stack, until a thread answers; it must be the last word
 // It prints the word and the id of each child or thread, and naps between the spans too.
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -169,9 +169,8 @@ static void run(const char *word)
 		span(word, nap);
 		end_child(child);
 	} else if (!strcmp(word, "flood")) {
-		child = start_child(answer, NULL);
+		pthread_create(&thread, NULL, answer, NULL);
 		span(word, flood);
-		end_child(child);
 	} else {
 		child = start_child(wake_main, "helper");
 		span(word, strcmp(word, "nest") ? await : nest);

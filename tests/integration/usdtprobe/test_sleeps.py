@@ -1,0 +1,112 @@
+"""--stack with --breakdown cpu: where spans slept, and who woke them. See programs/sleeper.c."""
+import re
+import signal
+from xml.etree import ElementTree
+
+import pytest
+
+from usdt_lab import MS, PROGRAMS, children
+
+WORK = "work(char *name)"
+SLEEPS = ["--breakdown", "cpu", "--stack"]
+TIMER = {"kind": "timer"}
+
+
+def start(lab, words, script, form="json", under=(), tracer_under=()):
+    sleeper = lab.target(*under, lab.copy(PROGRAMS / "sleeper"), *script.split())
+    own_pid = int(sleeper.read_line().split()[1])
+    pid = children(sleeper.pid)[0] if under and not tracer_under else own_pid
+    return sleeper, lab.trace(*words, *SLEEPS, "-p", pid, form=form, under=tracer_under)
+
+
+def play(lab, words, script, **settings):
+    """The tracer, and the ids of the sleeper's children and threads by their names."""
+    sleeper, tracer = start(lab, words, script, **settings)
+    ids = {name: int(number) for name, number in map(str.split, sleeper.finish().splitlines())}
+    return tracer.wait(), {"main": sleeper.pid, **ids}
+
+
+def sleeps_in(function, record):
+    """(count, waker) of the sleeps below a function. A thread may also sleep elsewhere, for a page."""
+    assert sum(sleep["sum"] for sleep in record["sleeps"]) == record["parts"]["sleeping"]["sum"]
+    found = [sleep for sleep in record["sleeps"] if function in sleep["stack"]]
+    assert all(sleep["stack"][-1] == "main" for sleep in found)
+    return [(sleep["count"], sleep["waker"]) for sleep in found if re.search("read|sleep", sleep["stack"][0])]
+
+
+def process(name, pid):
+    return {"kind": "process", "name": name, "pid": pid, "tid": pid}
+
+
+def test_each_row_has_its_stacks_and_wakers(lab):
+    tracer, ids = play(lab, ["latency", WORK, "--by", "name"], "nap thread network nap nest")
+    rows = {row["key"]["name"]: row for row in tracer.rows}
+    # The timer's interrupt lands on a child that spins, and the network's on the one that sends.
+    assert sleeps_in("nap", rows["nap"]) == [(6, TIMER)] and rows["nap"]["parts"]["sleeping"]["sum"] > 0
+    assert sleeps_in("await", rows["network"]) == [(1, {"kind": "interrupt", "name": "network"})]
+    assert sleeps_in("await", rows["thread"]) == [
+        (1, {"kind": "process", "name": "sleeper", "pid": ids["main"], "tid": ids["worker"], "thread": "worker"})]
+    naps, waits = [(3, TIMER)], [(1, process("helper", ids["helper"]))]
+    assert [(sleeps_in("nap", rows[name]), sleeps_in("await", rows[name])) for name in ("first", "second", "nest")] == [
+        (naps, []), ([], waits), (naps, waits)]
+    assert tracer.totals == (14, 0, 0) and tracer.summary["lost_sleep_ns"] == 0
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("words, names", [
+    (["latency", "--over", "0"], ["first", "second", "nest"]),
+    (["latency", "--slowest", "1"], ["nest"]),
+    (["latency", "--over", "0", "--if", 'name == "second"'], ["second"]),
+    (["flow", "--over", "10ms"], ["nest", "first", "second"]),
+])
+def test_single_spans(lab, words, names):
+    tracer, ids = play(lab, [*words, WORK], "nest")
+    naps, waits = [(3, TIMER)], [(1, process("helper", ids["helper"]))]
+    right = {"first": (naps, []), "second": ([], waits), "nest": (naps, waits)}
+    assert [(span["args"]["name"], sleeps_in("nap", span), sleeps_in("await", span)) for span in tracer.records("span")] == [
+        (name, *right[name]) for name in names]
+
+
+def test_a_system_call_as_the_span(lab):
+    tracer, _ = play(lab, ["latency", "syscall:clock_nanosleep"], "nap")
+    assert sleeps_in("nap", tracer.rows[0]) == [(3, TIMER)]
+
+
+@pytest.mark.host
+def test_pids_are_those_of_the_tracers_namespace(lab):
+    inside, _ = lab.namespace("--pid")
+    tracer, ids = play(lab, ["latency", WORK], "child", under=inside, tracer_under=inside)
+    assert sleeps_in("await", tracer.rows[0]) == [(1, process("helper", ids["helper"]))]
+    tracer, ids = play(lab, ["latency", WORK], "child", under=inside)
+    ((_, waker),) = sleeps_in("await", tracer.rows[0])
+    assert waker["name"] == "helper" and waker["pid"] != ids["helper"]
+
+
+@pytest.mark.host
+def test_as_text_and_as_pictures(lab):
+    tracer, ids = play(lab, ["latency", WORK, "--by", "name"], "child", form="text")
+    assert re.search(rf"\n    slept \S+s x1, woken by helper \(pid {ids['helper']}\)\n( {{8}}\S*read\n)+ {{8}}await\n", tracer.out)
+    tracer, _ = play(lab, ["latency", WORK, "--by", "name"], "nap", form="folded")
+    (weight,) = re.findall(r"^nap;main;\S*nap;\S*sleep;woken by a timer (\d+)$", tracer.out, re.M)
+    assert int(weight) > MS
+    tracer, _ = play(lab, ["latency", WORK], "nap", form="svg")
+    assert any(text.startswith("woken by a timer") for text in ElementTree.fromstring(tracer.out).itertext())
+
+
+@pytest.mark.host
+@pytest.mark.alone
+def test_sleeps_that_overrun_the_ring_lose_their_stacks_and_nothing_else(lab):
+    sleeper, tracer = start(lab, ["latency", WORK], "flood")
+    tracer.suspend()
+    sleeper.finish()
+    (row,) = tracer.stop(signal.SIGCONT).rows
+    lost = [sleep for sleep in row["sleeps"] if sleep["stack"] is None]
+    assert sum(sleep["sum"] for sleep in row["sleeps"]) == row["parts"]["sleeping"]["sum"]
+    assert 0 < sum(sleep["sum"] for sleep in lost) == tracer.summary["lost_sleep_ns"] and "of sleep were lost" in tracer.err
+    assert lost[0]["waker"]["name"] == "sleeper" and tracer.totals == (2, 0, 0)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("words", [["--format", "prometheus"], ["--format", "trace"]])
+def test_outputs_without_a_place_for_them_are_refused(lab, words):
+    assert "stacks of sleeps" in lab.refusal("latency", WORK, *SLEEPS, *words, "--", "true", status=2)
