@@ -15,6 +15,17 @@ static __always_inline struct mapped_range range_of(const struct mapping *mappin
 	return (struct mapped_range){ mapping->start, mapping->end - mapping->start };
 }
 
+// All frames of the JVM's interpreter return to the same code, and only a word below the return
+// address tells their methods apart.
+static __always_inline void mix_java_method(const struct work *work)
+{
+	enum { METHOD_OFFSET = 4 * sizeof(__u64) };
+	struct scratch *scratch = work->scratch;
+
+	mix_word(scratch->hash,
+		 *(const __u64 *)record_at(work, scratch->kernel.stack_word - METHOD_OFFSET));
+}
+
 // Mixes in the next word of the stack if it points to code or into the copied stack. A pointer's
 // upper bits may hold a signature.
 static long mix_stack_word(__u32 round, struct work *work)
@@ -43,7 +54,10 @@ static long mix_stack_word(__u32 round, struct work *work)
 			return LOOP_ON;
 		if (mapping.flags & VM_EXEC) {
 			mix_word(scratch->hash, position | word);
-			scratch->kernel.code = range_of(&mapping);
+			if (mapping.file)
+				scratch->kernel.code = range_of(&mapping);
+			else
+				mix_java_method(work);
 		} else if (mapping.end) {
 			scratch->kernel.data = range_of(&mapping);
 		}

@@ -184,16 +184,28 @@ static uint64_t harvest_for_exporter(struct collector *collector)
 	return exporter_due_ns(exporter);
 }
 
-// A descriptor that is readable when a key is pressed or a scrape waits; or -1 if neither can be.
-static int watch_inputs(const struct report *report)
+// Without a process as the target, most JVMs on the machine will never have a hit.
+static bool reads_ahead(const struct collector *collector)
 {
+	return collector->unwinder && target_has_processes(&collector->request->target);
+}
+
+// A descriptor that is readable when a key is pressed, a scrape waits or the unwinder has work; or
+// -1 if none of that can be.
+static int watch_inputs(const struct collector *collector)
+{
+	const struct report *report = collector->report;
 	struct epoll_event readable = { .events = EPOLLIN };
-	int fd = report->screen || report->exporter ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	int fd = report->screen || report->exporter || reads_ahead(collector)
+			 ? epoll_create1(EPOLL_CLOEXEC)
+			 : -1;
 
 	if (report->screen && isatty(STDIN_FILENO))
 		epoll_ctl(fd, EPOLL_CTL_ADD, STDIN_FILENO, &readable);
 	if (report->exporter)
 		epoll_ctl(fd, EPOLL_CTL_ADD, exporter_fd(report->exporter), &readable);
+	if (reads_ahead(collector))
+		epoll_ctl(fd, EPOLL_CTL_ADD, unwinder_fd(collector->unwinder), &readable);
 	return fd;
 }
 
@@ -220,7 +232,7 @@ void collect_until_stopped(struct collector *collector)
 {
 	struct backend *backend = collector->backend;
 	struct screen *screen = collector->report->screen;
-	AUTO_CLOSE int inputs = watch_inputs(collector->report);
+	AUTO_CLOSE int inputs = watch_inputs(collector);
 	uint64_t interval = collector->request->output.interval_ns,
 		 due = interval ? clock_now_ns() + interval : NEVER;
 	struct holdback *streams;
@@ -242,6 +254,8 @@ void collect_until_stopped(struct collector *collector)
 		publish_shortest_spans(collector, false);
 		sink_flush(&collector->report->sink);
 		tidy_unwinder(collector, now);
+		if (reads_ahead(collector))
+			unwinder_read_ahead(collector->unwinder);
 		if (screen)
 			screen_take_input(screen);
 		if (collector->unwinder)

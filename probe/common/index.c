@@ -60,6 +60,14 @@ void index_filter(struct index *index, bool (*keep)(void *item, const void *cont
 	}
 }
 
+void index_free_items(struct index *index)
+{
+	for (size_t i = 0; i < index->size; i++)
+		free(index->entries[i].item);
+	free(index->entries);
+	*index = (struct index){ 0 };
+}
+
 uint64_t index_hash(const void *bytes, size_t size)
 {
 	unsigned hash;

@@ -25,4 +25,6 @@ void index_fill(struct index *index, struct index_entry *entry, uint64_t hash, v
 // Forgets the items for which `keep` returns false; it may free them.
 void index_filter(struct index *index, bool (*keep)(void *item, const void *context),
 		  const void *context);
+// Empties it, and frees each item.
+void index_free_items(struct index *index);
 uint64_t index_hash(const void *bytes, size_t size);

@@ -50,11 +50,11 @@ void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t
 static void tell_unwinder(struct watch *watch, const struct sideband_record *record, int fd)
 {
 	const struct mapping *mapping = &record->mapping;
-	AUTO_CLOSE int root = process_open_root(record->thread);
+	AUTO_CLOSE int root = fd < 0 ? -ENOENT : process_open_root(record->thread);
 
-	unwinder_map(watch->unwinder, record->pid, record->time_ns,
-		     &(struct code_mapping){ mapping->start, mapping->end, mapping->offset,
-					     mapping->path, fd, root });
+	unwinder_map_live(watch->unwinder, record->pid, record->thread, record->time_ns,
+			  &(struct code_mapping){ mapping->start, mapping->end, mapping->offset,
+						  mapping->path, fd, root });
 }
 
 // The one armed file that has the mapping's inode number, if there is just one.
@@ -133,7 +133,8 @@ int members_scan(struct watch *watch, pid_t pid, uint64_t time_ns, enum gap_reas
 		bool is_known = has_use_for(arming_find(&watch->arming, pid), mapping);
 
 		record.mapping = *mapping;
-		if ((maps_has_code_of(&maps, mapping) || !strcmp(mapping->path, "[vdso]")) &&
+		if ((maps_has_code_of(&maps, mapping) ||
+		     (watch->unwinder && mapping->is_executable)) &&
 		    !members_take_mapping(watch, &record, is_known ? 0 : time_ns, reason) &&
 		    process_live_thread(pid))
 			gaps_add(&watch->gaps, mapping->path, pid, GAP_UNREADABLE, time_ns, 0);

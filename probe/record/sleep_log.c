@@ -163,15 +163,8 @@ void sleep_log_find(const struct sleep_log *log, uint32_t tid, uint64_t start_ns
 	sleeps_merge(found);
 }
 
-static bool free_stack(void *stack, const void *context)
-{
-	(void)context;
-	free(stack);
-	return false;
-}
-
 void sleep_log_free(struct sleep_log *log)
 {
 	HASH_FREE_ALL(log->threads, free_thread);
-	index_filter(&log->stacks, free_stack, NULL);
+	index_free_items(&log->stacks);
 }

@@ -24,6 +24,15 @@ static uint64_t function_end(Elf *elf, const GElf_Sym *symbol, bool table_is_ful
 	return section.sh_addr + section.sh_size;
 }
 
+static uint64_t variable_end(Elf *elf, const GElf_Sym *symbol, bool table_is_full)
+{
+	(void)elf, (void)table_is_full;
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+			       GELF_ST_TYPE(symbol->st_info) == STT_OBJECT
+		       ? symbol->st_value + symbol->st_size
+		       : 0;
+}
+
 static int compare_starts(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
@@ -64,7 +73,8 @@ static void drop_aliases(function_list *functions)
 	functions->count = kept + 1 - functions->items;
 }
 
-bool functions_read(function_list *functions, Elf *elf, Elf64_Word type)
+static bool read_table(function_list *functions, Elf *elf, Elf64_Word type,
+		       uint64_t (*end_of)(Elf *, const GElf_Sym *, bool))
 {
 	GElf_Shdr header;
 	Elf_Scn *section = image_section_of_type(elf, type);
@@ -74,9 +84,9 @@ bool functions_read(function_list *functions, Elf *elf, Elf64_Word type)
 	GElf_Sym symbol;
 
 	if (!text || !names->d_size || text[names->d_size - 1])
-		return false;
+		return functions->count;
 	for (int i = 1; i < INT_MAX && gelf_getsym(table, i, &symbol); i++) {
-		uint64_t end = function_end(elf, &symbol, type == SHT_SYMTAB);
+		uint64_t end = end_of(elf, &symbol, type == SHT_SYMTAB);
 
 		if (end > symbol.st_value && symbol.st_name < names->d_size && text[symbol.st_name])
 			vec_push(functions,
@@ -95,7 +105,17 @@ bool functions_read(function_list *functions, Elf *elf, Elf64_Word type)
 	return true;
 }
 
-const char *functions_find(const function_list *functions, uint64_t address)
+bool functions_read(function_list *functions, Elf *elf, Elf64_Word type)
+{
+	return read_table(functions, elf, type, function_end);
+}
+
+bool functions_read_variables(function_list *variables, Elf *elf, Elf64_Word type)
+{
+	return read_table(variables, elf, type, variable_end);
+}
+
+const struct function *functions_find(const function_list *functions, uint64_t address)
 {
 	size_t low = 0, high = functions->count;
 
@@ -107,6 +127,5 @@ const char *functions_find(const function_list *functions, uint64_t address)
 		else
 			high = middle;
 	}
-	return low && address < functions->items[low - 1].end ? functions->items[low - 1].name
-							      : NULL;
+	return low && address < functions->items[low - 1].end ? &functions->items[low - 1] : NULL;
 }

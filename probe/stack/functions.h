@@ -1,4 +1,4 @@
-// The functions of an ELF symbol table, by address.
+// The functions or the variables of ELF symbol tables, by address.
 #pragma once
 
 #include "common/memory.h"
@@ -13,8 +13,9 @@ struct function {
 
 typedef VEC(struct function) function_list;
 
-// Fills the empty list from the table of this type, SHT_SYMTAB or SHT_DYNSYM, and returns whether
-// that gave any. `elf` may be NULL.
+// These add those in the table of this type, SHT_SYMTAB or SHT_DYNSYM, to the list, and return
+// whether that has any. `elf` may be NULL.
 bool functions_read(function_list *functions, Elf *elf, Elf64_Word type);
-// NULL if no function covers the link-time address.
-const char *functions_find(const function_list *functions, uint64_t address);
+bool functions_read_variables(function_list *variables, Elf *elf, Elf64_Word type);
+// NULL if none covers the link-time address.
+const struct function *functions_find(const function_list *functions, uint64_t address);

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <utlist.h>
@@ -18,11 +19,6 @@ struct module_root {
 	int fd;
 	size_t users;
 	UT_hash_handle hh;
-};
-
-struct module_name {
-	UT_hash_handle hh;
-	char text[];
 };
 
 static struct module_root *root_get(struct module_table *table, int fd)
@@ -123,6 +119,7 @@ static void module_free(struct module_table *table, struct module *module)
 	HASH_DEL(table->modules, module);
 	close_files(table, module);
 	module_image_free(&module->image);
+	source_frames_close(&module->source);
 	free(module->path);
 	free(module);
 }
@@ -172,66 +169,135 @@ void module_release(struct module_table *table, struct module *module)
 
 void module_table_free(struct module_table *table)
 {
-	struct module_name *name = table->names, *next;
-
 	while (table->idle)
 		module_free(table, leave_idle(table, table->idle));
-	HASH_CLEAR(hh, table->names);
-	for (; name; name = next) {
-		next = name->hh.next;
-		free(name);
-	}
 }
 
-void module_read(struct module *module)
+static bool is_unchanged_file(const struct module *module)
 {
+	return module->fd >= 0 && hash_head(module->fd) == module->head_hash;
+}
+
+static int root_of(const struct module *module)
+{
+	return module->root ? module->root->fd : -1;
+}
+
+struct module_image *module_image_of(struct module *module)
+{
+	if (module->has_image)
+		return &module->image;
+	module->has_image = true;
 	if (module->fd < 0 && is_vdso(module->path))
 		module_image_read_vdso(&module->image);
-	else if (module->fd >= 0 && hash_head(module->fd) == module->head_hash)
-		module_image_read(&module->image, module->fd, module->path,
-				  module->root ? module->root->fd : -1);
+	else if (is_unchanged_file(module))
+		module_image_read(&module->image, module->fd, module->path, root_of(module));
+	return &module->image;
+}
+
+void module_read_all(struct module *module)
+{
+	if (module_image_of(module)->arch && !module->has_source && is_unchanged_file(module))
+		source_frames_open(&module->source, module->fd, module->path, root_of(module));
+	module->has_source = true;
+}
+
+static void tell_of_missing_lines(struct module *module)
+{
+	if (module->source.data.dwarf || module->has_told_of_lines || !module->is_file)
+		return;
+	module->has_told_of_lines = true;
+	diag_note("stacks have no lines for %s; build it with -g, or install its debug package",
+		  module->path);
 }
 
 void module_finish_reading(struct module_table *table, struct module *module)
 {
 	module->is_read = true;
-	close_files(table, module);
+	if (module->has_source)
+		close_files(table, module);
 }
 
-static const char *intern(struct module_table *table, const char *text)
+const struct code_point *module_find_point(const struct module *module, struct point_key key)
 {
-	size_t length = strlen(text);
-	struct module_name *name;
-
-	HASH_FIND(hh, table->names, text, length, name);
-	if (!name) {
-		name = xcalloc(1, sizeof *name + length + 1);
-		memcpy(name->text, text, length + 1);
-		HASH_ADD_KEYPTR(hh, table->names, name->text, length, name);
-	}
-	return name->text;
-}
-
-const struct code_point *module_point(struct module_table *table, struct module *module,
-				      uint64_t offset)
-{
-	char name[SYMBOL_NAME_MAX];
 	struct code_point *point;
-	const char *symbol;
 
-	HASH_FIND(hh, module->points, &offset, sizeof offset, point);
-	if (point)
-		return point;
-	point = xcalloc(1, sizeof *point);
-	point->offset = offset;
-	point->rule = module_image_describe(&module->image, offset, &symbol);
-	if (symbol)
-		symbol_name(name, symbol);
-	else
-		snprintf(name, sizeof name, "%s+0x%" PRIx64, basename(module->path), offset);
-	point->name = intern(table, name);
-	// As in a debugger, the C library's start-up code above main is left out.
-	point->is_outermost = strcmp(name, "main") == 0 || strcmp(name, "_start") == 0;
-	HASH_ADD(hh, module->points, offset, sizeof offset, point);
+	HASH_FIND(hh, module->points, &key, sizeof key, point);
 	return point;
+}
+
+static void name_offset(char name[SYMBOL_NAME_MAX], const struct module *module, uint64_t offset)
+{
+	snprintf(name, SYMBOL_NAME_MAX, "%s+0x%" PRIx64, basename(module->path), offset);
+}
+
+// `function` is the one that has the symbol.
+static const char *name_frame(struct name_table *names, const struct source_frame *frame,
+			      const char *function, bool has_lines)
+{
+	char inlined[SYMBOL_NAME_MAX], name[SYMBOL_NAME_MAX + PATH_MAX + 64];
+	char *end;
+
+	if (frame->symbol)
+		symbol_name(inlined, frame->symbol);
+	end = stpcpy(name, frame->symbol ? inlined : function);
+	if (frame->file)
+		end += sprintf(end, " at %.*s:%u", PATH_MAX, frame->file, frame->line);
+	if (frame->symbol && has_lines)
+		stpcpy(end, " (inlined)");
+	return names_intern(names, name);
+}
+
+void module_add_point(struct module *module, struct name_table *names, struct point_key key)
+{
+	const struct module_image *image = &module->image;
+	source_frame_list frames = { 0 };
+	struct frame_rule *rule = NULL;
+	char function[SYMBOL_NAME_MAX];
+	const char *symbol = NULL;
+	struct code_point *point;
+	uint64_t address;
+
+	module_read_all(module);
+	if (module_image_address(image, key.offset, &address)) {
+		if (key.has_lines)
+			tell_of_missing_lines(module);
+		rule = module_image_describe(image, address, &symbol);
+		source_frames_at(&module->source, address, key.has_lines, &frames);
+	} else {
+		vec_push(&frames, (struct source_frame){ 0 });
+	}
+	if (symbol)
+		symbol_name(function, symbol);
+	else
+		name_offset(function, module, key.offset);
+	point = xcalloc(1, sizeof *point + frames.count * sizeof *point->names);
+	point->key = key;
+	point->rule = rule;
+	// As in a debugger, the C library's start-up code above main is left out.
+	point->is_outermost = strcmp(function, "main") == 0 || strcmp(function, "_start") == 0;
+	vec_each(frame, &frames)
+		point->names[point->name_count++] =
+			name_frame(names, frame, function, key.has_lines);
+	HASH_ADD(hh, module->points, key, sizeof key, point);
+	vec_free(&frames);
+}
+
+const char *module_name_address(struct module *module, struct name_table *names, uint64_t address)
+{
+	struct module_image *image = module_image_of(module);
+	char name[SYMBOL_NAME_MAX + sizeof "+0x" + 2 * sizeof address];
+	const struct function *symbol;
+	uint64_t offset;
+
+	if (!module_image_offset(image, address, &offset))
+		return NULL;
+	if (!(symbol = module_image_symbol(image, address))) {
+		name_offset(name, module, offset);
+	} else {
+		symbol_name(name, symbol->name);
+		if (address != symbol->start)
+			sprintf(strchr(name, '\0'), "+0x%" PRIx64, address - symbol->start);
+	}
+	return names_intern(names, name);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "stack/module_image.h"
+#include "stack/names.h"
+#include "stack/source_frames.h"
 #include "stack/unwinder.h"
 
 #include <uthash.h>
@@ -11,23 +13,31 @@ struct module_key {
 	uint64_t device, inode, size, changed_ns;
 };
 
+struct point_key {
+	uint64_t offset, has_lines;
+};
+
 struct code_point {
-	const char *name;
+	struct point_key key;
+	UT_hash_handle hh;
 	struct frame_rule *rule; // NULL where there is no CFI
 	bool is_outermost;
-	uint64_t offset;
-	UT_hash_handle hh;
+	size_t name_count;
+	const char *names[]; // of the functions that were inlined there, and then of its own
 };
 
 struct module {
 	struct module_key key;
 	size_t users;
 	char *path;
-	int fd; // until it is read
+	int fd; // until its DWARF is opened
 	unsigned head_hash;
 	struct module_root *root;
 	bool is_file, is_read;
+	// The rest, but for the links, belongs to the thread that unwinds.
+	bool has_image, has_source, has_told_of_lines;
 	struct module_image image;
+	struct source_frames source;
 	struct code_point *points;
 	struct module *prev, *next; // among the idle
 	UT_hash_handle hh;
@@ -39,7 +49,6 @@ struct module_table {
 	struct module *idle; // read but unused, oldest first
 	size_t idle_count;
 	struct module_root *roots;
-	struct module_name *names;
 };
 
 // NULL for anonymous memory. The others take that too.
@@ -49,10 +58,15 @@ void module_release(struct module_table *table, struct module *module);
 // All modules must have been released.
 void module_table_free(struct module_table *table);
 
-// Reading is slow but touches only the image, so others may use the table meanwhile.
-void module_read(struct module *module);
+// NULL unless module_add_point has made it. It lives as long as the module.
+const struct code_point *module_find_point(const struct module *module, struct point_key key);
+
+// These are slow, but others may use the table meanwhile if the module is held. They read what they
+// need of the file, and module_finish_reading must follow.
+struct module_image *module_image_of(struct module *module);
+void module_read_all(struct module *module);
+void module_add_point(struct module *module, struct name_table *names, struct point_key key);
+// Such as "main+0x10", or NULL if the link-time address is outside the file.
+const char *module_name_address(struct module *module, struct name_table *names, uint64_t address);
+
 void module_finish_reading(struct module_table *table, struct module *module);
-// The point lives as long as the module, and its name as long as the table. Equal names are the
-// same pointer.
-const struct code_point *module_point(struct module_table *table, struct module *module,
-				      uint64_t offset);

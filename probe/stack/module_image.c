@@ -51,7 +51,7 @@ static bool read_code_and_cfi(struct module_image *image, uint64_t file_size)
 	if (!image->arch)
 		return false;
 	for (int i = 0; i < header.e_phnum && gelf_getphdr(image->elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+		if (segment.p_type == PT_LOAD)
 			vec_push(&image->segments, segment);
 	read_debug_frame(image, image->elf);
 	// Without sections, libdw reads the whole file.
@@ -61,20 +61,28 @@ static bool read_code_and_cfi(struct module_image *image, uint64_t file_size)
 	return true;
 }
 
+// The table in .gnu_debugdata has only the functions that .dynsym lacks.
 static void read_functions(struct module_image *image, const char *path, int root)
 {
 	AUTO_CLOSE int fd = -1;
+	bool is_packed;
 
-	if (functions_read(&image->functions, image->elf, SHT_SYMTAB) && image->debug_frame)
+	image->has_own_table = functions_read(&image->functions, image->elf, SHT_SYMTAB);
+	if (image->has_own_table && image->debug_frame)
 		return;
 	fd = debug_file_open(image->elf, path, root);
+	if ((is_packed = fd < 0 && !image->has_own_table))
+		fd = debug_file_unpack(image->elf);
 	if (fd >= 0)
 		image->debug_elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (image->debug_elf)
 		read_debug_frame(image, image->debug_elf);
-	if (!image->functions.count &&
-	    !functions_read(&image->functions, image->debug_elf, SHT_SYMTAB))
-		functions_read(&image->functions, image->elf, SHT_DYNSYM);
+	if (!image->has_own_table) {
+		image->has_debug_table =
+			functions_read(&image->functions, image->debug_elf, SHT_SYMTAB);
+		if ((image->has_dynamic_table = is_packed || !image->has_debug_table))
+			functions_read(&image->functions, image->elf, SHT_DYNSYM);
+	}
 	elf_cntl(image->debug_elf, ELF_C_FDDONE);
 }
 
@@ -102,7 +110,8 @@ void module_image_read_vdso(struct module_image *image)
 	image->memory = xmemdup(header, size);
 	image->elf = elf_memory(image->memory, size);
 	if (read_code_and_cfi(image, size))
-		functions_read(&image->functions, image->elf, SHT_DYNSYM);
+		image->has_dynamic_table =
+			functions_read(&image->functions, image->elf, SHT_DYNSYM);
 }
 
 void module_image_free(struct module_image *image)
@@ -114,13 +123,57 @@ void module_image_free(struct module_image *image)
 	free(image->memory);
 	vec_free(&image->segments);
 	vec_free(&image->functions);
+	vec_free(&image->variables);
 }
 
-static struct frame_rule *describe_address(const struct module_image *image, uint64_t address,
-					   const char **symbol)
+bool module_image_address(const struct module_image *image, uint64_t offset, uint64_t *address)
+{
+	vec_each(segment, &image->segments) {
+		if (segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool module_image_offset(const struct module_image *image, uint64_t address, uint64_t *offset)
+{
+	vec_each(segment, &image->segments) {
+		if (address - segment->p_vaddr < segment->p_memsz) {
+			*offset = segment_offset(segment, address);
+			return true;
+		}
+	}
+	return false;
+}
+
+// A mapping starts at a page, and so may start before its segment.
+bool module_image_bias(const struct module_image *image, uint64_t start, uint64_t end,
+		       uint64_t offset, uint64_t *bias)
+{
+	vec_each(segment, &image->segments) {
+		if (segment->p_flags & PF_X && segment->p_offset < offset + (end - start) &&
+		    offset < segment->p_offset + segment->p_filesz) {
+			*bias = start - offset + segment->p_offset - segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *function_at(const struct module_image *image, uint64_t address)
+{
+	const struct function *function = functions_find(&image->functions, address);
+
+	return function ? function->name : NULL;
+}
+
+struct frame_rule *module_image_describe(const struct module_image *image, uint64_t address,
+					 const char **symbol)
 {
 	// A signal handler returns to the first byte of its trampoline, which no call precedes.
-	const char *next_symbol = functions_find(&image->functions, address + 1);
+	const char *next_symbol = function_at(image, address + 1);
 	const char *trampoline = image->arch->signal_trampoline;
 	struct frame_rule *rule;
 
@@ -128,18 +181,40 @@ static struct frame_rule *describe_address(const struct module_image *image, uin
 		rule = cfi_rule_for_trampoline(image->arch);
 	else if (!(rule = cfi_rule_at(image->eh_frame, address, image->arch)))
 		rule = cfi_rule_at(image->debug_frame, address, image->arch);
-	*symbol =
-		rule && rule->is_signal ? next_symbol : functions_find(&image->functions, address);
+	*symbol = rule && rule->is_signal ? next_symbol : function_at(image, address);
 	return rule;
 }
 
-struct frame_rule *module_image_describe(struct module_image *image, uint64_t offset,
-					 const char **symbol)
+// libelf still has the tables that it has read.
+static const function_list *variables_of(struct module_image *image)
 {
-	vec_each(segment, &image->segments)
-		if (offset - segment->p_offset < segment->p_filesz)
-			return describe_address(
-				image, offset - segment->p_offset + segment->p_vaddr, symbol);
-	*symbol = NULL;
-	return NULL;
+	if (image->has_variables)
+		return &image->variables;
+	image->has_variables = true;
+	if (image->has_own_table)
+		functions_read_variables(&image->variables, image->elf, SHT_SYMTAB);
+	if (image->has_debug_table)
+		functions_read_variables(&image->variables, image->debug_elf, SHT_SYMTAB);
+	if (image->has_dynamic_table)
+		functions_read_variables(&image->variables, image->elf, SHT_DYNSYM);
+	return &image->variables;
+}
+
+const struct function *module_image_symbol(struct module_image *image, uint64_t address)
+{
+	return functions_find(&image->functions, address)
+		       ?: functions_find(variables_of(image), address);
+}
+
+uint64_t module_image_find_variable(struct module_image *image, const char *name)
+{
+	const function_list *variables = variables_of(image);
+	size_t length = strlen(name);
+
+	// A version may follow the name.
+	vec_each(variable, variables)
+		if (strncmp(variable->name, name, length) == 0 &&
+		    (!variable->name[length] || variable->name[length] == '@'))
+			return variable->start;
+	return 0;
 }

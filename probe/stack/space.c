@@ -85,6 +85,10 @@ static void take_over(struct space_table *table, struct space_history *history, 
 		previous->regions.count--;
 		previous->layout = ++table->last_layout;
 	}
+	if (previous->jit && previous->jit->since_ns >= space->born_ns) {
+		space->jit = previous->jit;
+		previous->jit = NULL;
+	}
 	if (previous->ended_ns >= space->born_ns)
 		space->ended_ns = previous->ended_ns;
 	note_end(table, history, &previous->ended_ns, space->born_ns);
@@ -152,7 +156,7 @@ static bool merge_region(struct space_table *table, struct space *space,
 	       (old->module == region->module && old->since_ns <= region->since_ns);
 }
 
-void spaces_map(struct space_table *table, pid_t pid, uint64_t time_ns,
+void spaces_map(struct space_table *table, pid_t pid, pid_t thread, uint64_t time_ns,
 		const struct code_mapping *mapping)
 {
 	struct space *space = living_space(table, pid, time_ns);
@@ -163,6 +167,8 @@ void spaces_map(struct space_table *table, pid_t pid, uint64_t time_ns,
 				 .since_ns = time_ns,
 				 .until_ns = NEVER };
 
+	if (thread && !space->jit && jit_may_own(mapping->path))
+		space->jit = jit_new(pid, thread, time_ns);
 	if (!merge_region(table, space, &region)) {
 		vec_each(old, &space->regions)
 			if (old->start >= region.start && old->end <= region.end &&
@@ -184,6 +190,8 @@ void spaces_fork(struct space_table *table, pid_t parent, pid_t child, uint64_t 
 	original = spaces_find(table, parent, time_ns);
 	if (!original)
 		return;
+	if (original->jit && !copy->jit)
+		copy->jit = jit_new(child, child, time_ns);
 	was_empty = !copy->regions.count;
 	vec_each(region, &original->regions) {
 		struct region inherited = *region;
@@ -240,8 +248,10 @@ static bool sweep_space(struct space_table *table, struct space_history *history
 	if (kept < space->regions.count)
 		space->layout = ++table->last_layout;
 	space->regions.count = kept;
-	if (!stays)
+	if (!stays) {
 		vec_free(&space->regions);
+		jit_release(space->jit);
+	}
 	return stays;
 }
 

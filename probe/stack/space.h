@@ -1,6 +1,7 @@
 // What each process had mapped, and when.
 #pragma once
 
+#include "stack/jit.h"
 #include "stack/module.h"
 
 struct region {
@@ -17,6 +18,7 @@ struct space {
 	uint64_t layout;
 	uint64_t address_bits;	    // of all its regions, or-ed
 	VEC(struct region) regions; // oldest first
+	struct jit *jit;	    // NULL unless it has code outside any ELF file
 };
 
 // A zeroed table is empty.
@@ -27,7 +29,8 @@ struct space_table {
 	uint64_t first_end_ns; // nothing that is kept ended before this
 };
 
-void spaces_map(struct space_table *table, pid_t pid, uint64_t time_ns,
+// `thread` is a live one of the process, or 0.
+void spaces_map(struct space_table *table, pid_t pid, pid_t thread, uint64_t time_ns,
 		const struct code_mapping *mapping);
 void spaces_fork(struct space_table *table, pid_t parent, pid_t child, uint64_t time_ns);
 void spaces_exec(struct space_table *table, pid_t pid, uint64_t time_ns);

@@ -1,8 +1,10 @@
 #include "stack/unwinder.h"
 
+#include "common/clock.h"
 #include "stack/space.h"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #ifdef __aarch64__
 #define KERNEL_MACHINE EM_AARCH64
@@ -10,14 +12,15 @@
 #define KERNEL_MACHINE EM_X86_64
 #endif
 
+#define JVM_LIBRARY "libjvm.so"
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 enum { DEPTH_MAX = 4096, CACHE_BITS = 13, TRIMMED_STACK_BYTES = 4 << 20 };
 
 // Spares a frame the search for its mapping, and then for its place in the file.
 struct cached_point {
 	uint64_t layout, address;
-	const struct frame_rule *rule;
-	const char *name;
+	const struct code_point *point; // NULL outside any ELF file
+	bool has_lines;
 };
 
 struct known_stack {
@@ -27,8 +30,12 @@ struct known_stack {
 
 struct unwinder {
 	int machine;
-	pthread_mutex_t lock; // over `spaces`; the rest belongs to the thread that unwinds
+	pthread_mutex_t lock; // over the next two; the rest belongs to the thread that unwinds
 	struct space_table spaces;
+	pid_t jvm_pid; // the last that has loaded a JVM, until its files are read; or 0
+	int news_fd;
+	struct name_table names;
+	struct jit_context jits;
 	struct known_stack *stacks;
 	size_t stack_bytes;
 	struct stack *scratch;
@@ -37,15 +44,16 @@ struct unwinder {
 
 // One walk up a stack.
 struct walk {
-	const struct space *space;
+	pid_t pid;
 	uint64_t time_ns;
+	bool has_lines;
+	// These two must be found again whenever the lock has been let go.
+	const struct space *space;
 	uint64_t layout; // 0 if the sample is older than the layout
 	struct stack_copy copy;
-	struct module *unread; // what the walk stopped for
 };
 
 static const char unknown_name[] = "[unknown]";
-static const struct frame_rule outermost = { .is_outermost = true };
 
 struct unwinder *unwinder_new_for(int machine)
 {
@@ -53,6 +61,8 @@ struct unwinder *unwinder_new_for(int machine)
 
 	elf_version(EV_CURRENT);
 	unwinder->machine = machine;
+	unwinder->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	unwinder->jits.names = &unwinder->names;
 	unwinder->scratch = xcalloc(1, sizeof(struct stack) + DEPTH_MAX * sizeof(char *));
 	pthread_mutex_init(&unwinder->lock, NULL);
 	return unwinder;
@@ -87,17 +97,35 @@ void unwinder_free(struct unwinder *unwinder)
 		return;
 	free_stacks(unwinder);
 	spaces_free(&unwinder->spaces);
+	names_free(&unwinder->names);
+	close_pointee(&unwinder->news_fd);
 	pthread_mutex_destroy(&unwinder->lock);
 	free(unwinder->scratch);
 	free(unwinder);
 }
 
+// A version may follow the name, or the mark of a deleted file.
+static bool is_library(const char *path, const char *name)
+{
+	return strncmp(basename(path), name, strlen(name)) == 0;
+}
+
+void unwinder_map_live(struct unwinder *unwinder, pid_t pid, pid_t thread, uint64_t time_ns,
+		       const struct code_mapping *mapping)
+{
+	pthread_mutex_lock(&unwinder->lock);
+	spaces_map(&unwinder->spaces, pid, thread, time_ns, mapping);
+	if (thread && is_library(mapping->path, JVM_LIBRARY)) {
+		unwinder->jvm_pid = pid;
+		eventfd_write(unwinder->news_fd, 1);
+	}
+	pthread_mutex_unlock(&unwinder->lock);
+}
+
 void unwinder_map(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
 		  const struct code_mapping *mapping)
 {
-	pthread_mutex_lock(&unwinder->lock);
-	spaces_map(&unwinder->spaces, pid, time_ns, mapping);
-	pthread_mutex_unlock(&unwinder->lock);
+	unwinder_map_live(unwinder, pid, 0, time_ns, mapping);
 }
 
 void unwinder_fork(struct unwinder *unwinder, pid_t parent, pid_t child, uint64_t time_ns)
@@ -128,28 +156,168 @@ void unwinder_forget_before(struct unwinder *unwinder, uint64_t time_ns)
 	pthread_mutex_unlock(&unwinder->lock);
 }
 
-// Fails if a file must be read first.
-static bool look_up(struct unwinder *unwinder, struct walk *walk, uint64_t address,
-		    struct cached_point *entry)
+static void find_space(const struct unwinder *unwinder, struct walk *walk)
 {
-	const struct region *region =
-		walk->space ? space_region_at(walk->space, address, walk->time_ns) : NULL;
-	struct module *module = region ? region->module : NULL;
-	const struct code_point *point;
+	const struct space *space = spaces_find(&unwinder->spaces, walk->pid, walk->time_ns);
 
-	if (module && !module->is_read) {
-		walk->unread = module;
-		return false;
+	walk->space = space;
+	walk->layout = space && space->changed_ns <= walk->time_ns ? space->layout : 0;
+}
+
+// What is read of files and processes can take long, and news of short processes must not wait for
+// that. The module and the JIT compiler, either of which may be NULL, stay until end_reading.
+static void start_reading(struct unwinder *unwinder, struct module *module, struct jit *jit)
+{
+	module_hold(module);
+	if (jit)
+		jit->users++;
+	pthread_mutex_unlock(&unwinder->lock);
+}
+
+static void end_reading(struct unwinder *unwinder, struct walk *walk, struct module *module,
+			struct jit *jit)
+{
+	pthread_mutex_lock(&unwinder->lock);
+	if (module)
+		module_finish_reading(&unwinder->spaces.modules, module);
+	module_release(&unwinder->spaces.modules, module);
+	jit_release(jit);
+	find_space(unwinder, walk);
+}
+
+// A JIT compiler may keep its code in a file that is no ELF file. A 32-bit process has another vDSO
+// than the one that we read.
+static bool has_code_of(const struct module *module, const struct walk *walk)
+{
+	return module->image.arch ? module->image.arch == walk->copy.arch
+				  : !(walk->space->jit && jit_may_own(module->path));
+}
+
+static const struct code_point *look_up(struct unwinder *unwinder, struct walk *walk,
+					uint64_t address)
+{
+	for (;;) {
+		const struct region *region =
+			walk->space ? space_region_at(walk->space, address, walk->time_ns) : NULL;
+		struct module *module = region ? region->module : NULL;
+		const struct code_point *point;
+		struct point_key key;
+
+		if (!module || (module->is_read && !has_code_of(module, walk)))
+			return NULL;
+		key = (struct point_key){ address - region->start + region->offset,
+					  walk->has_lines };
+		if ((point = module_find_point(module, key)))
+			return point;
+		start_reading(unwinder, module, NULL);
+		module_add_point(module, &unwinder->names, key);
+		end_reading(unwinder, walk, module, NULL);
 	}
-	*entry = (struct cached_point){ walk->layout, address, NULL, unknown_name };
-	// A 32-bit process has another vDSO than the one that we read.
-	if (!module || (module->image.arch && module->image.arch != walk->copy.arch))
-		return true;
-	point = module_point(&unwinder->spaces.modules, module,
-			     address - region->start + region->offset);
-	entry->name = point->name;
-	entry->rule = point->is_outermost ? &outermost : point->rule;
-	return true;
+}
+
+static inline const struct code_point *point_at(struct unwinder *unwinder, struct walk *walk,
+						uint64_t address)
+{
+	struct cached_point *entry =
+		&unwinder->cache[(address + (walk->layout << 20) + walk->has_lines) *
+					 GOLDEN_RATIO >>
+				 (64 - CACHE_BITS)];
+
+	if (!walk->layout || entry->layout != walk->layout || entry->address != address ||
+	    entry->has_lines != walk->has_lines) {
+		const struct code_point *point = look_up(unwinder, walk, address);
+
+		*entry = (struct cached_point){ walk->layout, address, point, walk->has_lines };
+	}
+	return entry->point;
+}
+
+static bool find_bias(const struct region *region, uint64_t *bias)
+{
+	return module_image_bias(module_image_of(region->module), region->start, region->end,
+				 region->offset, bias);
+}
+
+static struct jit *jit_of(const struct walk *walk)
+{
+	return walk->space ? walk->space->jit : NULL;
+}
+
+// Its module is NULL if there is none.
+static struct region region_of_library(const struct walk *walk, const char *name)
+{
+	if (walk->space)
+		vec_each(region, &walk->space->regions)
+			if (region->module && is_library(region->module->path, name))
+				return *region;
+	return (struct region){ 0 };
+}
+
+// The library is mapped before any code that it makes.
+static void seek_jvm(struct unwinder *unwinder, struct walk *walk)
+{
+	struct jit *jit = jit_of(walk);
+	struct region library;
+	uint64_t bias;
+
+	if (!jit || jit->has_sought_jvm)
+		return;
+	jit->has_sought_jvm = true;
+	if (!(library = region_of_library(walk, JVM_LIBRARY)).module)
+		return;
+	start_reading(unwinder, library.module, jit);
+	if (find_bias(&library, &bias))
+		jit_set_jvm(jit, &library.module->image, bias);
+	end_reading(unwinder, walk, library.module, jit);
+}
+
+static void read_ahead(struct unwinder *unwinder, struct walk *walk, const char *library)
+{
+	struct module *module = region_of_library(walk, library).module;
+
+	if (!module)
+		return;
+	start_reading(unwinder, module, NULL);
+	module_read_all(module);
+	end_reading(unwinder, walk, module, NULL);
+}
+
+int unwinder_fd(const struct unwinder *unwinder)
+{
+	return unwinder->news_fd;
+}
+
+void unwinder_read_ahead(struct unwinder *unwinder)
+{
+	pthread_mutex_lock(&unwinder->lock);
+	while (unwinder->jvm_pid) {
+		struct walk walk = { .pid = unwinder->jvm_pid, .time_ns = NEVER };
+
+		unwinder->jvm_pid = 0;
+		eventfd_read(unwinder->news_fd, &(eventfd_t){ 0 });
+		find_space(unwinder, &walk);
+		read_ahead(unwinder, &walk, JVM_LIBRARY);
+		seek_jvm(unwinder, &walk);
+		read_ahead(unwinder, &walk, "libc.so");
+	}
+	pthread_mutex_unlock(&unwinder->lock);
+}
+
+static const char *step_outside_files(struct unwinder *unwinder, struct walk *walk,
+				      uint64_t address, struct frame *frame, enum step *step)
+{
+	const char *name;
+	struct jit *jit;
+
+	seek_jvm(unwinder, walk);
+	if (!(jit = jit_of(walk))) {
+		*step = frame_step(frame, NULL, &walk->copy);
+		return unknown_name;
+	}
+	start_reading(unwinder, NULL, jit);
+	name = jit_step(jit, &unwinder->jits, address, walk->time_ns, frame, &walk->copy, step);
+	end_reading(unwinder, walk, NULL, jit);
+	return name ?: unknown_name;
 }
 
 // Signatures lie above the address bits, of which the kernel's configuration sets the number.
@@ -170,7 +338,6 @@ static void start_walk(const struct unwinder *unwinder, const struct stack_sampl
 {
 	const struct arch *arch =
 		unwinder->machine == EM_AARCH64 ? &arch_arm64 : arch_x86_of(sample->registers);
-	const struct space *space = spaces_find(&unwinder->spaces, sample->pid, sample->time_ns);
 	uint64_t word_mask = UINT64_MAX >> (64 - 8 * arch->word_size);
 
 	for (size_t i = 0; i < arch->column_count; i++)
@@ -178,44 +345,45 @@ static void start_walk(const struct unwinder *unwinder, const struct stack_sampl
 	frame->lost = UINT64_MAX << arch->column_count;
 	frame->is_interrupted = true;
 	frame->sp_is_guessed = false;
-	*walk = (struct walk){
-		.space = space,
-		.time_ns = sample->time_ns,
-		.layout = space && space->changed_ns <= sample->time_ns ? space->layout : 0,
-		.copy = { .arch = arch,
-			  .bytes = sample->bytes,
-			  .start = frame->registers[arch->sp],
-			  .size = sample->size },
-	};
+	walk->copy = (struct stack_copy){ .arch = arch,
+					  .bytes = sample->bytes,
+					  .start = frame->registers[arch->sp],
+					  .size = sample->size };
+	find_space(unwinder, walk);
 	walk->copy.address_mask = address_mask(walk);
 }
 
-// Fills the scratch stack, or returns a module that must be read first.
-static struct module *walk_stack(struct unwinder *unwinder, const struct stack_sample *sample)
+// Fills the scratch stack.
+static void walk_stack(struct unwinder *unwinder, const struct stack_sample *sample, bool has_lines)
 {
+	struct walk walk = { .pid = sample->pid,
+			     .time_ns = sample->time_ns,
+			     .has_lines = has_lines };
 	struct stack *stack = unwinder->scratch;
 	enum step step = STEP_TAKEN;
 	struct frame frame;
-	struct walk walk;
 	size_t depth = 0;
 
 	start_walk(unwinder, sample, &walk, &frame);
 	while (step == STEP_TAKEN && depth < DEPTH_MAX) {
 		// A call that never returns may be the last instruction of its function.
 		uint64_t address = frame.registers[walk.copy.arch->pc] - !frame.is_interrupted;
-		struct cached_point *entry =
-			&unwinder->cache[(address + (walk.layout << 20)) * GOLDEN_RATIO >>
-					 (64 - CACHE_BITS)];
+		const struct code_point *point = point_at(unwinder, &walk, address);
 
-		if ((!walk.layout || entry->layout != walk.layout || entry->address != address) &&
-		    !look_up(unwinder, &walk, address, entry))
-			return walk.unread;
-		stack->frames[depth++] = entry->name;
-		step = frame_step(&frame, entry->rule, &walk.copy);
+		if (!point) {
+			stack->frames[depth++] =
+				step_outside_files(unwinder, &walk, address, &frame, &step);
+			continue;
+		}
+		if (point->name_count > DEPTH_MAX - depth)
+			break;
+		for (size_t i = 0; i < point->name_count; i++)
+			stack->frames[depth++] = point->names[i];
+		step = point->is_outermost ? STEP_AT_END
+					   : frame_step(&frame, point->rule, &walk.copy);
 	}
 	stack->depth = depth;
 	stack->is_cut = step != STEP_AT_END;
-	return NULL;
 }
 
 static const struct stack *intern_stack(struct unwinder *unwinder, const struct stack *stack)
@@ -238,22 +406,74 @@ static const struct stack *intern_stack(struct unwinder *unwinder, const struct 
 	return &known->stack;
 }
 
-// News of short processes must not wait while a large file is read.
-static void read_unlocked(struct unwinder *unwinder, struct module *module)
+static const struct stack *unwind(struct unwinder *unwinder, const struct stack_sample *sample,
+				  bool has_lines)
 {
-	module_hold(module);
-	pthread_mutex_unlock(&unwinder->lock);
-	module_read(module);
 	pthread_mutex_lock(&unwinder->lock);
-	module_finish_reading(&unwinder->spaces.modules, module);
-	module_release(&unwinder->spaces.modules, module);
+	walk_stack(unwinder, sample, has_lines);
+	pthread_mutex_unlock(&unwinder->lock);
+	return intern_stack(unwinder, unwinder->scratch);
 }
 
 const struct stack *unwinder_unwind(struct unwinder *unwinder, const struct stack_sample *sample)
 {
+	return unwind(unwinder, sample, false);
+}
+
+const struct stack *unwinder_unwind_with_lines(struct unwinder *unwinder,
+					       const struct stack_sample *sample)
+{
+	return unwind(unwinder, sample, true);
+}
+
+// Only mappings of code are known. A file's data lies next to its code, on either side.
+static struct region nearest_region(const struct walk *walk, uint64_t address, bool is_above)
+{
+	const struct region *nearest = NULL;
+
+	vec_each(region, &walk->space->regions)
+		if (region->module && (region->start > address) == is_above &&
+		    (!nearest || (region->start < nearest->start) == is_above))
+			nearest = region;
+	// Other files may have been there at other times.
+	if (nearest)
+		nearest = space_region_at(walk->space, nearest->start, walk->time_ns);
+	return nearest ? *nearest : (struct region){ 0 };
+}
+
+static const char *name_in_file(struct unwinder *unwinder, struct walk *walk, uint64_t address,
+				bool is_above)
+{
+	struct region region =
+		walk->space ? nearest_region(walk, address, is_above) : (struct region){ 0 };
+	const char *name = NULL;
+	uint64_t bias;
+
+	if (!region.module)
+		return NULL;
+	start_reading(unwinder, region.module, NULL);
+	if (find_bias(&region, &bias))
+		name = module_name_address(region.module, &unwinder->names, address - bias);
+	end_reading(unwinder, walk, region.module, NULL);
+	return name;
+}
+
+const char *unwinder_symbol(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
+			    uint64_t address)
+{
+	struct walk walk = { .pid = pid, .time_ns = time_ns };
+	const char *name;
+	struct jit *jit;
+
 	pthread_mutex_lock(&unwinder->lock);
-	for (struct module *unread; (unread = walk_stack(unwinder, sample));)
-		read_unlocked(unwinder, unread);
+	find_space(unwinder, &walk);
+	name = name_in_file(unwinder, &walk, address, false)
+		       ?: name_in_file(unwinder, &walk, address, true);
+	if (!name && (jit = jit_of(&walk))) {
+		start_reading(unwinder, NULL, jit);
+		name = jit_name(jit, &unwinder->jits, address, time_ns);
+		end_reading(unwinder, &walk, NULL, jit);
+	}
 	pthread_mutex_unlock(&unwinder->lock);
-	return intern_stack(unwinder, unwinder->scratch);
+	return name;
 }

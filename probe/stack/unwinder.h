@@ -1,5 +1,6 @@
 // Turns the registers and stack bytes of a hit into function names, without frame pointers.
-// It never looks at a live process, so it works as well after the process has exited.
+// Only the methods of a JVM are read from the live process. All else works as well after it has
+// exited.
 #pragma once
 
 #include <stdbool.h>
@@ -42,15 +43,30 @@ void unwinder_free(struct unwinder *unwinder);
 // of samples that are older. Repeating a known mapping is cheap.
 void unwinder_map(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
 		  const struct code_mapping *mapping);
+// With a live thread of the process, the code of a JIT compiler gets names too.
+void unwinder_map_live(struct unwinder *unwinder, pid_t pid, pid_t thread, uint64_t time_ns,
+		       const struct code_mapping *mapping);
 void unwinder_fork(struct unwinder *unwinder, pid_t parent, pid_t child, uint64_t time_ns);
 void unwinder_exec(struct unwinder *unwinder, pid_t pid, uint64_t time_ns);
 void unwinder_exit(struct unwinder *unwinder, pid_t pid, uint64_t time_ns);
 // No sample older than this will come, so what ended before it can go.
 void unwinder_forget_before(struct unwinder *unwinder, uint64_t time_ns);
 
-// For one thread at a time. The stack ends at main, and code outside any file is "[unknown]". It is
-// also cut where code has neither CFI nor a frame pointer.
+// For one thread at a time. The stack ends at main, and JIT code that has no name is "[unknown]".
+// It is also cut where code has neither CFI nor a frame pointer. An inlined function has a frame if
+// there is DWARF. The names of frames live as long as the unwinder.
 const struct stack *unwinder_unwind(struct unwinder *unwinder, const struct stack_sample *sample);
+// Likewise, with frames such as "parse at lexer.c:12 (inlined)".
+const struct stack *unwinder_unwind_with_lines(struct unwinder *unwinder,
+					       const struct stack_sample *sample);
+// For that thread: the name of an address of code or data, such as "handle+0x10", or
+// "file+0xOFFSET" without a symbol. NULL if it is in no file, and no perf map names it.
+const char *unwinder_symbol(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
+			    uint64_t address);
+// A JVM's frames must be read before it exits, so its files are best read before its first stack.
+// That thread calls this when the descriptor is readable, or at any other time.
+void unwinder_read_ahead(struct unwinder *unwinder);
+int unwinder_fd(const struct unwinder *unwinder);
 // For that thread, if it keeps no stack: frees them all once they take some megabytes. Recursive
 // programs have no end of different ones.
 void unwinder_trim_stacks(struct unwinder *unwinder);

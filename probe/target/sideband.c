@@ -23,6 +23,7 @@ struct sideband {
 	struct batch unread; // taken out of the buffers, and not yet handed to the caller
 	struct batch read;   // handed over by the last sideband_read
 	size_t bytes_read;   // from the buffer that is being read
+	bool is_for_stacks;
 };
 
 // As perf_event_open(2) describes them. Each ends with its time.
@@ -62,7 +63,7 @@ static enum bpf_perf_event_ret take_record(void *context, int cpu, struct perf_e
 		   (header->misc & PERF_RECORD_MISC_COMM_EXEC)) {
 		record.kind = SIDEBAND_EXEC;
 	} else if (header->type == PERF_RECORD_MMAP2 &&
-		   (mapped->inode || strcmp(mapped->path, "[vdso]") == 0)) {
+		   (mapped->inode || sideband->is_for_stacks)) {
 		record.kind = SIDEBAND_MMAP;
 		record.thread = (pid_t)mapped->thread;
 		record.mapping = (struct mapping){ .start = mapped->start,
@@ -95,7 +96,7 @@ static size_t buffer_size(void)
 	return (size_t)PAGES_FOR_EACH_CPU * getpagesize();
 }
 
-struct sideband *sideband_open(bool is_prompt)
+struct sideband *sideband_open(bool is_for_stacks)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof attributes,
@@ -111,11 +112,12 @@ struct sideband *sideband_open(bool is_prompt)
 		.comm_exec = true,
 		.task = true,
 		.watermark = true,
-		.wakeup_watermark = is_prompt ? 1 : buffer_size() / 8,
+		.wakeup_watermark = is_for_stacks ? 1 : buffer_size() / 8,
 	};
 	struct sideband *sideband = xcalloc(1, sizeof *sideband);
 	int error;
 
+	sideband->is_for_stacks = is_for_stacks;
 	// libbpf wants a map to put the events in, though no program uses it.
 	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", 4, 4,
 					  libbpf_num_possible_cpus(), NULL);

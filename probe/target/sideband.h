@@ -16,9 +16,10 @@ struct sideband_record {
 
 typedef VEC(struct sideband_record) sideband_record_list;
 
-// The descriptor becomes readable at each record if `is_prompt`, and otherwise when many are
-// waiting. Like libbpf's constructors, it returns NULL with errno set.
-struct sideband *sideband_open(bool is_prompt);
+// For stacks, code outside any file is reported too, and the descriptor becomes readable at each
+// record. Otherwise it does when many are waiting. Like libbpf's constructors, it returns NULL with
+// errno set.
+struct sideband *sideband_open(bool is_for_stacks);
 int sideband_fd(const struct sideband *sideband);
 // What has come since the last call, oldest first. Valid until the next.
 const sideband_record_list *sideband_read(struct sideband *sideband);
