@@ -104,6 +104,8 @@ enum outcome {
 	OUTCOME_DOUBTFUL,
 	OUTCOME_NO_SCRATCH,
 	OUTCOME_COUNT,
+	OUTCOME_NO_HIT =
+		OUTCOME_PAST_LIMIT, // also a trap that only keeps track of a function's call
 	OUTCOME_FIRST_LOSS = OUTCOME_RING_FULL,
 };
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #if defined(__x86_64__) || defined(__TARGET_x86_64)
-enum { MACHINE_REGISTERS = 21, MACHINE_IP = 16, MACHINE_SP = 19 };
+enum { MACHINE_REGISTERS = 21, MACHINE_IP = 16, MACHINE_SP = 19, CALLS_PUSH_RETURN_ADDRESS = 1 };
 #elif defined(__aarch64__) || defined(__TARGET_aarch64)
-enum { MACHINE_REGISTERS = 34, MACHINE_IP = 32, MACHINE_SP = 31 };
+enum { MACHINE_REGISTERS = 34, MACHINE_IP = 32, MACHINE_SP = 31, CALLS_PUSH_RETURN_ADDRESS = 0 };
 #else
 #error "usdtprobe runs on x86-64 and arm64"
 #endif

@@ -3,6 +3,18 @@
 
 #include "bpf/control.h"
 
+// Whether a span is that of a function, and pairs by its frame.
+enum call_kind { CALL_NONE, CALL_NATIVE, CALL_IN_GOROUTINE };
+
+// The call of a function that a plan is about; see calls.h.
+struct function_call {
+	__u64 frame;
+	__u32 return_address; // its low half
+	// These stand for the tid and the thread's start, as a goroutine moves between threads.
+	__u32 owner;
+	__u64 owner_start;
+};
+
 // Where in its thread a START or an END fired, as the rules of pairing.h see it.
 struct span_place {
 	__u64 marks[MARKS]; // its first arguments
@@ -16,6 +28,7 @@ struct span_place {
 		__u8 has_seen_inner; // of a single span
 	};
 	__u8 is_overtaken; // see abandoned.h
+	__u8 call_kind;
 };
 
 // The running totals of a thread, of which nesting.h tells.
@@ -66,7 +79,7 @@ enum { SPAN_PIECE_MAX = sizeof(struct span) };
 _Static_assert(SPAN_PIECE_MAX <= sizeof(((struct control *)0)->empty_piece), "it can fill a piece");
 
 // No probe has these stems.
-enum { STEM_OF_CONTEXT = 1 << 16, STEM_OF_TOTALS };
+enum { STEM_OF_CONTEXT = 1 << 16, STEM_OF_TOTALS, STEM_OF_CALLS };
 
 struct span_key {
 	__u64 id, piece;
@@ -199,6 +212,7 @@ struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 	struct glob_match glob;
 	__u64 guess_regions[8]; // for some guesses, where a string was last read without harm
 	struct pairing pairing;
+	struct function_call call;
 	struct kernel_scratch kernel;
 	struct shaper shaper;
 } OWN_CACHE_LINE;

@@ -40,6 +40,13 @@ enum step_op {
 	OP_SET_EXTRA, // makes a the record's extra number `immediate`
 	OP_CONTEXT,   // ends the hit unless it is within the span of --during
 
+	// These are about the call of a function; see machine/calls.h.
+	OP_GOROUTINE, // it is made by the goroutine a, and not by the thread
+	OP_FRAME, // it has the frame a and the return address b, and with `immediate` is the span
+	OP_REMEMBER, // keeps it in mind for the purpose `immediate`; this is no hit
+	OP_RECALL,   // gives whether it was, and forgets it
+	OP_REQUIRE,  // this is no hit unless a is true
+
 	// These append a text, but no more than b bytes of it.
 	OP_READ, // from a, cut after `immediate` bytes
 	OP_COMM,
@@ -141,6 +148,8 @@ enum feature {
 	FEATURE_INNER_PROBE = 1 << 28,
 	FEATURE_IS_CONTEXT = 1 << 29,
 	FEATURE_IS_PART = 1 << 30,
+
+	FEATURE_CALLS = 1U << 31, // it has function probes
 
 	FEATURE_EXTRAS = FEATURE_MORE_SUMS | FEATURE_SPAN_EXTRAS,
 	FEATURE_PAIR = FEATURE_PAIR_IN_THREAD | FEATURE_PAIR_BY_KEY,

@@ -1,7 +1,7 @@
 // What the kernel's hooks tell usdtprobe about processes, as it happens.
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/breakpoint.h"
 
 enum task_event_kind {
 	TASK_FORKED,	 // `tid` is the child, and `other` the parent's pid
@@ -19,8 +19,8 @@ struct task_event {
 	__u64 ip; // where the thread will go on in user space
 	__u64 address;
 	__u32 pid, tid, other;
-	__u32 fingerprint; // of a breakpoint
-	__u32 kernel_tid;  // its key among the pending holds, if it is there; else 0
+	struct code_excerpt code; // at a breakpoint
+	__u32 kernel_tid;	  // its key among the pending holds, if it is there; else 0
 	__u8 kind, wants_hold, reminders;
 	__u8 maps_code; // the mapping is executable, or the first of a library that ld.so loads
 	char comm[16];

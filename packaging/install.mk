@@ -67,7 +67,7 @@ $(BUILD)/static/usdtprobe: $(call objects,usdtprobe) \
 		$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard packaging/*.c)) | packages-present-static
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections,--wrap=dlopen,--wrap=newterm \
-		-o $@ $^ $(call libraries,usdtprobe)
+		-o $@ $^ -Wl,--undefined=cs_open -lcapstone $(call libraries,usdtprobe)
 
 $(BUILD)/obj/packaging/static.o tidy/packaging/static.c: private PROJECT_CFLAGS += \
 	-DXTERM_TERMINFO='"$(shell infocmp -0 -q -Q2 xterm)"'

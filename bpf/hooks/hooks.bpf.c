@@ -7,7 +7,7 @@
 // The flags of each armed file, by the low half of its inode number.
 MAP(armed_files, BPF_MAP_TYPE_HASH, 4, 4, BPF_F_NO_PREALLOC);
 MAP(code_samples, BPF_MAP_TYPE_HASH, 4, sizeof(struct code_samples), BPF_F_NO_PREALLOC);
-// A bit for each armed marker's fingerprint.
+// A bit for each fingerprint of each armed site.
 MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 
 // The kernel's own constants.
@@ -183,14 +183,17 @@ int on_cgroup_move(struct bpf_raw_tracepoint_args *context)
 }
 
 struct code {
-	__u8 bytes[FINGERPRINT_BYTES];
+	struct code_excerpt excerpt;
 	__u32 fingerprint;
 };
 
-static long add_code_byte(__u32 index, struct code *code)
+static long add_code_unit(__u32 index, struct code *code)
 {
-	code->fingerprint = fingerprint_add(code->fingerprint,
-					    code->bytes[at_most(index, FINGERPRINT_BYTES - 1)]);
+	code_unit unit = code->excerpt.units[at_most(index + 1, FINGERPRINT_UNITS - 1)];
+
+	if (unit == BREAKPOINT_CODE)
+		return LOOP_DONE;
+	code->fingerprint = fingerprint_add(code->fingerprint, unit);
 	return LOOP_ON;
 }
 
@@ -201,25 +204,22 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 	struct code code = { .fingerprint = FINGERPRINT_START };
 	__u64 task = context->args[2], *word;
 	struct task_event event;
-	__u32 instruction;
 
 	if ((int)context->args[0] != SIGTRAP || task != bpf_get_current_task() ||
 	    (__u32)kernel_word(task + settings.offsets.task_ptrace))
 		return 0;
 	event = own_event(TASK_TRAPPED, current_pid_and_tid());
 	event.address = event.ip - BREAKPOINT_IP_ADVANCE;
-	bpf_probe_read_user(code.bytes, at_most(fingerprint_size(event.address), sizeof code.bytes),
-			    (void *)event.address);
-	instruction = 0;
-	__builtin_memcpy(&instruction, code.bytes, BREAKPOINT_SIZE);
-	// Zero is what a failed read leaves. A nop is a breakpoint that we have just repaired.
-	if (!instruction || !DIFFERS_WHEN_ARMED(code.bytes[0]))
+	// The breakpoint itself may be gone, as we may just have repaired it for another thread.
+	if (bpf_probe_read_user(&code.excerpt,
+				at_most(fingerprint_size(event.address), sizeof code.excerpt),
+				(void *)event.address))
 		return 0;
-	bpf_loop(FINGERPRINT_BYTES, add_code_byte, &code, 0);
+	bpf_loop(FINGERPRINT_UNITS - 1, add_code_unit, &code, 0);
 	word = array_item(&fingerprints, code.fingerprint % FINGERPRINT_FILTER_BITS / 64);
 	if (!word || !(*word >> (code.fingerprint % 64) & 1))
 		return 0;
-	event.fingerprint = code.fingerprint;
+	event.code = code.excerpt;
 	event.wants_hold = true;
 	bpf_get_current_comm(event.comm, sizeof event.comm);
 	send_event(context, &event);

@@ -31,6 +31,9 @@ static __always_inline bool presume_abandoned(const struct scratch *scratch,
 {
 	__u8 *habit = habit_of(scratch);
 
+	// A function's call has a frame of its own.
+	if (plan_needs(scratch, FEATURE_IS_CONTEXT) && open->call_kind)
+		return scratch->pairing.place.frame > open->frame || overtakes(scratch, open);
 	if (!overtakes(scratch, open) || (*habit != HABIT_FLAT && *habit != HABIT_PRESUMED))
 		return false;
 	*habit = HABIT_PRESUMED;

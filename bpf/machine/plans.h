@@ -2,6 +2,7 @@
 // file must provide.
 #pragma once
 
+#include "bpf/machine/call_depth.h"
 #include "bpf/machine/deliver.h"
 #include "bpf/machine/inside.h"
 #include "bpf/machine/search.h"
@@ -67,6 +68,9 @@ static __always_inline void begin_plan(const struct work *work, const struct pla
 	}
 	scratch->outcome = OUTCOME_DELIVERED;
 	scratch->next_step = scratch->plan_index + 1;
+	if (any_question_needs(FEATURE_CALLS))
+		scratch->call = (struct function_call){ .owner = scratch->tid,
+							.owner_start = scratch->thread_start };
 	if (plan_needs(scratch, FEATURE_PAIR))
 		start_pairing(work, plan);
 	if (plan_needs(scratch, FEATURE_EXTRAS))
@@ -83,8 +87,11 @@ static __always_inline __u32 close_span(struct scratch *scratch)
 		return close_span_by_key(scratch);
 	outcome = plan_needs(scratch, FEATURE_SINGLE_SPAN) ? close_single_span(scratch)
 							   : close_span_in_thread(scratch);
-	if (may_have_totals(scratch) && scratch->pairing.last_outcome != OUTCOME_COUNT)
-		leave_span(scratch, scratch->pairing.last_outcome == OUTCOME_DELIVERED);
+	if (!may_have_totals(scratch) || scratch->pairing.last_outcome == OUTCOME_COUNT)
+		return outcome;
+	if (pairs_by_frame(scratch) && scratch->pairing.span.nesting.depth)
+		pop_call(scratch);
+	leave_span(scratch, scratch->pairing.last_outcome == OUTCOME_DELIVERED);
 	return outcome;
 }
 
@@ -129,6 +136,8 @@ static __always_inline __u32 finish_plan(const struct work *work, const struct p
 			outcome = scratch->outcome = append_context(scratch);
 	}
 	if (pairs && !is_end && outcome != OUTCOME_VALUE_UNKNOWN) {
+		if (pairs_by_frame(scratch))
+			return open_call(scratch);
 		if (plan_needs(scratch, FEATURE_SINGLE_SPAN))
 			return open_single_span(scratch);
 		if (plan_needs(scratch, FEATURE_IS_CONTEXT))
@@ -160,6 +169,8 @@ static __always_inline void end_plan(const struct work *work, const struct plan_
 {
 	struct scratch *scratch = work->scratch;
 
+	if (any_question_needs(FEATURE_CALLS) && scratch->outcome == OUTCOME_NO_HIT)
+		return;
 	if (plan_needs(scratch, FEATURE_SLEEPS))
 		remember_if_inside(scratch);
 	count_hit(scratch, plan, finish_plan(work, plan));

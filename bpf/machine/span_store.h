@@ -15,7 +15,18 @@
 	(&(struct span_key){ (scratch)->pairing.key.id, (scratch)->pairing.key.piece })
 
 #define THREAD_KEY(scratch, stem) \
-	(&(struct span_key){ (__u64)(stem) << 32 | (scratch)->tid, ~(scratch)->thread_start })
+	(&(struct span_key){ (__u64)(stem) << 32 | owner_of(scratch), ~owner_start_of(scratch) })
+
+static __always_inline __u32 owner_of(const struct scratch *scratch)
+{
+	return any_question_needs(FEATURE_CALLS) ? scratch->call.owner : scratch->tid;
+}
+
+static __always_inline __u64 owner_start_of(const struct scratch *scratch)
+{
+	return any_question_needs(FEATURE_CALLS) ? scratch->call.owner_start
+						 : scratch->thread_start;
+}
 
 enum { SPANS_FOR_EACH_KEPT_ENTRY = 256, SPAN_ID_SHIFT = 16 };
 
@@ -32,6 +43,7 @@ static __always_inline void empty_entry(const struct scratch *scratch, struct sp
 					const struct span_key *key)
 {
 	if (plan_needs(scratch, FEATURE_PAIR_IN_THREAD) && key->piece &&
+	    !plan_needs(scratch, FEATURE_CALLS) &&
 	    (span->is_kept || !((span->id >> SPAN_ID_SHIFT) % SPANS_FOR_EACH_KEPT_ENTRY))) {
 		span->is_kept = true;
 		span->id = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/arithmetic.h"
+#include "bpf/machine/calls.h"
 #include "bpf/machine/compare.h"
 #include "bpf/machine/guess.h"
 #include "bpf/machine/keys.h"
@@ -194,7 +195,7 @@ static __always_inline struct number carried_number(const struct scratch *scratc
 // Leaves the thread's innermost span of --during in scratch->pairing.span.
 static __always_inline bool find_context(struct scratch *scratch)
 {
-	const struct span *context = find_open(scratch, THREAD_KEY(scratch, STEM_OF_CONTEXT));
+	const struct span *context = running_context(scratch);
 
 	if (!context || !context->size)
 		return false;
@@ -251,6 +252,10 @@ SUBPROGRAM int run_rare_step(struct scratch *scratch, const struct step *step)
 		__u32 start = scratch->cursor;
 
 		result = text_result(start, append_other_text(&work, step, a, b));
+	} else if (any_question_needs(FEATURE_CALLS) && step->op >= OP_GOROUTINE) {
+		result = (struct number){ run_call_step(scratch, step, a.value, b.value), false };
+		if (scratch->outcome == OUTCOME_NO_HIT)
+			return LOOP_DONE;
 	} else if (any_question_needs(FEATURE_CARRIED | FEATURE_MORE_SUMS | FEATURE_IN_CONTEXT) &&
 		   step->op >= OP_CARRY) {
 		return run_keeping_step(scratch, step);

@@ -84,7 +84,8 @@ static void make_room_for(struct settings *settings, struct question_sizing *own
 	settings->record_room = MAX(settings->record_room, record_room(question));
 	settings->ring_size = MAX(settings->ring_size, ring_size(question));
 	own->table_rows = table_rows(question);
-	if (question->spans.count)
+	// The calls that are remembered are kept among the spans.
+	if (question->spans.count || question_uses_source(question, SOURCE_FUNCTION))
 		make_room_for_spans(settings, own, question);
 }
 

@@ -125,9 +125,9 @@ static void take_option(void *context, int id, const char *value)
 static void check_target(const struct request *request)
 {
 	const struct target *target = &request->target;
-	bool needs_one = request->command != COMMAND_DOCTOR &&
-			 (questions_use_source(&request->questions, SOURCE_USDT) ||
-			  !request->questions.items->patterns.count);
+	bool needs_one =
+		request->command != COMMAND_DOCTOR && (questions_use_files(&request->questions) ||
+						       !request->questions.items->patterns.count);
 	size_t named = target->pids.count + target->names.count;
 
 	if (target->command && !*target->command)

@@ -43,7 +43,7 @@ static void explain_silence(const struct tracer *tracer)
 
 bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
 {
-	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
+	struct sought *unmatched = search_unmatched_in_files(&tracer->catalog.search);
 
 	unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	gaps_report(&tracer->watch.gaps);

@@ -1,8 +1,10 @@
 #include "cli/doctor_target.h"
 
 #include "query/quirks.h"
+#include "source/function_site.h"
 #include "source/marker_choice.h"
 #include "source/search.h"
+#include "source/source.h"
 #include "target/liveness.h"
 #include "target/survey.h"
 
@@ -61,6 +63,12 @@ static void check_sites(struct examination *examination, const struct usdt_file 
 	}
 }
 
+static int add_function_site(void *markers, struct site *site)
+{
+	markers_add_instruction(markers, site->function->image, site->address);
+	return 0;
+}
+
 static int check_file(void *context, int fd, const char *path, pid_t thread)
 {
 	struct examination *examination = context;
@@ -73,6 +81,8 @@ static int check_file(void *context, int fd, const char *path, pid_t thread)
 		return thread ? 0 : error;
 	probed = vec_push(&examination->files, (struct probed_file){ .path = xstrdup(path) });
 	check_sites(examination, &file, probed);
+	function_source.each_site(&examination->search, &file, add_function_site, &probed->markers);
+	markers_sort(&probed->markers);
 	if ((count = probed->markers.sites.count)) {
 		probed->numbers = file_numbers_of(fd);
 		say(examination, FINDING_FINE, "target: %s has %zu probe site%s", path, count,
@@ -138,8 +148,9 @@ void doctor_check_target(const struct request *request, finding_handler *handler
 	search_init(search, &request->target, &request->questions);
 	if (survey_files(&request->target, check_file, &examination)) {
 		say(&examination, FINDING_FAILED, "target: cannot be read");
-	} else if (!search->has_seen_probes || search_unmatched(search, SOURCE_USDT)) {
-		search_explain(search, search_unmatched(search, SOURCE_USDT));
+	} else if ((!search->has_seen_probes && !search->patterns.count) ||
+		   search_unmatched_in_files(search)) {
+		search_explain(search, search_unmatched_in_files(search));
 		say(&examination, FINDING_FAILED, "target: has no %s",
 		    search->has_seen_probes ? "such probe" : "USDT probes");
 	} else {

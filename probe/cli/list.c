@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/list_all.h"
+#include "output/function_listing.h"
 #include "output/listing.h"
 #include "source/source.h"
 #include "source/unused_signatures.h"
@@ -75,6 +76,34 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 	}
 }
 
+struct function_lister {
+	struct function_listing listing;
+	const struct question *question;
+};
+
+static int list_function(void *context, struct site *site)
+{
+	struct function_lister *lister = context;
+	int error = site->source->describe(site, lister->question);
+
+	if (!error)
+		function_listing_add(&lister->listing, site);
+	return error;
+}
+
+static int list_functions(struct lister *lister, struct usdt_file *file, bool has_heading)
+{
+	struct function_lister own = { { .sink = &lister->sink,
+					 .path = file->path,
+					 .is_json = lister->request->output.format == FORMAT_JSON,
+					 .has_heading = has_heading },
+				       lister->request->questions.items };
+	int error = function_source.each_site(&lister->search, file, list_function, &own);
+
+	function_listing_finish(&own.listing);
+	return error;
+}
+
 static int list_file(struct lister *lister, int fd, const char *path, int root, bool is_named)
 {
 	site_list sites = { 0 };
@@ -98,9 +127,10 @@ static int list_file(struct lister *lister, int fd, const char *path, int root, 
 	} else if (sites.count) {
 		list_as_text(lister, &file, path, &sites);
 	}
+	error = list_functions(lister, &file, sites.count);
 	vec_free(&sites);
 	usdt_file_free(&file);
-	return 0;
+	return is_named ? error : 0;
 }
 
 static int list_surveyed_file(void *lister, int fd, const char *path, pid_t thread)
@@ -152,9 +182,10 @@ static int list_tracepoint(void *context, struct site *site)
 static int list_probes(struct lister *lister)
 {
 	int error = list_target(lister);
-	struct sought *unmatched = search_unmatched(&lister->search, SOURCE_USDT);
+	struct sought *unmatched = search_unmatched_in_files(&lister->search);
 
-	if (error || (!unmatched && lister->search.has_seen_probes))
+	if (error ||
+	    (!unmatched && (lister->search.has_seen_probes || lister->search.patterns.count)))
 		return error;
 	return search_explain(&lister->search, unmatched);
 }
@@ -169,7 +200,7 @@ int command_list(const struct request *request)
 		return EXIT_FAILURE;
 	search_init(&lister.search, &request->target, &request->questions);
 	lister.search.is_listing = true;
-	if (question_uses_source(question, SOURCE_USDT) || !question->patterns.count)
+	if (questions_use_files(&request->questions) || !question->patterns.count)
 		error = list_probes(&lister);
 	if (!error && question_uses_source(question, SOURCE_TRACEPOINT))
 		error = tracepoint_source.each_site(&lister.search, NULL, list_tracepoint, &lister);

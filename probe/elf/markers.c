@@ -45,38 +45,83 @@ bool kernel_raises_semaphore(const struct usdt_site *site)
 	return site->semaphore_offset && !site->semaphore_is_aliased;
 }
 
-uint32_t fingerprint_of(const uint8_t *code)
+static int compare_markers(const void *left, const void *right)
 {
-	uint32_t fingerprint = FINGERPRINT_START;
+	const struct marker *a = left, *b = right;
 
-	for (int i = 0; i < FINGERPRINT_BYTES; i++)
-		fingerprint = fingerprint_add(fingerprint, code[i]);
-	return fingerprint;
+	return COMPARE(a->address, b->address);
 }
 
-void markers_add(struct markers *markers, const struct usdt_file *file,
-		 const struct usdt_site *site, unsigned skipped)
+void markers_sort(struct markers *markers)
 {
-	const struct image *image = usdt_file_image(file);
-	struct marker marker = { .address = site->address + skipped,
-				 .offset = site->offset + skipped,
-				 .semaphore = kernel_raises_semaphore(site)
-						      ? site->semaphore_address
-						      : 0 };
-	uint8_t code[FINGERPRINT_BYTES] = { 0 };
+	struct marker *kept = markers->sites.items;
 
-	if (pread(image->fd, code, fingerprint_size(marker.offset), (off_t)marker.offset) > 0)
-		marker.fingerprint = fingerprint_of(code);
-	memcpy(marker.code, code, sizeof marker.code);
+	if (!kept)
+		return;
+	qsort(kept, markers->sites.count, sizeof *kept, compare_markers);
+	vec_each(marker, &markers->sites)
+		if (marker->address == kept->address)
+			kept->semaphore = kept->semaphore ?: marker->semaphore;
+		else
+			*++kept = *marker;
+	markers->sites.count = kept + 1 - markers->sites.items;
+}
+
+// Another tracer may have armed some instructions that we have not. Padding that is all breakpoints
+// must not pass for code.
+bool marker_has_code(const struct markers *markers, const struct marker *marker,
+		     const struct code_excerpt *code)
+{
+	enum { FOREIGN_BREAKPOINTS_MAX = 3 };
+	size_t foreign = 0;
+
+	for (size_t i = 0; i < FINGERPRINT_UNITS; i++) {
+		struct marker there = { .address = marker->address + i * BREAKPOINT_SIZE };
+
+		if (code->units[i] == marker->code.units[i])
+			continue;
+		if (code->units[i] != BREAKPOINT_CODE ||
+		    i * BREAKPOINT_SIZE >= fingerprint_size(marker->offset))
+			return false;
+		foreign += !bsearch(&there, markers->sites.items, markers->sites.count,
+				    sizeof there, compare_markers);
+	}
+	return foreign <= MIN(FOREIGN_BREAKPOINTS_MAX, FINGERPRINT_UNITS / 2);
+}
+
+static void add_marker(struct markers *markers, const struct image *image, struct marker marker)
+{
+	if (pread(image->fd, &marker.code, fingerprint_size(marker.offset), (off_t)marker.offset) <
+	    0)
+		marker.code = (struct code_excerpt){ 0 };
 	vec_push(&markers->sites, marker);
-	markers_add_semaphore(markers, file, site);
-	markers->has_writable_code |= image_segment_at(image, site->address, 1, PF_W) != NULL;
+	markers->has_writable_code |= image_segment_at(image, marker.address, 1, PF_W) != NULL;
 	vec_each(segment, &image->segments) {
 		if (segment->p_type != PT_LOAD || !segment->p_filesz)
 			continue;
 		markers->last_address = segment->p_vaddr + segment->p_filesz - 1;
 		markers->last_offset = segment->p_offset + segment->p_filesz - 1;
 	}
+}
+
+void markers_add(struct markers *markers, const struct usdt_file *file,
+		 const struct usdt_site *site, unsigned skipped)
+{
+	add_marker(markers, usdt_file_image(file),
+		   (struct marker){ .address = site->address + skipped,
+				    .offset = site->offset + skipped,
+				    .semaphore = kernel_raises_semaphore(site)
+							 ? site->semaphore_address
+							 : 0 });
+	markers_add_semaphore(markers, file, site);
+}
+
+void markers_add_instruction(struct markers *markers, const struct image *image, uint64_t address)
+{
+	add_marker(markers, image,
+		   (struct marker){ .address = address,
+				    .offset = segment_offset(
+					    image_segment_at(image, address, 1, PF_X), address) });
 }
 
 void markers_add_semaphore(struct markers *markers, const struct usdt_file *file,

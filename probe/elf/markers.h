@@ -1,16 +1,16 @@
-// What it takes to find a file's armed markers and their semaphores in a process's memory.
+// What it takes to find a file's armed instructions and their semaphores in a process's memory.
 #pragma once
 
 #include "bpf/breakpoint.h"
 #include "common/memory.h"
 #include "elf/usdt.h"
 
-// Addresses are those of link time.
+// An instruction that is armed: the nop of a USDT probe, or any of a function. Addresses are those
+// of link time.
 struct marker {
 	uint64_t address, offset;
-	uint64_t semaphore; // the one that the kernel raises with the breakpoint, or 0
-	uint32_t fingerprint;
-	uint8_t code[BREAKPOINT_SIZE]; // the bytes that the breakpoint replaces
+	uint64_t semaphore;	  // the one that the kernel raises with the breakpoint, or 0
+	struct code_excerpt code; // as the file has it; the breakpoint replaces its first unit
 };
 
 // A semaphore that the kernel would not raise, or not where the program reads it.
@@ -35,13 +35,18 @@ bool kernel_raises_semaphore(const struct usdt_site *site);
 // `skipped` is how far into the site the breakpoint goes.
 void markers_add(struct markers *markers, const struct usdt_file *file,
 		 const struct usdt_site *site, unsigned skipped);
+void markers_add_instruction(struct markers *markers, const struct image *image, uint64_t address);
+// Sorts them by their address, and keeps one for each.
+void markers_sort(struct markers *markers);
 // Notes the site's semaphore, if raising it takes more than the kernel does.
 void markers_add_semaphore(struct markers *markers, const struct usdt_file *file,
 			   const struct usdt_site *site);
 void markers_free(struct markers *markers);
 
-// `code` has FINGERPRINT_BYTES, of which those past fingerprint_size are zero.
-uint32_t fingerprint_of(const uint8_t *code);
+// Whether this is the marker's code, with or without breakpoints on it and on those nearby. The
+// markers must be sorted.
+bool marker_has_code(const struct markers *markers, const struct marker *marker,
+		     const struct code_excerpt *code);
 // How far a program's own definition of a semaphore lies from its entry point. Returns false if it
 // has none.
 bool program_semaphore_distance(int fd, const char *name, uint64_t *distance);

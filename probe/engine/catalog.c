@@ -3,6 +3,8 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "elf/image.h"
+#include "engine/shared_sites.h"
+#include "source/function_site.h"
 #include "source/marker_choice.h"
 #include "source/source.h"
 #include "target/overlay.h"
@@ -92,7 +94,24 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 struct planned_file {
 	struct catalog *catalog;
 	struct binary *binary;
+	VEC(int) turns; // for each uprobe, once one is a function's
 };
+
+static int plan_function_site(void *context, struct site *site)
+{
+	struct planned_file *planned = context;
+	struct binary *binary = planned->binary;
+	int first_step = plan_add(planned->catalog->plan, site);
+
+	if (first_step < 0)
+		return first_step;
+	while (planned->turns.count < binary->uprobes.count)
+		vec_push(&planned->turns, 0);
+	vec_push(&planned->turns, function_site_turn(site->function));
+	vec_push(&binary->uprobes, (struct uprobe_site){ site->function->offset, 0, first_step });
+	markers_add_instruction(&binary->markers, site->function->image, site->address);
+	return 0;
+}
 
 static int plan_site(void *context, struct site *site)
 {
@@ -126,6 +145,22 @@ static int plan_site(void *context, struct site *site)
 	return 0;
 }
 
+static int plan_sites(struct catalog *catalog, struct binary *binary, struct usdt_file *file)
+{
+	struct planned_file planned = { .catalog = catalog, .binary = binary };
+	struct plan *plan = catalog->plan;
+	int error = usdt_source.each_site(&catalog->search, file, plan_site, &planned)
+			    ?: function_source.each_site(&catalog->search, file, plan_function_site,
+							 &planned);
+
+	if (!error && planned.turns.count &&
+	    (plan->questions->count > 1 || plan->planned->own_features & FEATURE_SHARED_SITES))
+		shared_sites_join(&binary->uprobes, &plan->steps, planned.turns.items);
+	markers_sort(&binary->markers);
+	vec_free(&planned.turns);
+	return error;
+}
+
 static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thread, bool is_named)
 {
 	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
@@ -139,13 +174,12 @@ static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thre
 			catalog->failure = error;
 		return;
 	}
-	if (file.site_count && !usdt_file_is_native(&file)) {
+	if ((file.site_count || is_named) && !usdt_file_is_native(&file)) {
 		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
 			  binary->path);
 		catalog->failure = is_named ? -ENOEXEC : catalog->failure;
-	} else if (!catalog->failure) {
-		catalog->failure = usdt_source.each_site(&catalog->search, &file, plan_site,
-							 &(struct planned_file){ catalog, binary });
+	} else if (!catalog->failure && usdt_file_is_native(&file)) {
+		catalog->failure = plan_sites(catalog, binary, &file);
 	}
 	usdt_file_free(&file);
 	binary->steps = catalog->plan->steps;

@@ -33,12 +33,22 @@ static void explain_refusal(const struct binary *binary, int error)
 					     : "");
 }
 
+static void add_fingerprints(struct engine *engine, const struct code_excerpt *code)
+{
+	uint32_t fingerprint = FINGERPRINT_START;
+
+	engine_add_fingerprint(engine, fingerprint);
+	for (size_t i = 1; i < FINGERPRINT_UNITS; i++)
+		engine_add_fingerprint(engine,
+				       fingerprint = fingerprint_add(fingerprint, code->units[i]));
+}
+
 static int install(struct links *links, struct binary *binary)
 {
 	if (binary->installed.count)
 		return 0;
 	vec_each(marker, &binary->markers.sites)
-		engine_add_fingerprint(links->engine, marker->fingerprint);
+		add_fingerprints(links->engine, &marker->code);
 	return engine_install(links->engine, links->catalog->plan, &binary->steps,
 			      &binary->installed);
 }

@@ -49,7 +49,7 @@ static int open_handlers(struct programs *programs)
 {
 	struct bpf_object **objects = programs->objects, *first;
 
-	if ((questions_use_source(programs->questions, SOURCE_USDT) &&
+	if ((questions_use_files(programs->questions) &&
 	     !(objects[OBJECT_PROBE] = variants_open_for_probes(&programs->sizing->settings))) ||
 	    (questions_use_source(programs->questions, SOURCE_TRACEPOINT) &&
 	     !(objects[OBJECT_TRACEPOINT] = variants_open_for_tracepoints())))
@@ -63,7 +63,7 @@ static int open_hooks(struct programs *programs)
 {
 	enum scope scope = programs->sizing->settings.scope;
 	bool has_members = scope != SCOPE_EVERYONE,
-	     has_files = questions_use_source(programs->questions, SOURCE_USDT);
+	     has_files = questions_use_files(programs->questions);
 	const struct {
 		const char *name;
 		bool is_needed;

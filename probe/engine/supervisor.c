@@ -28,7 +28,7 @@ struct supervisor {
 // A launch cannot tell a misspelt probe from one that is yet to be loaded.
 static void remind(struct tracer *tracer)
 {
-	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
+	struct sought *unmatched = search_unmatched_in_files(&tracer->catalog.search);
 
 	if (!tracer->reminder_ns || clock_now_ns() < tracer->reminder_ns)
 		return;

@@ -40,7 +40,7 @@ static int add_named_file(struct tracer *tracer)
 	struct watch *watch = &tracer->watch;
 	char *path = NULL;
 
-	if (!target->file || !questions_use_source(tracer->questions, SOURCE_USDT) ||
+	if (!target->file || !questions_use_files(tracer->questions) ||
 	    (target_has_processes(target) &&
 	     ((target->pids.count && !target->follows) || !file_choice_for(target->file).is_here)))
 		return 0;
@@ -60,7 +60,7 @@ static int check_plan(struct tracer *tracer)
 	int error;
 
 	if (tracer->catalog.failure || tracer->is_checked ||
-	    search_unmatched(&tracer->catalog.search, SOURCE_USDT))
+	    search_unmatched_in_files(&tracer->catalog.search))
 		return tracer->catalog.failure;
 	if (!tracer->plan.schema_count)
 		return diag_error(ENOENT, "none of the probe's sites can be armed");
@@ -72,7 +72,7 @@ static int check_plan(struct tracer *tracer)
 static int require_matches(struct tracer *tracer)
 {
 	const pid_list *pids = &tracer->target->pids;
-	struct sought *unmatched = search_unmatched(&tracer->catalog.search, SOURCE_USDT);
+	struct sought *unmatched = search_unmatched_in_files(&tracer->catalog.search);
 
 	if (tracer->catalog.failure || !unmatched)
 		return check_plan(tracer);
@@ -93,8 +93,8 @@ int tracer_open(struct tracer *tracer, const struct target *target, const questi
 										: NULL };
 	plan_init(&tracer->plan, questions);
 	catalog_init(&tracer->catalog, &tracer->plan, target);
-	watch_init(&tracer->watch, target, questions_use_source(questions, SOURCE_USDT),
-		   &tracer->engine, &tracer->catalog);
+	watch_init(&tracer->watch, target, questions_use_files(questions), &tracer->engine,
+		   &tracer->catalog);
 	if ((error = process_check_all(target) ?: add_named_file(tracer)))
 		return error;
 	if (target->file && !target_has_processes(target) &&

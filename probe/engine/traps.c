@@ -34,13 +34,12 @@ static bool may_have_copied(const struct watch *watch, const struct space *space
 static bool has_marker(int fd, const struct origin *origin)
 {
 	const struct marker *marker = origin->marker;
-	uint8_t code[FINGERPRINT_BYTES] = { 0 };
+	struct code_excerpt code = { 0 };
 	struct stat status;
 
 	return !fstat(fd, &status) && status.st_size == origin->binary->status.st_size &&
-	       pread(fd, code, fingerprint_size(marker->offset), (off_t)marker->offset) > 0 &&
-	       !memcmp(code, marker->code, sizeof marker->code) &&
-	       fingerprint_of(code) == marker->fingerprint;
+	       pread(fd, &code, fingerprint_size(marker->offset), (off_t)marker->offset) > 0 &&
+	       !memcmp(&code, &marker->code, sizeof code);
 }
 
 static bool find_file_with_same_code(const struct space *space, uint64_t address,
@@ -61,19 +60,53 @@ static bool find_file_with_same_code(const struct space *space, uint64_t address
 	return false;
 }
 
-// A program's own breakpoint can have a marker's fingerprint too, so the process must map the file.
+// Functions may begin or end alike but for the instruction under the breakpoint. Code is mostly
+// copied by whole pages, and else the bytes further on tell the markers apart.
+static size_t likeness(const struct space *space, uint64_t address, const struct binary *binary,
+		       const struct marker *marker)
+{
+	enum { COMPARED_BYTES = 256 };
+	uint8_t copied[COMPARED_BYTES] = { 0 }, original[COMPARED_BYTES] = { 0 };
+	size_t same = 1 + COMPARED_BYTES * !((address - marker->offset) % FINGERPRINT_PAGE);
+
+	space_read(space, address, copied, sizeof copied);
+	if (pread(binary->fd, original, sizeof original, (off_t)marker->offset) > 0)
+		for (size_t i = 0; i < COMPARED_BYTES; i++)
+			same += copied[i] == original[i];
+	return same;
+}
+
+static const struct marker *find_marker(const struct space *space, const struct task_event *event,
+					const struct binary *binary)
+{
+	const struct marker *best = NULL;
+	size_t most = 0;
+
+	vec_each(marker, &binary->markers.sites) {
+		size_t score = marker_has_code(&binary->markers, marker, &event->code)
+				       ? likeness(space, event->address, binary, marker)
+				       : 0;
+
+		if (score > most) {
+			most = score;
+			best = marker;
+		}
+	}
+	return best;
+}
+
+// A program's own breakpoint can be followed by a marker's code too, so the process must map the
+// file.
 static bool find_origin(const struct watch *watch, const struct space *space,
 			const struct task_event *event, bool is_ours, struct origin *origin)
 {
 	vec_each(binary, &watch->catalog->binaries) {
-		vec_each(marker, &(*binary)->markers.sites) {
-			if (marker->fingerprint != event->fingerprint)
-				continue;
-			*origin = (struct origin){ *binary, marker, (*binary)->numbers, is_ours };
-			if (is_ours ? may_have_copied(watch, space, event, *binary)
-				    : find_file_with_same_code(space, event->address, origin))
-				return true;
-		}
+		*origin = (struct origin){ *binary, find_marker(space, event, *binary),
+					   (*binary)->numbers, is_ours };
+		if (origin->marker &&
+		    (is_ours ? may_have_copied(watch, space, event, *binary)
+			     : find_file_with_same_code(space, event->address, origin)))
+			return true;
 	}
 	return false;
 }
@@ -88,7 +121,7 @@ static bool repair(const struct space *space, uint64_t address, const struct ori
 	vec_each(bias, &biases)
 		liveness_repair_moved(space, &origin->file, markers, *bias);
 	vec_free(&biases);
-	return space_write(space, address, origin->marker->code, sizeof origin->marker->code);
+	return space_write(space, address, &origin->marker->code, BREAKPOINT_SIZE);
 }
 
 static void open_gap(struct watch *watch, const struct task_event *event, struct binary *binary)

@@ -2,6 +2,7 @@
 
 #include "query/quirks.h"
 #include "query/span.h"
+#include "source/function_site.h"
 #include "source/source.h"
 
 #include <string.h>
@@ -91,7 +92,8 @@ int duties_find(duty_list *duties, const struct question *question, const struct
 	*duties = (duty_list){ 0 };
 	vec_each(pattern, &question->patterns)
 		if (!error && pattern->source == site->source->kind &&
-		    pattern_matches(pattern, site->provider, site->name))
+		    (site->function ? function_site_is_for(site->function, pattern)
+				    : pattern_matches(pattern, site->provider, site->name)))
 			error = add_duty(duties, question, pattern, site);
 	if (duties->count)
 		qsort(duties->items, duties->count, sizeof *duties->items, by_turn);

@@ -4,6 +4,8 @@
 #include "query/stages.h"
 #include "source/source.h"
 
+#include <string.h>
+
 size_t features_most_fields(const struct question *question)
 {
 	size_t most = 0;
@@ -77,6 +79,11 @@ uint8_t features_extra_count(const struct question *question)
 // Whether a site can have more than one plan of this question.
 static bool may_share_sites(const struct question *question)
 {
+	// Functions share code, and their sites may be those of other probes.
+	if (question_uses_source(question, SOURCE_FUNCTION) &&
+	    (question->patterns.count > 1 || question->patterns.items->is_return ||
+	     strpbrk(question->patterns.items->name, "*?[")))
+		return true;
 	return question->spans.count > 1 || question->has_context ||
 	       (question->spans.count &&
 		(question->spans.items->form == FORM_ONE_PROBE || question->patterns.count > 2));
@@ -86,7 +93,7 @@ static bool may_share_sites(const struct question *question)
 static bool needs_depth(const struct question *question)
 {
 	return question->part_count || question->is_flow || question->has_call_paths ||
-	       spans_have_many_names(question);
+	       spans_have_many_names(question) || question_measures_calls(question);
 }
 
 uint32_t features_of_own_plans(const struct question *question, const struct stages *stages)
@@ -132,7 +139,8 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 	return features;
 }
 
-uint32_t features_at(const struct question *question, const struct pattern *pattern, uint32_t own)
+static uint32_t features_by_use(const struct question *question, const struct pattern *pattern,
+				uint32_t own)
 {
 	enum {
 		OF_CONTEXT = FEATURE_KEY | FEATURE_EXPRESSIONS | FEATURE_COMPARE_TEXTS |
@@ -140,7 +148,10 @@ uint32_t features_at(const struct question *question, const struct pattern *patt
 	};
 	uint32_t single = 0;
 
-	if (pattern->role != ROLE_HIT && span_is_single(question, pattern))
+	// A frame has one call at a time; see bpf/machine/calls.h.
+	if (pattern_is_of_call(question, pattern) && is_own(question, pattern))
+		single = FEATURE_SINGLE_SPAN;
+	else if (pattern->role != ROLE_HIT && span_is_single(question, pattern))
 		single = FEATURE_SINGLE_SPAN |
 			 (pattern->declaration && pattern->declaration->probes[ROLE_INNER]
 				  ? FEATURE_INNER_PROBE
@@ -159,6 +170,12 @@ uint32_t features_at(const struct question *question, const struct pattern *patt
 			own &= ~(FEATURE_NESTING | FEATURE_DEPTH);
 		return own | single | FEATURE_SHARED_SITES;
 	}
+}
+
+uint32_t features_at(const struct question *question, const struct pattern *pattern, uint32_t own)
+{
+	return features_by_use(question, pattern, own) |
+	       (pattern->source == SOURCE_FUNCTION ? FEATURE_CALLS : 0);
 }
 
 uint32_t features_of(const struct question *question)

@@ -3,6 +3,7 @@
 #include "bpf/control.h"
 #include "common/hash.h"
 #include "plan/compile.h"
+#include "plan/compile_call.h"
 #include "plan/duties.h"
 #include "plan/features.h"
 #include "source/source.h"
@@ -269,6 +270,10 @@ static int add_steps(struct draft *draft)
 	enum span_role role = draft->duty->pattern->role;
 	struct schema *schema = &draft->schema;
 
+	if (draft->builder.site->function)
+		compile_call(&draft->builder, question, draft->duty->pattern);
+	else if (pattern_is_of_call(question, draft->duty->pattern))
+		draft->features &= ~FEATURE_SINGLE_SPAN; // Without a frame, calls pair by nesting.
 	if (draft->duty->use == USE_CONTEXT && role == ROLE_START)
 		return add_stage(draft, STAGE_OUTER);
 	if (draft->duty->use != USE_MEASURED || role > ROLE_END)

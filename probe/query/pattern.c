@@ -1,6 +1,7 @@
 #include "query/pattern.h"
 
 #include "common/text.h"
+#include "query/function_name.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -168,20 +169,54 @@ static int parse_signature(struct pattern *pattern, const char *open)
 						   pattern->text, reason.text);
 }
 
-int pattern_parse(struct pattern *pattern, const char *text)
+// A function's name may have colons, parentheses and number signs of its own.
+static int parse_function(struct pattern *pattern, const char *name)
 {
-	const char *start = text + strspn(text, SPACES), *open = start;
+	size_t length = trimmed_length(name, (strstr(name, " #") ?: strchr(name, '\0')) - name);
+	const char *open = function_signature_in(name, length);
+	size_t whole = trimmed_length(name, open - name), own = function_name_length(name, whole);
+
+	pattern->source = SOURCE_FUNCTION;
+	pattern->provider = xstrdup(FUNCTION_PROVIDER);
+	pattern->name = xstrndup(name, own);
+	pattern->is_return = own < whole;
+	if (!own || split_at_colons(pattern->name, true).count > 1)
+		return diag_error(
+			EUSAGE,
+			"'%s' is no function probe; write func:NAME or func:NAME:return, and name a file with -b",
+			pattern->text);
+	if (open == name + length)
+		return 0;
+	return parse_signature(pattern, open)
+		       ?: pattern->is_return && pattern->signature.count > 1
+			  ? diag_error(EUSAGE, "'%s': a return has one value, as in :return(int)",
+				       pattern->text)
+			  : 0;
+}
+
+static int parse_probe(struct pattern *pattern, const char *start)
+{
+	const char *open = start;
 
 	while (*open && *open != '(')
 		open += *open == '\\' && open[1] ? 2 : 1;
 
 	char *names = xstrndup(start, trimmed_length(start, open - start));
-	*pattern = (struct pattern){ .text = text };
-
 	int status = parse_names(pattern, names);
+
 	free(names);
-	if (!status && *open)
-		status = parse_signature(pattern, open);
+	return status || !*open ? status : parse_signature(pattern, open);
+}
+
+int pattern_parse(struct pattern *pattern, const char *text)
+{
+	const char *start = text + strspn(text, SPACES);
+	int status;
+
+	*pattern = (struct pattern){ .text = text };
+	status = function_is_meant(start)
+			 ? parse_function(pattern, start + strlen(FUNCTION_PROVIDER ":"))
+			 : parse_probe(pattern, start);
 	if (status)
 		pattern_free(pattern);
 	return status;
@@ -223,21 +258,30 @@ static char *spell_part(char *out, const char *part)
 	return out;
 }
 
+static bool starts_with_part(const char *text, const char *part)
+{
+	return !strncmp(text, part, strlen(part)) && strchr(":", text[strlen(part)]);
+}
+
 char *pattern_spell(const char *provider, const char *name, enum source_kind source)
 {
 	char *text =
 		xcalloc(TEXT_ESCAPED_MAX(sizeof TRACEPOINT + strlen(provider) + strlen(name)), 1);
 	char *out = text;
 
-	// A USDT probe must look neither like an option nor like a tracepoint.
+	if (source == SOURCE_FUNCTION) {
+		*text_escape(stpcpy(out, FUNCTION_PROVIDER ":"), name, strlen(name), ESCAPE_BARE) =
+			'\0';
+		return text;
+	}
+	// A USDT probe must look neither like an option nor like a probe of another source.
 	if (source == SOURCE_TRACEPOINT) {
 		out = stpcpy(out, TRACEPOINT ":");
 	} else if (*provider == '-') {
 		*out++ = '\\';
-	} else if (!strncmp(provider, TRACEPOINT, strlen(TRACEPOINT)) &&
-		   strchr(":", provider[strlen(TRACEPOINT)])) {
-		out = stpcpy(out, "[t]");
-		provider++;
+	} else if (starts_with_part(provider, TRACEPOINT) ||
+		   starts_with_part(provider, FUNCTION_PROVIDER)) {
+		out = mempcpy(out, (char[]){ '[', *provider++, ']' }, 3);
 	}
 	out = spell_part(out, provider);
 	*out++ = ':';
@@ -381,8 +425,20 @@ static bool stem_matches(const struct pattern *pattern, const char *provider, co
 	return matches;
 }
 
+static bool function_matches(const struct pattern *pattern, const char *name)
+{
+	char *own = xstrndup(name, function_name_length(name, strlen(name)));
+	bool matches = pattern->is_return == !!name[strlen(own)] &&
+		       function_name_matches(pattern->name, own);
+
+	free(own);
+	return matches;
+}
+
 bool pattern_matches(const struct pattern *pattern, const char *provider, const char *name)
 {
+	if (pattern->source == SOURCE_FUNCTION)
+		return function_matches(pattern, name);
 	return (pattern->matches_stem ? stem_matches : pattern_matches_name)(pattern, provider,
 									     name);
 }

@@ -1,15 +1,22 @@
-// PROBE as users write it: [provider:]name[(signature)], with globs, or tracepoint:GROUP:NAME.
+// PROBE as users write it: [provider:]name[(signature)], with globs, tracepoint:GROUP:NAME, or
+// func:NAME[:return][(signature)].
 #pragma once
 
 #include "query/signature.h"
 
 // Where probes come from; see source/source.h.
-enum source_kind { SOURCE_USDT, SOURCE_TRACEPOINT, SOURCE_KINDS };
+enum source_kind { SOURCE_USDT, SOURCE_TRACEPOINT, SOURCE_FUNCTION, SOURCE_KINDS };
+
+static inline bool source_is_in_files(enum source_kind source)
+{
+	return source != SOURCE_TRACEPOINT;
+}
 
 struct pattern {
 	const char *text;
 	char *provider, *name; // globs; a tracepoint's provider is its group
 	enum source_kind source;
+	bool is_return; // of a function; `name` is that of the function alone
 	bool has_signature;
 	struct signature signature;
 	char *tracepoint_fields; // what stands in parentheses behind a tracepoint, or NULL

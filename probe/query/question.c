@@ -34,6 +34,26 @@ bool questions_use_source(const question_list *questions, enum source_kind sourc
 	return false;
 }
 
+bool questions_use_files(const question_list *questions)
+{
+	return questions_use_source(questions, SOURCE_USDT) ||
+	       questions_use_source(questions, SOURCE_FUNCTION);
+}
+
+bool pattern_is_of_call(const struct question *question, const struct pattern *pattern)
+{
+	return pattern->role != ROLE_HIT &&
+	       question->spans.items[pattern->span_index].form == FORM_FUNCTION;
+}
+
+bool question_measures_calls(const struct question *question)
+{
+	vec_each(span, &question->spans)
+		if (span->use == USE_MEASURED && span->form == FORM_FUNCTION)
+			return true;
+	return false;
+}
+
 bool questions_have_stacks(const question_list *questions)
 {
 	vec_each(question, questions)

@@ -32,7 +32,13 @@ struct span_spec {
 	enum span_use use;
 	uint8_t part; // its number among those of --breakdown
 	size_t first_pattern;
-	enum span_form { FORM_NAME, FORM_SYSCALL, FORM_TWO_PROBES, FORM_ONE_PROBE } form;
+	enum span_form {
+		FORM_NAME,
+		FORM_SYSCALL,
+		FORM_FUNCTION,
+		FORM_TWO_PROBES,
+		FORM_ONE_PROBE
+	} form;
 	char *probe_texts[2]; // that its patterns point to; or NULL
 };
 
@@ -101,6 +107,11 @@ bool question_can_sort_by(const struct question *question, enum row_order order)
 enum row_order question_row_order(const struct question *question);
 bool question_uses_source(const struct question *question, enum source_kind source);
 bool questions_use_source(const question_list *questions, enum source_kind source);
+// Whether any of their probes is in a program or a library.
+bool questions_use_files(const question_list *questions);
+// Whether the pattern is the entry or the return of a span like func:NAME.
+bool pattern_is_of_call(const struct question *question, const struct pattern *pattern);
+bool question_measures_calls(const struct question *question);
 bool questions_have_stacks(const question_list *questions);
 // The pattern by which the question names this probe, or NULL.
 const struct pattern *question_pattern_for(const struct question *question, enum source_kind source,

@@ -1,6 +1,7 @@
 #include "query/span.h"
 
 #include "bpf/record.h"
+#include "query/function_name.h"
 #include "query/stem.h"
 
 #include <string.h>
@@ -14,12 +15,17 @@ static const char *const syscall_prefixes[] = {
 	[ROLE_START] = "sys_enter_", [ROLE_END] = "sys_exit_"
 };
 
-// The first `separator` that is outside of a signature, a glob's brackets and an escape; or NULL.
+// The first `separator` that is outside of a signature, a glob's brackets, a template's arguments
+// and an escape; or NULL.
 static const char *find_separator(const char *text, const char *separator)
 {
-	for (int depth = 0; *text; text += 1 + (*text == '\\' && text[1])) {
-		if (!depth && !strncmp(text, separator, strlen(separator)))
+	bool is_function = function_is_meant(text + strspn(text, " \t"));
+
+	for (int depth = 0, angles = 0; *text; text += 1 + (*text == '\\' && text[1])) {
+		if (!depth && !angles && !strncmp(text, separator, strlen(separator)))
 			return text;
+		angles += (is_function && *text == '<' && strchr(text, '>')) -
+			  (angles && *text == '>');
 		depth += !!strchr("([", *text) - (depth && strchr(")]", *text));
 	}
 	return NULL;
@@ -68,10 +74,14 @@ static int add_pattern(struct question *question, const char *text, enum span_ro
 	return error;
 }
 
-static bool are_one_probe(const struct pattern *start, const struct pattern *end)
+static enum span_form form_of(const struct pattern *start, const struct pattern *end)
 {
-	return start->source == end->source && !strcmp(start->provider, end->provider) &&
-	       probe_names_equal(start->name, end->name);
+	if (start->source != end->source || strcmp(start->provider, end->provider) != 0 ||
+	    !probe_names_equal(start->name, end->name))
+		return FORM_TWO_PROBES;
+	return start->is_return == end->is_return ? FORM_ONE_PROBE
+	       : end->is_return			  ? FORM_FUNCTION
+						  : FORM_TWO_PROBES;
 }
 
 static int refuse_as_part(const struct span_spec *span)
@@ -91,7 +101,7 @@ static int add_ends(struct question *question, const char *start, const char *en
 
 	if (error)
 		return error;
-	span->form = are_one_probe(&ends[0], &ends[1]) ? FORM_ONE_PROBE : FORM_TWO_PROBES;
+	span->form = form_of(&ends[0], &ends[1]);
 	return span->form == FORM_ONE_PROBE && span->use == USE_PART ? refuse_as_part(span) : 0;
 }
 
@@ -111,6 +121,20 @@ static int add_syscall(struct question *question, const char *name)
 	error = add_ends(question, span->probe_texts[0], span->probe_texts[1]);
 	span->form = FORM_SYSCALL;
 	return error;
+}
+
+// A signature is for the entry alone.
+static int add_function(struct question *question)
+{
+	struct span_spec *span = last_span(question);
+	int length = (int)(function_signature_in(span->text, strlen(span->text)) - span->text);
+
+	if (function_name_length(span->text, length) < (size_t)length)
+		return diag_error(EUSAGE,
+				  "'%s' is one probe; leave out :return for the function's span",
+				  span->text);
+	span->probe_texts[1] = xasprintf("%.*s" FUNCTION_RETURN, length, span->text);
+	return add_ends(question, span->text, span->probe_texts[1]);
 }
 
 // Only a span that is measured needs its inner probe, and only a context its cancel probe: the next
@@ -232,7 +256,7 @@ static int add_one(struct question *question, const char *start, const char *end
 	if (!strncmp(span->text, SYSCALL, strlen(SYSCALL)))
 		return add_syscall(question, span->text + strlen(SYSCALL));
 	if (!(dots = find_separator(span->text, "..")))
-		return add_named(question);
+		return function_is_meant(span->text) ? add_function(question) : add_named(question);
 	span->probe_texts[0] = xstrndup(span->text, dots - span->text);
 	return add_ends(question, span->probe_texts[0], dots + strlen(".."));
 }
@@ -287,7 +311,9 @@ bool spans_can_nest(const struct question *question)
 
 	vec_each(span, &question->spans)
 		if (span->use == USE_MEASURED)
-			count += 1 + (span->form != FORM_SYSCALL && has_wildcards(question, span));
+			count +=
+				1 + (span->form == FORM_FUNCTION ||
+				     (span->form != FORM_SYSCALL && has_wildcards(question, span)));
 	return count > 1;
 }
 
@@ -324,7 +350,9 @@ static char *with_dashes(const char *name, size_t length)
 
 static char *plain_name(const char *text)
 {
-	return xstrndup(text, strcspn(text, "("));
+	return xstrndup(text, function_is_meant(text)
+				      ? (size_t)(function_signature_in(text, strlen(text)) - text)
+				      : strcspn(text, "("));
 }
 
 char *span_name_at(const struct question *question, const struct pattern *pattern,
@@ -339,6 +367,9 @@ char *span_name_at(const struct question *question, const struct pattern *patter
 		return with_dashes(pattern->declaration->name, strlen(pattern->declaration->name));
 	if (span->form == FORM_SYSCALL)
 		return xasprintf(SYSCALL "%s", name + strlen(syscall_prefixes[pattern->role]));
+	if (span->form == FORM_FUNCTION)
+		return xasprintf(FUNCTION_PROVIDER ":%.*s",
+				 (int)function_name_length(name, strlen(name)), name);
 	if (span->form != FORM_NAME && !has_wildcards(question, span)) {
 		start = plain_name(ends[0].text);
 		end = plain_name(ends[1].text);

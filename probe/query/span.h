@@ -1,4 +1,5 @@
-// SPAN as users write it: a stem or a glob, a declared name, syscall:NAME, or START..END.
+// SPAN as users write it: a stem or a glob, a declared name, syscall:NAME, func:NAME, or
+// START..END.
 #pragma once
 
 #include "query/question.h"

@@ -19,6 +19,9 @@ static enum stage stage_of_name(const struct question *question, const struct no
 {
 	if (node_is_duration(question, name))
 		return STAGE_SPAN;
+	if (name->owner == OWNER_HIT && !strcmp(name->text, "retval") &&
+	    question_measures_calls(question))
+		return STAGE_END;
 	return name->owner == OWNER_END	    ? STAGE_END
 	       : name->owner == OWNER_OUTER ? STAGE_OUTER
 					    : STAGE_OWN;

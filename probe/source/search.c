@@ -20,6 +20,7 @@ void search_free(struct search *search)
 	}
 	vec_free(&search->patterns);
 	free(search->only_discarded_in);
+	free(search->stripped_program);
 	unused_signatures_free(&search->unused_signatures);
 	debug_enumerations_free(&search->enumerations);
 	tdestroy(search->remarked, free);
@@ -29,7 +30,7 @@ static void note_discarded(struct search *search, const struct usdt_file *file, 
 {
 	for (size_t i = 0; i < file->dropped_count; i++)
 		vec_each(sought, &search->patterns)
-			if (!sought->discarded_in &&
+			if (!sought->discarded_in && sought->pattern->source == SOURCE_USDT &&
 			    pattern_matches(sought->pattern, file->dropped[i].provider,
 					    file->dropped[i].name))
 				sought->discarded_in = xstrdup(path);
@@ -113,6 +114,26 @@ struct sought *search_unmatched(const struct search *search, enum source_kind so
 	return NULL;
 }
 
+struct sought *search_unmatched_in_files(const struct search *search)
+{
+	return search_unmatched(search, SOURCE_USDT) ?: search_unmatched(search, SOURCE_FUNCTION);
+}
+
+static void explain_function(const struct search *search, struct sought *unmatched,
+			     const char *where, const char *later)
+{
+	const char *stripped = search->stripped_program;
+	DIAG_ORIGIN(unmatched->question->origin);
+
+	diag_note(
+		"no such function: '%s' in %s%s; %s%s%s", unmatched->pattern->text, where,
+		nearest_describe(&unmatched->nearest), stripped ?: "",
+		stripped
+			? " is stripped, so only what it exports has a name; install its debug package"
+			: "'usdtprobe list' shows them all, given 'func:*'",
+		later);
+}
+
 static char *describe_target(const struct target *target)
 {
 	const char *file = target->files.count > 1 ? "the files named" : target->file ?: "",
@@ -147,7 +168,9 @@ int search_explain(struct search *search, struct sought *unmatched)
 			    ? unmatched->question->origin
 			    : NULL);
 
-	if (discarded_in)
+	if (unmatched && unmatched->pattern->source == SOURCE_FUNCTION)
+		explain_function(search, unmatched, where, later);
+	else if (discarded_in)
 		diag_note(
 			"%s has notes for %s, but they point to no marker: the linker has discarded that code, or a tool has moved it since; use the function that has the probe, or the file as it was linked",
 			discarded_in, unmatched ? unmatched->pattern->text : "probes");
@@ -164,7 +187,7 @@ int search_explain(struct search *search, struct sought *unmatched)
 			  later);
 	else
 		diag_note(
-			"no USDT probes in %s; it must be built with <sys/sdt.h>, often by --enable-dtrace%s",
+			"no USDT probes in %s; it must be built with <sys/sdt.h>, often by --enable-dtrace, but func:NAME probes any function%s",
 			where, later);
 	free(where);
 	return -ENOENT;

@@ -20,6 +20,7 @@ struct search {
 	bool is_listing; // so that --wait is no advice
 	VEC(struct sought) patterns;
 	bool has_seen_probes;	 // in any file
+	char *stripped_program;	 // one that names only the functions that it exports; or NULL
 	char *only_discarded_in; // a file whose notes are all for discarded code; or NULL
 	struct unused_signatures unused_signatures;
 	struct debug_enumerations enumerations;
@@ -41,5 +42,7 @@ bool search_offer(struct search *search, enum source_kind source, const char *pr
 bool search_is_first_remark(struct search *search, char *subject);
 // The first pattern of this source that has matched nothing, or NULL.
 struct sought *search_unmatched(const struct search *search, enum source_kind source);
-// Says that there is no such USDT probe, or with NULL none at all, and what to do. Returns -ENOENT.
+struct sought *search_unmatched_in_files(const struct search *search);
+// Says that there is no such probe, or with NULL no USDT probe at all, and what to do. Returns
+// -ENOENT.
 int search_explain(struct search *search, struct sought *unmatched);

@@ -1,4 +1,4 @@
-// A USDT site or a tracepoint, with its arguments named and typed.
+// A site of any source, with its arguments named and typed.
 #pragma once
 
 #include "bpf/record.h"
@@ -22,13 +22,14 @@ struct site {
 	const char *provider, *name;
 	uint64_t address; // at link time, of the instruction that is armed
 	uint8_t pointer_size;
-	const struct site_scope *scope; // NULL if the site has no names but its arguments'
-	struct debug_place place;	// for debug_scope
+	const struct site_scope *scope;	      // NULL if the site has no names but its arguments'
+	struct debug_place place;	      // for debug_scope
+	const struct function_site *function; // NULL unless it is at a function in a file
 	union {
 		struct {
 			struct search *search; // that has found it
 			struct usdt_file *file;
-			const struct usdt_site *note;
+			const struct usdt_site *note; // NULL at a function
 		} usdt;
 		int tracepoint_id; // as perf_event_open takes it
 	};

@@ -21,7 +21,7 @@ struct source {
 	int (*describe)(struct site *site, const struct question *question);
 };
 
-extern const struct source usdt_source, tracepoint_source;
+extern const struct source usdt_source, tracepoint_source, function_source;
 const struct source *source_of(enum source_kind kind);
 
 // A site whose arguments are yet to be described.

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { CHECKED_ONE_BY_ONE_MAX = 256 };
+
 static bool has_code(const struct space *space, uint64_t address, const void *wanted)
 {
 	uint8_t code[BREAKPOINT_SIZE];
@@ -35,7 +37,7 @@ static enum gap_reason check_marker(const struct space *space, const struct file
 	if (!is_armed && !mapping->is_writable)
 		return GAP_NONE;
 	// A breakpoint that was set before the code became writable goes on working.
-	is_unchanged = has_code(space, address, marker->code);
+	is_unchanged = has_code(space, address, &marker->code);
 	if (mapping->is_writable)
 		return is_unchanged || space->memory < 0 ? GAP_WRITABLE : GAP_NONE;
 	return is_unchanged ? GAP_DROPPED : GAP_NONE;
@@ -47,8 +49,14 @@ enum gap_reason liveness_check(const struct space *space, const struct file_numb
 	enum gap_reason worst = GAP_NONE;
 
 	vec_each(marker, &markers->sites) {
-		enum gap_reason reason = check_marker(space, file, marker, bias, is_armed);
+		enum gap_reason reason;
 
+		// A page is moved or discarded whole, so among many sites the first speaks for it.
+		if (markers->sites.count > CHECKED_ONE_BY_ONE_MAX &&
+		    marker > markers->sites.items &&
+		    marker[-1].address / FINGERPRINT_PAGE == marker->address / FINGERPRINT_PAGE)
+			continue;
+		reason = check_marker(space, file, marker, bias, is_armed);
 		// A dropped breakpoint can be put back, so that reason comes before all others.
 		if (reason == GAP_DROPPED)
 			return reason;
@@ -74,7 +82,9 @@ void liveness_sample(const struct space *space, const struct file_numbers *file,
 		    !space_read(space, sample.address, &sample.unarmed_code,
 				sizeof sample.unarmed_code))
 			continue;
-		memcpy(&sample.unarmed_code, marker->code, sizeof marker->code);
+		// The sites nearby would lose their breakpoints too.
+		memcpy(&sample.unarmed_code, &marker->code,
+		       MIN(sizeof sample.unarmed_code, fingerprint_size(marker->offset)));
 		*next++ = sample;
 	}
 }
@@ -94,7 +104,7 @@ void liveness_repair_moved(const struct space *space, const struct file_numbers 
 {
 	vec_each(marker, &markers->sites)
 		if (!space_maps_file_at(space, file, bias + marker->address, marker->offset) &&
-		    remove_breakpoint(space, bias + marker->address, marker->code))
+		    remove_breakpoint(space, bias + marker->address, &marker->code))
 			lower_semaphore(space, marker, bias);
 }
 
@@ -110,7 +120,7 @@ void liveness_repair_data(const struct space *space, const struct file_numbers *
 	vec_each(marker, &markers->sites)
 		if (marker->offset - mapping->offset < size)
 			remove_breakpoint(space, mapping->start + marker->offset - mapping->offset,
-					  marker->code);
+					  &marker->code);
 	// A loader keeps its mapping of the header, and there the breakpoint must stay. It maps
 	// what the segments span, which is seldom the size of the file.
 	if (!mapping->offset && size == roundup(file_size, getpagesize()))
@@ -124,7 +134,7 @@ void liveness_forget_dropped(const struct space *space, const struct markers *ma
 		const struct mapping *mapping = space_mapping_at(space, bias + marker->address);
 
 		if (mapping && mapping->inode && !mapping->is_writable && !mapping->is_shared &&
-		    has_code(space, bias + marker->address, marker->code))
+		    has_code(space, bias + marker->address, &marker->code))
 			lower_semaphore(space, marker, bias);
 	}
 }

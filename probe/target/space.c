@@ -75,12 +75,13 @@ bool space_write(const struct space *space, uint64_t address, const void *bytes,
 }
 
 // The kernel turns the ten-byte nop of a wide marker into a step over the red zone, and a call.
-static bool is_optimised(const struct marker *marker, const uint8_t *code)
+static bool is_optimised(const struct marker *marker, const struct code_excerpt *code)
 {
 	static const uint8_t nop10_start = 0x66,
 			     step_and_call[] = { 0x48, 0x8d, 0x64, 0x24, 0x80, 0xe8 };
 
-	return *marker->code == nop10_start && !memcmp(code, step_and_call, sizeof step_and_call);
+	return *marker->code.units == nop10_start &&
+	       !memcmp(code, step_and_call, sizeof step_and_call);
 }
 
 // A few markers are tried, as a debugger may have changed the code near some.
@@ -88,11 +89,11 @@ static bool has_same_code(const struct space *space, const struct markers *marke
 {
 	for (size_t i = 0; i < MIN(markers->sites.count, MARKERS_COMPARED_MAX); i++) {
 		const struct marker *marker = &markers->sites.items[i];
-		uint8_t code[FINGERPRINT_BYTES] = { 0 };
+		struct code_excerpt code = { 0 };
 
-		if (space_read(space, bias + marker->address, code,
+		if (space_read(space, bias + marker->address, &code,
 			       fingerprint_size(marker->offset)) &&
-		    (fingerprint_of(code) == marker->fingerprint || is_optimised(marker, code)))
+		    (marker_has_code(markers, marker, &code) || is_optimised(marker, &code)))
 			return true;
 	}
 	return false;

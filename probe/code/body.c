@@ -1,0 +1,325 @@
+#include "code/body.h"
+
+// Each function that is followed costs a trap at its returns, whoever has called it.
+enum { FOLLOWED_PARTS_MAX = 32, PARTS_MAX = 1024, LITERAL_SIZE = 8 };
+
+struct path {
+	size_t part;
+	uint64_t address;
+};
+
+struct reader {
+	struct body *body;
+	const struct code *code;
+	uint64_t entry;
+	bool follows_tails;
+	VEC(struct path) paths; // those from `next_path` on are yet to be read
+	size_t next_path;
+};
+
+static uint8_t *marks_at(const struct body_part *part, uint64_t address)
+{
+	return &part->extent.marks[address - part->extent.range.start];
+}
+
+static struct body_part *find_part(const struct body *body, uint64_t address)
+{
+	vec_each(part, &body->parts)
+		if (range_has(part->extent.range, address))
+			return part;
+	return NULL;
+}
+
+static struct body_part *add_part(struct reader *reader, uint64_t address, unsigned distance)
+{
+	struct extent extent = code_extent_from(reader->code, address);
+
+	extent.marks = xcalloc(extent.range.size + 1, 1);
+	return vec_push(&reader->body->parts,
+			(struct body_part){ .extent = extent,
+					    .distance = distance,
+					    .has_hidden_targets = extent.has_landing_pads });
+}
+
+static void add_path(struct reader *reader, const struct body_part *part, uint64_t address)
+{
+	vec_push(&reader->paths, (struct path){ part - reader->body->parts.items, address });
+}
+
+static void add_exit(struct reader *reader, enum exit_kind kind, size_t part,
+		     const struct instruction *instruction)
+{
+	vec_push(&reader->body->exits, (struct body_exit){ kind, part, *instruction });
+}
+
+static void give_up(struct reader *reader, uint64_t address)
+{
+	reader->body->unknown_address = reader->body->unknown_address ?: address;
+}
+
+static bool is_import_stub(const struct code *code, uint64_t address)
+{
+	return code_is_in_section(code, address, ".plt") ||
+	       code_is_in_section(code, address, ".iplt");
+}
+
+// Control goes from the instruction, which is in part `from`, to the target.
+static void go_to(struct reader *reader, size_t from, const struct instruction *instruction,
+		  uint64_t target)
+{
+	struct body *body = reader->body;
+	struct body_part source = body->parts.items[from], *part = find_part(body, target);
+
+	if (target == reader->entry && from) {
+		add_exit(reader, EXIT_REENTRY, from, instruction);
+		return;
+	}
+	if (target == reader->entry)
+		vec_push(&body->loops, *instruction);
+	if (range_has(source.extent.range, target))
+		part = &body->parts.items[from];
+	if (!part && !reader->follows_tails)
+		return;
+	if (!part) {
+		// With its frame still there, it jumps to a part that was split off it.
+		bool stays = code_has_frame(reader->code, instruction->address);
+
+		if (!image_is_code(reader->code->image, target) || body->parts.count == PARTS_MAX) {
+			give_up(reader, instruction->address);
+			return;
+		}
+		if (is_import_stub(reader->code, target)) {
+			add_exit(reader, EXIT_IMPORT, from, instruction);
+			return;
+		}
+		if (from && !stays && body->parts.count >= FOLLOWED_PARTS_MAX &&
+		    instruction->flow == FLOW_JUMP) {
+			add_exit(reader, EXIT_TOO_FAR, from, instruction);
+			return;
+		}
+		part = add_part(reader, target, source.distance + 1);
+		part->has_hidden_targets |= stays && source.has_hidden_targets;
+	}
+	*marks_at(part, target) |= MARK_TARGET;
+	add_path(reader, part, target);
+}
+
+// Whether it jumps through a table at a fixed address, whose first entry is within the part.
+static bool uses_fixed_table(const struct code *code, const struct body_part *part,
+			     const struct operand *pointer)
+{
+	uint64_t table = pointer->displacement, first;
+	const GElf_Phdr *segment = image_segment_at(code->image, table, sizeof first, PF_R);
+
+	return pointer->base.number == REGISTER_NONE && !pointer->adds_load_bias && segment &&
+	       pread(code->image->fd, &first, sizeof first,
+		     (off_t)segment_offset(segment, table)) == sizeof first &&
+	       range_has(part->extent.range, first) && first != part->extent.range.start;
+}
+
+// `sums` has a bit for each register that was last written by adding two.
+static void jump_through_pointer(struct reader *reader, size_t from, const struct instruction *jump,
+				 uint64_t sums)
+{
+	struct body_part *part = &reader->body->parts.items[from];
+	const struct operand *pointer = &jump->pointer;
+	bool is_switch = jump->is_switch ||
+			 (pointer->kind == OPERAND_VALUE && pointer->base.number != REGISTER_NONE &&
+			  sums & REGISTER_BIT(pointer->base.number));
+
+	if (pointer->adds_load_bias) {
+		bool is_import = code_is_in_section(reader->code, pointer->displacement, ".got");
+
+		add_exit(reader, is_import ? EXIT_IMPORT : EXIT_POINTER, from, jump);
+		return;
+	}
+	part->has_jump_table = part->has_hidden_targets = true;
+	if (!is_switch && !code_has_frame(reader->code, jump->address) &&
+	    !uses_fixed_table(reader->code, part, pointer))
+		add_exit(reader, EXIT_POINTER, from, jump);
+}
+
+static void mark_inside(const struct body_part *part, uint64_t start, uint64_t end)
+{
+	for (uint64_t address = start; address < end; address++)
+		if (range_has(part->extent.range, address))
+			*marks_at(part, address) |= MARK_INSIDE;
+}
+
+static void read_path(struct reader *reader, struct path path, bool is_reached)
+{
+	struct instruction instruction;
+	uint64_t sums = 0;
+	// Only assembly code runs on into the next function. A call at the end does not return.
+	bool may_run_on = is_reached;
+
+	for (uint64_t address = path.address;; address += instruction.size) {
+		struct body_part *part = &reader->body->parts.items[path.part];
+
+		if (!range_has(part->extent.range, address)) {
+			if (may_run_on && address != path.address && address != reader->entry &&
+			    image_is_code(reader->code->image, address))
+				go_to(reader, path.part, &instruction, address);
+			return;
+		}
+		if (*marks_at(part, address) & MARK_START)
+			return;
+		if (!code_decode(reader->code, address, &instruction)) {
+			give_up(reader, address);
+			return;
+		}
+		*marks_at(part, address) |= MARK_START;
+		mark_inside(part, address + 1, address + instruction.size);
+		if (instruction.gives == LOADS_LITERAL)
+			mark_inside(part, instruction.given, instruction.given + LITERAL_SIZE);
+		part->has_calls |= instruction.flow == FLOW_CALL;
+		if (!instruction.is_padding)
+			may_run_on = instruction.flow != FLOW_CALL;
+		if (instruction.flow == FLOW_RETURN)
+			add_exit(reader, EXIT_RETURN, path.part, &instruction);
+		else if (instruction.flow == FLOW_JUMP && instruction.is_indirect)
+			jump_through_pointer(reader, path.part, &instruction, sums);
+		else if (instruction.flow == FLOW_JUMP)
+			go_to(reader, path.part, &instruction, instruction.target);
+		if (instruction.flow >= FLOW_JUMP && instruction.condition.kind == WHEN_ALWAYS)
+			return;
+		sums = instruction.is_sum ? sums | instruction.written
+					  : sums & ~instruction.written;
+	}
+}
+
+static void read_paths(struct reader *reader)
+{
+	while (reader->next_path < reader->paths.count)
+		read_path(reader, reader->paths.items[reader->next_path++], true);
+}
+
+static bool is_unread(const struct body_part *part, uint64_t address)
+{
+	return range_has(part->extent.range, address) &&
+	       !(*marks_at(part, address) & (MARK_START | MARK_INSIDE));
+}
+
+// Returns the end of the unread bytes that start at the address, or 0 if they do not look like
+// code.
+static uint64_t check_gap(const struct code *code, const struct body_part *part, uint64_t address)
+{
+	struct instruction instruction;
+	uint64_t end = address;
+
+	while (is_unread(part, end))
+		end++;
+	for (; address < end; address += instruction.size)
+		if (!code_decode(code, address, &instruction) || instruction.is_implausible ||
+		    (!part->extent.is_exact && !instruction.is_padding) ||
+		    (instruction.target && !image_is_code(code->image, instruction.target)))
+			return 0;
+	return address == end ? end : 0;
+}
+
+static void sweep(struct reader *reader, size_t index)
+{
+	struct address_range range = reader->body->parts.items[index].extent.range;
+	uint64_t checked_to = 0;
+
+	for (uint64_t address = range.start; range_has(range, address); address++) {
+		const struct body_part *part = &reader->body->parts.items[index];
+
+		if (!is_unread(part, address))
+			continue;
+		if (address >= checked_to &&
+		    !(checked_to = check_gap(reader->code, part, address))) {
+			give_up(reader, address);
+			return;
+		}
+		read_path(reader, (struct path){ index, address }, false);
+		read_paths(reader);
+	}
+}
+
+// After a panic, Go's runtime resumes a function at a place that no jump leads to.
+static bool needs_sweep(const struct code *code, const struct body_part *part)
+{
+	return !part->is_swept && (part->has_hidden_targets ||
+				   (part->has_calls && code_is_go(code, part->extent.range.start)));
+}
+
+static void read_all(struct reader *reader)
+{
+	struct body *body = reader->body;
+
+	read_paths(reader);
+	for (size_t i = 0; i < body->parts.count && !body->unknown_address;) {
+		if (!needs_sweep(reader->code, &body->parts.items[i])) {
+			i++;
+			continue;
+		}
+		body->parts.items[i].is_swept = true;
+		sweep(reader, i);
+		i = 0;
+	}
+	// Bytes that were read in two ways cannot be relied on.
+	vec_each(exit, &body->exits)
+		if (!starts_instruction(
+			    *marks_at(&body->parts.items[exit->part], exit->instruction.address)))
+			give_up(reader, exit->instruction.address);
+}
+
+void body_read_with_tails(struct body *body, const struct code *code, uint64_t entry,
+			  const address_list *cold_parts)
+{
+	struct reader reader = {
+		.body = body, .code = code, .entry = entry, .follows_tails = cold_parts
+	};
+
+	*body = (struct body){ 0 };
+	add_path(&reader, add_part(&reader, entry, 0), entry);
+	read_all(&reader);
+	// A jump table may be all that leads to a cold part.
+	for (size_t i = 0; cold_parts && body->parts.items->has_hidden_targets &&
+			   i < cold_parts->count && body->parts.count < PARTS_MAX;
+	     i++) {
+		uint64_t address = cold_parts->items[i];
+
+		(find_part(body, address) ?: add_part(&reader, address, 1))->has_hidden_targets =
+			true;
+		read_all(&reader);
+	}
+	vec_free(&reader.paths);
+}
+
+void body_read(struct body *body, const struct code *code, uint64_t entry)
+{
+	body_read_with_tails(body, code, entry, NULL);
+}
+
+void body_free(struct body *body)
+{
+	vec_each(part, &body->parts)
+		free(part->extent.marks);
+	vec_free(&body->parts);
+	vec_free(&body->exits);
+	vec_free(&body->loops);
+}
+
+uint8_t body_marks(const struct body *body, uint64_t address)
+{
+	const struct body_part *part = find_part(body, address);
+
+	return part ? *marks_at(part, address) : 0;
+}
+
+uint8_t code_marks(struct code *code, uint64_t address)
+{
+	struct extent *extent = code_extent_at(code, address);
+	struct body body;
+
+	if (extent && !extent->marks) {
+		body_read(&body, code, extent->range.start);
+		extent->marks = xcalloc(extent->range.size, 1);
+		for (uint64_t i = 0; i < extent->range.size; i++)
+			extent->marks[i] = body_marks(&body, extent->range.start + i);
+		body_free(&body);
+	}
+	return extent ? extent->marks[address - extent->range.start] : 0;
+}

@@ -1,0 +1,72 @@
+// Where the breakpoints go that tell of a function's calls, and what a hit on each one means.
+//
+// No return address is ever changed. A return is seen at the instruction that makes it, and after a
+// tail call that is another function's. Whether such a hit is this function's depends on the call,
+// so the handler remembers calls by their frame and return address.
+#pragma once
+
+#include "code/body.h"
+
+enum point_kind {
+	POINT_CALLER, // behind a call to the function, which has returned by way of another file
+	POINT_ENTRY,
+	POINT_INLINED,
+	POINT_RETURN,
+	POINT_TAIL_JUMP, // the function leaves for code that is not followed
+	POINT_LOOP,	 // it jumps back to its entry
+};
+
+enum gate {
+	GATE_OPEN,
+	GATE_REMEMBER, // no hit: the call is only remembered
+	GATE_REQUIRE,  // a hit if the call is remembered; the rest forget it too
+	GATE_REFUSE,   // a hit unless it is remembered
+	GATE_FORGET,   // always a hit
+};
+
+struct point {
+	enum point_kind kind;
+	enum gate gate;
+	uint64_t address;
+	unsigned distance; // as in struct body_part
+	bool is_emulated;
+
+	// What the instructions since the call's start, or since its return, have done.
+	int32_t stack_growth;
+	uint64_t changed_registers;
+
+	// A jump counts only if it is taken, and leaves these ranges.
+	struct condition condition;
+	bool has_pointer;
+	struct operand pointer;
+	struct address_range inside[2];
+	bool defers_to_callers; // it does not count if a POINT_CALLER will
+};
+
+struct points {
+	VEC(struct point) list;
+	address_list return_addresses; // that have a POINT_CALLER
+	bool may_end_early;	       // a call may count as returned at a POINT_TAIL_JUMP
+	const char *obstacle;	       // why there are no points, as a phrase; or NULL
+	uint64_t obstacle_address;
+};
+
+// What an entry's breakpoint must come before.
+struct entry_needs {
+	uint64_t registers; // any change to these
+	bool memory;	    // any store outside of the function's own frame
+	// The markers of USDT probes, sorted. An entry is to fire before those in its function.
+	const address_list *markers;
+};
+
+// Each fills in `points`, which must be freed.
+void points_at_entry(struct points *points, struct code *code, uint64_t entry,
+		     const struct entry_needs *needs);
+void points_at_returns(struct points *points, struct code *code, uint64_t entry,
+		       const address_list *cold_parts, const struct entry_needs *needs);
+void points_at_inlined_copy(struct points *points, struct code *code, uint64_t address);
+void points_free(struct points *points);
+
+// Appends the functions that an IFUNC's resolver chooses from. Returns false if it may choose
+// others.
+bool ifunc_candidates(const struct code *code, uint64_t resolver, address_list *candidates);

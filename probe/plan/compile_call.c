@@ -1,0 +1,141 @@
+#include "plan/compile_call.h"
+
+#include "source/function_site.h"
+
+enum { FRAME = REGISTER_FIRST_FREE, RETURN_ADDRESS, RESULT, SPARE };
+// Where a goroutine's descriptor has the top of its stack.
+enum { GO_STACK_TOP_OFFSET = 8 };
+enum { PURPOSE_SHIFT = 48 };
+
+static uint8_t compute(struct builder *builder, enum step_op op, uint8_t reg, uint8_t a, uint8_t b,
+		       uint64_t immediate)
+{
+	builder_add(
+		builder,
+		(struct step){ .op = op, .result = reg, .a = a, .b = b, .immediate = immediate });
+	return reg;
+}
+
+static uint8_t compute_with(struct builder *builder, enum step_op op, uint8_t reg, uint8_t a,
+			    uint64_t immediate)
+{
+	return compute(builder, op, reg, a, REGISTER_ZERO, immediate);
+}
+
+static void require(struct builder *builder, uint8_t truth)
+{
+	compute_with(builder, OP_REQUIRE, SPARE, truth, 0);
+}
+
+static uint8_t compile_condition(struct builder *builder, const struct condition *condition)
+{
+	if (condition->kind != WHEN_BITS)
+		return compute_with(builder, condition->kind == WHEN_ZERO ? OP_EQUAL : OP_UNEQUAL,
+				    RESULT,
+				    compute_with(builder, OP_SHIFT_LEFT, RESULT, condition->reg,
+						 64 - 8 * condition->size),
+				    0);
+	builder_number(builder, condition->table, RESULT);
+	for (unsigned i = 0; i < condition->bit_count; i++) {
+		compute_with(builder, OP_SHIFT_RIGHT, SPARE, condition->reg,
+			     condition->bits[i] - i);
+		compute_with(builder, OP_AND, SPARE, SPARE, 1U << i);
+		compute(builder, OP_SHIFT_RIGHT, RESULT, RESULT, SPARE, 0);
+	}
+	return compute_with(builder, OP_AND, RESULT, RESULT, 1);
+}
+
+// The distance of an address in the process from the site.
+static uint8_t from_site(struct builder *builder, uint8_t address)
+{
+	return compute(builder, OP_SUBTRACT, RESULT, address, MACHINE_IP, 0);
+}
+
+static void require_leaving(struct builder *builder, const struct point *point)
+{
+	uint8_t distance =
+		from_site(builder, builder_operand(builder, &point->pointer, RESULT).reg);
+
+	for (size_t i = 0; i < LENGTH(point->inside); i++) {
+		compute_with(builder, OP_SUM, SPARE, distance,
+			     point->address - point->inside[i].start);
+		require(builder, compute_with(builder, OP_GREATER_OR_EQUAL, SPARE, SPARE,
+					      point->inside[i].size));
+	}
+}
+
+static void require_unknown_caller(struct builder *builder, const struct function_site *function,
+				   uint8_t return_address)
+{
+	// On arm64 the upper bits may hold a signature.
+	compute_with(builder, OP_AND, RESULT, from_site(builder, return_address), UINT32_MAX);
+	vec_each(known, &function->points->return_addresses)
+		require(builder, compute_with(builder, OP_UNEQUAL, SPARE, RESULT,
+					      (uint32_t)(*known - function->point->address)));
+}
+
+// The frame is the stack pointer that the call began with. Go moves a stack to make it grow, so
+// there it counts from the stack's top. Returns the register of the return address.
+static uint8_t compile_frame(struct builder *builder, const struct function_site *function,
+			     bool is_span)
+{
+	const struct instruction_set *set = function->set;
+	const struct point *point = function->point;
+	uint8_t return_address = set->link_register;
+
+	compute_with(builder, OP_SUM, FRAME, set->stack_register,
+		     point->kind == POINT_CALLER ? -pushed_by_call(set) : point->stack_growth);
+	if (point->kind == POINT_INLINED)
+		return_address = REGISTER_ZERO;
+	else if (set->link_register == REGISTER_NONE)
+		return_address = compute_with(builder, OP_LOAD, RETURN_ADDRESS, FRAME, 0);
+	if (function->is_go) {
+		compute_with(builder, OP_GOROUTINE, RESULT, set->goroutine_register, 0);
+		compute_with(builder, OP_LOAD, RESULT, set->goroutine_register,
+			     GO_STACK_TOP_OFFSET);
+		compute(builder, OP_SUBTRACT, FRAME, FRAME, RESULT, 0);
+	}
+	compute(builder, OP_FRAME, RESULT, FRAME, return_address, is_span);
+	return return_address;
+}
+
+// Whether the question's other function probes need to know which goroutine has made this call.
+static bool follows_goroutines(const struct question *question)
+{
+	vec_each(pattern, &question->patterns)
+		if (pattern->source != SOURCE_FUNCTION &&
+		    (pattern->role == ROLE_HIT ||
+		     question->spans.items[pattern->span_index].use != USE_PART))
+			return false;
+	return question->spans.count;
+}
+
+void compile_call(struct builder *builder, const struct question *question,
+		  const struct pattern *pattern)
+{
+	const struct function_site *function = builder->site->function;
+	const struct point *point = function->point;
+	bool is_span = pattern_is_of_call(question, pattern);
+	bool needs_frame = point->gate != GATE_OPEN || is_span ||
+			   (function->is_go && follows_goroutines(question));
+	size_t purpose = pattern - question->patterns.items;
+	uint64_t key = function->copy.entry ^ (uint64_t)purpose << PURPOSE_SHIFT;
+	uint8_t return_address;
+
+	if (point->condition.kind != WHEN_ALWAYS)
+		require(builder, compile_condition(builder, &point->condition));
+	if (point->has_pointer)
+		require_leaving(builder, point);
+	if (!needs_frame)
+		return;
+	return_address = compile_frame(builder, function, is_span);
+	if (point->defers_to_callers)
+		require_unknown_caller(builder, function, return_address);
+	if (point->gate != GATE_OPEN)
+		compute_with(builder, point->gate == GATE_REMEMBER ? OP_REMEMBER : OP_RECALL,
+			     RESULT, REGISTER_ZERO, key);
+	if (point->gate == GATE_REFUSE)
+		compute_with(builder, OP_EQUAL, RESULT, RESULT, 0);
+	if (point->gate == GATE_REFUSE || point->gate == GATE_REQUIRE)
+		require(builder, RESULT);
+}
