@@ -606,6 +606,21 @@ bool variable_has_location_list(Dwarf_Die *variable)
 	       dwarf_formblock(&attribute, &block);
 }
 
+// gcc lists a state that lasts for no instruction with an empty range.
+static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attribute,
+			    Dwarf_Op **ops, size_t *count)
+{
+	uint64_t address = view->place->address;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0;
+	     view->is_at_start &&
+	     (next = dwarf_getlocations(attribute, next, &base, &start, &end, ops, count)) > 0;)
+		if (start == address || (start < address && address < end))
+			return true;
+	return dwarf_getlocation_addr(attribute, address, ops, count, 1) == 1;
+}
+
 const struct location *view_variable(const struct frame_view *view, Dwarf_Die *variable)
 {
 	location_pool *pool = &view->place->info->locations;
@@ -625,9 +640,7 @@ const struct location *view_variable(const struct frame_view *view, Dwarf_Die *v
 	if (!dwarf_hasattr(variable, DW_AT_location))
 		usable.why_no_frame = WHY_OPTIMISED_OUT;
 	if (dwarf_attr_integrate(variable, DW_AT_location, &attribute)) {
-		if (dwarf_getlocation_addr(&attribute, view->place->address, &ops, &count, 1) ==
-			    1 &&
-		    count)
+		if (find_operations(view, &attribute, &ops, &count) && count)
 			add_pieces(&(struct evaluation){ &usable, pool, &attribute,
 							 .operations_left = &operations_left },
 				   &pieces, ops, count);

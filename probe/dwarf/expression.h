@@ -9,6 +9,8 @@ struct frame_view {
 	Dwarf_Die *function; // the one that has the frame; or NULL
 	// Set if the registers and the frame say nothing about the variable at this place.
 	const char *why_no_frame;
+	// Several statements can run at one address. The state before the first is wanted.
+	bool is_at_start;
 };
 
 #define WHY_NOT_STORED "the function has not stored it yet"

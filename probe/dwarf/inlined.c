@@ -11,7 +11,8 @@ struct copy_search {
 	bool (*wants)(void *context, const struct debug_inlined_copy *function);
 	int (*handler)(void *context, const struct debug_inlined_copy *copy);
 	void *context;
-	struct index functions; // by the entry of each abstract origin
+	struct index functions;		      // by the entry of each abstract origin
+	Dwarf_Die callers[DIE_DEPTH_MAX + 2]; // by depth: the function around the entries there
 };
 
 static void free_function(void *item)
@@ -42,7 +43,22 @@ static int find_function(struct copy_search *search, Dwarf_Die *origin,
 	return 0;
 }
 
-static int visit_copy(struct copy_search *search, Dwarf_Die *die)
+// gcc may split a function, and inline the part back into the rest. That copy is no call, and has
+// the function's own declaration for the place of one.
+static bool is_own_part(Dwarf_Die *copy, Dwarf_Die caller)
+{
+	Dwarf_Die origin = *copy;
+
+	if (!caller.addr)
+		return false;
+	die_find_origin(&origin);
+	die_find_origin(&caller);
+	return origin.addr == caller.addr &&
+	       die_number(copy, DW_AT_call_line, 0) == die_number(copy, DW_AT_decl_line, 1) &&
+	       die_number(copy, DW_AT_call_column, 0) == die_number(copy, DW_AT_decl_column, 0);
+}
+
+static int visit_copy(struct copy_search *search, Dwarf_Die *die, unsigned int depth)
 {
 	struct inlined_function *function;
 	struct debug_inlined_copy copy;
@@ -54,18 +70,20 @@ static int visit_copy(struct copy_search *search, Dwarf_Die *die)
 	if ((error = find_function(search, &origin, &function)) || !function->name)
 		return error;
 	copy = (struct debug_inlined_copy){ function->name, function->linkage_name, 0, die->addr };
-	if (!die_find_entry(die, &copy.entry) || !image_is_code(search->info->image, copy.entry))
+	if (is_own_part(die, search->callers[depth]) || !die_find_entry(die, &copy.entry) ||
+	    !image_is_code(search->info->image, copy.entry))
 		return 0;
 	return MIN(search->handler(search->context, &copy), 0);
 }
 
 static int visit(void *context, Dwarf_Die *die, unsigned int depth)
 {
+	struct copy_search *search = context;
 	int tag = dwarf_tag(die);
 
-	(void)depth;
+	search->callers[depth + 1] = tag == DW_TAG_lexical_block ? search->callers[depth] : *die;
 	if (tag == DW_TAG_inlined_subroutine)
-		return visit_copy(context, die) ?: WALK_INTO;
+		return visit_copy(search, die, depth) ?: WALK_INTO;
 	if (tag != DW_TAG_subprogram)
 		return tag == DW_TAG_lexical_block || tag == DW_TAG_module || tag_is_scope(tag)
 			       ? WALK_INTO
@@ -81,7 +99,7 @@ int debug_each_inlined_copy(struct debug_info *info,
 			    int (*handler)(void *context, const struct debug_inlined_copy *copy),
 			    void *context)
 {
-	struct copy_search search = { info, wants, handler, context, { 0 } };
+	struct copy_search search = { info, wants, handler, .context = context };
 	int error = debug_info_open(info), status = 0;
 	Dwarf_Die unit;
 	uint8_t type;

@@ -87,7 +87,7 @@ static int read_local(struct lookup *lookup, const struct declaration *local,
 		      struct debug_variable *variable)
 {
 	const struct debug_place *place = lookup->scope.place;
-	struct frame_view view = { place, lookup->scope.levels.items, NULL };
+	struct frame_view view = { .place = place, .function = lookup->scope.levels.items };
 	Dwarf_Die die = local->die;
 	int error;
 
@@ -275,7 +275,7 @@ static int find_external(struct lookup *lookup, Dwarf_Die *die)
 
 static int read_global(struct lookup *lookup, Dwarf_Die *die, struct debug_variable *variable)
 {
-	struct frame_view view = { lookup->scope.place, NULL, WHY_OPTIMISED_OUT };
+	struct frame_view view = { lookup->scope.place, .why_no_frame = WHY_OPTIMISED_OUT };
 	bool is_external = dwarf_hasattr_integrate(die, DW_AT_external);
 	int error;
 

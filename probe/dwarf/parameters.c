@@ -12,7 +12,7 @@ struct parameter_reader {
 	struct frame_view view;
 	VEC(Dwarf_Die) parameters;
 	Dwarf_Die go_result; // Go lists its results among the parameters
-	bool is_variadic;
+	bool is_variadic, is_from_gcc;
 };
 
 static const void *origin_of(Dwarf_Die die)
@@ -76,16 +76,15 @@ static int list_parameters(struct parameter_reader *reader)
 	return error;
 }
 
-// clang changes how a static function is called without renaming it, but only when it optimises.
-// Without optimisation, each parameter has one place in the frame.
+// clang, and gcc for i386, change how a static function is called without renaming it, but only
+// when they optimise. Without optimisation, each parameter has one place in the frame.
 static bool follows_convention(const struct parameter_reader *reader)
 {
 	const struct debug_place *place = reader->scope->place;
-	Dwarf_Die unit = reader->scope->unit;
 
 	if (place->is_clone)
 		return false;
-	if (place->is_global || !strncmp(die_text(&unit, DW_AT_producer) ?: "", "GNU ", 4))
+	if (place->is_global || (reader->is_from_gcc && place->info->arch != &arch_i386))
 		return true;
 	if (dwarf_hasattr(reader->view.function, DW_AT_call_all_calls) ||
 	    dwarf_hasattr(reader->view.function, DW_AT_GNU_all_call_sites))
@@ -104,17 +103,42 @@ static bool follows_convention(const struct parameter_reader *reader)
 	return true;
 }
 
-// At the entry, a location list is the compiler's own word. A single location is meant for the
-// function's body. A caller may not even pass a parameter that has no location at all.
+static bool is_computed(const struct location *location)
+{
+	for (const struct piece *piece = location->pieces;
+	     piece < location->pieces + location->count; piece++)
+		if (!piece->is_in_memory && piece->term->op != OP_UNKNOWN &&
+		    (!term_is_leaf(piece->term) || piece->term->number ||
+		     piece->term->reg == REGISTER_ZERO))
+			return true;
+	return false;
+}
+
+// `passed` is NULL unless the calling convention is certain. A single location is meant for the
+// function's body. A list may start with what the first statement assigns, if that takes no
+// instruction; only gcc lists the passed value before that.
 static const struct location *choose_location(const struct parameter_reader *reader,
 					      Dwarf_Die *parameter, const struct location *passed)
 {
 	const struct location *described = view_variable(&reader->view, parameter);
+	bool is_listed = variable_has_location_list(parameter);
 
-	if (!passed || reader->view.why_no_frame || !dwarf_hasattr(parameter, DW_AT_location) ||
-	    (variable_has_location_list(parameter) && !location_why_unknown(described)))
+	if (reader->scope->place->kind != PLACE_ENTRY)
 		return described;
-	return passed;
+	if (reader->is_from_gcc) {
+		// gcc does not mark a function that has another convention, such as ms_abi.
+		bool is_in_register = is_listed && location_whole(described) &&
+				      !location_is_in_memory(described) &&
+				      !location_why_unknown(described) && !is_computed(described);
+
+		return passed && !is_in_register ? passed : described;
+	}
+	// clang's callers leave out an argument that the function does not use.
+	if (passed && dwarf_hasattr(parameter, DW_AT_location))
+		return passed;
+	return is_listed && is_computed(described)
+		       ? location_unknown(&reader->scope->place->info->locations, WHY_OPTIMISED_OUT)
+		       : described;
 }
 
 static int read_result(const struct parameter_reader *reader, const struct call *call,
@@ -138,12 +162,16 @@ static int read_result(const struct parameter_reader *reader, const struct call 
 int parameters_read(const struct scope *scope, struct debug_function *function)
 {
 	const struct debug_place *place = scope->place;
-	struct frame_view plain = { place, scope->levels.items, NULL };
+	struct frame_view plain = { .place = place, .function = scope->levels.items };
 	struct parameter_reader reader = { scope, .view = plain };
 	Dwarf_Die *die = &scope->levels.items[scope->innermost_function];
 	struct call call = { .is_lost = true };
 	int error = list_parameters(&reader);
+	Dwarf_Die unit = scope->unit;
 
+	reader.is_from_gcc =
+		!strncmp(die_text(&unit, DW_AT_producer) ?: "", "GNU ", strlen("GNU "));
+	reader.view.is_at_start = place->kind == PLACE_ENTRY || place->inlined_die;
 	*function = (struct debug_function){ .is_variadic = reader.is_variadic };
 	if (place->kind == PLACE_RETURN)
 		reader.view.why_no_frame = WHY_RETURNED;
