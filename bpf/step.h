@@ -50,7 +50,8 @@ enum step_op {
 	// These append a text, but no more than b bytes of it.
 	OP_READ, // from a, cut after `immediate` bytes
 	OP_COMM,
-	OP_LITERAL, // from `immediate` in the constants
+	OP_LITERAL,	  // from `immediate` in the constants
+	OP_APPEND_NUMBER, // the 8 bytes of a, whatever b is
 
 	// These take their texts off the record again.
 	OP_SAME_TEXT, // a and b
@@ -128,7 +129,8 @@ enum feature {
 	FEATURE_EXPRESSIONS = 1 << 9,
 	FEATURE_COMPARE_TEXTS = 1 << 10,
 	FEATURE_GUESS = 1 << 11,
-	FEATURE_SLEEPS = 1 << 14, // the stack and the waker of each sleep in its spans
+	FEATURE_SYMBOLS = 1 << 13, // a key is named by what was mapped at the time of its hit
+	FEATURE_SLEEPS = 1 << 14,  // the stack and the waker of each sleep in its spans
 	FEATURE_SHAPE = 1 << 15,
 
 	FEATURE_MORE_SUMS = 1 << 16,   // as the record's extras

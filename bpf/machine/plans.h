@@ -60,7 +60,7 @@ static __always_inline void begin_plan(const struct work *work, const struct pla
 		scratch->question = plan->question;
 		scratch->features = plan->features;
 	}
-	if (plan_needs(scratch, FEATURE_STREAM | FEATURE_STACK | FEATURE_PAIR)) {
+	if (plan_needs(scratch, FEATURE_STREAM | FEATURE_STACK | FEATURE_SYMBOLS | FEATURE_PAIR)) {
 		// All questions give a hit the same time.
 		if (!IS_SHARED || !scratch->time_ns)
 			scratch->time_ns = clock_ns();

@@ -144,6 +144,10 @@ static __always_inline int append_other_text(const struct work *work, const stru
 {
 	if (a.is_unknown || b.is_unknown || (__s64)b.value < 0)
 		return end_text(work, 0, TEXT_UNKNOWN);
+	if (step->op == OP_APPEND_NUMBER) {
+		*(loose_u64 *)next_text(work) = a.value;
+		return end_text(work, sizeof a.value, 0);
+	}
 	if (any_question_needs(FEATURE_EXPRESSIONS) && step->op != OP_READ)
 		return step->op == OP_COMM ? append_comm(work, step, b.value)
 					   : append_literal(work, step, b.value);

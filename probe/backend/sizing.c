@@ -1,6 +1,7 @@
 #include "backend/sizing.h"
 
 #include "plan/features.h"
+#include "record/schema.h"
 
 #include <sys/random.h>
 
@@ -34,7 +35,8 @@ static size_t record_room(const struct question *question)
 	// extras and key, a piece of a long key while that is hashed, or the rest of a span's last
 	// piece.
 	size_t room = (1 + question->spans.count) * sizeof(struct record) +
-		      texts * field_size(question->string_max) + TEXT_PIECE + CACHE_LINE +
+		      texts * field_size(MAX(question->string_max, FIELD_PARTS_ROOM)) + TEXT_PIECE +
+		      CACHE_LINE +
 		      (question->has_stack ? sizeof(struct record_stack) + STACK_BYTES_MAX : 0);
 
 	if (features_of(question) & FEATURE_SHAPE)

@@ -44,12 +44,25 @@ static void open_holdbacks(struct collector *collector)
 	stream_holdback(collector)->is_timed = true;
 }
 
-static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample)
+static void catch_up_to(struct collector *collector, uint64_t time_ns)
 {
-	if (sample->time_ns >= collector->caught_up_ns) {
+	if (time_ns >= collector->caught_up_ns) {
 		collector->caught_up_ns = clock_now_ns();
 		collector->catch_up(collector->catch_up_context);
 	}
+}
+
+static const char *name_address(void *context, pid_t pid, uint64_t time_ns, uint64_t address)
+{
+	struct collector *collector = context;
+
+	catch_up_to(collector, time_ns);
+	return unwinder_symbol(collector->unwinder, pid, time_ns, address);
+}
+
+static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample)
+{
+	catch_up_to(collector, sample->time_ns);
 	return unwinder_unwind(collector->unwinder, sample);
 }
 
@@ -219,7 +232,8 @@ static void tidy_unwinder(struct collector *collector, uint64_t drained_ns)
 		return;
 	collector->forgotten_ns = drained_ns;
 	vec_each(question, &collector->request->questions)
-		if (question->has_stack && question->kind == QUESTION_LATENCY)
+		if ((question->has_stack || question_has_symbols(question)) &&
+		    question->kind == QUESTION_LATENCY)
 			life = SPAN_LIFE_NS;
 	unwinder_forget_before(collector->unwinder, drained_ns - MIN(life, drained_ns));
 	for (size_t i = 0; i <= question_count(collector); i++)
@@ -237,6 +251,10 @@ void collect_until_stopped(struct collector *collector)
 		 due = interval ? clock_now_ns() + interval : NEVER;
 	struct holdback *streams;
 
+	if (collector->unwinder) {
+		collector->decoder->name_address = name_address;
+		collector->decoder->context = collector;
+	}
 	open_holdbacks(collector);
 	streams = stream_holdback(collector);
 	if (screen)

@@ -89,8 +89,8 @@ int tracer_open(struct tracer *tracer, const struct target *target, const questi
 
 	*tracer = (struct tracer){ .target = target,
 				   .questions = questions,
-				   .unwinder = questions_have_stacks(questions) ? unwinder_new()
-										: NULL };
+				   .unwinder = questions_need_unwinder(questions) ? unwinder_new()
+										  : NULL };
 	plan_init(&tracer->plan, questions);
 	catalog_init(&tracer->catalog, &tracer->plan, target);
 	watch_init(&tracer->watch, target, questions_use_files(questions), &tracer->engine,

@@ -263,7 +263,8 @@ static const struct schema_pieces *pieces_of(struct lines *lines, const struct s
 			sink_styled(&lines->scratch, STYLE_FAINT, name);
 		sink_text(&lines->scratch, lines->is_json ? ":" : "=");
 		pieces->names[i] = take_piece(&lines->scratch);
-		pieces->has_enum |= schema->fields.items[i].enumeration != NULL;
+		pieces->has_enum |= field_has_names(&schema->fields.items[i]) ||
+				    schema->fields.items[i].kind == FIELD_ELSEWHERE;
 		pieces->room += pieces->names[i].length + COPY_BLOCK;
 	}
 	return pieces;

@@ -74,6 +74,11 @@ static void write_value(struct sink *sink, const struct datum *datum)
 	if (datum->kind == FIELD_STRING && !datum->is_unknown) {
 		write_text(sink, (const char *)datum->bytes, datum->length);
 		sink_text(sink, datum->is_cut ? "..." : "");
+	} else if (field_has_parts(datum->kind)) {
+		char *text = xcalloc(datum_room(datum), 1);
+
+		write_text(sink, text, datum_text(text, datum, ESCAPE_BARE) - text);
+		free(text);
 	} else {
 		sink_datum(sink, datum, ESCAPE_BARE);
 	}

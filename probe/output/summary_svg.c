@@ -49,7 +49,8 @@ static void name_box(struct picture *picture, const struct flame_box *box)
 	} else if (box->kind == FLAME_REST) {
 		sink_printf(&picture->name, "(%zu more)", box->rest_count);
 	} else {
-		if (frame.kind >= FIELD_STRING && frame.length > FLAME_TEXT_MAX) {
+		if ((frame.kind == FIELD_STRING || frame.kind == FIELD_BYTES) &&
+		    frame.length > FLAME_TEXT_MAX) {
 			frame.length = text_whole_characters(frame.bytes, FLAME_TEXT_MAX);
 			frame.is_cut = true;
 		}

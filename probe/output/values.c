@@ -1,6 +1,7 @@
 #include "output/values.h"
 
 #include "query/enumeration.h"
+#include "record/socket_address.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,6 +41,15 @@ __attribute__((noinline)) static char *put_named(char *out, const struct datum *
 	return length ? text_escape(out, name, length, style) : put_integer(out, datum);
 }
 
+__attribute__((noinline)) static char *put_socket_address(char *out, const struct datum *datum,
+							  enum escape style)
+{
+	char text[SOCKET_TEXT_MAX];
+	struct datum string = socket_address_as_string(datum, text);
+
+	return style == ESCAPE_JSON ? datum_json(out, &string) : datum_text(out, &string, style);
+}
+
 char *datum_text(char *out, const struct datum *datum, enum escape style)
 {
 	if (datum->is_unknown)
@@ -49,7 +59,14 @@ char *datum_text(char *out, const struct datum *datum, enum escape style)
 		return datum->enumeration ? put_named(out, datum, style) : put_integer(out, datum);
 	case FIELD_POINTER:
 		return text_hex(out, datum->number);
+	case FIELD_STRUCT:
+	case FIELD_ARRAY:
+		return whole_text(out, datum, style);
+	case FIELD_SOCKADDR:
+		return put_socket_address(out, datum, style);
 	case FIELD_STRING:
+		if (datum->is_formatted && style == ESCAPE_QUOTED)
+			style = ESCAPE_BARE;
 		*out = '"';
 		out = text_escape(out + (style == ESCAPE_QUOTED), datum->bytes, datum->length,
 				  style);
@@ -70,8 +87,13 @@ char *datum_json(char *out, const struct datum *datum)
 	// An argument keeps one type in JSON, so a string that is no text cannot become a number.
 	if (datum->is_unknown || datum_points_at_no_text(datum))
 		return text_literal(out, "null");
-	if (datum->kind <= FIELD_POINTER)
+	if (datum->kind <= FIELD_POINTER && !datum->is_formatted)
 		return put_integer(out, datum);
+	if (datum->kind <= FIELD_POINTER)
+		return text_literal(datum_text(text_literal(out, "\""), datum, ESCAPE_JSON), "\"");
+	if (field_has_parts(datum->kind))
+		return datum->kind == FIELD_SOCKADDR ? put_socket_address(out, datum, ESCAPE_JSON)
+						     : whole_json(out, datum);
 	if (datum->kind <= FIELD_DOUBLE && isfinite(datum_real(datum)))
 		return put_real(out, datum_real(datum), false);
 	*out++ = '"';
@@ -138,32 +160,53 @@ void json_hit_truncated(struct sink *sink, const struct tuple *tuple, const char
 	write_truncated(sink, tuple, member, false);
 }
 
+// Where write_names is.
+struct naming {
+	struct sink *sink;
+	const struct tuple *tuple;
+	const char *member;
+	size_t index;
+	bool is_beside_stack, is_first;
+};
+
+static void write_one_name(void *context, const char *path, const struct datum *datum)
+{
+	struct naming *naming = context;
+	struct sink *sink = naming->sink;
+	char name[ENUMERATION_TEXT_MAX];
+	size_t length =
+		datum->is_unknown ? 0 : enumeration_spell(name, datum->enumeration, datum->number);
+
+	if (!length)
+		return;
+	sink_text(sink, ",");
+	if (naming->is_first) {
+		sink_json_string(sink, naming->member);
+		sink_text(sink, ":{");
+	}
+	write_name(sink, naming->tuple, naming->index, naming->is_beside_stack);
+	sink->cursor--; // the path goes within the quotes
+	sink_escaped(sink, path, strlen(path), ESCAPE_JSON);
+	sink_text(sink, "\":\"");
+	sink_escaped(sink, name, length, ESCAPE_JSON);
+	sink_text(sink, "\"");
+	naming->is_first = false;
+}
+
 static void write_names(struct sink *sink, const struct tuple *tuple, const char *member,
 			bool is_beside_stack)
 {
-	char name[ENUMERATION_TEXT_MAX];
-	bool is_first = true;
+	struct naming naming = { sink, tuple, member, 0, is_beside_stack, true };
 
-	for (size_t i = 0; i < tuple->schema->fields.count; i++) {
-		const struct datum *datum = &tuple->data[i];
-		size_t length = datum->is_unknown ? 0
-						  : enumeration_spell(name, datum->enumeration,
-								      datum->number);
+	for (; naming.index < tuple->schema->fields.count; naming.index++) {
+		const struct datum *datum = &tuple->data[naming.index];
 
-		if (!length)
-			continue;
-		sink_text(sink, ",");
-		if (is_first) {
-			sink_json_string(sink, member);
-			sink_text(sink, ":{");
-		}
-		write_name(sink, tuple, i, is_beside_stack);
-		sink_text(sink, ":\"");
-		sink_escaped(sink, name, length, ESCAPE_JSON);
-		sink_text(sink, "\"");
-		is_first = false;
+		if (!field_has_parts(datum->kind))
+			write_one_name(&naming, "", datum);
+		else if (field_has_names(datum->field))
+			whole_each_enum(datum, write_one_name, &naming);
 	}
-	sink_text(sink, is_first ? "" : "}");
+	sink_text(sink, naming.is_first ? "" : "}");
 }
 
 void json_names(struct sink *sink, const struct tuple *tuple, const char *member)

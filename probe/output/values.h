@@ -2,17 +2,20 @@
 #pragma once
 
 #include "common/sink.h"
+#include "output/wholes.h"
 #include "query/question.h"
 #include "record/hit.h"
 
 static inline size_t datum_room(const struct datum *datum)
 {
+	if (field_has_parts(datum->kind))
+		return whole_room(datum);
 	return TEXT_ESCAPED_MAX(datum->enumeration ? datum->enumeration->text_max : datum->length) +
 	       TEXT_NUMBER_MAX;
 }
 
 // Both need datum_room. A string in text is quoted if the style is ESCAPE_QUOTED. Text shows
-// the name of an enum's value, and JSON its number.
+// the name of an enum's value, and JSON its number. A formatted value is a string only in JSON.
 char *datum_text(char *out, const struct datum *datum, enum escape style);
 char *datum_json(char *out, const struct datum *datum);
 

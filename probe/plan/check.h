@@ -33,7 +33,8 @@ struct typed_stage {
 	const struct typed_node *pair_key; // or NULL
 	typed_list values;		   // of --of, or each of --sum
 	node_list absent_names;		   // that the site does not have; other sites may
-	VEC(struct typed_node *) nodes;
+	VEC(void *) memory;		   // of the nodes and their texts
+	type_pool types;
 };
 
 // It stops at the first mistake. Free the result in any case.
@@ -41,4 +42,5 @@ int check_stage(struct typed_stage *typed, const struct check_place *place);
 void typed_stage_free(struct typed_stage *typed);
 
 // Says that no site has this name, and which names there are. `arguments` is like "id, text, ".
-int check_refuse_name(const struct node *name, const char *arguments);
+// `hint` is a further clause, or NULL.
+int check_refuse_name(const struct node *name, const char *arguments, const char *hint);

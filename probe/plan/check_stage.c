@@ -5,7 +5,7 @@ static int check_pair_key(struct checker *checker, const struct node *key)
 {
 	struct typed_stage *typed = checker->result;
 
-	if (!(typed->pair_key = check_field(checker, key)))
+	if (!(typed->pair_key = check_field(checker, key, false)))
 		return -EUSAGE;
 	if (typed->absent_names.count)
 		return expression_error(
@@ -29,7 +29,11 @@ static int check_carried(struct checker *checker, const struct carried *carried)
 	// A string would be taken for its address.
 	if (typed && (type_is_text(typed->type) || type_is_c_string(typed->type)))
 		return expression_error(carried->node, ONLY_NUMBERS);
-	if (!as_number(typed))
+	if (typed && typed->type->kind == TYPE_FLOAT)
+		return expression_error(
+			carried->node,
+			"only integers can be computed from two hits, or with duration; cast this to one");
+	if (!(typed = as_number(checker, typed)))
 		return -EUSAGE;
 	vec_push(&checker->result->carried, (struct typed_carried){ typed, carried->index });
 	return 0;
@@ -50,7 +54,7 @@ static int check_fields(struct checker *checker)
 	for (size_t i = 0; i < question->fields.count && !error; i++)
 		if (place->stages->of_field[i] == place->stage)
 			error = add_to(fields,
-				       check_field(checker, question->fields.items[i].root));
+				       check_field(checker, question->fields.items[i].root, true));
 		else
 			vec_push(fields, NULL);
 	return error;
@@ -79,7 +83,7 @@ int check_stage(struct typed_stage *typed, const struct check_place *place)
 	if (question->pair_key.root && (stage == STAGE_OWN || stage == STAGE_END))
 		error = check_pair_key(&checker, question->pair_key.root);
 	vec_each(filter, &place->stages->filters[stage])
-		error = error ?: add_to(&typed->filters, check_number(&checker, *filter));
+		error = error ?: add_to(&typed->filters, check_truth(&checker, *filter));
 	vec_each(carried, &place->stages->carried)
 		if (!error && carried->stage == stage)
 			error = check_carried(&checker, carried);
@@ -88,9 +92,10 @@ int check_stage(struct typed_stage *typed, const struct check_place *place)
 
 void typed_stage_free(struct typed_stage *typed)
 {
-	vec_each(node, &typed->nodes)
-		free(*node);
-	vec_free(&typed->nodes);
+	vec_each(block, &typed->memory)
+		free(*block);
+	vec_free(&typed->memory);
+	type_pool_free(&typed->types);
 	vec_free(&typed->filters);
 	vec_free(&typed->carried);
 	vec_free(&typed->fields);

@@ -1,7 +1,7 @@
 #include "plan/compile.h"
 
 #include "bpf/control.h"
-#include "plan/compile_expression.h"
+#include "plan/compile_object.h"
 #include "source/source.h"
 
 // Flags the step that has computed the value. If none since `first_step` has, it adds a copy.
@@ -17,7 +17,15 @@ static void flag_result(struct builder *builder, struct value value, size_t firs
 
 static enum field_kind field_kind_of(const struct typed_node *node, bool may_guess)
 {
+	if (node->kind == TYPED_SOCKADDR || node->kind == TYPED_SYMBOL)
+		return node->kind == TYPED_SYMBOL ? FIELD_SYMBOL : FIELD_SOCKADDR;
+	if (node->is_formatted && !node->type->enumeration)
+		return FIELD_POINTER;
 	switch (node->type->kind) {
+	case TYPE_STRUCT:
+		return FIELD_STRUCT;
+	case TYPE_ARRAY:
+		return FIELD_ARRAY;
 	case TYPE_STRING:
 		return node->kind == TYPED_PROBE       ? FIELD_PROBE
 		       : node->kind == TYPED_SPAN_NAME ? FIELD_SPAN_NAME
@@ -35,6 +43,21 @@ static enum field_kind field_kind_of(const struct typed_node *node, bool may_gue
 	}
 }
 
+static void describe_field(struct field *field, const struct typed_node *node, bool may_guess)
+{
+	field->kind = field_kind_of(node, may_guess);
+	field->is_signed = node->type->is_signed;
+	field->enumeration = node->type->enumeration;
+	field->is_formatted = node->is_formatted;
+	field->is_cut = node->is_cut;
+	for (const struct typed_node *part = typed_has_parts(node) ? node->right : NULL; part;
+	     part = part->right)
+		describe_field(
+			vec_push(&field->members,
+				 (struct field){ .name = part->text ? xstrdup(part->text) : NULL }),
+			part->left, false);
+}
+
 // Appends the value to the record. `text_flags` are for the step that appends a text, if any does.
 static void compile_field(struct builder *builder, const struct typed_node *node,
 			  enum field_kind kind, uint8_t text_flags)
@@ -45,6 +68,10 @@ static void compile_field(struct builder *builder, const struct typed_node *node
 
 	if (field_is_in_schema(kind))
 		return;
+	if (field_has_parts(kind)) {
+		compile_parts(builder, node, text_flags);
+		return;
+	}
 	if (type_is_text(node->type)) {
 		compile_text(builder, node, reg, text_flags);
 		return;
@@ -132,9 +159,7 @@ void compile_stage(struct builder *builder, const struct question *question,
 
 		if (!node)
 			continue;
-		field->kind = field_kind_of(node, may_guess);
-		field->is_signed = node->type->is_signed;
-		field->enumeration = node->type->enumeration;
+		describe_field(field, node, may_guess);
 		compile_field(builder, node, field->kind, schema->has_key ? STEP_KEY : 0);
 	}
 	for (size_t i = 0; i < typed->values.count; i++) {

@@ -1,6 +1,8 @@
 #include "plan/compile_expression.h"
 
 #include "bpf/arithmetic.h"
+#include "plan/compile_object.h"
+#include "plan/compile_real.h"
 #include "plan/glob.h"
 
 // What fetching one argument may use, above the register of its result.
@@ -14,8 +16,10 @@ static void refuse(struct builder *builder, const struct node *source, const cha
 
 static void check_room(struct builder *builder, const struct typed_node *node, uint8_t reg)
 {
-	if (node->source &&
-	    (reg + SPARE_REGISTERS >= REGISTER_COUNT || builder->steps->count > PLAN_STEPS_MAX))
+	bool is_real = node->kind == TYPED_REAL_CAST || node->kind == TYPED_REAL_ARITHMETIC;
+
+	if (node->source && (reg + (is_real ? REAL_REGISTERS : SPARE_REGISTERS) >= REGISTER_COUNT ||
+			     builder->steps->count > PLAN_STEPS_MAX))
 		refuse(builder, node->source, "too much to compute on each hit; simplify it");
 }
 
@@ -93,6 +97,17 @@ static struct step compile_prefix(struct builder *builder, const struct typed_no
 	return read;
 }
 
+static struct step compile_counted(struct builder *builder, const struct typed_node *node,
+				   uint8_t reg)
+{
+	uint8_t address = compile_address(builder, node->left, reg);
+	uint8_t count = compile_number(builder, node->right, reg + 1).reg;
+	uint16_t mode = read_mode_at(node->left->type) & ~READ_TO_NUL;
+
+	return builder_read(builder, address, builder_bytes_in(builder, count, mode, reg + 1), mode,
+			    reg);
+}
+
 static struct step compile_shape(struct builder *builder, const struct typed_node *node,
 				 uint8_t reg)
 {
@@ -125,6 +140,8 @@ static struct step text_step(struct builder *builder, const struct typed_node *n
 		return compile_c_string(builder, node, reg);
 	case TYPED_PREFIX:
 		return compile_prefix(builder, node, reg);
+	case TYPED_COUNTED:
+		return compile_counted(builder, node, reg);
 	case TYPED_SHAPE:
 		return compile_shape(builder, node, reg);
 	case TYPED_COMM:
@@ -248,28 +265,27 @@ static struct value compile_logic(struct builder *builder, const struct typed_no
 	return builder_compute(builder, node->type, step);
 }
 
-// The size of what it points to, as a power of two.
-static int element_shift(const struct builder *builder, const struct type *pointer)
-{
-	return __builtin_ctz(type_size(pointer->target, builder->site->pointer_size));
-}
-
 static struct value compile_offset(struct builder *builder, const struct typed_node *node,
 				   uint8_t reg)
 {
 	struct value left = compile_number(builder, node->left, reg);
 	struct value right = compile_number(builder, node->right, reg + 1);
 	bool pointer_is_first = left.type->kind == TYPE_POINTER;
+	bool can_shift = node->op == OP_SUM && node->number && powerof2(node->number);
+	struct value *count = pointer_is_first ? &right : &left;
 
-	if (node->op == OP_SUBTRACT)
-		right = builder_compute(builder, &type_s64,
-					step_on(OP_MULTIPLY, reg + 1, right.reg, -1));
-	return builder_compute(builder, node->type,
-			       (struct step){ .op = OP_SUM,
-					      .result = reg,
-					      .a = pointer_is_first ? left.reg : right.reg,
-					      .b = pointer_is_first ? right.reg : left.reg,
-					      .shift = element_shift(builder, node->type) });
+	if (!can_shift)
+		*count =
+			builder_compute(builder, &type_s64,
+					step_on(OP_MULTIPLY, reg + pointer_is_first, count->reg,
+						node->op == OP_SUM ? node->number : -node->number));
+	return builder_compute(
+		builder, node->type,
+		(struct step){ .op = OP_SUM,
+			       .result = reg,
+			       .a = pointer_is_first ? left.reg : right.reg,
+			       .b = pointer_is_first ? right.reg : left.reg,
+			       .shift = can_shift ? __builtin_ctzll(node->number) : 0 });
 }
 
 // If the last step has only put a constant in the register b, this step takes that as its
@@ -314,9 +330,7 @@ static struct value compile_distance(struct builder *builder, const struct typed
 {
 	builder_compute(builder, node->type,
 			compile_operands(builder, node, &type_void_pointer, reg));
-	return builder_compute(
-		builder, node->type,
-		step_on(OP_SHIFT_RIGHT, reg, reg, element_shift(builder, node->left->type)));
+	return builder_compute(builder, node->type, step_on(OP_DIVIDE, reg, reg, node->number));
 }
 
 static struct value compile_unary(struct builder *builder, const struct typed_node *node,
@@ -327,12 +341,32 @@ static struct value compile_unary(struct builder *builder, const struct typed_no
 	return builder_compute(builder, node->type, step_on(node->op, reg, operand, node->number));
 }
 
+// Debug data may have given the node another type than the site has.
+static struct value compile_argument(struct builder *builder, const struct typed_node *node,
+				     uint8_t reg)
+{
+	struct value value = builder_argument(builder, node->index, reg);
+
+	return builder_convert(builder, value, node->type, reg);
+}
+
 struct value compile_number(struct builder *builder, const struct typed_node *node, uint8_t reg)
 {
 	check_room(builder, node, reg);
 	switch (node->kind) {
 	case TYPED_ARGUMENT:
-		return builder_argument(builder, node->index, reg);
+		return compile_argument(builder, node, reg);
+	case TYPED_OBJECT:
+		return compile_object(builder, node, reg);
+	case TYPED_ADDRESS:
+		return (struct value){ node->type,
+				       compile_object_address(builder, node->left, reg) };
+	case TYPED_BASE:
+		return (struct value){ node->type, REGISTER_OF_BASE };
+	case TYPED_REAL_CAST:
+		return compile_real_cast(builder, node, reg);
+	case TYPED_REAL_ARITHMETIC:
+		return compile_real_arithmetic(builder, node, reg);
 	case TYPED_CAST:
 		return builder_convert(builder, compile_number(builder, node->left, reg),
 				       node->type, reg);

@@ -1,5 +1,8 @@
 #include "plan/coverage.h"
 
+#include "common/sink.h"
+#include "source/site_scope.h"
+
 // Of the sites that a pattern matches, the one with the most arguments.
 struct widest_site {
 	size_t argument_count;
@@ -18,8 +21,10 @@ void coverage_free(struct coverage *coverage)
 	for (size_t i = 0; i < coverage->question->patterns.count; i++)
 		free(coverage->widest[i].argument_names);
 	free(coverage->widest);
-	for (int stage = 0; stage < STAGE_COUNT; stage++)
+	for (int stage = 0; stage < STAGE_COUNT; stage++) {
 		vec_free(&coverage->stages[stage].missing_names);
+		free(coverage->stages[stage].hint);
+	}
 }
 
 void coverage_add_site(struct coverage *coverage, size_t pattern_index, const struct site *site)
@@ -55,8 +60,31 @@ static void keep_common(node_list *kept, const node_list *others)
 	kept->count = count;
 }
 
+static void add_local(void *context, const char *name)
+{
+	struct sink *names = context;
+
+	sink_printf(names, "%s%s", names->cursor > names->start ? ", " : "the local variables are ",
+		    name);
+}
+
+static char *hint_at(const struct site *site)
+{
+	const char *why = site->scope->why_no_debug_data(site);
+	struct sink names;
+	char *hint;
+
+	if (why)
+		return xstrdup(why);
+	sink_open_memory(&names);
+	site->scope->each_local(site, add_local, &names);
+	hint = names.cursor > names.start ? xstrdup(sink_string(&names)) : NULL;
+	sink_close(&names);
+	return hint;
+}
+
 void coverage_add_absent(struct coverage *coverage, size_t pattern_index, enum stage stage,
-			 const node_list *absent_names)
+			 const struct site *site, const node_list *absent_names)
 {
 	struct stage_coverage *own = &coverage->stages[stage];
 
@@ -67,6 +95,8 @@ void coverage_add_absent(struct coverage *coverage, size_t pattern_index, enum s
 	own->example = &coverage->widest[pattern_index];
 	vec_each(name, absent_names)
 		vec_push(&own->missing_names, *name);
+	if (absent_names->count && site->scope)
+		own->hint = hint_at(site);
 }
 
 int coverage_check(const struct coverage *coverage)
@@ -89,6 +119,6 @@ int coverage_check(const struct coverage *coverage)
 	     stage < coverage->stages + STAGE_COUNT; stage++)
 		if (stage->missing_names.count)
 			return check_refuse_name(stage->missing_names.items[0],
-						 stage->example->argument_names);
+						 stage->example->argument_names, stage->hint);
 	return 0;
 }

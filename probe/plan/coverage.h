@@ -10,6 +10,8 @@ struct coverage {
 	struct stage_coverage {
 		const struct widest_site *example; // NULL until the stage was checked at a site
 		node_list missing_names;	   // those that every site has lacked
+		char *hint; // what the debug data of the first site offers, or why it has none; or
+			    // NULL
 	} stages[STAGE_COUNT];
 };
 
@@ -20,6 +22,6 @@ void coverage_free(struct coverage *coverage);
 void coverage_add_site(struct coverage *coverage, size_t pattern_index, const struct site *site);
 // For each stage that was checked at such a site.
 void coverage_add_absent(struct coverage *coverage, size_t pattern_index, enum stage stage,
-			 const node_list *absent_names);
+			 const struct site *site, const node_list *absent_names);
 // Reports the first signature or name that fits no site.
 int coverage_check(const struct coverage *coverage);

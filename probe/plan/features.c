@@ -118,6 +118,7 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 					       has_pair_key || question->fields.count },
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
 		{ FEATURE_SHAPE, most_in_any(question, calls_shape) },
+		{ FEATURE_SYMBOLS, question_has_symbols(question) },
 		{ FEATURE_GUESS, !question->is_raw && features_most_fields(question) },
 		{ FEATURE_SPAN_EXTRAS, follows_nesting(question) },
 		{ FEATURE_MORE_SUMS, question->more_sums.count },

@@ -2,6 +2,7 @@
 
 #include "bpf/control.h"
 #include "common/hash.h"
+#include "common/sink.h"
 #include "plan/compile.h"
 #include "plan/compile_call.h"
 #include "plan/duties.h"
@@ -39,7 +40,7 @@ void plan_init(struct plan *plan, const question_list *questions)
 static void schema_free(struct schema *schema)
 {
 	vec_each(field, &schema->fields)
-		free(field->name);
+		field_free(field);
 	vec_free(&schema->fields);
 	free(schema->provider);
 	free(schema->name);
@@ -84,9 +85,13 @@ static uint32_t number_of(struct numbered **table, char *description)
 // Appends what tells this kind of field from others. Frees the description so far.
 static char *describe_field(char *so_far, const struct field *field, const char *name)
 {
-	char *description = xasprintf("%s %d,%d,%p,%s", so_far, field->kind, field->is_signed,
-				      (const void *)field->enumeration, name);
+	struct sink text;
+	char *description;
 
+	sink_open_memory(&text);
+	field_describe(&text, field);
+	description = xasprintf("%s%s%s", so_far, sink_string(&text), name);
+	sink_close(&text);
 	free(so_far);
 	return description;
 }
@@ -236,7 +241,7 @@ static int add_stage(struct draft *draft, enum stage stage)
 
 	if (!error) {
 		coverage_add_absent(&draft->planned->coverage,
-				    pattern - draft->question->patterns.items, stage,
+				    pattern - draft->question->patterns.items, stage, builder->site,
 				    &typed.absent_names);
 		name_fields(draft, typed.fields.count);
 		if (pattern->role != ROLE_HIT && stage != STAGE_SPAN)

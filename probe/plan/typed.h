@@ -9,16 +9,24 @@ enum typed_kind {
 	TYPED_CONSTANT,	  // `number`
 	TYPED_CONTEXT,	  // what `op` finds out about the hit, such as OP_PID; or OP_UNKNOWN
 	TYPED_CAST,	  // left
-	TYPED_UNARY,	  // left `op` `number`, as -x is x * -1; with OP_LOAD, *left
+	TYPED_UNARY,	  // left `op` `number`, as -x is x * -1
 	TYPED_ARITHMETIC, // left `op` right, once both are converted to `operand_type`
 	TYPED_SHIFT,	  // the same, but only left is converted
 	TYPED_LOGIC,	  // left && right, or left || right
-	TYPED_OFFSET,	  // a pointer plus or minus a number of elements, in either order
-	TYPED_DISTANCE,	  // left - right, in elements
-	TYPED_SAME_TEXT,  // left `op` right, which is OP_EQUAL or OP_UNEQUAL
-	TYPED_GLOB,	  // left ~ `text`
-	TYPED_CARRIED,	  // the carried number at `index`; see query/stages.h
+	TYPED_OFFSET,	 // a pointer plus or minus a count of elements of `number` bytes, in either
+			 // order
+	TYPED_DISTANCE,	 // left - right, likewise
+	TYPED_SAME_TEXT, // left `op` right, which is OP_EQUAL or OP_UNEQUAL
+	TYPED_GLOB,	 // left ~ `text`
+	TYPED_CARRIED,	 // the carried number at `index`; see query/stages.h
 	TYPED_DURATION,
+	TYPED_ADDRESS, // of the object left
+	TYPED_BASE, // the address of the TYPED_WHOLE or the TYPED_SOCKADDR that the node is part of
+	TYPED_REAL_CAST,       // left, to or from a floating-point type
+	TYPED_REAL_ARITHMETIC, // left `op` right, which have one floating-point type
+
+	// Of any type: what lies `bit_offset` bits past the address left, or into `location`.
+	TYPED_OBJECT,
 
 	TYPED_CONDITIONAL, // `condition` ? left : right; a number or a text
 	TYPED_ARGUMENT,	   // the site's argument at `index`; a number or a text
@@ -31,6 +39,14 @@ enum typed_kind {
 	TYPED_C_STRING,	 // the text at the address left, cut after `length` bytes
 	TYPED_PREFIX,	 // the first `right` code units of the text left, or at the address left
 	TYPED_SHAPE,	 // the first `length` bytes of the shape of the text left
+	TYPED_COUNTED,	 // exactly `right` code units at the address left
+
+	// These can only be shown. Their parts are a list from `right`, and they are at the address
+	// left unless that is NULL.
+	TYPED_WHOLE, // a struct or an array
+	TYPED_SOCKADDR,
+	TYPED_SYMBOL,
+	TYPED_PART, // the value left, called `text` or NULL; `right` is the next part
 };
 
 struct typed_node {
@@ -45,6 +61,16 @@ struct typed_node {
 		const struct type *operand_type;
 		const struct typed_node *condition;
 		const char *text;
+		const struct location *location;
 	};
 	size_t length;
+	uint64_t bit_offset;
+	uint8_t bit_size;  // of an object that is a bit field
+	bool is_formatted; // see struct field
+	bool is_cut;	   // a whole lacks some of its parts
 };
+
+static inline bool typed_has_parts(const struct typed_node *node)
+{
+	return node->kind >= TYPED_WHOLE;
+}

@@ -92,11 +92,19 @@ const signature_list *signature_next_builtins_with_spans(size_t *index)
 	return NULL;
 }
 
+const struct type *signature_find_type(const signature_list *own, const char *provider,
+				       const char *name)
+{
+	return enum_index_find_any_type(&own->enums, name)
+		       ?: enum_index_find_any_type(&signature_builtins(provider)->enums, name);
+}
+
 const struct type *signature_find_enum(const signature_list *own, const char *provider,
 				       const char *name)
 {
-	return enum_index_find_type(&own->enums, name)
-		       ?: enum_index_find_type(&signature_builtins(provider)->enums, name);
+	const struct type *type = signature_find_type(own, provider, name);
+
+	return type && type->enumeration ? type : NULL;
 }
 
 const struct enumerator *signature_find_enumerator(const signature_list *own, const char *provider,

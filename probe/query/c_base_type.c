@@ -92,20 +92,42 @@ static const struct {
 	{ "umode_t", &type_u16 },
 	{ "u_int16_t", &type_u16 },
 	{ "u_int8_t", &type_u8 },
+	{ "sa_family_t", &type_u16 },
+	{ "in_port_t", &type_u16 },
+	{ "in_addr_t", &type_u32 },
+	{ "pthread_t", &type_unsigned_long },
+	{ "int128_t", &type_int128 },
+	{ "uint128_t", &type_int128 },
 };
+
+const struct c_token *c_after_attribute(const struct c_token *at)
+{
+	static const char *const words[] = { "__attribute__", "__attribute", "alignas", "_Alignas",
+					     "__aligned" };
+
+	if (c_token_is(at, "__packed"))
+		return at + 1;
+	if (c_token_is(at, "[") && c_token_is(at + 1, "["))
+		return c_after_group(at);
+	// A parenthesis that is never closed stays, for the caller to report.
+	for (size_t i = 0; i < LENGTH(words); i++)
+		if (c_token_is(at, words[i]))
+			return (c_token_is(at + 1, "(") ? c_after_group(at + 1) : NULL) ?: at + 1;
+	return NULL;
+}
 
 bool c_accept_qualifier(struct c_cursor *cursor)
 {
-	// A parenthesis that is never closed stays, for the caller to report.
-	if (c_accept(cursor, "__attribute__")) {
-		if (c_token_is(cursor->at, "("))
-			cursor->at = c_after_group(cursor->at) ?: cursor->at;
-		return true;
-	}
-	return c_accept(cursor, "const") || c_accept(cursor, "volatile") ||
-	       c_accept(cursor, "register") || c_accept(cursor, "restrict") ||
-	       c_accept(cursor, "__restrict") || c_accept(cursor, "__restrict__") ||
-	       c_accept(cursor, "userland");
+	static const char *const words[] = { "const",	 "volatile",   "register",
+					     "restrict", "__restrict", "__restrict__",
+					     "userland", "mutable",    "__extension__",
+					     "_Atomic" };
+	const struct c_token *after = c_after_attribute(cursor->at);
+
+	for (size_t i = 0; i < LENGTH(words) && !after; i++)
+		after = c_token_is(cursor->at, words[i]) ? cursor->at + 1 : NULL;
+	cursor->at = after ?: cursor->at;
+	return after;
 }
 
 enum keyword { CHAR, SHORT, INT, LONG, SIGNED, UNSIGNED, DOUBLE, INT128, KEYWORD_COUNT };
@@ -122,11 +144,10 @@ static const struct type *type_of_keywords(const size_t seen[KEYWORD_COUNT])
 	if (signs > 1 || seen[LONG] > 2 || seen[CHAR] + seen[INT] + seen[DOUBLE] > 1 ||
 	    seen[CHAR] + seen[SHORT] + !!seen[LONG] > 1 || (seen[DOUBLE] && signs + seen[SHORT]))
 		return NULL;
-	// These are wider than any operand that can be read.
-	if (seen[INT128] || (seen[DOUBLE] && seen[LONG]))
-		return &type_undeclared;
+	if (seen[INT128])
+		return &type_int128;
 	if (seen[DOUBLE])
-		return &type_double;
+		return seen[LONG] ? &type_long_double : &type_double;
 	return seen[CHAR] && !signs ? &type_char : type_integer(size, !seen[UNSIGNED]);
 }
 

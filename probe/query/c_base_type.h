@@ -5,6 +5,8 @@
 #include "query/c_tokens.h"
 #include "query/type.h"
 
+// The token after the __attribute__((...)), [[...]] or alignas(...) that starts here; or NULL.
+const struct c_token *c_after_attribute(const struct c_token *at);
 // Passes a word such as "const", or an __attribute__, if one comes next.
 bool c_accept_qualifier(struct c_cursor *cursor);
 // Passes "unsigned long int" and the like, in any order, and any qualifiers. Returns whether there

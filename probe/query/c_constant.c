@@ -9,7 +9,7 @@ enum { NESTING_MAX = 64 };
 struct evaluator {
 	struct c_cursor *cursor;
 	// NULL in an #if. There, every number has 64 bits and every name is 0.
-	const struct enum_index *enums;
+	struct c_scope *scope;
 };
 
 static struct step step_in(const struct type *type, enum step_op op)
@@ -31,7 +31,7 @@ static struct c_constant convert(uint64_t value, const struct type *type)
 
 static struct c_constant plain_int(const struct evaluator *evaluator, int value)
 {
-	return convert(value, evaluator->enums ? &type_s32 : &type_s64);
+	return convert(value, evaluator->scope ? &type_s32 : &type_s64);
 }
 
 static const struct type *common_type(const struct type *left, const struct type *right)
@@ -63,12 +63,17 @@ static struct c_constant number_of(const struct evaluator *evaluator, const stru
 	bool is_binary = !strncasecmp(text, "0b", 2), is_decimal = *text != '0';
 	uint64_t value = strtoull(is_binary ? text + 2 : text, &suffix, is_binary ? 2 : 0);
 	bool is_unsigned = strpbrk(suffix, "uU");
-	bool is_wide = !evaluator->enums || strpbrk(suffix, "lL") ||
+	bool is_wide = !evaluator->scope || strpbrk(suffix, "lL") ||
 		       value > (is_decimal && !is_unsigned ? INT32_MAX : UINT32_MAX);
 
 	free(text);
 	is_unsigned |= value > (is_wide ? INT64_MAX : INT32_MAX);
 	return (struct c_constant){ value, type_integer(is_wide ? 8 : 4, !is_unsigned) };
+}
+
+uint64_t c_number_of(const struct c_token *number)
+{
+	return number_of(&(struct evaluator){ 0 }, number).value;
 }
 
 // The value of a literal such as 'Q' or '\n', or -EINVAL for any other token.
@@ -90,12 +95,17 @@ static int evaluate_name(const struct evaluator *evaluator, struct c_constant *r
 	struct c_cursor *cursor = evaluator->cursor;
 	const struct enumerator *known;
 
-	if (!evaluator->enums) {
+	if (!evaluator->scope) {
 		cursor->at++;
 		// A macro from a header that was not read is 0, with its arguments.
 		return c_token_is(cursor->at, "(") ? c_skip_group(cursor) : 0;
 	}
-	known = enum_index_find_enumerator(evaluator->enums, cursor->at->text, cursor->at->length);
+	if (c_accept(cursor, "sizeof")) {
+		result->type = &type_u64;
+		return c_parse_sizeof(cursor, evaluator->scope, &result->value);
+	}
+	known = enum_index_find_enumerator(evaluator->scope->enums, cursor->at->text,
+					   cursor->at->length);
 	if (!known)
 		return c_error(cursor, "'%.*s' is not defined", C_TOKEN_TEXT(cursor->at));
 	cursor->at++;
@@ -125,7 +135,7 @@ static int evaluate_operand(const struct evaluator *evaluator, int depth, struct
 {
 	struct c_cursor *cursor = evaluator->cursor;
 	const struct c_token *token = cursor->at;
-	const struct type *cast = evaluator->enums ? accept_cast(cursor) : NULL;
+	const struct type *cast = evaluator->scope ? accept_cast(cursor) : NULL;
 
 	*result = plain_int(evaluator, 0);
 	if (depth > NESTING_MAX)
@@ -210,8 +220,7 @@ int c_evaluate_condition(struct c_cursor *cursor, bool *is_true)
 	return cursor->at->kind == C_END ? 0 : c_unexpected(cursor, "the end of the condition");
 }
 
-int c_evaluate_constant(struct c_cursor *cursor, const struct enum_index *enums,
-			struct c_constant *result)
+int c_evaluate_constant(struct c_cursor *cursor, struct c_scope *scope, struct c_constant *result)
 {
-	return evaluate_choice(&(struct evaluator){ cursor, enums }, 0, result);
+	return evaluate_choice(&(struct evaluator){ cursor, scope }, 0, result);
 }

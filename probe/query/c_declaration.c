@@ -1,119 +1,317 @@
 #include "query/c_declaration.h"
 
 #include "common/hash.h"
+#include "common/sink.h"
+#include "query/c_attribute.h"
 #include "query/c_base_type.h"
+#include "query/c_constant.h"
 #include "query/c_enum.h"
-
-#include <ctype.h>
-
-enum { NESTING_MAX = 16 };
+#include "query/c_layout.h"
+#include "query/c_struct.h"
+#include "query/system_names.h"
 
 struct c_typedef {
-	const struct type *type;
+	struct c_declaration meaning;
 	UT_hash_handle hh;
 };
 
-struct declaration {
-	const struct type *type;
-	const struct c_token *name;
-	const struct c_token *length;	    // the word in "name[length]"
-	const struct c_token *unknown_word; // stands where the type should, but names none
-	const struct c_token *enum_tag;
-	bool is_typedef;
-};
-
-static const struct type *find_type(const struct c_scope *scope, const struct c_token *name)
+static int descend(struct c_cursor *cursor, struct c_scope *scope)
 {
-	struct c_typedef *own;
-
-	HASH_FIND(hh, scope->typedefs, name->text, name->length, own);
-	// In C++, a tag is a type's name too.
-	return own ? own->type : c_standard_type(name) ?: c_find_enum(scope, name);
-}
-
-static int parse_type(struct c_cursor *cursor, struct c_scope *scope,
-		      struct declaration *declaration)
-{
-	if (c_accept_type_keywords(cursor, &declaration->type))
-		return declaration->type ? 0 : c_error(cursor, "these words make no C type");
-	declaration->type = &type_undeclared;
-	if (c_accept(cursor, "enum"))
-		return c_parse_enum(cursor, scope, declaration->is_typedef, &declaration->type,
-				    &declaration->enum_tag);
-	if (c_accept(cursor, "struct") || c_accept(cursor, "union") || c_accept(cursor, "class")) {
-		cursor->at += cursor->at->kind == C_WORD;
-		return c_token_is(cursor->at, "{") ? c_skip_group(cursor) : 0;
-	}
-	if (cursor->at->kind != C_WORD)
-		return c_unexpected(cursor, "a type such as 'int' or 'char *'");
-	// std::size_t is size_t, but no other C++ name is the C one.
-	if (c_token_is(cursor->at, "std") && c_token_is(cursor->at + 1, "::") &&
-	    cursor->at[2].kind == C_WORD && !c_token_is(cursor->at + 2, "string"))
-		cursor->at += 2;
-
-	const struct c_token *word = cursor->at++;
-	if (!c_token_is(cursor->at, "::")) {
-		const struct type *named = find_type(scope, word);
-
-		declaration->type = named ?: &type_undeclared;
-		declaration->unknown_word = named ? NULL : word;
-	}
-	while (c_accept(cursor, "::"))
-		cursor->at += cursor->at->kind == C_WORD;
+	if (scope->depth == TYPE_DEPTH_MAX)
+		return c_error(cursor, "this is nested more than %d deep", TYPE_DEPTH_MAX);
+	scope->depth++;
 	return 0;
 }
 
-// A signature's pointer is text or else a plain address, so that adding to it steps by bytes.
-static const struct type *pointer_to(struct c_scope *scope, const struct type *target)
+int c_scope_enter(struct c_cursor *cursor, struct c_scope *scope, const struct c_token *name,
+		  const struct c_token *end, size_t *outer)
 {
-	return target->kind == TYPE_CHARACTER ? type_pointer_to(scope->types, target)
-					      : &type_void_pointer;
+	size_t length = *outer = strlen(scope->prefix);
+
+	if (descend(cursor, scope))
+		return -EUSAGE;
+	for (; name < end; name++)
+		if (name->kind == C_WORD &&
+		    length + name->length + sizeof "::" <= sizeof scope->prefix)
+			length = stpcpy(mempcpy(scope->prefix + length, name->text, name->length),
+					"::") -
+				 scope->prefix;
+	return 0;
+}
+
+void c_scope_leave(struct c_scope *scope, size_t outer)
+{
+	scope->prefix[outer] = '\0';
+	scope->depth--;
+}
+
+void c_scope_publish(struct c_scope *scope, const char *keyword, const struct c_token *name,
+		     const struct type *type)
+{
+	for (int is_plain = !*scope->prefix; is_plain < 2; is_plain++) {
+		char *text = xasprintf("%s%s%.*s", keyword, is_plain ? "" : scope->prefix,
+				       (int)name->length, name->text);
+
+		enum_index_add_type(scope->enums, text, type);
+		free(text);
+	}
+	scope->has_type = true;
+}
+
+void c_scope_free(struct c_scope *scope)
+{
+	HASH_FREE_ALL(scope->typedefs, free);
+	c_tags_free(scope);
+}
+
+static void find_type(const struct c_scope *scope, const struct c_token *name,
+		      struct c_declaration *declaration)
+{
+	char *text = xstrndup(name->text, name->length);
+	const struct type *type;
+	struct c_typedef *own;
+
+	HASH_FIND(hh, scope->typedefs, name->text, name->length, own);
+	if (own) {
+		declaration->type = own->meaning.type;
+		declaration->alignment = own->meaning.alignment;
+		declaration->flaw = own->meaning.flaw;
+		declaration->has_64_bit_size = own->meaning.has_64_bit_size;
+	} else if ((type = c_standard_type(name) ?: c_find_tag(scope, name) ?: enum_index_find_any_type(scope->enums, text))) {
+		declaration->type = type;
+	} else if (c_token_is(name, "errno_t")) {
+		declaration->type = &system_errno_names()->unsized;
+	} else {
+		declaration->unknown_word = declaration->flaw = name;
+	}
+	free(text);
+}
+
+// Passes "<int, 2>" if that comes next.
+static void skip_template_arguments(struct c_cursor *cursor)
+{
+	const struct c_token *at = cursor->at;
+
+	for (int depth = 0; at->kind != C_END && !c_token_is(at, ";"); at++) {
+		depth += c_token_is(at, "<") - c_token_is(at, ">") - 2 * c_token_is(at, ">>");
+		if (depth > 0)
+			continue;
+		if (at > cursor->at)
+			cursor->at = at + 1;
+		return;
+	}
+}
+
+const struct type *c_parse_cxx_name(struct c_cursor *cursor, struct c_scope *scope)
+{
+	const struct c_token *at = cursor->at;
+	const struct type *type;
+	struct sink name;
+
+	do {
+		cursor->at += cursor->at->kind == C_WORD;
+		skip_template_arguments(cursor);
+	} while (c_accept(cursor, "::"));
+	sink_open_memory(&name);
+	for (; at < cursor->at; at++) {
+		sink_text(&name,
+			  at->kind == C_WORD && name.cursor > name.start && at[-1].kind == C_WORD
+				  ? " "
+				  : "");
+		sink_bytes(&name, at->text, at->length);
+	}
+	type = enum_index_find_any_type(scope->enums, sink_string(&name))
+		       ?: type_named(scope->types, sink_string(&name));
+	sink_close(&name);
+	return type;
+}
+
+int c_parse_specifiers(struct c_cursor *cursor, struct c_scope *scope,
+		       struct c_declaration *declaration)
+{
+	int error = 0;
+
+	if (c_accept_type_keywords(cursor, &declaration->type))
+		return declaration->type ? 0 : c_error(cursor, "these words make no C type");
+	declaration->type = &type_undeclared;
+	if (cursor->at->kind != C_WORD)
+		return c_unexpected(cursor, "a type such as 'int' or 'char *'");
+	// std::size_t is size_t, but std::string is not DTrace's string.
+	if (c_token_is(cursor->at, "std") && c_token_is(cursor->at + 1, "::") &&
+	    c_standard_type(cursor->at + 2) && !c_token_is(cursor->at + 2, "string"))
+		cursor->at += 2;
+	declaration->definition = cursor->at;
+	if (c_starts_struct(cursor->at)) {
+		error = c_parse_struct(cursor, scope, declaration->is_typedef, &declaration->type);
+	} else if (c_accept(cursor, "enum")) {
+		if (descend(cursor, scope))
+			return -EUSAGE;
+		error = c_parse_enum(cursor, scope, declaration->is_typedef, &declaration->type,
+				     &declaration->enum_tag);
+		scope->depth--;
+		declaration->flaw = declaration->type->enumeration ? NULL : declaration->enum_tag;
+	} else if (c_token_is(cursor->at + 1, "::") || c_token_is(cursor->at + 1, "<")) {
+		declaration->type = c_parse_cxx_name(cursor, scope);
+	} else {
+		find_type(scope, cursor->at++, declaration);
+	}
+	declaration->definition_end = cursor->at;
+	while (c_accept_qualifier(cursor))
+		;
+	return error;
+}
+
+int c_parse_plain_type(struct c_cursor *cursor, struct c_scope *scope, const struct type **type)
+{
+	struct c_declaration declaration = { 0 };
+	int error = c_parse_specifiers(cursor, scope, &declaration);
+
+	*type = declaration.type;
+	return error;
+}
+
+const struct type *c_stored_type(const struct type *type)
+{
+	return type->kind == TYPE_UNDECLARED && type->enumeration
+		       ? type->enumeration->stored ?: &type_undeclared
+		       : type;
+}
+
+const struct type *c_pointer_to(struct c_scope *scope, const struct type *target)
+{
+	target = c_stored_type(target);
+	return target->kind == TYPE_UNDECLARED || target == &type_void || target == &type_function
+		       ? &type_void_pointer
+		       : type_pointer_to(scope->types, target);
+}
+
+// Another file or the program's debug data may define a type that is unknown here.
+static void make_pointer(struct c_scope *scope, struct c_declaration *declaration)
+{
+	const struct type *target = declaration->type;
+
+	if (target == &type_undeclared && declaration->flaw) {
+		char *name = xstrndup(declaration->flaw->text, declaration->flaw->length);
+
+		target = type_named(scope->types, name);
+		free(name);
+	} else if (declaration->flaw) {
+		target = &type_void;
+	}
+	declaration->type = c_pointer_to(scope, target);
+	declaration->flaw = NULL;
+	declaration->alignment = declaration->has_64_bit_size = 0;
 }
 
 static bool can_hold_text(const struct type *element)
 {
-	return element->kind == TYPE_CHARACTER || (type_is_integer(element) && element->size == 1);
+	return element->kind == TYPE_CHARACTER || type_is_one_byte(element);
 }
 
-// What follows the type: "*name", "name[length]", "(*name)(int)", or nothing.
-static int parse_declarator(struct c_cursor *cursor, struct c_scope *scope,
-			    struct declaration *declaration, int depth)
+// A bound may come from a header that is not read. That matters only once a struct has the array.
+static uint32_t parse_bound(struct c_cursor at, struct c_scope *scope,
+			    struct c_declaration *declaration)
 {
+	const struct c_token *first = ++at.at;
+	struct c_constant bound = { 0 };
+	struct diag_message why;
+
+	if (c_token_is(first, "]"))
+		return 0;
+	if (diag_captured(&why, c_evaluate_constant(&at, scope, &bound)) ||
+	    !c_token_is(at.at, "]") || bound.value > UINT32_MAX) {
+		declaration->flaw = at.at->kind == C_WORD ? at.at : first;
+		return 0;
+	}
+	return bound.value;
+}
+
+// "[2][3]" or "(int)". The last one is nearest to the type.
+static int parse_suffixes(struct c_cursor *cursor, struct c_scope *scope,
+			  struct c_declaration *declaration)
+{
+	const struct c_cursor open = *cursor;
+	int error;
+
+	if ((!c_token_is(open.at, "[") && !c_token_is(open.at, "(")) || c_after_attribute(open.at))
+		return 0;
+	if (c_skip_group(cursor) || descend(cursor, scope))
+		return -EUSAGE;
+	error = parse_suffixes(cursor, scope, declaration);
+	if (c_token_is(open.at, "(")) {
+		declaration->type = &type_function;
+	} else {
+		if (can_hold_text(declaration->type) && open.at[1].kind == C_WORD &&
+		    c_token_is(open.at + 2, "]"))
+			declaration->length = open.at + 1;
+		declaration->type = type_array_of(scope->types, c_stored_type(declaration->type),
+						  parse_bound(open, scope, declaration));
+	}
+	scope->depth--;
+	return error;
+}
+
+// In "(*name)[8]", what follows the parentheses applies first.
+static int parse_enclosed(struct c_cursor *cursor, struct c_scope *scope,
+			  struct c_declaration *declaration)
+{
+	struct c_cursor inner = { cursor->at + 1, cursor->file };
+	int error;
+
+	if (c_skip_group(cursor) || parse_suffixes(cursor, scope, declaration) ||
+	    descend(cursor, scope))
+		return -EUSAGE;
+	error = c_parse_declarator(&inner, scope, declaration);
+	scope->depth--;
+	return error || c_token_is(inner.at, ")") ? error : c_unexpected(&inner, "')'");
+}
+
+int c_parse_declarator(struct c_cursor *cursor, struct c_scope *scope,
+		       struct c_declaration *declaration)
+{
+	int error;
+
 	for (;;)
-		if (c_accept(cursor, "*") || c_accept(cursor, "&"))
-			declaration->type = pointer_to(scope, declaration->type);
+		if (c_accept(cursor, "*") || c_accept(cursor, "&") || c_accept(cursor, "&&"))
+			make_pointer(scope, declaration);
 		else if (!c_accept_qualifier(cursor))
 			break;
-	if (cursor->at->kind == C_WORD) {
-		declaration->name = cursor->at++;
-	} else if (depth < NESTING_MAX && c_token_is(cursor->at, "(") &&
-		   c_token_is(cursor->at + 1, "*")) {
-		cursor->at++;
-		if (parse_declarator(cursor, scope, declaration, depth + 1))
-			return -EUSAGE;
-		if (!c_accept(cursor, ")"))
-			return c_unexpected(cursor, "')'");
-	}
-	// An array or a function is passed as a pointer.
-	while (c_token_is(cursor->at, "[") || c_token_is(cursor->at, "(")) {
-		bool is_array = c_token_is(cursor->at, "[");
-
-		if (is_array && can_hold_text(declaration->type) && cursor->at[1].kind == C_WORD &&
-		    c_token_is(cursor->at + 2, "]"))
-			declaration->length = cursor->at + 1;
-		declaration->type =
-			is_array ? pointer_to(scope, declaration->type) : &type_void_pointer;
-		if (c_skip_group(cursor))
-			return -EUSAGE;
+	if (c_token_is(cursor->at, "(") && c_token_is(cursor->at + 1, "*")) {
+		error = parse_enclosed(cursor, scope, declaration);
+	} else {
+		if (cursor->at->kind == C_WORD)
+			declaration->name = cursor->at++;
+		error = parse_suffixes(cursor, scope, declaration);
 	}
 	while (c_accept_qualifier(cursor))
 		;
-	return 0;
+	return error;
 }
 
-static void define_typedef(struct c_scope *scope, const struct c_token *name,
-			   const struct type *type)
+int c_parse_sizeof(struct c_cursor *cursor, struct c_scope *scope, uint64_t *size)
 {
+	struct c_declaration declaration = { 0 };
+	struct c_extent wide, narrow;
+	int error;
+
+	if (!c_accept(cursor, "("))
+		return c_unexpected(cursor, "a type in parentheses");
+	if (descend(cursor, scope))
+		return -EUSAGE;
+	error = c_parse_specifiers(cursor, scope, &declaration)
+			?: c_parse_declarator(cursor, scope, &declaration);
+	scope->depth--;
+	if (error || c_measure(cursor, &declaration, 8, &wide))
+		return -EUSAGE;
+	scope->has_used_64_bit_size |=
+		!c_can_measure(&declaration, 4, &narrow) || narrow.size != wide.size;
+	*size = wide.size;
+	return c_accept(cursor, ")") ? 0 : c_unexpected(cursor, "')'");
+}
+
+static void define_typedef(struct c_scope *scope, const struct c_declaration *declaration)
+{
+	const struct c_token *name = declaration->name;
 	struct c_typedef *entry;
 
 	HASH_FIND(hh, scope->typedefs, name->text, name->length, entry);
@@ -121,163 +319,54 @@ static void define_typedef(struct c_scope *scope, const struct c_token *name,
 		entry = xcalloc(1, sizeof *entry);
 		HASH_ADD_KEYPTR(hh, scope->typedefs, name->text, name->length, entry);
 	}
-	entry->type = type;
-	if (type->enumeration) {
-		char *text = xstrndup(name->text, name->length);
-
-		enum_index_add_type(scope->enums, text, type);
-		free(text);
-	}
+	entry->meaning = *declaration;
+	if (declaration->type->kind == TYPE_STRUCT && !composite_of(declaration->type)->name)
+		composite_of(declaration->type)->name = xstrndup(name->text, name->length);
+	if (!declaration->flaw)
+		c_scope_publish(scope, "", name, declaration->type);
 }
 
 int c_parse_typedef(struct c_cursor *cursor, struct c_scope *scope)
 {
-	struct declaration base = { .is_typedef = true };
+	struct c_declaration base = { .is_typedef = true };
+	const struct c_token *start = cursor->at;
+	struct c_attributes shared = { 0 };
 
-	if (parse_type(cursor, scope, &base))
+	if (c_parse_specifiers(cursor, scope, &base))
 		return -EUSAGE;
+	c_attributes_since(start, cursor, scope, &base, &shared);
 	do {
-		struct declaration declaration = base;
+		struct c_declaration declaration = base;
+		struct c_attributes attributes = shared;
+		bool had_used = scope->has_used_64_bit_size;
 
-		if (parse_declarator(cursor, scope, &declaration, 0))
+		start = cursor->at;
+		scope->has_used_64_bit_size = false;
+		if (c_parse_declarator(cursor, scope, &declaration))
 			return -EUSAGE;
+		c_attributes_since(start, cursor, scope, &base, &attributes);
+		declaration.alignment = attributes.alignment ?: declaration.alignment;
+		declaration.flaw = attributes.unknown ?: declaration.flaw;
+		declaration.has_64_bit_size |= scope->has_used_64_bit_size;
+		scope->has_used_64_bit_size = had_used;
 		if (declaration.name)
-			define_typedef(scope, declaration.name, declaration.type);
+			define_typedef(scope, &declaration);
 	} while (c_accept(cursor, ","));
 	return c_accept(cursor, ";") ? 0 : c_unexpected(cursor, "';' after this typedef");
 }
 
-void c_scope_free(struct c_scope *scope)
+void c_parse_using(struct c_cursor *cursor, struct c_scope *scope)
 {
-	HASH_FREE_ALL(scope->typedefs, free);
-}
+	struct c_declaration declaration = { 0 };
+	struct c_cursor ahead = { ++cursor->at, cursor->file };
+	struct diag_message why;
 
-static int find_parameter(const struct signature *signature, const char *name, size_t length)
-{
-	for (size_t i = 0; i < signature->count; i++) {
-		const char *other = signature->parameters[i].name;
-
-		if (other && !strncmp(other, name, length) && !other[length])
-			return i;
-	}
-	return -ENOENT;
-}
-
-// On the command line, 'probe(id, text)' names the arguments and leaves their types to the note.
-static const struct c_token *name_of(const struct c_cursor *cursor,
-				     const struct declaration *declaration)
-{
-	const struct c_token *word = declaration->unknown_word;
-
-	if (declaration->name || cursor->file || !word ||
-	    declaration->type->kind != TYPE_UNDECLARED)
-		return declaration->name;
-
-	bool looks_like_type =
-		isupper((unsigned char)*word->text) ||
-		(word->length > 2 && !memcmp(word->text + word->length - 2, "_t", 2));
-	return looks_like_type ? NULL : word;
-}
-
-// `name` is the parameter's, which may be the unknown word.
-static char *undefined_type_of(const struct declaration *declaration, const struct c_token *name)
-{
-	const struct c_token *word = declaration->unknown_word;
-
-	if (declaration->type != &type_undeclared)
-		return NULL;
-	if (declaration->enum_tag)
-		return c_enum_name(declaration->enum_tag);
-	return word && word != name ? xstrndup(word->text, word->length) : NULL;
-}
-
-static int add_parameter(struct c_cursor *cursor, struct signature *signature,
-			 const struct declaration *declaration)
-{
-	const struct c_token *name = name_of(cursor, declaration);
-	bool is_taken = name && find_parameter(signature, name->text, name->length) >= 0;
-
-	if (declaration->type->kind == TYPE_VOID)
-		return c_error(cursor, "an argument cannot be void; a pointer is 'void *'");
-	if (signature->count == USDT_OPERANDS_MAX)
-		return c_error(cursor, "a probe has at most %d arguments", USDT_OPERANDS_MAX);
-	// dtrace takes no notice of names, so provider files do repeat them.
-	if (is_taken && !cursor->file)
-		return c_error(cursor, "two arguments are named '%.*s'", C_TOKEN_TEXT(name));
-	signature->parameters[signature->count++] = (struct parameter){
-		.name = name && !is_taken ? xstrndup(name->text, name->length) : NULL,
-		.type = declaration->type,
-		.undefined_type = undefined_type_of(declaration, name),
-	};
-	return 0;
-}
-
-static void name_the_unnamed(struct signature *signature)
-{
-	for (size_t i = 0; i < signature->count; i++) {
-		if (signature->parameters[i].name)
-			continue;
-
-		char *name = xasprintf("arg%zu", i);
-		while (find_parameter(signature, name, strlen(name)) >= 0) {
-			char *longer = xasprintf("%s_", name);
-
-			free(name);
-			name = longer;
-		}
-		signature->parameters[i].name = name;
-	}
-}
-
-// Makes counted text of "char name[length]", once all the parameters are known.
-static int link_length(struct c_cursor *cursor, struct c_scope *scope, struct signature *signature,
-		       struct parameter *string, const struct c_token *word)
-{
-	int index = find_parameter(signature, word->text, word->length);
-	struct type counted = { .kind = TYPE_COUNTED_TEXT,
-				.target = &type_char,
-				.length_index = index };
-
-	// In a file it may be a constant from a header: an array of a fixed size.
-	if (index < 0 && cursor->file)
-		return 0;
-	if (index < 0)
-		return c_error(cursor,
-			       "the length of '%s' is '%.*s', but no argument has that name",
-			       string->name, C_TOKEN_TEXT(word));
-
-	const struct type *length = signature->parameters[index].type;
-	if (!type_is_integer(length) && length->kind != TYPE_UNDECLARED)
-		return c_error(cursor, "the length of '%s' is '%.*s', which is not an integer",
-			       string->name, C_TOKEN_TEXT(word));
-	if (type_is_c_string(string->type))
-		counted.target = string->type->target;
-	string->type = type_add(scope->types, counted);
-	return 0;
-}
-
-int c_parse_parameters(struct c_cursor *cursor, struct c_scope *scope, struct signature *signature)
-{
-	const struct c_token *lengths[USDT_OPERANDS_MAX] = { 0 };
-	const struct c_token *after_void = cursor->at + c_token_is(cursor->at, "void");
-
-	if (after_void->kind == C_END || c_token_is(after_void, ")")) {
-		cursor->at = after_void;
-		return 0;
-	}
-	do {
-		struct declaration declaration = { 0 };
-
-		if (parse_type(cursor, scope, &declaration) ||
-		    parse_declarator(cursor, scope, &declaration, 0) ||
-		    add_parameter(cursor, signature, &declaration))
-			return -EUSAGE;
-		lengths[signature->count - 1] = declaration.length;
-	} while (c_accept(cursor, ","));
-	name_the_unnamed(signature);
-	for (size_t i = 0; i < signature->count; i++)
-		if (lengths[i] &&
-		    link_length(cursor, scope, signature, &signature->parameters[i], lengths[i]))
-			return -EUSAGE;
-	return 0;
+	if (ahead.at++->kind != C_WORD || !c_accept(&ahead, "=") ||
+	    diag_captured(&why, c_parse_specifiers(&ahead, scope, &declaration)
+					?: c_parse_declarator(&ahead, scope, &declaration)) ||
+	    !c_token_is(ahead.at, ";"))
+		return;
+	declaration.name = cursor->at;
+	define_typedef(scope, &declaration);
+	*cursor = ahead;
 }

@@ -1,5 +1,6 @@
 #include "query/c_enum.h"
 
+#include "query/c_attribute.h"
 #include "query/c_constant.h"
 #include "query/enumeration.h"
 
@@ -7,38 +8,13 @@
 struct body {
 	VEC(struct enumerator) enumerators; // owns their names
 	struct c_constant next;		    // has no type after a value that is unknown
-	bool is_marked_as_flags, has_shift;
+	struct c_attributes attributes;
+	const struct type *underlying; // the type after the colon, or NULL
+	bool has_shift;
 	uint64_t single_bits;  // the values that have one bit
 	uint64_t other_value;  // the last with several bits that is not written with '|'; or 0
 	bool has_other_values; // that differ from that one
 };
-
-// Passes __attribute__((...)) and [[...]]. Returns whether one of them is flag_enum.
-static bool accept_attributes(struct c_cursor *cursor)
-{
-	bool has_mark = false;
-
-	for (;;) {
-		const struct c_token *open = cursor->at, *after = NULL;
-
-		if ((c_token_is(open, "__attribute__") && c_token_is(++open, "(")) ||
-		    (c_token_is(open, "[") && c_token_is(open + 1, "[")))
-			after = c_after_group(open);
-		if (!after)
-			return has_mark;
-		for (; cursor->at < after; cursor->at++)
-			has_mark |= c_token_is(cursor->at, "flag_enum") ||
-				    c_token_is(cursor->at, "__flag_enum__");
-	}
-}
-
-// The operand tells the size, so the ": uint8_t" before the braces adds nothing.
-static void skip_underlying_type(struct c_cursor *cursor)
-{
-	if (c_accept(cursor, ":"))
-		while (cursor->at->kind == C_WORD || c_token_is(cursor->at, "::"))
-			cursor->at++;
-}
 
 // An enumerator is an int if it fits in one.
 static struct c_constant as_enumerator(struct c_constant constant)
@@ -79,7 +55,7 @@ static bool is_flag_set(const struct body *body)
 	bool has_many_bits = __builtin_popcountll(body->single_bits) >= 3;
 	bool is_mask_of_all = (body->other_value & body->single_bits) == body->single_bits;
 
-	if (body->is_marked_as_flags)
+	if (body->attributes.is_flag_enum)
 		return true;
 	if (body->other_value)
 		return has_many_bits && is_mask_of_all && !body->has_other_values;
@@ -97,8 +73,8 @@ static int parse_enumerator(struct c_cursor *cursor, struct c_scope *scope, stru
 	if (name->length > ENUMERATOR_NAME_MAX)
 		return c_error(cursor, "this name is longer than %d bytes", ENUMERATOR_NAME_MAX);
 	cursor->at++;
-	accept_attributes(cursor);
-	if (c_accept(cursor, "=") && c_evaluate_constant(cursor, scope->enums, &constant))
+	c_accept_attributes(cursor, scope, &(struct c_attributes){ 0 });
+	if (c_accept(cursor, "=") && c_evaluate_constant(cursor, scope, &constant))
 		return -EUSAGE;
 	if (!c_token_is(cursor->at, ",") && !c_token_is(cursor->at, "}"))
 		return c_unexpected(cursor, "',' or '}' in this enum");
@@ -148,7 +124,7 @@ static int parse_body(struct c_cursor *cursor, struct c_scope *scope, struct bod
 			return -EUSAGE;
 	}
 	*cursor = after;
-	body->is_marked_as_flags |= accept_attributes(cursor);
+	c_accept_attributes(cursor, scope, &body->attributes);
 	return 0;
 }
 
@@ -157,7 +133,7 @@ char *c_enum_name(const struct c_token *tag)
 	return xasprintf("enum %.*s", (int)tag->length, tag->text);
 }
 
-const struct type *c_find_enum(const struct c_scope *scope, const struct c_token *tag)
+static const struct type *find_enum(const struct c_scope *scope, const struct c_token *tag)
 {
 	char *name = c_enum_name(tag);
 	const struct type *type = enum_index_find_type(scope->enums, name);
@@ -166,17 +142,46 @@ const struct type *c_find_enum(const struct c_scope *scope, const struct c_token
 	return type;
 }
 
+static bool fits_in(const struct enumeration *enumeration, uint8_t size)
+{
+	int bits = 8 * size - enumeration->has_negative;
+
+	for (size_t i = 0; i < enumeration->count; i++) {
+		int64_t value = (int64_t)enumeration->enumerators[i].value;
+
+		if ((enumeration->has_negative && value < 0 ? ~value : value) >> bits)
+			return false;
+	}
+	return true;
+}
+
+static const struct type *stored_type(const struct enumeration *enumeration,
+				      const struct body *body)
+{
+	uint8_t size = body->attributes.is_packed ? 1 : 4;
+
+	if (body->underlying)
+		return type_is_integer(body->underlying)
+			       ? enumeration_type(enumeration, body->underlying->size,
+						  body->underlying->is_signed)
+			       : NULL;
+	while (size < 8 && !fits_in(enumeration, size))
+		size *= 2;
+	return enumeration_type(enumeration, size, false);
+}
+
 // `alias` is the name that a typedef gives it. That and `tag` may be NULL.
 static const struct type *define(struct c_scope *scope, const struct body *body,
 				 const struct c_token *tag, const struct c_token *alias)
 {
 	char *tag_name = tag ? c_enum_name(tag) : NULL;
 	char *alias_name = alias ? xstrndup(alias->text, alias->length) : NULL;
-	const struct enumeration *enumeration =
+	struct enumeration *enumeration =
 		enumeration_add(scope->types, alias_name ?: tag_name, is_flag_set(body),
 				body->enumerators.items, body->enumerators.count);
 
-	scope->has_enum = true;
+	enumeration->stored = stored_type(enumeration, body);
+	scope->has_type = true;
 	if (tag)
 		enum_index_add_type(scope->enums, tag_name, &enumeration->unsized);
 	free(tag_name);
@@ -191,11 +196,15 @@ int c_parse_enum(struct c_cursor *cursor, struct c_scope *scope, bool is_in_type
 	int error;
 
 	cursor->at += c_token_is(cursor->at, "class") || c_token_is(cursor->at, "struct");
-	body.is_marked_as_flags = accept_attributes(cursor);
+	c_accept_attributes(cursor, scope, &body.attributes);
 	*tag = cursor->at->kind == C_WORD ? cursor->at++ : NULL;
-	skip_underlying_type(cursor);
+	if (c_token_is(cursor->at, ":") && cursor->at[1].kind == C_WORD) {
+		cursor->at++;
+		if (c_parse_plain_type(cursor, scope, &body.underlying))
+			return -EUSAGE;
+	}
 	if (!c_token_is(cursor->at, "{")) {
-		*type = (*tag ? c_find_enum(scope, *tag) : NULL) ?: &type_undeclared;
+		*type = (*tag ? find_enum(scope, *tag) : NULL) ?: &type_undeclared;
 		return 0;
 	}
 	if (!(error = parse_body(cursor, scope, &body)))

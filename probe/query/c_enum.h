@@ -10,5 +10,3 @@ int c_parse_enum(struct c_cursor *cursor, struct c_scope *scope, bool is_in_type
 
 // "enum op", to free.
 char *c_enum_name(const struct c_token *tag);
-// The enum that has this tag, or NULL.
-const struct type *c_find_enum(const struct c_scope *scope, const struct c_token *tag);

@@ -34,6 +34,8 @@ struct preprocessor {
 	c_text_list *pasted;
 	size_t work; // in tokens handled, as a few macros can expand to billions
 	int depth;
+	uint8_t packing;
+	VEC(uint8_t) pushed_packings;
 };
 
 static struct macro *find_entry(const struct preprocessor *state, const struct c_token *name)
@@ -63,6 +65,7 @@ static int charge(struct preprocessor *state, size_t count)
 static int emit(struct preprocessor *state, c_token_list *output, struct c_token token)
 {
 	token.line = state->cursor->at->line;
+	token.packing = state->packing;
 	vec_push(output, token);
 	return charge(state, 1);
 }
@@ -365,8 +368,33 @@ static int obey_condition(struct preprocessor *state, const struct c_token *name
 	return 0;
 }
 
-static int obey_pragma(struct token_range rest, c_token_list *output)
+// pack(N), pack(), pack(push), pack(push, N) and pack(pop). As in gcc, macros are not replaced.
+static int obey_pack(struct preprocessor *state, struct token_range rest)
 {
+	if (rest.end - rest.start == 2)
+		state->packing = 0;
+	for (const struct c_token *at = rest.start; at < rest.end; at++) {
+		unsigned long number = at->kind == C_NUMBER ? c_number_of(at) : UINT8_MAX;
+
+		if (c_token_is(at, "push"))
+			vec_push(&state->pushed_packings, state->packing);
+		else if (c_token_is(at, "pop") && state->pushed_packings.count)
+			state->packing =
+				state->pushed_packings.items[--state->pushed_packings.count];
+		else if (number <= 16 && powerof2(number))
+			state->packing = number;
+		else if (at->kind != C_PUNCTUATOR && !c_token_is(at, "pop"))
+			return c_error(state->cursor,
+				       "#pragma pack takes push, pop, 1, 2, 4, 8 or 16, not '%.*s'",
+				       C_TOKEN_TEXT(at));
+	}
+	return 0;
+}
+
+static int obey_pragma(struct preprocessor *state, struct token_range rest, c_token_list *output)
+{
+	if (rest.start != rest.end && c_token_is(rest.start, "pack"))
+		return obey_pack(state, (struct token_range){ rest.start + 1, rest.end });
 	if (rest.start == rest.end || !c_token_is(rest.start, "usdtprobe"))
 		return 0;
 	vec_push(output, *rest.start)->kind = C_PRAGMA;
@@ -392,7 +420,7 @@ static int obey(struct preprocessor *state, struct token_range line, c_token_lis
 	if (c_token_is(name, "define"))
 		return define(state, rest);
 	if (c_token_is(name, "pragma"))
-		return obey_pragma(rest, output);
+		return obey_pragma(state, rest, output);
 
 	struct macro *macro = rest.start < rest.end ? find_macro(state, rest.start) : NULL;
 	if (macro && c_token_is(name, "undef"))
@@ -441,6 +469,7 @@ int c_preprocess(c_token_list *output, struct c_cursor *input, c_text_list *past
 	input->at = output->items;
 	HASH_FREE_ALL(state.macros, free);
 	vec_free(&state.conditions);
+	vec_free(&state.pushed_packings);
 	vec_free(&own);
 	return status;
 }

@@ -3,6 +3,7 @@
 
 #include "common/memory.h"
 
+#include <stdint.h>
 #include <string.h>
 
 enum c_token_kind {
@@ -20,7 +21,8 @@ struct c_token {
 	unsigned length, line;
 	enum c_token_kind kind;
 	bool starts_line, follows_space;
-	bool is_final; // a macro's name that was met inside that macro, and is never replaced
+	uint8_t packing; // the largest alignment that #pragma pack allows here, or 0
+	bool is_final;	 // a macro's name that was met inside that macro, and is never replaced
 };
 
 typedef VEC(struct c_token) c_token_list;

@@ -1,5 +1,7 @@
 #include "query/composite.h"
 
+#include <string.h>
+
 // No process has an object as large, and offsets in bits cannot overflow below it.
 #define TYPE_SIZE_MAX (1LL << 48)
 
@@ -18,12 +20,31 @@ struct composite *composite_add(type_pool *pool, const char *name, bool is_union
 	return composite;
 }
 
+const struct type *type_named(type_pool *pool, const char *name)
+{
+	return &composite_add(pool, name, false, NULL, NULL, 0)->type;
+}
+
+bool type_is_only_named(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT && !composite_of(type)->complete &&
+	       composite_of(type)->completions->state == COMPLETION_NOT_TRIED;
+}
+
+const char *type_name_without_keyword(const char *name)
+{
+	size_t word = strcspn(name, " <");
+
+	return name[word] == ' ' ? name + word + 1 : name;
+}
+
 void composite_release(struct composite *composite)
 {
 	for (size_t i = 0; i < LENGTH(composite->completions); i++) {
 		vec_each(member, &composite->completions[i].layout.members)
 			free(member->name);
 		vec_free(&composite->completions[i].layout.members);
+		free(composite->completions[i].flaw);
 	}
 	free(composite->name);
 }
@@ -40,14 +61,16 @@ int type_layout(const struct type *type, uint8_t pointer_size, const struct layo
 	struct completion *completion = &composite->completions[pointer_size == 8];
 
 	*layout = &completion->layout;
+	if (type_is_only_named(type))
+		return -ENOENT;
+	if (completion->flaw)
+		return diag_error(EUSAGE, "%s", completion->flaw);
 	if (completion->state == COMPLETION_RUNNING)
 		return diag_error(EINVAL, "struct %.200s contains itself", composite->name ?: "");
 	if (completion->state == COMPLETION_NOT_TRIED) {
 		completion->state = COMPLETION_RUNNING;
 		completion->error =
-			composite->complete
-				? composite->complete(composite, pointer_size, &completion->layout)
-				: -ENOENT;
+			composite->complete(composite, pointer_size, &completion->layout);
 		completion->state = COMPLETION_DONE;
 	}
 	return completion->error;

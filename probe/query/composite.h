@@ -38,6 +38,7 @@ struct composite {
 	struct completion {
 		enum { COMPLETION_NOT_TRIED, COMPLETION_RUNNING, COMPLETION_DONE } state;
 		int error;
+		char *flaw; // why a declaration gives no layout, with its file and line; or NULL
 		struct layout layout;
 	} completions[2]; // for pointers of 4 and of 8 bytes
 };
@@ -45,6 +46,10 @@ struct composite {
 // Copies the name.
 struct composite *composite_add(type_pool *pool, const char *name, bool is_union,
 				composite_completer *complete, void *context, uint64_t key);
+// Stands for a type that is known only by a name such as "struct item", "enum op" or "Item". The
+// type checker looks that up at each site.
+const struct type *type_named(type_pool *pool, const char *name);
+bool type_is_only_named(const struct type *type);
 // Frees what it holds, for type_pool_free.
 void composite_release(struct composite *composite);
 // Copies the member's name.
@@ -54,6 +59,9 @@ static inline struct composite *composite_of(const struct type *type)
 {
 	return (struct composite *)type;
 }
+
+// The name without any "struct ", "union " or "enum " before it.
+const char *type_name_without_keyword(const char *name);
 
 // The members of a TYPE_STRUCT. It fails as the completer does.
 int type_layout(const struct type *type, uint8_t pointer_size, const struct layout **layout);

@@ -54,6 +54,20 @@ const struct type *enum_index_find_type(const struct enum_index *index, const ch
 	return entry ? entry->meaning.type : NULL;
 }
 
+const struct type *enum_index_find_any_type(const struct enum_index *index, const char *name)
+{
+	static const char *const keywords[] = { "", "struct ", "union ", "enum " };
+	const struct type *type = NULL;
+
+	for (size_t i = 0; i < LENGTH(keywords) && !type; i++) {
+		char *whole = xasprintf("%s%s", keywords[i], name);
+
+		type = enum_index_find_type(index, whole);
+		free(whole);
+	}
+	return type;
+}
+
 void enum_index_free(struct enum_index *index)
 {
 	HASH_FREE_ALL(index->enumerators, free);

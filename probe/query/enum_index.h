@@ -1,4 +1,4 @@
-// The enums and enumerators of provider files, by name. A later one replaces an earlier one of the
+// The types and enumerators of provider files, by name. A later one replaces an earlier one of the
 // same name.
 #pragma once
 
@@ -9,7 +9,8 @@ struct enum_index {
 	struct enum_entry *enumerators, *types;
 };
 
-// These copy the name. A type's name is written as in a declaration: "enum op" or "op_t".
+// These copy the name. A type's name is written as in a declaration: "enum op", "struct item" or
+// "op_t".
 void enum_index_add_enumerator(struct enum_index *index, const struct enumerator *enumerator);
 void enum_index_add_type(struct enum_index *index, const char *name, const struct type *type);
 
@@ -17,5 +18,8 @@ void enum_index_add_type(struct enum_index *index, const char *name, const struc
 const struct enumerator *enum_index_find_enumerator(const struct enum_index *index,
 						    const char *name, size_t length);
 const struct type *enum_index_find_type(const struct enum_index *index, const char *name);
+
+// As C++ does, this also takes a tag without its keyword.
+const struct type *enum_index_find_any_type(const struct enum_index *index, const char *name);
 
 void enum_index_free(struct enum_index *index);

@@ -11,8 +11,8 @@ static int compare_enumerators(const void *left, const void *right)
 		       ?: (a->name > b->name) - (a->name < b->name);
 }
 
-// Of several names for one value, this is the one that was declared first.
-static const struct enumerator *find_value(const struct enumeration *enumeration, uint64_t value)
+const struct enumerator *enumeration_find_value(const struct enumeration *enumeration,
+						uint64_t value)
 {
 	size_t low = 0, high = enumeration->count;
 
@@ -50,14 +50,14 @@ static void add_types(struct enumeration *enumeration)
 	enumeration->unsized.enumeration = enumeration;
 	for (size_t i = 0; i < LENGTH(enumeration->sized); i++) {
 		for (int is_signed = 0; is_signed < 2; is_signed++) {
-			enumeration->sized[i][is_signed] = *type_integer(1 << i, is_signed);
+			enumeration->sized[i][is_signed] = *type_integer(1 << i >> 1, is_signed);
 			enumeration->sized[i][is_signed].enumeration = enumeration;
 		}
 	}
 }
 
-const struct enumeration *enumeration_add(type_pool *pool, const char *name, bool is_flag_set,
-					  const struct enumerator *enumerators, size_t count)
+struct enumeration *enumeration_add(type_pool *pool, const char *name, bool is_flag_set,
+				    const struct enumerator *enumerators, size_t count)
 {
 	size_t names_size = 0, longest = 0;
 	struct enumeration *enumeration;
@@ -98,9 +98,9 @@ const struct type *enumeration_type(const struct enumeration *enumeration, uint8
 {
 	if (enumeration->has_negative)
 		is_signed = true;
-	else if (enumeration->is_flag_set || enumeration->largest >> (8 * size - 1))
+	else if (enumeration->is_flag_set || enumeration->largest >> (8 * (size ?: 8) - 1))
 		is_signed = false;
-	return &enumeration->sized[__builtin_ctz(size)][is_signed];
+	return &enumeration->sized[__builtin_ffs(size)][is_signed];
 }
 
 const struct enumerator *enumeration_find(const struct enumeration *enumeration, const char *name)
@@ -118,7 +118,7 @@ static char *put_flags(char *text, const struct enumeration *enumeration, uint64
 
 	for (; value; value &= value - 1) {
 		uint64_t bit = value & -value;
-		const struct enumerator *flag = find_value(enumeration, bit);
+		const struct enumerator *flag = enumeration_find_value(enumeration, bit);
 
 		if (flag)
 			out = text_literal(stpcpy(out, flag->name), "|");
@@ -133,7 +133,8 @@ static char *put_flags(char *text, const struct enumeration *enumeration, uint64
 size_t enumeration_spell(char text[ENUMERATION_TEXT_MAX], const struct enumeration *enumeration,
 			 uint64_t value)
 {
-	const struct enumerator *exact = enumeration ? find_value(enumeration, value) : NULL;
+	const struct enumerator *exact =
+		enumeration ? enumeration_find_value(enumeration, value) : NULL;
 
 	if (exact)
 		return stpcpy(text, exact->name) - text;

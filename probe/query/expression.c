@@ -1,8 +1,8 @@
 #include "query/expression.h"
 
 #include "common/sink.h"
-#include "query/c_base_type.h"
 #include "query/c_operator.h"
+#include "query/cast.h"
 #include "query/token.h"
 
 #include <stdarg.h>
@@ -19,7 +19,7 @@ struct parser {
 	type_pool *types; // of the expression that is being parsed
 };
 
-// Each has one or two arguments. plan/check.c has their types.
+// Each has one or two arguments. plan/check_call.c has their types.
 static const struct {
 	const char *name;
 	const char *if_second_is_missing; // the message; NULL if one argument will do
@@ -27,6 +27,11 @@ static const struct {
 	[FUNCTION_STR] = { "str", NULL },
 	[FUNCTION_BUF] = { "buf", "buf() takes a pointer and a length" },
 	[FUNCTION_SHAPE] = { "shape", NULL },
+	[FUNCTION_HEX] = { "hex", NULL },
+	[FUNCTION_ERRNO] = { "errno", NULL },
+	[FUNCTION_SYSCALL] = { "syscall", NULL },
+	[FUNCTION_SYM] = { "sym", NULL },
+	[FUNCTION_SOCKADDR] = { "sockaddr", NULL },
 };
 
 void expression_describe(const struct node *node, const char *format, ...)
@@ -155,14 +160,7 @@ static struct node *parse_call(struct parser *parser, struct node *node)
 // Starts after the dot. The node has the word before it.
 static struct node *parse_owned_name(struct parser *parser, struct node *node)
 {
-	node->owner = !strcmp(node->text, "end")     ? OWNER_END
-		      : !strcmp(node->text, "outer") ? OWNER_OUTER
-						     : OWNER_HIT;
-	if (node->owner == OWNER_HIT) {
-		expression_describe(node, "only end and outer can stand before a dot");
-		free_node(node);
-		return NULL;
-	}
+	node->owner = !strcmp(node->text, "end") ? OWNER_END : OWNER_OUTER;
 	if (parser->token.kind != TOKEN_NAME)
 		return refuse(parser, node, "expected an argument's name");
 	free(node->text);
@@ -191,7 +189,7 @@ static struct node *parse_primary(struct parser *parser)
 	case TOKEN_NAME:
 		node = take_node(parser, NODE_NAME);
 		node->text = xstrndup(token.start, token.length);
-		if (accept(parser, "."))
+		if ((token_is(&token, "end") || token_is(&token, "outer")) && accept(parser, "."))
 			return parse_owned_name(parser, node);
 		return accept(parser, "(") ? parse_call(parser, node) : node;
 	default:
@@ -199,16 +197,42 @@ static struct node *parse_primary(struct parser *parser)
 	}
 }
 
+static struct node *parse_index(struct parser *parser, struct node *array)
+{
+	struct node *index = take_node(parser, NODE_INDEX);
+
+	index->left = array;
+	return expect(parser, adopt(index, &index->right, parse_conditional(parser)), "]",
+		      "expected ']'");
+}
+
+// Starts after the dot or the arrow.
+static struct node *parse_member(struct parser *parser, struct node *whole)
+{
+	struct token name = parser->token;
+	struct node *member;
+
+	if (name.kind != TOKEN_NAME)
+		return refuse(parser, whole, "expected a member's name");
+	member = take_node(parser, NODE_MEMBER);
+	member->left = whole;
+	member->text = xstrndup(name.start, name.length);
+	return member;
+}
+
 static struct node *parse_postfix(struct parser *parser)
 {
 	struct node *node = parse_primary(parser);
 
-	while (node && token_is(&parser->token, "[")) {
-		struct node *index = take_node(parser, NODE_INDEX);
-
-		index->left = node;
-		node = expect(parser, adopt(index, &index->right, parse_conditional(parser)), "]",
-			      "expected ']'");
+	for (int count = 0; node; count++) {
+		if (count > EXPRESSION_DEPTH_MAX)
+			return refuse(parser, node, TOO_DEEP);
+		if (token_is(&parser->token, "["))
+			node = parse_index(parser, node);
+		else if (accept(parser, ".") || accept(parser, "->"))
+			node = parse_member(parser, node);
+		else
+			break;
 	}
 	return node;
 }
@@ -216,30 +240,16 @@ static struct node *parse_postfix(struct parser *parser)
 // Passes "(TYPE)" if that comes next, and returns the type; or else NULL.
 static const struct type *accept_cast(struct parser *parser)
 {
-	struct parser ahead = *parser;
-	const struct type *type;
-	const char *words;
-	size_t stars = 0;
+	const struct type *type = cast_read(&parser->token, parser->types);
 
-	if (!accept(&ahead, "(") || ahead.token.kind != TOKEN_NAME)
-		return NULL;
-	for (words = ahead.token.start; ahead.token.kind == TOKEN_NAME;)
-		advance(&ahead);
-	type = c_base_type(words, ahead.previous_end - words);
-	while (stars < EXPRESSION_DEPTH_MAX && accept(&ahead, "*"))
-		stars++;
-	if (!type || !(type_is_integer(type) || (type->kind == TYPE_VOID && stars)) ||
-	    !accept(&ahead, ")"))
-		return NULL;
-	while (stars--)
-		type = type_pointer_to(parser->types, type);
-	*parser = ahead;
+	if (type)
+		advance(parser);
 	return type;
 }
 
 static struct node *parse_unary(struct parser *parser)
 {
-	static const char symbols[] = "*-~!";
+	static const char symbols[] = "*-~!&";
 	struct node start = here(parser, NODE_CAST), *node;
 	const char *symbol;
 
@@ -252,7 +262,7 @@ static struct node *parse_unary(struct parser *parser)
 		node = parse_unary(parser);
 	} else if (symbol || (start.type = accept_cast(parser))) {
 		static const enum node_kind kinds[] = { NODE_DEREFERENCE, NODE_NEGATE,
-							NODE_COMPLEMENT, NODE_NOT };
+							NODE_COMPLEMENT, NODE_NOT, NODE_ADDRESS };
 
 		node = symbol ? take_node(parser, kinds[symbol - symbols])
 			      : xmemdup(&start, sizeof start);

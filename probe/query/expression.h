@@ -8,7 +8,17 @@
 
 enum { EXPRESSION_LENGTH_MAX = 8192, EXPRESSION_DEPTH_MAX = 64 };
 
-enum function { FUNCTION_STR, FUNCTION_BUF, FUNCTION_SHAPE, FUNCTION_COUNT };
+enum function {
+	FUNCTION_STR,
+	FUNCTION_BUF,
+	FUNCTION_SHAPE,
+	FUNCTION_HEX,
+	FUNCTION_ERRNO,
+	FUNCTION_SYSCALL,
+	FUNCTION_SYM,
+	FUNCTION_SOCKADDR,
+	FUNCTION_COUNT
+};
 
 enum node_kind {
 	NODE_NUMBER,
@@ -17,7 +27,9 @@ enum node_kind {
 	NODE_CALL, // function(left) or function(left, right)
 	NODE_CAST,
 	NODE_DEREFERENCE,
-	NODE_INDEX, // left[right]
+	NODE_INDEX,  // left[right]
+	NODE_MEMBER, // left.text or left->text
+	NODE_ADDRESS,
 	NODE_NEGATE,
 	NODE_COMPLEMENT,
 	NODE_NOT,
@@ -40,7 +52,7 @@ struct node {
 	struct node *left, *right;
 	const struct type *type; // of a number or a cast
 	uint64_t number;
-	char *text; // a name, or a string's bytes
+	char *text; // a name, a member's name, or a string's bytes
 	size_t length;
 	// For messages: the option, its whole text, and where in that the node stands.
 	const char *option, *source;

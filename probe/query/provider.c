@@ -1,5 +1,6 @@
 // DTrace provider files: provider NAME { probe NAME(PARAMETERS); ... };
 #include "query/c_enum.h"
+#include "query/c_struct.h"
 #include "query/pattern.h"
 
 enum { PROBES_MAX = 100000 };
@@ -176,6 +177,13 @@ static int parse_enum(struct parser *parser)
 	return c_parse_enum(&parser->cursor, &parser->scope, false, &type, &tag);
 }
 
+static int parse_struct(struct parser *parser)
+{
+	const struct type *type;
+
+	return c_parse_struct(&parser->cursor, &parser->scope, false, &type);
+}
+
 static int parse_members(struct parser *parser, const char *provider)
 {
 	struct c_cursor *cursor = &parser->cursor;
@@ -192,6 +200,8 @@ static int parse_members(struct parser *parser, const char *provider)
 			status = c_parse_typedef(cursor, &parser->scope);
 		else if (c_accept(cursor, "enum"))
 			status = parse_enum(parser);
+		else if (c_starts_struct(cursor->at))
+			status = parse_struct(parser);
 		else if (!c_accept(cursor, ";"))
 			status = c_unexpected(cursor, "'probe' or '}'");
 	return status;
@@ -214,13 +224,45 @@ static int parse_provider(struct parser *parser)
 	return status;
 }
 
-// Anything else at the top level, such as a struct, a translator or an inline, is passed over.
-static int parse_file(struct parser *parser)
+static int parse_declarations(struct parser *parser, const struct c_token *end);
+
+// The brace of `namespace app {` or `extern "C" {`, or NULL if no such block starts here.
+static const struct c_token *brace_of_block(const struct c_token *at)
+{
+	if (c_token_is(at, "extern") && at[1].kind == C_QUOTED)
+		at += 2;
+	else if (c_token_is(at, "namespace"))
+		while (at->kind == C_WORD || c_token_is(at, "::"))
+			at++;
+	else
+		return NULL;
+	return c_token_is(at, "{") ? at : NULL;
+}
+
+static int parse_block(struct parser *parser)
+{
+	struct c_cursor *cursor = &parser->cursor;
+	const struct c_token *name = cursor->at + 1, *brace = brace_of_block(cursor->at);
+	struct c_cursor after = { brace, cursor->file };
+	size_t outer;
+	int status =
+		c_skip_group(&after) ?: c_scope_enter(cursor, &parser->scope, name, brace, &outer);
+
+	if (status)
+		return status;
+	cursor->at = brace + 1;
+	status = parse_declarations(parser, after.at - 1);
+	c_scope_leave(&parser->scope, outer);
+	return status;
+}
+
+// Anything else, such as a function, a translator or an inline, is passed over.
+static int parse_declarations(struct parser *parser, const struct c_token *end)
 {
 	struct c_cursor *cursor = &parser->cursor;
 	int status = 0;
 
-	while (!status && cursor->at->kind != C_END)
+	while (!status && cursor->at < end)
 		if (c_token_is(cursor->at, "provider") && cursor->at[1].kind == C_WORD)
 			status = parse_provider(parser);
 		else if (c_token_is(cursor->at, "probe") && cursor->at[1].kind == C_WORD)
@@ -232,13 +274,29 @@ static int parse_file(struct parser *parser)
 			status = c_parse_typedef(cursor, &parser->scope);
 		else if (c_accept(cursor, "enum"))
 			status = parse_enum(parser);
+		else if (c_starts_struct(cursor->at))
+			status = parse_struct(parser);
+		else if (c_token_is(cursor->at, "using"))
+			c_parse_using(cursor, &parser->scope);
+		else if (brace_of_block(cursor->at))
+			status = parse_block(parser);
+		else if (c_token_is(cursor->at, "_Pragma") && cursor->at[1].kind != C_END &&
+			 memmem(cursor->at[2].text, cursor->at[2].length, "pack", 4))
+			status = c_error(cursor, "write this as '#pragma pack'");
 		else if (c_token_opens_group(cursor->at))
 			status = c_skip_group(cursor);
 		else
 			cursor->at++;
-	if (!status && !parser->has_provider && !parser->scope.has_enum)
+	return status;
+}
+
+static int parse_file(struct parser *parser, const c_token_list *tokens)
+{
+	int status = parse_declarations(parser, &tokens->items[tokens->count - 1]);
+
+	if (!status && !parser->has_provider && !parser->scope.has_type)
 		return c_error(
-			cursor,
+			&parser->cursor,
 			"no probes are declared; expected 'provider NAME { probe NAME(int n); };'");
 	return status;
 }
@@ -268,11 +326,13 @@ int signature_parse_providers(signature_list *list, const char *name, const char
 	int status = c_tokenize(&source, name, text, size);
 	parser.cursor.at = source.items;
 	status = status ?: c_preprocess(&tokens, &parser.cursor, &pasted);
-	status = status ?: parse_file(&parser);
+	status = status ?: parse_file(&parser, &tokens);
 	while (status && list->count > parser.first)
 		signature_free(&list->items[--list->count]);
 	if (!status && list->count)
 		qsort(list->items, list->count, sizeof *list->items, compare_signatures);
+	if (!status && !parser.has_provider)
+		vec_push(&list->files_of_types, file);
 	c_scope_free(&parser.scope);
 	vec_each(piece, &pasted)
 		free(*piece);
@@ -290,6 +350,7 @@ void signature_list_free(signature_list *list)
 	vec_each(file, &list->files)
 		free(*file);
 	vec_free(&list->files);
+	vec_free(&list->files_of_types);
 	enum_index_free(&list->enums);
 	type_pool_free(&list->types);
 	vec_each(span, &list->spans) {

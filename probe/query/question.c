@@ -54,10 +54,18 @@ bool question_measures_calls(const struct question *question)
 	return false;
 }
 
-bool questions_have_stacks(const question_list *questions)
+bool question_has_symbols(const struct question *question)
+{
+	vec_each(field, &question->fields)
+		if (expression_calls(field->root, FUNCTION_SYM))
+			return true;
+	return false;
+}
+
+bool questions_need_unwinder(const question_list *questions)
 {
 	vec_each(question, questions)
-		if (question_has_stacks(question))
+		if (question_has_stacks(question) || question_has_symbols(question))
 			return true;
 	return false;
 }

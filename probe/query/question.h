@@ -112,7 +112,10 @@ bool questions_use_files(const question_list *questions);
 // Whether the pattern is the entry or the return of a span like func:NAME.
 bool pattern_is_of_call(const struct question *question, const struct pattern *pattern);
 bool question_measures_calls(const struct question *question);
-bool questions_have_stacks(const question_list *questions);
+// Whether it shows the result of sym().
+bool question_has_symbols(const struct question *question);
+// Whether any has stacks or symbols, for which the mappings of processes must be followed.
+bool questions_need_unwinder(const question_list *questions);
 // The pattern by which the question names this probe, or NULL.
 const struct pattern *question_pattern_for(const struct question *question, enum source_kind source,
 					   const char *provider, const char *name);

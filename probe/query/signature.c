@@ -16,6 +16,7 @@ int signature_parse(struct signature *signature, const char *declarations)
 		status = c_unexpected(&cursor, "',' between arguments");
 	if (status)
 		signature_free(signature);
+	c_scope_free(&scope);
 	enum_index_free(&enums);
 	vec_free(&tokens);
 	return status;

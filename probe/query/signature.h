@@ -36,6 +36,7 @@ typedef struct {
 	struct signature *items;
 	size_t count, capacity;
 	VEC(char *) files;
+	VEC(const char *) files_of_types; // those that have types and no provider
 	type_pool types;
 	struct enum_index enums;
 	VEC(struct span_declaration) spans;
@@ -64,8 +65,10 @@ const signature_list *signature_builtins(const char *provider);
 const signature_list *signature_next_builtins_with_spans(size_t *index);
 
 // These look in the user's declarations, and then in the provider's built-in ones. They return NULL
-// for a name that neither has. An enum's name is written like "enum op" or "op_t".
+// for a name that neither has. A type's name is written like "enum op" or "op_t".
 const struct type *signature_find_enum(const signature_list *own, const char *provider,
+				       const char *name);
+const struct type *signature_find_type(const signature_list *own, const char *provider,
 				       const char *name);
 const struct enumerator *signature_find_enumerator(const signature_list *own, const char *provider,
 						   const char *name);

@@ -65,6 +65,37 @@ static struct token read_quoted(const char *start)
 	return token;
 }
 
+// The token's number has the bits of the float or the double.
+static struct token read_real(const char *start)
+{
+	struct token token = { .kind = TOKEN_NUMBER, .start = start, .type = &type_double };
+	char *end;
+	double wide = strtod(start, &end);
+
+	memcpy(&token.number, &wide, sizeof wide);
+	if (*end == 'f' || *end == 'F') {
+		float narrow = strtof(start, NULL);
+		uint32_t bits;
+
+		memcpy(&bits, &narrow, sizeof bits);
+		token.number = bits;
+		token.type = &type_float;
+		end++;
+	}
+	if (is_word_character(*end) || *end == '.')
+		return mistake(start, "this is not a number; write 1.5, 1.5f or 15e-1");
+	token.length = end - start;
+	return token;
+}
+
+static bool starts_real(const char *at)
+{
+	size_t digits = strspn(at, "0123456789");
+
+	return digits ? at[digits] && strchr(".eE", at[digits])
+		      : *at == '.' && isdigit((unsigned char)at[1]);
+}
+
 // C's rule: the first of int, unsigned, long and unsigned long that holds it and that its base and
 // suffix allow.
 static struct token read_number(const char *start)
@@ -79,9 +110,7 @@ static struct token read_number(const char *start)
 	if (errno)
 		return mistake(start, "this number does not fit in 64 bits");
 	suffix = MIN(strspn(end, "uUlL"), 3);
-	if (end[suffix] == '.')
-		return mistake(start, "only whole numbers work here");
-	if (is_word_character(end[suffix]))
+	if (is_word_character(end[suffix]) || end[suffix] == '.')
 		return mistake(start, "this is not a number; write 123, 0x7b or 0173");
 	is_unsigned = strcspn(end, "uU") < suffix;
 	is_long = strcspn(end, "lL") < suffix ||
@@ -92,6 +121,16 @@ static struct token read_number(const char *start)
 	return token;
 }
 
+// A name may have namespaces, as in app::count.
+static size_t name_length(const char *start)
+{
+	const char *at = start;
+
+	while (is_word_character(*at) || (!strncmp(at, "::", 2) && is_word_character(at[2])))
+		at += *at == ':' ? 2 : 1;
+	return at - start;
+}
+
 struct token token_read(const char *at)
 {
 	struct token token = { .kind = TOKEN_NAME, .start = at += strspn(at, " \t\r\n") };
@@ -100,16 +139,17 @@ struct token token_read(const char *at)
 		return (struct token){ .kind = TOKEN_END, .start = at };
 	if (*at == '"' || *at == '\'')
 		return read_quoted(at);
+	if (starts_real(at))
+		return read_real(at);
 	if (isdigit((unsigned char)*at))
 		return read_number(at);
-	while (is_word_character(at[token.length]))
-		token.length++;
+	token.length = name_length(at);
 	if (token.length)
 		return token;
 	if (!strchr("+-*/%&|^~!<>=()[],?:.", *at))
 		return mistake(at, "this character has no meaning in an expression");
 	token.kind = TOKEN_SYMBOL;
-	token.length = c_binary_operator(at, 2) ? 2 : 1;
+	token.length = c_binary_operator(at, 2) || !strncmp(at, "->", 2) ? 2 : 1;
 	return token;
 }
 

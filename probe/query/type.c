@@ -17,6 +17,10 @@ const struct type type_bool = NUMBER(TYPE_BOOL, 1, false);
 const struct type type_float = NUMBER(TYPE_FLOAT, 4, false);
 const struct type type_double = NUMBER(TYPE_FLOAT, 8, false);
 
+const struct type type_long_double = NUMBER(TYPE_OPAQUE, 16, true);
+const struct type type_int128 = NUMBER(TYPE_OPAQUE, 16, true);
+const struct type type_function = NUMBER(TYPE_OPAQUE, 1, false);
+
 const struct type type_char = NUMBER(TYPE_CHARACTER, 1, CHAR_MIN < 0);
 const struct type type_char8 = NUMBER(TYPE_CHARACTER, 1, false);
 const struct type type_char16 = NUMBER(TYPE_CHARACTER, 2, false);

@@ -58,7 +58,9 @@ struct enumerator {
 // brings a node for each.
 struct enumeration {
 	struct type unsized; // a TYPE_UNDECLARED, for a declaration that leaves them to the operand
-	struct type sized[4][2];
+	struct type sized[5][2];
+	const struct type
+		*stored;  // the one of those that it has in memory, or NULL if that is unknown
 	const char *name; // as a declaration writes it, such as "enum op" or "op_t"; or NULL
 	bool is_flag_set, has_negative;
 	uint64_t largest;
@@ -72,6 +74,7 @@ extern const struct type type_void, type_bool, type_float, type_double, type_voi
 extern const struct type type_char, type_char8, type_char16, type_char32, type_wchar;
 extern const struct type type_s8, type_s16, type_s32, type_s64, type_long;
 extern const struct type type_u8, type_u16, type_u32, type_u64, type_unsigned_long;
+extern const struct type type_long_double, type_int128, type_function;
 extern const struct type type_string, type_bytes, type_undeclared, type_absent;
 
 // `size` is 1, 2, 4, 8 or POINTER_SIZED.
@@ -96,6 +99,11 @@ static inline bool type_is_integer(const struct type *type)
 {
 	return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL ||
 	       type->kind == TYPE_CHARACTER;
+}
+
+static inline bool type_is_one_byte(const struct type *type)
+{
+	return type_is_integer(type) && type->size == 1;
 }
 
 // Whether it points to text that ends with a NUL.

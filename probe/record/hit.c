@@ -1,21 +1,8 @@
 #include "record/hit.h"
 
 #include "bpf/control.h"
-#include "common/text.h"
-
-static const char *take_text(struct datum *datum, const char *at)
-{
-	const struct record_text *text = (const void *)at;
-
-	datum->bytes = at + sizeof *text;
-	datum->length = text->length;
-	datum->is_unknown = text->flags & TEXT_UNKNOWN;
-	datum->is_cut = text->flags & TEXT_CUT;
-	datum->is_doubtful = text->flags & TEXT_DOUBTFUL;
-	if (datum->is_cut && datum->kind != FIELD_BYTES)
-		datum->length = text_whole_characters(datum->bytes, datum->length);
-	return datum->bytes + RECORD_ALIGN(text->length);
-}
+#include "query/enumeration.h"
+#include "record/parts.h"
 
 static void make_number(struct datum *datum, enum field_kind kind)
 {
@@ -29,6 +16,7 @@ struct section {
 	const struct schema *schema;
 	const char *at;
 	uint32_t unknown_numbers;
+	uint64_t time_ns;
 };
 
 // A key that is text is counted as str() would count it, whatever its bytes are.
@@ -42,7 +30,7 @@ static const char *take_guess(struct hit *hit, struct datum *datum, enum guess_t
 		datum->kind = FIELD_INTEGER;
 		return at + sizeof *text + RECORD_ALIGN(text->length);
 	}
-	at = take_text(datum, at);
+	at = datum_take_text(datum, at);
 	datum->is_guessed = true;
 	if (type == GUESS_UNDECIDED)
 		hit->awaits_guess = true;
@@ -54,11 +42,47 @@ static const char *take_guess(struct hit *hit, struct datum *datum, enum guess_t
 	return at;
 }
 
+static void give_name(struct datum *datum, const char *name)
+{
+	if (name && !datum->is_unknown)
+		*datum = (struct datum){ .kind = FIELD_STRING,
+					 .is_formatted = true,
+					 .bytes = name,
+					 .length = strlen(name) };
+}
+
+// A number and its negative can have one name, and are then one key.
+static void name_number(struct datum *datum)
+{
+	const struct enumerator *named = enumeration_find_value(datum->enumeration, datum->number);
+
+	datum->enumeration = NULL;
+	give_name(datum, named ? named->name : NULL);
+}
+
+static void name_symbol(struct datum *datum, const struct decoder *decoder, uint64_t time_ns)
+{
+	struct parts parts = parts_of(datum);
+	struct datum address = { 0 }, pid = { 0 };
+
+	parts_next(&parts, &address);
+	parts_next(&parts, &pid);
+	*datum = (struct datum){ .kind = FIELD_POINTER,
+				 .is_formatted = true,
+				 .is_unknown = address.is_unknown,
+				 .number = address.number };
+	if (decoder->name_address && !datum->is_unknown)
+		give_name(datum, decoder->name_address(decoder->context, (pid_t)pid.number, time_ns,
+						       address.number));
+}
+
 static inline void take_field(struct hit *hit, const struct decoder *decoder,
 			      struct section *section, const struct field *field,
 			      struct datum *datum)
 {
-	*datum = (struct datum){ .kind = field->kind, .is_signed = field->is_signed };
+	*datum = (struct datum){ .kind = field->kind,
+				 .is_signed = field->is_signed,
+				 .is_formatted = field->is_formatted };
 	if (field->kind <= FIELD_GUESS) {
 		datum->number = *(const uint64_t *)section->at;
 		datum->enumeration = field->enumeration;
@@ -76,8 +100,14 @@ static inline void take_field(struct hit *hit, const struct decoder *decoder,
 		*datum = (struct datum){ .kind = FIELD_STRING,
 					 .bytes = name,
 					 .length = strlen(name) };
+	} else if (field_has_parts(field->kind)) {
+		section->at = datum_take_whole(datum, field, section->at);
+		if (field->kind == FIELD_SYMBOL)
+			name_symbol(datum, decoder, section->time_ns);
 	} else if (field->kind > FIELD_GUESS) {
-		section->at = take_text(datum, section->at);
+		section->at = datum_take_text(datum, section->at);
+	} else if (field->is_formatted && field->enumeration) {
+		name_number(datum);
 	}
 	hit->has_cut |= datum->is_cut;
 	hit->has_guess |= datum->is_guessed;
@@ -88,7 +118,8 @@ static inline const char *take_section(struct hit *hit, const struct decoder *de
 				       const struct record *header, struct datum *data)
 {
 	const struct schema *schema = &decoder->schemas[header->schema];
-	struct section section = { schema, (const char *)(header + 1), header->unknown_numbers };
+	struct section section = { schema, (const char *)(header + 1), header->unknown_numbers,
+				   header->time_ns };
 
 	hit->cut_hash = 3 * hit->cut_hash + header->cut_hash;
 	for (int is_after_pairing = 0; is_after_pairing <= schema->is_end; is_after_pairing++)

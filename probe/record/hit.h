@@ -8,12 +8,15 @@
 struct datum {
 	// FIELD_PROBE becomes a string. FIELD_GUESS stays only while it is undecided, and so
 	// never reaches an output: it becomes an integer, a string, or a pointer to what is no
-	// text.
+	// text. FIELD_SYMBOL, and a formatted number that has a name, become formatted strings.
 	enum field_kind kind;
-	bool is_signed, is_unknown, is_cut, is_guessed, is_doubtful;
+	bool is_signed, is_unknown, is_cut, is_guessed, is_doubtful, is_formatted;
 	uint16_t guess; // of a FIELD_GUESS
 	uint32_t length;
-	uint64_t number;
+	union {
+		uint64_t number;
+		const struct field *field; // if it has parts, which are in its bytes
+	};
 	const char *bytes;
 	const struct enumeration *enumeration; // names the values of a FIELD_INTEGER; or NULL
 };
@@ -48,6 +51,10 @@ struct hit {
 struct decoder {
 	const struct schema *schemas;
 	const uint8_t *guess_types; // an enum guess_type for each guess
+	// For sym(). The name must last until the run ends, or be NULL. The function may be NULL
+	// too.
+	const char *(*name_address)(void *context, pid_t pid, uint64_t time_ns, uint64_t address);
+	void *context;
 };
 
 void hit_decode(struct hit *hit, const struct decoder *decoder, const void *record);

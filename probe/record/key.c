@@ -2,6 +2,7 @@
 
 #include "common/index.h"
 #include "query/enumeration.h"
+#include "record/parts.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,6 +14,7 @@ enum value_class {
 	CLASS_REAL,
 	CLASS_STRING,
 	CLASS_BYTES,
+	CLASS_WHOLE,
 	CLASS_NO_TEXT,
 	CLASS_UNKNOWN
 };
@@ -27,6 +29,8 @@ static enum value_class class_of(const struct datum *datum)
 		return CLASS_STRING;
 	if (datum->kind == FIELD_BYTES)
 		return CLASS_BYTES;
+	if (field_has_parts(datum->kind))
+		return CLASS_WHOLE;
 	return datum->kind <= FIELD_POINTER ? CLASS_INTEGER : CLASS_REAL;
 }
 
@@ -58,17 +62,25 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
+static uint64_t mix_value(uint64_t hash, const struct datum *datum)
+{
+	enum value_class class = class_of(datum);
+	struct datum part;
+
+	if (class != CLASS_WHOLE)
+		return mix(hash, has_bytes(class) ? index_hash(datum->bytes, datum->length)
+						  : (uint64_t)rank_of(datum, class));
+	for (struct parts parts = parts_of(datum); parts_next(&parts, &part);)
+		hash = mix_value(hash, &part);
+	return hash;
+}
+
 uint64_t key_hash(const struct tuple *key)
 {
 	uint64_t hash = key->cut_hash;
 
-	for (const struct datum *datum = key->data; datum < key->data + key->schema->fields.count;
-	     datum++) {
-		enum value_class class = class_of(datum);
-
-		hash = mix(hash, has_bytes(class) ? index_hash(datum->bytes, datum->length)
-						  : (uint64_t)rank_of(datum, class));
-	}
+	for (size_t i = 0; i < key->schema->fields.count; i++)
+		hash = mix_value(hash, &key->data[i]);
 	for (size_t i = 0; key->stack && i < key->stack->depth; i++)
 		hash = mix(hash, index_hash(key->stack->frames[i], strlen(key->stack->frames[i])));
 	return hash;
@@ -84,6 +96,21 @@ __attribute__((noinline)) static int compare_names(const struct datum *a, const 
 	return strcmp(left, right);
 }
 
+static int compare_exactly(const struct datum *a, const struct datum *b);
+
+static int compare_parts(const struct datum *a, const struct datum *b)
+{
+	struct parts left = parts_of(a), right = parts_of(b);
+	int order = COMPARE(a->kind, b->kind)
+			    ?: COMPARE(a->field->members.count, b->field->members.count);
+	struct datum x, y;
+
+	while (!order && parts_next(&left, &x) && parts_next(&right, &y))
+		order = compare_exactly(&x, &y)
+				?: strcmp(left.field->name ?: "", right.field->name ?: "");
+	return order ?: COMPARE(a->is_cut, b->is_cut);
+}
+
 // Any order that tells all values apart. It reads no byte past a text's length.
 static int compare_exactly(const struct datum *a, const struct datum *b)
 {
@@ -91,6 +118,8 @@ static int compare_exactly(const struct datum *a, const struct datum *b)
 
 	if (class != class_of(b))
 		return COMPARE(class, class_of(b));
+	if (class == CLASS_WHOLE)
+		return compare_parts(a, b);
 	if (class == CLASS_INTEGER && a->enumeration != b->enumeration)
 		return COMPARE(rank_of(a, class), rank_of(b, class)) ?: compare_names(a, b);
 	if (!has_bytes(class))
@@ -143,12 +172,17 @@ static size_t stack_size(const struct stack *stack)
 	return stack ? sizeof *stack + stack->depth * sizeof *stack->frames : 0;
 }
 
+static bool needs_copy(const struct datum *datum)
+{
+	return has_bytes(class_of(datum)) || field_has_parts(datum->kind);
+}
+
 size_t key_size(const struct tuple *key)
 {
 	size_t size = key->schema->fields.count * sizeof *key->data + stack_size(key->stack);
 
 	for (size_t i = 0; i < key->schema->fields.count; i++)
-		size += has_bytes(class_of(&key->data[i])) ? key->data[i].length + 1 : 0;
+		size += needs_copy(&key->data[i]) ? key->data[i].length + 1 : 0;
 	for (size_t i = 0; key->stack && i < key->stack->depth; i++)
 		size += strlen(key->stack->frames[i]) + 1;
 	return size;
@@ -164,7 +198,7 @@ struct tuple key_copy(const struct tuple *key, void *memory)
 	for (size_t i = 0; i < count; i++) {
 		data[i] = key->data[i];
 		data[i].bytes = text;
-		if (!has_bytes(class_of(&data[i])))
+		if (!needs_copy(&data[i]))
 			continue;
 		text = mempcpy(text, key->data[i].bytes, data[i].length);
 		*text++ = '\0';

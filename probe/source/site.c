@@ -1,7 +1,9 @@
 #include "source/site.h"
 
 #include "common/sink.h"
+#include "query/composite.h"
 #include "query/enumeration.h"
+#include "query/type_name.h"
 
 static const struct type *type_of(const struct type *declared, const struct operand *operand,
 				  uint8_t pointer_size)
@@ -62,33 +64,20 @@ static void write_name(struct sink *text, const struct site *site, size_t index)
 // What stands before the name in a declaration.
 static void write_type(struct sink *text, const struct type *type, uint8_t pointer_size)
 {
-	if (type->enumeration && type->enumeration->name) {
-		sink_printf(text, "%s ", type->enumeration->name);
-		return;
-	}
-	switch (type->kind) {
-	case TYPE_VOID:
-		sink_text(text, "void ");
-		break;
-	case TYPE_FLOAT:
-		sink_text(text, type->size == sizeof(float) ? "float " : "double ");
-		break;
-	case TYPE_POINTER:
-	case TYPE_ARRAY:
-	case TYPE_DYNAMIC_ARRAY:
-	case TYPE_COUNTED_TEXT:
-		if (type->target->kind != TYPE_CHARACTER)
-			write_type(text, type->target, pointer_size);
-		else if (type->target->size == 1)
-			sink_text(text, "char ");
-		else
-			sink_printf(text, "char%d_t ", 8 * type->target->size);
-		sink_text(text, type->kind == TYPE_COUNTED_TEXT ? "" : "*");
-		break;
-	default:
-		sink_printf(text, "%c%d ", type->is_signed ? 's' : 'u',
-			    8 * type_size(type, pointer_size));
-	}
+	const struct type pointer = { .kind = TYPE_POINTER, .target = type->target };
+	char *name;
+
+	if (type->kind == TYPE_ARRAY || type->kind == TYPE_DYNAMIC_ARRAY)
+		type = &pointer;
+	else if (type->kind == TYPE_COUNTED_TEXT)
+		type = type->target;
+	else if (type->kind == TYPE_POINTER &&
+		 (type_is_only_named(type->target) || type->target->kind == TYPE_ARRAY))
+		type = &type_void_pointer;
+	name = type_spell(type, pointer_size);
+	sink_text(text, name);
+	sink_text(text, strchr("*&", text->cursor[-1]) ? "" : " ");
+	free(name);
 }
 
 char *site_declarations(const struct site *site)

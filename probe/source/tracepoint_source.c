@@ -2,6 +2,8 @@
 #include "common/procfs.h"
 #include "common/tracefs.h"
 #include "query/c_base_type.h"
+#include "query/enumeration.h"
+#include "query/system_names.h"
 #include "source/source.h"
 
 #include <event-parse.h>
@@ -115,6 +117,8 @@ static void add_field(struct site *site, type_pool *types, const struct tep_form
 		operand.size = 8;
 	} else if (strchr(field->type, '*')) {
 		type = pointer_type(types, field, site->argument_count);
+	} else if (strcmp(site->provider, "raw_syscalls") == 0 && strcmp(field->name, "id") == 0) {
+		type = enumeration_type(system_call_names(), operand.size, true);
 	} else {
 		type = integer_type(field, type);
 	}

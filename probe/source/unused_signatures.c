@@ -157,6 +157,8 @@ static void report_file(const struct provider_file *own)
 	DIAG_ORIGIN(own->origin);
 	bool is_used = false;
 
+	vec_each(path, &own->list->files_of_types)
+		is_used |= *path == own->path;
 	vec_each(declared, own->list)
 		is_used |= declared->file == own->path && is_in_target(own, declared);
 	if (is_used)

@@ -168,14 +168,14 @@ Test(check, a_mistake_is_shown_where_it_is)
 		const char *text, *reason;
 		size_t column;
 	} cases[] = {
-		{ "1 + ratio", "floating-point", 4 },
+		{ "1 % ratio", "floating-point", 4 },
 		{ "buf(ratio, 1)", "floating-point", 4 },
 		{ "1 && str(text)", "this is a string", 5 },
 		{ "str(text, comm)", "this is a string", 10 },
 		{ "counted < text", "this is a string", 0 },
 		{ "comm == n", "in shop:order__placed this is a number", 8 },
 		{ "str(ratio)", "this is a number", 4 },
-		{ "1 + *p", "what type to read", 4 },
+		{ "1 + *(p + 1)", "what type to read", 4 },
 		{ "word[1]", "what type to read", 4 },
 		{ "text ~ other", "pattern in quotes", 7 },
 		{ "text == \"seventeen letters\"", "raise --string-max", 8 },
@@ -197,7 +197,7 @@ Test(check, the_end_of_a_span_needs_only_its_key)
 {
 	struct subject subject;
 
-	cr_assert_null(check_print(&subject, "-ratio", 8));
+	cr_assert_null(check_print(&subject, "~ratio", 8));
 	cr_assert_eq(expression_parse(&subject.question.pair_key, "--key", "n"), 0);
 	cr_expect_eq(check_site(&subject, STAGE_END), 0);
 	make_site(&subject, "int id", 8);
@@ -213,7 +213,7 @@ static const char *cover(struct subject *subject, struct coverage *coverage,
 	make_site(subject, declarations, 8);
 	cr_assert_eq(check_site(subject, STAGE_OWN), 0);
 	coverage_add_site(coverage, 0, &subject->site);
-	coverage_add_absent(coverage, 0, STAGE_OWN, &subject->typed.absent_names);
+	coverage_add_absent(coverage, 0, STAGE_OWN, &subject->site, &subject->typed.absent_names);
 	diag_captured(&subject->why, coverage_check(coverage));
 	return subject->why.text;
 }

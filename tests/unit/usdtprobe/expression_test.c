@@ -308,10 +308,10 @@ Test(expression, a_mistake_gets_a_reason_and_a_caret)
 		{ "*arg7", "what type to read", 0 },
 		{ "arg4 == \"a\"", "this is a number", 0 },
 		{ "comm ~ arg7", "pattern in quotes", 7 },
-		{ "1.5", "whole numbers", 0 },
+		{ "1.5.2", "not a number", 0 },
 		{ "99999999999999999999", "64 bits", 0 },
 		{ "\"\xc3\xa9\" == \"a", "never closed", 7 },
-		{ "len(comm)", "no function 'len'; there are str(), buf() and shape()", 0 },
+		{ "len(comm)", "no function 'len'; there are str(), buf(), shape(), hex(), ", 0 },
 		{ "buf(arg7)", "and a length", 8 },
 		{ "arg0 $ 1", "no meaning", 5 },
 	};

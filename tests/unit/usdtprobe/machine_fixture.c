@@ -1,6 +1,7 @@
 #include "machine_fixture.h"
 
 #include "output/summary.h"
+#include "output/values.h"
 #include "query/span.h"
 #include "record/holdback.h"
 #include "source/source.h"
@@ -65,6 +66,11 @@ static void write_datum(FILE *stream, const struct datum *datum)
 {
 	if (datum->is_unknown) {
 		fputc('?', stream);
+	} else if (datum->is_formatted || field_has_parts(datum->kind)) {
+		char *text = xcalloc(datum_room(datum), 1);
+
+		fwrite(text, 1, datum_text(text, datum, ESCAPE_QUOTED) - text, stream);
+		free(text);
 	} else if (datum->kind == FIELD_STRING || datum->kind == FIELD_BYTES) {
 		fputc('"', stream);
 		for (uint32_t i = 0; i < datum->length; i++)
@@ -370,7 +376,8 @@ static void open_parts(struct machine_parts *parts)
 	sizing.settings.seeds[1] = 0xd6e8feb86659fd93;
 	parts->native = native_new(&parts->plan, &sizing);
 	control = native_backend(parts->native)->control;
-	parts->decoder = (struct decoder){ parts->plan.schemas, control->guess_types };
+	parts->decoder = (struct decoder){ .schemas = parts->plan.schemas,
+					   .guess_types = control->guess_types };
 	parts->holdback = (struct holdback){
 		.decoder = &parts->decoder,
 		.handler = take_hit,

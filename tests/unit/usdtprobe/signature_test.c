@@ -178,8 +178,8 @@ Test(signature, base_types_are_found_without_a_message)
 Test(provider, says_each_mistake_once)
 {
 	static const char source[] =
-		"#define N(x) x /* c */\n#if (1 ? 2 : 3) << 1\ntypedef struct { int a; } *p_t;\n#endif\n"
-		"provider p { probe a(unsigned __attribute__((b)) long N(n) __attribute__((c)),\n"
+		"#define N(x) x /* c */\n#if (1 ? 2 : 3) << 1\n#endif\n"
+		"provider p { typedef struct { int a[2], b : 1; } *p_t; probe a(unsigned __attribute__((b)) long N(n) __attribute__((c)),\n"
 		"char *__attribute__((d)) (*f)(int), char s[n]) : (int); };";
 
 	diag_set_printer(count_message);
