@@ -3,7 +3,7 @@
 #include "stack/hotspot.h"
 
 #include "common/clock.h"
-#include "stack/hotspot_layout.h"
+#include "stack/hotspot_scopes.h"
 #include "stack/symbol_name.h"
 
 enum { HEAPS_MAX = 8, SEGMENT_SHIFT_MAX = 16, FREE_SEGMENT = 0xff, HOPS_MAX = 4096 };
@@ -18,50 +18,45 @@ struct heap {
 	uint64_t low, end, segment_map, shift;
 };
 
-// What is known of an address of code, or of a method.
-struct known {
+struct known_method {
 	uint64_t address, read_ns;
 	const char *name;
+};
+
+struct known_code {
+	uint64_t address, read_ns;
+	name_list names;      // innermost first
 	uint32_t frame_words; // 0 if it keeps a frame pointer
 	bool is_interpreter;
 };
 
 struct hotspot {
-	int memory;
-	uint64_t fields[HOTSPOT_FIELD_COUNT];
+	struct hotspot_layout layout;
 	struct heap heaps[HEAPS_MAX];
 	size_t heap_count;
-	struct known cache[1 << CACHE_BITS];
+	struct known_method methods[1 << CACHE_BITS];
+	struct known_code code[1 << CACHE_BITS];
 };
-
-static uint64_t number_in(const struct hotspot *jvm, uint64_t object, enum hotspot_field field,
-			  size_t size)
-{
-	return object ? hotspot_number(jvm->memory, object + jvm->fields[field], size) : 0;
-}
-
-static uint64_t word_in(const struct hotspot *jvm, uint64_t object, enum hotspot_field field)
-{
-	return number_in(jvm, object, field, WORD);
-}
 
 // The JVM makes all its heaps before it runs any code of its own making.
 static void read_heaps(struct hotspot *jvm)
 {
-	uint64_t list = hotspot_word(jvm->memory, jvm->fields[HOTSPOT_HEAPS]);
-	uint64_t count = number_in(jvm, list, HOTSPOT_ARRAY_LENGTH, sizeof(uint32_t));
-	uint64_t items = word_in(jvm, list, HOTSPOT_ARRAY_DATA);
+	uint64_t list = hotspot_word(&jvm->layout, jvm->layout.fields[HOTSPOT_HEAPS]);
+	uint64_t count = hotspot_number(&jvm->layout, list, HOTSPOT_ARRAY_LENGTH, sizeof(uint32_t));
+	uint64_t items = hotspot_pointer(&jvm->layout, list, HOTSPOT_ARRAY_DATA);
 
 	for (jvm->heap_count = 0; jvm->heap_count < MIN(count, HEAPS_MAX); jvm->heap_count++) {
-		uint64_t heap = hotspot_word(jvm->memory, items + jvm->heap_count * WORD);
-		uint64_t space = heap + jvm->fields[HOTSPOT_HEAP_MEMORY];
-		uint64_t shift = number_in(jvm, heap, HOTSPOT_HEAP_SEGMENT_SHIFT, sizeof(uint32_t));
+		uint64_t heap = hotspot_word(&jvm->layout, items + jvm->heap_count * WORD);
+		uint64_t space = heap + jvm->layout.fields[HOTSPOT_HEAP_MEMORY];
+		uint64_t shift = hotspot_number(&jvm->layout, heap, HOTSPOT_HEAP_SEGMENT_SHIFT,
+						sizeof(uint32_t));
 
 		jvm->heaps[jvm->heap_count] = (struct heap){
-			word_in(jvm, space, HOTSPOT_SPACE_LOW),
-			word_in(jvm, space, HOTSPOT_SPACE_END),
-			word_in(jvm, heap + jvm->fields[HOTSPOT_HEAP_SEGMENT_MAP],
-				HOTSPOT_SPACE_LOW),
+			hotspot_pointer(&jvm->layout, space, HOTSPOT_SPACE_LOW),
+			hotspot_pointer(&jvm->layout, space, HOTSPOT_SPACE_END),
+			hotspot_pointer(&jvm->layout,
+					heap + jvm->layout.fields[HOTSPOT_HEAP_SEGMENT_MAP],
+					HOTSPOT_SPACE_LOW),
 			MIN(shift, SEGMENT_SHIFT_MAX),
 		};
 	}
@@ -71,9 +66,8 @@ struct hotspot *hotspot_open(int memory, struct module_image *library, uint64_t 
 {
 	struct hotspot *jvm = xcalloc(1, sizeof *jvm);
 
-	jvm->memory = memory;
 	if (library->arch && library->arch->word_size == WORD &&
-	    hotspot_layout_read(jvm->fields, memory, library, bias))
+	    hotspot_layout_read(&jvm->layout, memory, library, bias))
 		return jvm;
 	free(jvm);
 	return NULL;
@@ -81,6 +75,8 @@ struct hotspot *hotspot_open(int memory, struct module_image *library, uint64_t 
 
 void hotspot_free(struct hotspot *jvm)
 {
+	for (size_t i = 0; jvm && i < LENGTH(jvm->code); i++)
+		vec_free(&jvm->code[i].names);
 	free(jvm);
 }
 
@@ -92,12 +88,12 @@ static uint64_t blob_in(const struct hotspot *jvm, const struct heap *heap, uint
 	uint8_t hop;
 
 	for (int i = 0; i < HOPS_MAX; i++, segment -= hop) {
-		if (pread(jvm->memory, &hop, 1, (off_t)(heap->segment_map + segment)) != 1 ||
+		if (pread(jvm->layout.memory, &hop, 1, (off_t)(heap->segment_map + segment)) != 1 ||
 		    hop == FREE_SEGMENT || hop > segment)
 			return 0;
 		if (!hop)
 			return heap->low + (segment << heap->shift) +
-			       jvm->fields[HOTSPOT_BLOCK_SIZE];
+			       jvm->layout.fields[HOTSPOT_BLOCK_SIZE];
 	}
 	return 0;
 }
@@ -115,10 +111,12 @@ static uint64_t blob_at(struct hotspot *jvm, uint64_t address)
 // Returns the end of the text, or NULL. It writes up to half of SYMBOL_NAME_MAX bytes.
 static char *put_symbol(const struct hotspot *jvm, char *out, uint64_t symbol)
 {
-	size_t length = number_in(jvm, symbol, HOTSPOT_SYMBOL_LENGTH, sizeof(uint16_t));
+	size_t length =
+		hotspot_number(&jvm->layout, symbol, HOTSPOT_SYMBOL_LENGTH, sizeof(uint16_t));
 
 	length = MIN(length, SYMBOL_NAME_MAX / 2 - 1);
-	hotspot_string(jvm->memory, symbol + jvm->fields[HOTSPOT_SYMBOL_BYTES], out, length + 1);
+	hotspot_string(&jvm->layout, symbol + jvm->layout.fields[HOTSPOT_SYMBOL_BYTES], out,
+		       length + 1);
 	return length && strlen(out) == length ? out + length : NULL;
 }
 
@@ -126,14 +124,18 @@ static char *put_symbol(const struct hotspot *jvm, char *out, uint64_t symbol)
 static const char *read_method_name(const struct hotspot *jvm, struct name_table *names,
 				    uint64_t method)
 {
-	uint64_t constant_part = word_in(jvm, method, HOTSPOT_METHOD_CONSTANT_PART);
-	uint64_t pool = word_in(jvm, constant_part, HOTSPOT_METHOD_POOL);
-	uint64_t index = number_in(jvm, constant_part, HOTSPOT_METHOD_NAME_INDEX, sizeof(uint16_t));
-	uint64_t class = word_in(jvm, pool, HOTSPOT_POOL_CLASS);
+	uint64_t constant_part =
+		hotspot_pointer(&jvm->layout, method, HOTSPOT_METHOD_CONSTANT_PART);
+	uint64_t pool = hotspot_pointer(&jvm->layout, constant_part, HOTSPOT_METHOD_POOL);
+	uint64_t index = hotspot_number(&jvm->layout, constant_part, HOTSPOT_METHOD_NAME_INDEX,
+					sizeof(uint16_t));
+	uint64_t class = hotspot_pointer(&jvm->layout, pool, HOTSPOT_POOL_CLASS);
 	char name[SYMBOL_NAME_MAX];
-	char *end = put_symbol(jvm, name, word_in(jvm, class, HOTSPOT_CLASS_NAME));
+	char *end = put_symbol(jvm, name, hotspot_pointer(&jvm->layout, class, HOTSPOT_CLASS_NAME));
 
-	if (!end || !put_symbol(jvm, end + 1, word_in(jvm, pool + index * WORD, HOTSPOT_POOL_SIZE)))
+	if (!end ||
+	    !put_symbol(jvm, end + 1,
+			hotspot_pointer(&jvm->layout, pool + index * WORD, HOTSPOT_POOL_SIZE)))
 		return NULL;
 	for (char *slash = name; (slash = strchr(slash, '/'));)
 		*slash = '.';
@@ -141,61 +143,77 @@ static const char *read_method_name(const struct hotspot *jvm, struct name_table
 	return names_intern(names, name);
 }
 
-static struct known *place_for(struct hotspot *jvm, uint64_t address)
+static size_t place_for(uint64_t address)
 {
-	return &jvm->cache[address * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+	return address * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
 }
 
 // Here and in code_at, an older answer stays if there is no new one, as the JVM may have exited.
 static const char *method_name(struct hotspot *jvm, struct name_table *names, uint64_t method,
 			       uint64_t time_ns)
 {
-	struct known *known = place_for(jvm, method);
+	struct known_method *known = &jvm->methods[place_for(method)];
 	const char *name;
 
 	if ((known->address != method || known->read_ns + METHOD_TRUSTED_NS < time_ns) &&
 	    (name = read_method_name(jvm, names, method)))
-		*known = (struct known){ .address = method,
-					 .read_ns = clock_now_ns(),
-					 .name = name };
+		*known = (struct known_method){ method, clock_now_ns(), name };
 	return known->address == method ? known->name : NULL;
 }
 
-static struct known read_code(struct hotspot *jvm, struct name_table *names, uint64_t address,
-			      uint64_t time_ns)
+// Leaves the list empty unless each has a name.
+static void name_methods(struct hotspot *jvm, struct name_table *names, uint64_t blob,
+			 struct known_code *code)
 {
-	struct known code = { .address = address, .read_ns = clock_now_ns() };
+	uint64_t methods[HOTSPOT_SCOPES_MAX];
+	size_t count = hotspot_scopes_at(&jvm->layout, blob, code->address + 1, methods);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!*vec_push(&code->names, method_name(jvm, names, methods[i], code->read_ns))) {
+			vec_free(&code->names);
+			return;
+		}
+	}
+}
+
+static struct known_code read_code(struct hotspot *jvm, struct name_table *names, uint64_t address)
+{
+	struct known_code code = { .address = address, .read_ns = clock_now_ns() };
 	uint64_t blob = blob_at(jvm, address);
 	char kind[128];
 	bool is_native;
 
-	hotspot_string(jvm->memory, word_in(jvm, blob, HOTSPOT_BLOB_NAME), kind, sizeof kind);
-	is_native = strcmp(kind, "native nmethod") == 0;
-	if (is_native || strcmp(kind, "nmethod") == 0)
-		code.name =
-			method_name(jvm, names, word_in(jvm, blob, HOTSPOT_BLOB_METHOD), time_ns);
-	else if (*kind)
-		code.name = names_intern(names, kind);
-	code.is_interpreter = strcmp(kind, "Interpreter") == 0;
+	hotspot_string(&jvm->layout, hotspot_pointer(&jvm->layout, blob, HOTSPOT_BLOB_NAME), kind,
+		       sizeof kind);
 	// The wrapper of a native method pushes more at times, but has a frame pointer.
-	code.frame_words = number_in(jvm, blob, HOTSPOT_BLOB_FRAME_WORDS, sizeof(uint32_t));
+	is_native = strcmp(kind, "native nmethod") == 0;
+	code.frame_words =
+		hotspot_number(&jvm->layout, blob, HOTSPOT_BLOB_FRAME_WORDS, sizeof(uint32_t));
 	if (is_native || code.frame_words > FRAME_WORDS_MAX)
 		code.frame_words = 0;
+	code.is_interpreter = strcmp(kind, "Interpreter") == 0;
+	if (is_native || strcmp(kind, "nmethod") == 0)
+		name_methods(jvm, names, blob, &code);
+	else if (*kind)
+		vec_push(&code.names, names_intern(names, kind));
 	return code;
 }
 
-static struct known code_at(struct hotspot *jvm, struct name_table *names, uint64_t address,
-			    uint64_t time_ns)
+// NULL if the address is in no blob.
+static const struct known_code *code_at(struct hotspot *jvm, struct name_table *names,
+					uint64_t address, uint64_t time_ns)
 {
-	struct known *known = place_for(jvm, address);
+	struct known_code *known = &jvm->code[place_for(address)];
 
 	if (known->address != address || known->read_ns + CODE_TRUSTED_NS < time_ns) {
-		struct known code = read_code(jvm, names, address, time_ns);
+		struct known_code code = read_code(jvm, names, address);
 
-		if (code.name)
+		if (code.names.count) {
+			vec_free(&known->names);
 			*known = code;
+		}
 	}
-	return known->address == address ? *known : (struct known){ 0 };
+	return known->address == address && known->names.count ? known : NULL;
 }
 
 // Every frame has its caller's frame pointer and return address at its top, even one that uses that
@@ -207,26 +225,32 @@ static enum step step_by_size(struct frame *frame, const struct stack_copy *copy
 	return frame_step(frame, NULL, copy);
 }
 
-const char *hotspot_step(struct hotspot *jvm, struct name_table *names, uint64_t address,
-			 uint64_t time_ns, struct frame *frame, const struct stack_copy *copy,
-			 enum step *step)
+// The stack grows by the arguments when compiled code calls the interpreter.
+static void leave_interpreter(struct hotspot *jvm, struct name_table *names, uint64_t fp,
+			      struct jit_frame *frame)
 {
-	struct known code = code_at(jvm, names, address, time_ns);
-	uint64_t fp = frame->registers[copy->arch->fp], method, callers_sp;
+	uint64_t method, callers_sp;
 
-	if (!code.name)
-		return NULL;
-	if (code.frame_words) {
-		*step = step_by_size(frame, copy, code.frame_words);
-	} else {
-		*step = frame_step(frame, NULL, copy);
-		if (code.is_interpreter && stack_copy_read(copy, fp - METHOD_OFFSET, &method))
-			code.name = method_name(jvm, names, method, time_ns) ?: code.name;
-		// The stack grows by the arguments when compiled code calls the interpreter.
-		if (code.is_interpreter &&
-		    stack_copy_read(copy, fp - CALLERS_SP_OFFSET, &callers_sp) && callers_sp > fp)
-			frame->registers[copy->arch->sp] = callers_sp;
-	}
-	frame->sp_is_guessed = false;
-	return code.name;
+	if (stack_copy_read(frame->copy, fp - METHOD_OFFSET, &method))
+		*frame->names->items =
+			method_name(jvm, names, method, frame->time_ns) ?: *frame->names->items;
+	if (stack_copy_read(frame->copy, fp - CALLERS_SP_OFFSET, &callers_sp) && callers_sp > fp)
+		frame->frame->registers[frame->copy->arch->sp] = callers_sp;
+}
+
+bool hotspot_step(struct hotspot *jvm, struct name_table *names, struct jit_frame *frame)
+{
+	const struct known_code *code = code_at(jvm, names, frame->address, frame->time_ns);
+	uint64_t fp = frame->frame->registers[frame->copy->arch->fp];
+
+	if (!code)
+		return false;
+	vec_each(name, &code->names)
+		vec_push(frame->names, *name);
+	frame->step = code->frame_words ? step_by_size(frame->frame, frame->copy, code->frame_words)
+					: frame_step(frame->frame, NULL, frame->copy);
+	if (code->is_interpreter)
+		leave_interpreter(jvm, names, fp, frame);
+	frame->frame->sp_is_guessed = false;
+	return true;
 }

@@ -7,14 +7,20 @@
 
 struct hotspot;
 
+// One step up a stack, through code that is in no file.
+struct jit_frame {
+	uint64_t address, time_ns;
+	const struct stack_copy *copy;
+	struct frame *frame; // becomes its own caller
+	name_list *names;    // is empty, and gets those of the frame, innermost first
+	enum step step;	     // how that went
+};
+
 // The arguments are as for hotspot_layout_read, and `memory` stays the caller's. NULL if the JVM is
 // gone, or is not of a known kind.
 struct hotspot *hotspot_open(int memory, struct module_image *library, uint64_t bias);
 void hotspot_free(struct hotspot *jvm);
 
-// Returns the name of the frame whose code is at `address`, and makes it its own caller. If that is
-// no code of the JVM, it returns NULL and does nothing. What it has read of the JVM by a little
-// before `time_ns` counts as true.
-const char *hotspot_step(struct hotspot *jvm, struct name_table *names, uint64_t address,
-			 uint64_t time_ns, struct frame *frame, const struct stack_copy *copy,
-			 enum step *step);
+// Takes the step, unless that is no code of the JVM. What it has read of the JVM a little before
+// the frame's time counts as true.
+bool hotspot_step(struct hotspot *jvm, struct name_table *names, struct jit_frame *frame);

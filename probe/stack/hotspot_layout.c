@@ -32,27 +32,53 @@ static const struct {
 	{ HOTSPOT_SYMBOL_BYTES, "Symbol", "_body[0]" },
 	{ HOTSPOT_BLOCK_SIZE, "HeapBlock", "" },
 	{ HOTSPOT_POOL_SIZE, "ConstantPool", "" },
+	{ HOTSPOT_BLOB_CODE, "CodeBlob", "_code_begin" },
+	{ HOTSPOT_BLOB_CODE_OFFSET, "CodeBlob", "_code_offset" },
+	{ HOTSPOT_BLOB_DATA_OFFSET, "CodeBlob", "_data_offset" },
+	{ HOTSPOT_BLOB_MUTABLE_DATA, "CodeBlob", "_mutable_data" },
+	{ HOTSPOT_BLOB_IMMUTABLE_DATA, "nmethod", "_immutable_data" },
+	{ HOTSPOT_BLOB_RELOCATION_SIZE, "CodeBlob", "_relocation_size" },
+	{ HOTSPOT_BLOB_METADATA_OFFSET, "nmethod", "_metadata_offset" },
+	{ HOTSPOT_BLOB_POINTS_OFFSET, "nmethod", "_scopes_pcs_offset" },
+	{ HOTSPOT_BLOB_DEPENDENCIES_OFFSET, "nmethod", "_dependencies_offset" },
+	{ HOTSPOT_BLOB_SCOPES, "CompiledMethod", "_scopes_data_begin" },
+	{ HOTSPOT_BLOB_SCOPES_OFFSET, "nmethod", "_scopes_data_offset" },
+	{ HOTSPOT_POINT_CODE_OFFSET, "PcDesc", "_pc_offset" },
+	{ HOTSPOT_POINT_SCOPE_OFFSET, "PcDesc", "_scope_decode_offset" },
+	{ HOTSPOT_POINT_SIZE, "PcDesc", "" },
+	{ HOTSPOT_VERSION, "Abstract_VM_Version", "_vm_major_version" },
 };
 
 struct reader {
-	int memory;
+	struct hotspot_layout *layout;
 	struct module_image *library;
 	uint64_t bias;
-	uint64_t *fields;
-	uint32_t found; // a bit for each
 };
 
 // Both machines are little-endian.
-uint64_t hotspot_number(int memory, uint64_t address, size_t size)
+static uint64_t read_number(const struct hotspot_layout *layout, uint64_t address, size_t size)
 {
 	uint64_t number = 0;
 
-	return pread(memory, &number, size, (off_t)address) == (ssize_t)size ? number : 0;
+	return pread(layout->memory, &number, size, (off_t)address) == (ssize_t)size ? number : 0;
 }
 
-void hotspot_string(int memory, uint64_t address, char *text, size_t size)
+uint64_t hotspot_word(const struct hotspot_layout *layout, uint64_t address)
 {
-	ssize_t length = pread(memory, text, size - 1, (off_t)address);
+	return read_number(layout, address, sizeof(uint64_t));
+}
+
+uint64_t hotspot_number(const struct hotspot_layout *layout, uint64_t object,
+			enum hotspot_field field, size_t size)
+{
+	return object && hotspot_has(layout, field)
+		       ? read_number(layout, object + layout->fields[field], size)
+		       : 0;
+}
+
+void hotspot_string(const struct hotspot_layout *layout, uint64_t address, char *text, size_t size)
+{
+	ssize_t length = pread(layout->memory, text, size - 1, (off_t)address);
 
 	text[MAX(length, 0)] = '\0';
 }
@@ -65,12 +91,12 @@ static uint64_t exported(const struct reader *reader, const char *table, const c
 
 	snprintf(name, sizeof name, "gHotSpotVM%s%s", table, rest);
 	address = module_image_find_variable(reader->library, name);
-	return address ? hotspot_word(reader->memory, reader->bias + address) : 0;
+	return address ? hotspot_word(reader->layout, reader->bias + address) : 0;
 }
 
 static void read_name(const struct reader *reader, uint64_t pointer, char name[NAME_MAX_SIZE])
 {
-	hotspot_string(reader->memory, hotspot_word(reader->memory, pointer), name, NAME_MAX_SIZE);
+	hotspot_string(reader->layout, hotspot_word(reader->layout, pointer), name, NAME_MAX_SIZE);
 }
 
 static bool is_wanted_type(const char *type)
@@ -104,25 +130,26 @@ static void read_table(struct reader *reader, bool is_of_types)
 			read_name(reader, entry + member_at, member);
 		for (size_t i = 0; i < LENGTH(wanted); i++) {
 			enum hotspot_field field = wanted[i].field;
+			bool is_static = field == HOTSPOT_HEAPS || field == HOTSPOT_VERSION;
 
 			if (strcmp(wanted[i].type, type) != 0 ||
 			    strcmp(wanted[i].member, member) != 0)
 				continue;
-			reader->fields[field] = hotspot_word(
-				reader->memory,
-				entry + (field == HOTSPOT_HEAPS ? address_at : number_at));
-			reader->found |= 1U << field;
+			reader->layout->fields[field] = hotspot_word(
+				reader->layout, entry + (is_static ? address_at : number_at));
+			reader->layout->found |= 1ULL << field;
 		}
 	}
 }
 
-bool hotspot_layout_read(uint64_t fields[HOTSPOT_FIELD_COUNT], int memory,
-			 struct module_image *library, uint64_t bias)
+bool hotspot_layout_read(struct hotspot_layout *layout, int memory, struct module_image *library,
+			 uint64_t bias)
 {
-	struct reader reader = { .memory = memory, .library = library, .bias = bias };
+	const uint64_t required = (1ULL << HOTSPOT_REQUIRED_COUNT) - 1;
+	struct reader reader = { layout, library, bias };
 
-	reader.fields = fields;
+	*layout = (struct hotspot_layout){ .memory = memory };
 	read_table(&reader, false);
 	read_table(&reader, true);
-	return reader.found == (1U << HOTSPOT_FIELD_COUNT) - 1;
+	return (layout->found & required) == required;
 }

@@ -26,19 +26,52 @@ enum hotspot_field {
 	HOTSPOT_SYMBOL_BYTES,
 	HOTSPOT_BLOCK_SIZE, // of the header of a block in a code heap
 	HOTSPOT_POOL_SIZE,  // of the header of a constant pool
+	HOTSPOT_REQUIRED_COUNT,
+
+	// For inlined methods. Each version has only some; see hotspot_scopes.c.
+	HOTSPOT_BLOB_CODE = HOTSPOT_REQUIRED_COUNT,
+	HOTSPOT_BLOB_CODE_OFFSET,
+	HOTSPOT_BLOB_DATA_OFFSET,
+	HOTSPOT_BLOB_MUTABLE_DATA,
+	HOTSPOT_BLOB_IMMUTABLE_DATA,
+	HOTSPOT_BLOB_RELOCATION_SIZE,
+	HOTSPOT_BLOB_METADATA_OFFSET,
+	HOTSPOT_BLOB_POINTS_OFFSET,
+	HOTSPOT_BLOB_DEPENDENCIES_OFFSET,
+	HOTSPOT_BLOB_SCOPES,
+	HOTSPOT_BLOB_SCOPES_OFFSET,
+	HOTSPOT_POINT_CODE_OFFSET,
+	HOTSPOT_POINT_SCOPE_OFFSET,
+	HOTSPOT_POINT_SIZE,
+	HOTSPOT_VERSION, // the address of its major number
 	HOTSPOT_FIELD_COUNT
 };
 
-// `memory` is /proc/PID/mem, and `library` is libjvm.so, whose addresses are `bias` higher there.
-// Fails unless it finds all fields.
-bool hotspot_layout_read(uint64_t fields[HOTSPOT_FIELD_COUNT], int memory,
-			 struct module_image *library, uint64_t bias);
+struct hotspot_layout {
+	int memory;	// /proc/PID/mem
+	uint64_t found; // a bit for each field
+	uint64_t fields[HOTSPOT_FIELD_COUNT];
+};
+
+// `library` is libjvm.so, whose addresses are `bias` higher in `memory`. Fails unless it finds the
+// fields that are required.
+bool hotspot_layout_read(struct hotspot_layout *layout, int memory, struct module_image *library,
+			 uint64_t bias);
+
+static inline bool hotspot_has(const struct hotspot_layout *layout, enum hotspot_field field)
+{
+	return layout->found >> field & 1;
+}
 
 // These read the JVM's memory, and give 0 or "" for what they cannot read.
-uint64_t hotspot_number(int memory, uint64_t address, size_t size);
-void hotspot_string(int memory, uint64_t address, char *text, size_t size);
+uint64_t hotspot_word(const struct hotspot_layout *layout, uint64_t address);
+void hotspot_string(const struct hotspot_layout *layout, uint64_t address, char *text, size_t size);
+// A member that is `size` bytes long.
+uint64_t hotspot_number(const struct hotspot_layout *layout, uint64_t object,
+			enum hotspot_field field, size_t size);
 
-static inline uint64_t hotspot_word(int memory, uint64_t address)
+static inline uint64_t hotspot_pointer(const struct hotspot_layout *layout, uint64_t object,
+				       enum hotspot_field field)
 {
-	return hotspot_number(memory, address, sizeof(uint64_t));
+	return hotspot_number(layout, object, field, sizeof(uint64_t));
 }

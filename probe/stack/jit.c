@@ -115,34 +115,28 @@ static const char *advice_for(const struct jit *jit)
 {
 	if (!jit->is_jvm)
 		return "have its runtime write that file, as node does with --perf-basic-prof, and Python with -X perf";
-	if (has_exited(jit))
+	if (jit->has_exited)
 		return "the JVM has exited, and can no longer be asked; keep it running a moment longer, or give java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
 	if (jit->memory < 0)
 		return "the JVM's memory cannot be read either; run with sudo";
 	return "this JVM cannot be read; give java -XX:+PreserveFramePointer, and run 'jcmd PID Compiler.perfmap'";
 }
 
-const char *jit_step(struct jit *jit, struct jit_context *context, uint64_t address,
-		     uint64_t time_ns, struct frame *frame, const struct stack_copy *copy,
-		     enum step *step)
+void jit_step(struct jit *jit, struct jit_context *context, struct jit_frame *frame)
 {
-	const char *name = jit->jvm ? hotspot_step(jit->jvm, context->names, address, time_ns,
-						   frame, copy, step)
-				    : NULL;
+	const char *name;
 
-	if (name)
-		return name;
-	*step = frame_step(frame, NULL, copy);
-	name = jit_name(jit, context, address, time_ns);
-	if (!name && jit->is_jvm && has_exited(jit) && !jit->has_seen_exit) {
-		// It may have written the file since.
-		jit->has_seen_exit = true;
-		name = jit_name(jit, context, address, NEVER);
-	}
-	if (!name && jit->map.flaw && !context->has_advised && (!jit->jvm || has_exited(jit))) {
+	if (jit->jvm && hotspot_step(jit->jvm, context->names, frame))
+		return;
+	frame->step = frame_step(frame->frame, NULL, frame->copy);
+	// A JVM may have written the file at its exit.
+	if (jit->is_jvm && !jit->has_exited && (jit->has_exited = has_exited(jit)))
+		jit->updated_ns = 0;
+	if ((name = jit_name(jit, context, frame->address, frame->time_ns))) {
+		vec_push(frame->names, name);
+	} else if (jit->map.flaw && !context->has_advised && (!jit->jvm || jit->has_exited)) {
 		context->has_advised = true;
 		diag_note("stacks of pid %d have [unknown] code, and its /tmp/perf-%d.map %s: %s",
 			  jit->pid, jit->map.pid, jit->map.flaw, advice_for(jit));
 	}
-	return name;
 }

@@ -12,7 +12,7 @@ struct jit {
 	int memory;
 	struct perf_map map;
 	uint64_t updated_ns;
-	bool has_sought_jvm, is_jvm, has_seen_exit;
+	bool has_sought_jvm, is_jvm, has_exited;
 	struct hotspot *jvm; // NULL unless it is one that can be read
 };
 
@@ -34,8 +34,5 @@ void jit_set_jvm(struct jit *jit, struct module_image *library, uint64_t bias);
 // The name of the code at this address, as of `time_ns` or later; or NULL.
 const char *jit_name(struct jit *jit, struct jit_context *context, uint64_t address,
 		     uint64_t time_ns);
-// Likewise for a frame, which it makes its own caller. For the first without a name, it tells the
-// user how to get one.
-const char *jit_step(struct jit *jit, struct jit_context *context, uint64_t address,
-		     uint64_t time_ns, struct frame *frame, const struct stack_copy *copy,
-		     enum step *step);
+// Takes the step. For the first frame that gets no name, it tells the user how to get one.
+void jit_step(struct jit *jit, struct jit_context *context, struct jit_frame *frame);

@@ -1,7 +1,5 @@
 #include "stack/names.h"
 
-#include "common/memory.h"
-
 #include <string.h>
 
 static bool is_same(const void *name, const void *text)

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "common/index.h"
+#include "common/memory.h"
+
+typedef VEC(const char *) name_list;
 
 // A zeroed table is empty.
 struct name_table {

@@ -36,6 +36,7 @@ struct unwinder {
 	int news_fd;
 	struct name_table names;
 	struct jit_context jits;
+	name_list jit_names;
 	struct known_stack *stacks;
 	size_t stack_bytes;
 	struct stack *scratch;
@@ -98,6 +99,7 @@ void unwinder_free(struct unwinder *unwinder)
 	free_stacks(unwinder);
 	spaces_free(&unwinder->spaces);
 	names_free(&unwinder->names);
+	vec_free(&unwinder->jit_names);
 	close_pointee(&unwinder->news_fd);
 	pthread_mutex_destroy(&unwinder->lock);
 	free(unwinder->scratch);
@@ -303,21 +305,26 @@ void unwinder_read_ahead(struct unwinder *unwinder)
 	pthread_mutex_unlock(&unwinder->lock);
 }
 
-static const char *step_outside_files(struct unwinder *unwinder, struct walk *walk,
-				      uint64_t address, struct frame *frame, enum step *step)
+// Leaves the frame's names in unwinder->jit_names.
+static enum step step_outside_files(struct unwinder *unwinder, struct walk *walk, uint64_t address,
+				    struct frame *frame)
 {
-	const char *name;
+	struct jit_frame outside = { address, walk->time_ns, &walk->copy, frame,
+				     .names = &unwinder->jit_names };
 	struct jit *jit;
 
+	outside.names->count = 0;
 	seek_jvm(unwinder, walk);
-	if (!(jit = jit_of(walk))) {
-		*step = frame_step(frame, NULL, &walk->copy);
-		return unknown_name;
+	if ((jit = jit_of(walk))) {
+		start_reading(unwinder, NULL, jit);
+		jit_step(jit, &unwinder->jits, &outside);
+		end_reading(unwinder, walk, NULL, jit);
+	} else {
+		outside.step = frame_step(frame, NULL, &walk->copy);
 	}
-	start_reading(unwinder, NULL, jit);
-	name = jit_step(jit, &unwinder->jits, address, walk->time_ns, frame, &walk->copy, step);
-	end_reading(unwinder, walk, NULL, jit);
-	return name ?: unknown_name;
+	if (!outside.names->count)
+		vec_push(outside.names, unknown_name);
+	return outside.step;
 }
 
 // Signatures lie above the address bits, of which the kernel's configuration sets the number.
@@ -369,18 +376,25 @@ static void walk_stack(struct unwinder *unwinder, const struct stack_sample *sam
 		// A call that never returns may be the last instruction of its function.
 		uint64_t address = frame.registers[walk.copy.arch->pc] - !frame.is_interrupted;
 		const struct code_point *point = point_at(unwinder, &walk, address);
+		const char *const *names;
+		size_t count;
 
-		if (!point) {
-			stack->frames[depth++] =
-				step_outside_files(unwinder, &walk, address, &frame, &step);
-			continue;
+		if (point) {
+			step = point->is_outermost ? STEP_AT_END
+						   : frame_step(&frame, point->rule, &walk.copy);
+			names = point->names;
+			count = point->name_count;
+		} else {
+			step = step_outside_files(unwinder, &walk, address, &frame);
+			names = unwinder->jit_names.items;
+			count = unwinder->jit_names.count;
 		}
-		if (point->name_count > DEPTH_MAX - depth)
-			break;
-		for (size_t i = 0; i < point->name_count; i++)
-			stack->frames[depth++] = point->names[i];
-		step = point->is_outermost ? STEP_AT_END
-					   : frame_step(&frame, point->rule, &walk.copy);
+		if (count > DEPTH_MAX - depth) {
+			count = DEPTH_MAX - depth;
+			step = STEP_FAILED;
+		}
+		for (size_t i = 0; i < count; i++)
+			stack->frames[depth++] = names[i];
 	}
 	stack->depth = depth;
 	stack->is_cut = step != STEP_AT_END;

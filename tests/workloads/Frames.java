@@ -1,17 +1,30 @@
-// java Frames: prints READY, and for each line on stdin sleeps once and prints DONE. It sleeps in
-// Thread.sleep, called by leaf, middle, outer and main. The line "hot" first calls those often
-// enough for them to be compiled, if the JVM has -Xbatch.
-import java.io.*;
+// java Frames: prints READY and waits for a line on stdin. Then it makes calls by random paths, which
+// the JVM first interprets, and later compiles and inlines. Now and then it prints its stack as the JVM
+// gives it, innermost first, and calls Thread.sleep from there. It ends with DONE, and waits again.
+import java.util.*;
+import java.util.stream.*;
 public class Frames {
-    static void leaf(long ms) throws Exception { if (ms != 0) Thread.sleep(ms); }
-    static long middle(long ms, long a, long b, long c, long d, long e, long f) throws Exception { leaf(ms); return a + b + c + d + e + f; }
-    static long outer(long ms) throws Exception { return middle(ms, 1, 2, 3, 4, 5, 6) + 1; }
-    public static void main(String[] a) throws Exception {
-        BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
+    static final Random random = new Random(1);
+    static int count;
+    static void leaf() {
+        if (count++ % 20011 != 0) return;
+        System.out.println(Arrays.stream(new Throwable().getStackTrace())
+            .map(frame -> frame.getClassName() + "." + frame.getMethodName()).collect(Collectors.joining(" ")));
+        try { Thread.sleep(1); } catch (InterruptedException e) { throw new Error(e); }
+    }
+    static int choose(int depth) {
+        if (depth == 0) { leaf(); return 1; }
+        return 1 + (random.nextBoolean() ? spill(depth - 1, 1, 2, 3, 4, 5, 6, 7, 8) : stream(depth - 1));
+    }
+    static int spill(int depth, long a, long b, long c, long d, long e, long f, long g, long h) {
+        return choose(depth) + (int) (a + b + c + d + e + f + g + h);
+    }
+    static synchronized int stream(int depth) { return IntStream.range(0, 1).map(i -> choose(depth)).sum(); }
+    public static void main(String[] words) throws Exception {
         System.out.println("READY");
-        for (String line; (line = in.readLine()) != null; System.out.println("DONE")) {
-            for (int i = 0; line.equals("hot") && i < 20000; i++) outer(0);
-            outer(1);
-        }
+        System.in.read();
+        for (int i = 0; i < 1000000; i++) choose(random.nextInt(5));
+        System.out.println("DONE");
+        System.in.read();
     }
 }
