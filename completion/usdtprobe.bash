@@ -297,7 +297,7 @@ _bpftetris_word() {
 _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
-		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack \
+		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack --lines \
 		--breakdown= --during= --latency \
 		-n,--limit= -d,--duration= -i,--interval= --top= --sort= --bars --time= --format= \
 		-o,--output= --listen= --expire= --sig= --raw --string-max= --max-keys=

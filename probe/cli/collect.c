@@ -60,10 +60,21 @@ static const char *name_address(void *context, pid_t pid, uint64_t time_ns, uint
 	return unwinder_symbol(collector->unwinder, pid, time_ns, address);
 }
 
-static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample)
+static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample,
+				  bool has_lines)
 {
 	catch_up_to(collector, sample->time_ns);
-	return unwinder_unwind(collector->unwinder, sample);
+	return (has_lines ? unwinder_unwind_with_lines : unwinder_unwind)(collector->unwinder,
+									  sample);
+}
+
+// All questions share a thread's sleeps.
+static bool sleeps_have_lines(const struct collector *collector)
+{
+	vec_each(question, &collector->request->questions)
+		if (question->has_sleeps && question->has_lines)
+			return true;
+	return false;
 }
 
 static void take_sleeper(struct collector *collector, const struct sleeper *sleeper)
@@ -83,7 +94,8 @@ static void take_sleeper(struct collector *collector, const struct sleeper *slee
 				       .time_ns = sleeper->asleep_ns,
 				       .registers = (const uint64_t *)sleep->stack.registers,
 				       .bytes = sleep->bytes,
-				       .size = sleep->stack.size }));
+				       .size = sleep->stack.size },
+			       sleeps_have_lines(collector)));
 }
 
 // Makes the span that of a longer record, which is the caller's to free.
@@ -128,7 +140,9 @@ static void take_record(void *context, const void *record, size_t size)
 	// A span that is too short for --slowest is only counted.
 	if (hit.schema->has_stack &&
 	    hit.value >= collector->report->answers[hit.schema->question].shortest_span_ns)
-		hit.stack = unwind(collector, &hit.sample);
+		hit.stack =
+			unwind(collector, &hit.sample,
+			       collector->request->questions.items[hit.schema->question].has_lines);
 	holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
 					      : stream_holdback(collector),
 			  &hit, size);

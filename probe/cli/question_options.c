@@ -102,6 +102,7 @@ bool question_options_take(struct question_options *options, int id, const char 
 	case OPTION_OVER:	question->over_ns = options_duration_ns("--over", value, 0); break;
 	case OPTION_SLOWEST:	question->slowest = options_number("--slowest", value, 1, SLOWEST_MOST); break;
 	case OPTION_STACK:	question->has_stack = true; break;
+	case OPTION_LINES:	question->has_stack = question->has_lines = true; break;
 	case 'n':		question->limit = options_number("-n", value, 1, INT64_MAX); break;
 	case OPTION_TOP:	question->top = options_number("--top", value, 1, INT64_MAX); break;
 	case OPTION_SORT:	question->sort = SORT_COUNT + options_choice("--sort", value, order_names); break;

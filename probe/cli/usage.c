@@ -61,6 +61,8 @@ static const struct {
 	  "--latency is for top" },
 	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, QUESTIONS,
 	  "--stack is for commands that trace" },
+	{ { OPTION_LINES, "lines", NULL, "like --stack, with the file and line of each frame" }, QUESTIONS,
+	  "--lines is for commands that trace" },
 
 	{ { 0, NULL, NULL, "Output" }, EVERY & ~DOCTOR, NULL },
 	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },

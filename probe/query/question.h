@@ -58,7 +58,7 @@ struct question {
 	uint8_t part_count;	  // of --breakdown, without cpu
 	bool has_cpu_parts, has_context;
 	const signature_list *signatures; // from --sig; questions may share them
-	bool is_raw, has_stack;
+	bool is_raw, has_stack, has_lines;
 	bool has_sleeps; // --stack with --breakdown cpu, which then gives no other stack
 
 	struct expression filter, value, pair_key; // each absent if it has no root
