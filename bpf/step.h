@@ -51,7 +51,7 @@ enum step_op {
 	OP_READ, // from a, cut after `immediate` bytes
 	OP_COMM,
 	OP_LITERAL,	  // from `immediate` in the constants
-	OP_APPEND_NUMBER, // the 8 bytes of a, whatever b is
+	OP_APPEND_NUMBER, // the 8 bytes of a, whatever b is; unless they are a text that a NUL ends
 
 	// These take their texts off the record again.
 	OP_SAME_TEXT, // a and b

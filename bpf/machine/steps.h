@@ -146,7 +146,10 @@ static __always_inline int append_other_text(const struct work *work, const stru
 		return end_text(work, 0, TEXT_UNKNOWN);
 	if (step->op == OP_APPEND_NUMBER) {
 		*(loose_u64 *)next_text(work) = a.value;
-		return end_text(work, sizeof a.value, 0);
+		return end_text(work,
+				step->read_mode ? at_most(length_in_word(a.value), b.value)
+						: sizeof a.value,
+				0);
 	}
 	if (any_question_needs(FEATURE_EXPRESSIONS) && step->op != OP_READ)
 		return step->op == OP_COMM ? append_comm(work, step, b.value)

@@ -1,4 +1,5 @@
 // Checks what finds an object in memory or in a variable, and what reads one.
+#include "dwarf/location.h"
 #include "plan/checker.h"
 #include "query/text_class.h"
 #include "query/type_name.h"
@@ -96,19 +97,6 @@ const struct typed_node *as_scalar(struct checker *checker, const struct typed_n
 	return typed;
 }
 
-const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array)
-{
-	const struct node *source = array->source;
-
-	return typed_add(checker, source,
-			 (struct typed_node){
-				 .kind = TYPED_PREFIX,
-				 .type = &type_string,
-				 .left = address_of(checker, source, array, array->type->target),
-				 .right = typed_constant(checker, source, &type_u64,
-							 array->type->count ?: UNBOUNDED / 4) });
-}
-
 static const struct typed_node *scalar_in(struct checker *checker, const struct typed_node *object,
 					  const struct type *type, uint64_t bit_offset,
 					  uint8_t bit_size)
@@ -116,6 +104,29 @@ static const struct typed_node *scalar_in(struct checker *checker, const struct 
 	return object_part(
 		checker, object,
 		&(struct member){ .type = type, .bit_offset = bit_offset, .bit_size = bit_size });
+}
+
+const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array)
+{
+	const struct node *source = array->source;
+	uint32_t count = array->type->count;
+
+	// A short one may be in a register.
+	if (!array->left && !location_is_in_memory(array->location) &&
+	    type_is_one_byte(array->type->target) && count && count <= sizeof(uint64_t))
+		return typed_add(checker, source,
+				 (struct typed_node){
+					 .kind = TYPED_CHARACTERS,
+					 .type = &type_string,
+					 .left = scalar_in(checker, array, &type_u64, 0, 8 * count),
+					 .length = count });
+	return typed_add(checker, source,
+			 (struct typed_node){
+				 .kind = TYPED_PREFIX,
+				 .type = &type_string,
+				 .left = address_of(checker, source, array, array->type->target),
+				 .right = typed_constant(checker, source, &type_u64,
+							 count ?: UNBOUNDED / 4) });
 }
 
 // It has no branch, as the handler may run none for a question without expressions.

@@ -144,6 +144,12 @@ static struct step text_step(struct builder *builder, const struct typed_node *n
 		return compile_counted(builder, node, reg);
 	case TYPED_SHAPE:
 		return compile_shape(builder, node, reg);
+	case TYPED_CHARACTERS:
+		step.op = OP_APPEND_NUMBER;
+		step.read_mode = READ_TO_NUL;
+		step.a = compile_number(builder, node->left, reg).reg;
+		step.b = builder_number(builder, node->length, reg + 1);
+		return step;
 	case TYPED_COMM:
 		step.op = OP_COMM;
 		step.read_mode = READ_TO_NUL;

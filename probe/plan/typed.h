@@ -32,14 +32,15 @@ enum typed_kind {
 	TYPED_ARGUMENT,	   // the site's argument at `index`; a number or a text
 
 	// Texts.
-	TYPED_LITERAL,	 // `length` bytes of `text`
-	TYPED_PROBE,	 // the same, for the site's provider:name
-	TYPED_SPAN_NAME, // the same, for the name of its span
-	TYPED_COMM,	 // the command name
-	TYPED_C_STRING,	 // the text at the address left, cut after `length` bytes
-	TYPED_PREFIX,	 // the first `right` code units of the text left, or at the address left
-	TYPED_SHAPE,	 // the first `length` bytes of the shape of the text left
-	TYPED_COUNTED,	 // exactly `right` code units at the address left
+	TYPED_LITERAL,	  // `length` bytes of `text`
+	TYPED_PROBE,	  // the same, for the site's provider:name
+	TYPED_SPAN_NAME,  // the same, for the name of its span
+	TYPED_COMM,	  // the command name
+	TYPED_C_STRING,	  // the text at the address left, cut after `length` bytes
+	TYPED_PREFIX,	  // the first `right` code units of the text left, or at the address left
+	TYPED_SHAPE,	  // the first `length` bytes of the shape of the text left
+	TYPED_CHARACTERS, // the `length` bytes of the number left, up to a NUL
+	TYPED_COUNTED,	  // exactly `right` code units at the address left
 
 	// These can only be shown. Their parts are a list from `right`, and they are at the address
 	// left unless that is NULL.

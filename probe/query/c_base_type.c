@@ -163,6 +163,8 @@ bool c_accept_type_keywords(struct c_cursor *cursor, const struct type **type)
 
 		while (keyword < KEYWORD_COUNT && !c_accept(cursor, keywords[keyword]))
 			keyword++;
+		if (keyword == KEYWORD_COUNT && c_accept(cursor, "__signed__"))
+			keyword = SIGNED;
 		if (keyword < KEYWORD_COUNT) {
 			seen[keyword]++;
 			has_keyword = true;

@@ -42,14 +42,20 @@ static char *undefined_type_of(const struct c_declaration *declaration, const st
 	return word && word != name ? xstrndup(word->text, word->length) : NULL;
 }
 
-// An array or a function is passed as a pointer. No operand holds a struct or a long double.
+// No operand holds a struct or a long double.
+static bool is_wide(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT || (type->kind == TYPE_OPAQUE && type != &type_function);
+}
+
+// An array or a function is passed as a pointer.
 static const struct type *type_as_passed(struct c_scope *scope, const struct type *type)
 {
 	if (type == &type_function)
 		return &type_void_pointer;
 	if (type->kind == TYPE_ARRAY)
 		return c_pointer_to(scope, type->target);
-	return type->kind == TYPE_STRUCT || type->kind == TYPE_OPAQUE ? &type_undeclared : type;
+	return is_wide(type) ? &type_undeclared : type;
 }
 
 static int add_parameter(struct c_cursor *cursor, struct c_scope *scope,
@@ -68,6 +74,7 @@ static int add_parameter(struct c_cursor *cursor, struct c_scope *scope,
 	signature->parameters[signature->count++] = (struct parameter){
 		.name = name && !is_taken ? xstrndup(name->text, name->length) : NULL,
 		.type = type_as_passed(scope, declaration->type),
+		.wide_type = is_wide(declaration->type) ? declaration->type : NULL,
 		.undefined_type = undefined_type_of(declaration, name),
 	};
 	return 0;

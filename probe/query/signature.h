@@ -9,6 +9,9 @@ struct parameter {
 	char *name;		 // argN if the declaration has none; unique in its signature
 	const struct type *type; // TYPE_UNDECLARED if it has none, or one that nothing defines
 	char *undefined_type;	 // the name of the latter, such as "enum op"; or NULL
+	// A struct or a long double that is passed by value, and so is TYPE_UNDECLARED too; or
+	// NULL.
+	const struct type *wide_type;
 };
 
 struct signature {

@@ -65,9 +65,23 @@ static void plan_fields(const question_list *questions)
 	plan_free(&plan);
 }
 
+static const signature_list *declarations(void)
+{
+	static const char text[] =
+		"enum e { A, B }; struct s { int n : 3; char t[4], *p; enum e e; float f[40]; "
+		"union { struct s *next; long double x; }; std::string name; };";
+	static signature_list list;
+
+	if (!list.files.count)
+		signature_parse_providers(&list, "x.d", text, sizeof text - 1);
+	return &list;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct question question = { .kind = QUESTION_COUNT, .string_max = 4096 };
+	struct question question = { .kind = QUESTION_COUNT,
+				     .signatures = declarations(),
+				     .string_max = 4096 };
 	char *text = memcpy(xcalloc(size + 1, 1), data, size);
 	struct diag_message why;
 
