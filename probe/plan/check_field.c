@@ -11,6 +11,7 @@ struct expansion {
 	struct checker *checker;
 	size_t parts_left;
 	int depth;
+	bool is_in_union;
 };
 
 const struct typed_node **typed_add_part(struct checker *checker, const struct typed_node **end,
@@ -69,24 +70,35 @@ static const char *name_of(struct checker *checker, const member_list *members,
 }
 
 // A pointer in a union is not followed, as its bits may well mean something else.
+static const struct typed_node *shown_part(struct expansion *expansion,
+					   const struct typed_node *object,
+					   const struct member *member)
+{
+	const struct typed_node *part = object_part(expansion->checker, object, member);
+
+	if (part && expansion->is_in_union && part->type->kind == TYPE_POINTER)
+		part = as_address(expansion->checker, part);
+	return as_shown(expansion, follow_briefly(expansion->checker, part));
+}
+
 static int add_members(struct expansion *expansion, const struct typed_node *object,
 		       struct typed_node *whole)
 {
 	struct checker *checker = expansion->checker;
 	const struct typed_node **end = &whole->right, *part;
+	bool was_in_union = expansion->is_in_union;
 	member_list members = { 0 };
 	int error = members_of(object->type, checker->site->pointer_size, &members);
 
 	for (size_t i = 0; !error && i < members.count && take_room(expansion, whole); i++) {
 		const struct found_member *found = &members.items[i];
 
-		part = object_part(checker, object, &found->member);
-		if (part && found->is_in_union && part->type->kind == TYPE_POINTER)
-			part = as_address(checker, part);
-		if ((part = as_shown(expansion, follow_briefly(checker, part))))
+		expansion->is_in_union = was_in_union || found->is_in_union;
+		if ((part = shown_part(expansion, object, &found->member)))
 			end = typed_add_part(checker, end, name_of(checker, &members, found), part);
 		error = part ? 0 : -EUSAGE;
 	}
+	expansion->is_in_union = was_in_union;
 	vec_free(&members);
 	return error;
 }
@@ -103,10 +115,10 @@ static int add_elements(struct expansion *expansion, const struct typed_node *ar
 	if (stride < 0)
 		return (int)stride;
 	for (size_t i = 0; i < count && take_room(expansion, whole); i++) {
-		part = object_part(checker, array,
-				   &(struct member){ .type = array->type->target,
-						     .bit_offset = 8 * stride * i });
-		if (!(part = as_shown(expansion, part)))
+		part = shown_part(expansion, array,
+				  &(struct member){ .type = array->type->target,
+						    .bit_offset = 8 * stride * i });
+		if (!part)
 			return -EUSAGE;
 		end = typed_add_part(checker, end, NULL, part);
 	}
@@ -163,7 +175,8 @@ static const struct typed_node *as_shown(struct expansion *expansion,
 
 static const struct typed_node *as_field(struct checker *checker, const struct typed_node *typed)
 {
-	return as_shown(&(struct expansion){ checker, FIELD_PARTS_MAX, 0 }, typed);
+	return as_shown(&(struct expansion){ .checker = checker, .parts_left = FIELD_PARTS_MAX },
+			typed);
 }
 
 const struct typed_node *check_field(struct checker *checker, const struct node *node,

@@ -95,8 +95,8 @@ const signature_list *signature_next_builtins_with_spans(size_t *index)
 const struct type *signature_find_type(const signature_list *own, const char *provider,
 				       const char *name)
 {
-	return enum_index_find_any_type(&own->enums, name)
-		       ?: enum_index_find_any_type(&signature_builtins(provider)->enums, name);
+	return name_index_find_any_type(&own->names, name)
+		       ?: name_index_find_any_type(&signature_builtins(provider)->names, name);
 }
 
 const struct type *signature_find_enum(const signature_list *own, const char *provider,
@@ -112,8 +112,8 @@ const struct enumerator *signature_find_enumerator(const signature_list *own, co
 {
 	size_t length = strlen(name);
 
-	return enum_index_find_enumerator(&own->enums, name, length)
-		       ?: enum_index_find_enumerator(&signature_builtins(provider)->enums, name,
+	return name_index_find_enumerator(&own->names, name, length)
+		       ?: name_index_find_enumerator(&signature_builtins(provider)->names, name,
 						     length);
 }
 

@@ -104,7 +104,7 @@ static int evaluate_name(const struct evaluator *evaluator, struct c_constant *r
 		result->type = &type_u64;
 		return c_parse_sizeof(cursor, evaluator->scope, &result->value);
 	}
-	known = enum_index_find_enumerator(evaluator->scope->enums, cursor->at->text,
+	known = name_index_find_enumerator(evaluator->scope->names, cursor->at->text,
 					   cursor->at->length);
 	if (!known)
 		return c_error(cursor, "'%.*s' is not defined", C_TOKEN_TEXT(cursor->at));

@@ -52,7 +52,7 @@ void c_scope_publish(struct c_scope *scope, const char *keyword, const struct c_
 		char *text = xasprintf("%s%s%.*s", keyword, is_plain ? "" : scope->prefix,
 				       (int)name->length, name->text);
 
-		enum_index_add_type(scope->enums, text, type);
+		name_index_add_type(scope->names, text, type);
 		free(text);
 	}
 	scope->has_type = true;
@@ -77,7 +77,7 @@ static void find_type(const struct c_scope *scope, const struct c_token *name,
 		declaration->alignment = own->meaning.alignment;
 		declaration->flaw = own->meaning.flaw;
 		declaration->has_64_bit_size = own->meaning.has_64_bit_size;
-	} else if ((type = c_standard_type(name) ?: c_find_tag(scope, name) ?: enum_index_find_any_type(scope->enums, text))) {
+	} else if ((type = c_standard_type(name) ?: c_find_tag(scope, name) ?: name_index_find_any_type(scope->names, text))) {
 		declaration->type = type;
 	} else if (c_token_is(name, "errno_t")) {
 		declaration->type = &system_errno_names()->unsized;
@@ -120,7 +120,7 @@ const struct type *c_parse_cxx_name(struct c_cursor *cursor, struct c_scope *sco
 				  : "");
 		sink_bytes(&name, at->text, at->length);
 	}
-	type = enum_index_find_any_type(scope->enums, sink_string(&name))
+	type = name_index_find_any_type(scope->names, sink_string(&name))
 		       ?: type_named(scope->types, sink_string(&name));
 	sink_close(&name);
 	return type;

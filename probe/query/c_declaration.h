@@ -9,7 +9,7 @@ struct c_scope {
 	struct c_typedef *typedefs;
 	struct c_tag *tags;
 	type_pool *types; // receives new nodes, which outlive the scope
-	struct enum_index *enums;
+	struct name_index *names;
 	char prefix[512]; // the namespaces and classes that are open, as in "app::Cart::"
 	int depth;	  // of those, and of other things that nest
 	int struct_depth;

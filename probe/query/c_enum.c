@@ -82,7 +82,7 @@ static int parse_enumerator(struct c_cursor *cursor, struct c_scope *scope, stru
 		return 0;
 	constant = as_enumerator(constant);
 	observe(body, constant, name, cursor->at);
-	enum_index_add_enumerator(scope->enums,
+	name_index_add_enumerator(scope->names,
 				  vec_push(&body->enumerators,
 					   (struct enumerator){ xstrndup(name->text, name->length),
 								constant.value, constant.type }));
@@ -136,7 +136,7 @@ char *c_enum_name(const struct c_token *tag)
 static const struct type *find_enum(const struct c_scope *scope, const struct c_token *tag)
 {
 	char *name = c_enum_name(tag);
-	const struct type *type = enum_index_find_type(scope->enums, name);
+	const struct type *type = name_index_find_type(scope->names, name);
 
 	free(name);
 	return type;
@@ -183,7 +183,7 @@ static const struct type *define(struct c_scope *scope, const struct body *body,
 	enumeration->stored = stored_type(enumeration, body);
 	scope->has_type = true;
 	if (tag)
-		enum_index_add_type(scope->enums, tag_name, &enumeration->unsized);
+		name_index_add_type(scope->names, tag_name, &enumeration->unsized);
 	free(tag_name);
 	free(alias_name);
 	return &enumeration->unsized;

@@ -55,7 +55,7 @@ static struct composite *composite_for(struct c_scope *scope, const struct c_bod
 		HASH_ADD_KEYPTR(hh, scope->tags, tag->text, tag->length, entry);
 	}
 	name = xasprintf("%s%.*s", keyword_of(body), (int)tag->length, tag->text);
-	known = is_definition ? NULL : enum_index_find_type(scope->enums, name);
+	known = is_definition ? NULL : name_index_find_type(scope->names, name);
 	entry->composite = composite_of(known ?: type_named(scope->types, name));
 	free(name);
 	return entry->composite;

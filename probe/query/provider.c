@@ -313,7 +313,7 @@ int signature_parse_providers(signature_list *list, const char *name, const char
 {
 	const char *file = *vec_push(&list->files, xstrdup(name));
 	struct parser parser = { .cursor.file = file,
-				 .scope = { .types = &list->types, .enums = &list->enums },
+				 .scope = { .types = &list->types, .names = &list->names },
 				 .list = list,
 				 .first = list->count };
 	c_token_list source = { 0 }, tokens = { 0 };
@@ -351,7 +351,7 @@ void signature_list_free(signature_list *list)
 		free(*file);
 	vec_free(&list->files);
 	vec_free(&list->files_of_types);
-	enum_index_free(&list->enums);
+	name_index_free(&list->names);
 	type_pool_free(&list->types);
 	vec_each(span, &list->spans) {
 		free(span->provider);

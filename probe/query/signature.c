@@ -7,8 +7,8 @@ int signature_parse(struct signature *signature, const char *declarations)
 	c_token_list tokens = { 0 };
 	int status = c_tokenize(&tokens, NULL, declarations, strlen(declarations));
 	struct c_cursor cursor = { tokens.items, NULL };
-	struct enum_index enums = { 0 };
-	struct c_scope scope = { .types = &signature->types, .enums = &enums };
+	struct name_index names = { 0 };
+	struct c_scope scope = { .types = &signature->types, .names = &names };
 
 	*signature = (struct signature){ 0 };
 	status = status ?: c_parse_parameters(&cursor, &scope, signature);
@@ -17,7 +17,7 @@ int signature_parse(struct signature *signature, const char *declarations)
 	if (status)
 		signature_free(signature);
 	c_scope_free(&scope);
-	enum_index_free(&enums);
+	name_index_free(&names);
 	vec_free(&tokens);
 	return status;
 }

@@ -3,7 +3,7 @@
 
 #include "bpf/step.h"
 #include "elf/usdt.h"
-#include "query/enum_index.h"
+#include "query/name_index.h"
 
 struct parameter {
 	char *name;		 // argN if the declaration has none; unique in its signature
@@ -41,7 +41,7 @@ typedef struct {
 	VEC(char *) files;
 	VEC(const char *) files_of_types; // those that have types and no provider
 	type_pool types;
-	struct enum_index enums;
+	struct name_index names;
 	VEC(struct span_declaration) spans;
 } signature_list;
 

@@ -107,5 +107,5 @@ const struct type *system_find_type(const char *name)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, parse_declarations);
-	return enum_index_find_any_type(&declarations.enums, name);
+	return name_index_find_any_type(&declarations.names, name);
 }

@@ -1,25 +1,25 @@
-#include "query/enum_index.h"
+#include "query/name_index.h"
 
 #include "common/hash.h"
 
-struct enum_entry {
+struct name_entry {
 	struct enumerator meaning; // a type has only `type`
 	UT_hash_handle hh;
 	char name[];
 };
 
-static struct enum_entry *find(struct enum_entry *table, const char *name, size_t length)
+static struct name_entry *find(struct name_entry *table, const char *name, size_t length)
 {
-	struct enum_entry *entry;
+	struct name_entry *entry;
 
 	HASH_FIND(hh, table, name, length, entry);
 	return entry;
 }
 
-static void add(struct enum_entry **table, const struct enumerator *meaning)
+static void add(struct name_entry **table, const struct enumerator *meaning)
 {
 	size_t length = strlen(meaning->name);
-	struct enum_entry *entry = find(*table, meaning->name, length);
+	struct name_entry *entry = find(*table, meaning->name, length);
 
 	if (!entry) {
 		entry = xcalloc(1, sizeof *entry + length + 1);
@@ -29,32 +29,32 @@ static void add(struct enum_entry **table, const struct enumerator *meaning)
 	entry->meaning = (struct enumerator){ entry->name, meaning->value, meaning->type };
 }
 
-void enum_index_add_enumerator(struct enum_index *index, const struct enumerator *enumerator)
+void name_index_add_enumerator(struct name_index *index, const struct enumerator *enumerator)
 {
 	add(&index->enumerators, enumerator);
 }
 
-void enum_index_add_type(struct enum_index *index, const char *name, const struct type *type)
+void name_index_add_type(struct name_index *index, const char *name, const struct type *type)
 {
 	add(&index->types, &(struct enumerator){ .name = name, .type = type });
 }
 
-const struct enumerator *enum_index_find_enumerator(const struct enum_index *index,
+const struct enumerator *name_index_find_enumerator(const struct name_index *index,
 						    const char *name, size_t length)
 {
-	const struct enum_entry *entry = find(index->enumerators, name, length);
+	const struct name_entry *entry = find(index->enumerators, name, length);
 
 	return entry ? &entry->meaning : NULL;
 }
 
-const struct type *enum_index_find_type(const struct enum_index *index, const char *name)
+const struct type *name_index_find_type(const struct name_index *index, const char *name)
 {
-	const struct enum_entry *entry = find(index->types, name, strlen(name));
+	const struct name_entry *entry = find(index->types, name, strlen(name));
 
 	return entry ? entry->meaning.type : NULL;
 }
 
-const struct type *enum_index_find_any_type(const struct enum_index *index, const char *name)
+const struct type *name_index_find_any_type(const struct name_index *index, const char *name)
 {
 	static const char *const keywords[] = { "", "struct ", "union ", "enum " };
 	const struct type *type = NULL;
@@ -62,13 +62,13 @@ const struct type *enum_index_find_any_type(const struct enum_index *index, cons
 	for (size_t i = 0; i < LENGTH(keywords) && !type; i++) {
 		char *whole = xasprintf("%s%s", keywords[i], name);
 
-		type = enum_index_find_type(index, whole);
+		type = name_index_find_type(index, whole);
 		free(whole);
 	}
 	return type;
 }
 
-void enum_index_free(struct enum_index *index)
+void name_index_free(struct name_index *index)
 {
 	HASH_FREE_ALL(index->enumerators, free);
 	HASH_FREE_ALL(index->types, free);
