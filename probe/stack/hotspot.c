@@ -25,9 +25,10 @@ struct known_method {
 
 struct known_code {
 	uint64_t address, read_ns;
-	name_list names;      // innermost first
-	uint32_t frame_words; // 0 if it keeps a frame pointer
-	bool is_interpreter;
+	name_list names;	  // innermost first
+	uint32_t frame_words;	  // 0 if it keeps a frame pointer
+	uint32_t original_offset; // see hotspot_is_deoptimised
+	bool is_interpreter, is_deoptimised;
 };
 
 struct hotspot {
@@ -168,6 +169,8 @@ static void name_methods(struct hotspot *jvm, struct name_table *names, uint64_t
 	uint64_t methods[HOTSPOT_SCOPES_MAX];
 	size_t count = hotspot_scopes_at(&jvm->layout, blob, code->address + 1, methods);
 
+	code->is_deoptimised = hotspot_is_deoptimised(&jvm->layout, blob, code->address + 1,
+						      &code->original_offset);
 	for (size_t i = 0; i < count; i++) {
 		if (!*vec_push(&code->names, method_name(jvm, names, methods[i], code->read_ns))) {
 			vec_free(&code->names);
@@ -241,8 +244,14 @@ static void leave_interpreter(struct hotspot *jvm, struct name_table *names, uin
 bool hotspot_step(struct hotspot *jvm, struct name_table *names, struct jit_frame *frame)
 {
 	const struct known_code *code = code_at(jvm, names, frame->address, frame->time_ns);
-	uint64_t fp = frame->frame->registers[frame->copy->arch->fp];
+	uint64_t fp = frame->frame->registers[frame->copy->arch->fp],
+		 sp = frame->frame->registers[frame->copy->arch->sp], original;
 
+	if (code && code->is_deoptimised &&
+	    stack_copy_read(frame->copy, sp + code->original_offset, &original))
+		code = code_at(jvm, names, (original & frame->copy->address_mask) - 1,
+			       frame->time_ns)
+			       ?: code;
 	if (!code)
 		return false;
 	vec_each(name, &code->names)

@@ -124,3 +124,12 @@ size_t hotspot_scopes_at(const struct hotspot_layout *layout, uint64_t blob,
 	methods[0] = own;
 	return 1;
 }
+
+bool hotspot_is_deoptimised(const struct hotspot_layout *layout, uint64_t blob,
+			    uint64_t return_address, uint32_t *original_offset)
+{
+	*original_offset = offset_in(layout, blob, HOTSPOT_BLOB_ORIGINAL_PC_OFFSET);
+	return return_address ==
+	       (hotspot_pointer(layout, blob, HOTSPOT_BLOB_DEOPT_HANDLER)
+			?: blob + offset_in(layout, blob, HOTSPOT_BLOB_DEOPT_HANDLER_OFFSET));
+}

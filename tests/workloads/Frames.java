@@ -6,15 +6,20 @@ import java.util.stream.*;
 public class Frames {
     static final Random random = new Random(1);
     static int count;
+    static class Step { int size() { return 1; } }
+    static class Stride extends Step { int size() { return 2; } static Step make() { return new Stride(); } }
+    static Step step = new Step();
     static void leaf() {
         if (count++ % 20011 != 0) return;
+        // A second kind of step makes the JVM discard the code of the calls that are running.
+        if (count / 20011 == 40) step = Stride.make();
         System.out.println(Arrays.stream(new Throwable().getStackTrace())
             .map(frame -> frame.getClassName() + "." + frame.getMethodName()).collect(Collectors.joining(" ")));
         try { Thread.sleep(1); } catch (InterruptedException e) { throw new Error(e); }
     }
     static int choose(int depth) {
         if (depth == 0) { leaf(); return 1; }
-        return 1 + (random.nextBoolean() ? spill(depth - 1, 1, 2, 3, 4, 5, 6, 7, 8) : stream(depth - 1));
+        return step.size() + (random.nextBoolean() ? spill(depth - 1, 1, 2, 3, 4, 5, 6, 7, 8) : stream(depth - 1));
     }
     static int spill(int depth, long a, long b, long c, long d, long e, long f, long g, long h) {
         return choose(depth) + (int) (a + b + c + d + e + f + g + h);

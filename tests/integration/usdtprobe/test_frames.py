@@ -89,7 +89,7 @@ def test_node(lab):
 @pytest.mark.x86
 def test_java_stacks_are_those_that_the_jvm_itself_gives(lab, home):
     subprocess.run([home / "bin/javac", "-d", lab.folder, WORKLOADS / "Frames.java"], check=True)
-    java = lab.target(home / "bin/java", "-XX:-UsePerfData", "-cp", lab.folder, "Frames")
+    java = lab.target(home / "bin/java", "-XX:-UsePerfData", "-XX:-MethodFlushing", "-cp", lab.folder, "Frames")
     assert java.read_line() == "READY"
     tracer = lab.trace("--stack", "-p", java.pid, "thread-sleep-begin")
     java.send()
