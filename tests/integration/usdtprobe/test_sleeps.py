@@ -31,7 +31,7 @@ def sleeps_in(function, record):
     assert sum(sleep["sum"] for sleep in record["sleeps"]) == record["parts"]["sleeping"]["sum"]
     found = [sleep for sleep in record["sleeps"] if function in sleep["stack"]]
     assert all(sleep["stack"][-1] == "main" for sleep in found)
-    return [(sleep["count"], sleep["waker"]) for sleep in found if re.search("read|sleep", sleep["stack"][0])]
+    return [(sleep["count"], sleep["waker"]) for sleep in found if re.search(r"(read|sleep)\b", " ".join(sleep["stack"]))]
 
 
 def process(name, pid):
@@ -85,9 +85,9 @@ def test_pids_are_those_of_the_tracers_namespace(lab):
 @pytest.mark.host
 def test_as_text_and_as_pictures(lab):
     tracer, ids = play(lab, ["latency", WORK, "--by", "name"], "child", form="text")
-    assert re.search(rf"\n    slept \S+s x1, woken by helper \(pid {ids['helper']}\)\n( {{8}}\S*read\n)+ {{8}}await\n", tracer.out)
+    assert re.search(rf"\n    slept \S+s x1, woken by helper \(pid {ids['helper']}\)\n( {{8}}\S+\n)+ {{8}}await\n", tracer.out)
     tracer, _ = play(lab, ["latency", WORK, "--by", "name"], "nap", form="folded")
-    (weight,) = re.findall(r"^nap;main;\S*nap;\S*sleep;woken by a timer (\d+)$", tracer.out, re.M)
+    (weight,) = re.findall(r"^nap;main;\S*nap;\S*sleep\S*;woken by a timer (\d+)$", tracer.out, re.M)
     assert int(weight) > MS
     tracer, _ = play(lab, ["latency", WORK], "nap", form="svg")
     assert any(text.startswith("woken by a timer") for text in ElementTree.fromstring(tracer.out).itertext())

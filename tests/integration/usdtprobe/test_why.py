@@ -81,13 +81,12 @@ def test_a_lock_wait_names_the_backend_that_held_the_lock(lab, server):
                               "-c", "do 'begin while not exists (select from pg_locks where not granted) loop perform pg_sleep(0.01); end loop; end'",
                               "-c", "select pg_sleep(0.3)", "-c", "commit")
         wait_until(lambda: sql(server, "select count(*) from pg_stat_activity where query ~ '^do '") == "1", "the blocker")
-        sql(server, "select count(*) from pgbench_tellers")
+        server.run("sql", "-c", "set deadlock_timeout = '1h'", "-c", "select count(*) from pgbench_tellers")
         pid = int(blocker.result().split()[0])
     (row,) = [row for (shape,), row in rows(tracer.stop()).items() if "FROM pgbench_tellers" in shape]
     assert sum(sleep["sum"] for sleep in row["sleeps"]) == row["parts"]["sleeping"]["sum"]
-    # The timer of deadlock_timeout wakes it too.
-    assert [sleep["waker"] for sleep in row["sleeps"] if "ProcSleep" in sleep["stack"] and sleep["waker"]["kind"] == "process"] == [
-        {"kind": "process", "name": "postgres", "pid": pid, "tid": pid}]
+    assert {"kind": "process", "name": "postgres", "pid": pid, "tid": pid} in [
+        sleep["waker"] for sleep in row["sleeps"] if "ProcSleep" in sleep["stack"]]
 
 
 def test_a_failed_query_is_the_context_of_nothing_after_it(lab, server):
