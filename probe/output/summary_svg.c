@@ -142,9 +142,10 @@ static void write_heading(struct picture *picture, const struct view *view,
 	sink_printf(sink, "<text class=\"heading\" x=\"%d\" y=\"%zu\">", MARGIN, y);
 	if (question->name)
 		sink_printf(sink, "%s: ", question->name);
-	sink_text(sink, question->kind == QUESTION_LATENCY ? "time"
-			: question_has_value(question)	   ? "sum"
-							   : "hits");
+	sink_text(sink, question->has_sleeps		     ? "time asleep"
+			: question->kind == QUESTION_LATENCY ? "time"
+			: question_has_value(question)	     ? "sum"
+							     : "hits");
 	if (!flame->boxes.count)
 		sink_text(sink, "; there is nothing to draw");
 	if (view->rows.count < view->row_count)

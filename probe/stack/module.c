@@ -204,11 +204,14 @@ void module_read_all(struct module *module)
 
 static void tell_of_missing_lines(struct module *module)
 {
-	if (module->source.data.dwarf || module->has_told_of_lines || !module->is_file)
+	const struct debug_data *data = &module->source.data;
+
+	if ((data->dwarf && !data->has_split_units) || module->has_told_of_lines ||
+	    !module->is_file)
 		return;
 	module->has_told_of_lines = true;
-	diag_note("stacks have no lines for %s; build it with -g, or install its debug package",
-		  module->path);
+	diag_note("stacks lack lines for %s; build it %s", module->path,
+		  data->dwarf ? "without -gsplit-dwarf" : "with -g, or install its debug package");
 }
 
 void module_finish_reading(struct module_table *table, struct module *module)
@@ -260,10 +263,10 @@ void module_add_point(struct module *module, struct name_table *names, struct po
 
 	module_read_all(module);
 	if (module_image_address(image, key.offset, &address)) {
-		if (key.has_lines)
-			tell_of_missing_lines(module);
 		rule = module_image_describe(image, address, &symbol);
 		source_frames_at(&module->source, address, key.has_lines, &frames);
+		if (key.has_lines && !frames.items->file)
+			tell_of_missing_lines(module);
 	} else {
 		vec_push(&frames, (struct source_frame){ 0 });
 	}

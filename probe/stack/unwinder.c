@@ -1,9 +1,7 @@
 #include "stack/unwinder.h"
 
-#include "common/clock.h"
-#include "stack/space.h"
+#include "stack/outside_files.h"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #ifdef __aarch64__
@@ -12,49 +10,13 @@
 #define KERNEL_MACHINE EM_X86_64
 #endif
 
-#define JVM_LIBRARY "libjvm.so"
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
-enum { DEPTH_MAX = 4096, CACHE_BITS = 13, TRIMMED_STACK_BYTES = 4 << 20 };
-
-// Spares a frame the search for its mapping, and then for its place in the file.
-struct cached_point {
-	uint64_t layout, address;
-	const struct code_point *point; // NULL outside any ELF file
-	bool has_lines;
-};
+enum { DEPTH_MAX = 4096, TRIMMED_STACK_BYTES = 4 << 20 };
 
 struct known_stack {
 	UT_hash_handle hh;
 	struct stack stack;
 };
-
-struct unwinder {
-	int machine;
-	pthread_mutex_t lock; // over the next two; the rest belongs to the thread that unwinds
-	struct space_table spaces;
-	pid_t jvm_pid; // the last that has loaded a JVM, until its files are read; or 0
-	int news_fd;
-	struct name_table names;
-	struct jit_context jits;
-	name_list jit_names;
-	struct known_stack *stacks;
-	size_t stack_bytes;
-	struct stack *scratch;
-	struct cached_point cache[1 << CACHE_BITS];
-};
-
-// One walk up a stack.
-struct walk {
-	pid_t pid;
-	uint64_t time_ns;
-	bool has_lines;
-	// These two must be found again whenever the lock has been let go.
-	const struct space *space;
-	uint64_t layout; // 0 if the sample is older than the layout
-	struct stack_copy copy;
-};
-
-static const char unknown_name[] = "[unknown]";
 
 struct unwinder *unwinder_new_for(int machine)
 {
@@ -106,21 +68,13 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-// A version may follow the name, or the mark of a deleted file.
-static bool is_library(const char *path, const char *name)
-{
-	return strncmp(basename(path), name, strlen(name)) == 0;
-}
-
 void unwinder_map_live(struct unwinder *unwinder, pid_t pid, pid_t thread, uint64_t time_ns,
 		       const struct code_mapping *mapping)
 {
 	pthread_mutex_lock(&unwinder->lock);
 	spaces_map(&unwinder->spaces, pid, thread, time_ns, mapping);
-	if (thread && is_library(mapping->path, JVM_LIBRARY)) {
-		unwinder->jvm_pid = pid;
-		eventfd_write(unwinder->news_fd, 1);
-	}
+	if (thread)
+		outside_files_note_mapping(unwinder, pid, mapping);
 	pthread_mutex_unlock(&unwinder->lock);
 }
 
@@ -158,35 +112,6 @@ void unwinder_forget_before(struct unwinder *unwinder, uint64_t time_ns)
 	pthread_mutex_unlock(&unwinder->lock);
 }
 
-static void find_space(const struct unwinder *unwinder, struct walk *walk)
-{
-	const struct space *space = spaces_find(&unwinder->spaces, walk->pid, walk->time_ns);
-
-	walk->space = space;
-	walk->layout = space && space->changed_ns <= walk->time_ns ? space->layout : 0;
-}
-
-// What is read of files and processes can take long, and news of short processes must not wait for
-// that. The module and the JIT compiler, either of which may be NULL, stay until end_reading.
-static void start_reading(struct unwinder *unwinder, struct module *module, struct jit *jit)
-{
-	module_hold(module);
-	if (jit)
-		jit->users++;
-	pthread_mutex_unlock(&unwinder->lock);
-}
-
-static void end_reading(struct unwinder *unwinder, struct walk *walk, struct module *module,
-			struct jit *jit)
-{
-	pthread_mutex_lock(&unwinder->lock);
-	if (module)
-		module_finish_reading(&unwinder->spaces.modules, module);
-	module_release(&unwinder->spaces.modules, module);
-	jit_release(jit);
-	find_space(unwinder, walk);
-}
-
 // A JIT compiler may keep its code in a file that is no ELF file. A 32-bit process has another vDSO
 // than the one that we read.
 static bool has_code_of(const struct module *module, const struct walk *walk)
@@ -211,9 +136,9 @@ static const struct code_point *look_up(struct unwinder *unwinder, struct walk *
 					  walk->has_lines };
 		if ((point = module_find_point(module, key)))
 			return point;
-		start_reading(unwinder, module, NULL);
+		walk_start_reading(unwinder, module, NULL);
 		module_add_point(module, &unwinder->names, key);
-		end_reading(unwinder, walk, module, NULL);
+		walk_end_reading(unwinder, walk, module, NULL);
 	}
 }
 
@@ -232,99 +157,6 @@ static inline const struct code_point *point_at(struct unwinder *unwinder, struc
 		*entry = (struct cached_point){ walk->layout, address, point, walk->has_lines };
 	}
 	return entry->point;
-}
-
-static bool find_bias(const struct region *region, uint64_t *bias)
-{
-	return module_image_bias(module_image_of(region->module), region->start, region->end,
-				 region->offset, bias);
-}
-
-static struct jit *jit_of(const struct walk *walk)
-{
-	return walk->space ? walk->space->jit : NULL;
-}
-
-// Its module is NULL if there is none.
-static struct region region_of_library(const struct walk *walk, const char *name)
-{
-	if (walk->space)
-		vec_each(region, &walk->space->regions)
-			if (region->module && is_library(region->module->path, name))
-				return *region;
-	return (struct region){ 0 };
-}
-
-// The library is mapped before any code that it makes.
-static void seek_jvm(struct unwinder *unwinder, struct walk *walk)
-{
-	struct jit *jit = jit_of(walk);
-	struct region library;
-	uint64_t bias;
-
-	if (!jit || jit->has_sought_jvm)
-		return;
-	jit->has_sought_jvm = true;
-	if (!(library = region_of_library(walk, JVM_LIBRARY)).module)
-		return;
-	start_reading(unwinder, library.module, jit);
-	if (find_bias(&library, &bias))
-		jit_set_jvm(jit, &library.module->image, bias);
-	end_reading(unwinder, walk, library.module, jit);
-}
-
-static void read_ahead(struct unwinder *unwinder, struct walk *walk, const char *library)
-{
-	struct module *module = region_of_library(walk, library).module;
-
-	if (!module)
-		return;
-	start_reading(unwinder, module, NULL);
-	module_read_all(module);
-	end_reading(unwinder, walk, module, NULL);
-}
-
-int unwinder_fd(const struct unwinder *unwinder)
-{
-	return unwinder->news_fd;
-}
-
-void unwinder_read_ahead(struct unwinder *unwinder)
-{
-	pthread_mutex_lock(&unwinder->lock);
-	while (unwinder->jvm_pid) {
-		struct walk walk = { .pid = unwinder->jvm_pid, .time_ns = NEVER };
-
-		unwinder->jvm_pid = 0;
-		eventfd_read(unwinder->news_fd, &(eventfd_t){ 0 });
-		find_space(unwinder, &walk);
-		read_ahead(unwinder, &walk, JVM_LIBRARY);
-		seek_jvm(unwinder, &walk);
-		read_ahead(unwinder, &walk, "libc.so");
-	}
-	pthread_mutex_unlock(&unwinder->lock);
-}
-
-// Leaves the frame's names in unwinder->jit_names.
-static enum step step_outside_files(struct unwinder *unwinder, struct walk *walk, uint64_t address,
-				    struct frame *frame)
-{
-	struct jit_frame outside = { address, walk->time_ns, &walk->copy, frame,
-				     .names = &unwinder->jit_names };
-	struct jit *jit;
-
-	outside.names->count = 0;
-	seek_jvm(unwinder, walk);
-	if ((jit = jit_of(walk))) {
-		start_reading(unwinder, NULL, jit);
-		jit_step(jit, &unwinder->jits, &outside);
-		end_reading(unwinder, walk, NULL, jit);
-	} else {
-		outside.step = frame_step(frame, NULL, &walk->copy);
-	}
-	if (!outside.names->count)
-		vec_push(outside.names, unknown_name);
-	return outside.step;
 }
 
 // Signatures lie above the address bits, of which the kernel's configuration sets the number.
@@ -356,7 +188,7 @@ static void start_walk(const struct unwinder *unwinder, const struct stack_sampl
 					  .bytes = sample->bytes,
 					  .start = frame->registers[arch->sp],
 					  .size = sample->size };
-	find_space(unwinder, walk);
+	walk_find_space(unwinder, walk);
 	walk->copy.address_mask = address_mask(walk);
 }
 
@@ -385,7 +217,7 @@ static void walk_stack(struct unwinder *unwinder, const struct stack_sample *sam
 			names = point->names;
 			count = point->name_count;
 		} else {
-			step = step_outside_files(unwinder, &walk, address, &frame);
+			step = outside_files_step(unwinder, &walk, address, &frame);
 			names = unwinder->jit_names.items;
 			count = unwinder->jit_names.count;
 		}
@@ -438,56 +270,4 @@ const struct stack *unwinder_unwind_with_lines(struct unwinder *unwinder,
 					       const struct stack_sample *sample)
 {
 	return unwind(unwinder, sample, true);
-}
-
-// Only mappings of code are known. A file's data lies next to its code, on either side.
-static struct region nearest_region(const struct walk *walk, uint64_t address, bool is_above)
-{
-	const struct region *nearest = NULL;
-
-	vec_each(region, &walk->space->regions)
-		if (region->module && (region->start > address) == is_above &&
-		    (!nearest || (region->start < nearest->start) == is_above))
-			nearest = region;
-	// Other files may have been there at other times.
-	if (nearest)
-		nearest = space_region_at(walk->space, nearest->start, walk->time_ns);
-	return nearest ? *nearest : (struct region){ 0 };
-}
-
-static const char *name_in_file(struct unwinder *unwinder, struct walk *walk, uint64_t address,
-				bool is_above)
-{
-	struct region region =
-		walk->space ? nearest_region(walk, address, is_above) : (struct region){ 0 };
-	const char *name = NULL;
-	uint64_t bias;
-
-	if (!region.module)
-		return NULL;
-	start_reading(unwinder, region.module, NULL);
-	if (find_bias(&region, &bias))
-		name = module_name_address(region.module, &unwinder->names, address - bias);
-	end_reading(unwinder, walk, region.module, NULL);
-	return name;
-}
-
-const char *unwinder_symbol(struct unwinder *unwinder, pid_t pid, uint64_t time_ns,
-			    uint64_t address)
-{
-	struct walk walk = { .pid = pid, .time_ns = time_ns };
-	const char *name;
-	struct jit *jit;
-
-	pthread_mutex_lock(&unwinder->lock);
-	find_space(unwinder, &walk);
-	name = name_in_file(unwinder, &walk, address, false)
-		       ?: name_in_file(unwinder, &walk, address, true);
-	if (!name && (jit = jit_of(&walk))) {
-		start_reading(unwinder, NULL, jit);
-		name = jit_name(jit, &unwinder->jits, address, time_ns);
-		end_reading(unwinder, &walk, NULL, jit);
-	}
-	pthread_mutex_unlock(&unwinder->lock);
-	return name;
 }

@@ -31,10 +31,11 @@ void subject_map(struct unwinder *unwinder, const char *maps, pid_t pid, uint64_
 		sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s%*[ ]%1023[^\n]",
 		       &mapping.start, &mapping.end, modes, &mapping.offset, path);
 		// QEMU does not show which of its guest's pages are code.
-		if (modes[2] != 'x' && !strstr(path, "/stacks/"))
+		if (modes[2] != 'x' && !strstr(path, "/tests/stacks/"))
 			continue;
-		mapping.fd = open(replacement && strstr(path, "/stacks/") ? replacement : path,
-				  O_RDONLY);
+		mapping.fd =
+			open(replacement && strstr(path, "/tests/stacks/") ? replacement : path,
+			     O_RDONLY);
 		unwinder_map(unwinder, pid, time_ns, &mapping);
 		close_pointee(&mapping.fd);
 	}
@@ -52,6 +53,17 @@ const struct stack *subject_unwind(struct unwinder *unwinder, const struct subje
 								  subject->stack_size });
 	free(bytes);
 	return stack;
+}
+
+const struct stack *subject_unwind_with_lines(struct unwinder *unwinder,
+					      const struct subject *subject)
+{
+	uint64_t registers[LENGTH(subject->dump.registers)];
+
+	memcpy(registers, subject->dump.registers, sizeof registers);
+	return unwinder_unwind_with_lines(
+		unwinder,
+		&(struct stack_sample){ 1, 2, registers, subject->stack, subject->stack_size });
 }
 
 const char *stack_text(const struct stack *stack)

@@ -20,5 +20,7 @@ void subject_map(struct unwinder *unwinder, const char *maps, pid_t pid, uint64_
 		 const char *replacement);
 const struct stack *subject_unwind(struct unwinder *unwinder, const struct subject *subject,
 				   pid_t pid, uint64_t time_ns);
+const struct stack *subject_unwind_with_lines(struct unwinder *unwinder,
+					      const struct subject *subject);
 // "inner outer main", with " ..." if it is cut. The result holds until the next call.
 const char *stack_text(const struct stack *stack);

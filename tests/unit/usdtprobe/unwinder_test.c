@@ -49,6 +49,44 @@ Test(unwinder, takes_names_and_cfi_from_a_debug_file)
 	expect(SUBJECTS "split plain", PLAIN " main");
 }
 
+Test(unwinder, gives_lines_only_on_request)
+{
+	struct unwinder *unwinder = unwinder_new();
+	const struct subject *subject = subject_run(SUBJECTS "split plain");
+
+	subject_map(unwinder, subject->dump.maps, 1, 1, NULL);
+	for (int is_warm = 0; is_warm < 2; is_warm++) {
+		const char *text = stack_text(subject_unwind_with_lines(unwinder, subject));
+
+		cr_expect(fnmatch("capture at */capture.h:* dead_end at */subject.c:12 * main at *",
+				  text, 0) == 0,
+			  "%s", text);
+		cr_expect_str_eq(stack_text(subject_unwind(unwinder, subject, 1, 2)),
+				 PLAIN " main");
+	}
+	unwinder_free(unwinder);
+}
+
+int named_variable[4];
+
+Test(unwinder, names_addresses_of_code_and_data)
+{
+	struct unwinder *unwinder = unwinder_new();
+	char *maps = read_file_at(AT_FDCWD, "/proc/self/maps", NULL);
+
+	subject_map(unwinder, maps, 1, 1, NULL);
+	cr_expect_str_eq(unwinder_symbol(unwinder, 1, 2, (uintptr_t)stack_text), "stack_text");
+	cr_expect_str_eq(unwinder_symbol(unwinder, 1, 2, (uintptr_t)stack_text + 16),
+			 "stack_text+0x10");
+	cr_expect_str_eq(unwinder_symbol(unwinder, 1, 2, (uintptr_t)&named_variable[2]),
+			 "named_variable+0x8");
+	cr_expect_null(unwinder_symbol(unwinder, 1, 2, (uintptr_t)&maps));
+	cr_expect_null(unwinder_symbol(unwinder, 1, 2, 0));
+	cr_expect_null(unwinder_symbol(unwinder, 2, 2, (uintptr_t)stack_text));
+	unwinder_free(unwinder);
+	free(maps);
+}
+
 Test(unwinder, gives_offsets_where_there_are_no_symbols)
 {
 	expect(SUBJECTS "stripped plain",
@@ -203,10 +241,10 @@ static void write_file(int fd, const char *bytes, size_t size)
 
 Test(unwinder, survives_damaged_files)
 {
-	const struct subject *subject = subject_run(SUBJECTS "pie plain");
+	const struct subject *subject = subject_run(SUBJECTS "dwarf plain");
 	AUTO_CLOSE int fd = memfd_create("damaged", 0);
 	size_t size, unharmed = 0, rounds = 500;
-	char *file = read_file_at(AT_FDCWD, SUBJECTS "pie", &size), path[32];
+	char *file = read_file_at(AT_FDCWD, SUBJECTS "dwarf", &size), path[32];
 	unsigned seed = 1;
 
 	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
@@ -220,6 +258,7 @@ Test(unwinder, survives_damaged_files)
 		subject_map(unwinder, subject->dump.maps, 1, 1, path);
 		unharmed +=
 			!strcmp(stack_text(subject_unwind(unwinder, subject, 1, 2)), PLAIN " main");
+		cr_assert_gt(subject_unwind_with_lines(unwinder, subject)->depth, 0);
 		unwinder_free(unwinder);
 	}
 	cr_expect(unharmed > 0 && unharmed < rounds);
