@@ -9,6 +9,7 @@ enum { FIELDS_MAX = 32, COMM_SIZE = 16, STACK_BYTES_MAX = 32 * 1024 };
 
 // After this header come, each aligned to 8 bytes:
 //   the schema's fields: a __u64 for a number; a record_text and its bytes for a text
+//   for a recording, a record_thread
 //   with --stack, a record_stack and its bytes
 //   with --during, the header and the fields of the outer span's START
 //   if the question has a value (a duration, a sample, a term), that as a __u64
@@ -51,6 +52,14 @@ enum text_flag {
 
 struct record_text {
 	__u32 length, flags;
+};
+
+struct record_thread {
+	__u32 uid, cpu;
+	__u64 start;			// tells the thread from earlier ones that had its tid
+	__u64 stack_pointer, address;	// both 0 at a tracepoint
+	__u64 runnable_ns, sleeping_ns; // so far; 0 without --breakdown cpu
+	__u64 frame, return_address, goroutine; // at a function; see bpf/machine/calls.h
 };
 
 struct record_stack {

@@ -129,6 +129,7 @@ enum feature {
 	FEATURE_EXPRESSIONS = 1 << 9,
 	FEATURE_COMPARE_TEXTS = 1 << 10,
 	FEATURE_GUESS = 1 << 11,
+	FEATURE_RECORD = 1 << 12,  // its hits go into a recording, with a struct record_thread
 	FEATURE_SYMBOLS = 1 << 13, // a key is named by what was mapped at the time of its hit
 	FEATURE_SLEEPS = 1 << 14,  // the stack and the waker of each sleep in its spans
 	FEATURE_SHAPE = 1 << 15,

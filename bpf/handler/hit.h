@@ -44,7 +44,7 @@ static __always_inline void handle(__u64 *context)
 		}
 		scratch->pid = ids >> 32;
 		scratch->tid = ids;
-		if (any_question_needs(FEATURE_PAIR_IN_THREAD | FEATURE_CALLS))
+		if (any_question_needs(FEATURE_PAIR_IN_THREAD | FEATURE_CALLS | FEATURE_RECORD))
 			scratch->thread_start = TASK_MEMBER(__u64, bpf_get_current_task_btf(),
 							    settings.offsets.task_start_time);
 		if (IS_TRACEPOINT) {

@@ -9,6 +9,7 @@
 #include "bpf/machine/single.h"
 #include "bpf/machine/stack.h"
 #include "bpf/machine/steps.h"
+#include "bpf/machine/thread_state.h"
 
 static __always_inline void complete_section(const struct work *work,
 					     const struct plan_header *plan)
@@ -130,6 +131,8 @@ static __always_inline __u32 finish_plan(const struct work *work, const struct p
 			remember_end(work, plan);
 		outcome = close_span(scratch);
 	} else if (outcome == OUTCOME_DELIVERED) {
+		if (plan_needs(scratch, FEATURE_RECORD) && !append_thread_state(work))
+			return OUTCOME_SPAN_DROPPED;
 		if (plan_needs(scratch, FEATURE_STACK))
 			append_stack(scratch);
 		if (plan_needs(scratch, FEATURE_IN_CONTEXT))

@@ -17,6 +17,9 @@ struct backend {
 	struct control *control;
 	struct counters *counters; // for each scratch, those of each question
 	struct front_row *front_rows;
+	// In a replay, the time that it has reached, which takes the place of clock_now_ns; else
+	// NULL.
+	const uint64_t *replayed_ns;
 };
 
 struct backend_ops {

@@ -19,6 +19,10 @@ struct native_hit {
 	char comm[COMM_SIZE];
 	memory_reader *read;
 	void *context;
+	// In a replay, this takes the place of `read`, and spans pair only if they have the same
+	// salt.
+	struct recorded_memory *recorded;
+	uint64_t span_salt;
 };
 
 struct native;
@@ -28,4 +32,8 @@ struct native *native_new(const struct plan *plan, const struct sizing *sizing);
 struct backend *native_backend(struct native *native);
 // Runs the plans of the site for which plan_add has returned `first_plan`.
 void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit);
+// The two halves of that. The first takes in what the plan has gained. The second leaves the
+// machine's registers as they are.
+void native_take_plan(struct native *native);
+void native_run_recorded(struct native *native, uint32_t first_plan, const struct native_hit *hit);
 void native_free(struct native *native);

@@ -1,5 +1,6 @@
 // The step machine, compiled for this process, and its hooks.
 #include "backend/native_state.h"
+#include "backend/recorded_memory.h"
 
 #include <string.h>
 
@@ -70,6 +71,9 @@ static size_t size_in_page(__u64 address, __u64 size)
 
 static bool read_if_present(void *to, __u64 size, __u64 address)
 {
+	if (running->hit->recorded)
+		return recorded_memory_load(running->hit->recorded, &running->scratch.reader, to,
+					    size, address);
 	for (size_t done = 0, piece; done < size; done += piece) {
 		piece = size_in_page(address + done, size - done);
 		if (!running->hit->read(running->hit->context, to + done, piece, address + done,
@@ -83,6 +87,8 @@ static long read_string_if_present(char *to, __u64 size, __u64 address)
 {
 	enum { PIECE_MAX = 64 }; // most strings are short
 
+	if (running->hit->recorded)
+		return recorded_memory_string(running->hit->recorded, to, size, address);
 	for (size_t done = 0, piece; done < size; done += piece) {
 		const char *nul;
 
@@ -99,6 +105,11 @@ static long read_string_if_present(char *to, __u64 size, __u64 address)
 // A guess may be no pointer at all, so it brings in no page.
 static int read_with_care(struct scratch *scratch, __u32 offset, __u32 size, __u64 address)
 {
+	if (running->hit->recorded)
+		return recorded_memory_piece(running->hit->recorded, &scratch->reader,
+					     running->record + offset, size)
+			       ? FETCH_DONE
+			       : FETCH_FAILED;
 	return could_be_readable(address) && size_in_page(address, size) == size &&
 			       running->hit->read(running->hit->context, running->record + offset,
 						  size, address, !scratch->reader.source.is_guess)
@@ -174,24 +185,26 @@ static bool table_add(__u32 table, const struct row_key *key, const struct row *
 	return add_if_new(&running->tables[table], key, row);
 }
 
+#define SALTED(key) (&(struct span_key){ (key)->id, (key)->piece ^ running->hit->span_salt })
+
 static void *span_find(const struct scratch *scratch, const struct span_key *key)
 {
-	return store_find(&running->spans[scratch->question], key);
+	return store_find(&running->spans[scratch->question], SALTED(key));
 }
 
 static void span_store(const struct scratch *scratch, const struct span_key *key, const void *piece)
 {
-	store_put(&running->spans[scratch->question], key, piece);
+	store_put(&running->spans[scratch->question], SALTED(key), piece);
 }
 
 static bool span_add(const struct scratch *scratch, const struct span_key *key)
 {
-	return add_if_new(&running->spans[scratch->question], key, &scratch->pairing.span);
+	return add_if_new(&running->spans[scratch->question], SALTED(key), &scratch->pairing.span);
 }
 
 static bool span_delete(const struct scratch *scratch, const struct span_key *key)
 {
-	return store_delete(&running->spans[scratch->question], key);
+	return store_delete(&running->spans[scratch->question], SALTED(key));
 }
 
 static void *reserve(__u64 size)
@@ -253,21 +266,31 @@ static void copy_new_bytes(void *to, size_t *copied, const void *from, size_t si
 	*copied = size;
 }
 
-void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit)
+void native_take_plan(struct native *native)
 {
 	const struct plan *plan = native->plan;
 
-	if (native->shared.is_stopped)
-		return;
 	copy_new_bytes(native->shared.constants, &native->constants_size, plan->constants.bytes,
 		       plan->constants.size);
 	copy_new_bytes(native->shared.steps, &native->steps_size, plan->steps.items,
 		       MIN(plan->steps.count, STEPS_MAX) * sizeof(struct step));
+}
+
+void native_run_recorded(struct native *native, uint32_t first_plan, const struct native_hit *hit)
+{
 	native->hit = hit;
 	native->scratch.pid = hit->pid;
 	native->scratch.tid = hit->tid;
 	native->scratch.thread_start = hit->thread_start;
-	memcpy(native->scratch.registers, hit->registers, sizeof hit->registers);
 	running = native;
 	run_plans(&native->scratch, first_plan);
+}
+
+void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit)
+{
+	if (native->shared.is_stopped)
+		return;
+	native_take_plan(native);
+	memcpy(native->scratch.registers, hit->registers, sizeof hit->registers);
+	native_run_recorded(native, first_plan, hit);
 }

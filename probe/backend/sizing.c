@@ -87,7 +87,8 @@ static void make_room_for(struct settings *settings, struct question_sizing *own
 	settings->ring_size = MAX(settings->ring_size, ring_size(question));
 	own->table_rows = table_rows(question);
 	// The calls that are remembered are kept among the spans.
-	if (question->spans.count || question_uses_source(question, SOURCE_FUNCTION))
+	if ((question->spans.count && !question->is_recorded) ||
+	    question_uses_source(question, SOURCE_FUNCTION))
 		make_room_for_spans(settings, own, question);
 }
 
@@ -156,6 +157,14 @@ int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps
 	settings->seeds[0] |= 1;
 	settings->seeds[1] |= 1;
 	return 0;
+}
+
+void sizing_allow_any_arguments(struct sizing *sizing)
+{
+	// A span shows those of its START and its END.
+	sizing->settings.record_room += roundup(
+		field_size(MAX(sizing->settings.string_max, FIELD_PARTS_ROOM)) * FIELDS_MAX * 2,
+		CACHE_LINE);
 }
 
 size_t sizing_front_row_count(const struct sizing *sizing)

@@ -17,6 +17,9 @@ struct sizing {
 // With `swaps_tables`, rows can be harvested while the run goes on. It sets one scratch, and leaves
 // the settings that only the kernel needs at 0.
 int sizing_for(struct sizing *sizing, const question_list *questions, bool swaps_tables);
+// Makes room for sites that have more arguments than their source allows, as those of a recording
+// may.
+void sizing_allow_any_arguments(struct sizing *sizing);
 // For all scratches and tables.
 size_t sizing_front_row_count(const struct sizing *sizing);
 // The size of the buffer that holds the records of all scratches.

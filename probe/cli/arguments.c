@@ -3,6 +3,7 @@
 
 #include "cli/process_names.h"
 #include "cli/question_sets.h"
+#include "cli/record_options.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "output/metric_names.h"
@@ -36,7 +37,7 @@ static void find_files(struct parse *parse)
 	word_list *operands = &parse->options.operands;
 	bool is_list = parse->options.command == COMMAND_LIST;
 	bool has_target = parse->options.is_given['p'] || target_has_processes(target) ||
-			  target->files.count || target->is_all;
+			  target->files.count || target->is_all || target->recordings.count;
 	size_t kept = 0;
 
 	vec_each(word, operands) {
@@ -94,6 +95,7 @@ static void take_option(void *context, int id, const char *value)
 	struct parse *parse = context;
 	struct target *target = &parse->request->target;
 	struct output_options *output = &parse->request->output;
+	struct record_options *record = &parse->request->record;
 	bool had_command = parse->options.has_command;
 
 	if (question_options_take(&parse->options, id, value)) {
@@ -110,6 +112,12 @@ static void take_option(void *context, int id, const char *value)
 	case OPTION_ALL:	target->is_all = true; break;
 	case OPTION_CGROUP:	take_once(&target->cgroup, "--cgroup", value); break;
 	case OPTION_USER:	target->user = value; break;
+	case 'r':		vec_push(&target->recordings, value); break;
+	case OPTION_FROM:	take_once(&parse->request->from, "--from", value); break;
+	case OPTION_TO:		take_once(&parse->request->to, "--to", value); break;
+	case OPTION_LAST:	record->last_ns = options_duration_ns("--last", value, 10 * NS_PER_MS); break;
+	case OPTION_TRIGGER:	take_once(&record->trigger, "--trigger", value); break;
+	case OPTION_FORCE:	record->replaces = true; break;
 	case 'd':		parse->request->duration_ns = options_duration_ns("-d", value, NS_PER_MS); break;
 	case 'i':		output->interval_ns = options_duration_ns("-i", value, 10 * NS_PER_MS); break;
 	case OPTION_FORMAT:	output->format = options_choice("--format", value, format_names); break;
@@ -122,6 +130,22 @@ static void take_option(void *context, int id, const char *value)
 	// clang-format on
 }
 
+static void check_recordings(const struct request *request)
+{
+	const struct target *target = &request->target;
+
+	if (target->names.count || target_has_processes(target) || target->file || target->is_all ||
+	    target->follows || target->waits || target->user)
+		options_refuse(
+			"-r is the whole target; leave out the others, and pick a process with --if 'pid == N'");
+	if (request->output.listen)
+		options_refuse(
+			"--listen serves a live run; --format prometheus writes the metrics of a recording");
+	if (request->command == COMMAND_TOP && request->output.interval_ns)
+		options_refuse(
+			"top shows a recording as a whole; choose a part with --from and --to, or use count -i");
+}
+
 static void check_target(const struct request *request)
 {
 	const struct target *target = &request->target;
@@ -130,6 +154,8 @@ static void check_target(const struct request *request)
 						       !request->questions.items->patterns.count);
 	size_t named = target->pids.count + target->names.count;
 
+	if (request->from || request->to)
+		options_refuse("--from and --to choose a part of a recording; add -r FILE");
 	if (target->command && !*target->command)
 		options_refuse("a command must follow --");
 	if (target->is_all && (named || target_has_processes(target)))
@@ -199,8 +225,8 @@ static bool wants_live_screen(const struct request *request, const bool is_given
 	if (request->command != COMMAND_RUN)
 		return request->command == COMMAND_TOP;
 	return !is_given[OPTION_FORMAT] && !request->output.path && !request->output.only_serves &&
-	       !request->target.command && isatty(STDOUT_FILENO) &&
-	       strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+	       !request->target.command && !request->target.recordings.count &&
+	       isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 }
 
 static size_t pid_digits_of(const struct target *target)
@@ -219,7 +245,7 @@ void arguments_parse(struct request *request, int argc, char **argv)
 	struct question_options *options = &parse.options;
 	struct output_options *output = &request->output;
 
-	*request = (struct request){ .output.expire_ns = EXPIRE_DEFAULT_NS };
+	*request = (struct request){ .output.expire_ns = EXPIRE_DEFAULT_NS, .record.words = argv };
 	question_options_init(options);
 	request->target.command = options_parse(&line, argc, argv, take_option, &parse);
 	request->command = options->command;
@@ -230,16 +256,18 @@ void arguments_parse(struct request *request, int argc, char **argv)
 	find_files(&parse);
 	if (request->command == COMMAND_RUN)
 		question_sets_read(&request->questions, options, output->format);
+	else if (request->command == COMMAND_RECORD)
+		record_options_finish(request, options);
 	else
 		vec_push(&request->questions, question_options_finish(options, output->format));
 	check_output(request, options->is_given);
-	check_target(request);
+	(request->target.recordings.count ? check_recordings : check_target)(request);
 	if (request->target.names.count && process_names_resolve(&request->target))
 		exit(EXIT_FAILURE);
 	output->only_serves = output->listen && !output->interval_ns && !output->path &&
 			      !options->is_given[OPTION_FORMAT];
 	output->is_live = wants_live_screen(request, options->is_given);
-	if (output->is_live && !output->interval_ns)
+	if (output->is_live && !output->interval_ns && !request->target.recordings.count)
 		output->interval_ns = NS_PER_S;
 	output->pid_digits = pid_digits_of(&request->target);
 }

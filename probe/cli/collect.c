@@ -1,10 +1,12 @@
 #include "cli/collect.h"
 
+#include "cli/recorder.h"
 #include "common/clock.h"
 #include "common/stop.h"
 #include "output/exporter.h"
 #include "output/screen.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 // How long after its process's end a stack may still come: a span carries that of its START.
@@ -17,6 +19,13 @@ static size_t question_count(const struct collector *collector)
 	return collector->request->questions.count;
 }
 
+static uint64_t now_ns(const struct collector *collector)
+{
+	const uint64_t *replayed_ns = collector->backend->replayed_ns;
+
+	return replayed_ns ? *replayed_ns : clock_now_ns();
+}
+
 static struct holdback *stream_holdback(const struct collector *collector)
 {
 	return &collector->holdbacks[question_count(collector)];
@@ -27,13 +36,16 @@ static void open_holdbacks(struct collector *collector)
 	const struct request *request = collector->request;
 	struct control *control = collector->backend->control;
 
-	collector->decoder->guess_types = control->guess_types;
+	collector->decoder->guess_types =
+		collector->recorder ? collector->recorder->undecided : control->guess_types;
 	collector->holdbacks = xcalloc(question_count(collector) + 1, sizeof *collector->holdbacks);
 	for (size_t i = 0; i <= question_count(collector); i++)
 		collector->holdbacks[i] = (struct holdback){
 			.decoder = collector->decoder,
-			.handler = report_hit,
-			.context = collector->report,
+			.handler = collector->handler ?: report_hit,
+			.context =
+				collector->handler ? collector->handler_context : collector->report,
+			.replayed_ns = collector->backend->replayed_ns,
 			.guesses = { .questions = &request->questions,
 				     .may_stay_undecided = request->output.format == FORMAT_TEXT,
 				     .guess_types = control->guess_types },
@@ -63,6 +75,8 @@ static const char *name_address(void *context, pid_t pid, uint64_t time_ns, uint
 static const struct stack *unwind(struct collector *collector, const struct stack_sample *sample,
 				  bool has_lines)
 {
+	if (collector->recorded_stack)
+		return collector->recorded_stack(sample, has_lines);
 	catch_up_to(collector, sample->time_ns);
 	return (has_lines ? unwinder_unwind_with_lines : unwinder_unwind)(collector->unwinder,
 									  sample);
@@ -119,6 +133,8 @@ static void take_record(void *context, const void *record, size_t size)
 	void *with_sleeps = NULL;
 	struct hit hit;
 
+	if (collector->recorder)
+		recorder_count_bytes(collector->recorder, size);
 	if (dispute->schema == SCHEMA_DISPUTE) {
 		bool streams =
 			question_streams(&collector->request->questions.items[dispute->question]);
@@ -139,13 +155,17 @@ static void take_record(void *context, const void *record, size_t size)
 		with_sleeps = add_sleeps(collector, &hit, &size);
 	// A span that is too short for --slowest is only counted.
 	if (hit.schema->has_stack &&
-	    hit.value >= collector->report->answers[hit.schema->question].shortest_span_ns)
+	    (!collector->report ||
+	     hit.value >= collector->report->answers[hit.schema->question].shortest_span_ns))
 		hit.stack =
 			unwind(collector, &hit.sample,
 			       collector->request->questions.items[hit.schema->question].has_lines);
-	holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
-					      : stream_holdback(collector),
-			  &hit, size);
+	if (hit.schema->site)
+		recorder_take_hit(collector->recorder, &hit);
+	else
+		holdback_take_hit(hit.schema->has_key ? &collector->holdbacks[hit.schema->question]
+						      : stream_holdback(collector),
+				  &hit, size);
 	if (with_sleeps)
 		free(with_sleeps);
 }
@@ -217,13 +237,14 @@ static bool reads_ahead(const struct collector *collector)
 	return collector->unwinder && target_has_processes(&collector->request->target);
 }
 
-// A descriptor that is readable when a key is pressed, a scrape waits or the unwinder has work; or
-// -1 if none of that can be.
+// A descriptor that is readable when a key is pressed, a scrape waits, the unwinder has work or
+// SIGUSR1 has come; or -1 if none of that can be.
 static int watch_inputs(const struct collector *collector)
 {
 	const struct report *report = collector->report;
+	int signal_fd = collector->recorder ? collector->recorder->signal_fd : -1;
 	struct epoll_event readable = { .events = EPOLLIN };
-	int fd = report->screen || report->exporter || reads_ahead(collector)
+	int fd = report->screen || report->exporter || reads_ahead(collector) || signal_fd >= 0
 			 ? epoll_create1(EPOLL_CLOEXEC)
 			 : -1;
 
@@ -233,6 +254,8 @@ static int watch_inputs(const struct collector *collector)
 		epoll_ctl(fd, EPOLL_CTL_ADD, exporter_fd(report->exporter), &readable);
 	if (reads_ahead(collector))
 		epoll_ctl(fd, EPOLL_CTL_ADD, unwinder_fd(collector->unwinder), &readable);
+	if (signal_fd >= 0)
+		epoll_ctl(fd, EPOLL_CTL_ADD, signal_fd, &readable);
 	return fd;
 }
 
@@ -256,13 +279,35 @@ static void tidy_unwinder(struct collector *collector, uint64_t drained_ns)
 		unwinder_trim_stacks(collector->unwinder);
 }
 
+static void drain(struct collector *collector)
+{
+	struct holdback *streams = stream_holdback(collector);
+
+	collector->backend->ops->drain(collector->backend, take_record, collector);
+	if (now_ns(collector) >= streams->due_ns)
+		holdback_release(streams);
+}
+
+// A replay is over at once, and its result stays on the screen until the user quits.
+static void show_until_stopped(struct collector *collector, int inputs)
+{
+	struct pollfd fds[] = { { .fd = stop_fd(), .events = POLLIN },
+				{ .fd = inputs, .events = POLLIN } };
+
+	report_period(collector, false);
+	while (!stop_requested()) {
+		poll(fds, LENGTH(fds), -1);
+		screen_take_input(collector->report->screen);
+	}
+}
+
 void collect_until_stopped(struct collector *collector)
 {
 	struct backend *backend = collector->backend;
 	struct screen *screen = collector->report->screen;
 	AUTO_CLOSE int inputs = watch_inputs(collector);
 	uint64_t interval = collector->request->output.interval_ns,
-		 due = interval ? clock_now_ns() + interval : NEVER;
+		 due = interval ? now_ns(collector) + interval : NEVER;
 	struct holdback *streams;
 
 	if (collector->unwinder) {
@@ -271,18 +316,21 @@ void collect_until_stopped(struct collector *collector)
 	}
 	open_holdbacks(collector);
 	streams = stream_holdback(collector);
-	if (screen)
+	if (screen && !backend->replayed_ns)
 		due = MIN(due, clock_now_ns() + FIRST_SCREEN_NS);
 	while (!stop_requested() && !backend->ops->is_at_limit(backend)) {
-		uint64_t deadline = harvest_for_exporter(collector), now = clock_now_ns();
+		uint64_t deadline = harvest_for_exporter(collector), now = now_ns(collector);
 
 		if (now >= due) {
 			report_period(collector, false);
-			due = MAX(due + interval, clock_now_ns() + interval / 2);
+			due = MAX(due + interval, now_ns(collector) + interval / 2);
 		}
-		backend->ops->drain(backend, take_record, collector);
-		if (clock_now_ns() >= streams->due_ns)
-			holdback_release(streams);
+		drain(collector);
+		if (collector->recorder) {
+			uint64_t recorder_due = recorder_advance(collector->recorder);
+
+			deadline = MIN(deadline, recorder_due);
+		}
 		publish_shortest_spans(collector, false);
 		sink_flush(&collector->report->sink);
 		tidy_unwinder(collector, now);
@@ -296,7 +344,23 @@ void collect_until_stopped(struct collector *collector)
 			backend->ops->wait(backend, inputs,
 					   MIN(deadline, MIN(due, streams->due_ns)));
 	}
+	if (screen && backend->replayed_ns)
+		show_until_stopped(collector, inputs);
 	stop_request();
+}
+
+void collect_only_hits(struct collector *collector, struct totals *totals)
+{
+	struct backend *backend = collector->backend;
+
+	open_holdbacks(collector);
+	while (!backend->ops->is_at_limit(backend)) {
+		backend->ops->wait(backend, -1, stream_holdback(collector)->due_ns);
+		drain(collector);
+	}
+	for (size_t i = 0; i <= question_count(collector); i++)
+		holdback_release(&collector->holdbacks[i]);
+	collect_totals(collector, totals);
 }
 
 void collect_the_rest(struct collector *collector, struct totals *totals)

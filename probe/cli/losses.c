@@ -8,7 +8,9 @@ static void explain_losses(const struct question *question, const struct totals 
 {
 	const char *const reasons[OUTCOME_COUNT] = {
 		[OUTCOME_RING_FULL] =
-			question->has_call_paths
+			question->is_recorded
+				? "they came faster than they could be recorded; narrow with --if, or name fewer probes"
+			: question->has_call_paths
 				? "spans came faster than their call paths could be added up; narrow with --if"
 			: !question_streams(question)
 				? "new keys came faster than they could be read; narrow with --if, or shorten them with str(p, length)"
@@ -33,6 +35,11 @@ static void explain_losses(const struct question *question, const struct totals 
 		if (reasons[outcome] && totals->outcomes[outcome])
 			diag_note("%" PRIu64 " lost because %s", totals->outcomes[outcome],
 				  reasons[outcome]);
+	if (totals->unrecorded)
+		diag_note(
+			"%" PRIu64
+			" lost because they are missing from the recording; some may be of other probes",
+			totals->unrecorded);
 	if (totals->cut)
 		diag_note(
 			"%" PRIu64
@@ -86,7 +93,8 @@ void losses_report(const question_list *questions, const struct totals *totals)
 	struct totals sum = { 0 };
 	struct accounts accounts;
 
-	for (size_t i = 0; i < questions->count; i++) {
+	// The question after that of `record` only says when to save.
+	for (size_t i = 0; i < (questions->items->is_recorded ? 1 : questions->count); i++) {
 		report_question(&questions->items[i], &totals[i]);
 		totals_add(&sum, &totals[i]);
 	}

@@ -21,6 +21,9 @@ int main(int argc, char **argv)
 		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
 		  NULL);
 	arguments_parse(&request, argc, argv);
+	if (request.target.recordings.count)
+		return (request.command == COMMAND_LIST ? command_list_recordings
+							: command_replay)(&request);
 	if (request.command == COMMAND_LIST)
 		return command_list(&request);
 	if (request.command == COMMAND_DOCTOR)

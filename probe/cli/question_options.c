@@ -18,7 +18,7 @@ enum {
 };
 
 static const char *const command_names[] = { "trace", "list", "count",	"hist", "latency",
-					     "flow",  "top",  "doctor", "run" };
+					     "flow",  "top",  "doctor", "run",	"record" };
 
 // From SORT_COUNT on.
 static const char *const order_names[] = { "count", "total", "self", "mean",

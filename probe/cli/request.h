@@ -15,6 +15,14 @@ enum command {
 	COMMAND_TOP,
 	COMMAND_DOCTOR,
 	COMMAND_RUN,
+	COMMAND_RECORD,
+};
+
+struct record_options {
+	bool replaces;
+	uint64_t last_ns;    // or 0
+	const char *trigger; // or NULL
+	char *const *words;  // the whole command line
 };
 
 struct request {
@@ -23,4 +31,6 @@ struct request {
 	question_list questions; // only run has several; that of list or doctor just names probes
 	struct output_options output;
 	uint64_t duration_ns;
+	const char *from, *to; // as they were typed; or NULL
+	struct record_options record;
 };

@@ -2,8 +2,8 @@
 #include "cli/closing_notes.h"
 #include "cli/collect.h"
 #include "cli/commands.h"
-#include "cli/common/options.h"
 #include "cli/launch_signals.h"
+#include "cli/recorder.h"
 #include "common/stop.h"
 #include "engine/results.h"
 #include "engine/supervisor.h"
@@ -18,16 +18,17 @@ struct run {
 	struct decoder decoder;
 	struct collector collector;
 	struct report report;
+	// For `record`, this takes the hits, and the report only counts them.
+	struct recorder *recorder;
 };
 
-static int exit_status_of(int error)
+static void start_output(void *context)
 {
-	return error == -EUSAGE ? EXIT_USAGE : error ? EXIT_FAILURE : EXIT_SUCCESS;
-}
+	struct run *run = context;
 
-static void start_output(void *run)
-{
-	sink_start(&((struct run *)run)->report.sink);
+	if (run->recorder)
+		recorder_start(run->recorder);
+	sink_start(&run->report.sink);
 }
 
 static void start_clock(void *run)
@@ -46,6 +47,7 @@ static void catch_up(void *tracer)
 static bool is_our_failure(const struct run *run)
 {
 	return run->tracer.failure || run->collector.error ||
+	       (run->recorder && run->recorder->writer.error) ||
 	       (run->report.sink.error && run->report.sink.error != -EPIPE);
 }
 
@@ -68,8 +70,10 @@ static void end_command(struct run *run)
 // A run that turns out to have been a mistake leaves an older file as it was.
 static bool keeps_output(const struct run *run)
 {
-	return run->report.sink.is_pending && !run->tracer.is_checked &&
-	       !engine_has_hits(&run->tracer.engine) &&
+	bool is_pending =
+		run->recorder ? !run->recorder->writer.has_started : run->report.sink.is_pending;
+
+	return is_pending && !run->tracer.is_checked && !engine_has_hits(&run->tracer.engine) &&
 	       (run->tracer.failure || !run->request->target.waits);
 }
 
@@ -77,6 +81,18 @@ static void stop_serving(struct run *run)
 {
 	exporter_close(run->report.exporter);
 	run->report.exporter = NULL;
+}
+
+// Hits that have expired under --last count as filtered.
+static int finish_recording(struct run *run, struct totals *totals)
+{
+	const struct writer *writer = &run->recorder->writer;
+	int error = recorder_finish(run->recorder);
+
+	run->report.answers->streamed = writer->written + writer->unwritten;
+	run->report.answers->unwritten = writer->unwritten;
+	totals->outcomes[OUTCOME_FILTERED] += writer->expired;
+	return error;
 }
 
 static int finish(struct run *run)
@@ -95,7 +111,8 @@ static int finish(struct run *run)
 		report_discard(&run->report);
 	} else {
 		collect_the_rest(&run->collector, totals);
-		has_succeeded = !report_close(&run->report, totals) && !run->collector.error;
+		has_succeeded = !run->recorder || !finish_recording(run, totals);
+		has_succeeded &= !report_close(&run->report, totals) && !run->collector.error;
 	}
 	stop_serving(run);
 	supervisor_stop(tracer);
@@ -124,10 +141,14 @@ static int trace(struct run *run)
 					     .unwinder = tracer->unwinder,
 					     .catch_up = catch_up,
 					     .catch_up_context = tracer };
+	if (run->recorder) {
+		run->collector.recorder = run->collector.handler_context = run->recorder;
+		run->collector.handler = recorder_take_trigger;
+	}
 	if (run->report.exporter)
 		exporter_start(run->report.exporter, tracer->plan.schemas,
 			       tracer->plan.schema_count);
-	if (!(error = supervisor_start(tracer, run->report.sink.fd))) {
+	if (!(error = supervisor_start(tracer, run->recorder ? -1 : run->report.sink.fd))) {
 		collect_until_stopped(&run->collector);
 		supervisor_account(tracer);
 	}
@@ -171,10 +192,13 @@ static int raise_file_limit(void)
 static int open_run(struct run *run)
 {
 	const struct request *request = run->request;
-	const struct output_options *output = &request->output;
+	static const struct output_options only_counts = { 0 };
+	const struct output_options *output = run->recorder ? &only_counts : &request->output;
 	struct report *report = &run->report;
 	int error = tracer_open(&run->tracer, &request->target, &request->questions);
 
+	if (run->recorder && !error)
+		error = recorder_open(run->recorder, request);
 	if (error)
 		return error;
 	if (run->tracer.launch.pid)
@@ -183,6 +207,8 @@ static int open_run(struct run *run)
 				   .options = output,
 				   .decoder = &run->decoder,
 				   .gaps = &run->tracer.watch.gaps };
+	if (run->recorder)
+		recorder_take_signal(run->recorder);
 	error = raise_file_limit();
 	if (!error && output->listen)
 		error = exporter_open(&report->exporter, report->questions, output, report->gaps);
@@ -191,6 +217,9 @@ static int open_run(struct run *run)
 	raise_priority();
 	error = tracer_load(&run->tracer, output->interval_ns || output->listen);
 	run->decoder.schemas = run->tracer.plan.schemas;
+	if (run->recorder && !error)
+		recorder_attach(run->recorder, &run->tracer.plan, &run->tracer.engine.backend,
+				report->gaps);
 	return error ?: report_open(report);
 }
 
@@ -200,12 +229,15 @@ int command_run(const struct request *request)
 	int error, status;
 
 	run->request = request;
+	if (request->command == COMMAND_RECORD)
+		run->recorder = xcalloc(1, sizeof *run->recorder);
 	stop_init();
 	if ((error = open_run(run)))
 		supervisor_stop(&run->tracer);
 	status = error ? exit_status_of(error) : trace(run);
 	stop_serving(run);
 	collector_free(&run->collector);
+	recorder_free(run->recorder);
 	launch_signals_forget();
 	tracer_close(&run->tracer);
 	free(run);

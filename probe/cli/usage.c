@@ -13,9 +13,11 @@ enum {
 	TOP = 1 << COMMAND_TOP,
 	DOCTOR = 1 << COMMAND_DOCTOR,
 	RUN = 1 << COMMAND_RUN,
+	RECORD = 1 << COMMAND_RECORD,
 	SUMMARIES = COUNT | HIST | LATENCY | TOP,
 	QUESTIONS = TRACE | FLOW | SUMMARIES,
-	TRACING = QUESTIONS | RUN,
+	TRACING = QUESTIONS | RUN | RECORD,
+	READERS = QUESTIONS | RUN | LIST,
 	SERVERS = COUNT | HIST | LATENCY | RUN,
 	EVERY = TRACING | LIST | DOCTOR,
 };
@@ -35,11 +37,16 @@ static const struct {
 	{ { OPTION_ALL, "all", NULL, "show which running processes have probes" }, LIST,
 	  "--all is for list; -b FILE traces every process that uses a file" },
 	{ { OPTION_USER, "user", "NAME", "run the COMMAND after -- as this user" }, TRACING, NULL },
+	{ { 'r', "read", "FILE", "a recording; needs no root; several merge by wall clock" }, READERS,
+	  "-r is for list and for the commands that ask questions" },
+	{ { OPTION_FROM, "from", "TIME", "with -r: start at 10s, at -10s from the end, or at 16:10:05" }, READERS,
+	  "--from is for reading a recording with -r" },
+	{ { OPTION_TO, "to", "TIME", "with -r: stop there" }, READERS, "--to is for reading a recording with -r" },
 
-	{ { 0, NULL, NULL, "Questions" }, QUESTIONS, NULL },
-	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, QUESTIONS,
+	{ { 0, NULL, NULL, "Questions" }, QUESTIONS | RECORD, NULL },
+	{ { OPTION_IF, "if", "E", "keep only hits where E is true; filters in the kernel" }, QUESTIONS | RECORD,
 	  "--if is for commands that trace" },
-	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY | FLOW,
+	{ { OPTION_PRINT, "print", "E,...", "show these values, not the arguments" }, TRACE | LATENCY | FLOW | RECORD,
 	  REFUSAL_OF_PRINT },
 	{ { OPTION_BY, "by", "E,...", "a row for each distinct key" }, SUMMARIES,
 	  "--by is for count, hist, latency and top; trace takes --print" },
@@ -49,20 +56,27 @@ static const struct {
 	  "--of is for hist and top" },
 	{ { OPTION_KEY, "key", "E", "pair START and END by E, across threads" }, LATENCY,
 	  "--key is for latency" },
-	{ { OPTION_OVER, "over", "TIME", "show each span or tree at least this long" }, LATENCY | FLOW,
+	{ { OPTION_OVER, "over", "TIME", "show each span or tree at least this long" }, LATENCY | FLOW | RECORD,
 	  "--over is for latency and flow" },
 	{ { OPTION_SLOWEST, "slowest", "N", "show the N slowest spans" }, LATENCY,
 	  "--slowest is for latency" },
-	{ { OPTION_BREAKDOWN, "breakdown", "PART,...", "the time in each of these inner spans, or cpu" }, LATENCY | FLOW | TOP,
+	{ { OPTION_BREAKDOWN, "breakdown", "PART,...", "the time in each of these inner spans, or cpu" }, LATENCY | FLOW | TOP | RECORD,
 	  "--breakdown is for latency, flow and top" },
 	{ { OPTION_DURING, "during", "SPAN", "keep only hits within SPAN, whose arguments are outer.NAME" }, QUESTIONS,
 	  "--during is for commands that trace" },
 	{ { OPTION_LATENCY, "latency", NULL, "show the times of spans, not the counts of probes" }, TOP,
 	  "--latency is for top" },
-	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, QUESTIONS,
+	{ { OPTION_STACK, "stack", NULL, "the user stack, on hits or as part of the key" }, QUESTIONS | RECORD,
 	  "--stack is for commands that trace" },
-	{ { OPTION_LINES, "lines", NULL, "like --stack, with the file and line of each frame" }, QUESTIONS,
+	{ { OPTION_LINES, "lines", NULL, "like --stack, with the file and line of each frame" }, QUESTIONS | RECORD,
 	  "--lines is for commands that trace" },
+
+	{ { 0, NULL, NULL, "Recording" }, RECORD, NULL },
+	{ { OPTION_LAST, "last", "TIME", "keep only this much, and save it at the end or on SIGUSR1" }, RECORD,
+	  "--last is for record; with -r, --from -10s reads the last ten seconds" },
+	{ { OPTION_TRIGGER, "trigger", "SPAN", "the span of --over, if that is not the first one named" }, RECORD,
+	  "--trigger is for record" },
+	{ { OPTION_FORCE, "force", NULL, "replace the file of -o if it exists" }, RECORD, "--force is for record" },
 
 	{ { 0, NULL, NULL, "Output" }, EVERY & ~DOCTOR, NULL },
 	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },
@@ -74,9 +88,9 @@ static const struct {
 	{ { OPTION_BARS, "bars", NULL, "draw a histogram for each key, not a table" }, HIST | LATENCY | RUN,
 	  REFUSAL_OF_BARS },
 	{ { OPTION_TIME, "time", "CLOCK", "show times as wall, elapsed or monotonic (the default)" },
-	  TRACING & ~TOP, REFUSAL_OF_TIME },
+	  TRACING & ~(TOP | RECORD), REFUSAL_OF_TIME },
 	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded, svg or prometheus" },
-	  EVERY & ~(TOP | DOCTOR), NULL },
+	  EVERY & ~(TOP | DOCTOR | RECORD), NULL },
 	{ { 'o', "output", "FILE", "write there, not to stdout" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_LISTEN, "listen", "HOST:PORT", "serve Prometheus metrics there, at /metrics" }, SERVERS,
 	  "--listen is for run, count, hist and latency" },
@@ -116,6 +130,7 @@ static const struct help overview = {
 		"       usdtprobe flow    TARGET [--over TIME] SPAN,...       call trees\n"
 		"       usdtprobe top     TARGET [--by E,...] PROBE...        live, full screen\n"
 		"       usdtprobe run     QUESTIONS TARGET                    many questions at once\n"
+		"       usdtprobe record  TARGET -o FILE PROBE|SPAN...        ask later, with -r FILE\n"
 		"       usdtprobe doctor  [TARGET]                            can I trace here?\n"
 		"\n"
 		"Each command has its own help, as in 'usdtprobe count --help'.\n" ABOUT_TRACING,
@@ -224,6 +239,17 @@ static const struct help helps[] = {
 			"  sudo usdtprobe run postgresql -F -p postgres --listen 127.0.0.1:9464\n"
 			"  sudo usdtprobe run app.questions -d 1m -- ./app\n",
 	},
+	[COMMAND_RECORD] = {
+		.synopsis =
+			"Usage: usdtprobe record TARGET -o FILE [--print E,...] [--last TIME] PROBE|SPAN...\n\n"
+			"Writes each hit to a file, with its arguments and their strings. Any other command then\n"
+			"takes -r FILE as its target, without root and on any machine.\n\n"
+			"A SPAN brings all of its probes; 'usdtprobe latency --help' says what it is.\n" ABOUT_TRACING,
+		.examples =
+			"  sudo usdtprobe record -F -p postgres -o pg.rec -d 30s --breakdown cpu statement lock-wait\n"
+			"  usdtprobe latency -r pg.rec statement --by 'shape(query)' --breakdown lock-wait,cpu\n"
+			"  sudo usdtprobe record -p java -o pauses.rec --last 30s --over 200ms safepoint 'gc-*'\n",
+	},
 	[COMMAND_DOCTOR] = {
 		.synopsis =
 			"Usage: usdtprobe doctor [TARGET] [PROBE...]\n\n"
@@ -234,6 +260,21 @@ static const struct help helps[] = {
 	},
 };
 // clang-format on
+
+// For `record`, some options choose what is kept, and not what is shown.
+static const char *help_for_record(const struct option_spec *spec)
+{
+	// clang-format off
+	switch (spec->id) {
+	case OPTION_PRINT:	return "also record these values, such as memory that an argument points to";
+	case OPTION_OVER:	return "with --last: save whenever a span takes this long";
+	case OPTION_BREAKDOWN:	return "record what a breakdown into these spans, or cpu, needs";
+	case OPTION_STACK:	return "record the user stack of each hit";
+	case 'o':		return "the recording, which only its owner can read";
+	default:		return spec->help;
+	}
+	// clang-format on
+}
 
 static struct command_line describe(const struct help *help, unsigned commands,
 				    struct option_spec *specs)
@@ -246,6 +287,8 @@ static struct command_line describe(const struct help *help, unsigned commands,
 		*next = options[i].spec;
 		if (next->id == OPTION_FORMAT && help->formats)
 			next->help = help->formats;
+		if (commands == RECORD)
+			next->help = help_for_record(next);
 		next++;
 	}
 	return (struct command_line){ .name = "usdtprobe",

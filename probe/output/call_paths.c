@@ -366,7 +366,7 @@ static struct call call_of(struct call_paths *paths, const struct hit *hit)
 
 void call_paths_take(struct call_paths *paths, const struct hit *hit)
 {
-	struct call_thread *thread = thread_for(paths, hit->record->tid);
+	struct call_thread *thread = thread_for(paths, hit_thread(hit));
 	struct outer_call own = { hit->record->time_ns, hit->extras[EXTRA_DEPTH],
 				  thread->calls.count, (uint32_t)hit->extras[EXTRA_DEPTH] };
 	size_t capacity = thread->calls.capacity;

@@ -183,6 +183,10 @@ __attribute__((cold, noinline)) static void describe_origin(struct lines *lines,
 
 	if (lines->is_json) {
 		json_question(scratch, question_of(lines, hit->schema));
+		if (hit->schema->host) {
+			sink_text(scratch, ",\"host\":");
+			sink_json_string(scratch, hit->schema->host);
+		}
 		sink_printf(scratch, ",\"pid\":%u,\"tid\":%u,\"comm\":\"", record->pid,
 			    record->tid);
 		sink_escaped(scratch, record->comm, comm_length, ESCAPE_JSON);

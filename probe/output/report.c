@@ -22,6 +22,11 @@ static views_writer *const views_writers[] = {
 	[FORMAT_PROMETHEUS] = prometheus_write_views,
 };
 
+static uint64_t now_ns(const struct report *report)
+{
+	return report->replayed ? *report->replayed->now_ns : clock_now_ns();
+}
+
 static struct lines *new_lines(struct report *report, const struct question *only,
 			       struct sink *sink)
 {
@@ -67,7 +72,7 @@ int report_open(struct report *report)
 	const struct output_options *options = report->options;
 	int error;
 
-	report->last_ns = clock_now_ns();
+	report->last_ns = now_ns(report);
 	if (options->is_live && (error = screen_open(&report->screen, questions)))
 		return error;
 	error = (options->format == FORMAT_PROMETHEUS ? sink_open_replacing
@@ -76,7 +81,11 @@ int report_open(struct report *report)
 		screen_close(report->screen, NULL);
 		return error;
 	}
-	timestamps_init(&report->timestamps, options->time_style);
+	if (report->replayed)
+		timestamps_init_replayed(&report->timestamps, options->time_style,
+					 report->replayed);
+	else
+		timestamps_init(&report->timestamps, options->time_style);
 	if (options->format == FORMAT_TRACE)
 		report->perfetto = perfetto_new(questions, &report->sink);
 	report->answers = xcalloc(questions->count, sizeof *report->answers);
@@ -171,7 +180,7 @@ void report_row(void *context, const struct row_key *key, const struct row *row)
 
 void report_start_harvest(struct report *report)
 {
-	report->harvest_ns = clock_now_ns();
+	report->harvest_ns = now_ns(report);
 	for (size_t i = 0; i < report->questions->count; i++) {
 		summary_start_harvest(&report->answers[i].summary);
 		summary_start_harvest(&report->answers[i].served);
@@ -303,7 +312,7 @@ static struct view view_of(struct report *report, size_t index, struct totals to
 void report_interval(struct report *report, const struct totals *totals, bool is_last)
 {
 	struct view items[QUESTIONS_MAX];
-	uint64_t now = clock_now_ns();
+	uint64_t now = now_ns(report);
 	struct views views = { .items = items,
 			       .count = report->questions->count,
 			       .options = report->options,
@@ -365,6 +374,12 @@ static void write_json_totals(struct report *report, const struct question *ques
 	if (question->has_sleeps)
 		sink_printf(sink, ",\"lost_sleep_ns\":%" PRIu64,
 			    totals->unsent_sleep_ns + totals->crowded_sleep_ns);
+	if (report->replayed)
+		sink_printf(sink,
+			    ",\"recording\":{\"cut\":%s,\"damaged_blocks\":%" PRIu64
+			    ",\"lost\":%" PRIu64 "}",
+			    report->replayed->is_cut ? "true" : "false",
+			    report->replayed->damaged_blocks, totals->unrecorded);
 	gaps_write_json(sink, report->gaps);
 	timestamps_check(&report->timestamps);
 	timestamps_write_anchors(sink, &report->timestamps);

@@ -28,7 +28,8 @@ struct report {
 	const struct output_options *options;
 	const struct decoder *decoder;
 	const struct gaps *gaps;
-	struct exporter *exporter; // with --listen
+	struct exporter *exporter;	     // with --listen
+	const struct replayed_run *replayed; // with -r
 
 	struct answer *answers;
 	struct sink sink;

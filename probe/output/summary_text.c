@@ -121,7 +121,7 @@ static void write_bars(struct sink *sink, const struct question *question, const
 static void write_interval_heading(struct sink *sink, const struct views *views)
 {
 	char clock[TIMESTAMP_MAX];
-	time_t now = time(NULL);
+	time_t now = (time_t)(timestamps_unix_ns(views->timestamps, views->time_ns) / NS_PER_S);
 
 	if (views->options->time_style == TIME_MONOTONIC)
 		strftime(clock, sizeof clock, "%T", localtime(&now));

@@ -35,6 +35,17 @@ void timestamps_init(struct timestamps *timestamps, enum time_style style)
 	timestamps_check(timestamps);
 }
 
+void timestamps_init_replayed(struct timestamps *timestamps, enum time_style style,
+			      const struct replayed_run *run)
+{
+	*timestamps = (struct timestamps){ .style = style,
+					   .replayed_ns = run->now_ns,
+					   .checked_ns = NEVER };
+	tzset();
+	vec_each(anchor, &run->anchors)
+		vec_push(&timestamps->anchors, *anchor);
+}
+
 void timestamps_free(struct timestamps *timestamps)
 {
 	vec_free(&timestamps->anchors);
@@ -64,6 +75,8 @@ uint64_t timestamps_check(struct timestamps *timestamps)
 	uint64_t shortest = NEVER;
 	struct anchor reading = { 0 };
 
+	if (timestamps->replayed_ns)
+		return *timestamps->replayed_ns;
 	for (int i = 0; i < ATTEMPTS && shortest > READING_NS_MAX; i++) {
 		uint64_t before = clock_now_ns(), unix_ns = clock_read_ns(CLOCK_REALTIME),
 			 spent = clock_now_ns() - before;
@@ -77,18 +90,23 @@ uint64_t timestamps_check(struct timestamps *timestamps)
 	return reading.time_ns;
 }
 
-static uint64_t shown_ns(const struct timestamps *timestamps, uint64_t time_ns)
+uint64_t timestamps_unix_ns(const struct timestamps *timestamps, uint64_t time_ns)
 {
-	const struct anchor *first = timestamps->anchors.items, *anchor;
+	const struct anchor *first = timestamps->anchors.items,
+			    *anchor = first + timestamps->anchors.count - 1;
 
-	if (timestamps->style == TIME_MONOTONIC)
-		return time_ns;
-	if (timestamps->style == TIME_ELAPSED)
-		return time_ns - MIN(first->time_ns, time_ns);
-	anchor = first + timestamps->anchors.count - 1;
 	while (anchor > first && anchor->time_ns > time_ns)
 		anchor--;
 	return time_ns + offset_of(anchor);
+}
+
+static uint64_t shown_ns(const struct timestamps *timestamps, uint64_t time_ns)
+{
+	if (timestamps->style == TIME_MONOTONIC)
+		return time_ns;
+	if (timestamps->style == TIME_ELAPSED)
+		return time_ns - MIN(timestamps->anchors.items->time_ns, time_ns);
+	return timestamps_unix_ns(timestamps, time_ns);
 }
 
 // RFC 3339 in the local time zone, whose offset tells the two passes of a repeated hour apart.

@@ -13,11 +13,20 @@ struct anchor {
 	uint64_t time_ns, unix_ns;
 };
 
+// What takes the place of this machine's clocks while recordings are read.
+struct replayed_run {
+	const uint64_t *now_ns;
+	VEC(struct anchor) anchors;
+	bool is_cut;
+	uint64_t damaged_blocks;
+};
+
 struct timestamps {
 	enum time_style style;
-	VEC(struct anchor) anchors; // the start, then each step of the wall clock
-	uint64_t checked_ns;	    // when the clocks were last compared
-	int64_t namespace_ns;	    // how far a time namespace has moved our monotonic clock
+	const uint64_t *replayed_ns; // or NULL
+	VEC(struct anchor) anchors;  // the start, then each step of the wall clock
+	uint64_t checked_ns;	     // when the clocks were last compared
+	int64_t namespace_ns;	     // how far a time namespace has moved our monotonic clock
 	// The text around the fraction stays the same for a second.
 	uint64_t second_ns;
 	char before[TIMESTAMP_PART_MAX], after[TIMESTAMP_PART_MAX];
@@ -25,6 +34,8 @@ struct timestamps {
 };
 
 void timestamps_init(struct timestamps *timestamps, enum time_style style);
+void timestamps_init_replayed(struct timestamps *timestamps, enum time_style style,
+			      const struct replayed_run *run);
 void timestamps_free(struct timestamps *timestamps);
 
 // Compares the clocks, and returns the present time on the records' clock.
@@ -39,6 +50,7 @@ static inline void timestamps_advance(struct timestamps *timestamps, uint64_t ti
 		timestamps_check(timestamps);
 }
 
+uint64_t timestamps_unix_ns(const struct timestamps *timestamps, uint64_t time_ns);
 // These need TIMESTAMP_MAX bytes. The second writes the value of time_ns, and then the member that
 // the style adds.
 char *timestamps_text(char *out, struct timestamps *timestamps, uint64_t time_ns);

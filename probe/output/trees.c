@@ -270,11 +270,11 @@ static struct tree_thread *thread_for(struct trees *trees, const struct hit *hit
 {
 	struct tree_thread *thread;
 
-	HASH_FIND_INT(trees->threads, &hit->record->tid, thread);
+	HASH_FIND_INT(trees->threads, &(uint32_t){ hit_thread(hit) }, thread);
 	if (thread)
 		return thread;
 	thread = xcalloc(1, sizeof *thread);
-	thread->tid = hit->record->tid;
+	thread->tid = hit_thread(hit);
 	thread->first_end_ns = hit->record->time_ns + hit->value;
 	HASH_ADD_INT(trees->threads, tid, thread);
 	set_bytes(trees, thread, THREAD_BYTES);

@@ -1,5 +1,5 @@
 // Checks the operators of one expression.
-#include "plan/checker.h"
+#include "plan/check_recorded.h"
 #include "query/enumeration.h"
 
 #include <string.h>
@@ -451,6 +451,7 @@ static const struct typed_node *check_beside(struct checker *checker, const stru
 					     const struct enumeration *likely)
 {
 	const struct carried *carried = stages_find_carried(checker->place->stages, node);
+	const struct typed_node *recorded;
 
 	if (carried && carried->stage != checker->place->stage)
 		return typed_add(checker, node,
@@ -459,6 +460,8 @@ static const struct typed_node *check_beside(struct checker *checker, const stru
 						      .index = carried->index });
 	if (checker->place->stage == STAGE_SPAN && reads_memory(node))
 		return refuse(node, ONLY_NUMBERS);
+	if (checker->site->replayed && check_recorded_node(checker, node, &recorded))
+		return recorded;
 	return as_referred(checker, check_kind(checker, node, likely));
 }
 

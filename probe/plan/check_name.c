@@ -1,6 +1,6 @@
 // Finds what the names of values and of types mean at a site.
 #include "common/sink.h"
-#include "plan/checker.h"
+#include "plan/check_recorded.h"
 #include "plan/enumerator.h"
 #include "query/enumeration.h"
 #include "query/system_names.h"
@@ -48,6 +48,12 @@ const struct typed_node *check_argument(struct checker *checker, const struct no
 	const struct argument *argument = &checker->site->arguments[index];
 	enum type_kind kind = argument->type->kind;
 
+	if (checker->site->replayed)
+		return check_recorded_argument(
+			checker, (struct typed_node){ .kind = TYPED_ARGUMENT,
+						      .type = type_as_value(argument->type),
+						      .source = source,
+						      .index = index });
 	if (argument->location &&
 	    (kind == TYPE_STRUCT || kind == TYPE_ARRAY || kind == TYPE_OPAQUE))
 		return variable_at(checker, source, argument->type, argument->location);

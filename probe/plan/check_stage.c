@@ -44,7 +44,8 @@ static int check_fields(struct checker *checker)
 	const struct check_place *place = checker->place;
 	const struct question *question = place->question;
 	typed_list *fields = &checker->result->fields;
-	bool shows_arguments = !question->fields.count && question_streams(question) &&
+	bool shows_arguments = (!question->fields.count || question->is_recorded) &&
+			       question_streams(question) &&
 			       (place->stage == STAGE_OWN ||
 				(place->stage == STAGE_END && place->shows_end_arguments));
 	int error = 0;

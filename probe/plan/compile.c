@@ -98,7 +98,7 @@ static void compile_marks(struct builder *builder, size_t count)
 {
 	const struct site *site = builder->site;
 
-	for (size_t i = 0; i < MIN(site->argument_count, count); i++) {
+	for (size_t i = 0; i < MIN(site->argument_count - site->printed_count, count); i++) {
 		size_t first_step = builder->steps->count;
 		struct value value =
 			builder_operand(builder, &site->arguments[i].operand, REGISTER_FIRST_FREE);

@@ -1,6 +1,8 @@
 #include "plan/compile_call.h"
 
+#include "plan/compile_recorded.h"
 #include "source/function_site.h"
+#include "source/recorded_source.h"
 
 enum { FRAME = REGISTER_FIRST_FREE, RETURN_ADDRESS, RESULT, SPARE };
 // Where a goroutine's descriptor has the top of its stack.
@@ -110,13 +112,37 @@ static bool follows_goroutines(const struct question *question)
 	return question->spans.count;
 }
 
+static uint8_t recorded_word(struct builder *builder, enum value_role role, uint8_t reg)
+{
+	int index = recorded_site_find(builder->site->replayed->recorded, role);
+
+	return index < 0 ? REGISTER_ZERO : compile_recorded_word(builder, index, reg);
+}
+
+void compile_recorded_call(struct builder *builder, const struct question *question,
+			   const struct pattern *pattern)
+{
+	bool is_span = pattern_is_of_call(question, pattern);
+	bool is_go = recorded_site_find(builder->site->replayed->recorded, VALUE_GOROUTINE) >= 0;
+	uint8_t frame;
+
+	if (!is_span && !(is_go && follows_goroutines(question)))
+		return;
+	if (is_go)
+		compute_with(builder, OP_GOROUTINE, RESULT,
+			     recorded_word(builder, VALUE_GOROUTINE, RESULT), 0);
+	frame = recorded_word(builder, VALUE_FRAME, FRAME);
+	compute(builder, OP_FRAME, RESULT, frame,
+		recorded_word(builder, VALUE_RETURN_ADDRESS, RETURN_ADDRESS), is_span);
+}
+
 void compile_call(struct builder *builder, const struct question *question,
 		  const struct pattern *pattern)
 {
 	const struct function_site *function = builder->site->function;
 	const struct point *point = function->point;
 	bool is_span = pattern_is_of_call(question, pattern);
-	bool needs_frame = point->gate != GATE_OPEN || is_span ||
+	bool needs_frame = point->gate != GATE_OPEN || is_span || question->is_recorded ||
 			   (function->is_go && follows_goroutines(question));
 	size_t purpose = pattern - question->patterns.items;
 	uint64_t key = function->copy.entry ^ (uint64_t)purpose << PURPOSE_SHIFT;

@@ -5,5 +5,8 @@
 #include "plan/builder.h"
 #include "query/question.h"
 
+// At a site of a recording, every hit is one, and has its frame.
+void compile_recorded_call(struct builder *builder, const struct question *question,
+			   const struct pattern *pattern);
 void compile_call(struct builder *builder, const struct question *question,
 		  const struct pattern *pattern);

@@ -3,6 +3,7 @@
 #include "bpf/arithmetic.h"
 #include "plan/compile_object.h"
 #include "plan/compile_real.h"
+#include "plan/compile_recorded.h"
 #include "plan/glob.h"
 
 // What fetching one argument may use, above the register of its result.
@@ -140,6 +141,8 @@ static struct step text_step(struct builder *builder, const struct typed_node *n
 		return compile_c_string(builder, node, reg);
 	case TYPED_PREFIX:
 		return compile_prefix(builder, node, reg);
+	case TYPED_RECORDED:
+		return compile_recorded_text(builder, node, reg);
 	case TYPED_COUNTED:
 		return compile_counted(builder, node, reg);
 	case TYPED_SHAPE:
@@ -393,6 +396,9 @@ struct value compile_number(struct builder *builder, const struct typed_node *no
 		return compile_glob(builder, node, reg);
 	case TYPED_CONDITIONAL:
 		return compile_number_choice(builder, node, reg);
+	case TYPED_RECORDED:
+		return (struct value){ node->type,
+				       compile_recorded_word(builder, node->index, reg) };
 	case TYPED_DURATION:
 		return (struct value){ node->type, REGISTER_RESULT };
 	case TYPED_CARRIED:

@@ -3,7 +3,7 @@
 #include "query/quirks.h"
 #include "query/span.h"
 #include "source/function_site.h"
-#include "source/source.h"
+#include "source/recorded_source.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ static struct duty duty_for(const struct question *question, const struct patter
 {
 	const struct span_spec *span;
 
-	if (pattern->role == ROLE_HIT)
+	if (pattern->role == ROLE_HIT || question->is_recorded)
 		return (struct duty){ .pattern = pattern };
 	span = &question->spans.items[pattern->span_index];
 	return (struct duty){
@@ -85,15 +85,26 @@ static int add_duty(duty_list *duties, const struct question *question,
 	return 0;
 }
 
+bool duties_is_for(const struct question *question, const struct pattern *pattern,
+		   const struct site *site)
+{
+	if (pattern->source != site->source->kind ||
+	    (site->replayed && site->replayed->recorded->is_in_no_span &&
+	     pattern_is_of_call(question, pattern)))
+		return false;
+	return site->function ? function_site_is_for(site->function, pattern)
+			      : pattern_matches(pattern, site->provider, site->name);
+}
+
 int duties_find(duty_list *duties, const struct question *question, const struct site *site)
 {
 	int error = 0;
 
 	*duties = (duty_list){ 0 };
 	vec_each(pattern, &question->patterns)
-		if (!error && pattern->source == site->source->kind &&
-		    (site->function ? function_site_is_for(site->function, pattern)
-				    : pattern_matches(pattern, site->provider, site->name)))
+		// A hit is recorded once, whatever it is to the spans.
+		if (!error && !(question->is_recorded && duties->count) &&
+		    duties_is_for(question, pattern, site))
 			error = add_duty(duties, question, pattern, site);
 	if (duties->count)
 		qsort(duties->items, duties->count, sizeof *duties->items, by_turn);

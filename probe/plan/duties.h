@@ -16,6 +16,9 @@ struct duty {
 
 typedef VEC(struct duty) duty_list;
 
+// Whether the pattern gives the question anything to do at the site.
+bool duties_is_for(const struct question *question, const struct pattern *pattern,
+		   const struct site *site);
 // In the order in which they must run. Free the list in any case.
 int duties_find(duty_list *duties, const struct question *question, const struct site *site);
 void duties_free(duty_list *duties);

@@ -10,11 +10,11 @@ size_t features_most_fields(const struct question *question)
 {
 	size_t most = 0;
 
-	if (question->fields.count || !question_streams(question))
+	if ((question->fields.count && !question->is_recorded) || !question_streams(question))
 		return question->fields.count;
 	vec_each(pattern, &question->patterns)
 		most = MAX(most, source_of(pattern->source)->arguments_max);
-	return most * (1 + question->shows_end_arguments);
+	return most * (1 + question->shows_end_arguments) + question->fields.count;
 }
 
 static enum span_use use_of(const struct question *question, const struct pattern *pattern)
@@ -84,6 +84,8 @@ static bool may_share_sites(const struct question *question)
 	    (question->patterns.count > 1 || question->patterns.items->is_return ||
 	     strpbrk(question->patterns.items->name, "*?[")))
 		return true;
+	if (question->is_recorded)
+		return false;
 	return question->spans.count > 1 || question->has_context ||
 	       (question->spans.count &&
 		(question->spans.items->form == FORM_ONE_PROBE || question->patterns.count > 2));
@@ -126,6 +128,7 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 		{ FEATURE_DEPTH, follows_nesting(question) && needs_depth(question) },
 		{ FEATURE_PARTS, question->part_count },
 		{ FEATURE_CPU, question->has_cpu_parts },
+		{ FEATURE_RECORD, question->is_recorded },
 		{ FEATURE_SLEEPS, question->has_sleeps },
 		{ FEATURE_TREES, question->is_flow },
 		{ FEATURE_END_SECTION, stages->needs_end || shows_end },
@@ -149,6 +152,8 @@ static uint32_t features_by_use(const struct question *question, const struct pa
 	};
 	uint32_t single = 0;
 
+	if (question->is_recorded)
+		return own;
 	// A frame has one call at a time; see bpf/machine/calls.h.
 	if (pattern_is_of_call(question, pattern) && is_own(question, pattern))
 		single = FEATURE_SINGLE_SPAN;

@@ -3,11 +3,15 @@
 #include "bpf/control.h"
 #include "common/hash.h"
 #include "common/sink.h"
+#include "plan/capture.h"
+#include "plan/check_recorded.h"
 #include "plan/compile.h"
 #include "plan/compile_call.h"
+#include "plan/compile_recorded.h"
 #include "plan/duties.h"
 #include "plan/features.h"
-#include "source/source.h"
+#include "recording/block.h"
+#include "source/recorded_source.h"
 
 #include <stdio.h>
 
@@ -46,6 +50,8 @@ static void schema_free(struct schema *schema)
 	free(schema->name);
 	free(schema->label);
 	free(schema->span);
+	free(schema->site);
+	free(schema->host);
 }
 
 void plan_free(struct plan *plan)
@@ -112,10 +118,13 @@ static uint32_t layout_of(struct plan *plan, const struct schema *schema)
 // Sites whose records look the same share an id, so a library that is loaded again adds none.
 static uint32_t id_of(struct plan *plan, const struct schema *schema)
 {
-	char *description = xasprintf(
-		"%u %u %u %d%d%d %zu %zu %s %s", schema->question, schema->signed_values,
-		schema->stem, schema->is_end, schema->has_outer, schema->has_value,
-		strlen(schema->provider), strlen(schema->name), schema->label, schema->span ?: "");
+	char *description =
+		xasprintf("%u %x %llx %u %u %u %d%d%d %zu %zu %s %s", schema->recording,
+			  block_checksum(schema->site, schema->site_size),
+			  (unsigned long long)index_hash(schema->site ?: "", schema->site_size),
+			  schema->question, schema->signed_values, schema->stem, schema->is_end,
+			  schema->has_outer, schema->has_value, strlen(schema->provider),
+			  strlen(schema->name), schema->label, schema->span ?: "");
 
 	vec_each(field, &schema->fields)
 		description = describe_field(description, field, field->name);
@@ -173,7 +182,7 @@ static int append_plan(struct draft *draft)
 		.step_count = steps->count,
 		.features = draft->features,
 		.question = schema->question,
-		.role = draft->duty->pattern->role,
+		.role = draft->question->is_recorded ? ROLE_HIT : draft->duty->pattern->role,
 		.part = draft->duty->part,
 		.flags = (schema->signed_values & 1 ? PLAN_VALUE_IS_SIGNED : 0) |
 			 (draft->duty->is_uncounted ? PLAN_IS_UNCOUNTED : 0) |
@@ -200,7 +209,8 @@ static int append_plan(struct draft *draft)
 	if (schema->id == plan->schema_count) {
 		// The reader's thread looks at the label as soon as it is there.
 		__atomic_thread_fence(__ATOMIC_RELEASE);
-		plan->schemas[plan->schema_count++] = *schema;
+		plan->schemas[schema->id] = *schema;
+		__atomic_store_n(&plan->schema_count, schema->id + 1, __ATOMIC_RELEASE);
 		*schema = (struct schema){ 0 };
 	}
 	mark_last(steps);
@@ -225,6 +235,20 @@ static void name_fields(struct draft *draft, size_t count)
 					 draft->planned->stages.of_field[i] == STAGE_SPAN });
 }
 
+static void add_stage_steps(struct draft *draft, enum stage stage, const struct typed_stage *typed)
+{
+	struct builder *builder = &draft->builder;
+
+	name_fields(draft, typed->fields.count);
+	if (draft->duty->pattern->role != ROLE_HIT && stage != STAGE_SPAN)
+		compile_pairing(builder, typed, draft->features, stage != STAGE_END);
+	if (builder->site->replayed && stage <= STAGE_OWN)
+		compile_recorded_filter(builder);
+	if (stage == STAGE_OWN && draft->question->has_context)
+		builder_add(builder, step_on(OP_CONTEXT, REGISTER_FIRST_FREE, REGISTER_ZERO, 0));
+	compile_stage(builder, draft->question, typed, &draft->schema);
+}
+
 static int add_stage(struct draft *draft, enum stage stage)
 {
 	const struct pattern *pattern = draft->duty->pattern;
@@ -243,13 +267,11 @@ static int add_stage(struct draft *draft, enum stage stage)
 		coverage_add_absent(&draft->planned->coverage,
 				    pattern - draft->question->patterns.items, stage, builder->site,
 				    &typed.absent_names);
-		name_fields(draft, typed.fields.count);
-		if (pattern->role != ROLE_HIT && stage != STAGE_SPAN)
-			compile_pairing(builder, &typed, draft->features, stage != STAGE_END);
-		if (stage == STAGE_OWN && draft->question->has_context)
-			builder_add(builder,
-				    step_on(OP_CONTEXT, REGISTER_FIRST_FREE, REGISTER_ZERO, 0));
-		compile_stage(builder, draft->question, &typed, &draft->schema);
+		if (draft->question->is_recorded)
+			error = capture_compile(builder, draft->question, &typed, &draft->schema);
+		else if (!builder->site->replayed ||
+			 !(error = check_recorded_texts(builder->site, &typed)))
+			add_stage_steps(draft, stage, &typed);
 	}
 	typed_stage_free(&typed);
 	return error ?: builder->error;
@@ -272,13 +294,13 @@ static int add_end_stages(struct draft *draft)
 static int add_steps(struct draft *draft)
 {
 	const struct question *question = draft->question;
-	enum span_role role = draft->duty->pattern->role;
+	enum span_role role = question->is_recorded ? ROLE_HIT : draft->duty->pattern->role;
 	struct schema *schema = &draft->schema;
 
 	if (draft->builder.site->function)
 		compile_call(&draft->builder, question, draft->duty->pattern);
-	else if (pattern_is_of_call(question, draft->duty->pattern))
-		draft->features &= ~FEATURE_SINGLE_SPAN; // Without a frame, calls pair by nesting.
+	else if (draft->duty->pattern->source == SOURCE_FUNCTION)
+		compile_recorded_call(&draft->builder, question, draft->duty->pattern);
 	if (draft->duty->use == USE_CONTEXT && role == ROLE_START)
 		return add_stage(draft, STAGE_OUTER);
 	if (draft->duty->use != USE_MEASURED || role > ROLE_END)
@@ -314,6 +336,10 @@ static int add_plan(struct plan *plan, const struct site *site, uint8_t index,
 			    .label = xasprintf("%s:%s", site->provider, site->name),
 			    .span = duty->span_name ? xstrdup(duty->span_name) : NULL,
 			    .has_key = !question_streams(question),
+			    .recording = site->replayed ? site->replayed->file_index : 0,
+			    .host = site->replayed && site->replayed->host
+					    ? xstrdup(site->replayed->host)
+					    : NULL,
 			    .fields_are_arguments = !question->fields.count },
 	};
 	int header = add_steps(&draft) ?: append_plan(&draft);

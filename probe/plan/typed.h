@@ -30,6 +30,7 @@ enum typed_kind {
 
 	TYPED_CONDITIONAL, // `condition` ? left : right; a number or a text
 	TYPED_ARGUMENT,	   // the site's argument at `index`; a number or a text
+	TYPED_RECORDED,	   // likewise a leaf of a recorded whole; see source/recorded_source.h
 
 	// Texts.
 	TYPED_LITERAL,	  // `length` bytes of `text`

@@ -2,6 +2,8 @@
 
 #include "elf/exports.h"
 
+#include <string.h>
+
 bool declaration_may_cut_pointer(const struct type *declared, const struct operand *operand,
 				 uint8_t pointer_size)
 {
@@ -51,10 +53,21 @@ static const struct parameter *find_disagreeing(const struct signature *signatur
 	return NULL;
 }
 
+static bool has_builtin_names(const struct signature *signature, const struct note_arguments *note)
+{
+	for (size_t i = 0; note->builtin && i < MIN(signature->count, note->count); i++)
+		if (strcmp(signature->parameters[i].name,
+			   note->builtin->parameters[i].name ?: "") != 0)
+			return false;
+	return note->builtin;
+}
+
+// A recording has no file to look into, but has the names that were right for it.
 static bool lacks_symbol(const struct signature *signature, const struct note_arguments *note)
 {
 	return signature->required_symbol &&
-	       !image_exports(note->image, signature->required_symbol);
+	       !(note->image ? image_exports(note->image, signature->required_symbol)
+			     : has_builtin_names(signature, note));
 }
 
 bool signature_agrees(const struct signature *signature, const struct note_arguments *note)

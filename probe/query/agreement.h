@@ -9,7 +9,7 @@ struct note_arguments {
 	uint8_t pointer_size;
 	// The built-in signature that agrees, or NULL. It can tell a size_t from a pointer.
 	const struct signature *builtin;
-	const struct image *image; // of the site's file
+	const struct image *image; // of the site's file; NULL in a recording
 };
 
 // An inline signature is held to less than a file's, as it may name the first arguments alone, and

@@ -42,6 +42,12 @@ struct span_spec {
 	char *probe_texts[2]; // that its patterns point to; or NULL
 };
 
+// Whether its text names a probe too.
+static inline bool span_may_be_probe(const struct span_spec *span)
+{
+	return span->form == FORM_NAME || span->form == FORM_FUNCTION;
+}
+
 struct question {
 	// Both are NULL for the one question of a command line.
 	const char *name;
@@ -57,6 +63,8 @@ struct question {
 	bool shows_end_arguments; // beside those of START, if there are no fields
 	uint8_t part_count;	  // of --breakdown, without cpu
 	bool has_cpu_parts, has_context;
+	bool is_recorded; // a trace for `record`, which takes each probe of its spans as a plain
+			  // one
 	const signature_list *signatures; // from --sig; questions may share them
 	bool is_raw, has_stack, has_lines;
 	bool has_sleeps; // --stack with --breakdown cpu, which then gives no other stack

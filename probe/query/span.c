@@ -157,7 +157,8 @@ static int add_declared(struct question *question, const struct span_declaration
 	for (enum span_role role = ROLE_START; role < ROLE_COUNT; role++) {
 		struct pattern *pattern;
 
-		if (!declaration->probes[role] || !needs_role(span->use, role))
+		if (!declaration->probes[role] ||
+		    !(question->is_recorded || needs_role(span->use, role)))
 			continue;
 		pattern = keep(question,
 			       (struct pattern){ .text = span->text,

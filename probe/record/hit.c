@@ -151,6 +151,10 @@ void hit_decode(struct hit *hit, const struct decoder *decoder, const void *reco
 	hit->record = header;
 	hit->schema = schema;
 	at = take_section(hit, decoder, header, hit->data);
+	if (schema->site) {
+		hit->thread = (const void *)at;
+		at += sizeof *hit->thread;
+	}
 	if (schema->has_stack) {
 		const struct record_stack *stack = (const void *)at;
 

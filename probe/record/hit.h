@@ -39,8 +39,9 @@ struct hit {
 	uint64_t cut_hash, value;
 	const uint64_t *extras; // as many as the schema says; see enum extra
 	const struct row_key *key;
-	struct stack_sample sample; // with --stack
-	const struct stack *stack;  // left for the caller
+	const struct record_thread *thread; // for `record`
+	struct stack_sample sample;	    // with --stack
+	const struct stack *stack;	    // left for the caller
 	struct datum data[FIELDS_MAX];
 	// END's arguments, for a span that shows those of its START. The schema is NULL otherwise.
 	const struct schema *end_schema;
@@ -60,6 +61,14 @@ struct decoder {
 void hit_decode(struct hit *hit, const struct decoder *decoder, const void *record);
 // Makes the guesses that are still undecided integers, for this hit alone.
 void hit_drop_guesses(struct hit *hit);
+
+// Its tid, made distinct from those of other recordings that are merged with its own.
+static inline uint32_t hit_thread(const struct hit *hit)
+{
+	enum { TID_BITS = 22 };
+
+	return (uint32_t)hit->schema->recording << TID_BITS | hit->record->tid;
+}
 
 static inline struct tuple hit_tuple(const struct hit *hit)
 {

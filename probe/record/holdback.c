@@ -9,7 +9,8 @@ enum { GUESS_RECORDS_MAX = 4096, HELD_BYTES_MAX = 8 << 20 };
 static void wait_for(struct holdback *holdback, uint64_t wait_ns)
 {
 	if (holdback->is_timed)
-		holdback->due_ns = clock_now_ns() + wait_ns;
+		holdback->due_ns =
+			(holdback->replayed_ns ? *holdback->replayed_ns : clock_now_ns()) + wait_ns;
 }
 
 static void hold(struct holdback *holdback, const void *record, size_t size,

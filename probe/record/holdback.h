@@ -19,6 +19,7 @@ struct holdback {
 	hit_handler *handler;
 	void *context;
 	bool is_timed; // hits are awaited; a summary's records can wait until it is written
+	const uint64_t *replayed_ns; // the time in a recording; NULL in a live run
 	struct guesses guesses;
 	struct disputes disputes;
 	VEC(struct held_record) records;

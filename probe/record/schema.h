@@ -68,6 +68,12 @@ struct schema {
 	char *span;		       // the name of the span whose START or END this is; or NULL
 	VEC(struct field) fields;
 	uint32_t stem; // a START pairs only with an END of the same; see query/stem.h
+	// For `record`, what the recording says of the site, as a message; else NULL.
+	char *site;
+	size_t site_size;
+	// Where several recordings are merged: which one the site is in, and its host or NULL.
+	uint16_t recording;
+	char *host;
 	// What follows the fields; see bpf/record.h.
 	bool is_end; // the START follows, and its schema says the rest
 	bool has_stack, has_outer, has_value, has_key;

@@ -52,7 +52,8 @@ static struct names_used names_used_by(const struct question *question)
 {
 	// Without fields, a stream shows every argument. Spans of two probes may pair by theirs.
 	struct names_used used = { .has_others =
-					   question_streams(question) && !question->fields.count };
+					   question_streams(question) &&
+					   (!question->fields.count || question->is_recorded) };
 
 	vec_each(span, &question->spans)
 		used.has_others |= span->form == FORM_TWO_PROBES;
@@ -187,8 +188,8 @@ static void add_argument(struct site *site, const char *name, const struct type 
 	site_add_argument(site, (char *)name, type, operand);
 }
 
-static const struct signature *signature_for(const struct site *site,
-					     const struct question *question)
+const struct signature *function_signature_for(const struct site *site,
+					       const struct question *question)
 {
 	const struct pattern *pattern =
 		question_pattern_for(question, SOURCE_FUNCTION, site->provider, site->name);
@@ -294,7 +295,7 @@ static void explain_unknowns(const struct site *site)
 
 int function_arguments_describe(struct site *site, const struct question *question)
 {
-	const struct signature *signature = signature_for(site, question);
+	const struct signature *signature = function_signature_for(site, question);
 	struct names_used used = names_used_by(question);
 	bool is_listing = site->usdt.search->is_listing, is_return = site->function->is_return;
 	bool is_read =

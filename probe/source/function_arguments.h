@@ -6,6 +6,9 @@
 
 // Whether the compiler has made this copy for some of the callers, with parameters of its own.
 bool function_is_clone(const struct function_site *function);
+// The inline signature or else the declaration that the question has for the site; or NULL.
+const struct signature *function_signature_for(const struct site *site,
+					       const struct question *question);
 int function_arguments_describe(struct site *site, const struct question *question);
 // Adds what the question reads at the function's entry.
 void function_arguments_need(struct entry_needs *needs, const struct sought *sought,

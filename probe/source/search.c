@@ -91,19 +91,33 @@ bool search_is_first_remark(struct search *search, char *subject)
 	return false;
 }
 
-// A span's name may have several meanings. It needs a START and an END of just one.
+// Whether a pattern of the same span has matched in this role.
+static bool has_matched_as(const struct search *search, const struct sought *sought,
+			   enum span_role role)
+{
+	vec_each(other, &search->patterns)
+		if (other->question == sought->question && other->pattern->role == role &&
+		    other->pattern->span_index == sought->pattern->span_index &&
+		    other->nearest.has_match)
+			return true;
+	return false;
+}
+
+// A span's name may have several meanings. It needs a START and an END of just one. For `record`,
+// it may as well be a probe's name.
 static bool is_satisfied(const struct search *search, const struct sought *sought)
 {
 	const struct pattern *pattern = sought->pattern;
 
 	if (sought->nearest.has_match || pattern->role > ROLE_END)
 		return true;
-	vec_each(other, &search->patterns)
-		if (pattern->role != ROLE_HIT && other->question == sought->question &&
-		    other->pattern->role == pattern->role &&
-		    other->pattern->span_index == pattern->span_index && other->nearest.has_match)
-			return true;
-	return false;
+	if (pattern->role == ROLE_HIT)
+		return sought->question->is_recorded &&
+		       has_matched_as(search, sought, ROLE_START) &&
+		       has_matched_as(search, sought, ROLE_END);
+	return has_matched_as(search, sought, pattern->role) ||
+	       (sought->question->is_recorded &&
+		span_may_be_probe(&sought->question->spans.items[pattern->span_index]));
 }
 
 struct sought *search_unmatched(const struct search *search, enum source_kind source)

@@ -43,7 +43,9 @@ int site_find_argument(const struct site *site, const char *name)
 	if (strncmp(name, "arg", 3) != 0)
 		return -ENOENT;
 	number = strtoul(name + 3, &end, 10);
-	return end > name + 3 && !*end && number < site->argument_count ? (int)number : -ENOENT;
+	return end > name + 3 && !*end && number < site->argument_count - site->printed_count
+		       ? (int)number
+		       : -ENOENT;
 }
 
 char *site_argument_name(const struct site *site, size_t index)

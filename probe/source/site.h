@@ -33,6 +33,8 @@ struct site {
 		} usdt;
 		int tracepoint_id; // as perf_event_open takes it
 	};
+	const struct replayed_site *replayed; // NULL unless it is in a recording
+	size_t printed_count; // there, so many of the last arguments are values of --print
 	size_t argument_count;
 	struct argument arguments[FIELDS_MAX];
 };

@@ -24,6 +24,15 @@ struct source {
 extern const struct source usdt_source, tracepoint_source, function_source;
 const struct source *source_of(enum source_kind kind);
 
+struct note_arguments;
+
+// The two halves of describing a USDT site. The first finds the user's signature, if one agrees
+// with the note. The second names and types the arguments by any signature, or NULL.
+const struct signature *usdt_source_own_signature(const struct site *site,
+						  const struct question *question,
+						  const struct note_arguments *note);
+void usdt_source_declare(struct site *site, const struct question *question,
+			 const struct signature *signature, const struct note_arguments *note);
 // A site whose arguments are yet to be described.
 void usdt_source_site(struct site *site, struct search *search, struct usdt_file *file,
 		      const struct usdt_site *note);

@@ -37,11 +37,13 @@ static void report_disagreement(const struct signature *signature, const struct 
 	free(why);
 }
 
-// The inline signature or else the user's declaration, if it agrees with the note.
-static const struct signature *choose_own(const struct question *question,
-					  const struct pattern *pattern, const struct site *site,
-					  const struct note_arguments *note)
+// An inline signature comes before a declaration.
+const struct signature *usdt_source_own_signature(const struct site *site,
+						  const struct question *question,
+						  const struct note_arguments *note)
 {
+	const struct pattern *pattern =
+		question_pattern_for(question, SOURCE_USDT, site->provider, site->name);
 	const struct signature *declared, *agreeing;
 
 	if (pattern && pattern->has_signature) {
@@ -107,11 +109,20 @@ static void add_declared(struct site *site, const struct question *question,
 	site_add_argument(site, parameter->name, type, operand);
 }
 
+void usdt_source_declare(struct site *site, const struct question *question,
+			 const struct signature *signature, const struct note_arguments *note)
+{
+	site->argument_count = 0;
+	for (size_t i = 0; i < note->count; i++)
+		if (signature && i < signature->count)
+			add_declared(site, question, signature, note, i);
+		else
+			site_add_argument(site, NULL, &type_undeclared, note->operands[i]);
+}
+
 static int describe(struct site *site, const struct question *question)
 {
 	const struct usdt_site *usdt = site->usdt.note;
-	const struct pattern *pattern =
-		question_pattern_for(question, SOURCE_USDT, site->provider, site->name);
 	struct operand operands[USDT_OPERANDS_MAX];
 	struct note_arguments note = { operands, usdt->operand_count, site->pointer_size, NULL,
 				       usdt_file_image(site->usdt.file) };
@@ -122,15 +133,9 @@ static int describe(struct site *site, const struct question *question)
 					  site->usdt.file, usdt);
 		note.builtin = signature_find(signature_builtins(site->provider), usdt, &note);
 	}
-
-	const struct signature *used = choose_own(question, pattern, site, &note) ?: note.builtin;
-
-	site->argument_count = 0;
-	for (size_t i = 0; i < usdt->operand_count; i++)
-		if (used && i < used->count)
-			add_declared(site, question, used, &note, i);
-		else
-			site_add_argument(site, NULL, &type_undeclared, operands[i]);
+	usdt_source_declare(site, question,
+			    usdt_source_own_signature(site, question, &note) ?: note.builtin,
+			    &note);
 	return 0;
 }
 

@@ -7,9 +7,10 @@ typedef VEC(const char *) name_list;
 
 struct target {
 	pid_list pids;
-	name_list names;     // of processes, from -p
-	size_t matched_pids; // so many of the last pids were found by those names
-	name_list files;     // only list takes several; `file` is the first
+	name_list names;      // of processes, from -p
+	size_t matched_pids;  // so many of the last pids were found by those names
+	name_list files;      // only list takes several; `file` is the first
+	name_list recordings; // of -r, which stands for all the rest
 	const char *file, *cgroup, *user;
 	char **command;
 	bool follows, waits, is_all;

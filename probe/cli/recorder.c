@@ -1,0 +1,468 @@
+#include "cli/recorder.h"
+
+#include "common/procfs.h"
+#include "common/stop.h"
+#include "record/socket_address.h"
+#include "recording/stacks.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <sys/utsname.h>
+
+// As for a trace; see record/holdback.c.
+#define GUESS_WAIT_NS (30 * NS_PER_MS)
+enum { GUESS_SAMPLES_MAX = 4096 };
+enum { LOSS_CHECK_BYTES = 64 << 10 };
+// Slow spans come in bursts, and each save has its cost.
+#define SAVE_PERIOD_NS NS_PER_S
+
+static int save_fd = -1;
+
+static void ask_to_save(int signal)
+{
+	int saved_errno = errno;
+
+	(void)signal;
+	eventfd_write(save_fd, 1);
+	errno = saved_errno;
+}
+
+static char *read_boot_id(void)
+{
+	char *id = read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NULL);
+
+	if (id)
+		id[strcspn(id, "\n")] = '\0';
+	return id;
+}
+
+// A launched command's own arguments may be secret, so only its name is kept.
+static char *describe_command(char *const *words)
+{
+	struct sink text;
+	char *command;
+
+	sink_open_memory(&text);
+	sink_text(&text, "usdtprobe");
+	for (bool is_last = false; *++words; is_last = !strcmp(*words, "--")) {
+		sink_printf(&text, strpbrk(*words, " \t\"*?[(&|<>;$") ? " '%s'" : " %s", *words);
+		if (is_last)
+			break;
+	}
+	command = xstrdup(sink_string(&text));
+	sink_close(&text);
+	return command;
+}
+
+static void describe_run(struct contents *contents, const struct request *request)
+{
+	const struct question *question = request->questions.items;
+	struct utsname system;
+
+	uname(&system);
+	contents->writer = xstrdup(VERSION);
+	contents->host = xstrdup(system.nodename);
+	contents->machine = xstrdup(system.machine);
+	contents->boot_id = read_boot_id();
+	contents->command = describe_command(request->record.words);
+	contents->filter = question->filter.root ? xstrdup(question->filter.label) : NULL;
+	contents->string_max = question->string_max;
+	contents->has_stacks = question->has_stack;
+	contents->has_lines = question->has_lines;
+	contents->has_cpu_times = question->has_cpu_parts;
+}
+
+int recorder_open(struct recorder *recorder, const struct request *request)
+{
+	int error = writer_open(&recorder->writer,
+				&(struct writer_options){ .path = request->output.path,
+							  .replaces = request->record.replaces,
+							  .last_ns = request->record.last_ns });
+
+	recorder->request = request;
+	recorder->signal_fd = -1;
+	recorder->guesses_due_ns = NEVER;
+	recorder->writer.gaps = &recorder->gaps;
+	sink_open_memory(&recorder->stack);
+	describe_run(&recorder->writer.contents, request);
+	return error;
+}
+
+// Returns the present time on the clock of the hits.
+static uint64_t read_clock(struct recorder *recorder)
+{
+	uint64_t now_ns = timestamps_check(&recorder->timestamps);
+	clock_reading_list *clock = &recorder->writer.contents.clock;
+
+	while (clock->count < recorder->timestamps.anchors.count) {
+		struct anchor anchor = recorder->timestamps.anchors.items[clock->count];
+
+		vec_push(clock, (struct clock_reading){ anchor.time_ns, anchor.unix_ns });
+		recorder->writer.has_new_contents = true;
+	}
+	return now_ns;
+}
+
+void recorder_attach(struct recorder *recorder, const struct plan *plan, struct backend *backend,
+		     const struct gaps *gaps)
+{
+	recorder->plan = plan;
+	recorder->backend = backend;
+	recorder->run_gaps = gaps;
+	recorder->guesses = (struct guesses){ .questions = plan->questions,
+					      .may_stay_undecided = true,
+					      .guess_types = backend->control->guess_types };
+	timestamps_init(&recorder->timestamps, TIME_MONOTONIC);
+	recorder->writer.now_ns = recorder->writer.contents.start_ns = read_clock(recorder);
+}
+
+void recorder_take_signal(struct recorder *recorder)
+{
+	if (!recorder->request->record.last_ns)
+		return;
+	recorder->signal_fd = save_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = ask_to_save, .sa_flags = SA_RESTART },
+		  NULL);
+}
+
+// The supervisor's thread may be adding a schema.
+static void add_new_sites(struct recorder *recorder)
+{
+	struct writer *writer = &recorder->writer;
+	size_t count = __atomic_load_n(&recorder->plan->schema_count, __ATOMIC_ACQUIRE);
+
+	while (recorder->sites.count < count) {
+		const struct schema *schema = &recorder->plan->schemas[recorder->sites.count];
+		const struct recorded_site *site;
+
+		vec_push(&recorder->sites, writer->contents.sites.count);
+		if (!schema->site || writer->error)
+			continue;
+		site = contents_add_site(&writer->contents,
+					 (struct wire){ .at = schema->site,
+							.end = schema->site + schema->site_size });
+		writer->has_new_contents = true;
+		if (site && site->source != SOURCE_KINDS)
+			continue;
+		writer->error = diag_error(
+			E2BIG, "the recording has no room to describe %.200s; name fewer probes",
+			schema->label);
+		stop_request();
+	}
+}
+
+void recorder_start(struct recorder *recorder)
+{
+	add_new_sites(recorder);
+	writer_start(&recorder->writer);
+}
+
+static void suspect(struct recorder *recorder, uint64_t start, uint64_t end)
+{
+	bool is_open = recorder->gap_end > recorder->position;
+
+	recorder->gap_start = is_open ? MIN(recorder->gap_start, start) : start;
+	recorder->gap_end = MAX(recorder->gap_end, end + 1);
+}
+
+// A hit that found the ring full would have come about a ring's length after what was being read.
+static void count_losses(struct recorder *recorder)
+{
+	const struct settings *settings = &recorder->backend->sizing->settings;
+	struct totals totals = recorder->backend->ops->totals(recorder->backend, 0);
+	uint64_t lost = totals_lost(&totals), lost_to_ring = totals.outcomes[OUTCOME_RING_FULL];
+	uint64_t sure_room = settings->ring_size / settings->question_count;
+
+	sure_room -= MIN(sure_room, settings->record_room + 2 * LOSS_CHECK_BYTES);
+	if (lost_to_ring > recorder->lost_to_ring)
+		suspect(recorder, recorder->checked_position + sure_room,
+			recorder->position + settings->ring_size);
+	if (lost - lost_to_ring > recorder->lost - recorder->lost_to_ring)
+		suspect(recorder, recorder->position, recorder->position);
+	if (lost > recorder->lost)
+		writer_add_lost(&recorder->writer, lost - recorder->lost);
+	recorder->lost = lost;
+	recorder->lost_to_ring = lost_to_ring;
+	recorder->checked_position = recorder->position;
+}
+
+void recorder_count_bytes(struct recorder *recorder, size_t size)
+{
+	recorder->position += recorder->record_size;
+	recorder->record_size = RING_HEADER_SIZE + RECORD_ALIGN(size);
+	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
+		count_losses(recorder);
+}
+
+static struct recorded_text text_of(const struct datum *datum)
+{
+	return (struct recorded_text){ .bytes = datum->bytes,
+				       .length = datum->length,
+				       .flags = datum->is_unknown * TEXT_UNKNOWN |
+						datum->is_cut * TEXT_CUT |
+						datum->is_doubtful * TEXT_DOUBTFUL };
+}
+
+// Equal stacks are one object, and often follow each other.
+static struct recorded_text text_of_stack(struct recorder *recorder, const struct stack *stack)
+{
+	struct sink *message = &recorder->stack;
+
+	if (stack != recorder->last_stack) {
+		sink_clear(message);
+		stack_encode(message, recorder->last_stack = stack);
+	}
+	return (struct recorded_text){ .bytes = message->start ?: "",
+				       .length = message->cursor - message->start };
+}
+
+// Until a guess is known to be text, it reads only what is in memory already. Once it is known to
+// be a number, it reads nothing. Returns whether the guess is still to be decided.
+static bool take_guess(struct recorder *recorder, const struct hit *hit, struct datum *datum,
+		       struct recorded_value *value)
+{
+	enum guess_type type = recorder->guesses.guess_types[datum->guess];
+	bool is_short =
+		datum->is_unknown ||
+		(datum->is_cut && datum->length + 4 <= recorder->writer.contents.string_max);
+
+	if (is_short && !value->lacks_text && datum->number >= TEXT_PAGE &&
+	    (type != GUESS_TEXT || hit->record->time_ns < recorder->guessed_ns))
+		recorder->writer.has_new_contents = value->lacks_text = true;
+	if (type == GUESS_UNDECIDED && datum->number)
+		return true;
+	datum->kind = FIELD_INTEGER;
+	return false;
+}
+
+static void decide_guesses(struct recorder *recorder)
+{
+	guesses_decide(&recorder->guesses);
+	recorder->guessed_ns = read_clock(recorder);
+	recorder->guesses_due_ns = NEVER;
+}
+
+static void observe_guesses(struct recorder *recorder, const struct hit *hit)
+{
+	guesses_observe(&recorder->guesses, hit);
+	recorder->guesses_due_ns =
+		MIN(recorder->guesses_due_ns, hit->record->time_ns + GUESS_WAIT_NS);
+	if (recorder->guesses.samples.count >= GUESS_SAMPLES_MAX)
+		decide_guesses(recorder);
+}
+
+// What the fields of a hit come to.
+struct taken_values {
+	uint64_t numbers[SITE_VALUES_MAX], unknown_numbers;
+	struct recorded_text texts[SITE_VALUES_MAX];
+	bool has_undecided_guess, is_filtered;
+	char formatted[FIELDS_MAX][SOCKET_TEXT_MAX];
+};
+
+// What sym() and sockaddr() show is kept as text. Each part of a whole has its own flags.
+static struct recorded_text text_of_value(const struct datum *datum, char room[SOCKET_TEXT_MAX])
+{
+	struct datum shown = *datum;
+
+	if (datum->kind == FIELD_STRUCT || datum->kind == FIELD_ARRAY)
+		return (struct recorded_text){ .bytes = datum->bytes, .length = datum->length };
+	if (datum->kind == FIELD_SOCKADDR && !datum->is_unknown) {
+		shown = socket_address_as_string(datum, room);
+	} else if (datum->kind == FIELD_POINTER) {
+		shown.bytes = room;
+		shown.length = text_hex(room, datum->number) - room;
+	}
+	return text_of(&shown);
+}
+
+// Returns the datum after the value's own; plan/capture.h says which there are.
+static struct datum *take_fields(struct recorder *recorder, const struct hit *hit,
+				 struct datum *datum, struct recorded_value *value, size_t index,
+				 struct taken_values *taken)
+{
+	if (value->is_guess && datum->kind == FIELD_GUESS) {
+		taken->numbers[index] = datum->number;
+		taken->texts[index] = text_of(datum);
+		taken->has_undecided_guess |= take_guess(recorder, hit, datum, value);
+		return datum + 1;
+	}
+	if (value_has_number(value)) {
+		taken->numbers[index] = datum->number;
+		taken->unknown_numbers |= (uint64_t)datum++->is_unknown << index;
+	}
+	if (value->text && !value->is_guess)
+		taken->texts[index] = text_of_value(datum++, taken->formatted[index]);
+	return datum;
+}
+
+static void take_values(struct recorder *recorder, struct recorded_site *site, struct hit *hit,
+			struct taken_values *taken)
+{
+	struct datum *datum = hit->data;
+	const struct datum *last = &hit->data[MAX(hit->schema->fields.count, 1) - 1];
+
+	taken->unknown_numbers = taken->has_undecided_guess = 0;
+	taken->is_filtered = site->has_filtered_starts && (last->is_unknown || !last->number);
+	for (size_t i = 0; i < site->values.count; i++) {
+		struct recorded_value *value = &site->values.items[i];
+
+		taken->texts[i].flags = TEXT_UNKNOWN;
+		// clang-format off
+		switch (value->role) {
+		case VALUE_STACK:		taken->texts[i] = text_of_stack(recorder, hit->stack); break;
+		case VALUE_FRAME:		taken->numbers[i] = hit->thread->frame; break;
+		case VALUE_RETURN_ADDRESS:	taken->numbers[i] = hit->thread->return_address; break;
+		case VALUE_GOROUTINE:		taken->numbers[i] = hit->thread->goroutine; break;
+		default:			datum = take_fields(recorder, hit, datum, value, i, taken);
+		}
+		// clang-format on
+		if (taken->is_filtered)
+			taken->texts[i].flags = TEXT_UNKNOWN;
+	}
+}
+
+void recorder_take_hit(struct recorder *recorder, struct hit *hit)
+{
+	const struct record *record = hit->record;
+	const struct record_thread *state = hit->thread;
+	struct recorded_thread thread = { .pid = record->pid,
+					  .tid = record->tid,
+					  .uid = state->uid,
+					  .start = state->start,
+					  .stack_pointer = state->stack_pointer,
+					  .runnable_ns = state->runnable_ns,
+					  .sleeping_ns = state->sleeping_ns };
+	bool follows_gap =
+		recorder->position >= recorder->gap_start && recorder->position < recorder->gap_end;
+	struct writer *writer = &recorder->writer;
+	struct taken_values taken;
+	uint32_t site;
+
+	if (hit->schema->id >= recorder->sites.count)
+		add_new_sites(recorder);
+	if (writer->error) {
+		writer->unwritten++;
+		return;
+	}
+	site = recorder->sites.items[hit->schema->id];
+	memcpy(thread.comm, record->comm, sizeof thread.comm);
+	take_values(recorder, writer->contents.sites.items[site], hit, &taken);
+	writer_add(writer, &(struct recorded_hit){ .site = site,
+						   .cpu = state->cpu,
+						   .address = state->address,
+						   .time_ns = record->time_ns,
+						   .thread = &thread,
+						   .flags = follows_gap * HIT_FOLLOWS_GAP |
+							    taken.is_filtered * HIT_IS_FILTERED,
+						   .unknown_numbers = taken.unknown_numbers,
+						   .numbers = taken.numbers,
+						   .texts = taken.texts });
+	if (taken.has_undecided_guess)
+		observe_guesses(recorder, hit);
+}
+
+void recorder_take_trigger(void *context, const struct hit *span, size_t record_size)
+{
+	struct recorder *recorder = context;
+	char duration[TEXT_NUMBER_MAX];
+
+	(void)record_size;
+	if (recorder->trigger)
+		return;
+	*text_duration(duration, span->value) = '\0';
+	recorder->trigger = xasprintf("%s took %s in process %" PRIu32, span->schema->span,
+				      duration, span->record->pid);
+	writer_hold(&recorder->writer);
+}
+
+static void update_contents(struct recorder *recorder)
+{
+	uint64_t gap_count = recorder->run_gaps->known_count;
+
+	add_new_sites(recorder);
+	recorder->writer.has_new_contents |= gap_count != recorder->gaps.known_count;
+	recorder->gaps.known_count = gap_count;
+	recorder->gaps.total_ns = (uint64_t)recorder->run_gaps->total_ns;
+}
+
+static void save(struct recorder *recorder, uint64_t now_ns)
+{
+	free(recorder->reason);
+	recorder->reason = recorder->trigger ?: xstrdup("SIGUSR1");
+	recorder->trigger = NULL;
+	recorder->saved_ns = now_ns;
+	writer_save(&recorder->writer, now_ns);
+}
+
+static void announce_save(struct recorder *recorder)
+{
+	const struct writer *writer = &recorder->writer;
+
+	if (!recorder->reason || writer->due_count || writer->error)
+		return;
+	diag_note("%s: saved %" PRIu64 " hits to %s", recorder->reason,
+		  writer->written - recorder->saved_hits, writer->options.path);
+	recorder->saved_hits = writer->written;
+	free(recorder->reason);
+	recorder->reason = NULL;
+}
+
+// A signal counts only after the next drain, so that every hit before it is saved.
+uint64_t recorder_advance(struct recorder *recorder)
+{
+	uint64_t now_ns = read_clock(recorder), trigger_ns = recorder->saved_ns + SAVE_PERIOD_NS,
+		 due_ns;
+	eventfd_t count;
+
+	// The unwinder may free its stacks between drains.
+	recorder->last_stack = NULL;
+	update_contents(recorder);
+	count_losses(recorder);
+	if (now_ns >= recorder->guesses_due_ns)
+		decide_guesses(recorder);
+	if (recorder->is_signalled || (recorder->trigger && now_ns >= trigger_ns))
+		save(recorder, now_ns);
+	recorder->is_signalled =
+		recorder->signal_fd >= 0 && !eventfd_read(recorder->signal_fd, &count);
+	due_ns = writer_advance(&recorder->writer, now_ns);
+	announce_save(recorder);
+	due_ns = MIN(due_ns, MIN(recorder->guesses_due_ns, recorder->trigger ? trigger_ns : NEVER));
+	if (recorder->is_signalled)
+		return 0;
+	return due_ns == NEVER ? NEVER : due_ns + recorder->timestamps.namespace_ns;
+}
+
+int recorder_finish(struct recorder *recorder)
+{
+	struct writer *writer = &recorder->writer;
+	uint64_t now_ns = read_clock(recorder);
+
+	update_contents(recorder);
+	count_losses(recorder);
+	writer->gaps = recorder->run_gaps;
+	if (recorder->trigger)
+		save(recorder, now_ns);
+	if (writer_finish(writer, now_ns))
+		return writer->error;
+	announce_save(recorder);
+	diag_note("recorded %" PRIu64 " hits in %" PRIu64 " bytes to %s", writer->written,
+		  writer->file_size, writer->options.path);
+	return 0;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder || !recorder->request) {
+		free(recorder);
+		return;
+	}
+	writer_free(&recorder->writer);
+	timestamps_free(&recorder->timestamps);
+	vec_free(&recorder->sites);
+	vec_free(&recorder->guesses.samples);
+	sink_close(&recorder->stack);
+	free(recorder->trigger);
+	free(recorder->reason);
+	free(recorder);
+}
