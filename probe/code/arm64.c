@@ -226,5 +226,5 @@ const struct instruction_set instruction_set_arm64 = {
 	.argument_registers = (const int8_t[]){ 0, 1, 2, 3, 4, 5, 6, 7, REGISTER_NONE },
 	.go_argument_registers = (const int8_t[]){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
 						   15, REGISTER_NONE },
-	.result_register = 0,
+	.result_registers = { 0, 1 },
 };

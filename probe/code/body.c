@@ -1,5 +1,7 @@
 #include "code/body.h"
 
+#include "code/imports.h"
+
 // Each function that is followed costs a trap at its returns, whoever has called it.
 enum { FOLLOWED_PARTS_MAX = 32, PARTS_MAX = 1024, LITERAL_SIZE = 8 };
 
@@ -49,7 +51,7 @@ static void add_path(struct reader *reader, const struct body_part *part, uint64
 static void add_exit(struct reader *reader, enum exit_kind kind, size_t part,
 		     const struct instruction *instruction)
 {
-	vec_push(&reader->body->exits, (struct body_exit){ kind, part, *instruction });
+	vec_push(&reader->body->exits, (struct body_exit){ kind, part, *instruction, 0 });
 }
 
 static void give_up(struct reader *reader, uint64_t address)
@@ -57,51 +59,66 @@ static void give_up(struct reader *reader, uint64_t address)
 	reader->body->unknown_address = reader->body->unknown_address ?: address;
 }
 
-static bool is_import_stub(const struct code *code, uint64_t address)
-{
-	return code_is_in_section(code, address, ".plt") ||
-	       code_is_in_section(code, address, ".iplt");
-}
-
-// Control goes from the instruction, which is in part `from`, to the target.
-static void go_to(struct reader *reader, size_t from, const struct instruction *instruction,
-		  uint64_t target)
+// Adds the code at the target to the body. Returns false if there is too much already.
+static bool follow(struct reader *reader, size_t from, const struct instruction *instruction,
+		   uint64_t target)
 {
 	struct body *body = reader->body;
-	struct body_part source = body->parts.items[from], *part = find_part(body, target);
+	struct body_part source = body->parts.items[from];
+	struct body_part *part = range_has(source.extent.range, target) ? &body->parts.items[from]
+									: find_part(body, target);
 
-	if (target == reader->entry && from) {
-		add_exit(reader, EXIT_REENTRY, from, instruction);
-		return;
-	}
-	if (target == reader->entry)
-		vec_push(&body->loops, *instruction);
-	if (range_has(source.extent.range, target))
-		part = &body->parts.items[from];
-	if (!part && !reader->follows_tails)
-		return;
 	if (!part) {
 		// With its frame still there, it jumps to a part that was split off it.
 		bool stays = code_has_frame(reader->code, instruction->address);
 
+		if (from && !stays && body->parts.count >= FOLLOWED_PARTS_MAX &&
+		    instruction->flow == FLOW_JUMP)
+			return false;
 		if (!image_is_code(reader->code->image, target) || body->parts.count == PARTS_MAX) {
 			give_up(reader, instruction->address);
-			return;
-		}
-		if (is_import_stub(reader->code, target)) {
-			add_exit(reader, EXIT_IMPORT, from, instruction);
-			return;
-		}
-		if (from && !stays && body->parts.count >= FOLLOWED_PARTS_MAX &&
-		    instruction->flow == FLOW_JUMP) {
-			add_exit(reader, EXIT_TOO_FAR, from, instruction);
-			return;
+			return true;
 		}
 		part = add_part(reader, target, source.distance + 1);
 		part->has_hidden_targets |= stays && source.has_hidden_targets;
 	}
 	*marks_at(part, target) |= MARK_TARGET;
 	add_path(reader, part, target);
+	return true;
+}
+
+static void jump_through_slot(struct reader *reader, size_t from, const struct instruction *jump,
+			      uint64_t slot)
+{
+	uint64_t definition = reader->follows_tails ? import_definition(reader->code, slot) : 0;
+	bool is_followed =
+		definition && definition != reader->entry && follow(reader, from, jump, definition);
+
+	add_exit(reader,
+		 is_followed		       ? EXIT_OWN_IMPORT
+		 : definition == reader->entry ? EXIT_REENTRY
+					       : EXIT_IMPORT,
+		 from, jump);
+	reader->body->exits.items[reader->body->exits.count - 1].slot = slot;
+}
+
+// Control goes from the instruction, which is in part `from`, to the target.
+static void go_to(struct reader *reader, size_t from, const struct instruction *instruction,
+		  uint64_t target)
+{
+	bool is_in_body = find_part(reader->body, target);
+
+	if (target == reader->entry && from)
+		add_exit(reader, EXIT_REENTRY, from, instruction);
+	else if (target == reader->entry)
+		vec_push(&reader->body->loops, *instruction);
+	else if (!is_in_body && !reader->follows_tails)
+		return;
+	else if (!is_in_body && import_is_stub(reader->code, target))
+		jump_through_slot(reader, from, instruction,
+				  import_slot_of_stub(reader->code, target));
+	else if (!follow(reader, from, instruction, target))
+		add_exit(reader, EXIT_TOO_FAR, from, instruction);
 }
 
 // Whether it jumps through a table at a fixed address, whose first entry is within the part.
@@ -128,12 +145,13 @@ static void jump_through_pointer(struct reader *reader, size_t from, const struc
 			  sums & REGISTER_BIT(pointer->base.number));
 
 	if (pointer->adds_load_bias) {
-		bool is_import = code_is_in_section(reader->code, pointer->displacement, ".got");
-
-		add_exit(reader, is_import ? EXIT_IMPORT : EXIT_POINTER, from, jump);
+		if (code_section_at(reader->code, pointer->displacement, ".got").size)
+			jump_through_slot(reader, from, jump, pointer->displacement);
+		else
+			add_exit(reader, EXIT_POINTER, from, jump);
 		return;
 	}
-	part->has_jump_table = part->has_hidden_targets = true;
+	part->extent.has_jump_table = part->has_hidden_targets = true;
 	if (!is_switch && !code_has_frame(reader->code, jump->address) &&
 	    !uses_fixed_table(reader->code, part, pointer))
 		add_exit(reader, EXIT_POINTER, from, jump);
@@ -316,6 +334,7 @@ uint8_t code_marks(struct code *code, uint64_t address)
 
 	if (extent && !extent->marks) {
 		body_read(&body, code, extent->range.start);
+		extent->has_jump_table = body.parts.items->extent.has_jump_table;
 		extent->marks = xcalloc(extent->range.size, 1);
 		for (uint64_t i = 0; i < extent->range.size; i++)
 			extent->marks[i] = body_marks(&body, extent->range.start + i);

@@ -16,21 +16,23 @@ enum mark {
 struct body_part {
 	struct extent extent; // its marks are the body's own, an enum mark for each byte
 	unsigned distance;    // how many jumps it takes to get here from the function itself
-	bool has_jump_table, has_hidden_targets, has_calls, is_swept;
+	bool has_hidden_targets, has_calls, is_swept;
 };
 
 enum exit_kind {
 	EXIT_RETURN,
-	EXIT_IMPORT,  // a jump to a function of another file
-	EXIT_POINTER, // a jump through a pointer, which may also stay within the part
-	EXIT_TOO_FAR, // a jump that was not followed
-	EXIT_REENTRY, // another function jumps back to the entry
+	EXIT_OWN_IMPORT, // a jump that is followed, but that the dynamic linker may send elsewhere
+	EXIT_IMPORT,	 // a jump to a function of another file
+	EXIT_POINTER,	 // a jump through a pointer, which may also stay within the part
+	EXIT_TOO_FAR,	 // a jump that was not followed
+	EXIT_REENTRY,	 // another function jumps back to the entry
 };
 
 struct body_exit {
 	enum exit_kind kind;
 	size_t part;
 	struct instruction instruction;
+	uint64_t slot; // of an EXIT_OWN_IMPORT; see imports.h
 };
 
 struct body {

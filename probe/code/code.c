@@ -1,5 +1,6 @@
 #include "code/code.h"
 
+#include "code/imports.h"
 #include "code/references.h"
 #include "code/unwind_extents.h"
 
@@ -92,6 +93,22 @@ static void sort_extents(const struct code *code, extent_list *extents)
 	extents->count = kept;
 }
 
+// A property is a type, a size and its data, and is aligned to 8 bytes.
+static bool allows_shadow_stack(const struct image *image)
+{
+	const Elf_Data *note = image_section_data(image_section(image->elf, ".note.gnu.property"));
+	uint32_t property[3];
+
+	for (size_t at = 0;
+	     image->header.e_machine == EM_X86_64 && note && at + sizeof property <= note->d_size;
+	     at += sizeof(uint64_t)) {
+		memcpy(property, (const char *)note->d_buf + at, sizeof property);
+		if (property[0] == GNU_PROPERTY_X86_FEATURE_1_AND)
+			return property[2] & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+	}
+	return false;
+}
+
 int code_open(struct code *code, const struct image *image, const struct function_symbols *symbols)
 {
 	*code = (struct code){ .image = image,
@@ -108,6 +125,8 @@ int code_open(struct code *code, const struct image *image, const struct functio
 
 		extent->has_landing_pads = unwound && unwound->has_landing_pads;
 	}
+	imports_read(code);
+	code->may_have_shadow_stack = allows_shadow_stack(image);
 	if (code->by_unwind_table.count)
 		code->cfi = dwarf_getcfi_elf(image->elf);
 	return code->set->prepare() ?: read_bytes(code);
@@ -126,6 +145,7 @@ void code_close(struct code *code)
 	dwarf_cfi_end(code->cfi);
 	free_extents(&code->by_symbol);
 	free_extents(&code->by_unwind_table);
+	vec_free(&code->own_imports);
 	free(code->bytes);
 }
 
@@ -133,8 +153,13 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
 {
 	const struct address_range *section = vec_find_range(&code->image->code, address);
 
-	return section && code->set->decode(instruction, code->bytes + (address - code->span.start),
-					    section->start + section->size - address, address);
+	if (!section || !code->set->decode(instruction, code->bytes + (address - code->span.start),
+					   section->start + section->size - address, address))
+		return false;
+	// A call that the kernel makes for the program is missing from its shadow stack.
+	if (instruction->flow == FLOW_CALL && code->may_have_shadow_stack)
+		instruction->can_be_armed = instruction->is_emulated = false;
+	return true;
 }
 
 struct extent *code_extent_at(const struct code *code, uint64_t address)
@@ -179,17 +204,16 @@ bool code_has_frame(const struct code *code, uint64_t address)
 	return has_frame;
 }
 
-bool code_is_in_section(const struct code *code, uint64_t address, const char *prefix)
+struct address_range code_section_at(const struct code *code, uint64_t address, const char *prefix)
 {
 	Elf *elf = code->image->elf;
+	size_t names = SHN_UNDEF;
 	GElf_Shdr header;
-	size_t names;
 
-	if (elf_getshdrstrndx(elf, &names))
-		return false;
+	elf_getshdrstrndx(elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, &header) && address - header.sh_addr < header.sh_size &&
 		    !strncmp(elf_strptr(elf, names, header.sh_name) ?: "", prefix, strlen(prefix)))
-			return true;
-	return false;
+			return (struct address_range){ header.sh_addr, header.sh_size };
+	return (struct address_range){ 0 };
 }

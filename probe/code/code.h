@@ -12,7 +12,9 @@ struct extent {
 	struct address_range range;
 	bool is_exact;	       // or else it only reaches to the next one
 	bool has_landing_pads; // where an exception enters it
-	uint8_t *marks;	       // see body.h; NULL until something asks
+	// See body.h. These are empty until something asks.
+	uint8_t *marks;
+	bool has_jump_table;
 };
 
 typedef VEC(struct extent) extent_list;
@@ -24,6 +26,8 @@ struct code {
 	uint8_t *bytes;
 	struct address_range go_code;
 	extent_list by_symbol, by_unwind_table; // sorted
+	VEC(struct own_import) own_imports;	// sorted; see imports.h
+	bool may_have_shadow_stack;
 	Dwarf_CFI *cfi;
 	struct references *references; // see references.h
 };
@@ -44,8 +48,8 @@ struct extent code_extent_from(const struct code *code, uint64_t address);
 // Whether the unwind table shows that the function there has anything on the stack. A jump from
 // such a place is no tail call.
 bool code_has_frame(const struct code *code, uint64_t address);
-// Whether the address is in a section whose name starts so.
-bool code_is_in_section(const struct code *code, uint64_t address, const char *prefix);
+// The section that has the address, if its name starts so; or else an empty range.
+struct address_range code_section_at(const struct code *code, uint64_t address, const char *prefix);
 
 static inline bool range_has(struct address_range range, uint64_t address)
 {

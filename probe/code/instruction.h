@@ -88,7 +88,7 @@ struct instruction_set {
 	uint8_t goroutine_register;
 	// For integers and pointers, in C and in Go. Each ends with REGISTER_NONE.
 	const int8_t *argument_registers, *go_argument_registers;
-	uint8_t result_register;
+	uint8_t result_registers[2];
 };
 
 extern const struct instruction_set instruction_set_x86_64, instruction_set_arm64;

@@ -8,7 +8,7 @@
 #include "code/body.h"
 
 enum point_kind {
-	POINT_CALLER, // behind a call to the function, which has returned by way of another file
+	POINT_CALLER, // behind a call to the function
 	POINT_ENTRY,
 	POINT_INLINED,
 	POINT_RETURN,
@@ -51,19 +51,21 @@ struct points {
 	uint64_t obstacle_address;
 };
 
-// What an entry's breakpoint must come before.
-struct entry_needs {
+// What a breakpoint must come before.
+struct needs {
 	uint64_t registers; // any change to these
 	bool memory;	    // any store outside of the function's own frame
-	// The markers of USDT probes, sorted. An entry is to fire before those in its function.
+	// The markers of USDT probes, sorted. A point keeps its order with those.
 	const address_list *markers;
 };
 
 // Each fills in `points`, which must be freed.
 void points_at_entry(struct points *points, struct code *code, uint64_t entry,
-		     const struct entry_needs *needs);
+		     const struct needs *needs);
+// `at_span_end` is NULL unless only spans want the returns. They may then be seen in the callers.
 void points_at_returns(struct points *points, struct code *code, uint64_t entry,
-		       const address_list *cold_parts, const struct entry_needs *needs);
+		       const address_list *cold_parts, const struct needs *at_entry,
+		       const struct needs *at_span_end);
 void points_at_inlined_copy(struct points *points, struct code *code, uint64_t address);
 void points_free(struct points *points);
 

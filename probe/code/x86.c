@@ -353,5 +353,5 @@ const struct instruction_set instruction_set_x86_64 = {
 	.argument_registers = (const int8_t[]){ DI, SI, DX, CX, R8, R9, REGISTER_NONE },
 	.go_argument_registers =
 		(const int8_t[]){ AX, BX, CX, DI, SI, R8, R9, R10, R11, REGISTER_NONE },
-	.result_register = AX,
+	.result_registers = { AX, DX },
 };

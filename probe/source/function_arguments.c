@@ -67,7 +67,7 @@ static struct names_used names_used_by(const struct question *question)
 	return used;
 }
 
-void function_arguments_need(struct entry_needs *needs, const struct sought *sought,
+void function_arguments_need(struct needs *needs, const struct sought *sought,
 			     const struct code *code, uint64_t entry, bool has_debug_data)
 {
 	const struct instruction_set *set = code->set;
@@ -78,13 +78,18 @@ void function_arguments_need(struct entry_needs *needs, const struct sought *sou
 	// A parameter may take two registers, and a hidden pointer to the result may come first.
 	size_t count = has_debug_data && used.numbered ? 2 * used.numbered + 1 : used.numbered;
 
-	if (pattern->is_return || (!used.numbered && !used.has_others))
+	if (!used.numbered && !used.has_others && !(pattern->is_return && used.has_retval))
 		return;
+	needs->memory = true;
+	if (pattern->is_return) {
+		needs->registers |= REGISTER_BIT(set->result_registers[0]) |
+				    REGISTER_BIT(set->result_registers[1]);
+		return;
+	}
 	if (used.has_others)
 		count = pattern->has_signature ? pattern->signature.count : SIZE_MAX;
 	for (size_t i = 0; i < count && registers[i] != REGISTER_NONE; i++)
 		needs->registers |= REGISTER_BIT(registers[i]);
-	needs->memory = true;
 }
 
 static bool symbol_has(const struct function_site *function, const char *suffix)
@@ -169,7 +174,7 @@ static struct operand result_operand(const struct function_site *function, const
 		return unknown(WHY_VECTOR);
 	if (type->kind == TYPE_STRUCT)
 		return unknown(WHY_STRUCT);
-	return in_register(function->point, function->set->result_register);
+	return in_register(function->point, function->set->result_registers[0]);
 }
 
 // Only the bytes of its type count, as the rest of a register may hold anything.

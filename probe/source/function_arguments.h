@@ -10,6 +10,6 @@ bool function_is_clone(const struct function_site *function);
 const struct signature *function_signature_for(const struct site *site,
 					       const struct question *question);
 int function_arguments_describe(struct site *site, const struct question *question);
-// Adds what the question reads at the function's entry.
-void function_arguments_need(struct entry_needs *needs, const struct sought *sought,
+// Adds what the question reads at the pattern's end of the function.
+void function_arguments_need(struct needs *needs, const struct sought *sought,
 			     const struct code *code, uint64_t entry, bool has_debug_data);

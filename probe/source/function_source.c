@@ -170,13 +170,14 @@ static void drop_spans(sought_list *list)
 
 static void find_returns(struct scan *scan, const struct function_match *match,
 			 struct points *returns, const address_list *cold_parts,
-			 const struct entry_needs *needs)
+			 const struct needs *at_entry, const struct needs *at_span_end)
 {
 	if (match->copy.inlined_die) {
 		remark(scan, REMARK_NOT_TIMED, match->name, NULL);
 		return;
 	}
-	points_at_returns(returns, &scan->code, match->copy.entry, cold_parts, needs);
+	points_at_returns(returns, &scan->code, match->copy.entry, cold_parts, at_entry,
+			  at_span_end);
 	if (returns->obstacle)
 		remark(scan, REMARK_LEFT_OUT, match->name, returns);
 	else if (!returns->list.count)
@@ -188,21 +189,27 @@ static void find_returns(struct scan *scan, const struct function_match *match,
 static int add_copy(struct scan *scan, struct group copy, const address_list *cold_parts)
 {
 	const struct function_match *match = copy.first;
-	struct entry_needs needs = { .markers = &scan->markers };
+	struct needs needs = { .markers = &scan->markers }, end_needs = needs;
+	bool is_for_spans = true;
 	sought_list at_entry = { 0 }, at_return = { 0 };
 	struct points entry = { 0 }, returns = { 0 };
 	int error;
 
 	for (const struct function_match *each = copy.first; each < copy.end; each++) {
-		vec_push(each->sought->pattern->is_return ? &at_return : &at_entry, each->sought);
-		function_arguments_need(&needs, each->sought, &scan->code, match->copy.entry,
-					scan->has_debug_data);
+		bool is_return = each->sought->pattern->is_return;
+
+		vec_push(is_return ? &at_return : &at_entry, each->sought);
+		is_for_spans &= !is_return ||
+				pattern_is_of_call(each->sought->question, each->sought->pattern);
+		function_arguments_need(is_return ? &end_needs : &needs, each->sought, &scan->code,
+					match->copy.entry, scan->has_debug_data);
 		if (each->sought->question->has_cpu_parts &&
 		    code_is_go(&scan->code, match->copy.entry))
 			remark(scan, REMARK_GOROUTINE_CPU, match->name, NULL);
 	}
 	if (at_return.count)
-		find_returns(scan, match, &returns, cold_parts, &needs);
+		find_returns(scan, match, &returns, cold_parts, &needs,
+			     is_for_spans ? &end_needs : NULL);
 	if (returns.obstacle || match->copy.inlined_die)
 		drop_spans(&at_entry);
 	if (at_entry.count && match->copy.inlined_die)
