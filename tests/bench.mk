@@ -1,4 +1,4 @@
-BENCH_PROGRAMS := $(BUILD)/bench/floor $(BUILD)/bench/sites
+BENCH_PROGRAMS := $(BUILD)/bench/calls $(BUILD)/bench/floor $(BUILD)/bench/sites
 
 $(BENCH_PROGRAMS): $(BUILD)/bench/%: tests/bench/%.c $(BUILD)/obj/usdtprobe.a
 	@mkdir -p $(@D)

@@ -19,7 +19,7 @@ static csh handle;
 // A handle keeps state from one call to the next.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-#define FIND(function) ((__typeof__(function) *)(library ? dlsym(library, #function) : function))
+#define FIND(function) (library ? (__typeof__(function) *)dlsym(library, #function) : (function))
 
 static void load(void)
 {

@@ -82,14 +82,14 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 def await_breakpoint(tracer: "subprocess.Popen[bytes]", pid: int, path: Path, probe: str) -> None:
     """Works for any tracer: the site's code changes when it is armed."""
     listing = subprocess.check_output([USDTPROBE, "list", "--format", "json", "-b", str(path), probe])
-    offset = json.loads(listing.splitlines()[0])["offset"]
+    offset = json.loads(listing.splitlines()[0])["offset"] - 16  # a peer arms a function at its very start
     maps = Path(f"/proc/{pid}/maps").read_text()
     code = re.search(rf"^(\w+)-\w+ r-xp (\w+) .* {re.escape(str(path))}$", maps, re.M)
     assert code
-    original = path.read_bytes()[offset:offset + 4]
+    original = path.read_bytes()[offset:offset + 20]
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         address = int(code[1], 16) + offset - int(code[2], 16)
-        wait_until(lambda: os.pread(memory.fileno(), 4, address) != original or tracer.poll() is not None, probe)
+        wait_until(lambda: os.pread(memory.fileno(), len(original), address) != original or tracer.poll() is not None, probe)
     if tracer.poll() is not None:
         sys.exit(f"{tracer.args!r} failed: {Path('err').read_text()}")
     time.sleep(0.3)

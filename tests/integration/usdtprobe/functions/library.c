@@ -1,0 +1,33 @@
+// A library whose functions reach each other by way of the dynamic linker, and a program that loads
+// it.
+#ifdef IS_LIBRARY
+#include <unistd.h>
+
+int library_sleep(int microseconds)
+{
+	return usleep(microseconds) + microseconds;
+}
+
+int library_wrapper(int microseconds)
+{
+	return library_sleep(2 * microseconds);
+}
+#else
+#include <dlfcn.h>
+#include <stdio.h>
+
+// For each line of input, it calls the library that the line names, and prints the result.
+int main(void)
+{
+	char path[256];
+
+	while (scanf("%255s", path) == 1) {
+		int (*wrapper)(int) =
+			(int (*)(int))dlsym(dlopen(path, RTLD_LAZY), "library_wrapper");
+
+		printf("%d\n", wrapper(1000));
+		fflush(stdout);
+	}
+	return 0;
+}
+#endif
