@@ -156,6 +156,7 @@ static void decode_load_or_store(struct instruction *instruction, uint32_t word)
 	else
 		offset = (int32_t)signed_field(word, 12, 9);
 	instruction->can_be_armed = true;
+	instruction->read_through = REGISTER_BIT(base);
 	instruction->written = 0;
 	if (is_load && !is_vector)
 		instruction->written = written_unless_zero(field(word, 0, 5)) |

@@ -121,20 +121,39 @@ static void go_to(struct reader *reader, size_t from, const struct instruction *
 		add_exit(reader, EXIT_TOO_FAR, from, instruction);
 }
 
-// Whether it jumps through a table at a fixed address, whose first entry is within the part.
-static bool uses_fixed_table(const struct code *code, const struct body_part *part,
-			     const struct operand *pointer)
+// Whether there is a jump table of the part at this address. Its entries are addresses, or
+// distances from the table.
+static bool is_table_of(const struct code *code, const struct body_part *part, uint64_t table)
 {
-	uint64_t table = pointer->displacement, first;
-	const GElf_Phdr *segment = image_segment_at(code->image, table, sizeof first, PF_R);
+	const GElf_Phdr *segment = image_segment_at(code->image, table, sizeof(uint64_t), PF_R);
+	struct address_range inside = { part->extent.range.start + 1, part->extent.range.size - 1 };
+	uint64_t first;
 
-	return pointer->base.number == REGISTER_NONE && !pointer->adds_load_bias && segment &&
+	return segment && !image_is_code(code->image, table) &&
 	       pread(code->image->fd, &first, sizeof first,
 		     (off_t)segment_offset(segment, table)) == sizeof first &&
-	       range_has(part->extent.range, first) && first != part->extent.range.start;
+	       (range_has(inside, first) || range_has(inside, table + (int32_t)first));
 }
 
-// `sums` has a bit for each register that was last written by adding two.
+// What the registers hold, as far as one path shows.
+struct holdings {
+	uint64_t sums;	// a bit for each that was last written by adding two
+	uint64_t inner; // and for each that points into the part
+};
+
+static void note_data(struct body_part *part, struct holdings *held,
+		      const struct instruction *instruction)
+{
+	bool is_inner = range_has(part->extent.range, instruction->given);
+
+	part->has_data_inside |= instruction->read_through & held->inner;
+	held->sums = instruction->is_sum ? held->sums | instruction->written
+					 : held->sums & ~instruction->written;
+	held->inner = instruction->gives == GIVES_ADDRESS && is_inner
+			      ? held->inner | instruction->written
+			      : held->inner & ~instruction->written;
+}
+
 static void jump_through_pointer(struct reader *reader, size_t from, const struct instruction *jump,
 				 uint64_t sums)
 {
@@ -152,8 +171,10 @@ static void jump_through_pointer(struct reader *reader, size_t from, const struc
 		return;
 	}
 	part->extent.has_jump_table = part->has_hidden_targets = true;
-	if (!is_switch && !code_has_frame(reader->code, jump->address) &&
-	    !uses_fixed_table(reader->code, part, pointer))
+	if (pointer->base.number == REGISTER_NONE &&
+	    is_table_of(reader->code, part, pointer->displacement))
+		part->has_table_outside = true;
+	else if (!is_switch && !code_has_frame(reader->code, jump->address))
 		add_exit(reader, EXIT_POINTER, from, jump);
 }
 
@@ -167,7 +188,7 @@ static void mark_inside(const struct body_part *part, uint64_t start, uint64_t e
 static void read_path(struct reader *reader, struct path path, bool is_reached)
 {
 	struct instruction instruction;
-	uint64_t sums = 0;
+	struct holdings held = { 0 };
 	// Only assembly code runs on into the next function. A call at the end does not return.
 	bool may_run_on = is_reached;
 
@@ -190,19 +211,22 @@ static void read_path(struct reader *reader, struct path path, bool is_reached)
 		mark_inside(part, address + 1, address + instruction.size);
 		if (instruction.gives == LOADS_LITERAL)
 			mark_inside(part, instruction.given, instruction.given + LITERAL_SIZE);
+		if (instruction.gives == GIVES_ADDRESS && !part->extent.is_unwound &&
+		    !part->has_table_outside)
+			part->has_table_outside =
+				is_table_of(reader->code, part, instruction.given);
 		part->has_calls |= instruction.flow == FLOW_CALL;
 		if (!instruction.is_padding)
 			may_run_on = instruction.flow != FLOW_CALL;
 		if (instruction.flow == FLOW_RETURN)
 			add_exit(reader, EXIT_RETURN, path.part, &instruction);
 		else if (instruction.flow == FLOW_JUMP && instruction.is_indirect)
-			jump_through_pointer(reader, path.part, &instruction, sums);
+			jump_through_pointer(reader, path.part, &instruction, held.sums);
 		else if (instruction.flow == FLOW_JUMP)
 			go_to(reader, path.part, &instruction, instruction.target);
 		if (instruction.flow >= FLOW_JUMP && instruction.condition.kind == WHEN_ALWAYS)
 			return;
-		sums = instruction.is_sum ? sums | instruction.written
-					  : sums & ~instruction.written;
+		note_data(&reader->body->parts.items[path.part], &held, &instruction);
 	}
 }
 
@@ -224,12 +248,15 @@ static uint64_t check_gap(const struct code *code, const struct body_part *part,
 {
 	struct instruction instruction;
 	uint64_t end = address;
+	bool may_have_code =
+		part->extent.is_exact && !part->has_data_inside &&
+		(part->extent.is_unwound || part->has_table_outside || code_is_go(code, address));
 
 	while (is_unread(part, end))
 		end++;
 	for (; address < end; address += instruction.size)
 		if (!code_decode(code, address, &instruction) || instruction.is_implausible ||
-		    (!part->extent.is_exact && !instruction.is_padding) ||
+		    (!may_have_code && !instruction.is_padding) ||
 		    (instruction.target && !image_is_code(code->image, instruction.target)))
 			return 0;
 	return address == end ? end : 0;

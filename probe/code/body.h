@@ -1,8 +1,9 @@
 // Follows a function's instructions from its entry, to find where they start and how it ends.
 //
 // Bytes count as an instruction if a path from the entry reaches them. Jump tables and exceptions
-// lead to more, so in a function that has those, the bytes in between count too, provided that they
-// decode as plausible instructions that fit exactly.
+// lead to more. So in a function that has those, the bytes in between count too, provided that a
+// compiler seems to have made it, that it reads no data from itself, and that they decode as
+// plausible instructions which fit exactly.
 #pragma once
 
 #include "code/code.h"
@@ -17,6 +18,7 @@ struct body_part {
 	struct extent extent; // its marks are the body's own, an enum mark for each byte
 	unsigned distance;    // how many jumps it takes to get here from the function itself
 	bool has_hidden_targets, has_calls, is_swept;
+	bool has_table_outside, has_data_inside;
 };
 
 enum exit_kind {

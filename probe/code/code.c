@@ -123,6 +123,7 @@ int code_open(struct code *code, const struct image *image, const struct functio
 	vec_each(extent, &code->by_symbol) {
 		const struct extent *unwound = find(&code->by_unwind_table, extent->range.start);
 
+		extent->is_unwound = unwound;
 		extent->has_landing_pads = unwound && unwound->has_landing_pads;
 	}
 	imports_read(code);

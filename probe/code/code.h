@@ -11,6 +11,7 @@
 struct extent {
 	struct address_range range;
 	bool is_exact;	       // or else it only reaches to the next one
+	bool is_unwound;       // the unwind table has it
 	bool has_landing_pads; // where an exception enters it
 	// See body.h. These are empty until something asks.
 	uint8_t *marks;

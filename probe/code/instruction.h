@@ -46,7 +46,9 @@ struct instruction {
 	int32_t stack_growth;
 	bool is_sum; // it adds two registers, as is done to an entry of a jump table
 	enum { STORES_NOTHING, STORES_ON_STACK, STORES_ANYWHERE } stores;
-	int32_t store_offset; // from the stack pointer that it leaves
+	int32_t store_offset;  // from the stack pointer that it leaves
+	uint64_t read_through; // a bit for each register that makes the address of its memory
+			       // operand
 
 	// An address that it puts in a register. On arm64, one instruction gives the page, and a
 	// later one adds the offset to the register `page_register`.

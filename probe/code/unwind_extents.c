@@ -55,7 +55,7 @@ void unwind_extents_read(extent_list *extents, const struct image *image)
 
 	for (Dwarf_Off at = 0; data && !dwarf_next_cfi(ident, data, true, at, &next, &entry);
 	     at = next) {
-		struct extent extent = { .is_exact = true };
+		struct extent extent = { .is_exact = true, .is_unwound = true };
 		uint8_t encoding;
 		size_t size;
 

@@ -158,6 +158,19 @@ static bool is_ordinary(const struct encoding *encoding, unsigned modrm)
 			     "\xd0\xd1\xd2\xd3");
 }
 
+static void describe_memory(struct instruction *instruction, const cs_insn *decoded,
+			    const x86_op_mem *memory)
+{
+	int base = general_register(memory->base), index = general_register(memory->index);
+
+	instruction->read_through = (base == REGISTER_NONE ? 0 : REGISTER_BIT(base)) |
+				    (index == REGISTER_NONE ? 0 : REGISTER_BIT(index));
+	if (memory->base != X86_REG_RIP)
+		return;
+	instruction->gives = decoded->id == X86_INS_LEA ? GIVES_ADDRESS : LOADS_LITERAL;
+	instruction->given = decoded->address + decoded->size + memory->disp;
+}
+
 static void describe_ordinary(struct instruction *instruction, const cs_insn *decoded)
 {
 	const cs_x86 *x86 = &decoded->detail->x86;
@@ -168,6 +181,11 @@ static void describe_ordinary(struct instruction *instruction, const cs_insn *de
 
 	instruction->written = 0;
 	instruction->stores = STORES_NOTHING;
+	for (size_t i = 0; i < x86->op_count; i++)
+		if (x86->operands[i].type == X86_OP_MEM)
+			describe_memory(instruction, decoded, &x86->operands[i].mem);
+	if (id == X86_INS_LEA)
+		instruction->read_through = 0;
 	if (id == X86_INS_PUSH || id == X86_INS_POP)
 		instruction->stack_growth = id == X86_INS_PUSH ? 8 : -8;
 	if (!x86->op_count || id == X86_INS_PUSH || id == X86_INS_CMP || id == X86_INS_TEST ||
@@ -185,10 +203,7 @@ static void describe_ordinary(struct instruction *instruction, const cs_insn *de
 		instruction->store_offset = (int32_t)first->mem.disp;
 	}
 	instruction->is_sum = id == X86_INS_ADD && second->type == X86_OP_REG;
-	if (id == X86_INS_LEA && second->mem.base == X86_REG_RIP) {
-		instruction->gives = GIVES_ADDRESS;
-		instruction->given = decoded->address + decoded->size + second->mem.disp;
-	} else if (id == X86_INS_MOV && second->type == X86_OP_IMM) {
+	if (id == X86_INS_MOV && reg != REGISTER_NONE && second->type == X86_OP_IMM) {
 		instruction->gives = GIVES_CONSTANT;
 		instruction->given = second->imm;
 	}

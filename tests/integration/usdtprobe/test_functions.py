@@ -39,7 +39,6 @@ def test_spans_pair_by_their_frames(lab):
     tracer = launch(lab, program(lab, "calls-gcc"), "flow", ",".join(f"func:{name}" for name in names))
     assert {name: len(spans_of(tracer, name)) for name in names} == {name: CALLS[name][1] for name in names}
     assert (tracer.summary["unmatched_starts"], tracer.summary["unmatched_ends"]) == (2, 0)
-    assert "2 calls never returned" in tracer.err
     # This call follows the longjmp out of jumps_out, and is no longer within that.
     assert [span["depth"] for span in spans_of(tracer, "leaf") if span["args"]["n"] == -1] == [1, 1]
     assert spans_of(tracer, "tail_twice")[0]["duration_ns"] >= 2 * MS

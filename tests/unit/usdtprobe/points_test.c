@@ -9,6 +9,8 @@
 
 TestSuite(points, .init = fixture_enter, .fini = fixture_leave);
 
+#define UNWOUND(code) ".cfi_startproc; " code "; .cfi_endproc"
+
 struct function_case {
 	const char *code, *entry, *returns;
 };
@@ -103,12 +105,18 @@ Test(points, x86)
 		{ "notrack jmp *%rax; ret; .ascii \"hello\"; .byte 0xc3", "refused", "refused" },
 		{ "push %rax; .byte 0x06; ret", "e0*", "refused" },
 		// Instructions that are newer than the disassembler.
-		{ "vpcmpeqb 0x3c3(%rdi,%rsi), %zmm16, %k1; kmovd %k1, %eax; ret", "e16", "r16" },
+		{ "vpcmpeqb 0x3c3(%rdi,%rsi), %zmm16, %k1; kmovd %k1, %eax; ret", "e15", "r15" },
 		{ "vpternlogd $0xc3, %ymm20, %ymm21, %ymm22; ret", "e7", "r7" },
 		{ "gf2p8affineqb $0xc3, %xmm1, %xmm2; rdsspq %rax; rdpkru; ret", "e14", "r14" },
 		// A switch leads to code that no jump names, and a jump through a pointer may
 		// leave.
-		{ "push %rax; add %rdx, %rax; jmp *%rax; ret; nop; ret", "e0*", "r6 r8" },
+		{ UNWOUND("push %rax; add %rdx, %rax; jmp *%rax; ret; nop; ret"), "e0*", "r6 r8" },
+		{ "jmp *2f(,%rdi,8); 1: ret; .section .rodata; 2: .quad 1b; .text", "e0", "r7" },
+		{ "lea 2f(%rip), %rdx; add %rdx, %rax; jmp *%rax; 1: ret; .section .rodata; 2: .long 1b - 2b, 0; .text",
+		  "e0", "r12" },
+		// This one has its table among its code.
+		{ UNWOUND("lea 1f(%rip), %rdx; movzbl (%rdx,%rdi), %eax; add %rdx, %rax; jmp *%rax; 1: .byte 0xc3; ret"),
+		  "e0", "refused" },
 		{ "jmp *8(%rdi)", "e0", "t0" },
 		{ "push %rax; call *%rdi", "e0*", "" },
 	};
@@ -131,7 +139,7 @@ Test(points, arm64)
 		{ "sub x1, x1, 1; tbnz x1, 3, \\f; ret", "e0 l4*", "r8*" },
 		{ "ldr x1, 1f; ret; 1: ret; ret", "e4*", "r4*" },
 		{ "ldxr x1, [x0]; ret", "e4*", "r4*" },
-		{ "add x1, x2, x3; br x1; ret; ret", "e0", "r8* r12*" },
+		{ UNWOUND("add x1, x2, x3; br x1; ret; ret"), "e0", "r8* r12*" },
 		{ "br x1", "e0*", "t0*" },
 		{ "nop; .inst 0xd65f0bff", "e0", "refused" }, // retaa
 	};
