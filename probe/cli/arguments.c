@@ -238,6 +238,22 @@ static size_t pid_digits_of(const struct target *target)
 	return digits && !target->follows ? digits : ANY_PID_DIGITS;
 }
 
+// Its operands are recordings, and its one question only has the signatures of --sig.
+static void finish_report(struct request *request, struct question_options *options)
+{
+	usage_check_options(COMMAND_REPORT, options->is_given);
+	vec_each(path, &options->operands)
+		vec_push(&request->target.recordings, *path);
+	if (!request->target.recordings.count || request->target.command)
+		options_refuse("name a recording, which 'usdtprobe record' makes");
+	if (!request->output.path && isatty(STDOUT_FILENO))
+		options_refuse("report writes HTML; name a file for it, as in -o report.html");
+	vec_push(&request->questions,
+		 (struct question){ .signatures = question_options_signatures(options) });
+	vec_free(&options->operands);
+	vec_free(&options->signature_files);
+}
+
 void arguments_parse(struct request *request, int argc, char **argv)
 {
 	struct command_line line = usage_of_program();
@@ -258,6 +274,8 @@ void arguments_parse(struct request *request, int argc, char **argv)
 		question_sets_read(&request->questions, options, output->format);
 	else if (request->command == COMMAND_RECORD)
 		record_options_finish(request, options);
+	else if (request->command == COMMAND_REPORT)
+		finish_report(request, options);
 	else
 		vec_push(&request->questions, question_options_finish(options, output->format));
 	check_output(request, options->is_given);

@@ -10,6 +10,7 @@ int command_doctor(const struct request *request);
 // The same with -r.
 int command_replay(const struct request *request);
 int command_list_recordings(const struct request *request);
+int command_report(const struct request *request);
 
 static inline int exit_status_of(int error)
 {

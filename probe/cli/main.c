@@ -21,6 +21,8 @@ int main(int argc, char **argv)
 		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
 		  NULL);
 	arguments_parse(&request, argc, argv);
+	if (request.command == COMMAND_REPORT)
+		return command_report(&request);
 	if (request.target.recordings.count)
 		return (request.command == COMMAND_LIST ? command_list_recordings
 							: command_replay)(&request);

@@ -17,8 +17,9 @@ enum {
 	SUMS_MAX = 8,
 };
 
-static const char *const command_names[] = { "trace", "list", "count",	"hist", "latency",
-					     "flow",  "top",  "doctor", "run",	"record" };
+static const char *const command_names[] = { "trace",	"list",	  "count", "hist",
+					     "latency", "flow",	  "top",   "doctor",
+					     "run",	"record", "report" };
 
 // From SORT_COUNT on.
 static const char *const order_names[] = { "count", "total", "self", "mean",

@@ -16,6 +16,7 @@ enum command {
 	COMMAND_DOCTOR,
 	COMMAND_RUN,
 	COMMAND_RECORD,
+	COMMAND_REPORT,
 };
 
 struct record_options {

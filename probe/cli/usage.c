@@ -14,10 +14,11 @@ enum {
 	DOCTOR = 1 << COMMAND_DOCTOR,
 	RUN = 1 << COMMAND_RUN,
 	RECORD = 1 << COMMAND_RECORD,
+	REPORT = 1 << COMMAND_REPORT,
 	SUMMARIES = COUNT | HIST | LATENCY | TOP,
 	QUESTIONS = TRACE | FLOW | SUMMARIES,
 	TRACING = QUESTIONS | RUN | RECORD,
-	READERS = QUESTIONS | RUN | LIST,
+	READERS = QUESTIONS | RUN | LIST | REPORT,
 	SERVERS = COUNT | HIST | LATENCY | RUN,
 	EVERY = TRACING | LIST | DOCTOR,
 };
@@ -28,7 +29,7 @@ static const struct {
 	unsigned commands;
 	const char *refusal; // what the other commands say to it; with NULL, they accept it
 } options[] = {
-	{ { 0, NULL, NULL, "TARGET" }, EVERY, NULL },
+	{ { 0, NULL, NULL, "TARGET" }, EVERY | REPORT, NULL },
 	{ { 'p', "pid", "PID|NAME,...", "these processes: all threads, every mapped file" }, EVERY, NULL },
 	{ { 'F', "follow", NULL, "with -p: also their descendants, present and future" }, EVERY, NULL },
 	{ { OPTION_WAIT, "wait", NULL, "a probe that is not loaded yet is no error" }, TRACING, NULL },
@@ -78,7 +79,7 @@ static const struct {
 	  "--trigger is for record" },
 	{ { OPTION_FORCE, "force", NULL, "replace the file of -o if it exists" }, RECORD, "--force is for record" },
 
-	{ { 0, NULL, NULL, "Output" }, EVERY & ~DOCTOR, NULL },
+	{ { 0, NULL, NULL, "Output" }, (EVERY | REPORT) & ~DOCTOR, NULL },
 	{ { 'n', "limit", "N", "stop after N hits or spans" }, TRACING, NULL },
 	{ { 'd', "duration", "TIME", "stop after a time such as 500ms, 10s or 2m" }, TRACING, NULL },
 	{ { 'i', "interval", "TIME", "show a summary at intervals" }, SUMMARIES | RUN, REFUSAL_OF_INTERVAL },
@@ -91,12 +92,12 @@ static const struct {
 	  TRACING & ~(TOP | RECORD), REFUSAL_OF_TIME },
 	{ { OPTION_FORMAT, "format", "F", "text, json, trace (Perfetto), folded, svg or prometheus" },
 	  EVERY & ~(TOP | DOCTOR | RECORD), NULL },
-	{ { 'o', "output", "FILE", "write there, not to stdout" }, EVERY & ~DOCTOR, NULL },
+	{ { 'o', "output", "FILE", "write there, not to stdout" }, (EVERY | REPORT) & ~DOCTOR, NULL },
 	{ { OPTION_LISTEN, "listen", "HOST:PORT", "serve Prometheus metrics there, at /metrics" }, SERVERS,
 	  "--listen is for run, count, hist and latency" },
 	{ { OPTION_EXPIRE, "expire", "TIME", "with --listen: drop a series that is idle this long (1h)" }, SERVERS,
 	  REFUSAL_OF_EXPIRE },
-	{ { OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" }, EVERY & ~DOCTOR, NULL },
+	{ { OPTION_SIG, "sig", "FILE.d", "names and types from a DTrace provider file" }, (EVERY | REPORT) & ~DOCTOR, NULL },
 	{ { OPTION_RAW, "raw", NULL, "numbers only: no guessing, no built-in signatures" }, EVERY & ~DOCTOR, NULL },
 	{ { OPTION_STRING_MAX, "string-max", "N", "read up to N bytes of a string (4096)" }, TRACING, NULL },
 	{ { OPTION_MAX_KEYS, "max-keys", "N", "room for N keys or open spans (131072)" }, SUMMARIES | RUN, NULL },
@@ -131,6 +132,7 @@ static const struct help overview = {
 		"       usdtprobe top     TARGET [--by E,...] PROBE...        live, full screen\n"
 		"       usdtprobe run     QUESTIONS TARGET                    many questions at once\n"
 		"       usdtprobe record  TARGET -o FILE PROBE|SPAN...        ask later, with -r FILE\n"
+		"       usdtprobe report  FILE... -o PAGE.html                a recording as a web page\n"
 		"       usdtprobe doctor  [TARGET]                            can I trace here?\n"
 		"\n"
 		"Each command has its own help, as in 'usdtprobe count --help'.\n" ABOUT_TRACING,
@@ -250,6 +252,15 @@ static const struct help helps[] = {
 			"  usdtprobe latency -r pg.rec statement --by 'shape(query)' --breakdown lock-wait,cpu\n"
 			"  sudo usdtprobe record -p java -o pauses.rec --last 30s --over 200ms safepoint 'gc-*'\n",
 	},
+	[COMMAND_REPORT] = {
+		.synopsis =
+			"Usage: usdtprobe report FILE... -o PAGE.html\n\n"
+			"Makes one HTML page of a recording: rates, a heat map and a table for each span, the slowest\n"
+			"spans, a flame graph and the losses. It needs no root, and the page needs no network.\n",
+		.examples =
+			"  usdtprobe report pg.rec -o pg.html\n"
+			"  usdtprobe report pg.rec --from -10s -o last.html\n",
+	},
 	[COMMAND_DOCTOR] = {
 		.synopsis =
 			"Usage: usdtprobe doctor [TARGET] [PROBE...]\n\n"
@@ -329,7 +340,13 @@ void usage_check_options(enum command command, const bool is_given[OPTION_END])
 	for (size_t i = 0; i < LENGTH(options); i++) {
 		int id = options[i].spec.id;
 
-		if (!is_given[id] || !options[i].refusal || (options[i].commands & 1U << command))
+		if (!is_given[id] || (options[i].commands & 1U << command))
+			continue;
+		if (command == COMMAND_REPORT)
+			options_refuse(
+				"report chooses its own questions, and takes no %s; the other commands can ask yours with -r",
+				usage_option_name(id));
+		if (!options[i].refusal)
 			continue;
 		if (command == COMMAND_RUN && (options[i].commands & QUESTIONS))
 			options_refuse(
