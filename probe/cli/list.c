@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 #include "cli/list_all.h"
+#include "elf/debug_file.h"
+#include "elf/image.h"
 #include "output/function_listing.h"
 #include "output/listing.h"
 #include "source/source.h"
@@ -14,6 +16,7 @@ struct lister {
 	struct search search;
 	struct sink sink;
 	struct file_set seen;
+	bool lists_variables; // of the present file
 };
 
 typedef VEC(const struct usdt_site *) site_list;
@@ -36,6 +39,17 @@ static void describe(struct lister *lister, struct usdt_file *file, const struct
 {
 	usdt_source_site(site, &lister->search, file, note);
 	usdt_source.describe(site, lister->request->questions.items);
+}
+
+// Damaged debug data is reported once, and the probes are still listed.
+static void add_variables(struct lister *lister, struct usdt_file *file,
+			  const struct usdt_site *note, struct variable_listing *variables)
+{
+	struct site site;
+
+	usdt_source_site(&site, &lister->search, file, note);
+	if (lister->lists_variables && variable_listing_add(variables, &site))
+		lister->lists_variables = false;
 }
 
 // Grows with the number of operands, and then with their sizes.
@@ -61,6 +75,7 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 	sink_text(&lister->sink, "\n");
 	for (size_t first = 0, end = 0; first < sites->count; first = end) {
 		const struct usdt_site *shown = sites->items[first];
+		struct variable_listing variables = { 0 };
 		bool has_semaphore = false;
 		struct site described;
 
@@ -70,9 +85,11 @@ static void list_as_text(struct lister *lister, struct usdt_file *file, const ch
 					 sites->items[end]->semaphore_is_unreachable;
 			if (end > first && breadth(sites->items[end]) > breadth(shown))
 				shown = sites->items[end];
+			add_variables(lister, file, sites->items[end], &variables);
 		}
 		describe(lister, file, shown, &described);
-		listing_text(&lister->sink, &described, end - first, has_semaphore);
+		listing_text(&lister->sink, &described, end - first, has_semaphore, &variables);
+		variable_listing_free(&variables);
 	}
 }
 
@@ -119,10 +136,19 @@ static int list_file(struct lister *lister, int fd, const char *path, int root, 
 		if (search_offer(&lister->search, SOURCE_USDT, file.sites[i].provider,
 				 file.sites[i].name))
 			vec_push(&sites, &file.sites[i]);
+	// Separate debug data takes long to inflate or to fetch, so it waits until a probe is
+	// named.
+	lister->lists_variables = !lister->request->questions.items->is_raw &&
+				  (lister->search.patterns.count ||
+				   (is_named && debug_file_has_dwarf(usdt_file_image(&file)->elf)));
 	if (lister->request->output.format == FORMAT_JSON) {
 		vec_each(site, &sites) {
+			struct variable_listing variables = { 0 };
+
+			add_variables(lister, &file, *site, &variables);
 			describe(lister, &file, *site, &described);
-			listing_json(&lister->sink, path, &described);
+			listing_json(&lister->sink, path, &described, &variables);
+			variable_listing_free(&variables);
 		}
 	} else if (sites.count) {
 		list_as_text(lister, &file, path, &sites);
@@ -173,9 +199,9 @@ static int list_tracepoint(void *context, struct site *site)
 	if (error)
 		return error;
 	if (lister->request->output.format == FORMAT_JSON)
-		listing_json(&lister->sink, NULL, site);
+		listing_json(&lister->sink, NULL, site, &(struct variable_listing){ 0 });
 	else
-		listing_text(&lister->sink, site, 1, false);
+		listing_text(&lister->sink, site, 1, false, &(struct variable_listing){ 0 });
 	return 0;
 }
 

@@ -163,9 +163,12 @@ static int add_type(struct shape *shape, Dwarf_Die *type, uint64_t offset, uint6
 		shape->is_composite = node->kind == TYPE_STRUCT || node->kind == TYPE_ARRAY;
 	if (measured < 0 || node->kind == TYPE_VOID)
 		return 0;
-	if (node->kind == TYPE_STRUCT)
-		return names_find_definition(shape->info, type)
-			       ?: add_composite(shape, type, offset);
+	if (node->kind == TYPE_STRUCT) {
+		// Only std::string has a layout and no definition.
+		error = names_find_definition(shape->info, type);
+		shape->is_by_reference |= error == -ENOENT;
+		return error == -ENOENT ? 0 : error ?: add_composite(shape, type, offset);
+	}
 	if (node->kind == TYPE_ARRAY)
 		return add_array(shape, type, offset, *size);
 	add_scalar(shape, offset, *size, node->kind == TYPE_FLOAT);

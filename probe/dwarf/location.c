@@ -87,8 +87,7 @@ const struct term *term_compute(location_pool *pool, enum step_op op, const stru
 	return add_term(pool, term);
 }
 
-const struct location *location_of_pieces(location_pool *pool, const struct piece *pieces,
-					  size_t count)
+struct location *location_of_pieces(location_pool *pool, const struct piece *pieces, size_t count)
 {
 	struct location *location = xcalloc(1, sizeof *location + count * sizeof *pieces);
 
@@ -97,7 +96,7 @@ const struct location *location_of_pieces(location_pool *pool, const struct piec
 	return *vec_push(pool, location);
 }
 
-const struct location *location_in_memory(location_pool *pool, const struct term *address)
+struct location *location_in_memory(location_pool *pool, const struct term *address)
 {
 	return location_of_pieces(pool, &(struct piece){ 0, PIECE_WHOLE, true, address }, 1);
 }

@@ -33,6 +33,7 @@ struct piece {
 
 // Bytes that are in no piece are optimised out.
 struct location {
+	uint64_t symbol_size; // of a variable that only a symbol describes, if that says; or 0
 	size_t count;
 	struct piece pieces[]; // in the order of their offsets
 };
@@ -67,9 +68,8 @@ static inline bool term_is_constant(const struct term *term)
 	return term_is_leaf(term) && term->reg == REGISTER_ZERO && !term->adds_load_bias;
 }
 
-const struct location *location_of_pieces(location_pool *pool, const struct piece *pieces,
-					  size_t count);
-const struct location *location_in_memory(location_pool *pool, const struct term *address);
+struct location *location_of_pieces(location_pool *pool, const struct piece *pieces, size_t count);
+struct location *location_in_memory(location_pool *pool, const struct term *address);
 const struct location *location_of_value(location_pool *pool, const struct term *value);
 const struct location *location_unknown(location_pool *pool, const char *why);
 

@@ -197,8 +197,10 @@ static int find_member_of_this(struct lookup *lookup, const char *name,
 		  : piece->is_in_memory ? term_load(pool, piece->term, pointer_size)
 					: piece->term;
 	address = term_add(pool, address, member.bit_offset / 8);
-	*variable = (struct debug_variable){ member.name, member.type,
-					     member.bit_size ? bit_field_at(pool, address, &member)
+	*variable =
+		(struct debug_variable){ member.name, member.type,
+					 .location = member.bit_size
+							     ? bit_field_at(pool, address, &member)
 							     : location_in_memory(pool, address) };
 	return 0;
 }
@@ -329,9 +331,10 @@ static int find_symbol(const struct lookup *lookup, const char *name,
 	free(mangled);
 	if (!exists)
 		return -ENOENT;
-	*variable = (struct debug_variable){
-		NULL, &type_undeclared, location_in_memory(&lookup->info->locations, symbol.address)
-	};
+
+	struct location *location = location_in_memory(&lookup->info->locations, symbol.address);
+	location->symbol_size = symbol.size;
+	*variable = (struct debug_variable){ NULL, &type_undeclared, location };
 	return 0;
 }
 

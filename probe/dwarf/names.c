@@ -1,18 +1,15 @@
 #include "dwarf/names.h"
 
+#include "dwarf/name_hash.h"
 #include "dwarf/qualify.h"
-
-#include <string.h>
 
 // Beside the kinds of names, the index holds these.
 enum { KEY_INSTANCE = NAME_ENUMERATOR + 1, KEY_INDEXED_UNIT };
 
-// Only so much of a name is hashed, as any number of entries can share one long text.
-enum { NAME_LENGTH_MAX = 1 << 12 };
-
 // Of the entries with one name, that of the highest rank counts.
 enum rank {
-	RANK_DECLARED, // a variable whose place is not given
+	RANK_DECLARED,
+	RANK_UNPLACED, // a variable that is defined, but whose place is not given
 	RANK_PRIVATE,  // another unit may mean something else by the name
 	RANK_UNIQUE,
 };
@@ -42,11 +39,6 @@ bool variable_is_placed(Dwarf_Die *variable)
 static uint64_t key_of(const void *owner, int kind, uint64_t name_hash)
 {
 	return hash_number(name_hash, (uintptr_t)owner * 8 + kind);
-}
-
-static uint64_t hash_name(uint64_t prefix, const char *name)
-{
-	return hash_bytes(prefix, name, strnlen(name, NAME_LENGTH_MAX));
 }
 
 static void add_name(struct indexer *indexer, int kind, uint64_t name_hash, struct name name)
@@ -91,7 +83,9 @@ static uint64_t fingerprint_of_typedef(Dwarf_Die *die)
 
 static void add_variable(struct indexer *indexer, Dwarf_Die *die, uint64_t name_hash)
 {
-	struct name name = { *die, RANK_DECLARED, false, hash_die(die) };
+	struct name name = { *die,
+			     dwarf_hasattr(die, DW_AT_declaration) ? RANK_DECLARED : RANK_UNPLACED,
+			     false, hash_die(die) };
 	Dwarf_Die origin = *die;
 
 	die_find_origin(&origin);
@@ -100,7 +94,7 @@ static void add_variable(struct indexer *indexer, Dwarf_Die *die, uint64_t name_
 	if (dwarf_hasattr(die, DW_AT_const_value))
 		name.fingerprint = die_number(die, DW_AT_const_value, 0);
 	add_name(indexer, NAME_VARIABLE, name_hash, name);
-	if (name.rank != RANK_DECLARED && dwarf_hasattr(die, DW_AT_abstract_origin)) {
+	if (variable_is_placed(die) && dwarf_hasattr(die, DW_AT_abstract_origin)) {
 		name.rank = RANK_UNIQUE;
 		add_name(indexer, KEY_INSTANCE, hash_die(&origin), name);
 	}

@@ -204,6 +204,23 @@ static int add_member(void *context, Dwarf_Die *die, unsigned int depth)
 	return WALK_ON;
 }
 
+// clang leaves the definition of std::string to the debug data of libstdc++, whose ABI fixes it.
+static bool complete_string(const char *name, uint8_t pointer_size, struct layout *layout)
+{
+	static const struct type text = { .kind = TYPE_POINTER, .target = &type_char };
+	enum { INLINE_TEXT_SIZE = 16 };
+
+	if (!name || strcmp(name, "std::__cxx11::basic_string<char, std::char_traits<char>, "
+				  "std::allocator<char> >") != 0)
+		return false;
+	layout->size = 2ULL * pointer_size + INLINE_TEXT_SIZE;
+	layout_add_member(layout, "_M_dataplus", (struct member){ .type = &text });
+	layout_add_member(
+		layout, "_M_string_length",
+		(struct member){ .type = &type_unsigned_long, .bit_offset = 8ULL * pointer_size });
+	return true;
+}
+
 static int complete_composite(const struct composite *composite, uint8_t pointer_size,
 			      struct layout *layout)
 {
@@ -211,7 +228,8 @@ static int complete_composite(const struct composite *composite, uint8_t pointer
 	Dwarf_Die die = *(Dwarf_Die *)(uintptr_t)composite->key;
 	int error = names_find_definition(reader.info, &die);
 
-	(void)pointer_size;
+	if (error == -ENOENT && complete_string(composite->name, pointer_size, layout))
+		return 0;
 	if (error)
 		return error;
 	layout->size = die_number(&die, DW_AT_byte_size, UINT64_MAX);

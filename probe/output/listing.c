@@ -2,7 +2,8 @@
 
 #include "query/pattern.h"
 
-void listing_json(struct sink *sink, const char *path, const struct site *site)
+void listing_json(struct sink *sink, const char *path, const struct site *site,
+		  const struct variable_listing *variables)
 {
 	const struct usdt_site *note = path ? site->usdt.note : NULL;
 	char *arguments = site_declarations(site);
@@ -29,15 +30,21 @@ void listing_json(struct sink *sink, const char *path, const struct site *site)
 	}
 	sink_text(sink, ",\"signature\":");
 	sink_json_string(sink, arguments);
+	if (variables->variables.count) {
+		sink_text(sink, ",\"variables\":");
+		variable_listing_json(sink, variables);
+	}
 	sink_text(sink, "}\n");
 	sink_end_record(sink);
 	free(arguments);
 }
 
-void listing_text(struct sink *sink, const struct site *site, size_t site_count, bool has_semaphore)
+void listing_text(struct sink *sink, const struct site *site, size_t site_count, bool has_semaphore,
+		  const struct variable_listing *variables)
 {
 	char *arguments = site_declarations(site);
 	char *name = pattern_spell(site->provider, site->name, site->source->kind);
+	bool has_remarks = site_count > 1 || has_semaphore;
 
 	sink_text(sink, site->source->is_in_process ? "  " : "");
 	sink_style(sink, STYLE_PROBE);
@@ -46,12 +53,14 @@ void listing_text(struct sink *sink, const struct site *site, size_t site_count,
 	sink_text(sink, "(");
 	sink_escaped(sink, arguments, strlen(arguments), ESCAPE_BARE);
 	sink_text(sink, ")");
-	if (site_count > 1 || has_semaphore) {
+	if (has_remarks || variables->variables.count) {
 		sink_style(sink, STYLE_FAINT);
 		sink_text(sink, "  # ");
 		if (site_count > 1)
 			sink_printf(sink, "%zu sites%s", site_count, has_semaphore ? ", " : "");
 		sink_text(sink, has_semaphore ? "semaphore" : "");
+		sink_text(sink, has_remarks && variables->variables.count ? "; " : "");
+		variable_listing_text(sink, variables);
 		sink_style(sink, STYLE_PLAIN);
 	}
 	sink_text(sink, "\n");

@@ -123,7 +123,8 @@ def test_leaves_out_discarded_code(lab):
 def test_each_listed_name_can_be_typed_back(lab, whole_line):
     program = lab.copy(PROGRAMS / "lookalike")
     lines = lab.run("list", "-b", program, form=None).out.splitlines()[1:]
-    assert "  odd:Cart::add(s32 arg0)" in lines and r"  odd:a\*(s32 arg0)" in lines and len(lines) == 18
+    signatures = [line.partition("  # ")[0] for line in lines]
+    assert "  odd:Cart::add(s32 arg0)" in signatures and r"  odd:a\*(s32 arg0)" in signatures and len(lines) == 18
     for line in lines:
         typed = line if whole_line else line[2:line.rindex("(")]
         assert lab.run("list", "-b", program, typed, form=None).out.splitlines()[1:] == [line]

@@ -32,6 +32,12 @@ struct Counted {
 	unsigned is_busy : 1, queue : 9;
 };
 
+template <typename Content, unsigned long count> struct Box {
+	Content contents[count];
+};
+
+Box<unsigned long, 2> box = { { 5, 6 } };
+
 class Till : public Named, public Counted
 {
       public:

@@ -73,6 +73,8 @@ SEPARATE void members(struct item *item, struct secret *secret, void *raw)
 
 SEPARATE void pieces(struct span span, point at)
 {
+	KEEP(span.limit);
+	KEEP(at.y);
 	HERE(pieces);
 	KEEP(span.start);
 	KEEP(span.step);
@@ -144,6 +146,8 @@ static void *globals(void *number)
 {
 	per_thread += (long)number;
 	ESCAPE(twin);
+	ESCAPE(shadowed);
+	KEEP(primes);
 	HERE(globals);
 	return NULL;
 }
