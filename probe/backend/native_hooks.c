@@ -11,28 +11,13 @@ static __thread struct native *running;
 #define POSSIBLE_FEATURES UINT32_MAX
 #define ASSUMED_FEATURES 0
 #define IS_SHARED true
-#define SUBPROGRAM static
-#define loop(count, body, ...)                                                    \
-	do {                                                                      \
-		__u32 rounds = (count);                                           \
-		for (__u32 i = 0; i < rounds && body(i, __VA_ARGS__) == LOOP_ON;) \
-			i++;                                                      \
-	} while (0)
-#define barrier_var(variable) ((void)(variable))
-#define UNROLL
-#define NO_UNROLL
-#define begin_turn() ((void)0)
-#define CAN_FAULT true
-
-typedef __u32 __attribute__((may_alias, aligned(1))) loose_u32;
-typedef __u64 __attribute__((may_alias, aligned(1))) loose_u64;
 
 static __u64 at_most(__u64 value, __u64 most)
 {
 	return MIN(value, most);
 }
 
-#include "bpf/machine/plans.h"
+#include "bpf/machine/native.h"
 
 _Static_assert(sizeof(struct row_key) == STORE_KEY_SIZE &&
 		       sizeof(struct span_key) == STORE_KEY_SIZE,

@@ -173,7 +173,12 @@ static void write_rows(struct answer *answer)
 
 struct backend *machine_backend(const struct machine *machine)
 {
-	return native_backend(machine->parts->native);
+	return machine->other_backend ?: native_backend(machine->parts->native);
+}
+
+const struct plan *machine_plan(const struct machine *machine)
+{
+	return &machine->parts->plan;
 }
 
 void machine_drain(struct machine *machine)

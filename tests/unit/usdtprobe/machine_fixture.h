@@ -27,6 +27,7 @@ struct machine {
 	enum page_state pages[MACHINE_PAGES];
 	uint64_t next_address; // that machine_put uses
 	bool shows_extras;
+	struct backend *other_backend; // is read in place of the machine's own; or NULL
 
 	struct machine_parts *parts;
 };
@@ -66,6 +67,7 @@ const char *machine_answer(const struct machine *machine, size_t question);
 // Since the start. It checks that every hit has exactly one outcome.
 struct totals machine_totals(const struct machine *machine, size_t question);
 struct backend *machine_backend(const struct machine *machine);
+const struct plan *machine_plan(const struct machine *machine);
 
 // For tests that need one machine at a time. Their suite has machine_stop as its .fini.
 extern struct machine *tested;

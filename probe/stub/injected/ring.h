@@ -1,0 +1,58 @@
+// Writes records to the slot's chain of chunks. Only one word tells the reader of them, so a hit
+// that never ends leaves nothing half written.
+#pragma once
+
+#include "stub/injected/runtime.h"
+
+static __always_inline void *at_position(__u32 position)
+{
+	return in_window(window.layout.chunks + position);
+}
+
+static __always_inline __u64 chunk_backlog(void)
+{
+	__u64 freed = READ_ONCE(window.pool.freed_count);
+
+	return (READ_ONCE(window.pool.taken_count) - freed) * CHUNK_SIZE;
+}
+
+// Forgets what has not been published.
+static __always_inline void rewind_ring(void)
+{
+	slot->reserved = NULL;
+	slot->position =
+		slot->published
+			?: (window.layout.first_own_chunk + slot->scratch.index) * CHUNK_SIZE;
+}
+
+static __always_inline void publish_ring(void)
+{
+	__atomic_store_n(&slot->published, slot->position, __ATOMIC_RELEASE);
+}
+
+static __always_inline struct ring_entry entry_for(__u32 size)
+{
+	return (struct ring_entry){ size, false, window.is_timed ? slot->now : 0 };
+}
+
+bool append_across_chunks(const void *record, __u32 size);
+// Nothing is published until slot->reserved is NULL again.
+struct dispute *reserve_dispute(void);
+
+// Fails if there is no room. The size is a multiple of 8.
+static __always_inline bool append_to_ring(const void *record, __u32 size)
+{
+	enum { AHEAD = 256 };
+	__u32 position = slot->position, room = ENTRY_ROOM(size);
+	struct ring_entry *entry = at_position(position);
+
+	slot->records_in_chunk++;
+	if (unlikely(position % CHUNK_SIZE + room >= CHUNK_SIZE))
+		return append_across_chunks(record, size);
+	// The reader's CPU has had these lines last, and the next claim would wait for them.
+	__builtin_prefetch((char *)entry + AHEAD, true);
+	*entry = entry_for(size);
+	copy_bytes(entry + 1, size & ~7U, record);
+	slot->position = position + room;
+	return true;
+}

@@ -1,0 +1,28 @@
+#include "stub/injected/thread.h"
+
+#include <linux/prctl.h>
+
+void ask_for_ids(void)
+{
+	struct known_thread *thread = &slot->thread;
+	__u32 tid = system_call(__NR_gettid, 0, 0, 0, 0, 0), pid = private_page.own_pid;
+
+	if (tid != pid && (tid != thread->tid || !thread->is_own_process))
+		pid = system_call(__NR_getpid, 0, 0, 0, 0, 0);
+	thread->is_own_process = pid == private_page.own_pid;
+	thread->pid = thread->is_own_process ? private_page.pid : pid;
+	thread->tid = tid;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	// The parent of a vfork can go on very soon after its child's last hit.
+	thread->has_ids = thread->is_own_process;
+}
+
+void ask_for_name(void)
+{
+	struct known_thread *thread = &slot->thread;
+
+	system_call(__NR_prctl, PR_GET_NAME, (long)thread->name, 0, 0, 0);
+	thread->has_name = true;
+	// The time that the calls of this hit have taken is no part of the gap to the next.
+	thread->last_hit = read_now(window.is_timed);
+}

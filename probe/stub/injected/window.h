@@ -1,0 +1,175 @@
+// The memory that the stub works in, as both the stub and the tracer see it.
+#pragma once
+
+#include "bpf/scratch.h"
+#include "bpf/variants/features.h"
+
+// Stacks and the time off the CPU need the kernel.
+enum {
+	STUB_FEATURES = FEATURES_OF_HITS & (2 * FEATURE_GUESS - 1),
+	STUB_SPAN_FEATURES = FEATURE_PAIR | FEATURE_SPAN_EXTRAS | FEATURE_NESTING | FEATURE_DEPTH |
+			     FEATURE_PARTS | FEATURE_TREES | FEATURE_END_SECTION | FEATURE_CARRIED |
+			     FEATURE_IN_CONTEXT | FEATURE_SHARED_SITES | FEATURE_SINGLE_SPAN |
+			     FEATURE_INNER_PROBE | FEATURE_IS_CONTEXT | FEATURE_IS_PART,
+	STUB_ALL_FEATURES = STUB_FEATURES | STUB_SPAN_FEATURES | FEATURE_SHAPE | FEATURE_MORE_SUMS,
+	STUB_STREAM_FEATURES = STUB_FEATURES & FEATURES_OF_STREAM,
+	STUB_TABLE_FEATURES = STUB_FEATURES & FEATURES_OF_TABLE,
+};
+
+// The step machine is compiled several times, as the commonest questions need little of it.
+enum stub_variant { VARIANT_SHARED, VARIANT_TABLE, VARIANT_STREAM };
+
+// A patched site steps over the red zone, and calls the stub. This lies STUB_SITE_OFFSET bytes past
+// the return address.
+struct stub_site {
+	__u64 ip;
+	__u32 first_step, run_tag;
+} __attribute__((packed));
+
+enum { STUB_SITE_OFFSET = 5, RED_ZONE = 128 };
+
+// All zero in the child of a fork, until the tracer has given that a window of its own.
+struct private_page {
+	__u32 is_ready;
+	__u32 pid, own_pid; // in the tracer's namespace, and in the process's
+	__u8 counts_children, has_rdfsbase;
+	__u64 clock_gettime;
+};
+
+// Each slot writes its records to a chain of chunks, as one stream of bytes. A position is an
+// offset from the first chunk, which is never used.
+enum { SLOTS_MAX = 4096, CHUNK_SIZE = 8192, CHUNKS_MAX = 2 * SLOTS_MAX + 64 };
+
+struct chunk_pool {
+	OWN_CACHE_LINE __u64 taken_count;
+	OWN_CACHE_LINE __u64 freed_count;
+	OWN_CACHE_LINE __u64 is_taken[CHUNKS_MAX / 64];
+	__u16 next[CHUNKS_MAX];
+};
+
+// Precedes each record, which is padded to a multiple of this size.
+struct ring_entry {
+	__u32 size, is_discarded;
+	__u64 time_ns; // by which the reader puts records in order; 0 if the run has no use for it
+};
+
+#define ENTRY_ROOM(size) \
+	(((size) + 2 * sizeof(struct ring_entry) - 1) & ~(sizeof(struct ring_entry) - 1))
+
+// What the stub remembers of the thread that has used a slot last.
+struct known_thread {
+	__u64 fs_base;	// 0 if the rest is not to be used again
+	__u64 last_hit; // in the unit of slot.now
+	__u64 streak;	// changes whenever all must be asked of the kernel again
+	__u32 pid, tid;
+	__u8 has_ids, has_name, is_own_process;
+	__u64 name[COMM_SIZE / 8];
+};
+
+// A page that was found readable for the site at `ip`, or found in memory if that is 0.
+struct known_page {
+	__u64 address, ip, streak;
+};
+
+enum { KNOWN_PAGES = 8, COPY_SIZE = 512 };
+
+// Bytes that the kernel has copied for the hit that has this use_count.
+struct memory_copy {
+	__u64 address, size, use_count;
+	char bytes[COPY_SIZE];
+};
+
+// A hit claims a slot by putting the address of its frame in scratch.is_busy.
+struct slot {		 // NOLINT(clang-analyzer-optin.performance.Padding)
+	__u32 published; // the position up to which records are whole; 0 before the first
+	OWN_CACHE_LINE __u32 position;
+	__u32 records_in_chunk;
+	struct ring_entry *reserved; // keeps `published` back while it is not NULL
+	__u64 now;		     // nanoseconds if the run is timed, and else CPU ticks
+	__u64 unguarded_thread;	     // its %fs base, while it works on spans with signals open
+	struct known_thread thread;
+	struct known_page pages[KNOWN_PAGES];
+	struct scratch scratch;
+	struct memory_copy copy;
+};
+
+// Spans are kept in buckets. The first few take a key if they have room, so that a process with few
+// open spans touches little memory.
+enum { SPAN_WAYS = 16, NEAR_BUCKETS = 64 };
+
+struct span_entry {
+	struct span_key key;
+	__u64 used_ns;
+	__u64 piece[];
+};
+
+// After the buckets come SPAN_WAYS entries for each.
+struct span_table {
+	__u8 has_spilled[NEAR_BUCKETS];
+	__u32 tags[][SPAN_WAYS];
+};
+
+// Offsets in the window.
+struct window_layout {
+	__u64 counters, records, rows, touched_groups, chunks;
+	__u32 first_own_chunk; // each slot starts with one from here on
+	__u32 chunk_count;
+	struct {
+		__u64 table, far_buckets;
+	} spans[QUESTIONS_MAX];
+};
+
+// A range of pages in one word, so that it changes at once: the first one, and how many.
+enum { RANGE_SIZE_BITS = 28, KNOWN_FILES = 32 };
+
+// Where a file that has patched sites is mapped.
+struct known_file {
+	__u64 read_only, whole;
+};
+
+enum { HOMES = 1024 };
+
+struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
+	__u32 owner;   // a robust futex, from which the kernel clears the tracer's tid as it dies
+	__u32 run_tag;
+	__u32 last_slot; // that any hit has claimed
+	__u8 variant, is_timed;
+	__u8 needs_ids, needs_streaks; // see thread.h
+	__u8 blocks_signals;	       // see signals.h
+	struct settings run_settings;
+	struct window_layout layout;
+	struct known_file files[KNOWN_FILES];
+	OWN_CACHE_LINE __u16 homes[HOMES]; // the slot that a thread tries first
+	struct chunk_pool pool;
+	struct control run_control;
+	struct slot slots[SLOTS_MAX];
+};
+
+// Each slot has rows of its own in each table, so no two threads share one. The first slots have
+// settings.front_rows of them, and the others one group. The reader looks only at touched groups.
+enum { GROUP_ROWS = 64 };
+
+struct row_range {
+	__u32 first, count;
+};
+
+static inline struct row_range rows_of_slot(const struct settings *sizes, __u32 slot, __u32 table)
+{
+	__u32 past_front = (1 + sizes->swaps_tables) * sizes->front_count * sizes->front_rows;
+
+	if (slot < sizes->front_count)
+		return (struct row_range){ (table * sizes->front_count + slot) * sizes->front_rows,
+					   sizes->front_rows };
+	return (struct row_range){ past_front + (table * sizes->scratch_count + slot) * GROUP_ROWS,
+				   GROUP_ROWS };
+}
+
+static inline __u64 span_entry_size(const struct settings *sizes)
+{
+	return sizeof(struct span_entry) + sizes->span_piece_size;
+}
+
+static inline bool plan_has_spans(const struct plan_header *plan)
+{
+	return plan->features & STUB_SPAN_FEATURES;
+}

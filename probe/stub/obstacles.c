@@ -1,0 +1,88 @@
+// Which questions and sites the stub can serve.
+#include "plan/features.h"
+#include "source/source.h"
+#include "stub/plans.h"
+#include "stub/state.h"
+
+static bool has_tracepoints(const struct question *question)
+{
+	vec_each(pattern, &question->patterns)
+		if (!source_of(pattern->source)->is_in_process)
+			return true;
+	return false;
+}
+
+const char *question_obstacle(const struct stubs *stubs, size_t index)
+{
+	const struct question *question = &stubs->plan->questions->items[index];
+	uint32_t features = features_of(question);
+
+	if (features & (FEATURE_STACK | FEATURE_SLEEPS))
+		return "only the kernel can copy a stack safely";
+	if (features & FEATURE_CPU)
+		return "only the kernel sees a thread's time off the CPU";
+	if (features & FEATURE_CALLS)
+		return "function probes are followed in the kernel";
+	if (features & ~STUB_ALL_FEATURES)
+		return "the question needs the kernel";
+	if ((features & STUB_SPAN_FEATURES) && has_tracepoints(question))
+		return "a span has an end at a tracepoint";
+	if (question->limit && (question->kind != QUESTION_TRACE || question->has_context))
+		return "-n of a summary or of spans must be counted in one place";
+	return NULL;
+}
+
+const char *stubs_obstacle(const struct stubs *stubs)
+{
+	const char *obstacle = NULL;
+
+	if (!stub_code().size)
+		return "only x86-64 programs can be patched";
+	if (!stubs->has_fine_clock)
+		return "the clock is too coarse to put hits in order";
+	for (size_t i = 0; i < stubs->plan->questions->count; i++)
+		if (!(obstacle = stubs->question_obstacles[i]))
+			break;
+	return obstacle;
+}
+
+// The reader must be able to check each record.
+static bool has_known_fields(const struct schema *schema)
+{
+	vec_each(field, &schema->fields)
+		if (field->kind > FIELD_BYTES && !field_is_in_schema(field->kind))
+			return false;
+	return true;
+}
+
+// The stub knows its process's pid in our namespace, but no other id.
+static bool needs_our_ids(const struct stubs *stubs, const struct plan_header *plan)
+{
+	return (plan->features & FEATURE_STREAM) || plan_has_op(plan, OP_TID) ||
+	       (stubs->follows && plan_has_op(plan, OP_PID));
+}
+
+const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,
+				bool is_in_our_pid_namespace)
+{
+	FOR_EACH_PLAN(plan, first_plan)
+	{
+		if (stubs->question_obstacles[plan->question])
+			return stubs->question_obstacles[plan->question];
+		if (!has_known_fields(&stubs->plan->schemas[plan->schema]))
+			return "structs, arrays and symbols are read in the kernel";
+		if (plan_has_op(plan, OP_UID))
+			return "only the kernel knows a uid outside its user namespace";
+		if (!is_in_our_pid_namespace && needs_our_ids(stubs, plan))
+			return "only the kernel knows the ids of threads in another pid namespace";
+	}
+	return NULL;
+}
+
+bool stub_site_has_spans(const struct step *first_plan)
+{
+	FOR_EACH_PLAN(plan, first_plan)
+	if (plan_has_spans(plan))
+		return true;
+	return false;
+}
