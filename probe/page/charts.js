@@ -88,15 +88,16 @@ function timeChart(label, plotHeight, describe, ...marks) {
 }
 
 // Lost hits stand in red on top of the recorded ones.
-function rateChart(hits, lost = hits.map(() => 0)) {
-	const height = 72, most = Math.max(1, ...hits.map((count, column) => count + lost[column]));
-	const pixels = count => count && Math.max(height * count / most, 1);
+function rateChart(hits, lost) {
+	const height = 72, peak = perSecond(Math.max(1, ...hits.map((count, column) => count + lost[column])));
+	const power = 10 ** Math.floor(Math.log10(peak)), most = power * Math.ceil(peak / power);
+	const pixels = count => count && Math.max(height * perSecond(count) / most, 1);
 	const bars = (name, counts, below) => svg("path", { class: name, d: counts.map((count, column) =>
 		boxPath(columnX(column), height - below(column), 0.85 * COLUMN_PIXELS, -pixels(count))).join("") });
 
 	return timeChart("hits per second", height,
 		column => `${rate(perSecond(hits[column]))}${lost[column] ? `, ${number(lost[column])} lost` : ""}`,
-		[0, 0.5, 1].map(share => gridLine(height * (1 - share), rate(perSecond(share * most)))),
+		[0, 0.5, 1].map(share => gridLine(height * (1 - share), rate(share * most))),
 		bars("hits", hits, () => 0), bars("lost", lost, column => pixels(hits[column])));
 }
 

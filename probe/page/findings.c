@@ -59,18 +59,18 @@ static const struct schema_use *use_of(struct findings *findings, const struct s
 {
 	const text_list *flame_keys = &findings->outline->flame_keys;
 	struct schema_use *use = &findings->uses[schema->id];
+	const struct topic *topic;
 
 	if (use->is_known)
 		return use;
 	use->is_known = true;
 	use->kind = survey_find_kind(findings->survey, schema);
-	vec_each(topic, &findings->outline->topics) {
-		vec_each(key, &topic->keys) {
-			size_t field = text_list_find(flame_keys, *key);
+	topic = outline_topic_of(findings->outline, use->kind);
+	for (size_t i = 0; topic && i < topic->keys.count; i++) {
+		size_t field = text_list_find(flame_keys, topic->keys.items[i]);
 
-			if (topic->kind == use->kind && field < flame_keys->count)
-				use->key_fields[use->key_count++] = field;
-		}
+		if (field < flame_keys->count)
+			use->key_fields[use->key_count++] = field;
 	}
 	return use;
 }

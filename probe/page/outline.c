@@ -237,14 +237,25 @@ static void choose_flame(struct outline *outline, const struct chooser *chooser)
 	vec_free(&kept);
 }
 
+// The kind with the most time outside of all others leads those without a default. Its total may be
+// less than that of a recursive one within it.
 static void order_kinds(struct chooser *chooser)
 {
+	const kind_list *kinds = &chooser->survey->kinds;
+	struct span_kind *outermost = NULL;
+
 	vec_each(line, &chooser->defaults)
-		vec_each(kind, &chooser->survey->kinds)
+		vec_each(kind, kinds)
 			if (default_for(chooser, *kind) == line)
 				vec_push(&chooser->kinds, *kind);
-	vec_each(kind, &chooser->survey->kinds)
-		if (!default_for(chooser, *kind))
+	vec_each(kind, kinds)
+		if (!default_for(chooser, *kind) &&
+		    (!outermost || (*kind)->outermost_ns > outermost->outermost_ns))
+			outermost = *kind;
+	if (outermost)
+		vec_push(&chooser->kinds, outermost);
+	vec_each(kind, kinds)
+		if (!default_for(chooser, *kind) && *kind != outermost)
 			vec_push(&chooser->kinds, *kind);
 }
 
@@ -261,6 +272,14 @@ void outline_make(struct outline *outline, const struct survey *survey, const si
 	choose_flame(outline, &chooser);
 	vec_free(&chooser.kinds);
 	question_lines_free(&chooser.defaults);
+}
+
+const struct topic *outline_topic_of(const struct outline *outline, const struct span_kind *kind)
+{
+	vec_each(topic, &outline->topics)
+		if (topic->kind == kind)
+			return topic;
+	return NULL;
 }
 
 void outline_free(struct outline *outline)

@@ -25,6 +25,8 @@ struct outline {
 void outline_list_spans(text_list *spans, const struct recordings *recordings,
 			const signature_list *own);
 void outline_make(struct outline *outline, const struct survey *survey, const signature_list *own);
+// NULL for a kind that has no section.
+const struct topic *outline_topic_of(const struct outline *outline, const struct span_kind *kind);
 void outline_free(struct outline *outline);
 
 // The index of the text; or the list's count if it is not there.

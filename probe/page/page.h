@@ -14,5 +14,5 @@ struct page {
 };
 
 void page_write(struct sink *sink, const struct page *page);
-// The JSON that page.js reads. It takes at most about 2.5 MB.
+// The JSON that page.js reads. It takes at most about 3 MB.
 void page_write_data(struct sink *sink, const struct page *page);

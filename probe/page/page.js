@@ -48,7 +48,7 @@ function section(title, subtitle, ...children) {
 function overview(span) {
 	const rows = span.rows.filter(row => row.self >= span.self / 50).sort((a, b) => b.self - a.self).slice(0, 4);
 	const card = row => html("article",
-		html("h3", html("span", html("b", percent(row.self / span.self)), " of the time"), causeChip(span, row)),
+		html("h3", html("span", html("b", percent(row.self / span.self)), " of time"), causeChip(span, row)),
 		html("p.key", { title: row.key.join("  ") }, row.key.join("  ") || span.name),
 		note(`${number(row.count)} × ${duration(row.total / row.count)}, at most ${duration(row.max)}`),
 		breakdown(span, row));
@@ -77,7 +77,7 @@ function partColumn(part) {
 function spanTable(span) {
 	const timeIn = part => sum(span.rows.map(row => row.parts?.[part]?.sum ?? 0));
 	const matters = part => timeIn(part) >= span.total / 200 || span.rows.some(row => shareOf(row, part) >= 0.1);
-	const small = partsOf(span).filter(part => !matters(part)), nests = span.self < span.total;
+	const small = partsOf(span).filter(part => timeIn(part) && !matters(part)), nests = span.self < span.total;
 	const share = (name, all) => ({ name, value: row => row[name], show: ns => bar(all && ns / all, "#8a93a0", duration(ns)) });
 
 	return [table([
@@ -108,7 +108,7 @@ function flow(root) {
 	});
 
 	return [html("div.flow", line(root, 0), lines), root.inner_count > lines.length &&
-		note(`${plural(root.inner_count - lines.length, "shorter span")} within it are not shown.`)];
+		note(`${plural(root.inner_count - lines.length, "shorter span")} within it ${root.inner_count - lines.length > 1 ? "are" : "is"} not shown.`)];
 }
 
 function slowest(span, opensFirst) {
@@ -131,7 +131,7 @@ function spanSection(span, index) {
 	const examples = html("details", index ? {} : { open: "" },
 		html("summary", `The slowest ${span.slowest.length}`), slowest(span, !index));
 
-	return section(span.name, `${plural(span.count, "span")}, ${duration(span.total)} in all`,
+	return section(span.name, `${plural(span.count, "span")}, ${duration(span.self)} in all`,
 		heatMap(span.heat), spanTable(span), command(span), examples);
 }
 
@@ -150,13 +150,19 @@ function flameSection(id, title, subtitle, ...notes) {
 	const frame = html("div.flame", picture), graph = openGraph(picture.querySelector(".graph"));
 	const input = html("input", { type: "search", placeholder: "Search", "aria-label": "Search the flame graph" });
 	const reset = html("button", { type: "button" }, "Reset");
+	// The heading would scroll out of sight, so its text goes beside the controls.
+	const heading = picture.querySelector(".heading"), view = picture.viewBox.baseVal;
+	const lacks = heading.textContent.replace(/^\w+/, ""), top = heading.y.baseVal[0].value + 8;
 
+	heading.remove();
+	picture.setAttribute("viewBox", `0 ${top} ${view.width} ${view.height - top}`);
+	graph.found = html("span");
 	input.oninput = () => search(graph, input.value);
 	reset.onclick = () => {
 		input.value = "";
 		resetGraph(graph);
 	};
-	return section(title, subtitle, html("p.controls", input, reset, html("span.note", "Click a box to zoom.")), frame, notes);
+	return section(title, subtitle, html("p.controls", input, reset, html("span.note", "Click a box to zoom", lacks, graph.found)), frame, notes);
 }
 
 // A sentence for each way in which the page lacks something.
@@ -202,7 +208,7 @@ function header(title, losses) {
 		html("dl", fact("host", [...new Set(data.files.map(file => file.host))].join(", ")),
 			fact("start", date && `${date.slice(0, 10)} ${clock(0, false)} UTC`), fact("length", duration(data.length)),
 			fact("hits", number(sum(data.hits))),
-			fact("losses", html(losses.length ? "a.warning" : "a", { href: `#${sections.at(-1).id}` }, state)))),
+			fact("losses", html(losses.length ? "a.lossy" : gaps ? "a.gappy" : "a", { href: `#${sections.at(-1).id}` }, state)))),
 	data.files.length === 1 && html("p.command", data.files[0].command));
 }
 

@@ -3,8 +3,10 @@
 #include "page/page.h"
 
 // What each kind of list may take of the page, in all sections together.
-enum { ROWS_BYTES = 900 << 10, EXAMPLES_BYTES = 500 << 10, LIST_BYTES = 100 << 10 };
-enum { ROWS_MAX = 1000, TEXT_MAX = 1000, INNER_TEXT_MAX = 200 };
+enum { ROWS_BYTES = 900 << 10, EXAMPLES_BYTES = 800 << 10, LIST_BYTES = 100 << 10 };
+enum { ROWS_MAX = 1000, TEXT_MAX = 1000, INNER_TEXT_MAX = 160 };
+// Past the first few, a span within a slow one is shown only if it has 1/200 of the time.
+enum { FEW_INNER_SPANS = 8, INNER_SHARE_MIN = 200 };
 
 struct writer {
 	const struct page *page;
@@ -248,16 +250,42 @@ static void write_rows(struct writer *writer, struct section *section, size_t by
 	vec_free(&rows);
 }
 
-static void gather_arguments(struct sink *text, struct tuple tuple, const char *prefix)
+static void gather_argument(struct sink *text, const char *prefix, const struct field *field,
+			    const struct datum *value)
 {
-	for (size_t i = 0; tuple.schema && i < tuple.schema->fields.count; i++) {
-		const char *name = tuple.schema->fields.items[i].name;
+	sink_printf(text, "%s%s", text->cursor > text->start ? " " : "", prefix);
+	sink_escaped(text, field->name, strlen(field->name), ESCAPE_BARE);
+	sink_text(text, "=");
+	sink_datum(text, value, ESCAPE_QUOTED);
+}
 
-		sink_printf(text, "%s%s", text->cursor > text->start ? " " : "", prefix);
-		sink_escaped(text, name, strlen(name), ESCAPE_BARE);
-		sink_text(text, "=");
-		sink_datum(text, &tuple.data[i], ESCAPE_QUOTED);
-	}
+// The keys of the span's table come first, as a line may have room for no more.
+static void gather_start(struct writer *writer, const struct hit *hit)
+{
+	struct findings *findings = writer->page->findings;
+	const struct topic *topic =
+		outline_topic_of(findings->outline, survey_find_kind(findings->survey, hit->schema));
+	const text_list *keys = topic ? &topic->keys : &(text_list){ 0 };
+	const struct field *fields = hit->schema->fields.items;
+
+	for (size_t place = 0; place <= keys->count; place++)
+		for (size_t i = 0; i < hit->schema->fields.count; i++)
+			if (text_list_find(keys, fields[i].name) == place)
+				gather_argument(&writer->text, "", &fields[i], &hit->data[i]);
+}
+
+static bool repeats_start(const struct hit *hit, size_t index)
+{
+	const struct datum *start = &hit->data[index], *end = &hit->end_data[index];
+
+	if (index >= hit->schema->fields.count || start->kind != end->kind ||
+	    strcmp(hit->schema->fields.items[index].name, hit->end_schema->fields.items[index].name) != 0)
+		return false;
+	if (start->is_unknown || end->is_unknown)
+		return start->is_unknown == end->is_unknown;
+	if (start->kind != FIELD_STRING)
+		return start->kind == FIELD_INTEGER && start->number == end->number;
+	return start->length == end->length && !memcmp(start->bytes, end->bytes, start->length);
 }
 
 // Leaves the span's object open.
@@ -269,31 +297,56 @@ static void begin_span(struct writer *writer, struct hit *hit, const void *recor
 	put_text(writer, "name", hit->schema->span);
 	put_time(writer, "start", hit->record->time_ns);
 	put_number(writer, "total", hit->value);
-	gather_arguments(&writer->text, hit_tuple(hit), "");
+	gather_start(writer, hit);
 	put_gathered(writer, "args", text_max);
-	gather_arguments(&writer->text, hit_end_tuple(hit), "end.");
+	for (size_t i = 0; hit->end_schema && i < hit->end_schema->fields.count; i++)
+		if (!repeats_start(hit, i))
+			gather_argument(&writer->text, "end.", &hit->end_schema->fields.items[i], &hit->end_data[i]);
 	put_gathered(writer, "end", text_max);
 }
 
-static void write_example(struct writer *writer, const struct section *section,
-			  struct slow_example *example, struct budget *budget)
+// The longest come first, so each span that is written has its parent too.
+static void write_inner_spans(struct writer *writer, struct slow_example *example, size_t bytes)
 {
+	struct budget budget = budget_of(writer, bytes);
+	size_t count = example->inner.spans.count;
 	struct hit hit;
 
-	begin_span(writer, &hit, example->record, TEXT_MAX);
-	put_bytes(writer, "comm", hit.record->comm, strnlen(hit.record->comm, COMM_SIZE));
-	put_number(writer, "pid", hit.record->pid);
-	put_number(writer, "tid", hit.record->tid);
-	extras_write_json_parts(writer->sink, section->summary.question,
-				(struct amounts){ hit.value, example->extras });
 	put_number(writer, "inner_count", example->inner_count);
 	begin(writer, "inner", "[");
 	slowest_sort(&example->inner);
-	for (size_t i = example->inner.spans.count; i-- && has_room(writer, budget);) {
-		begin_span(writer, &hit, example->inner.spans.items[i].record, INNER_TEXT_MAX);
+	for (size_t i = 0; i < count && has_room(writer, &budget); i++) {
+		const struct slow_span *span = &example->inner.spans.items[count - 1 - i];
+
+		if (i >= FEW_INNER_SPANS && span->duration_ns < example->extent.duration_ns / INNER_SHARE_MIN)
+			break;
+		begin_span(writer, &hit, span->record, INNER_TEXT_MAX);
 		end(writer, "}");
 	}
-	end(writer, "]}");
+	end(writer, "]");
+}
+
+static void write_examples(struct writer *writer, struct section *section, size_t bytes)
+{
+	struct budget budget = budget_of(writer, bytes);
+	struct hit hit;
+
+	begin(writer, "slowest", "[");
+	for (size_t i = 0; i < SLOWEST_COUNT && has_room(writer, &budget); i++) {
+		struct slow_example *example = &section->examples[i];
+
+		if (!example->record)
+			continue;
+		begin_span(writer, &hit, example->record, TEXT_MAX);
+		put_bytes(writer, "comm", hit.record->comm, strnlen(hit.record->comm, COMM_SIZE));
+		put_number(writer, "pid", hit.record->pid);
+		put_number(writer, "tid", hit.record->tid);
+		extras_write_json_parts(writer->sink, section->summary.question,
+					(struct amounts){ hit.value, example->extras });
+		write_inner_spans(writer, example, bytes / SLOWEST_COUNT * 2 / 3);
+		end(writer, "}");
+	}
+	end(writer, "]");
 }
 
 static void write_section(struct writer *writer, struct section *section,
@@ -301,7 +354,6 @@ static void write_section(struct writer *writer, struct section *section,
 {
 	size_t section_count = writer->page->findings->outline->topics.count;
 	const struct topic *topic = section->topic;
-	struct budget budget;
 
 	begin(writer, NULL, "{");
 	put_text(writer, "name", topic->span);
@@ -315,20 +367,8 @@ static void write_section(struct writer *writer, struct section *section,
 	put_number(writer, "lost", totals_lost(totals) - totals->unrecorded);
 	write_heat(writer, section);
 	write_rows(writer, section, ROWS_BYTES / section_count);
-	begin(writer, "slowest", "[");
-	budget = budget_of(writer, EXAMPLES_BYTES / section_count);
-	for (size_t i = 0; i < SLOWEST_COUNT && has_room(writer, &budget); i++)
-		if (section->examples[i].record)
-			write_example(writer, section, &section->examples[i], &budget);
-	end(writer, "]}");
-}
-
-static bool has_section(const struct outline *outline, const struct span_kind *kind)
-{
-	vec_each(topic, &outline->topics)
-		if (topic->kind == kind)
-			return true;
-	return false;
+	write_examples(writer, section, EXAMPLES_BYTES / section_count);
+	end(writer, "}");
 }
 
 static void write_other_spans(struct writer *writer, const struct outline *outline)
@@ -338,7 +378,7 @@ static void write_other_spans(struct writer *writer, const struct outline *outli
 	put_number(writer, "other_span_count", writer->survey->kinds.count - outline->topics.count);
 	begin(writer, "other_spans", "[");
 	vec_each(kind, &writer->survey->kinds) {
-		if (has_section(outline, *kind) || !has_room(writer, &budget))
+		if (outline_topic_of(outline, *kind) || !has_room(writer, &budget))
 			continue;
 		begin(writer, NULL, "{");
 		put_text(writer, "name", (*kind)->name);

@@ -143,6 +143,8 @@ static void take_span(struct survey *survey, struct span_kind *kind, const struc
 
 	kind->count++;
 	kind->total_ns += span.duration_ns;
+	if (!(uint32_t)hit->extras[EXTRA_DEPTH])
+		kind->outermost_ns += span.duration_ns;
 	note_if_slow(kind, span);
 	samples_offer(&kind->samples, hit);
 	if (recent->thread != span.thread) {
