@@ -12,11 +12,24 @@ struct store_entry {
 	uint64_t value[];
 };
 
+// A replay looks up several keys for each hit, and uthash's own function goes byte by byte.
+static unsigned hash_of(const void *key)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	uint64_t words[2], hash;
+
+	memcpy(words, key, STORE_KEY_SIZE);
+	hash = words[0] * odd;
+	hash = (hash ^ hash >> 32 ^ words[1]) * odd;
+	return (hash ^ hash >> 32) * odd >> 32;
+}
+
 static struct store_entry *use_entry(struct store *store, const void *key)
 {
+	unsigned hash = hash_of(key);
 	struct store_entry *entry;
 
-	HASH_FIND(hh, store->entries, key, STORE_KEY_SIZE, entry);
+	HASH_FIND_BYHASHVALUE(hh, store->entries, key, STORE_KEY_SIZE, hash, entry);
 	if (entry) {
 		DL_DELETE(store->by_use, entry);
 		DL_APPEND(store->by_use, entry);
@@ -42,7 +55,7 @@ static struct store_entry *add_entry(struct store *store, const void *key)
 	else
 		entry = xcalloc(1, sizeof *entry + store->value_size);
 	memcpy(entry->key, key, STORE_KEY_SIZE);
-	HASH_ADD(hh, store->entries, key, STORE_KEY_SIZE, entry);
+	HASH_ADD_BYHASHVALUE(hh, store->entries, key, STORE_KEY_SIZE, hash_of(key), entry);
 	DL_APPEND(store->by_use, entry);
 	return entry;
 }
