@@ -7,8 +7,11 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "output/metric_names.h"
+#include "recording/block.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { ANY_PID_DIGITS = 7 };
 #define EXPIRE_DEFAULT_NS (3600 * NS_PER_S)
@@ -180,6 +183,18 @@ static void check_target(const struct request *request)
 		options_refuse("--user is for a launch; add -- COMMAND");
 }
 
+static bool is_recording(const char *path)
+{
+	char header[RECORDING_HEADER_SIZE];
+	struct stat status;
+	AUTO_CLOSE int fd = !stat(path, &status) && S_ISREG(status.st_mode)
+				    ? open(path, O_RDONLY | O_CLOEXEC)
+				    : -1;
+
+	return fd >= 0 && read(fd, header, sizeof header) == sizeof header &&
+	       recording_header_read(header) >= 0;
+}
+
 static void check_output(const struct request *request, const bool is_given[OPTION_END])
 {
 	const struct output_options *output = &request->output;
@@ -192,6 +207,9 @@ static void check_output(const struct request *request, const bool is_given[OPTI
 		has_sleeps |= question->has_sleeps;
 		has_slowest |= question->slowest > 0;
 	}
+	if (command != COMMAND_RECORD && output->path && is_recording(output->path))
+		options_refuse("-o would overwrite the recording %s; name another file",
+			       output->path);
 	if (is_given['i'] && !has_summaries && !has_slowest && command != COMMAND_RUN)
 		options_refuse(REFUSAL_OF_INTERVAL);
 	if (is_given[OPTION_TIME] &&
