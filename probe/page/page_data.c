@@ -263,8 +263,8 @@ static void gather_argument(struct sink *text, const char *prefix, const struct 
 static void gather_start(struct writer *writer, const struct hit *hit)
 {
 	struct findings *findings = writer->page->findings;
-	const struct topic *topic =
-		outline_topic_of(findings->outline, survey_find_kind(findings->survey, hit->schema));
+	const struct topic *topic = outline_topic_of(
+		findings->outline, survey_find_kind(findings->survey, hit->schema));
 	const text_list *keys = topic ? &topic->keys : &(text_list){ 0 };
 	const struct field *fields = hit->schema->fields.items;
 
@@ -279,7 +279,8 @@ static bool repeats_start(const struct hit *hit, size_t index)
 	const struct datum *start = &hit->data[index], *end = &hit->end_data[index];
 
 	if (index >= hit->schema->fields.count || start->kind != end->kind ||
-	    strcmp(hit->schema->fields.items[index].name, hit->end_schema->fields.items[index].name) != 0)
+	    strcmp(hit->schema->fields.items[index].name,
+		   hit->end_schema->fields.items[index].name) != 0)
 		return false;
 	if (start->is_unknown || end->is_unknown)
 		return start->is_unknown == end->is_unknown;
@@ -301,7 +302,8 @@ static void begin_span(struct writer *writer, struct hit *hit, const void *recor
 	put_gathered(writer, "args", text_max);
 	for (size_t i = 0; hit->end_schema && i < hit->end_schema->fields.count; i++)
 		if (!repeats_start(hit, i))
-			gather_argument(&writer->text, "end.", &hit->end_schema->fields.items[i], &hit->end_data[i]);
+			gather_argument(&writer->text, "end.", &hit->end_schema->fields.items[i],
+					&hit->end_data[i]);
 	put_gathered(writer, "end", text_max);
 }
 
@@ -318,7 +320,8 @@ static void write_inner_spans(struct writer *writer, struct slow_example *exampl
 	for (size_t i = 0; i < count && has_room(writer, &budget); i++) {
 		const struct slow_span *span = &example->inner.spans.items[count - 1 - i];
 
-		if (i >= FEW_INNER_SPANS && span->duration_ns < example->extent.duration_ns / INNER_SHARE_MIN)
+		if (i >= FEW_INNER_SPANS &&
+		    span->duration_ns < example->extent.duration_ns / INNER_SHARE_MIN)
 			break;
 		begin_span(writer, &hit, span->record, INNER_TEXT_MAX);
 		end(writer, "}");

@@ -31,7 +31,7 @@ struct span_kind {
 	char *name;    // as `span` gives it
 	size_t index;  // in the order in which the kinds were found
 	uint64_t count, total_ns;
-	uint64_t outermost_ns; // in those that were within no other span
+	uint64_t outermost_ns;	    // in those that were within no other span
 	VEC(struct extent) slowest; // the slowest first
 	struct samples samples;
 	struct relation relations[RELATED_KINDS_MAX]; // by the other's index
