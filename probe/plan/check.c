@@ -153,12 +153,21 @@ const struct typed_node *check_truth(struct checker *checker, const struct node 
 	return as_truth(checker, check_object(checker, node));
 }
 
-// Without its type, nothing is known of a symbol but its address.
-static bool takes_type_of_cast(const struct typed_node *typed, const struct type *type)
+// A symbol without debug data is taken for what the cast and its own size suggest. One that has not
+// the size of a pointer is an array or a struct if it is cast to a pointer.
+static const struct type *type_of_symbol(struct checker *checker, size_t size, const struct type *cast)
 {
-	return typed->kind == TYPED_OBJECT &&
-	       (typed->type->kind == TYPE_UNDECLARED || type->kind == TYPE_STRUCT ||
-		type->kind == TYPE_ARRAY);
+	size_t cast_size = type_size(cast, checker->site->pointer_size);
+
+	if (!size || size == cast_size)
+		return cast;
+	if (cast->kind == TYPE_POINTER)
+		return type_array_of(&checker->result->types, &type_u8, 0);
+	if (size > sizeof(uint64_t) || !powerof2(size))
+		return cast;
+	if (cast->kind == TYPE_FLOAT && size >= sizeof(float))
+		return size == sizeof(float) ? &type_float : &type_double;
+	return type_integer(size, cast->is_signed);
 }
 
 static const struct typed_node *check_cast(struct checker *checker, const struct node *node)
@@ -168,8 +177,10 @@ static const struct typed_node *check_cast(struct checker *checker, const struct
 
 	if (!type)
 		return NULL;
-	if (takes_type_of_cast(operand, type))
+	if (operand->kind == TYPED_OBJECT && (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY))
 		return object_part(checker, operand, &(struct member){ .type = type });
+	if (operand->kind == TYPED_OBJECT && operand->type->kind == TYPE_UNDECLARED)
+		operand = object_part(checker, operand, &(struct member){ .type = type_of_symbol(checker, operand->length, type) });
 	if (!type_is_integer(type) && type->kind != TYPE_FLOAT && type->kind != TYPE_POINTER)
 		return refuse(
 			node,
@@ -320,8 +331,8 @@ static const struct typed_node *check_binary(struct checker *checker, const stru
 	if (!right)
 		return NULL;
 	if (node_tests_equality(node)) {
-		if (!(right = name_as_number(checker, as_value(checker, right), left)) ||
-		    !(left = name_as_number(checker, as_value(checker, left), right)))
+		if (!(left = as_value(checker, left)) || !(right = as_value(checker, right)) || !(right = name_as_number(checker, right, left)) ||
+		    !(left = name_as_number(checker, left, right)))
 			return NULL;
 		if (are_texts(left, right))
 			return checker->place->stage == STAGE_SPAN

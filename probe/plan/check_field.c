@@ -164,6 +164,8 @@ static const struct typed_node *as_shown(struct expansion *expansion,
 	if (!(typed = as_value(checker, typed)) || typed->kind == TYPED_PROBE ||
 	    typed->kind == TYPED_SPAN_NAME || typed_has_parts(typed))
 		return typed;
+	if (typed->type->kind == TYPE_ARRAY && !typed->type->count && !expansion->depth)
+		return as_scalar(checker, typed);
 	if (typed->type->kind == TYPE_STRUCT || typed->type->kind == TYPE_ARRAY)
 		return expand(expansion, typed);
 	if (typed->type->kind == TYPE_OPAQUE || typed->type->kind == TYPE_VOID)

@@ -33,15 +33,6 @@ static const struct type *type_as_value(const struct type *type)
 	}
 }
 
-static const struct typed_node *variable_at(struct checker *checker, const struct node *source,
-					    const struct type *type,
-					    const struct location *location)
-{
-	return typed_add(
-		checker, source,
-		(struct typed_node){ .kind = TYPED_OBJECT, .type = type, .location = location });
-}
-
 const struct typed_node *check_argument(struct checker *checker, const struct node *source,
 					size_t index)
 {
@@ -56,7 +47,7 @@ const struct typed_node *check_argument(struct checker *checker, const struct no
 						      .index = index });
 	if (argument->location &&
 	    (kind == TYPE_STRUCT || kind == TYPE_ARRAY || kind == TYPE_OPAQUE))
-		return variable_at(checker, source, argument->type, argument->location);
+		return typed_add(checker, source, (struct typed_node){ .kind = TYPED_OBJECT, .type = argument->type, .location = argument->location });
 	if (kind == TYPE_STRUCT || kind == TYPE_OPAQUE)
 		return typed_unknown(checker, source);
 	return typed_add(checker, source,
@@ -133,7 +124,7 @@ static int find_in_program(struct checker *checker, const struct node *node,
 	int error = site->scope ? site->scope->find_variable(site, node->text, &variable) : -ENOENT;
 
 	if (!error)
-		*typed = variable_at(checker, node, variable.type, variable.location);
+		*typed = typed_add(checker, node, (struct typed_node){ .kind = TYPED_OBJECT, .type = variable.type, .location = variable.location, .length = variable.symbol_size });
 	return error == -ENOENT && site->scope
 		       ? site->scope->find_enumerator(site, node->text, enumerator)
 		       : error;

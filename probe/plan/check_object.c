@@ -84,7 +84,9 @@ const struct typed_node *as_scalar(struct checker *checker, const struct typed_n
 			      "this can only be shown; use the value that it is made of");
 	if (typed->type->kind == TYPE_ARRAY)
 		return address_of(checker, typed->source, typed, typed->type->target);
-	if (type_is_text(as_value(checker, typed)->type))
+	if (!(typed = as_value(checker, typed)))
+		return NULL;
+	if (type_is_text(typed->type))
 		return refuse(
 			typed->source,
 			"a number is needed here, and this is a string; compare strings with == or ~");
@@ -176,6 +178,8 @@ const struct typed_node *as_value(struct checker *checker, const struct typed_no
 
 	if (!typed || typed->kind != TYPED_OBJECT)
 		return typed;
+	if (typed->type->kind == TYPE_UNDECLARED && typed->source && typed->source->kind == NODE_NAME)
+		return refuse(typed->source, "no debug data gives this a type; cast it, as in (int)%.64s", typed->source->text);
 	if (typed->type->kind == TYPE_ARRAY && typed->type->target->kind == TYPE_CHARACTER)
 		return array_as_text(checker, typed);
 	return text_class_of(typed->type, checker->site->pointer_size, &text)

@@ -80,14 +80,6 @@ bool text_class_of(const struct type *type, uint8_t pointer_size, struct text_cl
 		*text = (struct text_class){ &type_char, 2ULL * pointer_size, pointer_size, true };
 		return true;
 	}
-	// clang leaves the members of this one to the library's own debug data.
-	if (!fnmatch("std::__cxx11::basic_string<char,*char_traits<char>,*std::allocator<char>*>",
-		     name, 0) &&
-	    !strstr(name, ">::")) {
-		*text = (struct text_class){ .character = &type_char,
-					     .length_offset = pointer_size };
-		return true;
-	}
 	for (size_t i = 0; i < LENGTH(known_classes); i++)
 		if (!fnmatch(known_classes[i].name, name, 0) &&
 		    fits(&known_classes[i], type, pointer_size, text))

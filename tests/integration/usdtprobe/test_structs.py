@@ -78,3 +78,13 @@ def test_system_calls_and_their_errors_have_names(lab):
 def test_a_misspelled_member_names_the_nearest(lab):
     tracer = serve(lab, "--print", "order->gest", "order-start", status=2)
     assert "--print: struct Order has no member 'gest'; it has guest, " in tracer.err
+
+
+@pytest.mark.host
+def test_an_exported_symbol_is_read_by_its_cast_and_its_size(lab):
+    (lab.folder / "bare.c").write_text('#include <sys/sdt.h>\nshort level = -2, next = 7; float ratio = 0.5; char title[] = "menu";\n'
+                                       "int main(void) { STAP_PROBE(demo, call); }")
+    lab.shell("gcc -s -rdynamic -o bare bare.c")
+    tracer = lab.run("--print", "(long)level,(double)ratio,(char *)title,*(short *)&next", "demo:call", "--", "./bare")
+    assert tracer.values == [[-2, 0.5, "menu", 7]]
+    assert "cast it, as in (int)level" in lab.run("--print", "level", "demo:call", "--", "./bare", status=2).err

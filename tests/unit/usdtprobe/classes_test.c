@@ -96,7 +96,7 @@ static void expect_text(const struct type *class, size_t pointer_index)
 	EXPECT_ANSWER("\"soup\"\n");
 }
 
-Test(classes, of_rust_go_and_libstdcxx_are_text)
+Test(classes, of_rust_and_go_are_text)
 {
 	const struct type *bytes = type_pointer_to(&types, &type_u8);
 	const struct type *unique = CLASS("Unique<u8>", MEMBER("pointer", 0, bytes));
@@ -108,10 +108,6 @@ Test(classes, of_rust_go_and_libstdcxx_are_text)
 	expect_text(CLASS("&str", MEMBER("data_ptr", 0, bytes), MEMBER("length", 8, &type_u64)), 0);
 	expect_text(CLASS("alloc::string::String", MEMBER("vec", 0, vec)), 2);
 	expect_text(CLASS("string", MEMBER("str", 0, bytes), MEMBER("len", 8, &type_s64)), 0);
-	expect_text(
-		only_declared(
-			"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"),
-		0);
 }
 
 Test(classes, of_libcxx_hold_a_short_text_within_them)
