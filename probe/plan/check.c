@@ -155,7 +155,8 @@ const struct typed_node *check_truth(struct checker *checker, const struct node 
 
 // A symbol without debug data is taken for what the cast and its own size suggest. One that has not
 // the size of a pointer is an array or a struct if it is cast to a pointer.
-static const struct type *type_of_symbol(struct checker *checker, size_t size, const struct type *cast)
+static const struct type *type_of_symbol(struct checker *checker, size_t size,
+					 const struct type *cast)
 {
 	size_t cast_size = type_size(cast, checker->site->pointer_size);
 
@@ -177,10 +178,13 @@ static const struct typed_node *check_cast(struct checker *checker, const struct
 
 	if (!type)
 		return NULL;
-	if (operand->kind == TYPED_OBJECT && (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY))
+	if (operand->kind == TYPED_OBJECT &&
+	    (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY))
 		return object_part(checker, operand, &(struct member){ .type = type });
 	if (operand->kind == TYPED_OBJECT && operand->type->kind == TYPE_UNDECLARED)
-		operand = object_part(checker, operand, &(struct member){ .type = type_of_symbol(checker, operand->length, type) });
+		operand = object_part(
+			checker, operand,
+			&(struct member){ .type = type_of_symbol(checker, operand->length, type) });
 	if (!type_is_integer(type) && type->kind != TYPE_FLOAT && type->kind != TYPE_POINTER)
 		return refuse(
 			node,
@@ -331,7 +335,8 @@ static const struct typed_node *check_binary(struct checker *checker, const stru
 	if (!right)
 		return NULL;
 	if (node_tests_equality(node)) {
-		if (!(left = as_value(checker, left)) || !(right = as_value(checker, right)) || !(right = name_as_number(checker, right, left)) ||
+		if (!(left = as_value(checker, left)) || !(right = as_value(checker, right)) ||
+		    !(right = name_as_number(checker, right, left)) ||
 		    !(left = name_as_number(checker, left, right)))
 			return NULL;
 		if (are_texts(left, right))

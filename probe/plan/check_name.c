@@ -47,7 +47,10 @@ const struct typed_node *check_argument(struct checker *checker, const struct no
 						      .index = index });
 	if (argument->location &&
 	    (kind == TYPE_STRUCT || kind == TYPE_ARRAY || kind == TYPE_OPAQUE))
-		return typed_add(checker, source, (struct typed_node){ .kind = TYPED_OBJECT, .type = argument->type, .location = argument->location });
+		return typed_add(checker, source,
+				 (struct typed_node){ .kind = TYPED_OBJECT,
+						      .type = argument->type,
+						      .location = argument->location });
 	if (kind == TYPE_STRUCT || kind == TYPE_OPAQUE)
 		return typed_unknown(checker, source);
 	return typed_add(checker, source,
@@ -124,7 +127,11 @@ static int find_in_program(struct checker *checker, const struct node *node,
 	int error = site->scope ? site->scope->find_variable(site, node->text, &variable) : -ENOENT;
 
 	if (!error)
-		*typed = typed_add(checker, node, (struct typed_node){ .kind = TYPED_OBJECT, .type = variable.type, .location = variable.location, .length = variable.symbol_size });
+		*typed = typed_add(checker, node,
+				   (struct typed_node){ .kind = TYPED_OBJECT,
+							.type = variable.type,
+							.location = variable.location,
+							.length = variable.symbol_size });
 	return error == -ENOENT && site->scope
 		       ? site->scope->find_enumerator(site, node->text, enumerator)
 		       : error;

@@ -178,8 +178,11 @@ const struct typed_node *as_value(struct checker *checker, const struct typed_no
 
 	if (!typed || typed->kind != TYPED_OBJECT)
 		return typed;
-	if (typed->type->kind == TYPE_UNDECLARED && typed->source && typed->source->kind == NODE_NAME)
-		return refuse(typed->source, "no debug data gives this a type; cast it, as in (int)%.64s", typed->source->text);
+	if (typed->type->kind == TYPE_UNDECLARED && typed->source &&
+	    typed->source->kind == NODE_NAME)
+		return refuse(typed->source,
+			      "no debug data gives this a type; cast it, as in (int)%.64s",
+			      typed->source->text);
 	if (typed->type->kind == TYPE_ARRAY && typed->type->target->kind == TYPE_CHARACTER)
 		return array_as_text(checker, typed);
 	return text_class_of(typed->type, checker->site->pointer_size, &text)
