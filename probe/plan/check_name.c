@@ -181,7 +181,7 @@ const struct typed_node *check_name(struct checker *checker, const struct node *
 	error = enumerator ? 0 : find_in_program(checker, node, &typed, &enumerator);
 	if (typed || (error && error != -ENOENT))
 		return typed;
-	if (!error)
+	if (!error && enumerator)
 		return typed_constant(checker, node, enumerator->type, enumerator->value);
 	if (!strcmp(node->text, "NULL") || !strcmp(node->text, "nullptr") ||
 	    !strcmp(node->text, "false") || !strcmp(node->text, "true"))

@@ -57,7 +57,9 @@ static bool is_called(const struct found_member *found, const char *name)
 	if (!colon || colon - name < 2)
 		return !strcmp(found->member.name, name);
 	length = colon - 1 - name;
-	base_length = found->base_name ? strlen(found->base_name) : 0;
+	if (!found->base_name)
+		return false;
+	base_length = strlen(found->base_name);
 	return !strcmp(found->member.name, colon + 1) && base_length >= length &&
 	       !memcmp(found->base_name + base_length - length, name, length) &&
 	       (base_length == length || found->base_name[base_length - length - 1] == ':');
