@@ -184,7 +184,10 @@ static const struct typed_node *check_cast(struct checker *checker, const struct
 	if (operand->kind == TYPED_OBJECT && operand->type->kind == TYPE_UNDECLARED)
 		operand = object_part(
 			checker, operand,
-			&(struct member){ .type = type_of_symbol(checker, operand->length, type) });
+			&(struct member){
+				.type = type_of_symbol(
+					checker, operand->left ? 0 : operand->location->symbol_size,
+					type) });
 	if (!type_is_integer(type) && type->kind != TYPE_FLOAT && type->kind != TYPE_POINTER)
 		return refuse(
 			node,

@@ -130,8 +130,7 @@ static int find_in_program(struct checker *checker, const struct node *node,
 		*typed = typed_add(checker, node,
 				   (struct typed_node){ .kind = TYPED_OBJECT,
 							.type = variable.type,
-							.location = variable.location,
-							.length = variable.symbol_size });
+							.location = variable.location });
 	return error == -ENOENT && site->scope
 		       ? site->scope->find_enumerator(site, node->text, enumerator)
 		       : error;

@@ -65,7 +65,7 @@ struct typed_node {
 		const char *text;
 		const struct location *location;
 	};
-	size_t length; // also the size of an object that is a symbol without a type, or 0
+	size_t length;
 	uint64_t bit_offset;
 	uint8_t bit_size;  // of an object that is a bit field
 	bool is_formatted; // see struct field

@@ -24,7 +24,7 @@ static int find_variable(const struct site *site, const char *name, struct varia
 		return error;
 	if (location_why_unknown(found.location))
 		explain_unknown(site, name, location_why_unknown(found.location));
-	*variable = (struct variable){ .type = found.type, .location = found.location };
+	*variable = (struct variable){ found.type, found.location };
 	return 0;
 }
 

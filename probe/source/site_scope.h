@@ -8,7 +8,6 @@
 struct variable {
 	const struct type *type; // type_undeclared for a symbol that no debug data describes
 	const struct location *location;
-	uint64_t symbol_size; // of such a symbol, or 0
 };
 
 typedef void name_handler(void *context, const char *name);
