@@ -1,4 +1,5 @@
 // Checks the operators of one expression.
+#include "dwarf/location.h"
 #include "plan/check_recorded.h"
 #include "query/enumeration.h"
 

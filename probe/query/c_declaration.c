@@ -226,6 +226,11 @@ static uint32_t parse_bound(struct c_cursor at, struct c_scope *scope,
 	return bound.value;
 }
 
+static int dimensions_of(const struct type *type)
+{
+	return type->kind == TYPE_ARRAY ? 1 + dimensions_of(type->target) : 0;
+}
+
 // "[2][3]" or "(int)". The last one is nearest to the type.
 static int parse_suffixes(struct c_cursor *cursor, struct c_scope *scope,
 			  struct c_declaration *declaration)
@@ -240,6 +245,8 @@ static int parse_suffixes(struct c_cursor *cursor, struct c_scope *scope,
 	error = parse_suffixes(cursor, scope, declaration);
 	if (c_token_is(open.at, "(")) {
 		declaration->type = &type_function;
+	} else if (dimensions_of(declaration->type) == TYPE_DEPTH_MAX) {
+		error = error ?: c_error(cursor, "an array may have %d dimensions", TYPE_DEPTH_MAX);
 	} else {
 		if (can_hold_text(declaration->type) && open.at[1].kind == C_WORD &&
 		    c_token_is(open.at + 2, "]"))

@@ -58,7 +58,8 @@ static const struct type *pass_base_type(struct token *token)
 		end = ahead.start + ahead.length;
 	if (end - token->start == sizeof "errno_t" - 1 && token_is(token, "errno_t"))
 		type = system_errno_names()->stored;
-	else if (!strncmp(token->start, "std::", 5) && !token_is(token, "std::string"))
+	else if (token->length > 5 && !strncmp(token->start, "std::", 5) &&
+		 !token_is(token, "std::string"))
 		type = c_base_type(token->start + 5, end - token->start - 5);
 	else
 		type = c_base_type(token->start, end - token->start);
