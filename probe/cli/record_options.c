@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+// A live key or shape() reads on past the cut, and a later one can only read what was recorded.
+enum { RECORDED_STRING_DEFAULT = 16384 };
+
 static void require(int error)
 {
 	if (error)
@@ -128,6 +131,8 @@ void record_options_finish(struct request *request, struct question_options *opt
 	check(request, options);
 	question->kind = QUESTION_TRACE;
 	question->is_recorded = true;
+	if (!options->is_given[OPTION_STRING_MAX])
+		question->string_max = RECORDED_STRING_DEFAULT;
 	question->signatures = question_options_signatures(options);
 	vec_each(word, &options->operands)
 		add_spans_and_probes(question, *word);

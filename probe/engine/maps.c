@@ -12,6 +12,7 @@ enum {
 	// anyway.
 	SPARE_SCRATCHES_MIN = 8,
 	STREAM_SCRATCHES_BYTES = 7 * MIB / 2,
+	RECORD_SCRATCHES_BYTES = 16 * MIB, // for as many, with longer strings
 	SPARE_SCRATCHES = 1024,
 	STACK_SPARE_SCRATCHES = 2048, // as more of a hit's time is spent in the handler
 	SCRATCHES_BYTES_MAX = 96 * MIB,
@@ -31,7 +32,9 @@ static size_t spare_scratches(const struct settings *settings)
 {
 	uint32_t features = settings->features;
 	size_t wanted = features & FEATURE_STACK ? STACK_SPARE_SCRATCHES : SPARE_SCRATCHES;
-	size_t bytes = features & FEATURE_KEY ? SCRATCHES_BYTES_MAX : STREAM_SCRATCHES_BYTES;
+	size_t bytes = features & FEATURE_KEY	   ? SCRATCHES_BYTES_MAX
+		       : features & FEATURE_RECORD ? RECORD_SCRATCHES_BYTES
+						   : STREAM_SCRATCHES_BYTES;
 
 	return MAX(SPARE_SCRATCHES_MIN, MIN(wanted, bytes / MAX(settings->record_room, 1)));
 }

@@ -48,11 +48,17 @@ static const void *intern(struct recorded_stacks *stacks, struct index *index, s
 	return interned->words;
 }
 
-// --lines has added " at FILE:LINE" to each frame whose line was known.
+// --lines has added " at FILE:LINE" to each frame whose line was known, and then " (inlined)" to
+// some.
 static struct wire without_line(struct wire frame)
 {
-	const char *colon = frame.end, *at;
+	static const char inlined[] = " (inlined)";
+	const char *colon, *at;
 
+	if (wire_size(&frame) >= strlen(inlined) &&
+	    !memcmp(frame.end - strlen(inlined), inlined, strlen(inlined)))
+		frame.end -= strlen(inlined);
+	colon = frame.end;
 	while (colon > frame.at && isdigit((unsigned char)colon[-1]))
 		colon--;
 	if (colon < frame.end && colon > frame.at && colon[-1] == ':' &&
