@@ -19,7 +19,7 @@ static enum field_kind field_kind_of(const struct typed_node *node, bool may_gue
 {
 	if (node->kind == TYPED_SOCKADDR || node->kind == TYPED_SYMBOL)
 		return node->kind == TYPED_SYMBOL ? FIELD_SYMBOL : FIELD_SOCKADDR;
-	if (node->is_formatted && !node->type->enumeration)
+	if (node->is_formatted && !node->type->enumeration && !type_is_text(node->type))
 		return FIELD_POINTER;
 	switch (node->type->kind) {
 	case TYPE_STRUCT:
