@@ -6,6 +6,7 @@ import re
 import resource
 import shlex
 import signal
+import subprocess
 import time
 from datetime import datetime, timezone
 from pathlib import Path
@@ -20,6 +21,10 @@ KEPT = ROOT / "tests/recordings"
 WORDS = ["apple", "Apricot", "select 1", "select  22", "b\"e\nrry", "日本語", "", "x" * 5000, "x" * 5000 + "y"]
 
 
+def leave_arguments_undeclared(lab):
+    subprocess.run(["strip", "--strip-debug", lab.program], check=True)
+
+
 def random_number(chance, names):
     name, constant = chance.choice(names), chance.randint(1, 9)
     return chance.choice([name, f"{name} % {constant}", f"(s8){name}", f"{name} >> {constant % 4}", f"-{name} * {constant}",
@@ -32,7 +37,7 @@ def random_text(chance, text):
 
 def random_filter(chance, numbers, text):
     return chance.choice([f"{random_number(chance, numbers)} > {chance.randint(-5, 20)}", f'{text} ~ "[aA]p*"',
-                          f'{text} != "apple" && uid == 0', f"{text} == 0 || {chance.choice(numbers)} & 1"])
+                          f'{text} != "apple" && uid == 0', f'{text} == "" || {chance.choice(numbers)} & 1'])
 
 
 def random_question(chance):
@@ -45,7 +50,7 @@ def random_question(chance):
     fields = f"a={random_number(chance, numbers)},b={random_text(chance, text)}"
     words = [kind, probe, "--print" if kind in ("trace", "flow") else "--by", fields]
     if chance.random() < 0.5:
-        words += ["--if", random_filter(chance, numbers, text).replace("comm == 0", "0").replace("str(arg1) == 0", "arg1 == 0")]
+        words += ["--if", random_filter(chance, numbers, text)]
     if kind in ("count", "hist"):
         words += ["--sum" if kind == "count" else "--of", random_number(chance, numbers)]
     if kind in ("trace", "count") and probe != BEGIN and chance.random() < 0.4:
@@ -74,6 +79,8 @@ def test_random_questions_get_the_live_answers(lab, seed):
     chance = random.Random(seed)
     questions = [random_question(chance) for _ in range(40)]
     (lab.folder / "questions").write_text("".join(f"q{n}: {line}\n" for n, line in enumerate(questions)))
+    if seed > 1:
+        leave_arguments_undeclared(lab)
     puppet = lab.puppet()
     recorder = start_recorder(lab, "--stack", "-p", puppet.pid, "hit", "typed", "begin..end").wait_armed()
     live = lab.trace("run", "questions", "-p", puppet.pid)
@@ -154,6 +161,7 @@ def test_a_cpu_breakdown_finds_the_sleep(lab):
 @pytest.mark.host
 def test_what_was_not_recorded_is_refused_with_the_option_that_records_it(lab):
     commands = ("record", 3, "ann"), ("hit", 1, "text"), ("untouched",)
+    leave_arguments_undeclared(lab)
     record_puppet(lab, ["demo:*"], *commands)
     missing = {("--print", "*(u32 *) (arg0+4) + 1", "demo:record"): "--print '*(u32 *) (arg0+4)'",
                ("--if", 'str(*(char **)(arg0 + 16)) == "ann"', "demo:record"): "--print 'str(*(char **)(arg0 + 16))'",
@@ -318,7 +326,7 @@ def test_every_command_and_format_reads_a_recording(lab):
     def text(*words, form="text"):
         return kept(lab, *words, form=form).out
 
-    assert re.search(r"demo:hit\(s64 arg0, u64 arg1\)  # 5 hits", text("list"))
+    assert re.search(r"demo:hit\(s64 arg0, char \*arg1\)  # 5 hits", text("list"))
     assert re.search(r'(?m)^ +2 +"apple"$', text("count", "--by", "arg1", "hit"))
     assert sum(kept(lab, "count", "-i", "10ms", "hit").counts.values()) == 5
     assert "count 5 " in text("hist", "--of", "arg0", "hit")
