@@ -381,7 +381,11 @@ static void update_contents(struct recorder *recorder)
 	uint64_t gap_count = recorder->run_gaps->known_count;
 
 	add_new_sites(recorder);
-	recorder->writer.has_new_contents |= gap_count != recorder->gaps.known_count;
+	// A killed run must show that it had gaps, but each of many is not worth new contents.
+	if (gap_count > 2 * recorder->told_gap_count) {
+		recorder->told_gap_count = gap_count;
+		recorder->writer.has_new_contents = true;
+	}
 	recorder->gaps.known_count = gap_count;
 	recorder->gaps.total_ns = (uint64_t)recorder->run_gaps->total_ns;
 }

@@ -15,6 +15,7 @@ struct recorder {
 	struct backend *backend;
 	const struct gaps *run_gaps;
 	struct gaps gaps; // only their totals, until the run's are closed
+	uint64_t told_gap_count;
 	struct timestamps timestamps;
 	VEC(uint32_t) sites; // by the schema's id
 	struct sink stack;

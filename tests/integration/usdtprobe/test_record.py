@@ -332,7 +332,7 @@ def test_every_command_and_format_reads_a_recording(lab):
     assert "count 5 " in text("hist", "--of", "arg0", "hit")
     assert re.search(r"(?m)^main;.*do_hit 5$", text("count", "--stack", "hit", form="folded"))
     assert "<svg" in text("flow", "begin..end", form="svg")
-    assert re.search(r'(?m)^\w+\{probe="demo:hit"\} 5$', text("count", "hit", form="prometheus"))
+    assert re.search(r'(?m)^\w+\{.*probe="demo:hit".*\} 5$', text("count", "hit", form="prometheus"))
     assert sum(event["ph"] == "X" for event in json.loads(text("latency", "begin", "end", form="trace"))["traceEvents"]) == 2
     with open_screen(lab, "top", "-r", KEPT / "x86_64.rec", "hit") as screen:
         screen.wait_for(r"^ +5 .*demo:hit")

@@ -18,7 +18,8 @@ pytestmark = [pytest.mark.host, pytest.mark.alone]
 
 def as_question(recipe):
     """Two tracers measure slightly different times, so the question must not choose by those."""
-    words = re.sub(r"--(over|slowest) \S+", "--over 0ns", re.sub(r"--(sort|top|format) \S+", "", recipe))
+    words = re.sub(r"--(over|slowest) \S+|--format trace", "--over 0ns", recipe)
+    words = re.sub(r"--(sort|top|format) \S+", "", words)
     return words if re.match("(count|hist|latency|flow) ", words) else f"trace {words}"
 
 
