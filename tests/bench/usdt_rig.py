@@ -50,11 +50,16 @@ def private_copy(path: Path) -> Path:
     return Path(shutil.copy(path, Path.cwd()))
 
 
-def peers() -> dict[str, str]:
-    """The bpftrace commands that BPFTRACE names, by version. They get a tracefs that only we see."""
+def mount_tracefs() -> None:
+    """Gives the peers one that only we see."""
     if not os.path.exists("/sys/kernel/tracing/events"):
         script = 'mount -t tracefs tracefs /sys/kernel/tracing && exec "$@"'
         os.execvp("unshare", ["unshare", "--mount", "sh", "-c", script, "sh", sys.executable, *sys.argv])
+
+
+def peers() -> dict[str, str]:
+    """The bpftrace commands that BPFTRACE names, by version."""
+    mount_tracefs()
     commands = os.environ.get("BPFTRACE", "bpftrace").split()
     return {subprocess.check_output([command, "--version"], text=True).strip(): command for command in commands}
 

@@ -37,7 +37,7 @@ static void add_site(struct contents *contents)
 	struct recorded_site site = { .provider = "demo",
 				      .name = "hit",
 				      .pointer_size = 8,
-				      .values = { values, LENGTH(values) } };
+				      .values = { .items = values, .count = LENGTH(values) } };
 	struct sink message;
 
 	sink_open_memory(&message);
@@ -94,9 +94,10 @@ static void make_sample(struct sample *sample, uint64_t n)
 			    .runnable_ns = n / 9,
 			    .sleeping_ns = n / 7 },
 		.numbers = { n, chance >> chance % 64, -n },
-		.texts = { [1] = { bytes + chance % 2, chance / 8 % 4 * 10,
-				   flags[chance / 64 % LENGTH(flags)] },
-			   [2] = { bytes, n % 3 } },
+		.texts = { [1] = { .bytes = bytes + chance % 2,
+				   .length = chance / 8 % 4 * 10,
+				   .flags = flags[chance / 64 % LENGTH(flags)] },
+			   [2] = { .bytes = bytes, .length = n % 3 } },
 	};
 	sample->hit = (struct recorded_hit){ .cpu = chance / 4 % 2,
 					     .time_ns = START_NS + n * STEP_NS,
