@@ -51,8 +51,8 @@ struct findings {
 
 void findings_init(struct findings *findings, struct survey *survey, const struct outline *outline,
 		   const question_list *questions);
-// A hit_handler.
-void findings_take(void *findings, const struct hit *hit, size_t record_size);
+// A hit_handler, whose context is the findings.
+void findings_take(void *context, const struct hit *hit, size_t record_size);
 void findings_free(struct findings *findings);
 
 // Its index among the questions.

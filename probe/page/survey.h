@@ -52,7 +52,7 @@ struct survey {
 
 void survey_init(struct survey *survey, const struct recordings *recordings);
 // A hit_handler for two questions: a trace of all probes, and a flow of all spans.
-void survey_take(void *survey, const struct hit *hit, size_t record_size);
+void survey_take(void *context, const struct hit *hit, size_t record_size);
 void survey_finish(struct survey *survey);
 // The kind of a span of any replay, or NULL if the survey has seen none such.
 const struct span_kind *survey_find_kind(struct survey *survey, const struct schema *schema);

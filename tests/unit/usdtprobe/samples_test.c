@@ -23,8 +23,8 @@ static void expect_keys(size_t span_count, const char *first, const char *second
 				  { .name = "version" },
 				  { .name = "a label" } };
 	struct field ends[] = { { .name = "status" }, { .name = "error" } };
-	struct schema start = { .fields = { starts, LENGTH(starts) } },
-		      end = { .fields = { ends, LENGTH(ends) } };
+	struct schema start = { .fields = { .items = starts, .count = LENGTH(starts) } },
+		      end = { .fields = { .items = ends, .count = LENGTH(ends) } };
 	struct hit hit = { .schema = &start, .end_schema = &end };
 	struct samples samples = { 0 };
 	text_list keys = { 0 };
