@@ -17,7 +17,7 @@ PERF = ["perf", "--buildid-dir", "buildids"]
 
 @contextmanager
 def perf_event(path: Path) -> Iterator[None]:
-    subprocess.run([*PERF, "probe", "-q", "-x", path, "--add", f"{EVENT}=%hot:tick"], check=True)
+    subprocess.run([*PERF, "probe", "-q", "-x", path, "--add", f"{EVENT}=sdt_hot:tick"], check=True)
     try:
         yield
     finally:

@@ -28,6 +28,7 @@ static void add_question(char **words)
 	arguments_parse(&own, count, words);
 	vec_push(&request.questions, *own.questions.items);
 	vec_free(&own.questions);
+	vec_free(&own.target.recordings);
 }
 
 #define ASK(...)                                                                     \
