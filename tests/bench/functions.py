@@ -15,6 +15,8 @@ from usdt_rig import BUILD, ROUNDS, USDTPROBE, Scorecard, bpftrace, compare, our
 
 PEERS = peers()
 SCORE = Scorecard()
+# Python itself has this function inlined, where a peer would not see it.
+PYTHON_LOOP = "import ctypes, time\nwhile True: ctypes.pythonapi.PyObject_Repr(ctypes.py_object(time.sleep(0.001)))"
 
 
 def ratio(words: list[str], script: str, function: str) -> float:
@@ -54,7 +56,7 @@ def start() -> None:
     """usdtprobe names the argument and finds the inlined copies. A peer may do neither."""
     python = private_copy(Path("/usr/bin/python3.11"))
     script = f'uprobe:{python}:PyObject_Repr {{ printf("%lx\\n", arg0); exit(); }}'
-    with subprocess.Popen([python, "-Ic", "import time\nwhile True: repr(time.sleep(0.001))"]) as target:
+    with subprocess.Popen([python, "-Ic", PYTHON_LOOP]) as target:
         try:
             pid = str(target.pid)
             costs = {"usdtprobe": time_and_memory([USDTPROBE, "-p", pid, "-n", "1", "func:PyObject_Repr"]),
