@@ -206,6 +206,8 @@ _usdtprobe_offer_probes() {
 	if [[ $current == tracepoint:* ]]; then
 		_usdtprobe_offer < <(_usdtprobe_probe_names "tracepoint:$(cut -d: -f2 <<<"$current")*:*" |
 			sed 's/^/tracepoint:/')
+	elif [[ $current == func:?* ]] && ((${#target[@]})); then
+		_usdtprobe_offer < <(_usdtprobe_probe_names "${target[@]}" --raw "$current*")
 	elif ((${#target[@]})); then
 		names=$(_usdtprobe_probe_names "${target[@]}")
 		_usdtprobe_offer <<<"$names"

@@ -176,6 +176,9 @@ static int list_target(struct lister *lister)
 	const struct target *target = &lister->request->target;
 	int error = 0;
 
+	if (target->is_all && questions_use_source(&lister->request->questions, SOURCE_FUNCTION))
+		return diag_error(
+			EINVAL, "--all lists USDT probes; for functions, name a process or a file");
 	if (target->is_all) {
 		list_all(&lister->search, &lister->sink,
 			 lister->request->output.format == FORMAT_JSON);

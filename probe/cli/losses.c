@@ -56,11 +56,10 @@ static void explain_lost_sleep(uint64_t time_ns, const char *reason)
 		diag_note("the stacks of %s of sleep were lost because %s", time, reason);
 }
 
-// Between the hits of one probe, each thread's first END and last START are always unmatched.
-static bool measures_gaps(const struct question *question)
+static bool measures_only(const struct question *question, enum span_form form)
 {
 	vec_each(span, &question->spans)
-		if (span->use == USE_MEASURED && span->form != FORM_ONE_PROBE)
+		if (span->use == USE_MEASURED && span->form != form)
 			return false;
 	return true;
 }
@@ -80,9 +79,16 @@ static void report_question(const struct question *question, const struct totals
 	if (totals->unmatched_starts || totals->unmatched_ends)
 		diag_note("unmatched starts: %" PRIu64 ", unmatched ends: %" PRIu64,
 			  totals->unmatched_starts, totals->unmatched_ends);
-	if (totals->unmatched_starts &&
-	    totals->unmatched_ends > totals->outcomes[OUTCOME_DELIVERED] / 4 &&
-	    !question->pair_key.root && !measures_gaps(question))
+	// Between the hits of one probe, each thread's first END and last START are always
+	// unmatched.
+	if (totals->unmatched_starts && measures_only(question, FORM_FUNCTION))
+		diag_note(
+			"%" PRIu64
+			" call%s never returned: an exception, a longjmp or a thread's end came first, or the trace ended",
+			totals->unmatched_starts, totals->unmatched_starts == 1 ? "" : "s");
+	else if (totals->unmatched_starts &&
+		 totals->unmatched_ends > totals->outcomes[OUTCOME_DELIVERED] / 4 &&
+		 !question->pair_key.root && !measures_only(question, FORM_ONE_PROBE))
 		diag_note(
 			"spans pair within a thread; if END fires in another, pair by an id with --key");
 	accounts_note(&accounts);

@@ -104,11 +104,12 @@ static const struct {
 };
 // clang-format on
 
-#define ABOUT_PROBES \
-	"PROBE is [provider:]name[(signature)], with globs, or tracepoint:GROUP:NAME.\n"
-#define ABOUT_SPANS                                                                                \
-	"SPAN is the stem of two probes, as query is of query-start and query-done, with globs;\n" \
-	"START..END; syscall:NAME; or a span that a signature file declares, such as statement.\n" \
+#define ABOUT_PROBES                                                                               \
+	"PROBE is [provider:]name[(signature)], with globs; func:NAME[:return][(signature)] for\n" \
+	"any function; or tracepoint:GROUP:NAME.\n"
+#define ABOUT_SPANS                                                                                   \
+	"SPAN is the stem of two probes, as query is of query-start and query-done, with globs;\n"    \
+	"START..END; func:NAME; syscall:NAME; or one that a signature file declares, as statement.\n" \
 	"In E, end.NAME is an argument of END, duration is in nanoseconds, and span is its name.\n"
 #define ABOUT_TRACING                                                                                      \
 	ABOUT_PROBES                                                                                       \

@@ -1,6 +1,7 @@
 #include "source/function_arguments.h"
 
 #include "dwarf/location.h"
+#include "source/site_scope.h"
 
 #include <string.h>
 
@@ -206,14 +207,31 @@ const struct signature *function_signature_for(const struct site *site,
 		       : signature_next(question->signatures, site->provider, site->name, NULL);
 }
 
+static const char *last_word(const char *name)
+{
+	const char *space = strrchr(name, ' ');
+
+	return space ? space + 1 : name;
+}
+
+// A name that nothing defines is taken for an integer or a pointer, unless it says that it is
+// neither.
 static const struct type *declared_type(const struct site *site, const struct question *question,
 					const struct parameter *parameter)
 {
-	return (parameter->undefined_type
-			? signature_find_enum(question->signatures, site->provider,
-					      parameter->undefined_type)
-			: NULL)
-		       ?: parameter->type;
+	static const struct type undefined_struct = { .kind = TYPE_OPAQUE };
+	const char *name = parameter->undefined_type;
+	const struct type *found;
+	struct diag_message ignored;
+
+	if (parameter->wide_type || !name)
+		return parameter->wide_type ?: parameter->type;
+	if (!question->is_raw &&
+	    ((found = signature_find_type(question->signatures, site->provider, name)) ||
+	     !diag_captured(&ignored, site->scope->find_type(site, last_word(name), &found))))
+		return found->kind == TYPE_ARRAY ? parameter->type : found;
+	return strchr(name, ' ') && strncmp(name, "enum ", strlen("enum ")) != 0 ? &undefined_struct
+										 : parameter->type;
 }
 
 static void add_by_convention(struct site *site, const struct question *question,

@@ -39,6 +39,7 @@ def test_spans_pair_by_their_frames(lab):
     tracer = launch(lab, program(lab, "calls-gcc"), "flow", ",".join(f"func:{name}" for name in names))
     assert {name: len(spans_of(tracer, name)) for name in names} == {name: CALLS[name][1] for name in names}
     assert (tracer.summary["unmatched_starts"], tracer.summary["unmatched_ends"]) == (2, 0)
+    assert "2 calls never returned" in tracer.err
     # This call follows the longjmp out of jumps_out, and is no longer within that.
     assert [span["depth"] for span in spans_of(tracer, "leaf") if span["args"]["n"] == -1] == [1, 1]
     assert spans_of(tracer, "tail_twice")[0]["duration_ns"] >= 2 * MS
@@ -83,6 +84,8 @@ def test_arguments_follow_a_signature_or_the_abi(lab):
     tracer = launch(lab, path, "trace", declared, "func:jumps_if:return(long)")
     assert tracer.values == [[0], [1], [-1], [-1], [-1, 2, "three", -4, 5, 6, 7, 8, 9, -10]]
     assert launch(lab, path, "trace", "func:many", "--print", "arg1,str(arg2),arg8").values == [[2, "three", 9]]
+    # How many registers a struct takes is not known without its members.
+    assert launch(lab, path, "trace", "func:many(int a, struct pair b, char *c)").values == [[-1, None, None]]
 
 
 @host
@@ -156,6 +159,18 @@ def test_a_library_that_is_loaded_later(lab):
     span = tracer.stop().records("span")[0]
     assert (span["args"], span["end"]) == ({"microseconds": 1000}, {"retval": 2000}) and span["duration_ns"] >= 2 * MS
     assert patched_files(loader.pid) == []
+
+
+@host
+@per_machine
+@pytest.mark.alone
+@pytest.mark.parametrize("verb", ["move", "copy"])
+def test_a_program_that_copies_its_armed_functions_survives(lab, verb):
+    tracer, puppet = lab.launch("count", "func:*", "func:*:return", "-b", lab.program, "--", lab.program)
+    assert puppet.do(verb, 1) == 0
+    puppet.do("words", 2)
+    puppet.finish()
+    assert tracer.wait().gaps == [("puppet", "moved")]
 
 
 @host
