@@ -60,7 +60,8 @@ static int check_plan(struct tracer *tracer)
 	int error;
 
 	if (tracer->catalog.failure || tracer->is_checked ||
-	    search_unmatched_in_files(&tracer->catalog.search))
+	    search_unmatched_in_files(&tracer->catalog.search) ||
+	    search_expects_more(&tracer->catalog.search))
 		return tracer->catalog.failure;
 	if (!tracer->plan.schema_count)
 		return diag_error(ENOENT, "none of the probe's sites can be armed");

@@ -1,5 +1,6 @@
 #include "source/function_matches.h"
 
+#include "elf/exports.h"
 #include "query/function_name.h"
 #include "stack/symbol_name.h"
 
@@ -55,7 +56,6 @@ static void add_match(function_match_list *matches, struct sought *sought, const
 	match.name = xstrdup(name);
 	match.sought = sought;
 	vec_push(matches, match);
-	sought->nearest.has_match = true;
 }
 
 static bool has_suffix(const char *symbol, const char *suffix)
@@ -118,6 +118,7 @@ void function_matches_in_symbols(function_match_list *matches, struct search *se
 struct inline_search {
 	function_match_list *matches;
 	wanted_list wanted;
+	const struct image *image;
 };
 
 // Its symbol gives it the same name as the copies that are not inlined.
@@ -142,6 +143,10 @@ static bool match_inlined(const struct inline_search *search, const struct debug
 			found = glob;
 		else if (!function_name_matches(glob, found))
 			continue;
+		// Headers wrap a library's function in an inline one of its name, which then calls
+		// it.
+		if (!matches && !is_mangled && image_imports(search->image, copy->name))
+			return false;
 		is_wanted = true;
 		if (matches)
 			add_match(matches, wanted->sought, found,
@@ -167,12 +172,27 @@ static int add_inlined(void *context, const struct debug_inlined_copy *copy)
 int function_matches_in_debug_data(function_match_list *matches, struct search *search,
 				   struct usdt_file *file)
 {
-	struct inline_search own = { matches, wanted_in(search) };
+	struct inline_search own = { matches, wanted_in(search), usdt_file_image(file) };
 	int error = debug_each_inlined_copy(debug_info_of(file, &search->enumerations),
 					    wants_inlined, add_inlined, &own);
 
 	wanted_free(&own.wanted);
 	return error;
+}
+
+void function_matches_report(const function_match_list *matches, bool is_loader)
+{
+	vec_each(match, matches) {
+		struct sought *sought = match->sought;
+
+		if (match->copy.inlined_die &&
+		    (sought->pattern->is_return ||
+		     pattern_is_of_call(sought->question, sought->pattern)))
+			continue;
+		sought->is_only_in_loader =
+			is_loader && (sought->is_only_in_loader || !sought->nearest.has_match);
+		sought->nearest.has_match = true;
+	}
 }
 
 // Of a function's aliases, people know `write` better than `__write` or `__GI___libc_write`.

@@ -6,7 +6,7 @@
 struct function_match {
 	char *name;
 	struct function_copy copy;
-	const struct sought *sought;
+	struct sought *sought;
 	bool is_ifunc;
 	// gcc moves rare paths to NAME.cold, and all but a function's first tests to NAME.part.
 	enum { PIECE_OF_NONE, PIECE_PART, PIECE_COLD } piece;
@@ -14,11 +14,13 @@ struct function_match {
 
 typedef VEC(struct function_match) function_match_list;
 
-// These append, and tell the search what has been found.
+// These append.
 void function_matches_in_symbols(function_match_list *matches, struct search *search,
 				 const struct function_symbols *symbols);
 int function_matches_in_debug_data(function_match_list *matches, struct search *search,
 				   struct usdt_file *file);
+// Tells the search which patterns have something to probe.
+void function_matches_report(const function_match_list *matches, bool is_loader);
 // Keeps one name for each address and pattern. It leaves the matches sorted by their name, their
 // piece and their entry.
 void function_matches_sort(function_match_list *matches);

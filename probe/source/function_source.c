@@ -1,4 +1,5 @@
 // The entries and returns of functions, as sites.
+#include "elf/exports.h"
 #include "query/function_name.h"
 #include "source/debug_scope.h"
 #include "source/function_arguments.h"
@@ -394,6 +395,8 @@ static int each_site(struct search *search, struct usdt_file *file, site_handler
 	function_matches_in_symbols(&scan.matches, search, &scan.symbols);
 	if (may_have_inlined_matches(&scan))
 		find_inlined_copies(&scan);
+	function_matches_report(
+		&scan.matches, scan.matches.count && image_exports(&scan.image, "_dl_debug_state"));
 	if (scan.matches.count)
 		error = scan_matches(&scan);
 	make_remarks(&scan);

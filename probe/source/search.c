@@ -133,6 +133,14 @@ struct sought *search_unmatched_in_files(const struct search *search)
 	return search_unmatched(search, SOURCE_USDT) ?: search_unmatched(search, SOURCE_FUNCTION);
 }
 
+bool search_expects_more(const struct search *search)
+{
+	vec_each(sought, &search->patterns)
+		if (sought->is_only_in_loader && search->target->command && !search->target->file)
+			return true;
+	return false;
+}
+
 static void explain_function(const struct search *search, struct sought *unmatched,
 			     const char *where, const char *later)
 {

@@ -12,7 +12,8 @@ struct sought {
 	const struct question *question;
 	const struct pattern *pattern;
 	struct nearest nearest;
-	char *discarded_in; // a file whose linker has discarded the probe's code; or NULL
+	bool is_only_in_loader; // the dynamic linker has private copies of many of libc's functions
+	char *discarded_in;	// a file whose linker has discarded the probe's code; or NULL
 };
 
 struct search {
@@ -43,6 +44,8 @@ bool search_is_first_remark(struct search *search, char *subject);
 // The first pattern of this source that has matched nothing, or NULL.
 struct sought *search_unmatched(const struct search *search, enum source_kind source);
 struct sought *search_unmatched_in_files(const struct search *search);
+// Whether a launched command is likely to load more of what a pattern has matched.
+bool search_expects_more(const struct search *search);
 // Says that there is no such probe, or with NULL no USDT probe at all, and what to do. Returns
 // -ENOENT.
 int search_explain(struct search *search, struct sought *unmatched);

@@ -21,7 +21,7 @@ $(FUNCTION_TESTS)/library.so: $(FUNCTION_SOURCES)/library.c
 
 $(FUNCTION_TESTS)/loader: $(FUNCTION_SOURCES)/library.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -o $@ $<
+	$(CC) -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -o $@ $<
 
 $(FUNCTION_TESTS)/growth $(FUNCTION_TESTS)/growth-stripped: $(FUNCTION_SOURCES)/growth.go
 	@mkdir -p $(@D)

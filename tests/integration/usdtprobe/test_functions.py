@@ -162,6 +162,11 @@ def test_a_library_that_is_loaded_later(lab):
 
 
 @host
+def test_an_inline_wrapper_from_a_header_is_not_a_second_call(lab):
+    assert "no such function" in lab.refusal("list", "-b", program(lab, "loader"), "func:read")
+
+
+@host
 @per_machine
 @pytest.mark.alone
 @pytest.mark.parametrize("verb", ["move", "copy"])

@@ -15,13 +15,16 @@ int library_wrapper(int microseconds)
 #else
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unistd.h>
 
 // For each line of input, it calls the library that the line names, and prints the result.
 int main(void)
 {
 	char path[256];
 
-	while (scanf("%255s", path) == 1) {
+	for (ssize_t length; (length = read(0, path, sizeof path)) > 0;) {
+		path[length - 1] = '\0';
+
 		int (*wrapper)(int) =
 			(int (*)(int))dlsym(dlopen(path, RTLD_LAZY), "library_wrapper");
 
