@@ -181,12 +181,25 @@ static const struct typed_node *as_field(struct checker *checker, const struct t
 			typed);
 }
 
+// In debug data, a `char *` may as well be a buffer whose pages nobody has touched. So whether it
+// is text is still left to the guess, which brings none of those in.
+static const struct typed_node *with_shown_type(struct checker *checker,
+						const struct typed_node *typed)
+{
+	const struct typed_node *refined = with_debug_type(checker, typed);
+
+	return refined && typed->type == &type_undeclared && type_is_c_string(refined->type) &&
+			       type_is_one_byte(refined->type->target)
+		       ? typed
+		       : refined;
+}
+
 const struct typed_node *check_field(struct checker *checker, const struct node *node,
 				     bool is_shown)
 {
 	const struct typed_node *typed = check_object(checker, node);
 
-	return as_field(checker, is_shown ? with_debug_type(checker, typed) : typed);
+	return as_field(checker, is_shown ? with_shown_type(checker, typed) : typed);
 }
 
 const struct typed_node *check_argument_field(struct checker *checker, size_t index)
@@ -194,5 +207,5 @@ const struct typed_node *check_argument_field(struct checker *checker, size_t in
 	return as_field(
 		checker,
 		follow_briefly(checker,
-			       with_debug_type(checker, check_argument(checker, NULL, index))));
+			       with_shown_type(checker, check_argument(checker, NULL, index))));
 }
