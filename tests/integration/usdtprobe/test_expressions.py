@@ -37,7 +37,7 @@ def test_undeclared_arguments_have_the_notes_types(lab):
 def test_reads(lab):
     wanted = {"*(u8 *)arg0": 200, "*(s8 *)arg0": -56, "*(s16 *)(arg0 + 2)": -3, "*(u32 *)(arg0 + 4)": 4000000003,
               "*(s64 *)(arg0 + 8)": -3 << 40, "str(*(u64 *)(arg0 + 16))": "name", "str(*(u64 *)(arg0 + 16) + 1, 2)": "am"}
-    assert printed(lab, "record", list(wanted), "record", 3, "name") == wanted
+    assert printed(lab, "demo:record", list(wanted), "record", 3, "name") == wanted
 
 
 def test_what_cannot_be_computed_is_null(lab):
