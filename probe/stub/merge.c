@@ -85,6 +85,15 @@ static uint64_t time_of(const struct stubs *stubs, const struct record *record, 
 	return record->time_ns + end[-1 - schema->extra_count];
 }
 
+// The stub cannot tell when a thread has started. A replay must see one thread in the hits of both.
+static void forget_thread_start(const struct stubs *stubs, void *record, size_t size)
+{
+	const struct schema *schema = schema_of(stubs, record);
+
+	if (schema && schema->site && !stubs->question_obstacles[schema->question])
+		((struct record_thread *)(record + size))[-1].start = 0;
+}
+
 static void enqueue(void *context, const void *record, size_t size)
 {
 	struct stubs *stubs = context;
@@ -96,6 +105,7 @@ static void enqueue(void *context, const void *record, size_t size)
 	}
 	memcpy(stubs->queue.bytes + stubs->queue.end, &entry, sizeof entry);
 	memcpy(stubs->queue.bytes + stubs->queue.end + sizeof entry, record, size);
+	forget_thread_start(stubs, stubs->queue.bytes + stubs->queue.end + sizeof entry, size);
 	stubs->queue.end += ENTRY_ROOM(size);
 }
 
@@ -274,7 +284,7 @@ static void end_interval(struct backend *backend, bool is_last, record_handler *
 			window_fix_totals(stubs, *window);
 	}
 	if (is_last)
-		merge_until(stubs, NEVER, handler, context);
+		merge_until(stubs, clock_now_ns(), handler, context);
 	else
 		drain(backend, handler, context);
 }

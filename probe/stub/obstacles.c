@@ -23,6 +23,8 @@ const char *question_obstacle(const struct stubs *stubs, size_t index)
 		return "only the kernel sees a thread's time off the CPU";
 	if (features & FEATURE_CALLS)
 		return "function probes are followed in the kernel";
+	if (features & FEATURE_SYMBOLS)
+		return "sym() goes by the kernel's record of mappings";
 	if (features & ~STUB_ALL_FEATURES)
 		return "the question needs the kernel";
 	if ((features & STUB_SPAN_FEATURES) && has_tracepoints(question))
@@ -59,22 +61,21 @@ static bool has_known_fields(const struct schema *schema)
 static bool needs_our_ids(const struct stubs *stubs, const struct plan_header *plan)
 {
 	return (plan->features & FEATURE_STREAM) || plan_has_op(plan, OP_TID) ||
-	       (stubs->follows && plan_has_op(plan, OP_PID));
+	       plan_has_op(plan, OP_UID) || (stubs->follows && plan_has_op(plan, OP_PID));
 }
 
 const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,
-				bool is_in_our_pid_namespace)
+				bool is_in_our_namespaces)
 {
 	FOR_EACH_PLAN(plan, first_plan)
 	{
 		if (stubs->question_obstacles[plan->question])
 			return stubs->question_obstacles[plan->question];
 		if (!has_known_fields(&stubs->plan->schemas[plan->schema]))
-			return "structs, arrays and symbols are read in the kernel";
-		if (plan_has_op(plan, OP_UID))
-			return "only the kernel knows a uid outside its user namespace";
-		if (!is_in_our_pid_namespace && needs_our_ids(stubs, plan))
-			return "only the kernel knows the ids of threads in another pid namespace";
+			return "structs and arrays are read in the kernel";
+
+		if (!is_in_our_namespaces && needs_our_ids(stubs, plan))
+			return "only the kernel knows the ids of threads in other namespaces";
 	}
 	return NULL;
 }

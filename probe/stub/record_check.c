@@ -10,6 +10,7 @@ struct walk {
 	const struct stubs *stubs;
 	struct window *window;
 	char *at, *end;
+	uint64_t time_ns;      // of the hit that has sent it
 	uint32_t given_fields; // a bit for each that some section has had
 };
 
@@ -60,6 +61,7 @@ static inline const struct schema *take_section(struct walk *walk, unsigned kind
 		return NULL;
 	if (header->pid != (uint32_t)walk->window->pid && !is_child(walk, header->pid))
 		header->pid = walk->window->pid;
+	header->time_ns = MAX(walk->stubs->start_ns, MIN(header->time_ns, walk->time_ns));
 	schema = &walk->stubs->plan->schemas[header->schema];
 	for (int is_after_pairing = 0; is_after_pairing <= schema->is_end; is_after_pairing++)
 		for (size_t i = 0; i < schema->fields.count; i++) {
@@ -96,6 +98,8 @@ static inline const struct schema *take_sections(struct walk *walk)
 		own = take_section(walk, SECTION_OWN);
 	}
 	if (!own || own->question != first->question)
+		return NULL;
+	if (own->site && !take(walk, sizeof(struct record_thread)))
 		return NULL;
 	if (own->has_outer &&
 	    (!(outer = take_section(walk, SECTION_OUTER)) || outer->question != own->question))
@@ -143,16 +147,17 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 	return true;
 }
 
-bool record_accept(struct stubs *stubs, struct window *window, size_t size)
+bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry)
 {
-	struct walk walk = { stubs, window, stubs->record, stubs->record + size, 0 };
+	struct walk walk = { stubs,	     window, stubs->record, stubs->record + entry->size,
+			     entry->time_ns, 0 };
 	const struct record *first = stubs->record;
 	const struct schema *schema;
 	const uint64_t *numbers;
 	struct row_key *key = NULL;
 
 	if (first->schema == SCHEMA_DISPUTE)
-		return accept_dispute(stubs, window, size);
+		return accept_dispute(stubs, window, entry->size);
 	if (!(schema = take_sections(&walk)) ||
 	    !(numbers = take(&walk, (schema->has_value + schema->extra_count) * sizeof *numbers)) ||
 	    (schema->has_key && !(key = take(&walk, sizeof *key))) || walk.at != walk.end)

@@ -74,7 +74,8 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 	if (cursor->window->is_damaged || size > stubs->sizing.settings.record_room ||
 	    !read_stream(cursor, stubs, &again, sizeof again) ||
 	    !read_stream(cursor, stubs, stubs->record, ENTRY_ROOM(size) - sizeof again) ||
-	    (!cursor->entry.is_discarded && !record_accept(stubs, cursor->window, size))) {
+	    (!cursor->entry.is_discarded &&
+	     !record_accept(stubs, cursor->window, &cursor->entry))) {
 		window_give_up(cursor->window);
 		return false;
 	}

@@ -57,7 +57,8 @@ struct stubs {
 	const struct plan *plan;
 	bool follows, has_fine_clock;
 	const char *question_obstacles[QUESTIONS_MAX];
-	uint32_t run_tag;
+	uint32_t run_tag, call_ns;
+	uint64_t start_ns;
 	// Those of every window.
 	struct sizing sizing;
 	struct window_layout layout;
@@ -114,7 +115,7 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 
 // record_check.c
 // Returns whether the outputs can take stubs->record. It counts a sound one, and salts its key.
-bool record_accept(struct stubs *stubs, struct window *window, size_t size);
+bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry);
 
 // rows.c
 // Hands over a table's rows, and clears it.

@@ -35,9 +35,9 @@ void stubs_free(struct stubs *stubs);
 
 // One that holds for every site of the run.
 const char *stubs_obstacle(const struct stubs *stubs);
-// For one site's plans in one process.
+// For one site's plans in one process. The namespaces are those of pids and of users.
 const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,
-				bool is_in_our_pid_namespace);
+				bool is_in_our_namespaces);
 // A process keeps its spans either in its window or in the kernel. So of the sites for which this
 // is true, all of a process's must be patched, or none.
 bool stub_site_has_spans(const struct step *first_plan);

@@ -1,7 +1,9 @@
 // The stub's code, and the sizes of a run's windows.
+#include "common/clock.h"
 #include "common/embed.h"
 #include "stub/state.h"
 
+#include <sys/prctl.h>
 #include <sys/sysinfo.h>
 
 EMBED_FILE(injected_code, BUILD_DIR "/stub.bin");
@@ -82,6 +84,22 @@ static void lay_out(struct stubs *stubs)
 			add_span_table(stubs, i);
 }
 
+// To rename a thread takes longer than to ask for its name.
+static uint32_t time_system_call(void)
+{
+	uint64_t least = NS_PER_MS;
+	char name[COMM_SIZE];
+
+	for (int i = 0; i < 16; i++) {
+		uint64_t start = clock_now_ns(), taken;
+
+		prctl(PR_GET_NAME, name);
+		taken = clock_now_ns() - start;
+		least = MIN(least, taken);
+	}
+	return least;
+}
+
 struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool follows)
 {
 	struct stubs *stubs = xcalloc(1, sizeof *stubs);
@@ -97,6 +115,8 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 		.follows = follows,
 		.has_fine_clock = resolution.tv_nsec == 1,
 		.run_tag = arc4random() | 1,
+		.call_ns = time_system_call(),
+		.start_ns = clock_now_ns(),
 		.section_kinds = xcalloc(UINT16_MAX + 1, 1),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.robust_list = { .list.next = &stubs->robust_list.list,

@@ -8,6 +8,9 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
 
 // The kernel follows no more than 2048 entries of a robust list.
 enum { WINDOWS_MAX = 2000, HAS_FSGSBASE = 1 << 1 };
@@ -69,6 +72,7 @@ static void fill_in(const struct stubs *stubs, struct window_memory *memory)
 
 	memory->run_settings = *settings;
 	memory->layout = stubs->layout;
+	memory->call_ns = stubs->call_ns;
 	memory->variant = variant_for(settings);
 	memory->is_timed = (settings->features & (FEATURE_STREAM | FEATURE_PAIR)) != 0;
 	// Without `follows`, only the ids tell that a hit is from the child of a vfork.
@@ -120,6 +124,15 @@ static void strike_off(struct stubs *stubs, struct window_memory *memory)
 	pthread_mutex_unlock(&stubs->lock);
 }
 
+static bool has_rdpid(void)
+{
+#ifdef __x86_64__
+	return CPU_FEATURE_PRESENT(RDPID);
+#else
+	return false;
+#endif
+}
+
 int stubs_add(struct stubs *stubs, struct window **window, int fd,
 	      const struct stub_process *process, uint8_t private_page[STUB_PAGE])
 {
@@ -128,6 +141,7 @@ int stubs_add(struct stubs *stubs, struct window **window, int fd,
 				     .own_pid = process->own_pid,
 				     .counts_children = stubs->follows,
 				     .has_rdfsbase = (getauxval(AT_HWCAP2) & HAS_FSGSBASE) != 0,
+				     .has_rdpid = has_rdpid(),
 				     .clock_gettime = process->clock_gettime };
 	struct window_memory *memory;
 

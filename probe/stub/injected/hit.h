@@ -86,6 +86,45 @@ static __always_inline void take_registers(struct scratch *scratch, const struct
 	scratch->registers[MACHINE_SP] = (__u64)(frame + 1) + RED_ZONE;
 }
 
+static __attribute__((noinline)) void run_site(__u32 first_step)
+{
+	run_plans(&slot->scratch, first_step);
+}
+
+static __attribute__((noinline)) void find_known_row(struct known_row *known, __u32 first_step,
+						     __u32 interval)
+{
+	struct row *row;
+
+	known->offset = 0;
+	run_site(first_step);
+	row = find_any_row(&slot->scratch, 0, interval).row;
+	if (!row || !row->is_announced)
+		return;
+	known->first_step = first_step;
+	known->interval = interval;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	known->offset = (__u64)&row->count - (__u64)&window;
+}
+
+// In a plain count, each hit of a site goes to the same row. So the machine runs only for the first
+// hit of an interval, and shows which row that is.
+static __always_inline void count_in_known_row(struct scratch *scratch, __u32 first_step)
+{
+	struct known_row *known = &slot->rows[first_step % KNOWN_ROWS];
+	__u32 interval = settings.swaps_tables ? READ_ONCE(control.interval) : 0;
+
+	if (likely(known->offset && known->first_step == first_step &&
+		   known->interval == interval)) {
+		++*(__u64 *)in_window(known->offset);
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		count_hit(scratch, step_at(first_step), OUTCOME_DELIVERED);
+		scratch->use_count++;
+	} else {
+		find_known_row(known, first_step, interval);
+	}
+}
+
 static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base)
 {
 	struct scratch *scratch = &slot->scratch;
@@ -105,9 +144,13 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 		scratch->pid = thread->pid;
 		scratch->tid = thread->tid;
 	}
-	if (IS_SHARED || plan->step_count)
-		take_registers(scratch, frame);
-	run_plans(scratch, first_step);
+	if ((ASSUMED_FEATURES & FEATURE_KEY) && !plan->step_count &&
+	    !any_question_needs(FEATURE_LIMIT | FEATURE_VALUE)) {
+		count_in_known_row(scratch, first_step);
+		return;
+	}
+	take_registers(scratch, frame);
+	run_site(first_step);
 }
 
 static __always_inline void run_hit(const struct frame *frame)

@@ -92,15 +92,21 @@ static __always_inline __u64 clock_ns(void)
 
 static __always_inline __u32 current_uid(void)
 {
-	return system_call(__NR_getuid, 0, 0, 0, 0, 0);
+	if (unlikely(!slot->thread.has_uid))
+		ask_for_uid();
+	return slot->thread.uid;
 }
 
 static __always_inline __u32 current_cpu(void)
 {
-	__u32 cpu = 0;
+	enum { CPUS_MAX = 1 << 12 }; // the node is in the bits above
+	__u64 cpu = 0;
 
-	system_call(__NR_getcpu, (long)&cpu, 0, 0, 0, 0);
-	return cpu;
+	if (likely(private_page.has_rdpid))
+		__asm__ volatile("rdpid %0" : "=r"(cpu));
+	else
+		system_call(__NR_getcpu, (long)&cpu, 0, 0, 0, 0);
+	return cpu % CPUS_MAX;
 }
 
 static __always_inline __u64 thread_base(bool is_i386)

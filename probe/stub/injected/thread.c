@@ -2,6 +2,12 @@
 
 #include <linux/prctl.h>
 
+// The time that the calls of this hit have taken is no part of the gap to the next.
+static void restart_gap(void)
+{
+	slot->thread.last_hit = read_now(window.is_timed);
+}
+
 void ask_for_ids(void)
 {
 	struct known_thread *thread = &slot->thread;
@@ -19,10 +25,14 @@ void ask_for_ids(void)
 
 void ask_for_name(void)
 {
-	struct known_thread *thread = &slot->thread;
+	system_call(__NR_prctl, PR_GET_NAME, (long)slot->thread.name, 0, 0, 0);
+	slot->thread.has_name = true;
+	restart_gap();
+}
 
-	system_call(__NR_prctl, PR_GET_NAME, (long)thread->name, 0, 0, 0);
-	thread->has_name = true;
-	// The time that the calls of this hit have taken is no part of the gap to the next.
-	thread->last_hit = read_now(window.is_timed);
+void ask_for_uid(void)
+{
+	slot->thread.uid = system_call(__NR_getuid, 0, 0, 0, 0, 0);
+	slot->thread.has_uid = true;
+	restart_gap();
 }

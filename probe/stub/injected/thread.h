@@ -2,7 +2,8 @@
 //
 // A thread is known by its %fs base, but that passes to later threads, and to the child of a vfork.
 // Making either takes the kernel many microseconds. So while hits with one base follow each other
-// more closely than that, they are all from one thread.
+// more closely than that, they are all from one thread. Its name and uid are asked again whenever
+// there was time for a system call between two hits.
 #pragma once
 
 #include "stub/injected/runtime.h"
@@ -10,8 +11,8 @@
 enum {
 	// In nanoseconds, or in ticks, which are shorter.
 	SAME_THREAD_GAP = 4096,
-	SAME_NAME_GAP = 120, // too short for a hit and a call that renames the thread
-			     // What other threads can change is asked again after so many hits.
+
+	// What other threads can change is asked again after so many hits.
 	STREAK_HITS = 1024,
 };
 
@@ -32,6 +33,7 @@ static __always_inline __u64 quick_fs_base(void)
 
 void ask_for_ids(void);
 void ask_for_name(void);
+void ask_for_uid(void);
 
 // Forgets what may no longer hold for the running thread.
 static __always_inline void follow_streak(__u64 fs_base, __u64 now)
@@ -39,11 +41,11 @@ static __always_inline void follow_streak(__u64 fs_base, __u64 now)
 	struct known_thread *thread = &slot->thread;
 	__u64 gap = now - thread->last_hit;
 
-	if (unlikely(gap > SAME_NAME_GAP))
-		thread->has_name = false;
+	if (unlikely(gap > window.call_ns))
+		thread->has_name = thread->has_uid = false;
 	if (unlikely(!fs_base || fs_base != thread->fs_base || gap > SAME_THREAD_GAP ||
 		     !(slot->scratch.use_count % STREAK_HITS))) {
-		thread->has_ids = thread->has_name = false;
+		thread->has_ids = thread->has_name = thread->has_uid = false;
 		thread->streak++;
 		// A signal may end the hit anywhere, so the order matters.
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);

@@ -6,14 +6,14 @@
 
 // Stacks and the time off the CPU need the kernel.
 enum {
-	STUB_FEATURES = FEATURES_OF_HITS & (2 * FEATURE_GUESS - 1),
+	STUB_FEATURES = FEATURES_OF_HITS & (2 * FEATURE_RECORD - 1),
 	STUB_SPAN_FEATURES = FEATURE_PAIR | FEATURE_SPAN_EXTRAS | FEATURE_NESTING | FEATURE_DEPTH |
 			     FEATURE_PARTS | FEATURE_TREES | FEATURE_END_SECTION | FEATURE_CARRIED |
 			     FEATURE_IN_CONTEXT | FEATURE_SHARED_SITES | FEATURE_SINGLE_SPAN |
 			     FEATURE_INNER_PROBE | FEATURE_IS_CONTEXT | FEATURE_IS_PART,
 	STUB_ALL_FEATURES = STUB_FEATURES | STUB_SPAN_FEATURES | FEATURE_SHAPE | FEATURE_MORE_SUMS,
 	STUB_STREAM_FEATURES = STUB_FEATURES & FEATURES_OF_STREAM,
-	STUB_TABLE_FEATURES = STUB_FEATURES & FEATURES_OF_TABLE,
+	STUB_TABLE_FEATURES = STUB_FEATURES & FEATURES_OF_TABLE & ~FEATURE_RECORD,
 };
 
 // The step machine is compiled several times, as the commonest questions need little of it.
@@ -32,7 +32,7 @@ enum { STUB_SITE_OFFSET = 5, RED_ZONE = 128 };
 struct private_page {
 	__u32 is_ready;
 	__u32 pid, own_pid; // in the tracer's namespace, and in the process's
-	__u8 counts_children, has_rdfsbase;
+	__u8 counts_children, has_rdfsbase, has_rdpid;
 	__u64 clock_gettime;
 };
 
@@ -61,8 +61,8 @@ struct known_thread {
 	__u64 fs_base;	// 0 if the rest is not to be used again
 	__u64 last_hit; // in the unit of slot.now
 	__u64 streak;	// changes whenever all must be asked of the kernel again
-	__u32 pid, tid;
-	__u8 has_ids, has_name, is_own_process;
+	__u32 pid, tid, uid;
+	__u8 has_ids, has_name, has_uid, is_own_process;
 	__u64 name[COMM_SIZE / 8];
 };
 
@@ -79,6 +79,14 @@ struct memory_copy {
 	char bytes[COPY_SIZE];
 };
 
+// The row in which a plan without steps has counted its last hit of an interval.
+struct known_row {
+	__u32 first_step, interval;
+	__u64 offset; // of its count, in the window; 0 for none
+};
+
+enum { KNOWN_ROWS = 32 };
+
 // A hit claims a slot by putting the address of its frame in scratch.is_busy.
 struct slot {		 // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 published; // the position up to which records are whole; 0 before the first
@@ -91,6 +99,7 @@ struct slot {		 // NOLINT(clang-analyzer-optin.performance.Padding)
 	struct known_page pages[KNOWN_PAGES];
 	struct scratch scratch;
 	struct memory_copy copy;
+	struct known_row rows[KNOWN_ROWS];
 };
 
 // Spans are kept in buckets. The first few take a key if they have room, so that a process with few
@@ -133,6 +142,7 @@ struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 owner;   // a robust futex, from which the kernel clears the tracer's tid as it dies
 	__u32 run_tag;
 	__u32 last_slot; // that any hit has claimed
+	__u32 call_ns;	 // the least that a system call takes
 	__u8 variant, is_timed;
 	__u8 needs_ids, needs_streaks; // see thread.h
 	__u8 blocks_signals;	       // see signals.h
