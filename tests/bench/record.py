@@ -1,6 +1,7 @@
 """`record` and -r beside perf, with two million hits and with ten. Arguments are other counts."""
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,16 +13,25 @@ from usdt_rig import BUILD, ROUNDS, USDTPROBE, Scorecard, compare, floor, mount_
 
 SCORE = Scorecard()
 EVENT = f"usdtprobe_bench_{os.getpid()}:tick"
-PERF = ["perf", "--buildid-dir", "buildids"]
+
+
+def change_uprobe_events(line: str) -> None:
+    # Without O_APPEND, opening the file would delete everybody's events.
+    events = os.open("/sys/kernel/tracing/uprobe_events", os.O_WRONLY | os.O_APPEND)
+    os.write(events, line.encode())
+    os.close(events)
 
 
 @contextmanager
 def perf_event(path: Path) -> Iterator[None]:
-    subprocess.run([*PERF, "probe", "-q", "-x", path, "--add", f"{EVENT}=sdt_hot:tick"], check=True)
+    """The event that `perf probe` makes of the note, but under a name that is ours alone."""
+    site = json.loads(subprocess.check_output([USDTPROBE, "list", "--format", "json", "-b", path, "tick"]))
+    registers = [re.sub(r"^r(?=[a-d]x|[sd]i|bp)", "", operand.split("@")[1].lstrip("%")) for operand in site["operands"]]
+    change_uprobe_events(f"p:{EVENT.replace(':', '/')} {path}:{site['offset']:#x} arg1=%{registers[0]}:s64 arg2=%{registers[1]}:u64")
     try:
         yield
     finally:
-        subprocess.run([*PERF, "probe", "-q", "--del", EVENT], check=True)
+        change_uprobe_events(f"-:{EVENT.replace(':', '/')}")
 
 
 def read(*command: str) -> tuple[float, float]:
@@ -37,7 +47,7 @@ def read(*command: str) -> tuple[float, float]:
 
 def record(path: Path, hits: int) -> None:
     costs = compare({"floor": floor("tick"),
-                     "perf record": lambda pid, _: [*PERF, "record", "-N", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"],
+                     "perf record": lambda pid, _: ["perf", "record", "--no-buildid-cache", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"],
                      "record": ours("record", "tick")},
                     path, "tick", ["-n", str(hits)])
     sizes = {"perf record": os.stat("perf.data").st_size / hits, "record": os.stat("out").st_size / hits}
@@ -52,7 +62,7 @@ def replay(hits: int) -> float:
     """Returns the peak memory."""
     counted = subprocess.check_output([USDTPROBE, "count", "-r", "out", "--by", "arg1", "--format", "json", "tick"], stderr=subprocess.DEVNULL)
     assert json.loads(counted.splitlines()[0]) == {"type": "row", "key": {"arg1": "hello"}, "count": hits}
-    runs = {"perf script": read(*PERF, "script", "-i", "perf.data"), "text": read(USDTPROBE, "-r", "out", "tick"),
+    runs = {"perf script": read("perf", "script", "-i", "perf.data"), "text": read(USDTPROBE, "-r", "out", "tick"),
             "count": read(USDTPROBE, "count", "-r", "out", "tick")}
     for name, (seconds, peak_mb) in runs.items():
         print(f"  {name:18} {hits / seconds / 1e6:6.1f} M hits/s  {peak_mb:5.0f} MB")
