@@ -54,6 +54,7 @@ struct record_text {
 	__u32 length, flags;
 };
 
+// A record has only as much of it as its plan needs.
 struct record_thread {
 	__u32 uid, cpu;
 	__u64 start;			// tells the thread from earlier ones that had its tid
@@ -61,6 +62,14 @@ struct record_thread {
 	__u64 runnable_ns, sleeping_ns; // so far; 0 without --breakdown cpu
 	__u64 frame, return_address, goroutine; // at a function; see bpf/machine/calls.h
 };
+
+static inline __attribute__((always_inline)) __u32 record_thread_size(int has_cpu_times,
+								      int has_call)
+{
+	return has_call	       ? sizeof(struct record_thread)
+	       : has_cpu_times ? __builtin_offsetof(struct record_thread, frame)
+			       : __builtin_offsetof(struct record_thread, runnable_ns);
+}
 
 struct record_stack {
 	__u64 registers[MACHINE_REGISTERS];

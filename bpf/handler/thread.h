@@ -9,9 +9,13 @@ static __always_inline __u64 clock_ns(void)
 	return bpf_ktime_get_ns();
 }
 
+// The helper for this makes three calls, and a recording needs it at every hit.
 static __always_inline __u32 current_uid(void)
 {
-	return bpf_get_current_uid_gid();
+	const void *cred =
+		TASK_MEMBER(void *, bpf_get_current_task_btf(), settings.offsets.task_cred);
+
+	return TASK_MEMBER(__u32, cred, settings.offsets.cred_uid);
 }
 
 static __always_inline __u32 current_cpu(void)

@@ -8,24 +8,26 @@ static __always_inline bool append_thread_state(const struct work *work)
 {
 	struct scratch *scratch = work->scratch;
 	struct record_thread *state = record_at(work, scratch->cursor);
-	struct off_cpu off_cpu = { 0 };
+	bool has_cpu_times = plan_needs(scratch, FEATURE_CPU),
+	     has_call = plan_needs(scratch, FEATURE_CALLS);
+	struct off_cpu off_cpu;
 
-	if (plan_needs(scratch, FEATURE_CPU) && !read_off_cpu(&off_cpu))
-		return false;
-	*state = (struct record_thread){
-		.uid = current_uid(),
-		.cpu = current_cpu(),
-		.start = scratch->thread_start,
-		.stack_pointer = scratch->registers[MACHINE_SP],
-		.address = scratch->registers[MACHINE_SP] ? scratch->registers[MACHINE_IP] : 0,
-		.runnable_ns = off_cpu.runnable_ns,
-		.sleeping_ns = off_cpu.sleeping_ns,
-	};
-	if (plan_needs(scratch, FEATURE_CALLS)) {
+	state->uid = current_uid();
+	state->cpu = current_cpu();
+	state->start = scratch->thread_start;
+	state->stack_pointer = scratch->registers[MACHINE_SP];
+	state->address = state->stack_pointer ? scratch->registers[MACHINE_IP] : 0;
+	if (has_cpu_times) {
+		if (!read_off_cpu(&off_cpu))
+			return false;
+		state->runnable_ns = off_cpu.runnable_ns;
+		state->sleeping_ns = off_cpu.sleeping_ns;
+	}
+	if (has_call) {
 		state->frame = scratch->call.frame;
 		state->return_address = scratch->call.return_address;
 		state->goroutine = scratch->call.owner_start;
 	}
-	scratch->cursor += sizeof *state;
+	scratch->cursor += record_thread_size(has_cpu_times, has_call);
 	return true;
 }

@@ -326,13 +326,13 @@ void recorder_take_hit(struct recorder *recorder, struct hit *hit)
 {
 	const struct record *record = hit->record;
 	const struct record_thread *state = hit->thread;
-	struct recorded_thread thread = { .pid = record->pid,
-					  .tid = record->tid,
-					  .uid = state->uid,
-					  .start = state->start,
-					  .stack_pointer = state->stack_pointer,
-					  .runnable_ns = state->runnable_ns,
-					  .sleeping_ns = state->sleeping_ns };
+	struct recorded_thread thread = {
+		.pid = record->pid,
+		.tid = record->tid,
+		.uid = state->uid,
+		.start = state->start,
+		.stack_pointer = state->stack_pointer,
+	};
 	bool follows_gap =
 		recorder->position >= recorder->gap_start && recorder->position < recorder->gap_end;
 	struct writer *writer = &recorder->writer;
@@ -346,6 +346,10 @@ void recorder_take_hit(struct recorder *recorder, struct hit *hit)
 		return;
 	}
 	site = recorder->sites.items[hit->schema->id];
+	if (writer->contents.has_cpu_times) {
+		thread.runnable_ns = state->runnable_ns;
+		thread.sleeping_ns = state->sleeping_ns;
+	}
 	memcpy(thread.comm, record->comm, sizeof thread.comm);
 	take_values(recorder, writer->contents.sites.items[site], hit, &taken);
 	writer_add(writer, &(struct recorded_hit){ .site = site,

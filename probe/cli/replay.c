@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/losses.h"
 #include "cli/time_range.h"
-#include "common/outfile.h"
 #include "common/stop.h"
 
 #include <inttypes.h>
@@ -41,14 +40,8 @@ int replay_open_files(struct recordings *recordings, const struct request *reque
 	int error = recordings_open(recordings, paths->items, paths->count)
 			    ?: time_range_choose(recordings, request);
 
-	for (size_t i = 0; i < paths->count && !error; i++) {
-		if (request->output.path &&
-		    outfile_is_open_as(request->output.path, recordings->files.items[i]->fd))
-			return diag_error(EUSAGE,
-					  "-o would overwrite the recording %s; name another file",
-					  paths->items[i]);
+	for (size_t i = 0; i < paths->count && !error; i++)
 		explain_file(recordings->files.items[i]);
-	}
 	return error;
 }
 

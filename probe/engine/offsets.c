@@ -53,6 +53,7 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->task_files = member(lookup, "files");
 	offsets->task_flags = member(lookup, "flags");
 	offsets->task_start_time = member(lookup, "start_time");
+	offsets->task_cred = member(lookup, "cred");
 	offsets->task_mm = member(lookup, "mm");
 	offsets->task_signal = member(lookup, "signal");
 #ifdef __x86_64__
@@ -65,6 +66,8 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	enter(lookup, "thread_struct");
 	offsets->task_fs_base += member(lookup, "uw"); // its first word is the thread pointer
 #endif
+	enter(lookup, "cred");
+	offsets->cred_uid = member(lookup, "uid");
 	enter(lookup, "signal_struct");
 	offsets->signal_live = member(lookup, "live");
 	offsets->signal_flags = member(lookup, "flags");

@@ -307,6 +307,9 @@ static int add_steps(struct draft *draft)
 		return 0;
 	if (role == ROLE_END)
 		return add_end_stages(draft);
+	if (question->is_recorded)
+		schema->thread_size = record_thread_size(question->has_cpu_parts,
+							 draft->builder.site->function != NULL);
 	schema->has_stack = question->has_stack;
 	schema->has_outer = question->has_context;
 	schema->has_value = question_has_value(question);

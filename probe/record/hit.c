@@ -153,7 +153,7 @@ void hit_decode(struct hit *hit, const struct decoder *decoder, const void *reco
 	at = take_section(hit, decoder, header, hit->data);
 	if (schema->site) {
 		hit->thread = (const void *)at;
-		at += sizeof *hit->thread;
+		at += schema->thread_size;
 	}
 	if (schema->has_stack) {
 		const struct record_stack *stack = (const void *)at;

@@ -70,7 +70,7 @@ struct schema {
 	uint32_t stem; // a START pairs only with an END of the same; see query/stem.h
 	// For `record`, what the recording says of the site, as a message; else NULL.
 	char *site;
-	size_t site_size;
+	size_t site_size, thread_size; // the second is that of its struct record_thread
 	// Where several recordings are merged: which one the site is in, and its host or NULL.
 	uint16_t recording;
 	char *host;

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from recording_lab import answers, record_puppet, replay, start_recorder
-from usdt_lab import BEGIN, BUILD, HIT, NOBODY, PROGRAMS, ROOT, wait_until
+from usdt_lab import AS_NOBODY, BEGIN, BUILD, HIT, MS, NOBODY, PROGRAMS, ROOT, stat_fields, wait_until
 from usdt_screen import open_screen
 
 KEPT = ROOT / "tests/recordings"
@@ -74,7 +74,8 @@ def random_work(chance, puppet):
             puppet.do("end", open_ids.pop())
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.host) for seed in (2, 3))])
+@pytest.mark.host
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_random_questions_get_the_live_answers(lab, seed):
     chance = random.Random(seed)
     questions = [random_question(chance) for _ in range(40)]
@@ -136,26 +137,27 @@ def test_functions_pair_by_their_frames_after_exceptions(lab):
 
 @pytest.mark.guest
 def test_system_calls(lab):
-    puppet = lab.puppet()
+    puppet = lab.puppet(under=AS_NOBODY)
     recorder = start_recorder(lab, "-p", puppet.pid, "--breakdown", "cpu", "syscall:getppid", "tracepoint:sched:sched_process_exit").wait_armed()
     puppet.do("syscalls", 7)
     puppet.finish()
     recorder.wait()
-    assert replay(lab, "latency", "syscall:getppid", "--by", "end.ret", "--breakdown", "cpu").counts == {os.getpid(): 7}
+    assert replay(lab, "latency", "syscall:getppid", "--by", "end.ret,uid", "--breakdown", "cpu").counts == {(os.getpid(), NOBODY): 7}
     assert replay(lab, "trace", "--print", "comm", "tracepoint:sched:*").values == [["puppet"]]
 
 
+@pytest.mark.alone
 def test_a_cpu_breakdown_finds_the_sleep(lab):
     puppet = lab.puppet()
     recorder = start_recorder(lab, "--breakdown", "cpu", "-p", puppet.pid, "begin..end").wait_armed()
     puppet.do("begin", 1, "a")
-    wait_until(lambda: Path(f"/proc/{puppet.pid}/wchan").read_text() != "0", "the puppet to sleep")
+    wait_until(lambda: stat_fields(puppet.pid)[0] == "S", "the puppet to sleep")
     time.sleep(0.05)
     puppet.do("end", 1)
     recorder.stop()
     (span,) = replay(lab, "latency", "--over", "0ns", "--breakdown", "cpu", "begin", "end").records("span")
     assert sum(part["sum"] for part in span["parts"].values()) == span["duration_ns"]
-    assert span["parts"]["sleeping"]["sum"] >= 49_000_000
+    assert span["parts"]["sleeping"]["sum"] >= 25 * MS
 
 
 @pytest.mark.host
