@@ -87,18 +87,18 @@ function timeChart(label, plotHeight, describe, ...marks) {
 	return chart;
 }
 
-// Lost hits stand in red on top of the recorded ones.
+// The recorder learns of a loss while it still writes earlier hits, so a loss is only marked.
 function rateChart(hits, lost) {
-	const height = 72, peak = perSecond(Math.max(1, ...hits.map((count, column) => count + lost[column])));
+	const height = 72, peak = perSecond(Math.max(1, ...hits));
 	const power = 10 ** Math.floor(Math.log10(peak)), most = power * Math.ceil(peak / power);
-	const pixels = count => count && Math.max(height * perSecond(count) / most, 1);
-	const bars = (name, counts, below) => svg("path", { class: name, d: counts.map((count, column) =>
-		boxPath(columnX(column), height - below(column), 0.85 * COLUMN_PIXELS, -pixels(count))).join("") });
+	const bar = (count, column) => boxPath(columnX(column), height, 0.85 * COLUMN_PIXELS, -Math.max(height * perSecond(count) / most, 1));
+	const mark = (_, column) => `M${columnX(column + 0.5)} 4l-5 -9h10z`;
+	const draw = (name, counts, shape) => svg("path", { class: name, d: counts.map((count, column) => count ? shape(count, column) : "").join("") });
 
 	return timeChart("hits per second", height,
-		column => `${rate(perSecond(hits[column]))}${lost[column] ? `, ${number(lost[column])} lost` : ""}`,
+		column => `${rate(perSecond(hits[column]))}${lost[column] ? `, and then ${number(lost[column])} lost` : ""}`,
 		[0, 0.5, 1].map(share => gridLine(height * (1 - share), rate(share * most))),
-		bars("hits", hits, () => 0), bars("lost", lost, column => pixels(hits[column])));
+		draw("hits", hits, bar), draw("lost", lost, mark));
 }
 
 function sparkline(hits) {

@@ -85,6 +85,9 @@ static void take_measured(struct findings *findings, struct section *section, co
 	struct extent span = extent_of(hit);
 	size_t row = histogram_group(bucket_of(span.duration_ns), HEAT_COARSENESS);
 
+	// The name of a function also matches templates of that name, which are kinds of their own.
+	if (use_of(findings, hit->schema)->kind != section->topic->kind)
+		return;
 	summary_take_hit(&section->summary, hit);
 	section->heat[row][timeline_column(&findings->survey->timeline, span.start_ns)]++;
 	for (size_t i = section->topic->kind->slowest.count;

@@ -100,12 +100,25 @@ static bool can_be_part(const struct chooser *chooser, const struct span_kind *k
 	return true;
 }
 
+static bool is_among(const char *list, const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const char *at = list; at; at = strchr(at, ',')) {
+		at += *at == ',';
+		if (!strncmp(at, name, length) && strchr(",", at[length]))
+			return true;
+	}
+	return false;
+}
+
 // As a user would type it: without its provider, unless the name alone could mean something else.
 static const char *spelling_of(const struct chooser *chooser, const struct span_kind *kind)
 {
 	const char *name = kind->name, *colon = strchr(kind->pattern, ':');
 
-	if (!colon || strcmp(colon + 1, name) != 0 || *name == '-' || !strcmp(name, "cpu"))
+	if (!colon || strcmp(colon + 1, name) != 0 || *name == '-' ||
+	    is_among("cpu,running,runnable,sleeping", name))
 		return kind->pattern;
 	vec_each(other, &chooser->kinds)
 		if (*other != kind && probe_names_equal((*other)->name, name))
@@ -162,18 +175,6 @@ static void choose_keys(struct topic *topic, const char *defaults)
 		samples_choose_keys(&topic->kind->samples, &topic->keys);
 }
 
-static bool is_among(const char *list, const char *name)
-{
-	size_t length = strlen(name);
-
-	for (const char *at = list; at; at = strchr(at, ',')) {
-		at += *at == ',';
-		if (!strncmp(at, name, length) && strchr(",", at[length]))
-			return true;
-	}
-	return false;
-}
-
 // The defaults narrow the choice among the spans of their own provider. A system call is always of
 // interest.
 static void choose_parts(const struct chooser *chooser, struct topic *topic, const char *defaults)
@@ -209,8 +210,8 @@ static bool straddles(const struct span_kind *kind, const struct span_kind *othe
 
 static bool nests_with_all(const struct span_kind *kind, const kind_list *others)
 {
-	vec_each(other, others)
-		if (straddles(kind, *other) || straddles(*other, kind))
+	for (size_t i = 0; i < others->count && kind->index < RELATED_KINDS_MAX; i++)
+		if (straddles(kind, others->items[i]) || straddles(others->items[i], kind))
 			return false;
 	return true;
 }
@@ -221,19 +222,24 @@ static void choose_flame(struct outline *outline, const struct chooser *chooser)
 	kind_list kept = { 0 };
 
 	vec_each(kind, &chooser->kinds) {
-		if (kept.count < FLAME_SPANS_MAX && nests_with_all(*kind, &kept)) {
+		if (nests_with_all(*kind, &kept))
 			vec_push(&kept, *kind);
-			add_once(&outline->flame_spans, (*kind)->pattern);
-		} else {
+		else
 			vec_push(&outline->spans_not_in_flame, xstrdup((*kind)->name));
-		}
 	}
-	vec_each(topic, &outline->topics)
-		vec_each(key, &topic->keys)
-			if (text_list_find(&outline->flame_spans, topic->kind->pattern) <
-				    kept.count &&
-			    outline->flame_keys.count < FIELDS_MAX)
-				add_once(&outline->flame_keys, *key);
+	for (size_t i = 0; i < kept.count; i++) {
+		const struct topic *topic = outline_topic_of(outline, kept.items[i]);
+
+		for (size_t j = 0;
+		     topic && j < topic->keys.count && outline->flame_keys.count < FIELDS_MAX; j++)
+			add_once(&outline->flame_keys, topic->keys.items[j]);
+		if (kept.count == chooser->kinds.count)
+			continue;
+		if (i < FLAME_SPANS_MAX)
+			vec_push(&outline->flame_spans, xstrdup(kept.items[i]->pattern));
+		else
+			vec_push(&outline->spans_not_in_flame, xstrdup(kept.items[i]->name));
+	}
 	vec_free(&kept);
 }
 

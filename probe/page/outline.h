@@ -16,7 +16,7 @@ struct topic {
 
 struct outline {
 	VEC(struct topic) topics; // in the order of the page
-	// The flame graph has only spans that nest within each other.
+	// The flame graph has only spans that nest within each other. The list is empty if all do.
 	text_list flame_spans, flame_keys;
 	text_list spans_not_in_flame;
 };

@@ -6,8 +6,18 @@ const spanNames = [...new Set([...data.spans.flatMap(span => span.parts), ...dat
 // A name has the same colour all over the page.
 const colourOf = name => CPU_COLOURS.get(name) ?? SPAN_COLOURS[spanNames.indexOf(name) % SPAN_COLOURS.length] ?? "#8a93a0";
 const note = (...text) => html("p.note", text);
-const shareOf = (row, part) => row.total ? (row.parts?.[part]?.sum ?? 0) / row.total : 0;
+const shareOf = (row, part) => row.total && row.parts[part].sum / row.total;
+const isAmbiguous = span => data.spans.some(other => other !== span && other.name === span.name);
 const partsOf = span => [...span.parts, ...span.has_cpu ? CPU_COLOURS.keys() : []];
+
+// A C++ function's name can fill many lines. It loses its templates' arguments, and then its middle.
+function brief(name, most = 40) {
+	let text = name.startsWith("func:") ? name.replaceAll("\\", "") : name;
+
+	for (let before; text.length > most && text !== before;)
+		text = (before = text).replace(/<[^<>]*>/g, "");
+	return html("span", { title: name }, text.length > most ? `${text.slice(0, most / 4)}…${text.slice(-3 * most / 4)}` : text);
+}
 
 function bar(share, colour, text) {
 	return html("span.bar", { style: `--share:${Math.min(100 * share, 100)}%;--colour:${colour}` }, text);
@@ -24,12 +34,12 @@ function causeOf(span, row) {
 function causeChip(span, row) {
 	const cause = causeOf(span, row);
 
-	return cause && html("span.chip", { style: `--colour:${colourOf(cause)}` }, `${percent(shareOf(row, cause))} ${cause}`);
+	return cause && html("span.chip", { style: `--colour:${colourOf(cause)}` }, `${percent(shareOf(row, cause))} `, brief(cause, 24));
 }
 
 function breakdown(span, row) {
 	return html("div.breakdown", partsOf(span).filter(part => shareOf(row, part) >= 0.01).map(part => [
-		html("span", part, row.parts[part].count > 0 && html("small", ` ×${number(row.parts[part].count)}`)),
+		html("span", brief(part), row.parts[part].count > 0 && html("small", ` ×${number(row.parts[part].count)}`)),
 		bar(shareOf(row, part), colourOf(part)),
 		html("span.amount", duration(row.parts[part].sum)),
 	]));
@@ -41,7 +51,7 @@ function section(title, subtitle, ...children) {
 	const id = `part-${sections.length}`;
 
 	sections.push({ id, title });
-	return html("section", { id }, html("h2", title, subtitle && html("small", subtitle)), children);
+	return html("section", { id }, html("h2", brief(title, 100), subtitle && html("small", subtitle)), children);
 }
 
 // The rows with the most self time, so that a caller does not hide what it calls.
@@ -70,12 +80,12 @@ function rates() {
 }
 
 function partColumn(part) {
-	return { name: part, value: row => shareOf(row, part), show: (share, row) => share >= 0.005 &&
+	return { name: brief(part, 20), value: row => shareOf(row, part), show: (share, row) => share >= 0.005 &&
 		html("span", { title: duration(row.parts[part].sum) }, bar(share, colourOf(part), percent(share))) };
 }
 
 function spanTable(span) {
-	const timeIn = part => sum(span.rows.map(row => row.parts?.[part]?.sum ?? 0));
+	const timeIn = part => sum(span.rows.map(row => row.parts[part].sum));
 	const matters = part => timeIn(part) >= span.total / 200 || span.rows.some(row => shareOf(row, part) >= 0.1);
 	const small = partsOf(span).filter(part => timeIn(part) && !matters(part)), nests = span.self < span.total;
 	const share = (name, all) => ({ name, value: row => row[name], show: ns => bar(all && ns / all, "#8a93a0", duration(ns)) });
@@ -86,7 +96,7 @@ function spanTable(span) {
 		timeColumn("mean", row => row.total / row.count), ...["p50", "p99", "max"].map(name => timeColumn(name, row => row[name])),
 		...partsOf(span).filter(matters).map(partColumn),
 	], span.rows, nests ? "self" : "total"),
-	small.length > 0 && note("Too small for a column: ", small.map(part => `${part} ${duration(timeIn(part))}`).join(", "), "."),
+	small.length > 0 && note("Too small for a column: ", small.map((part, i) => [i > 0 && ", ", brief(part), ` ${duration(timeIn(part))}`]), "."),
 	span.rows.length < span.row_count &&
 		note(`The table has the ${number(span.rows.length)} largest of ${number(span.row_count)} keys.`)];
 }
@@ -97,7 +107,7 @@ function flow(root) {
 	const line = (span, depth) => {
 		const text = `${span.args} ${span.end}`, start = (span.start - root.start) / root.total;
 
-		return [html("span.label", { style: `padding-left:${Math.min(depth, 20)}em`, title: text }, html("b", span.name), ` ${text}`),
+		return [html("span.label", { style: `padding-left:${Math.min(depth, 20)}em`, title: text }, html("b", brief(span.name)), ` ${text}`),
 			html("span.track", html("i", { style: `left:${100 * start}%;width:${100 * span.total / root.total}%;background:${colourOf(span.name)}` })),
 			html("span.amount", duration(span.total))];
 	};
@@ -123,7 +133,7 @@ function command(span) {
 	const quote = word => /^[\w.,:=/+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 	const option = (name, values) => values.length ? [name, values.join(",")] : [];
 
-	return html("p.command", ["usdtprobe", "latency", ...data.target, span.name, ...option("--by", span.keys),
+	return html("p.command", ["usdtprobe", "latency", ...data.target, span.pattern, ...option("--by", span.keys),
 		...option("--breakdown", [...span.parts, ...span.has_cpu ? ["cpu"] : []])].map(quote).join(" "));
 }
 
@@ -131,7 +141,7 @@ function spanSection(span, index) {
 	const examples = html("details", index ? {} : { open: "" },
 		html("summary", `The slowest ${span.slowest.length}`), slowest(span, !index));
 
-	return section(span.name, `${plural(span.count, "span")}, ${duration(span.self)} in all`,
+	return section(isAmbiguous(span) ? span.pattern : span.name, `${plural(span.count, "span")}, ${duration(span.self)} in all`,
 		heatMap(span.heat), spanTable(span), command(span), examples);
 }
 
@@ -170,7 +180,7 @@ function listLosses() {
 	const lost = sum(data.lost);
 
 	return [
-		lost > 0 && `${plural(lost, "hit")} lost while recording. The chart of rates shows when, in red.`,
+		lost > 0 && `${plural(lost, "hit")} lost while recording. Each loss came near or after a red mark on the chart of rates.`,
 		data.files.map(file => [
 			file.is_cut > 0 && `${file.path} is cut: the recording did not end in order, and its last hits are missing.`,
 			file.holes > 0 && `${file.path} has ${file.holes + 1} parts that --last has saved, and nothing between them.`,
@@ -212,6 +222,12 @@ function header(title, losses) {
 	data.files.length === 1 && html("p.command", data.files[0].command));
 }
 
+function nameParts() {
+	for (const span of data.spans)
+		for (const row of [...span.rows, ...span.slowest])
+			row.parts = Object.fromEntries(partsOf(span).map((part, i) => [part, row.parts[i]]));
+}
+
 function layOut() {
 	const title = data.files.map(file => file.path.split("/").at(-1)).join(", "), losses = listLosses();
 	const main = html("main",
@@ -221,14 +237,15 @@ function layOut() {
 			: note("The recording has no span with both of its ends, so there are no durations to show."),
 		data.other_span_count > 0 && otherSpans(),
 		flameSection("span-flame", "Flame graph", "the time in spans, by what they ran within", data.not_in_flame.length > 0 &&
-			note(`Left out, as they overlap other spans or are too many: ${data.not_in_flame.join(", ")}.`)),
+			note(`Left out, as they overlap other spans or are too many: ${data.not_in_flame.slice(0, 20).join(", ")}${data.not_in_flame.length > 20 ? " and more" : ""}.`)),
 		flameSection("stack-flame", "Stacks", "hits by probe and stack"), lossSection(losses));
 
 	document.title = `${title}: usdtprobe report`;
-	document.body.append(header(title, losses), html("nav", sections.map(({ id, title }) => html("a", { href: `#${id}` }, title))), main);
+	document.body.append(header(title, losses), html("nav", sections.map(({ id, title }) => html("a", { href: `#${id}` }, brief(title)))), main);
 	// The root of a tall graph is at its bottom.
 	for (const frame of document.querySelectorAll(".flame"))
 		frame.scrollTop = frame.scrollHeight;
 }
 
+nameParts();
 layOut();

@@ -210,6 +210,21 @@ static void write_heat(struct writer *writer, const struct section *section)
 	end(writer, "]");
 }
 
+// In the order of the section's parts, and then those of cpu.
+static void write_parts(struct writer *writer, const struct question *question,
+			struct amounts amounts)
+{
+	begin(writer, "parts", "[");
+	for (size_t i = 0; i < extras_part_count(question); i++) {
+		begin(writer, NULL, "{");
+		if (i < question->part_count)
+			put_number(writer, "count", extras_part_spans(amounts, i));
+		put_number(writer, "sum", extras_part_time(question, amounts, i));
+		end(writer, "}");
+	}
+	end(writer, "]");
+}
+
 static void write_row(struct writer *writer, const struct section *section,
 		      const struct summary_row *row)
 {
@@ -226,7 +241,7 @@ static void write_row(struct writer *writer, const struct section *section,
 	put_number(writer, "p50", histogram_percentile(&row->buckets, row->count, 50));
 	put_number(writer, "p99", histogram_percentile(&row->buckets, row->count, 99));
 	put_number(writer, "max", row->buckets.items[row->buckets.count - 1].most);
-	extras_write_json_parts(writer->sink, section->summary.question, row_amounts(row));
+	write_parts(writer, section->summary.question, row_amounts(row));
 	end(writer, "}");
 }
 
@@ -344,8 +359,8 @@ static void write_examples(struct writer *writer, struct section *section, size_
 		put_bytes(writer, "comm", hit.record->comm, strnlen(hit.record->comm, COMM_SIZE));
 		put_number(writer, "pid", hit.record->pid);
 		put_number(writer, "tid", hit.record->tid);
-		extras_write_json_parts(writer->sink, section->summary.question,
-					(struct amounts){ hit.value, example->extras });
+		write_parts(writer, section->summary.question,
+			    (struct amounts){ hit.value, example->extras });
 		write_inner_spans(writer, example, bytes / SLOWEST_COUNT * 2 / 3);
 		end(writer, "}");
 	}
@@ -359,7 +374,8 @@ static void write_section(struct writer *writer, struct section *section,
 	const struct topic *topic = section->topic;
 
 	begin(writer, NULL, "{");
-	put_text(writer, "name", topic->span);
+	put_text(writer, "name", topic->kind->name);
+	put_text(writer, "pattern", topic->span);
 	put_texts(writer, "keys", &topic->keys);
 	put_texts(writer, "parts", &topic->parts);
 	put_number(writer, "has_cpu", section->summary.question->has_cpu_parts);

@@ -1,11 +1,12 @@
 #include "page/survey.h"
 
+#include "query/function_name.h"
 #include "query/pattern.h"
 
 #include <string.h>
 
 // Threads share these slots, as any one span tells how its kind nests.
-enum { THREAD_SLOTS = 1021, RECENT_KINDS_MAX = 32 };
+enum { THREAD_SLOTS = 1021 };
 
 // The last span of each kind in a thread, from the latest end to the earliest.
 struct recent_spans {
@@ -14,7 +15,7 @@ struct recent_spans {
 	struct recent_span {
 		size_t kind; // its index
 		uint64_t start_ns, end_ns;
-	} spans[RECENT_KINDS_MAX];
+	} spans[RELATED_KINDS_MAX];
 };
 
 void survey_init(struct survey *survey, const struct recordings *recordings)
@@ -55,14 +56,33 @@ static enum source_kind source_of(const struct recordings *recordings, const str
 	return SOURCE_USDT;
 }
 
-// The names of system calls and functions are patterns already.
+// Escapes what a list of spans would take for a glob, a separator or a signature. The brackets of
+// an operator's name need not be balanced.
+static char *pattern_of_function(const char *span)
+{
+	size_t length = strlen(span);
+	bool is_odd = strstr(span, "operator") || span[length - 1] == ')';
+	char *pattern = xcalloc(2 * length + 1, 1), *out = stpcpy(pattern, FUNCTION_PROVIDER ":");
+
+	for (const char *at = span + (out - pattern); *at; at++) {
+		if (*at == ')' && !at[1]) {
+			*out++ = '?';
+			break;
+		}
+		if (strchr(is_odd ? "*?[]\\<>()," : "*?[]\\", *at) ||
+		    (*at == '.' && at[-1] == '.') || (*at == ':' && at[-1] != ':' && at[1] != ':'))
+			*out++ = '\\';
+		*out++ = *at;
+	}
+	return pattern;
+}
+
 static char *pattern_of(const struct survey *survey, const struct schema *schema)
 {
-	static const char *const prefixes[] = { "syscall:", "func:" };
-
-	for (size_t i = 0; i < LENGTH(prefixes); i++)
-		if (!strncmp(schema->span, prefixes[i], strlen(prefixes[i])))
-			return xstrdup(schema->span);
+	if (function_is_meant(schema->span))
+		return pattern_of_function(schema->span);
+	if (!strncmp(schema->span, "syscall:", strlen("syscall:")))
+		return xstrdup(schema->span);
 	return pattern_spell(schema->provider, schema->span, source_of(survey->recordings, schema));
 }
 
@@ -132,8 +152,7 @@ static void move_to_front(struct recent_spans *recent, struct recent_span span)
 		if ((span = displaced).kind == kind)
 			return;
 	}
-	if (recent->count < RECENT_KINDS_MAX)
-		recent->spans[recent->count++] = span;
+	recent->spans[recent->count++] = span;
 }
 
 static void take_span(struct survey *survey, struct span_kind *kind, const struct hit *hit)

@@ -7,7 +7,7 @@
 #include "page/timeline.h"
 #include "recording/recordings.h"
 
-enum { SLOWEST_COUNT = 10, RELATED_KINDS_MAX = 256 };
+enum { SLOWEST_COUNT = 10, RELATED_KINDS_MAX = 1024 };
 
 struct probe_rate {
 	char *label;
@@ -21,8 +21,9 @@ struct extent {
 
 // How the spans of another kind stand to those of one kind.
 struct relation {
-	bool is_within;
-	uint64_t straddling_ns; // the durations of those that began before one, and ended within it
+	uint64_t is_within : 1;
+	uint64_t straddling_ns : 63; // the durations of those that began before one, and ended
+				     // within it
 };
 
 // All spans of one name.

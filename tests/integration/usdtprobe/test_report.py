@@ -95,8 +95,8 @@ def test_keys_and_parts_are_found_and_the_rows_are_those_of_latency(lab):
     assert (request["name"], request["keys"], request["parts"]) == ("request", ["end.status"], ["call"])
     assert (call["keys"], call["parts"]) == (["name"], [])
     asked = lab.run("latency", "-r", "recording", "request", "--by", "end.status", "--breakdown", "call,cpu").rows
-    assert request["rows"] == [{"key": [str(row["key"]["end.status"])], "total": row["sum"],
-                                **{name: row[name] for name in ("count", "self", "p50", "p99", "max", "parts")}} for row in asked]
+    assert request["rows"] == [{"key": [str(row["key"]["end.status"])], "total": row["sum"], "parts": list(row["parts"].values()),
+                                **{name: row[name] for name in ("count", "self", "p50", "p99", "max")}} for row in asked]
     assert sum(data_of(page)["hits"]) == 12 * 8
     assert [sum(sum(row["counts"]) for row in span["heat"]) for span in (request, call)] == [12, 36]
     assert {"request end.status=230", "load", "query"} <= set(frames_of(page, "span-flame"))
@@ -107,7 +107,7 @@ def test_the_slowest_spans_have_their_flow_and_parts(lab):
     shown = spans_of(report(lab))["request"]["slowest"]
     asked = lab.run("latency", "-r", "recording", "request", "--slowest", 10, "--breakdown", "call").records("span")
     assert [span["total"] for span in shown] == [span["duration_ns"] for span in asked]
-    assert sorted(str(span["parts"]) for span in shown) == sorted(str(span["parts"]) for span in asked)
+    assert sorted(str(span["parts"]) for span in shown) == sorted(str(list(span["parts"].values())) for span in asked)
     slow = next(span for span in shown if span["args"] == "id=30")
     inner = sorted(slow["inner"], key=lambda span: span["start"])
     assert [span["args"] for span in inner] == ['name="parse"', 'name="load"', 'name="query"'] and inner[2]["total"] >= 30 * MS
@@ -119,6 +119,22 @@ def test_hits_without_spans_have_their_rates_and_stacks(lab):
     page = report(lab)
     assert [(probe["name"], sum(probe["hits"])) for probe in data_of(page)["probes"]] == [("demo:hit", 2)]
     assert spans_of(page) == {} and {"demo:hit", "main"} <= set(frames_of(page, "stack-flame"))
+
+
+def test_functions_whose_names_look_like_globs_or_lists_get_their_own_sections(lab):
+    (lab.folder / "odd.cc").write_text("""namespace odd {
+        struct Box { int operator*() { return 1; } int operator[](int) { return 2; } int operator()() { return 3; } };
+        template <class A, class B> bool operator<(Box, B *) { return true; }
+        template <class T> int pick(T) { return 4; }
+        int pick(int) { return 5; }
+        __attribute__((abi_tag("v2"))) int all(Box box) { return *box + box[0] + box() + operator< <int, char>(box, (char *)0) + pick(1) + pick(1.5); }
+    }
+    int main() { odd::all({}); }""")
+    lab.shell("g++ -o odd odd.cc")
+    lab.run("record", "-o", "recording", "func:*odd::*", "--", "./odd", form=None)
+    outer, *inner = spans_of(report(lab)).values()
+    assert "odd::all" in outer["name"] and [[row["count"] for row in span["rows"]] for span in inner] == 6 * [[1]]
+    assert len(outer["parts"]) == 6 and all(part["count"] for part in outer["rows"][0]["parts"])
 
 
 def test_a_cut_recording_says_so(lab):
