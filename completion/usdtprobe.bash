@@ -2,7 +2,7 @@
 # Completion for usdtprobe, xdpprobe, kfootprint and bpftetris. Nothing here evaluates a word,
 # whether typed or read from a file.
 
-_usdtprobe_commands=(trace list count hist latency flow top run doctor)
+_usdtprobe_commands=(trace list count hist latency flow top run report doctor)
 
 # Sets `plain` to a typed word without its quoting, and with ~ and $NAME expanded.
 _usdtprobe_unquote() {
@@ -245,6 +245,10 @@ _usdtprobe_word() {
 		((${#operands[@]})) || _usdtprobe_offer_words "${_usdtprobe_commands[@]}"
 		if [[ ${operands[0]-} == run ]]; then
 			_usdtprobe_offer_words postgresql python jvm
+			_usdtprobe_offer_names -f
+			return
+		fi
+		if [[ ${operands[0]-} == report ]]; then
 			_usdtprobe_offer_names -f
 			return
 		fi
