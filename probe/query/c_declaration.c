@@ -79,6 +79,10 @@ static void find_type(const struct c_scope *scope, const struct c_token *name,
 		declaration->has_64_bit_size = own->meaning.has_64_bit_size;
 	} else if ((type = c_standard_type(name) ?: c_find_tag(scope, name) ?: name_index_find_any_type(scope->names, text))) {
 		declaration->type = type;
+		// The flags of its build decide the size of these in an i386 program.
+		declaration->has_64_bit_size = c_token_is(name, "time_t") ||
+					       c_token_is(name, "off_t") ||
+					       c_token_is(name, "blkcnt_t");
 	} else if (c_token_is(name, "errno_t")) {
 		declaration->type = &system_errno_names()->unsized;
 	} else {

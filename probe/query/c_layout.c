@@ -75,6 +75,10 @@ int c_measure(const struct c_cursor *cursor, const struct c_declaration *declara
 	    composite_of(element)->completions[pointer_size == 8].flaw)
 		return diag_error(EUSAGE, "%s",
 				  composite_of(element)->completions[pointer_size == 8].flaw);
+	if (declaration->has_64_bit_size && pointer_size != 8)
+		return c_error(
+			cursor,
+			"the size of this type in a 32-bit program is unknown; write one such as int32_t or int64_t");
 	return c_error(cursor, "the size of this type is unknown, or too large");
 }
 

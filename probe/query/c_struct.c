@@ -236,7 +236,7 @@ static void complete(struct c_cursor start, struct c_scope *scope, struct c_body
 			    &why,
 			    !is_wide && scope->has_used_64_bit_size
 				    ? c_error(&start,
-					      "a sizeof in this struct is another in a 32-bit program; write the number")
+					      "a sizeof in this struct has another value in a 32-bit program; write the number")
 				    : c_lay_out(start.file, body, is_wide ? 8 : 4,
 						&completion->layout)))
 			completion->flaw = xstrdup(why.text);

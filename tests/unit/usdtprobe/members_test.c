@@ -1,5 +1,6 @@
 // Structs from provider files, in expressions on the step machine.
 #include "machine_fixture.h"
+#include "query/composite.h"
 
 #include <arpa/inet.h>
 #include <criterion/criterion.h>
@@ -235,6 +236,28 @@ Test(members, a_struct_that_is_not_understood_is_refused_with_its_line)
 		       "'vector_size' is not understood");
 	expect_refusal("struct item : base { int a; };", "*p", "a base class");
 	expect_refusal("class item { virtual ~item(); int a; };", "*p", "a virtual function");
+}
+
+Test(members, whose_size_is_in_doubt_in_a_32_bit_program_are_refused_only_there)
+{
+	static const char *const sources[] = {
+		"struct s { time_t at; };", "struct s { char pad[sizeof(long)]; };",
+		"typedef char pad_t[sizeof(void *)]; struct s { pad_t pad; };"
+	};
+
+	for (size_t i = 0; i < LENGTH(sources); i++) {
+		signature_list list = { 0 };
+		struct diag_message why;
+		const struct type *type;
+
+		cr_assert_eq(
+			signature_parse_providers(&list, "x.d", sources[i], strlen(sources[i])), 0);
+		type = signature_find_type(&list, "test", "s");
+		cr_expect_eq(type_measure(type, 8), 8);
+		cr_expect_lt(diag_captured(&why, type_measure(type, 4)), 0);
+		cr_expect_not_null(strstr(why.text, "32-bit program"), "%s", why.text);
+		signature_list_free(&list);
+	}
 }
 
 Test(members, of_cxx_classes_are_declared_as_in_a_header)
