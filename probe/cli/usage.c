@@ -111,10 +111,11 @@ static const struct {
 	"SPAN is the stem of two probes, as query is of query-start and query-done, with globs;\n"    \
 	"START..END; func:NAME; syscall:NAME; or one that a signature file declares, as statement.\n" \
 	"In E, end.NAME is an argument of END, duration is in nanoseconds, and span is its name.\n"
-#define ABOUT_TRACING                                                                                      \
-	ABOUT_PROBES                                                                                       \
-	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n"      \
-	"with str(p), str(p, length), buf(p, length), shape(sql), s ~ \"glob*\" and *(u32 *)(arg0 + 8).\n" \
+#define ABOUT_TRACING                                                                                    \
+	ABOUT_PROBES                                                                                     \
+	"E is a C expression over arguments (by name or argN), pid, tid, uid, comm, cpu and probe,\n"    \
+	"with p->member, a[i], *p, (struct T *)p, str(p), str(p, length), buf(p, length), shape(sql),\n" \
+	"s ~ \"glob*\", hex(n), errno(n), syscall(n), sym(p) and sockaddr(p).\n"                         \
 	"A TARGET can also come last, as -- COMMAND ARG...: launched, with its descendants.\n"
 
 struct help {

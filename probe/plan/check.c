@@ -1,5 +1,4 @@
 // Checks the operators of one expression.
-#include "dwarf/location.h"
 #include "plan/check_recorded.h"
 #include "query/enumeration.h"
 
@@ -45,14 +44,9 @@ const struct typed_node *typed_arithmetic(struct checker *checker, const struct 
 					      .operand_type = type });
 }
 
-static bool is_real(const struct typed_node *typed)
-{
-	return typed->type->kind == TYPE_FLOAT;
-}
-
 const struct typed_node *as_number(struct checker *checker, const struct typed_node *typed)
 {
-	if ((typed = as_scalar(checker, typed)) && is_real(typed))
+	if ((typed = as_scalar(checker, typed)) && typed_is_real(typed))
 		return refuse(
 			typed->source,
 			"an integer is needed here, and this is a floating-point number; scale it and cast it, as in (long)(x * 1000)");
@@ -64,164 +58,21 @@ const struct typed_node *check_number(struct checker *checker, const struct node
 	return as_number(checker, check_object(checker, node));
 }
 
-// C's integer promotions. A pointer counts as an unsigned integer.
-static const struct type *promoted(const struct checker *checker, const struct typed_node *typed)
-{
-	uint8_t size = type_size(typed->type, checker->site->pointer_size);
-
-	if (size < 4 || (typed->bit_size && typed->bit_size < 32))
-		return &type_s32;
-	return type_integer(size, typed->type->is_signed);
-}
-
 // C's usual arithmetic conversions.
 static const struct type *common_type(const struct checker *checker, const struct typed_node *a,
 				      const struct typed_node *b)
 {
 	const struct type *left, *right;
 
-	if (is_real(a) || is_real(b))
-		return is_real(a) && (!is_real(b) || a->type->size > b->type->size) ? a->type
-										    : b->type;
-	left = promoted(checker, a);
-	right = promoted(checker, b);
+	if (typed_is_real(a) || typed_is_real(b))
+		return typed_is_real(a) && (!typed_is_real(b) || a->type->size > b->type->size)
+			       ? a->type
+			       : b->type;
+	left = promoted_type(checker, a);
+	right = promoted_type(checker, b);
 	if (left->size != right->size)
 		return left->size > right->size ? left : right;
 	return left->is_signed ? right : left;
-}
-
-static uint64_t real_constant(const struct typed_node *constant, const struct type *type)
-{
-	union real {
-		uint64_t bits;
-		double wide;
-		float narrow;
-	} from = { constant->number }, to = { 0 };
-	long double value = !is_real(constant)
-				    ? (constant->type->is_signed ? (long double)(int64_t)from.bits
-								 : (long double)from.bits)
-			    : constant->type->size == sizeof(float) ? from.narrow
-								    : from.wide;
-
-	if (type->size == sizeof(float))
-		to.narrow = (float)value;
-	else
-		to.wide = (double)value;
-	return to.bits;
-}
-
-// For a conversion that has a floating-point type on either side.
-static const struct typed_node *
-convert_real(struct checker *checker, const struct typed_node *typed, const struct type *type)
-{
-	if (is_real(typed) && type->kind == TYPE_FLOAT && typed->type->size == type->size)
-		return typed;
-	if (typed->kind == TYPED_CONSTANT && type->kind == TYPE_FLOAT)
-		return typed_constant(checker, typed->source, type, real_constant(typed, type));
-	return typed_add(
-		checker, typed->source,
-		(struct typed_node){ .kind = TYPED_REAL_CAST, .type = type, .left = typed });
-}
-
-static const struct typed_node *apply(struct checker *checker, const struct node *node,
-				      const struct type *type, const struct typed_node *operand,
-				      enum step_op op, uint64_t number)
-{
-	if (!operand)
-		return NULL;
-	return typed_add(checker, node,
-			 (struct typed_node){ .kind = TYPED_UNARY,
-					      .op = op,
-					      .type = type,
-					      .left = operand,
-					      .number = number });
-}
-
-static uint64_t sign_bit(const struct type *type)
-{
-	return 1ULL << (8 * type->size - 1);
-}
-
-static const struct typed_node *as_truth(struct checker *checker, const struct typed_node *typed)
-{
-	if (!(typed = as_scalar(checker, typed)) || !is_real(typed))
-		return typed;
-	return apply(checker, typed->source, &type_u64, typed, OP_AND, sign_bit(typed->type) - 1);
-}
-
-const struct typed_node *check_truth(struct checker *checker, const struct node *node)
-{
-	return as_truth(checker, check_object(checker, node));
-}
-
-// A symbol without debug data is taken for what the cast and its own size suggest. One that has not
-// the size of a pointer is an array or a struct if it is cast to a pointer.
-static const struct type *type_of_symbol(struct checker *checker, size_t size,
-					 const struct type *cast)
-{
-	size_t cast_size = type_size(cast, checker->site->pointer_size);
-
-	if (!size || size == cast_size)
-		return cast;
-	if (cast->kind == TYPE_POINTER)
-		return type_array_of(&checker->result->types, &type_u8, 0);
-	if (size > sizeof(uint64_t) || !powerof2(size))
-		return cast;
-	if (cast->kind == TYPE_FLOAT && size >= sizeof(float))
-		return size == sizeof(float) ? &type_float : &type_double;
-	return type_integer(size, cast->is_signed);
-}
-
-static const struct typed_node *check_cast(struct checker *checker, const struct node *node)
-{
-	const struct typed_node *operand = check_object(checker, node->left);
-	const struct type *type = operand ? check_type(checker, node, node->type) : NULL;
-
-	if (!type)
-		return NULL;
-	if (operand->kind == TYPED_OBJECT &&
-	    (type->kind == TYPE_STRUCT || type->kind == TYPE_ARRAY))
-		return object_part(checker, operand, &(struct member){ .type = type });
-	if (operand->kind == TYPED_OBJECT && operand->type->kind == TYPE_UNDECLARED)
-		operand = object_part(
-			checker, operand,
-			&(struct member){
-				.type = type_of_symbol(
-					checker, operand->left ? 0 : operand->location->symbol_size,
-					type) });
-	if (!type_is_integer(type) && type->kind != TYPE_FLOAT && type->kind != TYPE_POINTER)
-		return refuse(
-			node,
-			"a value can be cast to a number or a pointer; read a struct as in *(struct item *)arg0");
-	if (type->kind == TYPE_BOOL)
-		return apply(checker, node, &type_s32, as_truth(checker, operand), OP_UNEQUAL, 0);
-	if (!(operand = as_scalar(checker, operand)))
-		return NULL;
-	if (type->kind == TYPE_FLOAT || is_real(operand))
-		return convert_real(checker, operand, type);
-	return typed_add(checker, node,
-			 (struct typed_node){ .kind = TYPED_CAST, .type = type, .left = operand });
-}
-
-static const struct typed_node *check_unary(struct checker *checker, const struct node *node)
-{
-	const struct typed_node *operand;
-
-	if (node->kind == NODE_NOT)
-		return apply(checker, node, &type_s32, check_truth(checker, node->left), OP_EQUAL,
-			     0);
-	operand = check_object(checker, node->left);
-	if (!(operand = node->kind == NODE_NEGATE ? as_scalar(checker, operand)
-						  : as_number(checker, operand)))
-		return NULL;
-	if (is_real(operand) && operand->kind == TYPED_CONSTANT)
-		return typed_constant(checker, node, operand->type,
-				      operand->number ^ sign_bit(operand->type));
-	if (is_real(operand))
-		return apply(checker, node, operand->type, operand, OP_XOR,
-			     sign_bit(operand->type));
-	return apply(checker, node, promoted(checker, operand), operand,
-		     node->kind == NODE_NEGATE ? OP_MULTIPLY : OP_XOR, -1);
 }
 
 // `arg0 + 8` must mean the same with and without a declaration or debug data, so a pointer that a
@@ -288,7 +139,7 @@ static const struct typed_node *combine_numbers(struct checker *checker, const s
 		return NULL;
 	} else if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT) {
 		typed.kind = TYPED_SHIFT;
-		typed.type = typed.operand_type = promoted(checker, left);
+		typed.type = typed.operand_type = promoted_type(checker, left);
 	} else if ((op == OP_SUBTRACT && left_is_pointer) ||
 		   (op == OP_SUM && left_is_pointer != right_is_pointer)) {
 		return combine_with_pointer(checker, node, typed);
@@ -349,7 +200,7 @@ static const struct typed_node *check_binary(struct checker *checker, const stru
 				       : compare_texts(checker, node, left, right);
 	}
 	// An older note does not tell a double from a pointer.
-	if (is_real(left) || is_real(right)) {
+	if (typed_is_real(left) || typed_is_real(right)) {
 		left = with_debug_type(checker, left);
 		right = with_debug_type(checker, right);
 	}
@@ -384,8 +235,9 @@ static const struct typed_node *choose_number(struct checker *checker, const str
 					*other = side ? typed.left : typed.right;
 
 		if (one->is_formatted &&
-		    (other->is_formatted ? left->enumeration == right->enumeration
-					 : other->kind == TYPED_CONSTANT && !is_real(other))) {
+		    (other->is_formatted
+			     ? left->enumeration == right->enumeration
+			     : other->kind == TYPED_CONSTANT && !typed_is_real(other))) {
 			typed.type = one->type->enumeration
 					     ? enumeration_type(one->type->enumeration, 8, true)
 					     : &type_u64;

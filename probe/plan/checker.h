@@ -35,7 +35,17 @@ const struct typed_node *check_node(struct checker *checker, const struct node *
 // An integer or a pointer.
 const struct typed_node *as_number(struct checker *checker, const struct typed_node *typed);
 const struct typed_node *check_number(struct checker *checker, const struct node *node);
+
+// check_unary.c: conversions.
+const struct typed_node *check_cast(struct checker *checker, const struct node *node);
+const struct typed_node *check_unary(struct checker *checker, const struct node *node);
+// C's integer promotions. A pointer counts as an unsigned integer.
+const struct type *promoted_type(const struct checker *checker, const struct typed_node *typed);
+// For a conversion that has a floating-point type on either side.
+const struct typed_node *convert_real(struct checker *checker, const struct typed_node *typed,
+				      const struct type *type);
 // A number that is 0 if the value is false.
+const struct typed_node *as_truth(struct checker *checker, const struct typed_node *typed);
 const struct typed_node *check_truth(struct checker *checker, const struct node *node);
 
 // check_name.c: names. `likely` is the enum of what the name is compared with, or NULL.

@@ -72,6 +72,11 @@ struct typed_node {
 	bool is_cut;	   // a whole lacks some of its parts
 };
 
+static inline bool typed_is_real(const struct typed_node *node)
+{
+	return node->type->kind == TYPE_FLOAT;
+}
+
 static inline bool typed_has_parts(const struct typed_node *node)
 {
 	return node->kind >= TYPED_WHOLE;
