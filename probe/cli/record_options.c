@@ -107,6 +107,10 @@ static void check(const struct request *request, const struct question_options *
 		options_refuse("name a probe or a span; 'usdtprobe list' shows what there is");
 	if (!request->output.path)
 		options_refuse("say where to record: -o FILE");
+	if (request->target.command &&
+	    (!strcmp(request->output.path, "-") || !strcmp(request->output.path, "/dev/stdout")))
+		options_refuse(
+			"the command would write its own output into the recording; name a file with -o");
 	if (is_given[OPTION_FORMAT] || is_given[OPTION_TIME])
 		options_refuse(
 			"a recording has one format; choose --format and --time when you read it with -r");

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from recording_lab import answers, record_puppet, replay, start_recorder
+from test_manual import examples, page, run, steady_lines
 from usdt_lab import AS_NOBODY, BEGIN, BUILD, HIT, MS, NOBODY, PROGRAMS, ROOT, stat_fields, wait_until
 from usdt_screen import open_screen
 
@@ -350,3 +351,11 @@ def test_a_file_that_cannot_be_read_says_why(lab):
         (lab.folder / "odd").write_bytes(content)
         assert reason in lab.refusal("count", "-r", "odd", "hit")
     assert "not a regular file" in lab.refusal("list", "-r", lab.folder)
+
+
+@pytest.mark.host
+def test_the_manual(lab):
+    for name in "target-app", "liboperations.so":
+        lab.copy(BUILD / name, f"build/{name}")
+    for command, shown in examples(page("recordings")):
+        assert steady_lines(shown) <= steady_lines(run(lab, command)), command
