@@ -2,7 +2,7 @@
 # Completion for usdtprobe, xdpprobe, kfootprint and bpftetris. Nothing here evaluates a word,
 # whether typed or read from a file.
 
-_usdtprobe_commands=(trace list count hist latency flow top run report doctor)
+_usdtprobe_commands=(trace list count hist latency flow top run record report doctor)
 
 # Sets `plain` to a typed word without its quoting, and with ~ and $NAME expanded.
 _usdtprobe_unquote() {
@@ -195,7 +195,7 @@ _usdtprobe_probe_names() {
 
 _usdtprobe_offer_probes() {
 	local target=() name names value
-	for name in --pid --cgroup --binary; do
+	for name in --pid --cgroup --binary --read; do
 		while IFS= read -r value; do
 			[[ $value ]] && target+=("$name=$value")
 		done <<<"${values[$name]-}"
@@ -235,7 +235,7 @@ _usdtprobe_word() {
 		[[ $current ]] || COMPREPLY=(/sys/fs/cgroup)
 		;;
 	--user) _usdtprobe_offer_names -u ;;
-	--output | --sig) _usdtprobe_offer_names -f ;;
+	--output | --sig | --read) _usdtprobe_offer_names -f ;;
 	--format) _usdtprobe_offer_words text json trace folded svg prometheus ;;
 	--sort) _usdtprobe_offer_words count total self mean p99 max key ;;
 	--breakdown) _usdtprobe_offer_words cpu ;;
@@ -303,6 +303,7 @@ _bpftetris_word() {
 _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
+		-r,--read= --from= --to= --last= --trigger= --force \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack --lines \
 		--breakdown= --during= --latency \
 		-n,--limit= -d,--duration= -i,--interval= --top= --sort= --bars --time= --format= \
