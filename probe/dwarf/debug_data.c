@@ -91,6 +91,18 @@ static int inflate_section(const struct debug_data *data, Elf_Scn *section, cons
 		data->path);
 }
 
+// Gives back the pages of a section's compressed form.
+static void release_pages(Elf *elf, const GElf_Shdr *header)
+{
+	size_t page = getpagesize(), file_size;
+	uintptr_t file = (uintptr_t)elf_rawfile(elf, &file_size);
+	uintptr_t start = roundup(file + header->sh_offset, page);
+	uintptr_t end = (file + header->sh_offset + header->sh_size) / page * page;
+
+	if (file && file <= start && start < end && end <= file + file_size)
+		madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
 // libdw passes over SHT_NOBITS, so that type hides a section in our copy of the headers. The link
 // to a dwz file is hidden too, or libdw would open whatever it names.
 static int prepare_sections(const struct debug_data *data, Elf *elf, unsigned int uses)
@@ -113,6 +125,8 @@ static int prepare_sections(const struct debug_data *data, Elf *elf, unsigned in
 			gelf_update_shdr(section, &header);
 		} else if (is_gnu_style || header.sh_flags & SHF_COMPRESSED) {
 			error = inflate_section(data, section, &header, is_gnu_style);
+			if (!is_gnu_style)
+				release_pages(elf, &header);
 		}
 	}
 	return error;

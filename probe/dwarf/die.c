@@ -2,36 +2,56 @@
 
 enum { ORIGINS_MAX = 16 };
 
-static int walk(const struct debug_data *data, Dwarf_Die *parent, die_visitor *visit, void *context,
-		unsigned int depth, const char **last)
+struct walker {
+	const struct debug_data *data;
+	die_visitor *visit;
+	void *context;
+};
+
+// As dwarf_siblingof, given the null entry that ends the children of `die`. Without that shortcut,
+// an entry would be read again for each entry around it.
+static int step_past(Dwarf_Die *die, char *children_end, Dwarf_Die *next)
 {
-	Dwarf_Die die;
+	if (!children_end)
+		return dwarf_siblingof(die, next);
+	if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), children_end + 1, next) ||
+	    next->cu != die->cu) {
+		next->addr = NULL;
+		return 1;
+	}
+	return children_end[1] == 0;
+}
+
+// Sets `end` to the null entry after the children, if it comes to one.
+static int walk(const struct walker *walker, Dwarf_Die *parent, unsigned int depth, char **end)
+{
+	Dwarf_Die die, next = { 0 };
 	int status;
 
 	if (depth > DIE_DEPTH_MAX)
-		return debug_data_refuse(data, "its entries are nested too deeply");
-	for (status = dwarf_child(parent, &die); !status; status = dwarf_siblingof(&die, &die)) {
-		// A DW_AT_sibling that leads back among the children would repeat them.
-		if ((const char *)die.addr <= *last)
-			return debug_data_refuse(data, "its entries are out of order");
-		*last = die.addr;
-		if (dwarf_tag(&die) == DW_TAG_invalid)
-			return debug_data_refuse(data, NULL);
+		return debug_data_refuse(walker->data, "its entries are nested too deeply");
+	for (status = dwarf_child(parent, &die); !status; die = next) {
+		char *children_end = NULL;
 
-		int next = visit(context, &die, depth);
-		if (next == WALK_INTO)
-			next = walk(data, &die, visit, context, depth + 1, last);
-		if (next)
-			return next;
+		if (dwarf_tag(&die) == DW_TAG_invalid)
+			return debug_data_refuse(walker->data, NULL);
+
+		int choice = walker->visit(walker->context, &die, depth);
+		if (choice == WALK_INTO)
+			choice = walk(walker, &die, depth + 1, &children_end);
+		if (choice)
+			return choice;
+		status = step_past(&die, children_end, &next);
+		if (!status && next.addr <= die.addr)
+			return debug_data_refuse(walker->data, "its entries are out of order");
 	}
-	return status < 0 ? debug_data_refuse(data, NULL) : 0;
+	*end = next.addr;
+	return status < 0 ? debug_data_refuse(walker->data, NULL) : 0;
 }
 
 int die_walk(const struct debug_data *data, Dwarf_Die *parent, die_visitor *visit, void *context)
 {
-	const char *last = parent->addr;
-
-	return walk(data, parent, visit, context, 0, &last);
+	return walk(&(struct walker){ data, visit, context }, parent, 0, &(char *){ NULL });
 }
 
 // Linkers move discarded code to the address 0 or 1, or to the top of the address space.

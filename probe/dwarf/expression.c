@@ -110,6 +110,27 @@ static const struct term *evaluate_nested(struct evaluation *outer, Dwarf_Attrib
 	return evaluate(&run, ops, ops + count);
 }
 
+static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attribute,
+			    Dwarf_Op **ops, size_t *count)
+{
+	uint64_t address = view->place->address;
+	Dwarf_Addr base, start, end;
+	Dwarf_Block block;
+
+	// Go writes blocks, which libdw refuses in DWARF 4. A short one reads as an expression
+	// does.
+	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
+	    block.length <= INT8_MAX)
+		attribute->form = DW_FORM_exprloc;
+	// gcc lists a state that lasts for no instruction with an empty range.
+	for (ptrdiff_t next = 0;
+	     view->is_at_start &&
+	     (next = dwarf_getlocations(attribute, next, &base, &start, &end, ops, count)) > 0;)
+		if (start == address || (start < address && address < end))
+			return true;
+	return dwarf_getlocation_addr(attribute, address, ops, count, 1) == 1;
+}
+
 static Dwarf_Frame *find_frame_rules(struct debug_info *info, uint64_t address)
 {
 	Dwarf_Frame *rules;
@@ -166,7 +187,7 @@ static const struct term *in_frame(struct evaluation *run, int64_t offset)
 	if (view->why_no_frame)
 		return term_unknown(run->pool, view->why_no_frame);
 	if (!view->function || !dwarf_attr(view->function, DW_AT_frame_base, &base) ||
-	    dwarf_getlocation_addr(&base, view->place->address, &ops, &count, 1) != 1 || !count)
+	    !find_operations(view, &base, &ops, &count) || !count)
 		return term_unknown(run->pool, WHY_OPTIMISED_OUT);
 	if (view->place->kind == PLACE_ENTRY && (offset < 0 || ops->atom != DW_OP_call_frame_cfa))
 		return term_unknown(run->pool, WHY_NOT_STORED);
@@ -604,21 +625,6 @@ bool variable_has_location_list(Dwarf_Die *variable)
 
 	return dwarf_attr(variable, DW_AT_location, &attribute) &&
 	       dwarf_formblock(&attribute, &block);
-}
-
-// gcc lists a state that lasts for no instruction with an empty range.
-static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attribute,
-			    Dwarf_Op **ops, size_t *count)
-{
-	uint64_t address = view->place->address;
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0;
-	     view->is_at_start &&
-	     (next = dwarf_getlocations(attribute, next, &base, &start, &end, ops, count)) > 0;)
-		if (start == address || (start < address && address < end))
-			return true;
-	return dwarf_getlocation_addr(attribute, address, ops, count, 1) == 1;
 }
 
 const struct location *view_variable(const struct frame_view *view, Dwarf_Die *variable)

@@ -6,9 +6,8 @@
 
 #include <string.h>
 
-// Pointers, arrays, typedefs and qualifiers around one type. Structs do not count, as they are
-// completed later.
-enum { TYPE_CHAIN_MAX = 128 };
+// Of the structs around a type, and its pointers, arrays, typedefs and qualifiers.
+enum { TYPE_CHAIN_MAX = 1024 };
 
 #define OBJECT_SIZE_MAX (1ULL << 48)
 
@@ -173,10 +172,35 @@ bool member_find_place(Dwarf_Die *die, struct member *member)
 	return bits <= 8 * OBJECT_SIZE_MAX && (width || bits % 8 == 0);
 }
 
+static Dwarf_Die *die_of(const struct composite *composite)
+{
+	return (Dwarf_Die *)(uintptr_t)composite->key;
+}
+
 struct layout_reader {
 	struct debug_info *info;
 	struct layout *layout;
 };
+
+// Completes the structs within a struct, which shows any that contains itself. One that is only
+// declared waits until it is needed, as other units would have to be read.
+static int check_contents(struct debug_info *info, const struct type *type)
+{
+	const struct layout *layout;
+	int error;
+
+	while (type->kind == TYPE_ARRAY)
+		type = type->target;
+	if (type->kind != TYPE_STRUCT ||
+	    dwarf_hasattr(die_of(composite_of(type)), DW_AT_declaration))
+		return 0;
+	if (info->type_depth == TYPE_CHAIN_MAX)
+		return debug_data_refuse(&info->data, "its structs are nested too deeply");
+	info->type_depth++;
+	error = type_layout(type, info->file->pointer_size, &layout);
+	info->type_depth--;
+	return error == -ENOENT ? 0 : error;
+}
 
 static int add_member(void *context, Dwarf_Die *die, unsigned int depth)
 {
@@ -194,7 +218,8 @@ static int add_member(void *context, Dwarf_Die *die, unsigned int depth)
 	}
 	if (!member_find_place(die, &member) || (name && !strncmp(name, "_vptr", strlen("_vptr"))))
 		return WALK_ON;
-	if ((error = types_of(reader->info, die, &member.type)))
+	if ((error = types_of(reader->info, die, &member.type)
+			     ?: check_contents(reader->info, member.type)))
 		return error;
 	if (member.bit_offset + member.bit_size > 8 * reader->layout->size)
 		return debug_data_refuse(&reader->info->data, "a member lies outside its struct");
@@ -225,7 +250,7 @@ static int complete_composite(const struct composite *composite, uint8_t pointer
 			      struct layout *layout)
 {
 	struct layout_reader reader = { composite->context, layout };
-	Dwarf_Die die = *(Dwarf_Die *)(uintptr_t)composite->key;
+	Dwarf_Die die = *die_of(composite);
 	int error = names_find_definition(reader.info, &die);
 
 	if (error == -ENOENT && complete_string(composite->name, pointer_size, layout))

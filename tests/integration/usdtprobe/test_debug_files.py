@@ -125,3 +125,54 @@ def test_damage_stops_only_the_questions_that_need_the_data(lab, program):
     lab.shell("objcopy --update-section .debug_abbrev=junk variables")
     assert re.search("the debug data of .*variables is damaged", lab.refusal(*ASK, status=2))
     assert lab.run("subject:typed", "--", program).numbers == [1]
+
+
+# Abbreviations: 1 unit, 2 function, 3 block, 4 variable, 5 typedef, 6 struct, 7 member, 8 base type.
+HANDWRITTEN = """
+    .text; .globl main; main: nop; xor %eax, %eax; ret; end:
+    .section .note.stapsdt, "", @note; .long 8, 29, 3; .asciz "stapsdt"; .quad main, 0, 0; .asciz "t", "p", ""; .balign 4
+    .section .note.GNU-stack, ""
+    .section .debug_abbrev
+    .byte 1, 0x11, 1, 0x11, 1, 0x12, 1, 0, 0,  2, 0x2e, 1, 0x11, 1, 0x12, 1, 0, 0,  3, 0x0b, 1, 0, 0
+    .byte 4, 0x34, 0, 3, 8, 0x49, 0x13, 2, 0x0a, 0, 0,  5, 0x16, 0, 0x49, 0x13, 0, 0,  6, 0x13, 1, 0x0b, 0x0b, 0, 0
+    .byte 7, 0x0d, 0, 3, 8, 0x49, 0x13, 0, 0,  8, 0x24, 0, 0x0b, 0x0b, 0x3e, 0x0b, 0, 0,  0
+    .section .debug_info
+    unit: .long last - unit - 4; .short 4; .long 0; .byte 8,  1; .quad main, end
+    type: {type}
+    .byte 2; .quad main, end
+    .byte 4; .asciz "v"; .long type - unit; .byte 2f - 1f; 1: .byte {location}; 2:
+    {more}
+    .byte 0, 0; last:
+"""
+
+
+def handwritten(lab, type=".byte 8, 4, 5", location="0x35, 0x9f", more=""):
+    """Builds a program whose variable v is by default the int 5. Returns the words that print it."""
+    (lab.folder / "odd.s").write_text(HANDWRITTEN.format(type=type, location=location, more=more))
+    lab.shell("gcc -no-pie -o odd odd.s")
+    return ["--print", "v", "t:p", "--", "./odd"]
+
+
+@pytest.mark.x86
+@pytest.mark.parametrize("parts, complaint", [
+    ({"type": ".byte 5; .long type - unit"}, "a type is made of itself"),
+    ({"type": '.byte 6, 8, 7; .asciz "m"; .long type - unit; .byte 0'}, "contains itself"),
+    ({"more": ".fill 1000000, 1, 3; .fill 1000000, 1, 0"}, "nested too deeply"),
+    ({"more": ".byte 99"}, "is damaged"),
+], ids=["typedef", "struct", "nesting", "abbreviation"])
+def test_malformed_entries_are_refused(lab, parts, complaint):
+    assert re.search(complaint, lab.refusal(*handwritten(lab, **parts), status=2))
+
+
+@pytest.mark.x86
+@pytest.mark.parametrize("location, value", [
+    ("0x35, 0x39, 0x14, 0x14, 0x2d, 0x28, 1, 0, 0x16, 0x13, 0x9f", 5),
+    ("0x35, 0x1f, 0x19, 0x33, 0x24, 0x9f", 40),
+    ("0x31, 0x9f, 0x93, 1, 0x32, 0x9f, 0x93, 3", 0x201),
+    ("0x31, 0x9f, 0x93, 1, 0x93, 3", None),
+    ("0x35, 0x2f, 0xfd, 0xff", None),
+    ("0x22, 0x9f", None),
+    ("0x70, 0" + ", 0x12, 0x1e" * 100 + ", 0x9f", None),
+], ids=["minimum", "absolute", "pieces", "missing piece", "loop", "empty stack", "huge"])
+def test_a_location_is_computed_or_else_unknown(lab, location, value):
+    assert lab.run(*handwritten(lab, location=location)).values == [[value]]
