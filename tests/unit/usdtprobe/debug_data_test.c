@@ -17,14 +17,16 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 
 Test(debug_data, a_file_that_shrinks_while_it_is_read_gives_an_error)
 {
-	AUTO_CLOSE int original = open("tests/fuzz/usdtprobe/dwarf_seeds/gcc-5", O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int original =
+		open("tests/fuzz/usdtprobe/dwarf_seeds/gcc-5", O_RDONLY | O_CLOEXEC);
 	AUTO_CLOSE int copy = memfd_create("copy", MFD_CLOEXEC);
 	struct debug_data data;
 	struct diag_message why;
 	Dwarf_Die unit;
 
 	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO }, NULL);
+		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+		  NULL);
 	cr_assert_gt(sendfile(copy, original, NULL, 1 << 20), 0);
 	cr_assert_eq(debug_data_open(&data, copy, "copy", -1, DEBUG_USE_VARIABLES), 0);
 	cr_expect_eq(debug_data_check(&data), 0);
