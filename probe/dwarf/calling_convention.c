@@ -164,7 +164,7 @@ static int add_type(struct shape *shape, Dwarf_Die *type, uint64_t offset, uint6
 	if (measured < 0 || node->kind == TYPE_VOID)
 		return 0;
 	if (node->kind == TYPE_STRUCT) {
-		// Only std::string has a layout and no definition.
+		// Only std::string and its part have a layout and no definition.
 		error = names_find_definition(shape->info, type);
 		shape->is_by_reference |= error == -ENOENT;
 		return error == -ENOENT ? 0 : error ?: add_composite(shape, type, offset);

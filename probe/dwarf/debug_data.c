@@ -27,6 +27,8 @@ bool debug_data_replace_lost_page(void *address)
 
 int debug_data_check(const struct debug_data *data)
 {
+	if (data->lines.is_damaged || data->old_lists.is_damaged || data->lists.is_damaged)
+		return debug_data_refuse(data, "a compressed section cannot be inflated");
 	if (data->lost_page_count == lost_page_count)
 		return 0;
 	return diag_error(ESTALE, "the debug data of %s was rewritten while it was read; try again",
@@ -37,6 +39,41 @@ int debug_data_refuse(const struct debug_data *data, const char *why)
 {
 	return diag_error(EBADMSG, "the debug data of %s is damaged: %s; build or install it again",
 			  data->path, why ?: dwarf_errmsg(-1));
+}
+
+void debug_data_need_lines(struct debug_data *data)
+{
+	deferred_section_need(&data->lines, 0, UINT64_MAX);
+}
+
+// A list does not state its length. The end of one that is longer than this counts as missing.
+void debug_data_need_location(struct debug_data *data, Dwarf_Attribute *attribute)
+{
+	enum { LIST_SIZE_MAX = 1 << 20 };
+	Dwarf_Half version;
+	Dwarf_Block block;
+	Dwarf_Word offset;
+
+	if (!dwarf_formblock(attribute, &block) ||
+	    dwarf_cu_info(attribute->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL))
+		return;
+
+	struct deferred_section *lists = version < 5 ? &data->old_lists : &data->lists;
+	if (!lists->data)
+		return;
+	lists->data->d_size = lists->size; // libdw checks the offset against it
+	if (attribute->form == DW_FORM_sec_offset && !dwarf_formudata(attribute, &offset))
+		deferred_section_need(lists, offset, offset + LIST_SIZE_MAX);
+	else
+		deferred_section_need(lists, 0, UINT64_MAX);
+}
+
+static struct deferred_section *deferred_by_name(struct debug_data *data, const char *name)
+{
+	return !strcmp(name, ".debug_line")	  ? &data->lines
+	       : !strcmp(name, ".debug_loc")	  ? &data->old_lists
+	       : !strcmp(name, ".debug_loclists") ? &data->lists
+						  : NULL;
 }
 
 // `name` is what follows ".debug_".
@@ -69,28 +106,6 @@ static bool is_needed(const char *name, unsigned int uses)
 	return false;
 }
 
-// libdw would do this itself, but with no limit, and would take a failure for a missing section.
-static int inflate_section(const struct debug_data *data, Elf_Scn *section, const GElf_Shdr *header,
-			   bool is_gnu_style)
-{
-	ssize_t size = is_gnu_style ? dwelf_scn_gnu_compressed_size(section) : -1;
-	GElf_Chdr compression = { .ch_type = ELFCOMPRESS_ZLIB, .ch_size = size };
-
-	if (!is_gnu_style && !gelf_getchdr(section, &compression))
-		return debug_data_refuse(data, elf_errmsg(-1));
-	if (compression.ch_size > INFLATED_SIZE_ALWAYS_ALLOWED &&
-	    compression.ch_size / INFLATION_MAX > header->sh_size)
-		return debug_data_refuse(data, "a compressed section has an impossible size");
-	if (is_gnu_style || elf_compress(section, 0, 0) >= 0)
-		return 0;
-	if (compression.ch_type == ELFCOMPRESS_ZLIB)
-		return debug_data_refuse(data, elf_errmsg(-1));
-	return diag_error(
-		ENOTSUP,
-		"this libelf cannot inflate the debug data of %s; run 'objcopy --decompress-debug-sections' on the file that has it",
-		data->path);
-}
-
 // Gives back the pages of a section's compressed form.
 static void release_pages(Elf *elf, const GElf_Shdr *header)
 {
@@ -103,10 +118,38 @@ static void release_pages(Elf *elf, const GElf_Shdr *header)
 		madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
+// libdw would do this itself, but with no limit, and would take a failure for a missing section.
+static int inflate_section(struct debug_data *data, Elf *elf, Elf_Scn *section,
+			   const GElf_Shdr *header, struct deferred_section *deferred)
+{
+	bool is_gnu_style = !(header->sh_flags & SHF_COMPRESSED);
+	ssize_t size = is_gnu_style ? dwelf_scn_gnu_compressed_size(section) : -1;
+	GElf_Chdr compression = { .ch_type = ELFCOMPRESS_ZLIB, .ch_size = size };
+
+	if (!is_gnu_style && !gelf_getchdr(section, &compression))
+		return debug_data_refuse(data, elf_errmsg(-1));
+	if (compression.ch_size > INFLATED_SIZE_ALWAYS_ALLOWED &&
+	    compression.ch_size / INFLATION_MAX > header->sh_size)
+		return debug_data_refuse(data, "a compressed section has an impossible size");
+	if (is_gnu_style || (deferred && deferred_section_open(deferred, elf, section)))
+		return 0;
+	if (elf_compress(section, 0, 0) >= 0) {
+		release_pages(elf, header);
+		return 0;
+	}
+	if (compression.ch_type == ELFCOMPRESS_ZLIB)
+		return debug_data_refuse(data, elf_errmsg(-1));
+	return diag_error(
+		ENOTSUP,
+		"this libelf cannot inflate the debug data of %s; run 'objcopy --decompress-debug-sections' on the file that has it",
+		data->path);
+}
+
 // libdw passes over SHT_NOBITS, so that type hides a section in our copy of the headers. The link
 // to a dwz file is hidden too, or libdw would open whatever it names.
-static int prepare_sections(const struct debug_data *data, Elf *elf, unsigned int uses)
+static int prepare_sections(struct debug_data *data, Elf *elf, unsigned int uses)
 {
+	bool may_defer = elf == data->elf && uses & DEBUG_USE_VARIABLES;
 	size_t names = SHN_UNDEF;
 	GElf_Shdr header;
 	int error = 0;
@@ -124,9 +167,8 @@ static int prepare_sections(const struct debug_data *data, Elf *elf, unsigned in
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else if (is_gnu_style || header.sh_flags & SHF_COMPRESSED) {
-			error = inflate_section(data, section, &header, is_gnu_style);
-			if (!is_gnu_style)
-				release_pages(elf, &header);
+			error = inflate_section(data, elf, section, &header,
+						may_defer ? deferred_by_name(data, name) : NULL);
 		}
 	}
 	return error;
@@ -210,6 +252,9 @@ void debug_data_close(struct debug_data *data)
 {
 	dwarf_end(data->dwarf);
 	dwarf_end(data->shared);
+	deferred_section_close(&data->lines);
+	deferred_section_close(&data->old_lists);
+	deferred_section_close(&data->lists);
 	elf_end(data->elf);
 	elf_end(data->shared_elf);
 	vec_free(&data->unit_ranges);

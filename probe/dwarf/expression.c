@@ -122,6 +122,7 @@ static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attr
 	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
 	    block.length <= INT8_MAX)
 		attribute->form = DW_FORM_exprloc;
+	debug_data_need_location(&view->place->info->data, attribute);
 	// gcc lists a state that lasts for no instruction with an empty range.
 	for (ptrdiff_t next = 0;
 	     view->is_at_start &&

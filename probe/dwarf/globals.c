@@ -9,7 +9,7 @@ static int slot_kind_of(int machine, uint64_t type)
 {
 	static const struct {
 		int machine;
-		uint64_t type;
+		uint32_t type;
 		int kind;
 	} kinds[] = {
 		{ EM_X86_64, R_X86_64_GLOB_DAT, SLOT_ADDRESS },

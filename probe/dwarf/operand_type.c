@@ -7,7 +7,7 @@ static bool is_same_place(const struct location *location, const struct operand 
 
 	return whole && whole->is_in_memory == (operand->kind == OPERAND_MEMORY) &&
 	       term_is_leaf(whole->term) && !whole->term->adds_load_bias &&
-	       whole->term->reg == operand->base.number &&
+	       whole->term->reg == (uint8_t)operand->base.number &&
 	       whole->term->number == (uint64_t)operand->displacement;
 }
 

@@ -179,8 +179,10 @@ bool scope_is_before(const struct scope *scope, const struct declaration *local)
 	int number;
 
 	if (scope->place->kind != PLACE_WITHIN || dwarf_tag(&die) != DW_TAG_variable ||
-	    local->level < scope->innermost_function ||
-	    !(line = dwarf_getsrc_die(&unit, scope->place->address)) ||
+	    local->level < scope->innermost_function)
+		return false;
+	debug_data_need_lines(&scope->place->info->data);
+	if (!(line = dwarf_getsrc_die(&unit, scope->place->address)) ||
 	    dwarf_lineno(line, &number) ||
 	    (uint64_t)number >= die_number(&die, DW_AT_decl_line, 0) ||
 	    (uint64_t)number <

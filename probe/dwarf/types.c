@@ -229,21 +229,26 @@ static int add_member(void *context, Dwarf_Die *die, unsigned int depth)
 	return WALK_ON;
 }
 
-// clang leaves the definition of std::string to the debug data of libstdc++, whose ABI fixes it.
+#define STD_STRING "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+
+// clang leaves the definition of std::string, or of the part with its pointer, to the debug data of
+// libstdc++. That library's ABI fixes both.
 static bool complete_string(const char *name, uint8_t pointer_size, struct layout *layout)
 {
 	static const struct type text = { .kind = TYPE_POINTER, .target = &type_char };
 	enum { INLINE_TEXT_SIZE = 16 };
 
-	if (!name || strcmp(name, "std::__cxx11::basic_string<char, std::char_traits<char>, "
-				  "std::allocator<char> >") != 0)
-		return false;
-	layout->size = 2ULL * pointer_size + INLINE_TEXT_SIZE;
-	layout_add_member(layout, "_M_dataplus", (struct member){ .type = &text });
-	layout_add_member(
-		layout, "_M_string_length",
-		(struct member){ .type = &type_unsigned_long, .bit_offset = 8ULL * pointer_size });
-	return true;
+	if (name && !strcmp(name, STD_STRING "::_Alloc_hider")) {
+		layout->size = pointer_size;
+		layout_add_member(layout, "_M_p", (struct member){ .type = &text });
+	} else if (name && !strcmp(name, STD_STRING)) {
+		layout->size = 2ULL * pointer_size + INLINE_TEXT_SIZE;
+		layout_add_member(layout, "_M_dataplus", (struct member){ .type = &text });
+		layout_add_member(layout, "_M_string_length",
+				  (struct member){ .type = &type_unsigned_long,
+						   .bit_offset = 8ULL * pointer_size });
+	}
+	return layout->size;
 }
 
 static int complete_composite(const struct composite *composite, uint8_t pointer_size,
