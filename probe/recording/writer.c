@@ -206,7 +206,7 @@ static void keep(struct writer *writer, const struct block *block, char *bytes)
 	DL_APPEND(writer->kept, kept);
 	writer->kept_count++;
 	writer->kept_size += sizeof *kept + block->stored_size;
-	while (writer->kept_size > KEPT_BYTES_MAX && writer->due_count)
+	while (writer->kept && writer->due_count && writer->kept_size > KEPT_BYTES_MAX)
 		write_oldest(writer);
 	if (writer->kept_size > KEPT_BYTES_MAX && !writer->has_said_too_large) {
 		diag_note(
@@ -214,7 +214,7 @@ static void keep(struct writer *writer, const struct block *block, char *bytes)
 			KEPT_BYTES_MAX >> 20);
 		writer->has_said_too_large = true;
 	}
-	while (writer->kept_size > KEPT_BYTES_MAX)
+	while (writer->kept && writer->kept_size > KEPT_BYTES_MAX)
 		expire_oldest(writer);
 }
 
@@ -275,7 +275,7 @@ static void expire(struct writer *writer)
 static void write_due(struct writer *writer, uint64_t most_bytes)
 {
 	for (uint64_t start = writer->file_size;
-	     writer->due_count && writer->file_size - start < most_bytes;)
+	     writer->kept && writer->due_count && writer->file_size - start < most_bytes;)
 		write_oldest(writer);
 	if (writer->due_count || !writer->saved_until_ns)
 		return;
