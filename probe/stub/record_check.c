@@ -135,7 +135,7 @@ static void add_stem(struct stubs *stubs, struct window *window, uint32_t index)
 
 static bool accept_dispute(struct stubs *stubs, struct window *window, size_t size)
 {
-	const struct dispute *dispute = stubs->record;
+	const struct dispute *dispute = (const void *)(stubs->entry + 1);
 	uint32_t stem = dispute->stem % STEMS_MAX;
 
 	if (size != sizeof *dispute || dispute->question >= stubs->plan->questions->count ||
@@ -147,11 +147,10 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 	return true;
 }
 
-bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry)
+__attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry)
 {
-	struct walk walk = { stubs,	     window, stubs->record, stubs->record + entry->size,
-			     entry->time_ns, 0 };
-	const struct record *first = stubs->record;
+	struct record *first = (void *)(stubs->entry + 1);
+struct walk walk = { stubs, window, (char *)first, (char *)first + entry->size, entry->time_ns, 0 };
 	const struct schema *schema;
 	const uint64_t *numbers;
 	struct row_key *key = NULL;

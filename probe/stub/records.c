@@ -19,30 +19,26 @@ static uint32_t leave_chunk(const struct stubs *stubs, struct window *window, ui
 	return next < stubs->layout.chunk_count ? next * CHUNK_SIZE : 0;
 }
 
-// A chain may be a circle, so a drain takes no more than the chunks can hold.
-static inline bool read_stream(const struct cursor *cursor, const struct stubs *stubs, void *to,
-			       uint32_t size)
+// Copies an entry with its record. A chain may be a circle, so a drain takes no more than the chunks
+// can hold.
+static bool read_entry(const struct cursor *cursor, const struct stubs *stubs, uint32_t room)
 {
-	enum { AHEAD = 512 };
+	enum { AHEAD = 512, PIECE = sizeof(struct ring_entry) };
 	struct window *window = cursor->window;
-	uint32_t *position = position_of(cursor);
+	const char *chunks = window_at(window, stubs->layout.chunks);
+	uint32_t position = *position_of(cursor);
+	char *to = (char *)stubs->entry;
 
-	if (size > window->unread_bytes)
+	if (room > window->unread_bytes)
 		return false;
-	window->unread_bytes -= size;
-	for (uint32_t done = 0, piece; done < size; done += piece) {
-		const char *from = window_at(window, stubs->layout.chunks + *position);
-		uint32_t left = CHUNK_SIZE - *position % CHUNK_SIZE;
-
-		piece = MIN(size - done, left);
-		__builtin_prefetch(from + AHEAD);
-		memcpy(to + done, from, piece);
-		*position = piece < left ? *position + piece
-					 : leave_chunk(stubs, window, *position / CHUNK_SIZE);
-		if (!*position)
-			return false;
+	window->unread_bytes -= room;
+	for (uint32_t done = 0; done < room && position; done += PIECE) {
+		__builtin_prefetch(chunks + position + AHEAD);
+		memcpy(to + done, chunks + position, PIECE);
+		if (!((position += PIECE) % CHUNK_SIZE))
+			position = leave_chunk(stubs, window, position / CHUNK_SIZE - 1);
 	}
-	return true;
+	return (*position_of(cursor) = position);
 }
 
 // It does not move on, as the entry may be left for a later drain.
@@ -69,11 +65,10 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 		    void *context)
 {
 	uint32_t size = cursor->entry.size;
-	struct ring_entry again;
+	
 
 	if (cursor->window->is_damaged || size > stubs->sizing.settings.record_room ||
-	    !read_stream(cursor, stubs, &again, sizeof again) ||
-	    !read_stream(cursor, stubs, stubs->record, ENTRY_ROOM(size) - sizeof again) ||
+	    !read_entry(cursor, stubs, ENTRY_ROOM(size)) ||
 	    (!cursor->entry.is_discarded &&
 	     !record_accept(stubs, cursor->window, &cursor->entry))) {
 		window_give_up(cursor->window);
@@ -81,6 +76,6 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 	}
 	stubs->drained_bytes += ENTRY_ROOM(size);
 	if (!cursor->entry.is_discarded)
-		handler(context, stubs->record, size);
+		handler(context, stubs->entry + 1, size);
 	return peek(cursor, stubs);
 }

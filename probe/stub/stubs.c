@@ -126,7 +126,7 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 		stubs->question_obstacles[i] = question_obstacle(stubs, i);
 	choose_sizes(stubs);
 	lay_out(stubs);
-	stubs->record = xcalloc(1, ENTRY_ROOM(stubs->sizing.settings.record_room));
+	stubs->entry = xcalloc(1, ENTRY_ROOM(stubs->sizing.settings.record_room));
 	return stubs;
 }
 
@@ -158,7 +158,7 @@ void stubs_free(struct stubs *stubs)
 	vec_free(&stubs->cursors);
 	vec_free(&stubs->left_rows);
 	free(stubs->queue.bytes);
-	free(stubs->record);
+	free(stubs->entry);
 	free(stubs->section_kinds);
 	free(stubs);
 }

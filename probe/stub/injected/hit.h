@@ -150,7 +150,10 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 		return;
 	}
 	take_registers(scratch, frame);
-	run_site(first_step);
+	if (is_stream)
+		run_plans(scratch, first_step);
+	else
+		run_site(first_step);
 }
 
 static __always_inline void run_hit(const struct frame *frame)

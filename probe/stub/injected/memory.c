@@ -62,6 +62,7 @@ static void copy_by_kernel(__u64 address)
 	copy->address = address;
 	copy->size = size < 0 ? 0 : size;
 	copy->use_count = slot->scratch.use_count;
+	restart_gap();
 }
 
 static bool has_copy_of(__u64 address)

@@ -2,12 +2,6 @@
 
 #include <linux/prctl.h>
 
-// The time that the calls of this hit have taken is no part of the gap to the next.
-static void restart_gap(void)
-{
-	slot->thread.last_hit = read_now(window.is_timed);
-}
-
 void ask_for_ids(void)
 {
 	struct known_thread *thread = &slot->thread;

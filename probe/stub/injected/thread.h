@@ -31,6 +31,12 @@ static __always_inline __u64 quick_fs_base(void)
 	return base;
 }
 
+// The time that the calls of this hit have taken is no part of the gap to the next.
+static __always_inline void restart_gap(void)
+{
+	slot->thread.last_hit = read_now(window.is_timed);
+}
+
 void ask_for_ids(void);
 void ask_for_name(void);
 void ask_for_uid(void);
