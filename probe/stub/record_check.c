@@ -147,10 +147,12 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 	return true;
 }
 
-__attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry)
+__attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *window,
+					    const struct ring_entry *entry)
 {
 	struct record *first = (void *)(stubs->entry + 1);
-struct walk walk = { stubs, window, (char *)first, (char *)first + entry->size, entry->time_ns, 0 };
+	struct walk walk = { stubs,	     window, (char *)first, (char *)first + entry->size,
+			     entry->time_ns, 0 };
 	const struct schema *schema;
 	const uint64_t *numbers;
 	struct row_key *key = NULL;

@@ -19,8 +19,8 @@ static uint32_t leave_chunk(const struct stubs *stubs, struct window *window, ui
 	return next < stubs->layout.chunk_count ? next * CHUNK_SIZE : 0;
 }
 
-// Copies an entry with its record. A chain may be a circle, so a drain takes no more than the chunks
-// can hold.
+// Copies an entry with its record. A chain may be a circle, so a drain takes no more than the
+// chunks can hold.
 static bool read_entry(const struct cursor *cursor, const struct stubs *stubs, uint32_t room)
 {
 	enum { AHEAD = 512, PIECE = sizeof(struct ring_entry) };
@@ -65,7 +65,6 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 		    void *context)
 {
 	uint32_t size = cursor->entry.size;
-	
 
 	if (cursor->window->is_damaged || size > stubs->sizing.settings.record_room ||
 	    !read_entry(cursor, stubs, ENTRY_ROOM(size)) ||

@@ -76,7 +76,7 @@ struct stubs {
 	// The reader's.
 	window_list windows;
 	VEC(struct cursor) cursors; // a heap
-	struct ring_entry *entry; // the private copy of one, and of its record
+	struct ring_entry *entry;   // the private copy of one, and of its record
 	uint64_t drained_bytes;	    // by the last drain
 	// The uprobes' records that wait for earlier ones, each after a struct ring_entry.
 	struct {
@@ -114,7 +114,8 @@ bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *
 		    void *context);
 
 // record_check.c
-// Returns whether the outputs can take the record at stubs->entry. It counts a sound one, and salts its key.
+// Returns whether the outputs can take the record at stubs->entry. It counts a sound one, and salts
+// its key.
 bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry);
 
 // rows.c
