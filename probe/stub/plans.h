@@ -16,9 +16,9 @@ static inline const struct plan_header *plan_after(const struct plan_header *pla
 	return (const void *)(steps_of(plan) + plan->step_count);
 }
 
-#define FOR_EACH_PLAN(plan, first_plan)                                         \
-	for (const struct plan_header *plan = (const void *)(first_plan); plan; \
-	     plan = plan->flags & PLAN_HAS_NEXT ? plan_after(plan) : NULL)
+#define FOR_EACH_PLAN(plan, first_plan)                                           \
+	for (const struct plan_header *(plan) = (const void *)(first_plan); plan; \
+	     (plan) = (plan)->flags & PLAN_HAS_NEXT ? plan_after(plan) : NULL)
 
 static inline bool plan_has_op(const struct plan_header *plan, enum step_op op)
 {

@@ -3,8 +3,8 @@
 #include "common/procfs.h"
 #include "stub/state.h"
 
-// Far more than the open spans that a process has room for.
-enum { DEPTH_MAX = 1 << 22 };
+// Far more than the open spans that a process has room for. flow takes memory for each depth.
+enum { DEPTH_MAX = 1 << 20 };
 
 struct walk {
 	const struct stubs *stubs;
@@ -154,7 +154,7 @@ __attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *
 	struct walk walk = { stubs,	     window, (char *)first, (char *)first + entry->size,
 			     entry->time_ns, 0 };
 	const struct schema *schema;
-	const uint64_t *numbers;
+	uint64_t *numbers;
 	struct row_key *key = NULL;
 
 	if (first->schema == SCHEMA_DISPUTE)
@@ -165,7 +165,7 @@ __attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *
 		return false;
 	if (schema->span && schema->extra_count &&
 	    (uint32_t)numbers[schema->has_value + EXTRA_DEPTH] > DEPTH_MAX)
-		return false;
+		numbers[schema->has_value + EXTRA_DEPTH] = DEPTH_MAX;
 	if (key)
 		key->hash ^= window->salt;
 	if (!first->rules && (!key || key->bucket == BUCKET_UNCOUNTED))

@@ -96,7 +96,7 @@ static inline void *window_at(const struct window *window, uint64_t offset)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
 // obstacles.c
-const char *question_obstacle(const struct stubs *stubs, size_t question);
+const char *question_obstacle(const struct stubs *stubs, size_t index);
 
 // window.c
 // Says so once. Nothing more is read from the window, and what it had counted is reported as lost.

@@ -57,7 +57,7 @@ static __attribute__((used)) void choose_variant(struct frame *frame)
 
 void *memcpy(void *to, const void *from, size_t size)
 {
-	copy_bytes(to, size, from);
+	copy_memory(to, size, from);
 	return to;
 }
 

@@ -107,6 +107,12 @@ static __attribute__((noinline)) void find_known_row(struct known_row *known, __
 	known->offset = (__u64)&row->count - (__u64)&window;
 }
 
+static __always_inline bool is_plain_count(const struct plan_header *plan)
+{
+	return !(POSSIBLE_FEATURES & FEATURE_STREAM) && !plan->step_count &&
+	       !any_question_needs(FEATURE_LIMIT | FEATURE_VALUE);
+}
+
 // In a plain count, each hit of a site goes to the same row. So the machine runs only for the first
 // hit of an interval, and shows which row that is.
 static __always_inline void count_in_known_row(struct scratch *scratch, __u32 first_step)
@@ -129,8 +135,7 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 {
 	struct scratch *scratch = &slot->scratch;
 	__u32 first_step = site_of(frame)->first_step;
-	const struct plan_header *plan = step_at(first_step);
-	bool is_stream = ASSUMED_FEATURES & FEATURE_STREAM;
+	bool is_stream = !(POSSIBLE_FEATURES & FEATURE_KEY);
 
 	if (is_stream || window.needs_streaks) {
 		slot->now = read_now(IS_SHARED ? window.is_timed : is_stream);
@@ -144,8 +149,7 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 		scratch->pid = thread->pid;
 		scratch->tid = thread->tid;
 	}
-	if ((ASSUMED_FEATURES & FEATURE_KEY) && !plan->step_count &&
-	    !any_question_needs(FEATURE_LIMIT | FEATURE_VALUE)) {
+	if (is_plain_count(step_at(first_step))) {
 		count_in_known_row(scratch, first_step);
 		return;
 	}

@@ -30,6 +30,11 @@ static __always_inline void *record_buffer(void)
 	return in_window(window.layout.records);
 }
 
+static __always_inline void copy_bytes(void *to, __u64 size, const void *from)
+{
+	copy_memory(to, size, from);
+}
+
 static __always_inline __u64 length_before_nul(char *text, __u64 most)
 {
 	__u64 length = 0;

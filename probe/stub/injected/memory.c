@@ -51,18 +51,14 @@ static bool is_in_memory(__u64 page)
 	return true;
 }
 
-// process_vm_readv leaves the memory of devices alone.
-static void copy_by_kernel(__u64 address)
+// Returns how many bytes it has put in slot->copy. The call leaves the memory of devices alone.
+static __u64 copy_by_kernel(__u64 address)
 {
-	struct memory_copy *copy = &slot->copy;
-	struct bytes to = { copy->bytes, COPY_SIZE }, from = rest_of_page(address);
+	struct bytes to = { slot->copy.bytes, COPY_SIZE }, from = rest_of_page(address);
 	long size = system_call(__NR_process_vm_readv, thread_with_ids()->tid, (long)&to, 1,
 				(long)&from, 1);
 
-	copy->address = address;
-	copy->size = size < 0 ? 0 : size;
-	copy->use_count = slot->scratch.use_count;
-	restart_gap();
+	return size < 0 ? 0 : size;
 }
 
 static bool has_copy_of(__u64 address)
@@ -78,26 +74,38 @@ static bool is_on_top_of_stack(__u64 address)
 	return address >= sp - RED_ZONE && address <= ((sp - 1) | (TEXT_PAGE - 1));
 }
 
+// The machine tries a bad pointer in several ways.
+static bool has_failed_at(__u64 start)
+{
+	return slot->copy.use_count == slot->scratch.use_count && slot->copy.address == start &&
+	       !slot->copy.size;
+}
+
 struct bytes find_bytes(__u64 address)
 {
 	enum { CACHE_LINE = 64 };
-	__u64 page = address - address % TEXT_PAGE, ip = slot->scratch.registers[MACHINE_IP];
-	const struct memory_copy *copy = &slot->copy;
-	struct known_file file;
+	__u64 page = address - address % TEXT_PAGE, start = address - address % CACHE_LINE;
+	__u64 ip = slot->scratch.registers[MACHINE_IP];
+	struct memory_copy *copy = &slot->copy;
 
 	if (is_on_top_of_stack(address))
 		return rest_of_page(address);
-	if (!has_copy_of(address)) {
-		file = file_with(ip);
+	if (!has_copy_of(address) && !has_failed_at(start)) {
+		struct known_file file = file_with(ip);
+
 		if (range_has(file.read_only, address) && is_readable(page)) {
 			remember_page(page, ip);
 			return rest_of_page(address);
 		}
-		if (range_has(file.whole, address) || is_in_memory(page))
-			copy_by_kernel(address - address % CACHE_LINE);
-		if (!has_copy_of(address))
-			return (struct bytes){ NULL, 0 };
+		copy->size = range_has(file.whole, address) || is_in_memory(page)
+				     ? copy_by_kernel(start)
+				     : 0;
+		copy->address = start;
+		copy->use_count = slot->scratch.use_count;
+		restart_gap();
 	}
+	if (!has_copy_of(address))
+		return (struct bytes){ NULL, 0 };
 	return (struct bytes){ copy->bytes + (address - copy->address) % COPY_SIZE,
 			       at_most(copy->address + copy->size - address, COPY_SIZE) };
 }

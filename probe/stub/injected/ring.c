@@ -71,7 +71,7 @@ static void write_stream(const char *bytes, __u32 size)
 
 		piece = at_most(size - done, left);
 		if (bytes)
-			copy_bytes(at_position(position), piece, bytes + done);
+			copy_memory(at_position(position), piece, bytes + done);
 		slot->position = piece < left ? position + piece
 					      : next_chunk(position / CHUNK_SIZE) * CHUNK_SIZE;
 	}

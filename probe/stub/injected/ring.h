@@ -52,7 +52,7 @@ static __always_inline bool append_to_ring(const void *record, __u32 size)
 	// The reader's CPU has had these lines last, and the next claim would wait for them.
 	__builtin_prefetch((char *)entry + AHEAD, true);
 	*entry = entry_for(size);
-	copy_bytes(entry + 1, size & ~7U, record);
+	copy_memory(entry + 1, size & ~7U, record);
 	slot->position = position + room;
 	return true;
 }

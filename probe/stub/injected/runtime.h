@@ -68,7 +68,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 most)
 	return value < most ? value : most;
 }
 
-static __always_inline void copy_bytes(void *to, __u64 size, const void *from)
+static __always_inline void copy_memory(void *to, __u64 size, const void *from)
 {
 	__u64 done = 0;
 

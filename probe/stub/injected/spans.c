@@ -114,7 +114,7 @@ static void fill(struct found found, __u32 tag, const struct span_key *key, cons
 {
 	found.entry->key = *key;
 	found.entry->used_ns = slot->now;
-	copy_bytes(found.entry->piece, settings.span_piece_size, piece);
+	copy_memory(found.entry->piece, settings.span_piece_size, piece);
 	__atomic_store_n(found.tag, tag, __ATOMIC_RELEASE);
 }
 

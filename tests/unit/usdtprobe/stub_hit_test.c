@@ -140,7 +140,7 @@ Test(stub_hit, reads_all_kinds_of_memory_and_never_faults)
 		on_stack,
 		memcpy(pages + STUB_PAGE - 3, "across", 7),
 		untouched + 2L * STUB_PAGE,
-		memcpy(pages + 2L * STUB_PAGE - 3, "cut", 3),
+		memcpy(pages + 2L * STUB_PAGE - 3, "cut off", 8),
 		pages + 2L * STUB_PAGE,
 		mmap(NULL, 1, PROT_READ, MAP_SHARED, empty, 0),
 		NULL,
@@ -149,7 +149,6 @@ Test(stub_hit, reads_all_kinds_of_memory_and_never_faults)
 		(void *)0x8000000000000000,
 	};
 
-	pages[2L * STUB_PAGE] = 'x';
 	mprotect(pages + 2L * STUB_PAGE, STUB_PAGE, PROT_NONE);
 	start(false, "char *text", (struct ask){ 0 });
 	for (size_t i = 0; i < LENGTH(texts); i++)
