@@ -16,7 +16,7 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-pr
 
 # A program is its folders under probe/, its BPF objects and its libraries.
 PROGRAMS := usdtprobe xdpprobe kfootprint bpftetris
-usdtprobe_FOLDERS := cli cli/common query target elf dwarf code source plan backend stub engine record recording stack output page common
+usdtprobe_FOLDERS := cli cli/common query target elf dwarf code source plan backend stub patch engine record recording stack output page common
 usdtprobe_LIBS := libbpf libelf libdw liblzma libtraceevent ncursesw libevent zlib
 # zstd is linked in, so that a run which does not record or replay need not load it.
 usdtprobe_LDLIBS := -l:libzstd.a -liberty

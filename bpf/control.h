@@ -37,6 +37,7 @@ struct settings {
 	__u32 features;	 // that any question needs
 	__u8 part_count; // the most of any question
 	__u8 scope;
+	__u8 is_in_process;
 	__u8 swaps_tables;
 	__u8 has_many_span_maps; // one for each question that pairs
 };

@@ -4,14 +4,15 @@
 #include "bpf/breakpoint.h"
 
 enum task_event_kind {
-	TASK_FORKED,	 // `tid` is the child, and `other` the parent's pid
-	TASK_FORKING,	 // faster than its children can be armed
-	TASK_EXECED,	 // `other` is set if another thread than the first called exec
-	TASK_MAPPING,	 // it is mapping the file with the descriptor `other`, at `address`
-	TASK_JOINED,	 // it has moved the process `other` into or out of the cgroup
-	TASK_TRAPPED,	 // on a breakpoint at `address`, for which the kernel has no uprobe
-	TASK_LEADERLESS, // the first thread has exited, and others go on
-	TASK_EXITED,	 // `other` is the inode number of a file whose breakpoints had gone, or 0
+	TASK_FORKED,	  // `tid` is the child, and `other` the parent's pid
+	TASK_FORKING,	  // faster than its children can be armed
+	TASK_EXECED,	  // `other` is set if another thread than the first called exec
+	TASK_MAPPING,	  // it is mapping the file with the descriptor `other`, at `address`
+	TASK_JOINED,	  // it has moved the process `other` into or out of the cgroup
+	TASK_TRAPPED,	  // on a breakpoint at `address`, for which the kernel has no uprobe
+	TASK_RESTRICTING, // its own system calls, as with seccomp
+	TASK_LEADERLESS,  // the first thread has exited, and others go on
+	TASK_EXITED,	  // `other` is the inode number of a file whose breakpoints had gone, or 0
 };
 
 struct task_event {
@@ -41,6 +42,12 @@ struct code_samples {
 struct doorbell {
 	__u32 hook_waits;
 	__u32 answered_tid;
+	__u32 unpatched_pid; // answers a struct restriction
+};
+
+// A process waits on this CPU to put all its threads under a seccomp filter.
+struct restriction {
+	__u32 pid, cpu;
 };
 
 // Who is held on mapping an armed file, beside the targets.

@@ -1,7 +1,8 @@
 // Hooks that follow the target's processes, and ask for a thread to be held while we arm what it is
-// about to run. None of them is on the path of every system call.
+// about to run. But for restrictions.h, none is on the path of every system call.
 #include "bpf/breakpoint.h"
 #include "bpf/hooks/doorbell.h"
+#include "bpf/hooks/restrictions.h"
 #include "bpf/hooks/system_call.h"
 
 // The flags of each armed file, by the low half of its inode number.
@@ -59,6 +60,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	event.wants_hold = follows_forks() && is_in_set(PID_SET_LINKED, parent);
 	put_in_set(PID_SET_MEMBERS, child, follows_forks() && is_member);
 	put_in_set(PID_SET_LINKED, child, event.wants_hold);
+	// It has inherited the memory that its parent shares with us.
+	event.wants_hold |= settings.is_in_process && is_member;
 	if (is_member)
 		send_event_and_wait(context, &event);
 	// The parent waits its turn too, or a burst of children would be more than we can hold.

@@ -111,6 +111,7 @@ static void take_option(void *context, int id, const char *value)
 	case 'p':		take_processes(target, value); break;
 	case 'F':		target->follows = true; break;
 	case OPTION_WAIT:	target->waits = true; break;
+	case OPTION_IN_PROCESS:	target->is_in_process = true; break;
 	case 'b':		vec_push(&target->files, value); break;
 	case OPTION_ALL:	target->is_all = true; break;
 	case OPTION_CGROUP:	take_once(&target->cgroup, "--cgroup", value); break;
@@ -138,7 +139,7 @@ static void check_recordings(const struct request *request)
 	const struct target *target = &request->target;
 
 	if (target->names.count || target_has_processes(target) || target->file || target->is_all ||
-	    target->follows || target->waits || target->user)
+	    target->follows || target->waits || target->user || target->is_in_process)
 		options_refuse(
 			"-r is the whole target; leave out the others, and pick a process with --if 'pid == N'");
 	if (request->output.listen)
@@ -179,6 +180,9 @@ static void check_target(const struct request *request)
 		options_refuse("-F follows the descendants of -p; add -p PID");
 	if (target->waits && !named && !target_has_processes(target))
 		options_refuse("--wait waits for a process to load the probe; add -p PID");
+	if (target->is_in_process && !named && !target->command)
+		options_refuse(
+			"--in-process patches the processes that you name; add -p PID or -- COMMAND");
 	if (target->user && !target->command)
 		options_refuse("--user is for a launch; add -- COMMAND");
 }

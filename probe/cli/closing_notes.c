@@ -1,7 +1,6 @@
 #include "cli/closing_notes.h"
 
 #include "cli/losses.h"
-#include "engine/results.h"
 #include "query/quirks.h"
 #include "source/unused_signatures.h"
 
@@ -51,7 +50,7 @@ bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
 		plan_check(&tracer->plan);
 	if (unmatched && !tracer->failure)
 		search_explain(&tracer->catalog.search, unmatched);
-	else if (!engine_has_hits(&tracer->engine) && !tracer->failure)
+	else if (!tracer_has_hits(tracer) && !tracer->failure)
 		explain_silence(tracer);
 	losses_report(tracer->questions, totals);
 	if (tracer->watch.has_harmed || tracer->watch.links.has_failed)

@@ -5,7 +5,6 @@
 #include "cli/launch_signals.h"
 #include "cli/recorder.h"
 #include "common/stop.h"
-#include "engine/results.h"
 #include "engine/supervisor.h"
 #include "output/exporter.h"
 
@@ -73,7 +72,7 @@ static bool keeps_output(const struct run *run)
 	bool is_pending =
 		run->recorder ? !run->recorder->writer.has_started : run->report.sink.is_pending;
 
-	return is_pending && !run->tracer.is_checked && !engine_has_hits(&run->tracer.engine) &&
+	return is_pending && !run->tracer.is_checked && !tracer_has_hits(&run->tracer) &&
 	       (run->tracer.failure || !run->request->target.waits);
 }
 
@@ -111,6 +110,8 @@ static int finish(struct run *run)
 		report_discard(&run->report);
 	} else {
 		collect_the_rest(&run->collector, totals);
+		run->report.is_in_process = run->request->target.is_in_process;
+		run->report.patched_sites = patches_count(&tracer->watch);
 		has_succeeded = !run->recorder || !finish_recording(run, totals);
 		has_succeeded &= !report_close(&run->report, totals) && !run->collector.error;
 	}
@@ -135,7 +136,7 @@ static int trace(struct run *run)
 	tracer->on_started = start_clock;
 	tracer->callback_context = run;
 	run->collector = (struct collector){ .request = run->request,
-					     .backend = &tracer->engine.backend,
+					     .backend = tracer->backend,
 					     .report = &run->report,
 					     .decoder = &run->decoder,
 					     .unwinder = tracer->unwinder,
@@ -218,7 +219,7 @@ static int open_run(struct run *run)
 	error = tracer_load(&run->tracer, output->interval_ns || output->listen);
 	run->decoder.schemas = run->tracer.plan.schemas;
 	if (run->recorder && !error)
-		recorder_attach(run->recorder, &run->tracer.plan, &run->tracer.engine.backend,
+		recorder_attach(run->recorder, &run->tracer.plan, run->tracer.backend,
 				report->gaps);
 	return error ?: report_open(report);
 }

@@ -33,6 +33,7 @@ static const struct {
 	{ { 'p', "pid", "PID|NAME,...", "these processes: all threads, every mapped file" }, EVERY, NULL },
 	{ { 'F', "follow", NULL, "with -p: also their descendants, present and future" }, EVERY, NULL },
 	{ { OPTION_WAIT, "wait", NULL, "a probe that is not loaded yet is no error" }, TRACING, NULL },
+	{ { OPTION_IN_PROCESS, "in-process", NULL, "patch the sites, so that a hit needs no trap" }, TRACING, NULL },
 	{ { 'b', "binary", "FILE", "a path, command or library; with -p, only that file" }, EVERY, NULL },
 	{ { OPTION_CGROUP, "cgroup", "DIR", "the processes of a cgroup v2 subtree" }, EVERY, NULL },
 	{ { OPTION_ALL, "all", NULL, "show which running processes have probes" }, LIST,

@@ -67,6 +67,12 @@ void markers_sort(struct markers *markers)
 	markers->sites.count = kept + 1 - markers->sites.items;
 }
 
+const struct marker *markers_find(const struct markers *markers, uint64_t address)
+{
+	return bsearch(&(struct marker){ .address = address }, markers->sites.items,
+		       markers->sites.count, sizeof(struct marker), compare_markers);
+}
+
 // Another tracer may have armed some instructions that we have not. Padding that is all breakpoints
 // must not pass for code.
 bool marker_has_code(const struct markers *markers, const struct marker *marker,
@@ -76,15 +82,12 @@ bool marker_has_code(const struct markers *markers, const struct marker *marker,
 	size_t foreign = 0;
 
 	for (size_t i = 0; i < FINGERPRINT_UNITS; i++) {
-		struct marker there = { .address = marker->address + i * BREAKPOINT_SIZE };
-
 		if (code->units[i] == marker->code.units[i])
 			continue;
 		if (code->units[i] != BREAKPOINT_CODE ||
 		    i * BREAKPOINT_SIZE >= fingerprint_size(marker->offset))
 			return false;
-		foreign += !bsearch(&there, markers->sites.items, markers->sites.count,
-				    sizeof there, compare_markers);
+		foreign += !markers_find(markers, marker->address + i * BREAKPOINT_SIZE);
 	}
 	return foreign <= MIN(FOREIGN_BREAKPOINTS_MAX, FINGERPRINT_UNITS / 2);
 }

@@ -26,6 +26,7 @@ struct markers {
 	VEC(struct marker) sites;
 	VEC(struct manual_semaphore) semaphores;
 	VEC(struct export) exports; // read on first use
+	uint32_t jump_tag;	    // of the run whose jumps may replace the breakpoints; or 0
 	bool has_read_exports, has_writable_code;
 	uint64_t last_address, last_offset; // of the last byte that is loaded from the file
 };
@@ -38,6 +39,8 @@ void markers_add(struct markers *markers, const struct usdt_file *file,
 void markers_add_instruction(struct markers *markers, const struct image *image, uint64_t address);
 // Sorts them by their address, and keeps one for each.
 void markers_sort(struct markers *markers);
+// NULL if none is there. They must be sorted.
+const struct marker *markers_find(const struct markers *markers, uint64_t address);
 // Notes the site's semaphore, if raising it takes more than the kernel does.
 void markers_add_semaphore(struct markers *markers, const struct usdt_file *file,
 			   const struct usdt_site *site);

@@ -3,7 +3,9 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "elf/image.h"
+#include "engine/patch_points.h"
 #include "engine/shared_sites.h"
+#include "patch/choice.h"
 #include "source/function_site.h"
 #include "source/marker_choice.h"
 #include "source/source.h"
@@ -29,6 +31,10 @@ struct explained {
 void catalog_init(struct catalog *catalog, struct plan *plan, const struct target *target)
 {
 	*catalog = (struct catalog){ .plan = plan, .optimisation = uprobe_optimisation() };
+	// A patch takes the place of a breakpoint, and not of the call that the kernel makes of
+	// one.
+	if (target->is_in_process && catalog->optimisation == OPTIMISES_NOP10)
+		catalog->optimisation = OPTIMISES_NOTHING;
 	search_init(&catalog->search, target, plan->questions);
 }
 
@@ -94,7 +100,8 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 struct planned_file {
 	struct catalog *catalog;
 	struct binary *binary;
-	VEC(int) turns; // for each uprobe, once one is a function's
+	struct chooser *chooser; // if sites may move
+	VEC(int) turns;		 // for each uprobe, once one is a function's
 };
 
 static int plan_function_site(void *context, struct site *site)
@@ -110,6 +117,8 @@ static int plan_function_site(void *context, struct site *site)
 	vec_push(&planned->turns, function_site_turn(site->function));
 	vec_push(&binary->uprobes, (struct uprobe_site){ site->function->offset, 0, first_step });
 	markers_add_instruction(&binary->markers, site->function->image, site->address);
+	if (planned->catalog->search.target->is_in_process)
+		patch_points_add(binary, site, site->address);
 	return 0;
 }
 
@@ -120,6 +129,7 @@ static int plan_site(void *context, struct site *site)
 	const struct usdt_file *file = site->usdt.file;
 	const struct usdt_site *note = site->usdt.note;
 	struct marker_choice choice = marker_choose(file, note, catalog->optimisation);
+	struct chooser *chooser = ((struct planned_file *)context)->chooser;
 	const char *companion = NULL;
 	int first_step;
 
@@ -133,11 +143,16 @@ static int plan_site(void *context, struct site *site)
 	if ((first_step = plan_add(catalog->plan, site)) < 0)
 		return first_step;
 	explain_unknowns(catalog, site);
+	if (chooser)
+		choice.skipped =
+			chooser_move(chooser, note, &catalog->plan->steps.items[first_step]);
 	vec_push(&binary->uprobes,
 		 (struct uprobe_site){ note->offset + choice.skipped,
 				       kernel_raises_semaphore(note) ? note->semaphore_offset : 0,
 				       first_step });
 	markers_add(&binary->markers, file, note, choice.skipped);
+	if (catalog->search.target->is_in_process)
+		patch_points_add(binary, site, note->address + choice.skipped);
 	vec_each(question, catalog->plan->questions)
 		companion = companion ?: signature_companion(question->signatures, note);
 	if (companion)
@@ -145,9 +160,15 @@ static int plan_site(void *context, struct site *site)
 	return 0;
 }
 
-static int plan_sites(struct catalog *catalog, struct binary *binary, struct usdt_file *file)
+static int plan_sites(struct catalog *catalog, struct binary *binary, struct usdt_file *file,
+		      pid_t thread)
 {
-	struct planned_file planned = { .catalog = catalog, .binary = binary };
+	// A function's site might come to lie between a moved one and its nop.
+	bool may_move = catalog->search.target->is_in_process &&
+			!questions_use_source(catalog->plan->questions, SOURCE_FUNCTION);
+	struct planned_file planned = { .catalog = catalog,
+					.binary = binary,
+					.chooser = may_move ? chooser_new(file, thread) : NULL };
 	struct plan *plan = catalog->plan;
 	int error = usdt_source.each_site(&catalog->search, file, plan_site, &planned)
 			    ?: function_source.each_site(&catalog->search, file, plan_function_site,
@@ -157,6 +178,8 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	    (plan->questions->count > 1 || plan->planned->own_features & FEATURE_SHARED_SITES))
 		shared_sites_join(&binary->uprobes, &plan->steps, planned.turns.items);
 	markers_sort(&binary->markers);
+	patch_points_finish(binary, file);
+	chooser_free(planned.chooser);
 	vec_free(&planned.turns);
 	return error;
 }
@@ -179,7 +202,7 @@ static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thre
 			  binary->path);
 		catalog->failure = is_named ? -ENOEXEC : catalog->failure;
 	} else if (!catalog->failure && usdt_file_is_native(&file)) {
-		catalog->failure = plan_sites(catalog, binary, &file);
+		catalog->failure = plan_sites(catalog, binary, &file, thread);
 	}
 	usdt_file_free(&file);
 	binary->steps = catalog->plan->steps;
@@ -189,8 +212,9 @@ static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thre
 static void get_ready_to_arm(struct binary *binary)
 {
 	binary->armed.site_count = binary->uprobes.count;
-	binary->armed.needs_look_at_load =
-		binary->markers.semaphores.count || binary->markers.has_writable_code;
+	binary->armed.needs_look_at_load = binary->markers.semaphores.count ||
+					   binary->markers.has_writable_code ||
+					   binary->points.count;
 	binary->needs_start = true;
 }
 
@@ -201,6 +225,8 @@ void catalog_unplan(struct catalog *catalog, struct binary *binary)
 	vec_free(&binary->uprobes);
 	vec_free(&binary->steps);
 	markers_free(&binary->markers);
+	points_free_all(&binary->points);
+	vec_free(&binary->patch_obstacles);
 	binary->needs_start = false;
 }
 

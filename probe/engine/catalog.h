@@ -3,6 +3,7 @@
 
 #include "engine/arming.h"
 #include "engine/engine.h"
+#include "patch/point.h"
 #include "source/search.h"
 #include "target/semaphores.h"
 
@@ -32,6 +33,8 @@ struct binary {
 	struct step_range installed;
 	struct markers markers;
 	struct guardian guardian;
+	patch_point_list points;	   // under --in-process
+	VEC(const char *) patch_obstacles; // those that stderr has given
 
 	bool needs_start;  // it has been planned, and is yet to be armed
 	bool is_pinned;	   // it is to stay although no process maps it

@@ -26,9 +26,14 @@ void checks_schedule(struct watch *watch, pid_t pid, uint64_t loaded_ns, bool is
 	vec_push(&watch->young, young);
 }
 
+static bool needs_guardian(const struct binary *binary)
+{
+	return binary->markers.semaphores.count || binary->markers.jump_tag;
+}
+
 int checks_start_guardian(struct binary *binary)
 {
-	if (!binary->markers.semaphores.count || binary->guardian.pid)
+	if (!needs_guardian(binary) || binary->guardian.pid)
 		return 0;
 	return guardian_start(&binary->guardian, binary->fd, &binary->numbers, &binary->markers);
 }
@@ -195,6 +200,7 @@ bool checks_look_into(struct watch *watch, struct process *process)
 	for (size_t i = 0, count = process->uses.count; i < count && space.maps.mappings.count; i++)
 		if (!is_ahead_of_records(unread, process->pid, &process->uses.items[i]))
 			check_use(watch, &space, process, i, &samples);
+	patches_check(watch, &space, process->pid);
 	if (samples.items->address)
 		bpf_map_update_elem(engine_map_fd(watch->engine, "code_samples"), &process->pid,
 				    &samples, BPF_ANY);
@@ -230,7 +236,7 @@ void checks_clean_child(struct watch *watch, const struct process *parent, pid_t
 	vec_each(use, &parent->uses) {
 		struct binary *binary = binary_of(use->file);
 
-		if (binary->markers.semaphores.count && !process_shares_memory(child, parent->pid))
+		if (needs_guardian(binary) && !process_shares_memory(child, parent->pid))
 			semaphores_lower_in(child, &binary->guardian, &binary->numbers,
 					    &binary->markers);
 		// A perf event removes its breakpoint from a child at the first hit there.

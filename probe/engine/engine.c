@@ -76,6 +76,7 @@ int engine_open(struct engine *engine, const struct target *target, const questi
 	struct diag_message why;
 
 	settings->scope = scope_of(target);
+	settings->is_in_process = target->is_in_process;
 	maps_complete_sizing(&engine->sizing);
 	if (error ||
 	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))

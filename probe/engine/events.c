@@ -32,7 +32,7 @@ static void take_fork(struct watch *watch, pid_t parent_pid, pid_t pid, uint64_t
 	child = arming_add_process(&watch->arming, pid, time_ns);
 	child->parent = parent_pid;
 	if (parent)
-		arming_fork(&watch->arming, parent, child, time_ns);
+		patches_fork(watch, parent, child, time_ns);
 	else
 		members_scan(watch, pid, time_ns, GAP_FORKED);
 }
@@ -63,6 +63,8 @@ void events_take_record(struct watch *watch, const struct sideband_record *recor
 	case SIDEBAND_EXEC:
 		if (is_ours && watch->unwinder)
 			unwinder_exec(watch->unwinder, record->pid, record->time_ns);
+		if (process && record->time_ns >= process->since_ns)
+			patches_leave(watch, record->pid, false);
 		if (process)
 			arming_exec(&watch->arming, process, record->time_ns);
 		break;
@@ -152,6 +154,9 @@ void events_take(struct watch *watch, const struct hold *hold)
 	case TASK_JOINED:
 		members_enumerate(watch, event->time_ns, GAP_JOINED);
 		break;
+	case TASK_RESTRICTING:
+		patches_restrict(watch, (pid_t)event->pid);
+		break;
 	case TASK_FORKING:
 		break;
 	case TASK_TRAPPED:
@@ -210,7 +215,7 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 	if (event->kind == TASK_MAPPING && event->wants_hold && watch->catalog->binaries.count)
 		return finish_mapping(watch, hold, process);
 	if (!process || !hold->is_held || event->kind == TASK_MAPPING ||
-	    event->kind == TASK_FORKING ||
+	    event->kind == TASK_FORKING || event->kind == TASK_RESTRICTING ||
 	    (event->kind == TASK_JOINED && event->other != event->pid))
 		return RELEASE_NOW;
 	if (event->kind != TASK_FORKED && process->uses.count)

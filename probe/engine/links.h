@@ -9,6 +9,9 @@ struct links {
 	struct engine *engine;
 	struct catalog *catalog;
 	struct gaps *gaps;
+	// Is called before a file gets a link for one process.
+	void (*before_link)(void *context, struct binary *binary, pid_t pid);
+	void *context;
 	struct closer closer;
 	uint32_t overlap_count;
 	bool has_failed; // a file could not be armed, and stderr has said why

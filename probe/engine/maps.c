@@ -95,6 +95,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "armed_files", ARMED_FILES_MAX, 0 },
 		{ "code_samples", SAMPLED_PROCESSES_MAX, 0 },
 		{ "pending_holds", PENDING_HOLDS_MAX, 0 },
+		{ "restrictions", getpagesize(), 0 },
 		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64, 0 },
 	};
 

@@ -25,6 +25,7 @@ void members_drop(struct watch *watch, struct process *process)
 	if (watch->unwinder)
 		unwinder_exit(watch->unwinder, process->pid, clock_now_ns());
 	watch->last_exited = process->pid;
+	patches_leave(watch, process->pid, true);
 	arming_remove_process(&watch->arming, process);
 }
 
@@ -41,6 +42,7 @@ void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t
 		 enum gap_reason reason)
 {
 	binary->used_ns = clock_now_ns();
+	patches_map(watch, pid, binary);
 	arming_map(&watch->arming, members_adopt(watch, pid, time_ns), &binary->armed, time_ns,
 		   reason);
 	if (time_ns)

@@ -64,6 +64,7 @@ static int open_hooks(struct programs *programs)
 	enum scope scope = programs->sizing->settings.scope;
 	bool has_members = scope != SCOPE_EVERYONE,
 	     has_files = questions_use_files(programs->questions);
+	bool patches = has_files && programs->sizing->settings.is_in_process;
 	const struct {
 		const char *name;
 		bool is_needed;
@@ -76,6 +77,7 @@ static int open_hooks(struct programs *programs)
 		{ "on_mapping", has_files },
 		{ "on_signal", has_files },
 		{ "find_inode", has_files },
+		{ "on_system_call", patches },
 	};
 	struct bpf_object *object = loader_open(hooks_start, hooks_end);
 
@@ -85,6 +87,7 @@ static int open_hooks(struct programs *programs)
 	for (size_t i = 0; i < LENGTH(hooks); i++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
 					  hooks[i].is_needed);
+	bpf_map__set_autocreate(map_in(object, "restrictions"), patches);
 	return offsets_read(&programs->sizing->settings.offsets);
 }
 

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "source/source.h"
 #include "source/unused_signatures.h"
+#include "stub/stub.h"
 
 #include <signal.h>
 
@@ -116,12 +117,29 @@ int tracer_load(struct tracer *tracer, bool has_intervals)
 	tracer->watch.unwinder = tracer->unwinder;
 	tracer->watch.launched = tracer->launch.pid;
 	error = watch_open(&tracer->watch) ?: programs_finish(&tracer->engine.programs);
+	tracer->backend = tracer->watch.patches ? stubs_backend(patches_stubs(&tracer->watch))
+						: &tracer->engine.backend;
 	if (!error && questions_use_source(tracer->questions, SOURCE_TRACEPOINT))
 		error = tracepoint_source.each_site(&tracer->catalog.search, NULL, add_tracepoint,
 						    tracer);
 	if (error)
 		return error;
 	return target->command || target->waits ? check_plan(tracer) : require_matches(tracer);
+}
+
+// The end of the line that announces the run, to free.
+static char *describe_patches(const struct tracer *tracer, size_t sites)
+{
+	size_t patched = patches_count(&tracer->watch);
+	double pause_ms = (double)patches_longest_pause_ns(&tracer->watch) / NS_PER_MS;
+
+	if (!tracer->target->is_in_process)
+		return xstrdup("");
+	if (!pause_ms)
+		return xasprintf(": %zu patched, %zu with uprobes", patched,
+				 sites - MIN(sites, patched));
+	return xasprintf(": %zu patched, %zu with uprobes; a thread paused for %.1f ms", patched,
+			 sites - MIN(sites, patched), pause_ms);
 }
 
 static void announce(struct tracer *tracer)
@@ -131,6 +149,7 @@ static void announce(struct tracer *tracer)
 	char *where = files == 1 ? xasprintf(" in %s", tracer->catalog.binaries.items[0]->path)
 		      : files	 ? xasprintf(" in %zu files", files)
 				 : xstrdup("");
+	char *how;
 
 	vec_each(binary, &tracer->catalog.binaries)
 		sites += (*binary)->markers.sites.count;
@@ -138,12 +157,16 @@ static void announce(struct tracer *tracer)
 		unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	tracer->watch.gaps.started_ns = tracer->watch.gaps.started_ns ?: clock_now_ns();
 	engine_start(&tracer->engine);
+	if (tracer->watch.patches)
+		stubs_start(patches_stubs(&tracer->watch));
+	how = describe_patches(tracer, sites);
 	tracer->has_started = true;
 	if (sites)
-		diag_note("tracing %zu site%s%s", sites, sites == 1 ? "" : "s", where);
+		diag_note("tracing %zu site%s%s%s", sites, sites == 1 ? "" : "s", where, how);
 	else
 		diag_note("tracing, as soon as a file with the probe is loaded");
 	free(where);
+	free(how);
 	tracer->on_started(tracer->callback_context);
 	tracer->reminder_ns = target->command ? clock_now_ns() + REMINDER_NS : 0;
 }
@@ -178,6 +201,14 @@ int tracer_update(struct tracer *tracer, bool had_sigcont)
 		launch_end(&tracer->launch, SIGKILL);
 	watch_release(&tracer->watch);
 	return tracer->failure;
+}
+
+bool tracer_has_hits(const struct tracer *tracer)
+{
+	for (size_t i = 0; i < tracer->questions->count; i++)
+		if (tracer->backend->ops->totals(tracer->backend, i).hits)
+			return true;
+	return false;
 }
 
 void tracer_close(struct tracer *tracer)

@@ -15,6 +15,7 @@ struct tracer {
 	struct watch watch;
 	struct launch launch;
 	struct unwinder *unwinder; // with --stack
+	struct backend *backend;   // the engine's, or the one that adds the patched sites' results
 	size_t tracepoint_count;
 	uint64_t reminder_ns; // when to say that a launch still lacks a probe; or 0
 	bool is_disarmed, is_output_closed;
@@ -40,4 +41,6 @@ int tracer_load(struct tracer *tracer, bool has_intervals);
 int tracer_update(struct tracer *tracer, bool had_sigcont);
 // Makes the unwinder know each mapping made so far. It is for the reader's thread.
 void tracer_catch_up(struct tracer *tracer);
+// It is for the reader's thread.
+bool tracer_has_hits(const struct tracer *tracer);
 void tracer_close(struct tracer *tracer);

@@ -32,14 +32,16 @@ enum {
 static struct arming_policy policy_for(const struct target *target)
 {
 	bool is_plain = target->pids.count && !target->follows;
+	// A global link would put its breakpoints over the jumps.
+	bool shuns_global = target->is_in_process;
 
 	return (struct arming_policy){
 		.is_for_everyone = !target_has_processes(target),
 		.has_multi = uprobe_has_multi(),
-		.users_max = OWN_LINKS_MAX,
-		.links_max = is_plain || target->command ? SIZE_MAX
-			     : uprobe_has_multi()	 ? HELD_FORKS_MAX
-							 : 0,
+		.users_max = shuns_global ? SIZE_MAX : OWN_LINKS_MAX,
+		.links_max = is_plain || target->command || shuns_global ? SIZE_MAX
+			     : uprobe_has_multi()			 ? HELD_FORKS_MAX
+									 : 0,
 		.users_granted = is_plain ? OWN_LINKS_MAX : 0,
 	};
 }
@@ -53,7 +55,11 @@ void watch_init(struct watch *watch, const struct target *target, bool has_files
 		.engine = engine,
 		.catalog = catalog,
 		.arming = { .ops = &links_ops, .context = &watch->links },
-		.links = { .engine = engine, .catalog = catalog, .gaps = &watch->gaps },
+		.links = { .engine = engine,
+			   .catalog = catalog,
+			   .gaps = &watch->gaps,
+			   .before_link = patches_note_breakpoints,
+			   .context = watch },
 		.rewrites = { catalog, &watch->arming, -1, NEVER },
 		.path_watch.fd = -1,
 		.cgroup_fd = -1,
@@ -70,7 +76,7 @@ int watch_open(struct watch *watch)
 		return 0;
 	if (!(watch->sideband = sideband_open(watch->unwinder)))
 		return -errno;
-	return holds_open(&watch->holds,
+	return patches_open(watch) ?: holds_open(&watch->holds,
 			  (struct hook_maps){ engine_map_fd(watch->engine, "task_events"),
 					      engine_map_fd(watch->engine, "pending_holds"),
 					      watch->engine->doorbells,
@@ -91,6 +97,7 @@ static void collect_closed(struct watch *watch)
 
 		if (binary->armed.state == FILE_RETIRED && !binary->armed.closing_count) {
 			rewrites_unwatch(&watch->rewrites, binary);
+			patches_forget_file(watch, binary);
 			catalog_remove(watch->catalog, binary);
 		}
 	}
@@ -115,6 +122,7 @@ static void start_file(struct watch *watch, struct binary *binary)
 {
 	rewrites_watch(&watch->rewrites, binary);
 	binary->needs_start = false;
+	patches_start_file(watch, binary);
 	checks_start_guardian(binary);
 	arming_start_file(&watch->arming, &binary->armed);
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
@@ -245,11 +253,12 @@ static void check_first_processes(struct watch *watch)
 void watch_update(struct watch *watch, bool had_sigcont)
 {
 	struct scope_control *control = &watch->engine->control->scope;
-	bool is_first = !control->sends_events;
+	bool is_first = !control->sends_events, is_sweep_due;
 
 	if (!watch->holds)
 		return;
 	control->sends_events = true;
+	patches_take_restrictions(watch);
 	holds_take(watch->holds, &watch->taken);
 	collect_closed(watch);
 	take_records(watch);
@@ -265,10 +274,14 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	if (is_first)
 		check_first_processes(watch);
 	checks_run(watch);
-	if (clock_now_ns() >= watch->sweep_ns)
+	if ((is_sweep_due = clock_now_ns() >= watch->sweep_ns))
 		sweep(watch);
 	start_files(watch);
 	finish_splitting(watch);
+	// Where processes are held as they load files, a hold that is on its way is the better
+	// moment.
+	patches_update(watch, is_first || ((is_sweep_due || !watch_follows_forks(watch)) &&
+					   !is_holding(watch)));
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
 }
 
@@ -322,6 +335,7 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 	fds[2] = watch->links.closer.backlog ? watch->links.closer.fd : -1;
 	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
 	fds[4] = watch->path_watch.fd;
+	fds[5] = patches_fd(watch);
 	vec_each(hold, &watch->delayed)
 		deadline = MIN(deadline, hold->event.time_ns + WAIT_PATIENCE_NS);
 	if (!watch->is_finishing)
@@ -353,6 +367,7 @@ void watch_disarm(struct watch *watch)
 
 	watch->is_finishing = watch->gaps.is_closed = true;
 	watch_release(watch);
+	patches_remove(watch);
 	closer_stop(&watch->links.closer);
 	vec_each(binary, &watch->catalog->binaries)
 		arming_suspend_file(&watch->arming, &(*binary)->armed);
@@ -415,6 +430,7 @@ void watch_free(struct watch *watch)
 {
 	while (watch->arming.processes)
 		arming_remove_process(&watch->arming, watch->arming.processes);
+	patches_free(watch);
 	vec_free(&watch->taken);
 	vec_free(&watch->delayed);
 	vec_free(&watch->young);

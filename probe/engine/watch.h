@@ -8,6 +8,7 @@
 #pragma once
 
 #include "engine/links.h"
+#include "engine/patches.h"
 #include "engine/rewrites.h"
 #include "stack/unwinder.h"
 #include "target/holds.h"
@@ -34,6 +35,7 @@ struct watch {
 	struct links links;
 	struct rewrites rewrites;
 	struct gaps gaps;
+	struct patches *patches; // under --in-process
 	struct holds *holds;
 	struct sideband *sideband;
 	hold_list taken;   // the task events of this update
@@ -62,7 +64,7 @@ struct watch {
 	size_t kept_weight; // of the files that the last eviction has kept
 };
 
-enum { WATCH_FDS = 5 };
+enum { WATCH_FDS = 6 };
 
 void watch_init(struct watch *watch, const struct target *target, bool has_files,
 		struct engine *engine, struct catalog *catalog);

@@ -380,6 +380,8 @@ static void write_json_totals(struct report *report, const struct question *ques
 			    ",\"lost\":%" PRIu64 "}",
 			    report->replayed->is_cut ? "true" : "false",
 			    report->replayed->damaged_blocks, totals->unrecorded);
+	if (report->is_in_process)
+		sink_printf(sink, ",\"patched_sites\":%zu", report->patched_sites);
 	gaps_write_json(sink, report->gaps);
 	timestamps_check(&report->timestamps);
 	timestamps_write_anchors(sink, &report->timestamps);

@@ -28,6 +28,8 @@ struct report {
 	const struct output_options *options;
 	const struct decoder *decoder;
 	const struct gaps *gaps;
+	bool is_in_process;
+	size_t patched_sites;
 	struct exporter *exporter;	     // with --listen
 	const struct replayed_run *replayed; // with -r
 

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ptrace.h>
 
 #define CLAIM_PATIENCE_NS (200 * NS_PER_MS)
 // A stop's SIGCHLD goes to the whole process, so stops are looked for by the clock.
@@ -174,9 +175,14 @@ static void advance(struct catcher *catcher, struct caught *caught, uint64_t now
 		take_stop(catcher, caught);
 }
 
-static void obey(struct catcher *catcher, struct caught *caught, enum release release)
+static void obey(struct catcher *catcher, struct caught *caught, const struct release_order *order)
 {
-	if (release == RELEASE_UNTIL_LOADED) {
+	enum release release = order->release;
+	struct ptrace_call *call = order->call;
+
+	if (call) {
+		call->result = ptrace(call->request, caught->tracee.tid, call->address, call->data);
+	} else if (release == RELEASE_UNTIL_LOADED) {
 		caught->state = CAUGHT_LOADING;
 		caught->hold.is_loaded = true;
 		resume(catcher, caught, true);
@@ -196,11 +202,14 @@ static void take_orders(struct catcher *catcher)
 	eventfd_t ignored;
 
 	eventfd_read(catcher->orders_fd, &ignored);
-	while (queue_take(&catcher->orders, &order))
+	while (queue_take(&catcher->orders, &order)) {
 		for (size_t i = 0; i < catcher->count; i++)
 			if (catcher->caught[i].state == CAUGHT_OFFERED &&
 			    catcher->caught[i].hold.serial == order.serial)
-				obey(catcher, &catcher->caught[i], order.release);
+				obey(catcher, &catcher->caught[i], &order);
+		if (order.call)
+			sem_post(&order.call->is_done);
+	}
 }
 
 static uint64_t next_nap_ns(struct catcher *catcher)

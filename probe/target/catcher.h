@@ -9,6 +9,7 @@
 
 #include <linux/perf_event.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -38,9 +39,18 @@ struct caught {
 	struct tracee tracee;
 };
 
+struct ptrace_call {
+	int request;
+	uint64_t address;
+	void *data;
+	long result;
+	sem_t is_done;
+};
+
 struct release_order {
 	uint64_t serial;
 	enum release release;
+	struct ptrace_call *call; // to make in place of a release; or NULL
 };
 
 // One CPU's perf buffer, and what its catcher shares with the others. Without real-time priority, a

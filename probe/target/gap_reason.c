@@ -17,6 +17,8 @@ static const struct {
 			  "the process discarded pages of its code, and the breakpoints with them" },
 	[GAP_UNSEEN] = { "unseen",
 			 "the kernel's records of new mappings overflowed, so a short-lived one may have gone unseen" },
+	[GAP_UNPATCHED] = { "unpatched",
+			    "patched sites of the process went back to their uprobes, so spans that were open then have no end" },
 	[GAP_MOVED] = { "moved",
 			"the process runs a copy of its code in anonymous memory, which the kernel cannot arm; turn off its huge pages for code, such as PHP's opcache.huge_code_pages or Node's --use-largepages" },
 	[GAP_WRITABLE] = { "writable",

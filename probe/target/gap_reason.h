@@ -13,6 +13,7 @@ enum gap_reason {
 	GAP_REWRITTEN,
 	GAP_DROPPED,
 	GAP_UNSEEN,
+	GAP_UNPATCHED,
 	// Those that last:
 	GAP_MOVED,
 	GAP_WRITABLE,

@@ -199,12 +199,28 @@ void holds_take(struct holds *holds, hold_list *list)
 // The queue has room for an order to each thread that its catcher can hold.
 void hold_release(const struct hold *hold, enum release release)
 {
-	struct release_order order = { hold->serial, release };
+	struct release_order order = { hold->serial, release, NULL };
 
 	if (!hold->catcher || !queue_has_room(&hold->catcher->orders))
 		return;
 	queue_put(&hold->catcher->orders, order);
 	eventfd_write(hold->catcher->orders_fd, 1);
+}
+
+long hold_ptrace(const struct hold *hold, int request, uint64_t address, void *data)
+{
+	struct ptrace_call call = {
+		.request = request, .address = address, .data = data, .result = -1
+	};
+	struct release_order order = { .serial = hold->serial, .call = &call };
+
+	if (!queue_has_room(&hold->catcher->orders))
+		return -1;
+	sem_init(&call.is_done, 0, 0);
+	queue_put(&hold->catcher->orders, order);
+	eventfd_write(hold->catcher->orders_fd, 1);
+	TEMP_FAILURE_RETRY(sem_wait(&call.is_done));
+	return call.result;
 }
 
 void holds_close(struct holds *holds)

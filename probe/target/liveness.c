@@ -1,6 +1,7 @@
 #include "target/liveness.h"
 
 #include "common/uprobe.h"
+#include "target/jumps.h"
 
 #include <string.h>
 
@@ -21,8 +22,23 @@ static bool remove_breakpoint(const struct space *space, uint64_t address, const
 	       space_write(space, address, code, BREAKPOINT_SIZE);
 }
 
+// Another run's jump has taken the place of a breakpoint that was ours too.
+static bool is_disarmed(const struct space *space, const struct markers *markers,
+			const struct marker *marker, uint64_t bias)
+{
+	uint64_t address = bias + marker->address;
+	code_unit first;
+	uint32_t tag;
+
+	if (!space_read(space, address, &first, sizeof first))
+		return false;
+	tag = first == JUMP_OPCODE ? jump_tag_at(space, address) : 0;
+	return tag ? tag != markers->jump_tag : first == *marker->code.units;
+}
+
 static enum gap_reason check_marker(const struct space *space, const struct file_numbers *file,
-				    const struct marker *marker, uint64_t bias, bool is_armed)
+				    const struct markers *markers, const struct marker *marker,
+				    uint64_t bias, bool is_armed)
 {
 	uint64_t address = bias + marker->address;
 	const struct mapping *mapping = space_mapping_at(space, address);
@@ -37,7 +53,7 @@ static enum gap_reason check_marker(const struct space *space, const struct file
 	if (!is_armed && !mapping->is_writable)
 		return GAP_NONE;
 	// A breakpoint that was set before the code became writable goes on working.
-	is_unchanged = has_code(space, address, &marker->code);
+	is_unchanged = is_disarmed(space, markers, marker, bias);
 	if (mapping->is_writable)
 		return is_unchanged || space->memory < 0 ? GAP_WRITABLE : GAP_NONE;
 	return is_unchanged ? GAP_DROPPED : GAP_NONE;
@@ -56,7 +72,7 @@ enum gap_reason liveness_check(const struct space *space, const struct file_numb
 		    marker > markers->sites.items &&
 		    marker[-1].address / FINGERPRINT_PAGE == marker->address / FINGERPRINT_PAGE)
 			continue;
-		reason = check_marker(space, file, marker, bias, is_armed);
+		reason = check_marker(space, file, markers, marker, bias, is_armed);
 		// A dropped breakpoint can be put back, so that reason comes before all others.
 		if (reason == GAP_DROPPED)
 			return reason;
@@ -134,7 +150,8 @@ void liveness_forget_dropped(const struct space *space, const struct markers *ma
 		const struct mapping *mapping = space_mapping_at(space, bias + marker->address);
 
 		if (mapping && mapping->inode && !mapping->is_writable && !mapping->is_shared &&
-		    has_code(space, bias + marker->address, &marker->code))
+		    has_code(space, bias + marker->address, &marker->code) &&
+		    !jump_tag_at(space, bias + marker->address))
 			lower_semaphore(space, marker, bias);
 	}
 }

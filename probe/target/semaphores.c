@@ -3,6 +3,7 @@
 #include "common/procfs.h"
 #include "common/workers.h"
 #include "elf/image.h"
+#include "target/jumps.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -130,20 +131,23 @@ static bool lower_in_load(const struct space *space, const struct file_numbers *
 	return has_lowered;
 }
 
-static bool lower_in_process(pid_t pid, const struct file_numbers *file,
-			     const struct markers *markers)
+// Our jumps go in any case, while another usdtprobe may still need the semaphores.
+static bool clean_process(pid_t pid, const struct file_numbers *file, const struct markers *markers,
+			  bool lowers)
 {
 	bias_list biases = { 0 };
 	bool has_lowered = false;
 	struct space space;
 
 	// The memory of a process that has nothing to do with the file is not even opened.
-	if (!process_may_map(pid, file))
+	if (!(lowers || markers->jump_tag) || !process_may_map(pid, file))
 		return false;
 	if (!space_open(&space, pid))
 		space_find_loads(&space, file, markers, &biases);
-	vec_each(bias, &biases)
-		has_lowered |= lower_in_load(&space, file, markers, *bias);
+	vec_each(bias, &biases) {
+		has_lowered |= jumps_remove(&space, markers, *bias);
+		has_lowered |= lowers && lower_in_load(&space, file, markers, *bias);
+	}
 	vec_free(&biases);
 	space_close(&space);
 	return has_lowered;
@@ -152,12 +156,14 @@ static bool lower_in_process(pid_t pid, const struct file_numbers *file,
 void semaphores_lower_in(pid_t pid, const struct guardian *guardian,
 			 const struct file_numbers *file, const struct markers *markers)
 {
-	if (guardian->pid && !is_locked_by_another(guardian->file_fd, LOCK_TRACING))
-		lower_in_process(pid, file, markers);
+	if (guardian->pid)
+		clean_process(pid, file, markers,
+			      !is_locked_by_another(guardian->file_fd, LOCK_TRACING));
 }
 
 // A process that forks during a sweep has a child that only the next one finds.
-static void lower_everywhere(const struct file_numbers *file, const struct markers *markers)
+static void clean_everywhere(const struct file_numbers *file, const struct markers *markers,
+			     bool lowers)
 {
 	bool has_lowered = true;
 
@@ -167,7 +173,7 @@ static void lower_everywhere(const struct file_numbers *file, const struct marke
 		has_lowered = false;
 		procfs_processes(&pids);
 		vec_each(pid, &pids)
-			has_lowered |= lower_in_process(*pid, file, markers);
+			has_lowered |= clean_process(*pid, file, markers, lowers);
 		vec_free(&pids);
 	}
 }
@@ -184,8 +190,7 @@ static _Noreturn void guard(int pipe_fd, int file_fd, const struct file_numbers 
 	TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1));
 	set_lock(STDOUT_FILENO, LOCK_CLEARING, F_RDLCK);
 	set_lock(STDOUT_FILENO, LOCK_TRACING, F_UNLCK);
-	if (!is_locked_by_another(STDOUT_FILENO, LOCK_TRACING))
-		lower_everywhere(file, markers);
+	clean_everywhere(file, markers, !is_locked_by_another(STDOUT_FILENO, LOCK_TRACING));
 	set_lock(STDOUT_FILENO, LOCK_CLEARING, F_UNLCK);
 	_exit(EXIT_SUCCESS);
 }

@@ -1,5 +1,7 @@
 #include "target/space.h"
 
+#include "target/jumps.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -93,7 +95,8 @@ static bool has_same_code(const struct space *space, const struct markers *marke
 
 		if (space_read(space, bias + marker->address, &code,
 			       fingerprint_size(marker->offset)) &&
-		    (marker_has_code(markers, marker, &code) || is_optimised(marker, &code)))
+		    (marker_has_code(markers, marker, &code) || is_optimised(marker, &code) ||
+		     jump_tag_at(space, bias + marker->address)))
 			return true;
 	}
 	return false;

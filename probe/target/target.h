@@ -13,7 +13,7 @@ struct target {
 	name_list recordings; // of -r, which stands for all the rest
 	const char *file, *cgroup, *user;
 	char **command;
-	bool follows, waits, is_all;
+	bool follows, waits, is_all, is_in_process;
 };
 
 static inline bool target_has_processes(const struct target *target)

@@ -1,0 +1,9 @@
+// What planning a file adds under --in-process.
+#pragma once
+
+#include "engine/catalog.h"
+
+// Notes the site of the uprobe that was added last.
+void patch_points_add(struct binary *binary, const struct site *site, uint64_t address);
+// Call it once all sites are planned, and the markers are sorted.
+void patch_points_finish(struct binary *binary, const struct usdt_file *file);

@@ -1,0 +1,46 @@
+// Turns a file's breakpoints in one process into jumps to the stub, and back. The uprobes stay
+// registered throughout, so each hit takes one of the two ways, and none falls between.
+#pragma once
+
+#include "patch/home.h"
+#include "patch/point.h"
+#include "stub/stub.h"
+
+// What a run has in one process.
+struct tenant {
+	pid_t pid;
+	struct home home;
+	struct window *window; // or NULL
+};
+
+struct patch_state {
+	const char *obstacle; // why it keeps its uprobe here, as a phrase; or NULL
+	bool is_patched;
+	bool is_contested; // another tracer has a breakpoint there, which a jump would take away
+	uint8_t last_byte; // of a POINT_LONG_JUMP's new distance
+};
+
+// A file in that process.
+struct patch_load {
+	const patch_point_list *points;
+	struct patch_state *states; // one for each point
+	uint64_t bias;
+};
+
+// Maps the stub, and the pads and thunks of the points that have no obstacle. Those that do not get
+// theirs have one afterwards. It refreshes the space's maps. `hold` may be NULL. Returns for how
+// long a thread was paused.
+uint64_t patcher_prepare(struct stubs *stubs, struct tenant *tenant, struct space *space,
+			 const struct hold *hold, const struct patch_load *load,
+			 uint32_t first_step);
+// Whether the point has a breakpoint or our jump, and the bytes around it are as it needs them.
+bool patcher_finds_ready(const struct space *space, const struct patch_load *load, size_t index,
+			 uint32_t run_tag);
+bool patcher_finds_jump(const struct space *space, const struct patch_load *load, size_t index,
+			uint32_t run_tag);
+// Each does nothing to a point that has neither our jump nor a breakpoint.
+void patcher_set_jump(const struct space *space, const struct patch_load *load, size_t index);
+void patcher_set_breakpoint(const struct space *space, const struct patch_load *load, size_t index);
+// A fork's child has its parent's window. This gives one that we do not patch an empty one.
+void patcher_take_window_away(struct space *space, const struct hold *hold,
+			      const struct home *home);
