@@ -354,18 +354,29 @@ uint8_t body_marks(const struct body *body, uint64_t address)
 	return part ? *marks_at(part, address) : 0;
 }
 
+// A part that was split off a function is entered at many places, so its gaps are read too.
+static void mark_extent(const struct code *code, struct extent *extent)
+{
+	struct body body = { 0 };
+	struct reader reader = { .body = &body, .code = code, .entry = extent->range.start };
+	struct body_part *part = add_part(&reader, reader.entry, 0);
+
+	part->has_hidden_targets |= extent->is_unwound;
+	add_path(&reader, part, reader.entry);
+	read_all(&reader);
+	extent->has_jump_table = part->extent.has_jump_table;
+	extent->marks = xcalloc(extent->range.size, 1);
+	for (uint64_t i = 0; i < extent->range.size; i++)
+		extent->marks[i] = body_marks(&body, extent->range.start + i);
+	vec_free(&reader.paths);
+	body_free(&body);
+}
+
 uint8_t code_marks(struct code *code, uint64_t address)
 {
 	struct extent *extent = code_extent_at(code, address);
-	struct body body;
 
-	if (extent && !extent->marks) {
-		body_read(&body, code, extent->range.start);
-		extent->has_jump_table = body.parts.items->extent.has_jump_table;
-		extent->marks = xcalloc(extent->range.size, 1);
-		for (uint64_t i = 0; i < extent->range.size; i++)
-			extent->marks[i] = body_marks(&body, extent->range.start + i);
-		body_free(&body);
-	}
+	if (extent && !extent->marks)
+		mark_extent(code, extent);
 	return extent ? extent->marks[address - extent->range.start] : 0;
 }

@@ -55,7 +55,8 @@ void body_free(struct body *body);
 
 // The enum marks of a byte; 0 outside the body.
 uint8_t body_marks(const struct body *body, uint64_t address);
-// The same by the body of whatever function has the byte.
+// The same by the body of whatever function has the byte. It is for an address that debug data or a
+// branch points to, and takes all gaps for code if the unwind table has the function.
 uint8_t code_marks(struct code *code, uint64_t address);
 
 // A breakpoint within another instruction would change that.

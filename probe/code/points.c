@@ -190,7 +190,7 @@ void points_at_inlined_copy(struct points *points, struct code *code, uint64_t a
 				vec_push(&points->list, (struct point){ .kind = POINT_INLINED,
 									.address = address }),
 				&instruction))
-		points_refuse(points, NOT_ARMABLE, address);
+		points_refuse(points, "only its inlined copy", address);
 	points_drop_if_refused(points);
 }
 

@@ -161,7 +161,7 @@ static void end_at_exits(struct points *points, struct code *code, const struct 
 	bool remembers = false, needs_callers = false;
 
 	if (body->unknown_address)
-		points_refuse(points, "its code is not known, or cannot be told from data,",
+		points_refuse(points, "its code is not known, or cannot be told from data",
 			      body->unknown_address);
 	vec_each(exit, &body->exits) {
 		needs_callers |= may_defer(code, exit, entry);
