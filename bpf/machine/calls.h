@@ -79,10 +79,15 @@ static __always_inline bool has_left(const struct scratch *scratch, const struct
 		return scratch->call.frame > call->frame;
 	if (call->call_kind != CALL_NATIVE)
 		return false;
-	return stack > call->frame ||
-	       (CALLS_PUSH_RETURN_ADDRESS &&
-		read_if_present(&return_address, sizeof return_address, call->frame) &&
-		return_address != call->marks[MARK_RETURN_ADDRESS]);
+	if (stack > call->frame)
+		return true;
+	// Where the function has saved its link register is not known.
+	if (MACHINE_LINK >= 0)
+		return stack == call->frame &&
+		       (__u32)scratch->registers[MACHINE_LINK & (REGISTER_COUNT - 1)] !=
+			       call->marks[MARK_RETURN_ADDRESS];
+	return read_if_present(&return_address, sizeof return_address, call->frame) &&
+	       return_address != call->marks[MARK_RETURN_ADDRESS];
 }
 
 static long skip_left_context(__u32 round, struct scratch **place)

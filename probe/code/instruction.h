@@ -64,15 +64,15 @@ struct instruction {
 	uint8_t page_register;
 };
 
-// The address that the instruction completes, or 0. `pages` has the page that each register was
-// last given, and starts as zeros.
+// The address that the instruction completes, or 0. `pages` starts as zeros, and keeps the page
+// that each register was last given, plus 1.
 static inline uint64_t instruction_address_given(const struct instruction *instruction,
 						 uint64_t pages[64])
 {
 	if (instruction->gives == GIVES_PAGE && instruction->written)
-		pages[__builtin_ctzll(instruction->written)] = instruction->given;
+		pages[__builtin_ctzll(instruction->written)] = instruction->given + 1;
 	if (instruction->gives == GIVES_OFFSET && pages[instruction->page_register])
-		return pages[instruction->page_register] + instruction->given;
+		return pages[instruction->page_register] - 1 + instruction->given;
 	return instruction->gives == GIVES_ADDRESS ? instruction->given : 0;
 }
 

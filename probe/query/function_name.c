@@ -98,7 +98,7 @@ static void drop_package_path(char *name)
 	const char *slash = strrchr(name, '/');
 
 	if (slash && strchr(slash, '.'))
-		memmove(name, slash + 1, strlen(slash));
+		memmove(name, slash + 1, strlen(slash + 1) + 1);
 }
 
 // Turns Go's p.(*T).f into p.T.f.

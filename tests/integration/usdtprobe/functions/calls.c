@@ -1,6 +1,5 @@
 // Calls functions of every awkward shape, a known number of times each. It prints a sum of all
 // their results, which no tracer may change.
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
