@@ -135,6 +135,23 @@ static bool is_table_of(const struct code *code, const struct body_part *part, u
 	       (range_has(inside, first) || range_has(inside, table + (int32_t)first));
 }
 
+// Whether a table of addresses may lead to the entry. Its length is not known.
+static bool table_has_entry(const struct reader *reader, uint64_t table)
+{
+	enum { ENTRIES_MAX = 512 };
+	const struct image *image = reader->code->image;
+	const GElf_Phdr *segment = image_segment_at(image, table, sizeof(uint64_t), PF_R);
+	uint64_t entries[ENTRIES_MAX] = { 0 };
+
+	if (!segment ||
+	    pread(image->fd, entries, sizeof entries, (off_t)segment_offset(segment, table)) < 0)
+		return false;
+	for (size_t i = 0; i < ENTRIES_MAX && image_is_code(image, entries[i]); i++)
+		if (entries[i] == reader->entry)
+			return true;
+	return false;
+}
+
 // What the registers hold, as far as one path shows.
 struct holdings {
 	uint64_t sums;	// a bit for each that was last written by adding two
@@ -172,10 +189,13 @@ static void jump_through_pointer(struct reader *reader, size_t from, const struc
 	}
 	part->extent.has_jump_table = part->has_hidden_targets = true;
 	if (pointer->base.number == REGISTER_NONE &&
-	    is_table_of(reader->code, part, pointer->displacement))
+	    is_table_of(reader->code, part, pointer->displacement)) {
 		part->has_table_outside = true;
-	else if (!is_switch && !code_has_frame(reader->code, jump->address))
+		if (!from && table_has_entry(reader, pointer->displacement))
+			vec_push(&reader->body->loops, *jump);
+	} else if (!is_switch && !code_has_frame(reader->code, jump->address)) {
 		add_exit(reader, EXIT_POINTER, from, jump);
+	}
 }
 
 static void mark_inside(const struct body_part *part, uint64_t start, uint64_t end)

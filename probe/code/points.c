@@ -173,9 +173,15 @@ void points_at_entry(struct points *points, struct code *code, uint64_t entry,
 	points_add_entry(points, code, &body, entry, needs)->gate =
 		body.loops.count ? GATE_REFUSE : GATE_OPEN;
 	vec_each(loop, &body.loops) {
+		struct point *point;
+
 		if (!starts_instruction(body_marks(&body, loop->address)))
 			points_refuse(points, NOT_ARMABLE, loop->address);
-		points_add_branch(points, POINT_LOOP, GATE_REMEMBER, loop);
+		point = points_add_branch(points, POINT_LOOP, GATE_REMEMBER, loop);
+		// A jump table counts only where it leads to the entry.
+		point->has_pointer = loop->is_indirect;
+		point->pointer = loop->pointer;
+		point->inside[0] = (struct address_range){ entry + 1, UINT64_MAX };
 	}
 	points_drop_if_refused(points);
 	body_free(&body);

@@ -85,6 +85,8 @@ static void drop_arguments(char *name)
 	for (const char *at = name + (*name == '<'); *at;)
 		if (at < rest && (at == trait || at == rest - 1))
 			at = rest;
+		else if (starts_with(at, "::<") && !starts_with(at, "::<impl "))
+			at = skip_brackets(at + strlen("::"));
 		else if (strchr("<[", *at) && out > name && is_word_byte(out[-1]) &&
 			 !ends_with(name, out - name, OPERATOR))
 			at = skip_brackets(at);

@@ -44,7 +44,7 @@ def time_and_memory(command: list[str]) -> tuple[float, float]:
     runs = []
     for _ in range(ROUNDS):
         began = time.monotonic()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(["timeout", "60", *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             sys.exit(f"{command} failed")

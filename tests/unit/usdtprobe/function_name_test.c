@@ -22,6 +22,7 @@ Test(function_name, a_name_matches_as_people_write_it)
 		{ "V::operator->", "V<int>::operator->", true },
 		{ "c::T::f", "<c::T<u8> as core::Trait>::f", true },
 		{ "c::T::f", "<c::T>::f", true },
+		{ "c::f", "c::f::<u64>", true },
 		{ "http.Server.Serve", "net/http.(*Server).Serve", true },
 		{ "net/http.(*Server).Serve", "net/http.(*Server).Serve", true },
 		{ "main.Map", "main.Map[go.shape.int_0]", true },

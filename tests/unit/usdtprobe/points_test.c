@@ -90,6 +90,8 @@ Test(points, x86)
 		{ "mov %edi, %eax; 1: dec %eax; jne 1b; ret", "e0", "r6" },
 		{ "dec %eax; jne \\f; ret", "e0 l2*", "r4" },
 		{ "dec %eax; jrcxz \\f; ret", "refused", "r4" },
+		{ "dec %edi; jmp *2f(,%rdi,8); 1: ret; .section .rodata; 2: .quad 1b, \\f; .text",
+		  "e0 l2", "r9" },
 		// The next function jumps into this one.
 		{ "mov %edi, %eax; 9: test %eax, %eax; je 1f; 1: ret", "e0", "r6 e0" },
 		{ "jmp 9b", "e0*", "r-1 e0*" },
