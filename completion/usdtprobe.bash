@@ -236,6 +236,10 @@ _usdtprobe_word() {
 		;;
 	--user) _usdtprobe_offer_names -u ;;
 	--output | --sig | --read) _usdtprobe_offer_names -f ;;
+	--for)
+		_usdtprobe_offer_words postgresql python jvm
+		_usdtprobe_offer_names -f
+		;;
 	--format) _usdtprobe_offer_words text json trace folded svg prometheus ;;
 	--sort) _usdtprobe_offer_words count total self mean p99 max key ;;
 	--breakdown) _usdtprobe_offer_words cpu ;;
@@ -303,7 +307,7 @@ _bpftetris_word() {
 _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
 		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
-		-r,--read= --from= --to= --last= --trigger= --force \
+		-r,--read= --from= --to= --for= --last= --trigger= --force \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack --lines \
 		--breakdown= --during= --latency \
 		-n,--limit= -d,--duration= -i,--interval= --top= --sort= --bars --time= --format= \

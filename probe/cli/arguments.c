@@ -119,6 +119,7 @@ static void take_option(void *context, int id, const char *value)
 	case 'r':		vec_push(&target->recordings, value); break;
 	case OPTION_FROM:	take_once(&parse->request->from, "--from", value); break;
 	case OPTION_TO:		take_once(&parse->request->to, "--to", value); break;
+	case OPTION_FOR:	vec_push(&record->question_sets, value); break;
 	case OPTION_LAST:	record->last_ns = options_duration_ns("--last", value, 10 * NS_PER_MS); break;
 	case OPTION_TRIGGER:	take_once(&record->trigger, "--trigger", value); break;
 	case OPTION_FORCE:	record->replaces = true; break;

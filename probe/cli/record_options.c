@@ -1,5 +1,6 @@
 #include "cli/record_options.h"
 
+#include "cli/question_sets.h"
 #include "query/span.h"
 #include "query/stages.h"
 
@@ -83,6 +84,39 @@ static void add_parts(struct question *question, const char *list)
 	spans_free(&parts);
 }
 
+static void add_once(struct question *question, const char *text)
+{
+	vec_each(span, &question->spans)
+		if (!strcmp(span->text, text))
+			return;
+	add_spans_and_probes(question, text);
+}
+
+// Their filters and values are for when the recording is read.
+static void add_question_sets(struct question *recorded, const name_list *sets,
+			      const struct question_options *command_line)
+{
+	static question_list questions; // the recorded one refers to their texts
+	struct question_options options;
+
+	question_options_init(&options);
+	vec_each(set, sets)
+		vec_push(&options.operands, *set);
+	vec_each(path, &command_line->signature_files)
+		vec_push(&options.signature_files, *path);
+	question_sets_read(&questions, &options, FORMAT_TEXT);
+	vec_each(question, &questions) {
+		vec_each(span, &question->spans)
+			add_once(recorded, span->text);
+		vec_each(pattern, &question->patterns)
+			if (pattern->role == ROLE_HIT)
+				add_once(recorded, pattern->text);
+		recorded->has_stack |= question->has_stack;
+		recorded->has_lines |= question->has_lines && question->has_stack;
+		recorded->has_cpu_parts |= question->has_cpu_parts;
+	}
+}
+
 static struct question make_trigger(const struct question *recorded, const char *span)
 {
 	struct question trigger = { .name = "trigger",
@@ -103,7 +137,7 @@ static void check(const struct request *request, const struct question_options *
 	const bool *is_given = options->is_given;
 
 	usage_check_options(COMMAND_RECORD, is_given);
-	if (!options->operands.count)
+	if (!options->operands.count && !is_given[OPTION_FOR])
 		options_refuse("name a probe or a span; 'usdtprobe list' shows what there is");
 	if (!request->output.path)
 		options_refuse("say where to record: -o FILE");
@@ -119,6 +153,8 @@ static void check(const struct request *request, const struct question_options *
 			"name the span beside the probes, and use --during when you read the recording with -r");
 	if (is_given[OPTION_OVER] && !is_given[OPTION_LAST])
 		options_refuse("--over says when --last saves its hits; add --last TIME");
+	if (is_given[OPTION_OVER] && !options->operands.count && !is_given[OPTION_TRIGGER])
+		options_refuse("say which span --over is about: --trigger SPAN");
 	if (is_given[OPTION_TRIGGER] && !is_given[OPTION_OVER])
 		options_refuse(
 			"--trigger needs the time that its span must exceed; add --over TIME");
@@ -140,10 +176,12 @@ void record_options_finish(struct request *request, struct question_options *opt
 	question->signatures = question_options_signatures(options);
 	vec_each(word, &options->operands)
 		add_spans_and_probes(question, *word);
+	if (options->is_given[OPTION_FOR])
+		add_question_sets(question, &request->record.question_sets, options);
 	vec_each(list, &options->parts)
 		add_parts(question, *list);
 	if (trigger)
-		require(spans_add(question, trigger, USE_MEASURED));
+		add_once(question, trigger);
 	vec_each(pattern, &question->patterns)
 		drop_span_signature(question, pattern);
 	require(stages_make(&stages, question));
@@ -151,7 +189,10 @@ void record_options_finish(struct request *request, struct question_options *opt
 	vec_push(&request->questions, *question);
 	if (options->is_given[OPTION_OVER])
 		vec_push(&request->questions,
-			 make_trigger(question, trigger ?: question->spans.items->text));
+			 make_trigger(question, trigger
+							?: question->spans.count
+							   ? question->spans.items->text
+							   : options->operands.items[0]));
 	vec_free(&options->operands);
 	vec_free(&options->parts);
 	vec_free(&options->signature_files);

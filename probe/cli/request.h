@@ -21,9 +21,10 @@ enum command {
 
 struct record_options {
 	bool replaces;
-	uint64_t last_ns;    // or 0
-	const char *trigger; // or NULL
-	char *const *words;  // the whole command line
+	uint64_t last_ns;	 // or 0
+	const char *trigger;	 // or NULL
+	name_list question_sets; // of --for
+	char *const *words;	 // the whole command line
 };
 
 struct request {

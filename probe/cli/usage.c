@@ -74,6 +74,8 @@ static const struct {
 	  "--lines is for commands that trace" },
 
 	{ { 0, NULL, NULL, "Recording" }, RECORD, NULL },
+	{ { OPTION_FOR, "for", "QUESTIONS", "the probes that a question file or a built-in set needs" }, RECORD,
+	  "--for is for record; run takes its questions as operands" },
 	{ { OPTION_LAST, "last", "TIME", "keep only this much, and save it at the end or on SIGUSR1" }, RECORD,
 	  "--last is for record; with -r, --from -10s reads the last ten seconds" },
 	{ { OPTION_TRIGGER, "trigger", "SPAN", "the span of --over, if that is not the first one named" }, RECORD,
@@ -251,7 +253,7 @@ static const struct help helps[] = {
 			"takes -r FILE as its target, without root and on any machine.\n\n"
 			"A SPAN brings all of its probes; 'usdtprobe latency --help' says what it is.\n" ABOUT_TRACING,
 		.examples =
-			"  sudo usdtprobe record -F -p postgres -o pg.rec -d 30s --breakdown cpu statement lock-wait\n"
+			"  sudo usdtprobe record -F -p postgres -o pg.rec -d 30s --for postgresql --breakdown cpu\n"
 			"  usdtprobe latency -r pg.rec statement --by 'shape(query)' --breakdown lock-wait,cpu\n"
 			"  sudo usdtprobe record -p java -o pauses.rec --last 30s --over 200ms safepoint 'gc-*'\n",
 	},
@@ -284,6 +286,7 @@ static const char *help_for_record(const struct option_spec *spec)
 	case OPTION_OVER:	return "with --last: save whenever a span takes this long";
 	case OPTION_BREAKDOWN:	return "record what a breakdown into these spans, or cpu, needs";
 	case OPTION_STACK:	return "record the user stack of each hit";
+	case OPTION_STRING_MAX:	return "record up to N bytes of a string (16384)";
 	case 'o':		return "the recording, which only its owner can read";
 	default:		return spec->help;
 	}

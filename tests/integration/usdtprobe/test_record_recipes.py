@@ -37,16 +37,14 @@ def check_recipes(lab, titles, binary, recorded, work):
 
 
 def test_postgresql(lab, server):
-    spans = ["statement", "query", "lock-wait", "smgr-md-read", "sort", "checkpoint", "buffer-read-start", "transaction", "lwlock-wait",
-             "smgr-md-write", "deadlock-found"]
-    check_recipes(lab, ["PostgreSQL"], server.binary, ["--breakdown", "cpu", *spans],
+    check_recipes(lab, ["PostgreSQL"], server.binary, ["--for", "postgresql", "--breakdown", "cpu", "query", "buffer-read-start"],
                   lambda: (server.run("lock"), server.run("checkpoint"), server.run("long", 9000)))
     assert replay(lab, "run", "postgresql").rows
 
 
 def test_python(lab):
     python = lab.copy(sys.executable)
-    check_recipes(lab, ["Python"], python, ["gc", "import"], lambda: lab.target(python, "-I", "-S", SCRIPT).finish())
+    check_recipes(lab, ["Python"], python, ["--for", "python"], lambda: lab.target(python, "-I", "-S", SCRIPT).finish())
     assert replay(lab, "run", "python").rows
 
 
@@ -66,6 +64,5 @@ def test_the_jvm(lab, home):
     def work():
         lab.target(WORKLOADS / "java.sh", home, home, 7, env={**os.environ, "JFLAGS": "-XX:+DTraceMethodProbes"}).finish()
 
-    check_recipes(lab, ["The JVM"], home / "lib/server/libjvm.so",
-                  ["hotspot:gc", "vmops", "class-*", "hotspot:thread-st*", "method-entry", "safepoint", "mem-pool-gc", "method-compile"], work)
+    check_recipes(lab, ["The JVM"], home / "lib/server/libjvm.so", ["--for", "jvm", "hotspot:gc", "method-entry"], work)
     assert replay(lab, "run", "jvm").rows
