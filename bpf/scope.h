@@ -29,7 +29,8 @@ enum { GENERATIONS = 1 << (32 - PID_BITS) };
 // Where the running kernel keeps things, from its BTF.
 struct kernel_offsets {
 	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_ptrace, task_signal,
-		task_files, task_flags, task_fs_base, task_tls, task_start_time, task_cred;
+		task_files, task_flags, task_fs_base, task_tls, task_start_time, task_abi,
+		task_cred;
 	__u32 cred_uid;
 	__u32 signal_live, signal_flags, signal_exec_task;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;

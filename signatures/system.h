@@ -72,4 +72,4 @@ struct string_view {
 	size_t _M_len;
 	const char *_M_str;
 };
-}
+} // namespace std

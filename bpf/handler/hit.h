@@ -28,11 +28,27 @@ static __always_inline void count_without_scratch(__u32 plan_index)
 		__sync_fetch_and_add(&control.questions[0].hits_without_scratch, 1);
 }
 
+// A tracepoint's cookie names no process. Its upper half has the plans for 32-bit programs, or 0.
+static __always_inline __u64 cookie_for_abi(__u64 cookie)
+{
+#ifdef __TARGET_x86_64
+	enum { IS_32_BIT = 2 }; // TS_COMPAT
+#else
+	enum { IS_32_BIT = 1 << 22 }; // _TIF_32BIT
+#endif
+	if (cookie >> 32 &&
+	    (TASK_MEMBER(__u32, bpf_get_current_task_btf(), settings.offsets.task_abi) & IS_32_BIT))
+		return cookie >> 32;
+	return (__u32)cookie;
+}
+
 static __always_inline void handle(__u64 *context)
 {
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid();
 	struct scratch *scratch;
 
+	if (IS_TRACEPOINT)
+		cookie = cookie_for_abi(cookie);
 	if (!is_in_scope(cookie, ids >> 32))
 		return;
 	scratch = claim_scratch();

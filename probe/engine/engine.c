@@ -145,12 +145,14 @@ void engine_uninstall(struct engine *engine, struct step_range *range)
 	range->count = 0;
 }
 
-int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step)
+int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step,
+			     uint32_t first_step_32)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .type = PERF_TYPE_TRACEPOINT,
 					      .config = id };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = COOKIE(first_step, 0));
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .perf_event.bpf_cookie = COOKIE(first_step, first_step_32));
 	AUTO_CLOSE int event =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
 	int link = event < 0 ? -errno

@@ -38,7 +38,9 @@ int engine_install(struct engine *engine, const struct plan *plan, const step_li
 		   struct step_range *range);
 void engine_uninstall(struct engine *engine, struct step_range *range);
 bool engine_has_room(const struct engine *engine, size_t step_count);
-int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step);
+// 32-bit programs run the plans at `first_step_32`, unless that is 0.
+int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step,
+			     uint32_t first_step_32);
 
 bool engine_has_pid(const struct engine *engine, enum pid_set set, pid_t pid);
 void engine_set_pid(struct engine *engine, enum pid_set set, pid_t pid, bool is_in);

@@ -68,6 +68,13 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 #endif
 	enter(lookup, "cred");
 	offsets->cred_uid = member(lookup, "uid");
+	// A task begins with its thread_info.
+	enter(lookup, "thread_info");
+#ifdef __x86_64__
+	offsets->task_abi = member(lookup, "status");
+#else
+	offsets->task_abi = member(lookup, "flags");
+#endif
 	enter(lookup, "signal_struct");
 	offsets->signal_live = member(lookup, "live");
 	offsets->signal_flags = member(lookup, "flags");

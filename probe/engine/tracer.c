@@ -9,9 +9,9 @@
 
 #define REMINDER_NS (2 * NS_PER_S)
 
-static int add_tracepoint(void *context, struct site *site)
+// Returns its first step.
+static int install_tracepoint(struct tracer *tracer, struct site *site)
 {
-	struct tracer *tracer = context;
 	struct step_range range;
 	int error = plan_add(&tracer->plan, site);
 
@@ -19,14 +19,27 @@ static int add_tracepoint(void *context, struct site *site)
 		return error;
 	error = engine_install(&tracer->engine, &tracer->plan, &tracer->plan.steps, &range);
 	tracer->plan.steps.count = 0;
-	tracer->tracepoint_count++;
-	if (error == -ENOSPC)
+	if (error)
 		return diag_error(
-			ENOSPC,
+			-error,
 			"too much to do at %zu tracepoints; name fewer or simplify the expressions",
 			tracer->tracepoint_count);
-	if (error ||
-	    (error = engine_attach_tracepoint(&tracer->engine, site->tracepoint_id, range.first)))
+	return (int)range.first;
+}
+
+static int add_tracepoint(void *context, struct site *site)
+{
+	struct tracer *tracer = context;
+	int first_step, first_step_32 = 0, error;
+
+	tracer->tracepoint_count++;
+	if ((first_step = install_tracepoint(tracer, site)) < 0)
+		return first_step;
+	if (site->tracepoint.for_32_bit &&
+	    (first_step_32 = install_tracepoint(tracer, site->tracepoint.for_32_bit)) < 0)
+		return first_step_32;
+	if ((error = engine_attach_tracepoint(&tracer->engine, site->tracepoint.id, first_step,
+					      first_step_32)))
 		return diag_error(
 			-error,
 			"cannot attach to the tracepoint %s:%s: %s; run with sudo, or leave it out",

@@ -60,11 +60,9 @@ static const struct typed_node *check_syscall(struct checker *checker, const str
 {
 	const struct typed_node *value = only_argument(checker, call);
 
-	if (!value)
-		return NULL;
-	if (checker->site->pointer_size != 8)
-		return refuse(call, "only the system calls of 64-bit programs have names here");
-	return formatted(checker, call, value, enumeration_type(system_call_names(), 8, true));
+	return value ? formatted(checker, call, value,
+				 system_call_type(checker->site->pointer_size))
+		     : NULL;
 }
 
 // One address means other things in other processes, so the pid is a part of it.

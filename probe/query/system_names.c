@@ -9,10 +9,11 @@
 
 EMBED_FILE(system_h, "signatures/system.h");
 EMBED_FILE(system_calls, BUILD_DIR "/generated/system_calls.txt");
+EMBED_FILE(system_calls_32, BUILD_DIR "/generated/system_calls_32.txt");
 
 typedef VEC(struct enumerator) enumerator_list;
 
-static const struct enumeration *errno_names, *result_names, *call_names;
+static const struct enumeration *errno_names, *result_names, *call_names, *call_names_32;
 static type_pool errno_pool, call_pool;
 static signature_list declarations;
 
@@ -73,26 +74,37 @@ const struct enumerator *system_find_errno(const char *name)
 }
 
 // Each line has a name and a number.
-static void make_call_names(void)
+static const struct enumeration *parse_call_names(const char *lines)
 {
-	char *text = xstrdup(system_calls_start), *rest = text;
+	char *text = xstrdup(lines), *rest = text;
+	const struct enumeration *names;
 	enumerator_list list = { 0 };
 
 	for (char *line, *name; (line = strsep(&rest, "\n"));)
 		if ((name = strsep(&line, " ")) && line)
 			vec_push(&list,
 				 (struct enumerator){ name, strtoul(line, NULL, 10), &type_s32 });
-	call_names = enumeration_add(&call_pool, NULL, false, list.items, list.count);
+	names = list.count ? enumeration_add(&call_pool, NULL, false, list.items, list.count)
+			   : NULL;
 	vec_free(&list);
 	free(text);
+	return names;
 }
 
-const struct enumeration *system_call_names(void)
+static void make_call_names(void)
+{
+	call_names = parse_call_names(system_calls_start);
+	call_names_32 = parse_call_names(system_calls_32_start);
+}
+
+const struct type *system_call_type(uint8_t pointer_size)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const struct enumeration *names;
 
 	pthread_once(&once, make_call_names);
-	return call_names;
+	names = pointer_size == 8 ? call_names : call_names_32;
+	return names ? enumeration_type(names, 8, true) : &type_s64;
 }
 
 // The file defines all that it uses, so parsing it never comes back here.

@@ -10,7 +10,7 @@ const struct enumeration *system_errno_names(void);
 const struct enumeration *system_result_names(void);
 // An error such as ENOENT, with its positive number; or NULL.
 const struct enumerator *system_find_errno(const char *name);
-// The system calls of this machine's 64-bit programs.
-const struct enumeration *system_call_names(void);
+// The number of a system call, with the names for this machine's programs of that pointer size.
+const struct type *system_call_type(uint8_t pointer_size);
 // A type of signatures/system.h, such as "struct timespec"; or NULL.
 const struct type *system_find_type(const char *name);

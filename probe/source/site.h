@@ -31,7 +31,12 @@ struct site {
 			struct usdt_file *file;
 			const struct usdt_site *note; // NULL at a function
 		} usdt;
-		int tracepoint_id; // as perf_event_open takes it
+		struct {
+			int id; // as perf_event_open takes it
+			// The same tracepoint for 32-bit programs, if their arguments mean
+			// something else.
+			struct site *for_32_bit;
+		} tracepoint;
 	};
 	const struct replayed_site *replayed; // NULL unless it is in a recording
 	size_t printed_count; // there, so many of the last arguments are values of --print

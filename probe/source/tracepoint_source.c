@@ -89,6 +89,11 @@ static bool is_short_array_of_numbers(const struct tep_format_field *field)
 	       field->arraylen <= ELEMENTS_MAX;
 }
 
+static bool is_for_any_system_call(const struct site *site)
+{
+	return strcmp(site->provider, "raw_syscalls") == 0;
+}
+
 static void add_field(struct site *site, type_pool *types, const struct tep_format_field *field)
 {
 	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
@@ -117,8 +122,8 @@ static void add_field(struct site *site, type_pool *types, const struct tep_form
 		operand.size = 8;
 	} else if (strchr(field->type, '*')) {
 		type = pointer_type(types, field, site->argument_count);
-	} else if (strcmp(site->provider, "raw_syscalls") == 0 && strcmp(field->name, "id") == 0) {
-		type = enumeration_type(system_call_names(), operand.size, true);
+	} else if (is_for_any_system_call(site) && strcmp(field->name, "id") == 0) {
+		type = system_call_type(site->pointer_size);
 	} else {
 		type = integer_type(field, type);
 	}
@@ -146,12 +151,27 @@ static int check_signatures(struct site *site, const struct question *question)
 	return error;
 }
 
+static void add_fields(struct site *site, type_pool *types, const struct tep_event *event)
+{
+	site->tracepoint.id = event->id;
+	for (const struct tep_format_field *field = event->format.fields; field;
+	     field = field->next)
+		add_field(site, types, field);
+}
+
+static void free_names(struct site *site)
+{
+	for (size_t i = 0; i < site->argument_count; i++)
+		free(site->arguments[i].name);
+}
+
 static int visit(int tracefs, const char *group, const char *name, site_handler *handler,
 		 void *context)
 {
 	struct site site = {
 		.source = &tracepoint_source, .provider = group, .name = name, .pointer_size = 8
 	};
+	struct site for_32_bit = site;
 	char *path = xasprintf("events/%s/%s/format", group, name), *format;
 	struct tep_handle *parser = tep_alloc();
 	struct tep_event *event = NULL;
@@ -164,18 +184,19 @@ static int visit(int tracefs, const char *group, const char *name, site_handler 
 	if ((format = read_file_at(tracefs, path, &size)))
 		tep_parse_format(parser, &event, format, size, group);
 	if (event) {
-		site.tracepoint_id = event->id;
-		for (const struct tep_format_field *field = event->format.fields; field;
-		     field = field->next)
-			add_field(&site, &types, field);
+		add_fields(&site, &types, event);
+		if (is_for_any_system_call(&site)) {
+			for_32_bit.pointer_size = 4;
+			add_fields(site.tracepoint.for_32_bit = &for_32_bit, &types, event);
+		}
 		error = handler(context, &site);
 	} else {
 		error = diag_error(EBADMSG,
 				   "cannot read the format of tracepoint %s:%s; leave it out",
 				   group, name);
 	}
-	for (size_t i = 0; i < site.argument_count; i++)
-		free(site.arguments[i].name);
+	free_names(&site);
+	free_names(&for_32_bit);
 	type_pool_free(&types);
 	tep_free(parser);
 	free(format);

@@ -1,4 +1,5 @@
 """Kernel tracepoints as a source. Only guests trace the whole system."""
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +19,18 @@ def test_a_target_narrows_a_tracepoint(lab):
     other.do("syscalls", 7)
     counts = tracer.stop().counts
     assert counts[number, puppet.pid] == 500 and {pid for _, pid in counts} == {puppet.pid}
+
+
+@pytest.mark.x86
+@pytest.mark.host
+def test_a_32_bit_programs_system_calls_have_their_own_names(lab):
+    source = ".globl _start; _start: mov $20, %eax; int $0x80; mov $1, %eax; xor %ebx, %ebx; int $0x80\n"
+    subprocess.run(["gcc", "-m32", "-nostdlib", "-static", "-o", lab.folder / "old", "-x", "assembler", "-"],
+                   input=source, text=True, check=True)
+    rows = lab.run("count", "--by", "id,call=syscall(id)", SYS_ENTER, "--", "sh", "-c", "./old; echo >/dev/null").rows
+    named = {(row["key"]["id"], row["names"]["id"]) for row in rows}
+    assert {(20, "getpid"), (1, "exit"), (1, "write")} <= named and (20, "writev") not in named
+    assert all(row["key"]["call"] == row["names"]["id"] for row in rows)
 
 
 def test_fields_have_their_names_and_strings(lab):
