@@ -91,7 +91,7 @@ static void forget_thread_start(const struct stubs *stubs, void *record, size_t 
 	const struct schema *schema = schema_of(stubs, record);
 
 	if (schema && schema->site && !stubs->question_obstacles[schema->question])
-		((struct record_thread *)(record + size))[-1].start = 0;
+		((struct record_thread *)(record + size - schema->thread_size))->start = 0;
 }
 
 static void enqueue(void *context, const void *record, size_t size)

@@ -99,7 +99,7 @@ static inline const struct schema *take_sections(struct walk *walk)
 	}
 	if (!own || own->question != first->question)
 		return NULL;
-	if (own->site && !take(walk, sizeof(struct record_thread)))
+	if (own->site && !take(walk, own->thread_size))
 		return NULL;
 	if (own->has_outer &&
 	    (!(outer = take_section(walk, SECTION_OUTER)) || outer->question != own->question))

@@ -61,6 +61,9 @@ void stubs_sync(struct stubs *stubs, struct window *window, uint32_t first_step,
 		uint32_t step_count, uint64_t site_address);
 // Call it once the kernel's back end has started, for the windows that were added before that.
 void stubs_start(struct stubs *stubs);
+// For a process that is about to restrict its system calls, once its sites have their uprobes back.
+// It waits briefly for the hits that are under way. Any that come later are counted as lost.
+void stubs_withdraw(struct window *window);
 // The process has exited or has made an exec. The reader takes what is left, and frees the window.
 void stubs_remove(struct stubs *stubs, struct window *window);
 

@@ -1,4 +1,5 @@
 // A window from its start to its end, and what we write to it.
+#include "common/clock.h"
 #include "stub/plans.h"
 #include "stub/state.h"
 #include "target/maps.h"
@@ -14,6 +15,8 @@
 
 // The kernel follows no more than 2048 entries of a robust list.
 enum { WINDOWS_MAX = 2000, HAS_FSGSBASE = 1 << 1 };
+
+#define WITHDRAWAL_PATIENCE_NS (80 * NS_PER_MS)
 
 _Static_assert(offsetof(struct window_memory, owner) == 0, "it follows the robust list's entry");
 
@@ -277,6 +280,17 @@ void stubs_sync(struct stubs *stubs, struct window *window, uint32_t first_step,
 	if (!is_known)
 		vec_push(&window->site_addresses, site_address);
 	tell_files(window);
+}
+
+void stubs_withdraw(struct window *window)
+{
+	struct window_memory *memory = window->memory;
+	uint64_t deadline = clock_now_ns() + WITHDRAWAL_PATIENCE_NS;
+
+	__atomic_store_n(&memory->is_withdrawn, true, __ATOMIC_SEQ_CST);
+	for (uint32_t i = 0; i <= LOAD(memory->last_slot) && i < SLOTS_MAX; i++)
+		while (LOAD(memory->slots[i].scratch.is_busy) && clock_now_ns() < deadline)
+			usleep(1);
 }
 
 void stubs_remove(struct stubs *stubs, struct window *window)

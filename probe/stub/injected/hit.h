@@ -178,6 +178,11 @@ static __always_inline void run_hit(const struct frame *frame)
 		__sync_val_compare_and_swap(&slot->scratch.is_busy, (__u64)frame, 0);
 		return;
 	}
+	if (unlikely(READ_ONCE(window.is_withdrawn))) {
+		count_without_slot(site->first_step);
+		__atomic_store_n(&slot->scratch.is_busy, 0, __ATOMIC_RELEASE);
+		return;
+	}
 	if (unlikely(!slot->position)) {
 		slot->scratch.index = slot - window.slots;
 		slot->scratch.pid = private_page.pid;
@@ -193,7 +198,7 @@ static __always_inline void run_hit(const struct frame *frame)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (has_spans)
 		slot->unguarded_thread = 0;
-	__atomic_store_n(&slot->scratch.is_busy, 0, __ATOMIC_RELEASE);
 	if (has_blocked)
 		restore_signals(&signals);
+	__atomic_store_n(&slot->scratch.is_busy, 0, __ATOMIC_RELEASE);
 }

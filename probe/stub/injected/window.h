@@ -144,6 +144,7 @@ struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 last_slot; // that any hit has claimed
 	__u32 call_ns;	 // the least that a system call takes
 	__u8 variant, is_timed;
+	__u8 is_withdrawn;	       // a hit may make no system call, and is counted as lost
 	__u8 needs_ids, needs_streaks; // see thread.h
 	__u8 blocks_signals;	       // see signals.h
 	struct settings run_settings;

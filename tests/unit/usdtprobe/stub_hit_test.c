@@ -3,6 +3,8 @@
 #include "stub_fixture.h"
 
 #include <criterion/criterion.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -275,6 +277,37 @@ Test(stub_hit, does_nothing_once_the_tracer_is_gone)
 	pthread_join(tracer, NULL);
 	stub_fire(hit, 0, 0);
 	cr_expect_str_eq(answer(), ": 1\n");
+}
+
+// The filter kills at any system call but exit.
+static int fire_under_seccomp(void *unused)
+{
+	struct sock_filter filter[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+						 offsetof(struct seccomp_data, nr)),
+					BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+					BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_THREAD),
+					BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		  &(struct sock_fprog){ LENGTH(filter), filter }))
+		return 1;
+	stub_fire(hit, (uint64_t)&unused, 0);
+	return 0;
+}
+
+Test(stub_hit, makes_no_system_call_once_it_is_withdrawn)
+{
+	char *stack = new_pages(16, PROT_READ | PROT_WRITE);
+	int status;
+
+	start(true, "char *text", (struct ask){ 0 });
+	stubs_withdraw(*tested_stubs->added.items);
+	waitpid(clone(fire_under_seccomp, stack + 16L * STUB_PAGE, CLONE_VM | CLONE_VFORK | SIGCHLD,
+		      NULL),
+		&status, 0);
+	cr_expect_eq(status, 0);
+	cr_expect_eq(machine_totals(tested, 0).outcomes[OUTCOME_NO_SCRATCH], 1);
 }
 
 static volatile sig_atomic_t signal_count;
