@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from record import EVENT, PERF, perf_event
+from record import perf_event, perf_record
 from usdt_rig import (BUILD, ROUNDS, USDTPROBE, Scorecard, Tracer, bpftrace, compare, ours, own_total, peers, private_copy,
                       scratch_folder, start_tracer, wait_until)
 
@@ -42,8 +42,7 @@ def hist() -> None:
 
 def record() -> None:
     with perf_event(Path("target-hot").resolve()):
-        against({"perf record": lambda pid, _: [*PERF, "record", "-N", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"]},
-                ["record", "tick(long i, long address)"], 1 / 20)
+        against({"perf record": perf_record}, ["record", "tick(long i, long address)"], 1 / 20)
 
 
 def start_tracing(*words: str) -> "subprocess.Popen[bytes]":

@@ -34,6 +34,10 @@ def perf_event(path: Path) -> Iterator[None]:
         change_uprobe_events(f"-:{EVENT.replace(':', '/')}")
 
 
+def perf_record(pid: int, _: Path) -> list[str]:
+    return ["perf", "record", "--no-buildid-cache", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"]
+
+
 def read(*command: str) -> tuple[float, float]:
     """The shortest time in seconds, and the peak memory in MB."""
     runs = []
@@ -47,7 +51,7 @@ def read(*command: str) -> tuple[float, float]:
 
 def record(path: Path, hits: int) -> None:
     costs = compare({"floor": floor("tick"),
-                     "perf record": lambda pid, _: ["perf", "record", "--no-buildid-cache", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"],
+                     "perf record": perf_record,
                      "record": ours("record", "tick")},
                     path, "tick", ["-n", str(hits)])
     sizes = {"perf record": os.stat("perf.data").st_size / hits, "record": os.stat("out").st_size / hits}
