@@ -11,6 +11,7 @@ from test_documented import recipes
 from test_jvm import home  # noqa: F401
 from test_postgres import server  # noqa: F401
 from test_python import SCRIPT, python_with_call_probes
+from test_why import monitors_command
 from usdt_lab import WORKLOADS
 
 pytestmark = [pytest.mark.host, pytest.mark.alone]
@@ -61,8 +62,12 @@ def test_python_calls(lab):
 
 
 def test_the_jvm(lab, home):
+    command = monitors_command(lab, home)
+
     def work():
         lab.target(WORKLOADS / "java.sh", home, home, 7, env={**os.environ, "JFLAGS": "-XX:+DTraceMethodProbes"}).finish()
+        lab.target(*command).finish()
 
-    check_recipes(lab, ["The JVM"], home / "lib/server/libjvm.so", ["--for", "jvm", "hotspot:gc", "method-entry"], work)
+    check_recipes(lab, ["The JVM", "The JVM's locks"], home / "lib/server/libjvm.so",
+                  ["--for", "jvm", "hotspot:gc", "method-entry", "monitor-contended", "thread-park"], work)
     assert replay(lab, "run", "jvm").rows
