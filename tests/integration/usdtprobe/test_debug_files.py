@@ -64,6 +64,7 @@ def test_beside_the_program(lab, program, script):
     assert traced_values(lab, VALUES, program) == VALUES
 
 
+@pytest.mark.alone
 def test_by_build_id_in_the_targets_mount_namespace(lab, program):
     lab.shell(DWZ.format("/usr/lib/debug/.dwz/shared") + SPLIT)
     inside, _ = lab.namespace("--pid")

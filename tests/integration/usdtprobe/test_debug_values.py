@@ -9,9 +9,10 @@ import pytest
 
 from debug_lab import BUILDS, BUILT, SOURCES, gdb_values, install, traced_values
 
-# A guest runs one build.
-EACH_BUILD = [pytest.param(build, marks=[] if build == "gcc-O2" else [pytest.mark.host, pytest.mark.per_machine])
-              for build in BUILDS]
+# For arm64, clang -O2 does not describe all of these variables.
+ON_EACH_MACHINE = [pytest.mark.host, pytest.mark.per_machine]
+EACH_BUILD = [pytest.param("gcc-O0", marks=ON_EACH_MACHINE), "gcc-O2", pytest.param("clang-O0", marks=ON_EACH_MACHINE),
+              pytest.param("clang-O2", marks=[pytest.mark.host, pytest.mark.x86])]
 
 C_VALUES = {
     "subject:numbers": {"tiny": -3, "small": 65535, "negative": -100000, "huge": 2**64 - 1, "yes": 1, "balance": -2,
@@ -72,6 +73,7 @@ def test_parameters_are_as_they_were_passed(lab, build):
 
 
 @pytest.mark.host
+@pytest.mark.x86
 @pytest.mark.parametrize("build", BUILDS)
 def test_gdb_agrees(build):
     assert gdb_values(C_VALUES, BUILT / build / "variables") == C_VALUES

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum colour { RED, GREEN, BLUE };
 enum balance { OWED = -2, EVEN = 0 };
@@ -152,6 +154,18 @@ static void *globals(void *number)
 	return NULL;
 }
 
+// On arm64, the kernel learns of the main thread's thread pointer only at a context switch.
+static void sleep_once(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	do {
+		usleep(1000);
+		getrusage(RUSAGE_SELF, &after);
+	} while (after.ru_nvcsw == before.ru_nvcsw);
+}
+
 int main(void)
 {
 	struct item second = { .name = "second" };
@@ -171,6 +185,7 @@ int main(void)
 			      READS | RUNS };
 	pthread_t thread;
 
+	sleep_once();
 	shared_count += primes[0];
 	library_level = 42;
 	numbers((signed char)hide(-3), hide(65535), (int)hide(-100000), hide(-1), hide(1),
