@@ -57,8 +57,8 @@ struct harvest {
 	bool is_stuck;
 };
 
-// A hit that is stuck may yet add to any row of its slot. So those rows stay as they are, and the
-// next harvest takes what they have gained.
+// A hit that is stuck may yet add to a front row of its slot, or to a shared one. So those rows
+// stay as they are, and the next harvest takes what they have gained.
 static void harvest_row(const struct harvest *harvest, struct front_row *shared,
 			struct front_row *handed)
 {
@@ -82,7 +82,7 @@ static void harvest_row(const struct harvest *harvest, struct front_row *shared,
 		window_give_up(harvest->window);
 }
 
-static void harvest_slot(const struct harvest *harvest, struct row_range range,
+static void harvest_rows(const struct harvest *harvest, uint32_t first, uint32_t count,
 			 struct front_row **handed)
 {
 	const struct window_layout *layout = &harvest->stubs->layout;
@@ -90,13 +90,13 @@ static void harvest_slot(const struct harvest *harvest, struct row_range range,
 	uint8_t *is_touched = window_at(harvest->window, layout->touched_groups);
 
 	if (harvest->is_stuck && !*handed)
-		*handed = xcalloc(range.count, sizeof **handed);
-	for (uint32_t group = 0; group < range.count; group += GROUP_ROWS) {
-		if (!LOAD(is_touched[(range.first + group) / GROUP_ROWS]))
+		*handed = xcalloc(count, sizeof **handed);
+	for (uint32_t group = 0; group < count; group += GROUP_ROWS) {
+		if (!LOAD(is_touched[(first + group) / GROUP_ROWS]))
 			continue;
-		is_touched[(range.first + group) / GROUP_ROWS] = harvest->is_stuck;
+		is_touched[(first + group) / GROUP_ROWS] = harvest->is_stuck;
 		for (uint32_t i = group; i < group + GROUP_ROWS; i++)
-			harvest_row(harvest, &rows[range.first + i], *handed ? *handed + i : NULL);
+			harvest_row(harvest, &rows[first + i], *handed ? *handed + i : NULL);
 	}
 	if (!harvest->is_stuck) {
 		free(*handed);
@@ -108,15 +108,23 @@ void window_harvest(struct stubs *stubs, struct window *window, uint32_t table,
 		    row_handler *handler, void *context)
 {
 	const struct settings *settings = &stubs->sizing.settings;
+	struct harvest harvest = { stubs, window, handler, context, false };
+	bool is_any_stuck = false;
 
 	if (!stubs->sizing.table_rows || table > settings->swaps_tables)
 		return;
 	for (uint32_t i = 0; i < window->slots.count; i++) {
 		struct slot_reader *slot = &window->slots.items[i];
 
-		harvest_slot(&(struct harvest){ stubs, window, handler, context, slot->is_stuck },
-			     rows_of_slot(settings, i, table), &slot->handed_rows[table]);
+		is_any_stuck |= harvest.is_stuck = slot->is_stuck;
+		if (i < settings->front_count)
+			harvest_rows(&harvest,
+				     (table * settings->front_count + i) * settings->front_rows,
+				     settings->front_rows, &slot->handed_rows[table]);
 	}
+	harvest.is_stuck = is_any_stuck;
+	harvest_rows(&harvest, first_shared_row(settings, &stubs->layout, table),
+		     stubs->layout.shared_rows, &window->handed_rows[table]);
 	for (size_t i = 0; i < settings->question_count; i++)
 		window->memory->run_control.questions[i].row_counts[table] = 0;
 }

@@ -34,7 +34,8 @@ struct window {
 
 	// The reader's.
 	VEC(struct slot_reader) slots;
-	uint64_t unread_bytes; // how many more this drain may take
+	struct front_row *handed_rows[2]; // of the shared tables
+	uint64_t unread_bytes;		  // how many more this drain may take
 	pid_t known_child;
 	bool is_damaged, is_leaving;
 	uint64_t delivered[QUESTIONS_MAX]; // the hits that its records and rows have stood for

@@ -65,10 +65,12 @@ static void lay_out(struct stubs *stubs)
 	const struct settings *settings = &stubs->sizing.settings;
 	struct window_layout *layout = &stubs->layout;
 	size_t slots = settings->scratch_count;
-	size_t rows = stubs->sizing.table_rows
-			      ? sizing_front_row_count(&stubs->sizing) +
-					(1 + settings->swaps_tables) * slots * GROUP_ROWS
-			      : 0;
+	size_t rows;
+
+	layout->shared_rows = GROUP_ROWS;
+	while (layout->shared_rows < stubs->sizing.table_rows + stubs->sizing.table_rows / 2)
+		layout->shared_rows *= 2;
+	rows = first_shared_row(settings, layout, 1 + settings->swaps_tables);
 
 	stubs->window_size = sizeof(struct window_memory);
 	layout->counters =

@@ -340,6 +340,8 @@ void window_free(struct stubs *stubs, struct window *window)
 	unmap_window(stubs, memory);
 	vec_free(&window->site_addresses);
 	vec_free(&window->slots);
+	free(window->handed_rows[0]);
+	free(window->handed_rows[1]);
 	free(window->final_totals);
 	free(window->stems);
 	free(window);

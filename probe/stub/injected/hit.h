@@ -98,7 +98,7 @@ static __attribute__((noinline)) void find_known_row(struct known_row *known, __
 
 	known->offset = 0;
 	run_site(first_step);
-	row = find_any_row(&slot->scratch, 0, interval).row;
+	row = find_front_row(&slot->scratch, 0, interval % 2);
 	if (!row || !row->is_announced)
 		return;
 	known->first_step = first_step;
@@ -188,7 +188,7 @@ static __always_inline void run_hit(const struct frame *frame)
 		slot->scratch.pid = private_page.pid;
 		rewind_ring();
 	}
-	// The first slots have the most rows, so a thread goes back to them when it can.
+	// Only the first slots have front rows, so a thread goes back to them when it can.
 	if (unlikely(slot->scratch.index >= settings.front_count) &&
 	    !(slot->scratch.use_count % STREAK_HITS))
 		*home = 0;

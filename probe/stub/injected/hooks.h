@@ -131,40 +131,62 @@ static __always_inline void copy_comm(loose_u64 *to)
 	to[1] = slot->thread.name[1];
 }
 
-// The row that has the key, or else a free one for it, among those of the slot; or NULL.
-static struct front_row *place_for_row(__u32 table, const struct row_key *key)
+enum { ROW_TRIES = 32 };
+
+static __always_inline struct front_row *shared_row_for(__u32 table, const struct row_key *key,
+							__u32 try)
 {
-	enum { TRIES = 16 };
-	struct row_range range = rows_of_slot(&settings, slot->scratch.index, table);
+	// The buckets of a key lie close together, and so touch few pages.
+	__u32 place = (key->hash >> 16) + key->bucket + try * (try + 1) / 2 * GROUP_ROWS + try;
+
+	return front_row_at(first_shared_row(&settings, &window.layout, table) +
+			    (place & (window.layout.shared_rows - 1)));
+}
+
+static __attribute__((noinline)) struct row *find_shared_row(__u32 table, const struct row_key *key)
+{
 	struct front_row wanted = { .key = *key };
-	__u32 start = (key->hash + key->bucket) * settings.seeds[0] >> 40;
 
-	for (__u32 i = 0; i < TRIES && key->hash; i++) {
-		struct front_row *front =
-			front_row_at(range.first + ((start + i) & (range.count - 1)));
+	for (__u32 try = 0; try < ROW_TRIES; try++) {
+		struct front_row *front = shared_row_for(table, key, try);
+		__u64 first = READ_ONCE(front->words[0]);
 
-		if (!front->words[0] ||
-		    (front->words[0] == wanted.words[0] && front->words[1] == wanted.words[1]))
-			return front;
+		if (!first)
+			break;
+		if (first == wanted.words[0] &&
+		    __atomic_load_n(&front->words[1], __ATOMIC_ACQUIRE) == wanted.words[1])
+			return &front->row;
 	}
 	return NULL;
 }
 
+// Two threads may each add a row for one key. The reader adds those up.
+static __attribute__((noinline)) bool add_shared_row(__u32 table, const struct row_key *key,
+						     const struct row *row)
+{
+	struct front_row wanted = { .key = *key };
+
+	for (__u32 try = 0; try < ROW_TRIES && key->hash; try++) {
+		struct front_row *front = shared_row_for(table, key, try);
+
+		if (READ_ONCE(front->words[0]) ||
+		    !__sync_bool_compare_and_swap(&front->words[0], 0, wanted.words[0]))
+			continue;
+		front->row = *row;
+		__atomic_store_n(&front->words[1], wanted.words[1], __ATOMIC_RELEASE);
+		return true;
+	}
+	return false;
+}
+
 static __always_inline struct row *table_find(__u32 table, const struct row_key *key)
 {
-	struct front_row *front = place_for_row(table, key);
-
-	return front && front->words[0] ? &front->row : NULL;
+	return find_shared_row(table, key);
 }
 
 static __always_inline bool table_add(__u32 table, const struct row_key *key, const struct row *row)
 {
-	struct front_row *front = place_for_row(table, key);
-
-	if (!front || front->words[0])
-		return false;
-	*front = (struct front_row){ .key = *key, .row = *row };
-	return true;
+	return add_shared_row(table, key, row);
 }
 
 static __always_inline void *span_find(const struct scratch *scratch, const struct span_key *key)

@@ -123,6 +123,7 @@ struct window_layout {
 	__u64 counters, records, rows, touched_groups, chunks;
 	__u32 first_own_chunk; // each slot starts with one from here on
 	__u32 chunk_count;
+	__u32 shared_rows; // in each table; a power of two
 	struct {
 		__u64 table, far_buckets;
 	} spans[QUESTIONS_MAX];
@@ -156,23 +157,15 @@ struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	struct slot slots[SLOTS_MAX];
 };
 
-// Each slot has rows of its own in each table, so no two threads share one. The first slots have
-// settings.front_rows of them, and the others one group. The reader looks only at touched groups.
+// The rows are the front rows of both tables, and then the tables that all slots share. The reader
+// looks only at the groups of them that are marked as touched.
 enum { GROUP_ROWS = 64 };
 
-struct row_range {
-	__u32 first, count;
-};
-
-static inline struct row_range rows_of_slot(const struct settings *sizes, __u32 slot, __u32 table)
+static inline __u32 first_shared_row(const struct settings *sizes,
+				     const struct window_layout *layout, __u32 table)
 {
-	__u32 past_front = (1 + sizes->swaps_tables) * sizes->front_count * sizes->front_rows;
-
-	if (slot < sizes->front_count)
-		return (struct row_range){ (table * sizes->front_count + slot) * sizes->front_rows,
-					   sizes->front_rows };
-	return (struct row_range){ past_front + (table * sizes->scratch_count + slot) * GROUP_ROWS,
-				   GROUP_ROWS };
+	return (1 + sizes->swaps_tables) * sizes->front_count * sizes->front_rows +
+	       table * layout->shared_rows;
 }
 
 static inline __u64 span_entry_size(const struct settings *sizes)

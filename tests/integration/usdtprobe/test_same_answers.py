@@ -87,6 +87,13 @@ def test_intervals_add_up_to_the_total(lab):
 
 
 @pytest.mark.host
+@pytest.mark.alone
+def test_thousands_of_threads_lose_nothing(lab):
+    tracer = lab.run("hist", "--of", "arg0", "--by", "tid", "--in-process", "tick", "--", lab.copy(PROGRAMS / "throng"), 2000, 500)
+    assert list(tracer.counts.values()) == [500] * 2000 and patched_sites(tracer)
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("words, reason", [
     (["latency", "--over", "0", "begin", "tracepoint:syscalls:sys_enter_getppid"], "a span has an end at a tracepoint"),
     (["count", "--stack", "begin"], "only the kernel can copy a stack safely"),

@@ -83,6 +83,8 @@ Test(stub_merge, counts_keys_that_find_no_row)
 	enum { KEYS = 3 * FRONT_ROWS_MAX };
 
 	start("int n", (struct ask){ .kind = QUESTION_COUNT, .fields = "n" });
+	// Some have a front row, some a shared one, and the rest none.
+	first->memory->run_control.questions[0].rows_max = FRONT_ROWS_MAX;
 	for (int i = 0; i < 2 * KEYS; i++) {
 		stub_fire(in_first, i % KEYS, 0);
 		if (i % 1000 == 0)
