@@ -18,8 +18,8 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -fno-stack-pr
 PROGRAMS := usdtprobe xdpprobe kfootprint bpftetris
 usdtprobe_FOLDERS := cli cli/common query target elf dwarf code source plan backend stub patch engine record recording stack output page common
 usdtprobe_LIBS := libbpf libelf libdw liblzma libtraceevent ncursesw libevent zlib
-# zstd is linked in, so that a run which does not record or replay need not load it.
-usdtprobe_LDLIBS := -l:libzstd.a -liberty
+# libdeflate and zstd are linked in, so that a run which needs neither need not load them.
+usdtprobe_LDLIBS := -l:libdeflate.a -l:libzstd.a -liberty
 xdpprobe_FOLDERS := tools/xdp cli/common common
 xdpprobe_LIBS := libbpf libpcap
 kfootprint_FOLDERS := tools/footprint cli/common common

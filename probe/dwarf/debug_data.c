@@ -27,7 +27,8 @@ bool debug_data_replace_lost_page(void *address)
 
 int debug_data_check(const struct debug_data *data)
 {
-	if (data->lines.is_damaged || data->old_lists.is_damaged || data->lists.is_damaged)
+	if (data->entries.is_damaged || data->lines.is_damaged || data->old_lists.is_damaged ||
+	    data->lists.is_damaged)
 		return debug_data_refuse(data, "a compressed section cannot be inflated");
 	if (data->lost_page_count == lost_page_count)
 		return 0;
@@ -68,8 +69,13 @@ void debug_data_need_location(struct debug_data *data, Dwarf_Attribute *attribut
 		deferred_section_need(lists, 0, UINT64_MAX);
 }
 
-static struct deferred_section *deferred_by_name(struct debug_data *data, const char *name)
+static struct deferred_section *deferred_by_name(struct debug_data *data, const char *name,
+						 unsigned int uses)
 {
+	if (!strcmp(name, ".debug_info"))
+		return &data->entries;
+	if (!(uses & DEBUG_USE_VARIABLES))
+		return NULL;
 	return !strcmp(name, ".debug_line")	  ? &data->lines
 	       : !strcmp(name, ".debug_loc")	  ? &data->old_lists
 	       : !strcmp(name, ".debug_loclists") ? &data->lists
@@ -131,8 +137,16 @@ static int inflate_section(struct debug_data *data, Elf *elf, Elf_Scn *section,
 	if (compression.ch_size > INFLATED_SIZE_ALWAYS_ALLOWED &&
 	    compression.ch_size / INFLATION_MAX > header->sh_size)
 		return debug_data_refuse(data, "a compressed section has an impossible size");
-	if (is_gnu_style || (deferred && deferred_section_open(deferred, elf, section)))
+	if (is_gnu_style)
 		return 0;
+	if (deferred && deferred_section_open(deferred, elf, section)) {
+		// libdw may read any entry at any time.
+		if (deferred == &data->entries) {
+			deferred_section_need(deferred, 0, UINT64_MAX);
+			release_pages(elf, header);
+		}
+		return debug_data_check(data);
+	}
 	if (elf_compress(section, 0, 0) >= 0) {
 		release_pages(elf, header);
 		return 0;
@@ -149,7 +163,6 @@ static int inflate_section(struct debug_data *data, Elf *elf, Elf_Scn *section,
 // to a dwz file is hidden too, or libdw would open whatever it names.
 static int prepare_sections(struct debug_data *data, Elf *elf, unsigned int uses)
 {
-	bool may_defer = elf == data->elf && uses & DEBUG_USE_VARIABLES;
 	size_t names = SHN_UNDEF;
 	GElf_Shdr header;
 	int error = 0;
@@ -167,8 +180,9 @@ static int prepare_sections(struct debug_data *data, Elf *elf, unsigned int uses
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else if (is_gnu_style || header.sh_flags & SHF_COMPRESSED) {
-			error = inflate_section(data, elf, section, &header,
-						may_defer ? deferred_by_name(data, name) : NULL);
+			error = inflate_section(
+				data, elf, section, &header,
+				elf == data->elf ? deferred_by_name(data, name, uses) : NULL);
 		}
 	}
 	return error;
@@ -252,6 +266,7 @@ void debug_data_close(struct debug_data *data)
 {
 	dwarf_end(data->dwarf);
 	dwarf_end(data->shared);
+	deferred_section_close(&data->entries);
 	deferred_section_close(&data->lines);
 	deferred_section_close(&data->old_lists);
 	deferred_section_close(&data->lists);

@@ -19,8 +19,8 @@ struct debug_unit_range {
 struct debug_data {
 	Dwarf *dwarf, *shared; // the second is the dwz file's, or NULL
 	Elf *elf, *shared_elf;
-	struct deferred_section lines, old_lists, lists; // the last two are of locations
-	char *path;					 // of the program or library, for messages
+	struct deferred_section entries, lines, old_lists, lists; // the last two are of locations
+	char *path;	 // of the program or library, for messages
 	char *complaint; // about a debug file that was found but cannot be used; or NULL
 	unsigned int lost_page_count; // see debug_data_replace_lost_page
 	bool has_unit_ranges, has_split_units;

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 
+#include <libdeflate.h>
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -43,33 +44,48 @@ void deferred_section_close(struct deferred_section *deferred)
 	munmap(deferred->data->d_buf, deferred->size);
 }
 
-void deferred_section_need(struct deferred_section *deferred, uint64_t start, uint64_t end)
+// libdeflate is three times as fast as zlib, but cannot stop halfway.
+static void inflate_all(struct deferred_section *deferred)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	const z_stream *stream = &deferred->stream;
+
+	madvise(deferred->data->d_buf, deferred->size, MADV_POPULATE_WRITE);
+	deferred->is_damaged |=
+		!inflater || libdeflate_zlib_decompress(
+				     inflater, stream->next_in - stream->total_in,
+				     stream->total_in + stream->avail_in, deferred->data->d_buf,
+				     deferred->size, NULL) != LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(inflater);
+	deferred->kept_from = 0;
+	deferred->kept_to = deferred->size;
+}
+
+static void inflate_chunk(struct deferred_section *deferred)
 {
 	z_stream *stream = &deferred->stream;
+	bool is_kept = stream->total_out >= deferred->kept_from;
+	int status;
 
+	stream->next_out = (Bytef *)deferred->data->d_buf + (is_kept ? stream->total_out : 0);
+	stream->avail_out = MIN(CHUNK_SIZE, deferred->size - stream->total_out);
+	status = inflate(stream, Z_NO_FLUSH);
+	deferred->is_damaged = stream->avail_out || (status != Z_OK && status != Z_STREAM_END);
+	deferred->kept_to = stream->total_out;
+}
+
+void deferred_section_need(struct deferred_section *deferred, uint64_t start, uint64_t end)
+{
 	if (!deferred->data)
 		return;
 	end = MIN(end, deferred->size);
 	// Only the first request throws anything away, so nothing is inflated more than twice.
-	if (!stream->total_out) {
+	if (!deferred->kept_to)
 		deferred->kept_from = MIN(start, end) / CHUNK_SIZE * CHUNK_SIZE;
-	} else if (start < deferred->kept_from) {
-		end = MAX(end, stream->total_out);
-		deferred->kept_from = 0;
-		stream->next_in -= stream->total_in;
-		stream->avail_in += stream->total_in;
-		inflateReset(stream);
-	}
-	while (!deferred->is_damaged && stream->total_out < end) {
-		bool is_kept = stream->total_out >= deferred->kept_from;
-		int status;
-
-		stream->next_out =
-			(Bytef *)deferred->data->d_buf + (is_kept ? stream->total_out : 0);
-		stream->avail_out = MIN(CHUNK_SIZE, deferred->size - stream->total_out);
-		status = inflate(stream, Z_NO_FLUSH);
-		deferred->is_damaged =
-			stream->avail_out || (status != Z_OK && status != Z_STREAM_END);
-	}
-	deferred->data->d_size = deferred->is_damaged ? 0 : stream->total_out;
+	if (start < deferred->kept_from ||
+	    (!start && end == deferred->size && deferred->kept_to < end))
+		inflate_all(deferred);
+	while (!deferred->is_damaged && deferred->kept_to < end)
+		inflate_chunk(deferred);
+	deferred->data->d_size = deferred->is_damaged ? 0 : deferred->kept_to;
 }

@@ -11,7 +11,7 @@ struct deferred_section {
 	Elf_Data *data; // as libdw sees it
 	size_t size;
 	z_stream stream;
-	size_t kept_from; // what comes before has been inflated and thrown away
+	size_t kept_from, kept_to; // what comes before these has been inflated and thrown away
 	bool is_damaged;
 };
 
