@@ -81,8 +81,7 @@ static int attach(void *context, struct armed_file *file, pid_t pid, fd_list *ma
 	struct links *links = context;
 	int error;
 
-	if (pid)
-		links->before_link(links->context, binary, pid);
+	links->before_link(links->context, binary, pid);
 	error = attach_tagged(links, binary, pid, LINK_TAG(pid, file->generation), made);
 	// A file that is being written is about to be read again.
 	if (!error || error == -ESRCH || error == -ESTALE ||

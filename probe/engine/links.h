@@ -9,7 +9,7 @@ struct links {
 	struct engine *engine;
 	struct catalog *catalog;
 	struct gaps *gaps;
-	// Is called before a file gets a link for one process.
+	// Is called before a file gets a link for one process, or with 0 for all.
 	void (*before_link)(void *context, struct binary *binary, pid_t pid);
 	void *context;
 	struct closer closer;

@@ -9,8 +9,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-enum { INT3 = 0xcc };
-
 // For hits that are under way as a process restricts its system calls.
 #define LAST_HITS_US 200
 
@@ -199,15 +197,15 @@ static bool is_used_by_another(const struct space *space, uint64_t site)
 	       (first == JUMP_OPCODE && home_is_live(space, jump_thunk_at(space, site).entry));
 }
 
-void patches_note_breakpoints(void *context, struct binary *binary, pid_t pid)
+// Any breakpoint that is there before our link is another's.
+static void note_breakpoints(struct watch *watch, struct binary *binary, pid_t pid)
 {
-	struct watch *watch = context;
 	struct patched_process *process;
 	struct patched_file *file;
 	struct space space;
 	uint64_t bias;
 
-	if (!watch->patches || (process = adopt_process(watch, pid))->is_forked)
+	if ((process = adopt_process(watch, pid))->is_forked)
 		return;
 	file = adopt_file(process, binary);
 	if (!space_open(&space, pid) && find_load(&space, binary, &bias))
@@ -276,6 +274,7 @@ static void unpatch(struct watch *watch, struct patched_process *process, const 
 				continue;
 			had_spans |= has_spans(file, state);
 			patcher_set_breakpoint(space, &file->load, index_of(file, state));
+			state->is_patched = false;
 			state->obstacle = obstacle;
 		}
 		give_notes(process, file);
@@ -285,27 +284,55 @@ static void unpatch(struct watch *watch, struct patched_process *process, const 
 	process->spans = SPANS_IN_KERNEL;
 }
 
+static void unpatch_all(struct watch *watch, struct patched_process *process, const char *obstacle)
+{
+	struct space space;
+
+	if (!process->tenant.window)
+		return;
+	if (!space_open(&space, process->tenant.pid))
+		unpatch(watch, process, &space, obstacle, true);
+	space_close(&space);
+}
+
+// Under a global link no child is held, and the jumps that it inherits would report nothing.
+void patches_before_link(void *context, struct binary *binary, pid_t pid)
+{
+	struct watch *watch = context;
+
+	if (!watch->patches)
+		return;
+	if (pid)
+		note_breakpoints(watch, binary, pid);
+	for (struct patched_process *process = watch->patches->processes; process && !pid;
+	     process = process->hh.next)
+		unpatch_all(watch, process, GLOBAL);
+}
+
 static void check_file(struct watch *watch, struct patched_process *process,
 		       struct patched_file *file, const struct space *space)
 {
-	bool is_global = file->binary->armed.state != FILE_PER_PROCESS, has_lost_spans = false;
+	bool has_lost_spans = false;
 	uint64_t since_ns = file->checked_ns, bias = 0;
 
 	file->checked_ns = clock_now_ns();
 	if (file->is_due || !find_load(space, file->binary, &bias) || bias != file->load.bias)
 		return;
+	// Newer kernels put no breakpoint over a jump, so we make way ourselves.
+	note_global_breakpoints(file);
 	each_state(state, file)
 	{
 		uint8_t first;
 
+		if (state->is_patched && state->is_contested)
+			patcher_set_breakpoint(space, &file->load, index_of(file, state));
 		if (!state->is_patched ||
 		    !space_read(space,
 				bias + file->load.points->items[index_of(file, state)].address,
 				&first, 1) ||
 		    first == JUMP_OPCODE)
 			continue;
-		*state = (struct patch_state){ is_global ? GLOBAL : CONTESTED,
-					       .is_contested = true };
+		*state = (struct patch_state){ CONTESTED, .is_contested = true };
 		has_lost_spans |= has_spans(file, state);
 	}
 	give_notes(process, file);
@@ -327,7 +354,6 @@ void patches_check(struct watch *watch, const struct space *space, pid_t pid)
 void patches_restrict(struct watch *watch, pid_t pid)
 {
 	struct patched_process *process = find_process(watch, pid);
-	struct space space;
 
 	if (!watch->patches || !arming_find(&watch->arming, pid) ||
 	    (process && process->is_restricted))
@@ -336,10 +362,9 @@ void patches_restrict(struct watch *watch, pid_t pid)
 	process->is_restricted = true;
 	if (!process->tenant.window)
 		return;
-	if (!space_open(&space, pid))
-		unpatch(watch, process, &space, RESTRICTED, true);
-	space_close(&space);
+	unpatch_all(watch, process, RESTRICTED);
 	usleep(LAST_HITS_US);
+	stubs_withdraw(process->tenant.window);
 }
 
 static const char *process_obstacle(const struct watch *watch,
@@ -539,7 +564,7 @@ static bool is_wholly_patched(const struct patched_process *process)
 	return process->tenant.window;
 }
 
-// The links of a child that shares the memory have put breakpoints over the parent's jumps.
+// On older kernels, the links of a child that shares the memory put breakpoints over the jumps.
 static void patch_again(struct watch *watch, struct patched_process *process, uint64_t since_ns)
 {
 	pid_list threads = { 0 };
@@ -552,16 +577,32 @@ static void patch_again(struct watch *watch, struct patched_process *process, ui
 
 		each_state(state, file)
 		{
-			had_spans |= state->is_patched && has_spans(file, state);
 			if (state->is_patched && !file->is_due &&
 			    file->binary->armed.state == FILE_PER_PROCESS)
-				patcher_set_jump(&space, &file->load, index_of(file, state));
+				had_spans |= patcher_set_jump(&space, &file->load,
+							      index_of(file, state)) &&
+					     has_spans(file, state);
 		}
 		if (had_spans && threads.count > 1)
 			report_lost_spans(watch, process, file, since_ns);
 	}
 	space_close(&space);
 	vec_free(&threads);
+}
+
+// A child's stub does nothing until it has a window of its own.
+static void take_back_inherited(const struct patched_process *parent, const struct process *child)
+{
+	struct space space;
+
+	space_open(&space, child->pid);
+	vec_each(file, &parent->files) {
+		const struct use *use = arming_find_use(child, &file->binary->armed);
+
+		each_state(state, file) if (use && use_is_armed(use))
+			patcher_set_breakpoint(&space, &file->load, index_of(file, state));
+	}
+	space_close(&space);
 }
 
 void patches_fork(struct watch *watch, const struct process *parent, struct process *child,
@@ -596,6 +637,8 @@ void patches_fork(struct watch *watch, const struct process *parent, struct proc
 	arming_fork(&watch->arming, parent, child, time_ns);
 	if (younger->shares_memory && elder->tenant.window)
 		patch_again(watch, elder, began);
+	else if (elder->tenant.window)
+		take_back_inherited(elder, child);
 }
 
 static void free_process(struct patches *patches, struct patched_process *process)

@@ -58,7 +58,7 @@ void watch_init(struct watch *watch, const struct target *target, bool has_files
 		.links = { .engine = engine,
 			   .catalog = catalog,
 			   .gaps = &watch->gaps,
-			   .before_link = patches_note_breakpoints,
+			   .before_link = patches_before_link,
 			   .context = watch },
 		.rewrites = { catalog, &watch->arming, -1, NEVER },
 		.path_watch.fd = -1,

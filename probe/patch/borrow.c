@@ -61,14 +61,23 @@ static void nap(uint64_t *nap_ns)
 	*nap_ns = MIN(2 * *nap_ns, LONGEST_NAP_NS);
 }
 
-// Returns the stop's status, or 0. It is not reaped, so the kernel delivers its signal if we die.
+// A stop is not reaped, so that the kernel still delivers its signal if we die.
+static siginfo_t look_for_stop(const struct loan *loan)
+{
+	siginfo_t stop = { 0 };
+
+	if (waitid(P_PID, loan->thread, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL))
+		stop = (siginfo_t){ .si_pid = loan->thread, .si_code = CLD_EXITED };
+	return stop;
+}
+
+// Returns the stop's status, or 0.
 static int await_stop(const struct loan *loan)
 {
 	uint64_t deadline = clock_now_ns() + PATIENCE_NS, nap_ns = FIRST_NAP_NS;
-	siginfo_t stop = { 0 };
+	siginfo_t stop;
 
-	while (!waitid(P_PID, loan->thread, &stop, WEXITED | WNOHANG | WNOWAIT | __WALL) &&
-	       !stop.si_pid && clock_now_ns() < deadline)
+	while (!(stop = look_for_stop(loan)).si_pid && clock_now_ns() < deadline)
 		nap(&nap_ns);
 	return stop.si_pid && stop.si_code == CLD_TRAPPED ? stop.si_status : 0;
 }
@@ -186,8 +195,10 @@ static bool await_end(const struct loan *loan, struct user_regs_struct *register
 
 		trace(loan, PTRACE_CONT, 0, (void *)signal); // NOLINT(performance-no-int-to-ptr)
 		nap(&nap_ns);
-		if (trace(loan, PTRACE_INTERRUPT, 0, NULL) || !(stop = await_stop(loan)) ||
-		    !read_registers(loan, stop, registers))
+		// An interrupt for a thread that has stopped by itself would stop it again at once.
+		if (!look_for_stop(loan).si_pid)
+			trace(loan, PTRACE_INTERRUPT, 0, NULL);
+		if (!(stop = await_stop(loan)) || !read_registers(loan, stop, registers))
 			return false;
 		at = registers->rip - loan->bootstrap;
 		signal = stop >> 8 ? 0 : stop;

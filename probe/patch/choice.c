@@ -115,12 +115,40 @@ static bool read_code(struct chooser *chooser)
 	return chooser->code_state == CODE_READ;
 }
 
-// Whether the direct jumps are all that leads into the function. A part that was split off another
-// has that one's frame from its start, and may be in its jump tables.
-static bool has_only_direct_jumps(const struct code *code, const struct body *body, uint64_t start)
+// Whether direct jumps are all that leads into the code, as far as it shows that by itself.
+static bool has_only_direct_jumps(const struct code *code, const struct extent *extent)
 {
-	return !body->unknown_address && !body->parts.items->has_hidden_targets &&
-	       !code_has_frame(code, start);
+	struct body body;
+	bool has_only;
+
+	body_read(&body, code, extent->range.start);
+	has_only = !body.unknown_address && !body.parts.items->has_hidden_targets;
+	body_free(&body);
+	return has_only;
+}
+
+// A part that was split off a function has that one's frame from its start, and may be in its jump
+// tables. The part's own jumps show which function that is.
+static bool is_entered_directly(struct code *code, const struct extent *extent)
+{
+	const struct extent *function = NULL, *other;
+	struct instruction jump;
+
+	if (!has_only_direct_jumps(code, extent))
+		return false;
+	if (!code_has_frame(code, extent->range.start))
+		return true;
+	for (uint64_t at = extent->range.start; range_has(extent->range, at); at += jump.size) {
+		if (!code_decode(code, at, &jump))
+			return false;
+		if (jump.flow != FLOW_JUMP || range_has(extent->range, jump.target) ||
+		    (other = code_extent_at(code, jump.target)) == function)
+			continue;
+		if (!other || !has_only_direct_jumps(code, other))
+			return false;
+		function = other;
+	}
+	return function;
 }
 
 static bool is_jump_target(struct code *code, uint64_t address)
@@ -202,17 +230,10 @@ static unsigned find_distance(struct chooser *chooser, const struct usdt_site *s
 	const struct extent *extent = code_extent_at(code, site->address);
 	struct instruction instruction;
 	unsigned distance = 0;
-	struct body body;
-	bool is_sure;
 
-	if (!extent)
+	if (!extent || !is_entered_directly(code, extent))
 		return 0;
-	body_read(&body, code, extent->range.start);
-	is_sure = has_only_direct_jumps(code, &body, extent->range.start) &&
-		  starts_instruction(body_marks(&body, site->address));
-	body_free(&body);
-	while (is_sure && distance < MOVE_MAX &&
-	       code_decode(code, site->address + distance, &instruction) &&
+	while (distance < MOVE_MAX && code_decode(code, site->address + distance, &instruction) &&
 	       can_be_passed(&instruction, needs)) {
 		distance += instruction.size;
 		if (!range_has(extent->range, site->address + distance) ||

@@ -9,7 +9,7 @@
 #include <sys/file.h>
 
 // Another thread may map something where we meant to, so there are a few rounds.
-enum { MAPPING_ROUNDS_MAX = 3, INT3 = 0xcc };
+enum { MAPPING_ROUNDS_MAX = 3 };
 
 static const char *const NO_ROOM = "the address that a jump from there would lead to is taken";
 
@@ -183,7 +183,7 @@ bool patcher_finds_ready(const struct space *space, const struct patch_load *loa
 }
 
 // The kernel ignores the bytes behind its breakpoint, as it has its own copy of the instruction.
-void patcher_set_jump(const struct space *space, const struct patch_load *load, size_t index)
+bool patcher_set_jump(const struct space *space, const struct patch_load *load, size_t index)
 {
 	const struct patch_point *point = &load->points->items[index];
 	struct patch_state *state = &load->states[index];
@@ -193,23 +193,19 @@ void patcher_set_jump(const struct space *space, const struct patch_load *load, 
 	    (point->kind == POINT_LONG_JUMP &&
 	     !space_write(space, site + DISTANCE_BYTES, &state->last_byte, 1)) ||
 	    !space_write(space, site, &(uint8_t){ JUMP_OPCODE }, 1))
-		return;
+		return false;
 	state->is_patched = true;
 	if (point->semaphore)
 		jumps_count_breakpoint(space, load->bias + point->semaphore, -1);
+	return true;
 }
 
 void patcher_set_breakpoint(const struct space *space, const struct patch_load *load, size_t index)
 {
 	const struct patch_point *point = &load->points->items[index];
-	uint64_t site = site_of(load, index);
 
-	load->states[index].is_patched = false;
-	if (byte_at(space, site) != JUMP_OPCODE || !jump_tag_at(space, site))
-		return;
-	if (point->semaphore)
-		jumps_count_breakpoint(space, load->bias + point->semaphore, 1);
-	space_write(space, site, &(uint8_t){ INT3 }, 1);
+	jump_to_breakpoint(space, site_of(load, index),
+			   point->semaphore ? load->bias + point->semaphore : 0);
 }
 
 void patcher_take_window_away(struct space *space, const struct hold *hold, const struct home *home)

@@ -38,8 +38,9 @@ bool patcher_finds_ready(const struct space *space, const struct patch_load *loa
 			 uint32_t run_tag);
 bool patcher_finds_jump(const struct space *space, const struct patch_load *load, size_t index,
 			uint32_t run_tag);
-// Each does nothing to a point that has neither our jump nor a breakpoint.
-void patcher_set_jump(const struct space *space, const struct patch_load *load, size_t index);
+// Returns false if the point had no breakpoint.
+bool patcher_set_jump(const struct space *space, const struct patch_load *load, size_t index);
+// Leaves its state as it is.
 void patcher_set_breakpoint(const struct space *space, const struct patch_load *load, size_t index);
 // A fork's child has its parent's window. This gives one that we do not patch an empty one.
 void patcher_take_window_away(struct space *space, const struct hold *hold,

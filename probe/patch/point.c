@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { INT3 = 0xcc, ESCAPE = 0x0f, LONG_CONDITIONAL = 0x80, SHORT_JUMP = 0xeb };
+enum { ESCAPE = 0x0f, LONG_CONDITIONAL = 0x80, SHORT_JUMP = 0xeb };
 
 static const char *const UNMOVABLE = "its instruction cannot run elsewhere";
 

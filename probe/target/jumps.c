@@ -61,6 +61,18 @@ bool jumps_remove(const struct space *space, const struct markers *markers, uint
 	return has_removed;
 }
 
+void jump_to_breakpoint(const struct space *space, uint64_t address, uint64_t semaphore)
+{
+	uint8_t first;
+
+	if (!space_read(space, address, &first, 1) || first != JUMP_OPCODE ||
+	    !jump_tag_at(space, address))
+		return;
+	if (semaphore)
+		jumps_count_breakpoint(space, semaphore, 1);
+	space_write(space, address, &(uint8_t){ INT3 }, 1);
+}
+
 void jumps_count_breakpoint(const struct space *space, uint64_t semaphore, int change)
 {
 	uint8_t count;

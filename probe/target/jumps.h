@@ -6,7 +6,7 @@
 
 #include "target/space.h"
 
-enum { JUMP_OPCODE = 0xe9, JUMP_SIZE = 5 };
+enum { JUMP_OPCODE = 0xe9, JUMP_SIZE = 5, INT3 = 0xcc };
 
 // The bytes that each patched site has to itself.
 struct thunk {
@@ -25,5 +25,8 @@ uint32_t jump_tag_at(const struct space *space, uint64_t address);
 // Puts the file's bytes back wherever the load has a jump with the markers' tag. Returns whether it
 // has found any.
 bool jumps_remove(const struct space *space, const struct markers *markers, uint64_t bias);
+// Turns any run's jump there into a breakpoint, for which we must have a uprobe. `semaphore` may be
+// 0.
+void jump_to_breakpoint(const struct space *space, uint64_t address, uint64_t semaphore);
 // A semaphore's low byte counts the breakpoints that are in place, as the kernel expects.
 void jumps_count_breakpoint(const struct space *space, uint64_t semaphore, int change);

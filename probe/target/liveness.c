@@ -148,10 +148,14 @@ void liveness_forget_dropped(const struct space *space, const struct markers *ma
 {
 	vec_each(marker, &markers->sites) {
 		const struct mapping *mapping = space_mapping_at(space, bias + marker->address);
+		uint32_t tag = jump_tag_at(space, bias + marker->address);
 
+		// Newer kernels put no breakpoint over another run's jump.
+		if (tag && tag != markers->jump_tag)
+			jump_to_breakpoint(space, bias + marker->address,
+					   marker->semaphore ? bias + marker->semaphore : 0);
 		if (mapping && mapping->inode && !mapping->is_writable && !mapping->is_shared &&
-		    has_code(space, bias + marker->address, &marker->code) &&
-		    !jump_tag_at(space, bias + marker->address))
+		    has_code(space, bias + marker->address, &marker->code) && !tag)
 			lower_semaphore(space, marker, bias);
 	}
 }

@@ -1,6 +1,6 @@
-// self_check THREADS: a target for --in-process that aborts at any sign of harm. So many threads keep
-// firing probes with known values in every register, under a timer's signals, while others sleep and
-// fork. The first thread answers each line of input, `VERB NUMBER`, with a number.
+// self_check THREADS: a target for --in-process that aborts at any sign of harm. So many threads
+// keep firing probes with known values in every register, under a timer's signals, while others
+// sleep and fork. The first thread answers each line of input, `VERB NUMBER`, with a number.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -51,7 +51,7 @@ static void fail(const char *what)
 // Loads the state, passes a site of each kind, and stores the state. %rax is each probe's argument.
 void pass_sites(struct state *state);
 
-#define PROBE(name) STAP_PROBE_ASM(check, name, 8@%rax)
+#define PROBE(name) STAP_PROBE_ASM(check, name, 8 @ % rax)
 #define EACH_REGISTER ".irp r, rax, rbx, rcx, rdx, rsi, rbp, r8, r9, r10, r11, r12, r13, r14, r15\n"
 #define SIXTEEN_TIMES ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
 // clang-format off
@@ -198,10 +198,19 @@ static long turn_seccomp_on(long flags)
 #define ALLOW(name) \
 	BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##name, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 	struct sock_filter filter[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		ALLOW(read), ALLOW(write), ALLOW(exit_group), ALLOW(rt_sigreturn), ALLOW(rt_sigprocmask),
-		ALLOW(clock_nanosleep), ALLOW(clock_gettime), ALLOW(clone), ALLOW(set_robust_list), ALLOW(wait4),
-		ALLOW(sigaltstack), ALLOW(restart_syscall),
-		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS) };
+					ALLOW(read),
+					ALLOW(write),
+					ALLOW(exit_group),
+					ALLOW(rt_sigreturn),
+					ALLOW(rt_sigprocmask),
+					ALLOW(clock_nanosleep),
+					ALLOW(clock_gettime),
+					ALLOW(clone),
+					ALLOW(set_robust_list),
+					ALLOW(wait4),
+					ALLOW(sigaltstack),
+					ALLOW(restart_syscall),
+					BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS) };
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
@@ -218,7 +227,8 @@ static long await_rounds(long count)
 static long add_semaphores(long sum)
 {
 	return sum + check_plain_semaphore + check_jump_semaphore + check_relative_semaphore +
-	       check_branch_semaphore + check_first_semaphore + check_second_semaphore + check_wide_semaphore;
+	       check_branch_semaphore + check_first_semaphore + check_second_semaphore +
+	       check_wide_semaphore;
 }
 
 static void start_threads(long count)
@@ -230,7 +240,8 @@ static void start_threads(long count)
 	sigemptyset(&timer);
 	sigaddset(&timer, SIGALRM);
 	pthread_sigmask(SIG_BLOCK, &timer, NULL);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_timer, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_timer, .sa_flags = SA_ONSTACK },
+		  NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
 	while (count--)
 		pthread_create(&thread, NULL, keep_firing, NULL);
@@ -248,9 +259,15 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *verb;
 		long (*run)(long number);
-	} commands[] = { { "fire", fire_many }, { "fork", fire_in_child }, { "vfork", fire_in_vfork },
-			 { "sleep", sleep_whole }, { "epoll", wait_in_epoll }, { "seccomp", turn_seccomp_on },
-			 { "rounds", await_rounds }, { "semaphores", add_semaphores }, { "spin", spin } };
+	} commands[] = { { "fire", fire_many },
+			 { "fork", fire_in_child },
+			 { "vfork", fire_in_vfork },
+			 { "sleep", sleep_whole },
+			 { "epoll", wait_in_epoll },
+			 { "seccomp", turn_seccomp_on },
+			 { "rounds", await_rounds },
+			 { "semaphores", add_semaphores },
+			 { "spin", spin } };
 	char line[64];
 
 	if (argc > 1)
@@ -260,6 +277,8 @@ int main(int argc, char **argv)
 	while (fgets(line, sizeof line, stdin))
 		for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
 			if (!strncmp(line, commands[i].verb, strlen(commands[i].verb)))
-				printf("%ld\n", commands[i].run(strtol(line + strlen(commands[i].verb), NULL, 10)));
+				printf("%ld\n",
+				       commands[i].run(
+					       strtol(line + strlen(commands[i].verb), NULL, 10)));
 	REQUIRE(!ferror(stdin));
 }
