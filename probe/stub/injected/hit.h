@@ -194,6 +194,10 @@ static __always_inline void run_hit(const struct frame *frame)
 		*home = 0;
 	has_spans = any_question_needs(STUB_SPAN_FEATURES) && site_has_spans(site->first_step);
 	has_blocked = has_spans && guard_spans(fs_base, &signals);
+	// A handler must find this slot first, to notice what it has interrupted.
+	if (has_spans && READ_ONCE(*home) != slot->scratch.index)
+		*home = slot->scratch.index;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	run_in_slot(frame, fs_base);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (has_spans)

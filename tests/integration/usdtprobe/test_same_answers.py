@@ -47,7 +47,7 @@ def patched_sites(tracer):
     return int(re.search(r"(\d+) patched", tracer.err)[1])
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.host] * (name not in ("trace", "run")))
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.host] * (name not in ("trace", "latency")))
                                   for name in QUESTIONS])
 def test_a_command(lab, name):
     (lab.folder / "summaries.questions").write_text(SUMMARIES)

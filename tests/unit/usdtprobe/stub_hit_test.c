@@ -13,7 +13,6 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 
 TestSuite(stub_hit, .fini = stub_stop);
 
@@ -103,31 +102,30 @@ Test(stub_hit, keeps_registers_flags_and_errno)
 	cr_expect_str_eq(answer(), "?: 256\n");
 }
 
-static void fire_span_of_query(void)
-{
-	static char query[] = "select 1 from t where a in (1, 2)";
+void fire_on_stack(const void *thunk, uint64_t first, const void *second, void *top);
+__asm__(".pushsection .text\n"
+	"fire_on_stack:\n"
+	"	xchg %rcx, %rsp\n"
+	"	push %rcx\n"
+	"	call stub_fire\n"
+	"	pop %rsp\n"
+	"	ret\n"
+	".popsection");
 
-	stub_fire(begin, 1, (uint64_t)query);
-	stub_fire(begin, 2, (uint64_t)query);
-	stub_fire(end, 1, 0);
-	stub_fire(end, 2, 0);
-}
-
+// The spans overlap, and their key is made from a text that the kernel copies, which takes the
+// deepest calls.
 Test(stub_hit, needs_little_stack)
 {
-	enum { PAINT = 0xa5, STACK_USE_MAX = 1536 };
-	unsigned char *stack = memset(new_pages(4, PROT_READ | PROT_WRITE), PAINT, 4UL * STUB_PAGE);
-	ucontext_t caller, small;
-	size_t unused;
+	enum { PAINT = 'p', STACK_USE_MAX = 1280 };
+	static char query[] = "select 1 from t where a in (1, 2)";
+	char *stack = memset(new_pages(1, PROT_READ | PROT_WRITE), PAINT, STUB_PAGE);
+	size_t used;
 
 	start_spans((struct ask){ .kind = QUESTION_LATENCY, .fields = "shape(text)" });
-	getcontext(&small);
-	small.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = 4UL * STUB_PAGE };
-	small.uc_link = &caller;
-	makecontext(&small, fire_span_of_query, 0);
-	swapcontext(&caller, &small);
-	unused = strspn((char *)stack, (char[]){ (char)PAINT, 0 });
-	cr_expect_leq(4UL * STUB_PAGE - unused, STACK_USE_MAX, "%zu", 4UL * STUB_PAGE - unused);
+	for (int i = 0; i < 4; i++)
+		fire_on_stack(i < 2 ? begin : end, 1 + i % 2, query, stack + STUB_PAGE);
+	used = STUB_PAGE - strspn(stack, (char[]){ PAINT, 0 });
+	cr_expect_leq(used, STACK_USE_MAX, "%zu", used);
 	cr_expect(strstr(answer(), "\"SELECT ? FROM t WHERE a IN (?)\": 2 "), "%s",
 		  machine_answer(tested, 0));
 }
