@@ -45,8 +45,11 @@ struct doorbell {
 	__u32 unpatched_pid; // answers a struct restriction
 };
 
-// A process waits on this CPU to put all its threads under a seccomp filter.
+// Why a process must have uprobes in place of patches. With an offset, another tracer is arming
+// that in some file, and the pid is 0 if it is for all processes. Without one, the process waits on
+// this CPU to put all its threads under a seccomp filter.
 struct restriction {
+	__u64 offset;
 	__u32 pid, cpu;
 };
 

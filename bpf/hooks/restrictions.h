@@ -11,6 +11,7 @@ MAP(restrictions, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 
 // The kernel's own constants, for x86-64.
 enum { NR_IOCTL = 16, NR_PRCTL = 157, NR_SECCOMP = 317, NR_USERFAULTFD = 323 };
+enum { NR_PERF_EVENT_OPEN = 298, NR_BPF = 321 };
 enum { USERFAULTFD_IOC_NEW = 0xaa00 };
 enum { PR_SET_SECCOMP = 22, PR_SET_TSC = 26, PR_SET_SYSCALL_USER_DISPATCH = 59 };
 enum { SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC = 1 };
@@ -48,7 +49,7 @@ static long look_for_unpatching(__u32 round, struct wait *wait)
 // must wait here instead.
 static __always_inline void await_unpatching(const struct task_event *event)
 {
-	struct restriction restriction = { event->pid, bpf_get_smp_processor_id() };
+	struct restriction restriction = { 0, event->pid, bpf_get_smp_processor_id() };
 	struct wait wait = { array_item(&doorbells, restriction.cpu), event->pid,
 			     event->time_ns + UNPATCHING_PATIENCE_NS };
 
@@ -60,12 +61,70 @@ static __always_inline void await_unpatching(const struct task_event *event)
 		bpf_loop(UNPATCHING_ROUNDS_MAX, look_for_unpatching, &wait, 0);
 }
 
+struct arming_call {
+	__u64 offsets; // the address of an array of them
+	__u32 pid;
+};
+
+static long tell_of_uprobe(__u32 index, const struct arming_call *call)
+{
+	struct restriction restriction = { .pid = call->pid };
+
+	bpf_probe_read_user(&restriction.offset, sizeof restriction.offset,
+			    (__u64 *)call->offsets + index);
+	if (restriction.offset)
+		bpf_ringbuf_output(&restrictions, &restriction, sizeof restriction, 0);
+	return LOOP_ON;
+}
+
+static __always_inline __u32 user_word(__u64 address)
+{
+	__u32 word = 0;
+
+	bpf_probe_read_user(&word, sizeof word, (void *)address);
+	return word;
+}
+
+// A usdtprobe, whose workers make its links, takes another run's jumps out by itself.
+static __always_inline bool is_usdtprobe(void)
+{
+	const __u64 start_of_worker_name = 0x726f772d74647375; // "usdt-wor"
+	__u64 name[2];
+
+	bpf_get_current_comm(name, sizeof name);
+	return *name == start_of_worker_name || current_pid_and_tid() >> 32 == settings.own_pid;
+}
+
+// Newer kernels put no breakpoint over a jump, so we must make way for another tracer's uprobes.
+static __always_inline void tell_of_uprobes(__u64 number)
+{
+	// The kernel's constants, and places in struct perf_event_attr and in union bpf_attr.
+	enum { FIXED_PERF_TYPES = 6, PERF_OFFSET_AT = 64, LINK_CREATE = 28, UPROBE_MULTI = 48 };
+	enum { LINK_TYPE_AT = 8, LINK_OFFSETS_AT = 24, LINK_COUNT_AT = 48, LINK_PID_AT = 56 };
+	enum { TOLD_OFFSETS_MAX = 4096 };
+	__u64 first = user_register(FIRST_ARGUMENT), second = user_register(SECOND_ARGUMENT);
+	struct arming_call call = { first + PERF_OFFSET_AT, (int)second < 0 ? 0 : second };
+	__u32 count = number == NR_PERF_EVENT_OPEN && user_word(first) >= FIXED_PERF_TYPES;
+
+	if (number == NR_BPF && (__u32)first == LINK_CREATE &&
+	    user_word(second + LINK_TYPE_AT) == UPROBE_MULTI) {
+		bpf_probe_read_user(&call.offsets, sizeof call.offsets,
+				    (void *)(second + LINK_OFFSETS_AT));
+		call.pid = user_word(second + LINK_PID_AT);
+		count = user_word(second + LINK_COUNT_AT);
+	}
+	if (count && (!call.pid || is_in_set(PID_SET_MEMBERS, call.pid)) && !is_usdtprobe())
+		bpf_loop(at_most(count, TOLD_OFFSETS_MAX), tell_of_uprobe, &call, 0);
+}
+
 SEC("raw_tp/sys_enter")
 int on_system_call(struct bpf_raw_tracepoint_args *context)
 {
 	__u64 number = context->args[1];
 	struct task_event event;
 
+	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
+		tell_of_uprobes(number);
 	if (!restricts(number))
 		return 0;
 	event = own_event(TASK_RESTRICTING, current_pid_and_tid());

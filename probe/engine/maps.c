@@ -25,6 +25,7 @@ enum {
 	ARMED_FILES_MAX = 8192,
 	SAMPLED_PROCESSES_MAX = 4096,
 	PENDING_HOLDS_MAX = 512,
+	RESTRICTIONS_BYTES = MIB / 8,
 	REPORTS_AT_ONCE_MAX = 1024,
 };
 
@@ -95,7 +96,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "armed_files", ARMED_FILES_MAX, 0 },
 		{ "code_samples", SAMPLED_PROCESSES_MAX, 0 },
 		{ "pending_holds", PENDING_HOLDS_MAX, 0 },
-		{ "restrictions", getpagesize(), 0 },
+		{ "restrictions", RESTRICTIONS_BYTES, 0 },
 		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64, 0 },
 	};
 

@@ -95,12 +95,40 @@ static struct patched_file *adopt_file(struct patched_process *process, const st
 							 0 } });
 }
 
+static void make_way(struct watch *watch, struct patched_process *process, uint64_t offset)
+{
+	bool is_in_the_way = false;
+	struct space space;
+
+	vec_each(file, &process->files) {
+		each_state(state, file)
+		{
+			if (file->load.points->items[index_of(file, state)].offset != offset)
+				continue;
+			state->is_contested = true;
+			is_in_the_way |= state->is_patched;
+		}
+	}
+	if (!is_in_the_way)
+		return;
+	if (!space_open(&space, process->tenant.pid))
+		patches_check(watch, &space, process->tenant.pid);
+	space_close(&space);
+}
+
 static int take_restriction(void *context, void *data, size_t size)
 {
 	const struct restriction *restriction = data;
 	struct watch *watch = context;
 
 	(void)size;
+	if (restriction->offset) {
+		for (struct patched_process *process = watch->patches->processes; process;
+		     process = process->hh.next)
+			if (!restriction->pid || (pid_t)restriction->pid == process->tenant.pid)
+				make_way(watch, process, restriction->offset);
+		return 0;
+	}
 	patches_restrict(watch, (pid_t)restriction->pid);
 	watch->engine->doorbells[restriction->cpu].unpatched_pid = restriction->pid;
 	return 0;

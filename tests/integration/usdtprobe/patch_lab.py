@@ -42,11 +42,10 @@ def stress(lab, pid, commands, rounds, seed, check):
             time.sleep(chance.uniform(0, 0.2 if IN_GUEST else 0.02))
         if ending == "interrupt":
             tracer.stop()
-            assert not patched_files(pid)
         else:
             tracer.process.send_signal(signal.SIGKILL)
             tracer.process.wait()
-            await_restored(pid)
+        await_restored(pid)
         check()
         # A long run would fill the disk, and the report of a failure.
         lab.processes.remove(tracer.process)

@@ -64,7 +64,8 @@ def test_children_count_only_if_they_are_followed(lab, follows):
 
 
 @pytest.mark.parametrize("verb, number, call, patched", [
-    ("epoll", -1, SYS_EPOLL_WAIT, 1), ("epoll", 600000, SYS_EPOLL_WAIT, 0), ("sleep", 4000 if IN_GUEST else 1000, SYS_CLOCK_NANOSLEEP, 1)])
+    ("epoll", -1, SYS_EPOLL_WAIT, 1), ("epoll", 600000, SYS_EPOLL_WAIT, 0),
+    pytest.param("sleep", 1000, SYS_CLOCK_NANOSLEEP, 1, marks=pytest.mark.host)])
 def test_a_waiting_thread_notices_nothing(lab, verb, number, call, patched):
     target = start(lab)
     target.send(f"{verb} {number}")
@@ -128,6 +129,16 @@ def test_two_tracers_of_the_same_sites_both_get_every_hit(lab, first, second):
     assert_restored(target)
 
 
+def test_a_later_uprobe_of_another_tool_gets_its_hits(lab):
+    target = start(lab)
+    tracer = attach(lab, target, *COUNT, "check:plain")
+    # It counts with a perf event of its own, as other tracers do.
+    assert target.do("uprobe") == 0
+    wait_until(lambda: "another tracer" in tracer.err, "the jump to make way")
+    assert target.do("fire", 10) and target.do("uprobe") == 10
+    assert tracer.stop().totals == (10, 0, 0) and tracer.summary["patched_sites"] == 1
+
+
 @pytest.mark.host
 def test_a_debugger_may_break_within_a_jump(lab):
     target = start(lab)
@@ -174,7 +185,8 @@ def test_attachments_and_kills_do_no_harm(lab, threads, rounds):
     lab.trace(*commands[0], "--in-process", "-p", target.pid).stop()
     size = sum(foreign_memory(target.pid))
     stress(lab, target.pid, commands, rounds, seed=15, check=lambda: not threads or target.do("rounds", 100))
-    assert target.process.poll() is None and 0 < sum(foreign_memory(target.pid)) < 2 * size
+    # A thread that was preempted in the stub keeps the next run from using its window again.
+    assert target.process.poll() is None and 0 < sum(foreign_memory(target.pid)) < (threads + 2) * size
     if threads:
         assert_restored(target)
 

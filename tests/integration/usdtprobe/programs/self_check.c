@@ -1,8 +1,11 @@
 // self_check THREADS: a target for --in-process that aborts at any sign of harm. So many threads
 // keep firing probes with known values in every register, under a timer's signals, while others
 // sleep and fork. The first thread answers each line of input, `VERB NUMBER`, with a number.
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
@@ -51,10 +54,10 @@ static void fail(const char *what)
 // Loads the state, passes a site of each kind, and stores the state. %rax is each probe's argument.
 void pass_sites(struct state *state);
 
-#define PROBE(name) STAP_PROBE_ASM(check, name, 8 @ % rax)
+// clang-format off
+#define PROBE(name) STAP_PROBE_ASM(check, name, 8@%rax)
 #define EACH_REGISTER ".irp r, rax, rbx, rcx, rdx, rsi, rbp, r8, r9, r10, r11, r12, r13, r14, r15\n"
 #define SIXTEEN_TIMES ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-// clang-format off
 __asm__(".text\n"
 	"pass_sites: .cfi_startproc\n"
 	".irp r, rbx, rbp, r12, r13, r14, r15; push %\\r; .endr\n"
@@ -217,6 +220,42 @@ static long turn_seccomp_on(long flags)
 		       &(struct sock_fprog){ sizeof filter / sizeof *filter, filter });
 }
 
+__attribute__((unused)) static uint64_t offset_in_file(const volatile void *address)
+{
+	extern const Elf64_Ehdr __ehdr_start; // NOLINT(bugprone-reserved-identifier)
+	const Elf64_Phdr *segment =
+		(const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff);
+	uint64_t linked = (uintptr_t)address - (uintptr_t)&__ehdr_start;
+
+	while (segment->p_type != PT_LOAD || linked - segment->p_vaddr >= segment->p_filesz)
+		segment++;
+	return linked - segment->p_vaddr + segment->p_offset;
+}
+
+// Has a uprobe count the hits of check:plain, and returns how many there have been.
+static long count_by_uprobe(long hits)
+{
+#ifdef __x86_64__
+	extern char plain_site[];
+	uint64_t semaphore = offset_in_file(&check_plain_semaphore);
+	struct perf_event_attr attributes = { .size = sizeof attributes,
+					      .config = semaphore << 32,
+					      .uprobe_path = (uintptr_t) "/proc/self/exe",
+					      .probe_offset = offset_in_file(plain_site) };
+	static int event;
+	char type[16] = "";
+
+	if (!event) {
+		REQUIRE(read(open("/sys/bus/event_source/devices/uprobe/type", O_RDONLY), type,
+			     sizeof type - 1) > 0);
+		attributes.type = strtol(type, NULL, 10);
+		event = (int)syscall(SYS_perf_event_open, &attributes, getpid(), -1, -1, 0);
+	}
+	REQUIRE(read(event, &hits, sizeof hits) == sizeof hits);
+#endif
+	return hits;
+}
+
 static long await_rounds(long count)
 {
 	for (long wanted = rounds + count; rounds < wanted;)
@@ -259,15 +298,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *verb;
 		long (*run)(long number);
-	} commands[] = { { "fire", fire_many },
-			 { "fork", fire_in_child },
-			 { "vfork", fire_in_vfork },
-			 { "sleep", sleep_whole },
-			 { "epoll", wait_in_epoll },
-			 { "seccomp", turn_seccomp_on },
-			 { "rounds", await_rounds },
-			 { "semaphores", add_semaphores },
-			 { "spin", spin } };
+	} commands[] = { { "fire", fire_many },	     { "fork", fire_in_child },
+			 { "vfork", fire_in_vfork }, { "sleep", sleep_whole },
+			 { "epoll", wait_in_epoll }, { "seccomp", turn_seccomp_on },
+			 { "rounds", await_rounds }, { "semaphores", add_semaphores },
+			 { "spin", spin },	     { "uprobe", count_by_uprobe } };
 	char line[64];
 
 	if (argc > 1)
