@@ -10,12 +10,13 @@ from usdt_lab import BUILD, ROOT, stat_fields, wait_until
 
 pytestmark = pytest.mark.per_machine
 
-MODES = {"plain": ["launched", "attached"], "lld": ["launched", "attached"], "unoptimised": ["attached"],
+MODES = {"plain": ["launched", "attached", "patched"], "lld": ["launched", "attached"], "unoptimised": ["attached"],
          "wide": ["attached"]}
 HEADERS = {path.stem: dict(re.findall(r"^// ([a-z0-9 ]+): (.*)$", path.read_text(), re.M))
            for path in sorted((ROOT / "tests/cases").glob("*.c"))}
 # Guests launch every plain build, and run the variants and attachments that the kernel has a part in.
-ATTACHED_IN_GUESTS = "dlopen|fork|exec|constructor|several|red_zone|semaphore|thread|untouched|link"
+MODES_IN_GUESTS = {"launched": "", "patched": "fork_vfork|cold_tail",
+                   "attached": "dlopen|fork|exec|constructor|several|red_zone|semaphore|thread|untouched|link"}
 VARIANTS_IN_GUESTS = {"wide": "red_zone", "lld": "dlopen|fork|exec|constructor|several"}
 
 
@@ -25,9 +26,11 @@ def runs():
             in_guests = variant == "plain" or re.search(VARIANTS_IN_GUESTS.get(variant, "^$"), name)
             marks = [pytest.mark.host] * (not in_guests) + [pytest.mark.arm64] * ("arm64 only" in header)
             marks += [pytest.mark.x86] * ("x86 only" in header or variant == "wide")
-            for mode in ["launched"] if "launch only" in header else modes:
-                host = [pytest.mark.host] * (mode == "attached" and not re.search(ATTACHED_IN_GUESTS, name))
-                yield pytest.param(name, variant, mode, marks=marks + host, id=f"{name}-{variant}-{mode}")
+            launches = [mode for mode in modes if mode != "attached"] or ["launched"]
+            for mode in launches if "launch only" in header else modes:
+                host = [pytest.mark.host] * (not re.search(MODES_IN_GUESTS[mode], name))
+                yield pytest.param(name, variant, mode, marks=marks + host + [pytest.mark.x86] * (mode == "patched"),
+                                   id=f"{name}-{variant}-{mode}")
 
 
 def reads_its_input(pid):
@@ -35,10 +38,14 @@ def reads_its_input(pid):
     return stat_fields(pid)[0] == "S" and call[1:2] == ["0x0"]
 
 
-def launched(lab, probe):
-    tracer = lab.start(probe, "--", "./case")
+def launched(lab, probe, *options):
+    tracer = lab.start(*options, probe, "--", "./case")
     printed = tracer.process.communicate()[0].decode()
     return tracer.wait(), printed
+
+
+def patched(lab, probe):
+    return launched(lab, probe, "--in-process")
 
 
 def attached(lab, probe):
@@ -54,7 +61,7 @@ def attached(lab, probe):
 def test_case(lab, name, variant, mode):
     header = HEADERS[name]
     shutil.copytree(BUILD / "tests/cases" / variant / name, lab.folder, dirs_exist_ok=True)
-    tracer, printed = {"launched": launched, "attached": attached}[mode](lab, header["probe"])
+    tracer, printed = {"launched": launched, "attached": attached, "patched": patched}[mode](lab, header["probe"])
 
     wanted = [json.loads(line) for line in printed.splitlines()]
     assert wanted and tracer.totals == (len(wanted), 0, 0)
