@@ -20,6 +20,8 @@ struct backend {
 	// In a replay, the time that it has reached, which takes the place of clock_now_ns; else
 	// NULL.
 	const uint64_t *replayed_ns;
+	// How many rings may have records waiting, beside the first.
+	size_t more_rings;
 };
 
 struct backend_ops {

@@ -167,17 +167,19 @@ static void suspect(struct recorder *recorder, uint64_t start, uint64_t end)
 }
 
 // A hit that found the ring full would have come about a ring's length after what was being read.
+// Where several rings take turns, it could have come anywhere among the records that wait.
 static void count_losses(struct recorder *recorder)
 {
 	const struct settings *settings = &recorder->backend->sizing->settings;
 	struct totals totals = recorder->backend->ops->totals(recorder->backend, 0);
 	uint64_t lost = totals_lost(&totals), lost_to_ring = totals.outcomes[OUTCOME_RING_FULL];
-	uint64_t sure_room = settings->ring_size / settings->question_count;
+	size_t more_rings = recorder->backend->more_rings;
+	uint64_t sure_room = more_rings ? 0 : settings->ring_size / settings->question_count;
 
 	sure_room -= MIN(sure_room, settings->record_room + 2 * LOSS_CHECK_BYTES);
 	if (lost_to_ring > recorder->lost_to_ring)
 		suspect(recorder, recorder->checked_position + sure_room,
-			recorder->position + settings->ring_size);
+			recorder->position + (1 + more_rings) * settings->ring_size);
 	if (lost - lost_to_ring > recorder->lost - recorder->lost_to_ring)
 		suspect(recorder, recorder->position, recorder->position);
 	if (lost > recorder->lost)

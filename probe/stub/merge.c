@@ -179,6 +179,7 @@ static void merge_until(struct stubs *stubs, uint64_t time_ns, record_handler *h
 	take_over_windows(stubs);
 	start_cursors(stubs);
 	stubs->drained_bytes = 0;
+	stubs->backend.more_rings = MIN(stubs->cursors.count + 1, stubs->windows.count);
 	heap = stubs->cursors.items;
 	for (count = stubs->cursors.count; count && heap->entry.time_ns <= time_ns;) {
 		pass_queue_until(stubs, heap->entry.time_ns, handler, context);
@@ -200,6 +201,7 @@ static void retire(struct stubs *stubs, struct window *window)
 {
 	for (uint32_t table = 0; table < 2; table++)
 		window_harvest(stubs, window, table, keep_row, stubs);
+	window->is_emptied = true;
 	for (size_t i = 0; i < stubs->sizing.settings.question_count; i++) {
 		struct totals totals = window_totals(stubs, window, i);
 
@@ -299,6 +301,7 @@ static int harvest(struct backend *backend, bool is_last, row_handler *handler, 
 		// A hit that was stuck may have added to the other one.
 		if (is_last)
 			window_harvest(stubs, *window, !table, handler, context);
+		(*window)->is_emptied = is_last;
 	}
 	vec_each(left, &stubs->left_rows)
 		handler(context, &left->key, &left->row);

@@ -21,8 +21,7 @@ const char *question_obstacle(const struct stubs *stubs, size_t index)
 		return "only the kernel can copy a stack safely";
 	if (features & FEATURE_CPU)
 		return "only the kernel sees a thread's time off the CPU";
-	if (features & FEATURE_CALLS)
-		return "function probes are followed in the kernel";
+
 	if (features & FEATURE_SYMBOLS)
 		return "sym() goes by the kernel's record of mappings";
 	if (features & ~STUB_ALL_FEATURES)

@@ -184,6 +184,8 @@ struct totals window_totals(const struct stubs *stubs, const struct window *wind
 	if (!window->final_totals)
 		return read_counters(stubs, window, question);
 	totals = window->final_totals[question];
+	if (!window->is_emptied)
+		return totals;
 	counted = totals.outcomes[OUTCOME_DELIVERED];
 	totals.outcomes[OUTCOME_DELIVERED] = arrived;
 	if (arrived > counted)

@@ -38,6 +38,7 @@ struct window {
 	uint64_t unread_bytes;		  // how many more this drain may take
 	pid_t known_child;
 	bool is_damaged, is_leaving;
+	bool is_emptied;		   // its last records and rows have been handed over
 	uint64_t delivered[QUESTIONS_MAX]; // the hits that its records and rows have stood for
 	struct totals *final_totals;	   // of each question, once its hits have ended; or NULL
 	struct stem *stems;		   // as they were last added to the run's; or NULL

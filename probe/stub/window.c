@@ -79,7 +79,8 @@ static void fill_in(const struct stubs *stubs, struct window_memory *memory)
 	memory->variant = variant_for(settings);
 	memory->is_timed = (settings->features & (FEATURE_STREAM | FEATURE_PAIR)) != 0;
 	// Without `follows`, only the ids tell that a hit is from the child of a vfork.
-	memory->needs_ids = memory->needs_streaks = memory->is_timed || !stubs->follows;
+	memory->needs_ids = memory->needs_streaks =
+		memory->is_timed || !stubs->follows || (settings->features & STUB_SPAN_FEATURES);
 	take_chunk(&memory->pool, 0);
 	for (uint32_t i = stubs->layout.first_own_chunk; i < stubs->layout.chunk_count; i++)
 		take_chunk(&memory->pool, i);

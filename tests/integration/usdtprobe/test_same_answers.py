@@ -10,7 +10,7 @@ pytestmark = pytest.mark.x86
 END = "demo:end(long id)"
 PLAY = [("hit", 1, "first"), ("begin", 7, "outer"), ("hit", -2, "x" * 5000), ("begin", 8, "inner"), ("comm", 0, "renamed"),
         ("edge", 3, "at the edge"), ("end", 8), ("pointer", 0x7000000), ("ticks", 500, "3"), ("end", 7), ("typed", -1),
-        ("begin", 9, "left open"), ("end", 10), ("uid", NOBODY), ("hit", 4, "first")]
+        ("begin", 9, "left open"), ("end", 10), ("descend", 3), ("uid", NOBODY), ("hit", 4, "first")]
 SUMMARIES = f"""
 keys:    count '{HIT}' --by 'text, comm, uid'
 sums:    count tick --sum 'arg0, -arg0' --by 'arg0 % 3' --if 'arg0 > 9'
@@ -27,6 +27,7 @@ QUESTIONS = {
     "latency": ["latency", "--over", "0", BEGIN, END],
     "flow": ["flow", "begin..end", "--print", "arg0"],
     "run": ["run", "summaries.questions"],
+    "functions": ["flow", "func:do_descend,func:do_hit", "--print", "n"],
 }
 # These ids, times and addresses differ from one run to the next, and so do the numbers of a span's row.
 VARYING = {"pid", "tid", "time_ns", "anchor", "raw", "duration_ns", "patched_sites"}

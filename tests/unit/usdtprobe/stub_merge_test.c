@@ -126,6 +126,27 @@ Test(stub_merge, counts_what_a_full_ring_loses)
 	cr_expect_gt(totals.outcomes[OUTCOME_RING_FULL], 0);
 }
 
+static void expect_no_loss(void *backend, const void *record, size_t size)
+{
+	struct totals totals = ((struct backend *)backend)->ops->totals(backend, 0);
+
+	(void)record, (void)size;
+	cr_expect_eq(totals_lost(&totals), 0);
+}
+
+// `record` asks for the totals as it goes.
+Test(stub_merge, takes_no_record_for_lost_while_it_waits)
+{
+	start("int n", (struct ask){ 0 });
+	fire_in_turns(9);
+	stubs_remove(tested_stubs, first->window);
+	machine_backend(tested)->ops->drain(machine_backend(tested), expect_no_loss,
+					    machine_backend(tested));
+	fire_in_turns(9);
+	machine_backend(tested)->ops->end_interval(machine_backend(tested), true, expect_no_loss,
+						   machine_backend(tested));
+}
+
 // As in a process that was stopped in the midst of a hit.
 Test(stub_merge, does_not_wait_for_a_hit_that_is_stuck)
 {
