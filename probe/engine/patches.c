@@ -1,138 +1,8 @@
 #include "engine/patches.h"
 
-#include "common/hash.h"
 #include "engine/checks.h"
-#include "engine/patch_notes.h"
-#include "engine/watch.h"
+#include "engine/unpatch.h"
 #include "patch/fitness.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
-
-// For hits that are under way as a process restricts its system calls.
-#define LAST_HITS_US 200
-
-static const char *const CONTESTED = "another tracer or a debugger has a breakpoint there";
-static const char *const GLOBAL = "the file's uprobes are shared by too many processes";
-static const char *const SPANS_APART = "its spans have other sites that use uprobes";
-static const char *const RESTRICTED = "it has turned on seccomp, userfaultfd or the like";
-
-struct patched_file {
-	struct binary *binary;
-	struct patch_load load;
-	bool is_due;
-	uint64_t checked_ns;
-};
-
-struct patched_process {
-	struct tenant tenant;
-	VEC(struct patched_file) files;
-	// A span's START and END must be kept in one place.
-	enum { SPANS_NOWHERE, SPANS_IN_WINDOW, SPANS_IN_KERNEL } spans;
-	bool is_forked;	    // so any breakpoint that it starts with is its parent's
-	bool shares_memory; // with its parent, whose patches serve it
-	bool is_restricted;
-	UT_hash_handle hh;
-};
-
-struct patches {
-	struct stubs *stubs;
-	struct patched_process *processes;
-	struct ring_buffer *restrictions;
-	_Atomic size_t count;
-	uint64_t longest_pause_ns;
-};
-
-// A file that was planned anew has other points, and gets their states when it is started.
-#define each_state(state, file)                                        \
-	for (struct patch_state *state = (file)->load.states;          \
-	     !(file)->binary->needs_start &&                           \
-	     state < (file)->load.states + (file)->load.points->count; \
-	     state++)
-
-static size_t index_of(const struct patched_file *file, const struct patch_state *state)
-{
-	return state - file->load.states;
-}
-
-static const struct step *plan_of(const struct patched_file *file, const struct patch_state *state)
-{
-	return &file->binary->steps
-			.items[file->load.points->items[index_of(file, state)].first_step];
-}
-
-static struct patched_process *find_process(const struct watch *watch, pid_t pid)
-{
-	struct patched_process *process = NULL;
-
-	if (watch->patches)
-		HASH_FIND(hh, watch->patches->processes, &pid, sizeof pid, process);
-	return process;
-}
-
-static struct patched_process *adopt_process(struct watch *watch, pid_t pid)
-{
-	struct patched_process *process = find_process(watch, pid);
-
-	if (!process) {
-		process = xcalloc(1, sizeof *process);
-		process->tenant.pid = pid;
-		HASH_ADD(hh, watch->patches->processes, tenant.pid, sizeof pid, process);
-	}
-	return process;
-}
-
-static struct patched_file *adopt_file(struct patched_process *process, const struct binary *binary)
-{
-	vec_each(file, &process->files)
-		if (file->binary == binary)
-			return file;
-	return vec_push(&process->files,
-			(struct patched_file){ .binary = (struct binary *)binary,
-					       .load = { &binary->points,
-							 xcalloc(binary->points.count + 1,
-								 sizeof(struct patch_state)),
-							 0 } });
-}
-
-static void make_way(struct watch *watch, struct patched_process *process, uint64_t offset)
-{
-	bool is_in_the_way = false;
-	struct space space;
-
-	vec_each(file, &process->files) {
-		each_state(state, file)
-		{
-			if (file->load.points->items[index_of(file, state)].offset != offset)
-				continue;
-			state->is_contested = true;
-			is_in_the_way |= state->is_patched;
-		}
-	}
-	if (!is_in_the_way)
-		return;
-	if (!space_open(&space, process->tenant.pid))
-		patches_check(watch, &space, process->tenant.pid);
-	space_close(&space);
-}
-
-static int take_restriction(void *context, void *data, size_t size)
-{
-	const struct restriction *restriction = data;
-	struct watch *watch = context;
-
-	(void)size;
-	if (restriction->offset) {
-		for (struct patched_process *process = watch->patches->processes; process;
-		     process = process->hh.next)
-			if (!restriction->pid || (pid_t)restriction->pid == process->tenant.pid)
-				make_way(watch, process, restriction->offset);
-		return 0;
-	}
-	patches_restrict(watch, (pid_t)restriction->pid);
-	watch->engine->doorbells[restriction->cpu].unpatched_pid = restriction->pid;
-	return 0;
-}
 
 int patches_open(struct watch *watch)
 {
@@ -145,7 +15,7 @@ int patches_open(struct watch *watch)
 				   watch_follows_forks(watch));
 	if (watch->has_files &&
 	    !(patches->restrictions = ring_buffer__new(engine_map_fd(watch->engine, "restrictions"),
-						       take_restriction, watch, NULL)))
+						       unpatch_take_restriction, watch, NULL)))
 		return diag_errno("cannot map a ring buffer: %m");
 	return 0;
 }
@@ -202,197 +72,10 @@ void patches_forget_file(struct watch *watch, const struct binary *binary)
 	}
 }
 
-// Returns how often the process has loaded the file.
-static size_t find_load(const struct space *space, const struct binary *binary, uint64_t *bias)
-{
-	bias_list biases = { 0 };
-	size_t count;
-
-	space_find_loads(space, &binary->numbers, &binary->markers, &biases);
-	if ((count = biases.count))
-		*bias = *biases.items;
-	vec_free(&biases);
-	return count;
-}
-
-// A jump that a killed run has left is nobody's.
-static bool is_used_by_another(const struct space *space, uint64_t site)
-{
-	uint8_t first = 0;
-
-	space_read(space, site, &first, 1);
-	return first == INT3 ||
-	       (first == JUMP_OPCODE && home_is_live(space, jump_thunk_at(space, site).entry));
-}
-
-// Any breakpoint that is there before our link is another's.
-static void note_breakpoints(struct watch *watch, struct binary *binary, pid_t pid)
-{
-	struct patched_process *process;
-	struct patched_file *file;
-	struct space space;
-	uint64_t bias;
-
-	if ((process = adopt_process(watch, pid))->is_forked)
-		return;
-	file = adopt_file(process, binary);
-	if (!space_open(&space, pid) && find_load(&space, binary, &bias))
-		each_state(state, file) state->is_contested |= is_used_by_another(
-			&space, bias + binary->points.items[index_of(file, state)].address);
-	space_close(&space);
-}
-
-// A tracer of the whole file has its breakpoints in any mapping of that, ours too.
-static void note_global_breakpoints(const struct patched_file *file)
-{
-	const struct binary *binary = file->binary;
-	AUTO_CLOSE int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-	char *start = mmap(NULL, binary->status.st_size, PROT_READ, MAP_PRIVATE, binary->fd, 0);
-
-	if (start == MAP_FAILED)
-		return;
-	each_state(state, file)
-	{
-		uint8_t first = 0;
-
-		// The file may have been cut short, so it is not read directly.
-		if (pread(memory, &first, 1,
-			  (off_t)(start + binary->points.items[index_of(file, state)].offset)) > 0)
-			state->is_contested |= first == INT3;
-	}
-	munmap(start, binary->status.st_size);
-}
-
 void patches_map(struct watch *watch, pid_t pid, const struct binary *binary)
 {
 	if (watch->patches)
-		adopt_file(adopt_process(watch, pid), binary)->is_due = true;
-}
-
-static bool has_spans(const struct patched_file *file, const struct patch_state *state)
-{
-	return stub_site_has_spans(plan_of(file, state));
-}
-
-// A process that has just ended needs no explanation.
-static void give_notes(const struct patched_process *process, const struct patched_file *file)
-{
-	if (!file->binary->needs_start && process_live_thread(process->tenant.pid))
-		patch_notes_give(file->binary, process->tenant.pid, file->load.states);
-}
-
-static void report_lost_spans(struct watch *watch, const struct patched_process *process,
-			      const struct patched_file *file, uint64_t since_ns)
-{
-	if (watch->gaps.started_ns)
-		gaps_add(&watch->gaps, file->binary->path, process->tenant.pid, GAP_UNPATCHED,
-			 MAX(since_ns, watch->gaps.started_ns), clock_now_ns());
-}
-
-// Gives the sites with spans back to the uprobes, or all sites. The spans that are open are lost.
-static void unpatch(struct watch *watch, struct patched_process *process, const struct space *space,
-		    const char *obstacle, bool takes_all)
-{
-	vec_each(file, &process->files) {
-		bool had_spans = false;
-
-		each_state(state, file)
-		{
-			if (!state->is_patched || !(takes_all || has_spans(file, state)))
-				continue;
-			had_spans |= has_spans(file, state);
-			patcher_set_breakpoint(space, &file->load, index_of(file, state));
-			state->is_patched = false;
-			state->obstacle = obstacle;
-		}
-		give_notes(process, file);
-		if (had_spans)
-			report_lost_spans(watch, process, file, clock_now_ns());
-	}
-	process->spans = SPANS_IN_KERNEL;
-}
-
-static void unpatch_all(struct watch *watch, struct patched_process *process, const char *obstacle)
-{
-	struct space space;
-
-	if (!process->tenant.window)
-		return;
-	if (!space_open(&space, process->tenant.pid))
-		unpatch(watch, process, &space, obstacle, true);
-	space_close(&space);
-}
-
-// Under a global link no child is held, and the jumps that it inherits would report nothing.
-void patches_before_link(void *context, struct binary *binary, pid_t pid)
-{
-	struct watch *watch = context;
-
-	if (!watch->patches)
-		return;
-	if (pid)
-		note_breakpoints(watch, binary, pid);
-	for (struct patched_process *process = watch->patches->processes; process && !pid;
-	     process = process->hh.next)
-		unpatch_all(watch, process, GLOBAL);
-}
-
-static void check_file(struct watch *watch, struct patched_process *process,
-		       struct patched_file *file, const struct space *space)
-{
-	bool has_lost_spans = false;
-	uint64_t since_ns = file->checked_ns, bias = 0;
-
-	file->checked_ns = clock_now_ns();
-	if (file->is_due || !find_load(space, file->binary, &bias) || bias != file->load.bias)
-		return;
-	// Newer kernels put no breakpoint over a jump, so we make way ourselves.
-	note_global_breakpoints(file);
-	each_state(state, file)
-	{
-		uint8_t first;
-
-		if (state->is_patched && state->is_contested)
-			patcher_set_breakpoint(space, &file->load, index_of(file, state));
-		if (!state->is_patched ||
-		    !space_read(space,
-				bias + file->load.points->items[index_of(file, state)].address,
-				&first, 1) ||
-		    first == JUMP_OPCODE)
-			continue;
-		*state = (struct patch_state){ CONTESTED, .is_contested = true };
-		has_lost_spans |= has_spans(file, state);
-	}
-	give_notes(process, file);
-	if (!has_lost_spans)
-		return;
-	unpatch(watch, process, space, SPANS_APART, false);
-	report_lost_spans(watch, process, file, since_ns);
-}
-
-void patches_check(struct watch *watch, const struct space *space, pid_t pid)
-{
-	struct patched_process *process = find_process(watch, pid);
-
-	if (process && process->tenant.window)
-		vec_each(file, &process->files)
-			check_file(watch, process, file, space);
-}
-
-void patches_restrict(struct watch *watch, pid_t pid)
-{
-	struct patched_process *process = find_process(watch, pid);
-
-	if (!watch->patches || !arming_find(&watch->arming, pid) ||
-	    (process && process->is_restricted))
-		return;
-	process = adopt_process(watch, pid);
-	process->is_restricted = true;
-	if (!process->tenant.window)
-		return;
-	unpatch_all(watch, process, RESTRICTED);
-	usleep(LAST_HITS_US);
-	stubs_withdraw(process->tenant.window);
+		patched_file_adopt(patched_process_adopt(watch, pid), binary)->is_due = true;
 }
 
 static const char *process_obstacle(const struct watch *watch,
@@ -401,11 +84,11 @@ static const char *process_obstacle(const struct watch *watch,
 {
 	if (use->state != USE_OWN_LINK || use->file->state != FILE_PER_PROCESS ||
 	    use->file->is_overlapping)
-		return GLOBAL;
+		return OBSTACLE_GLOBAL;
 	if (load_count > 1)
 		return "it has loaded the file twice";
 	if (process->is_restricted)
-		return RESTRICTED;
+		return OBSTACLE_RESTRICTED;
 	return stubs_obstacle(watch->patches->stubs) ?: fitness_obstacle(process->tenant.pid);
 }
 
@@ -421,19 +104,19 @@ static bool find_obstacles(const struct watch *watch, const struct patched_proce
 	bool has_any = false;
 
 	if (!common)
-		note_global_breakpoints(file);
+		unpatch_note_global_breakpoints(file);
 	each_state(state, file)
 	{
-		size_t index = index_of(file, state);
+		size_t index = state_index(file, state);
 
 		state->is_patched =
 			patcher_finds_jump(space, &file->load, index, stubs_run_tag(stubs));
 		state->obstacle = state->is_patched ? NULL : file->load.points->items[index].obstacle ?: common
-			?: stubs_site_obstacle(stubs, plan_of(file, state), is_at_home);
+			?: stubs_site_obstacle(stubs, state_plan(file, state), is_at_home);
 		if (!state->obstacle && !state->is_patched &&
 		    (state->is_contested ||
 		     !patcher_finds_ready(space, &file->load, index, stubs_run_tag(stubs))))
-			state->obstacle = CONTESTED;
+			state->obstacle = OBSTACLE_CONTESTED;
 		has_any |= !state->obstacle && !state->is_patched;
 	}
 	return has_any;
@@ -444,16 +127,16 @@ static void keep_spans_together(struct watch *watch, struct patched_process *pro
 				const struct patched_file *file, const struct space *space,
 				bool has_run)
 {
-	const char *obstacle = process->spans == SPANS_IN_KERNEL ? SPANS_APART : NULL;
+	const char *obstacle = process->spans == SPANS_IN_KERNEL ? OBSTACLE_SPANS_APART : NULL;
 	bool has_any = false;
 
 	each_state(state, file)
 	{
-		if (!has_spans(file, state))
+		if (!state_has_spans(file, state))
 			continue;
 		has_any = true;
 		if (state->obstacle)
-			obstacle = SPANS_APART;
+			obstacle = OBSTACLE_SPANS_APART;
 		else if (has_run && !state->is_patched)
 			obstacle =
 				obstacle
@@ -461,9 +144,9 @@ static void keep_spans_together(struct watch *watch, struct patched_process *pro
 	}
 	if (!has_any || !obstacle)
 		return;
-	each_state(state, file) if (has_spans(file, state) && !state->is_patched) state->obstacle =
-		state->obstacle ?: obstacle;
-	unpatch(watch, process, space, SPANS_APART, false);
+	each_state(state, file) if (state_has_spans(file, state) && !state->is_patched)
+		state->obstacle = state->obstacle ?: obstacle;
+	unpatch_process(watch, process, space, OBSTACLE_SPANS_APART, false);
 }
 
 static void set_jumps(struct watch *watch, struct patched_process *process,
@@ -475,11 +158,11 @@ static void set_jumps(struct watch *watch, struct patched_process *process,
 		   binary->installed.count, file->load.bias + binary->points.items->address);
 	each_state(state, file)
 	{
-		struct patch_point *point = &binary->points.items[index_of(file, state)];
+		struct patch_point *point = &binary->points.items[state_index(file, state)];
 
 		if (!state->obstacle)
-			patcher_set_jump(space, &file->load, index_of(file, state));
-		if (state->is_patched && has_spans(file, state))
+			patcher_set_jump(space, &file->load, state_index(file, state));
+		if (state->is_patched && state_has_spans(file, state))
 			process->spans = SPANS_IN_WINDOW;
 		watch->patches->count += state->is_patched && !point->was_patched;
 		point->was_patched |= state->is_patched;
@@ -498,7 +181,7 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 
 	if (!use || !use_is_armed(use) || use->obstacle || file->binary->needs_start ||
 	    !file->load.points->count ||
-	    !(load_count = find_load(space, file->binary, &file->load.bias)))
+	    !(load_count = binary_find_load(space, file->binary, &file->load.bias)))
 		return;
 	file->is_due = false;
 	file->checked_ns = clock_now_ns();
@@ -512,7 +195,7 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 	keep_spans_together(watch, process, file, space, has_run);
 	if (process->tenant.window)
 		set_jumps(watch, process, file, space);
-	give_notes(process, file);
+	patched_file_give_notes(process, file);
 }
 
 static bool has_due_file(const struct watch *watch, const struct patched_process *process)
@@ -548,8 +231,9 @@ static void patch_process(struct watch *watch, struct patched_process *process,
 // A child may give up its parent's rights, and must not see its parent's hits from then on.
 static void clean_child(const struct watch *watch, const struct hold *hold)
 {
-	const struct patched_process *parent = find_process(watch, (pid_t)hold->event.other),
-				     *child = find_process(watch, (pid_t)hold->event.pid);
+	const struct patched_process *parent =
+					     patched_process_find(watch, (pid_t)hold->event.other),
+				     *child = patched_process_find(watch, (pid_t)hold->event.pid);
 	struct space space;
 
 	if (!parent || !parent->tenant.window || parent->is_restricted ||
@@ -572,7 +256,7 @@ void patches_update(struct watch *watch, bool may_pause)
 
 		if (hold->is_held &&
 		    (kind == TASK_FORKED || kind == TASK_EXECED || hold->is_loaded) &&
-		    (process = find_process(watch, (pid_t)hold->event.pid)))
+		    (process = patched_process_find(watch, (pid_t)hold->event.pid)))
 			patch_process(watch, process, hold);
 		if (hold->is_held && kind == TASK_FORKED)
 			clean_child(watch, hold);
@@ -608,11 +292,11 @@ static void patch_again(struct watch *watch, struct patched_process *process, ui
 			if (state->is_patched && !file->is_due &&
 			    file->binary->armed.state == FILE_PER_PROCESS)
 				had_spans |= patcher_set_jump(&space, &file->load,
-							      index_of(file, state)) &&
-					     has_spans(file, state);
+							      state_index(file, state)) &&
+					     state_has_spans(file, state);
 		}
 		if (had_spans && threads.count > 1)
-			report_lost_spans(watch, process, file, since_ns);
+			patched_file_lose_spans(watch, process, file, since_ns);
 	}
 	space_close(&space);
 	vec_free(&threads);
@@ -628,7 +312,7 @@ static void take_back_inherited(const struct patched_process *parent, const stru
 		const struct use *use = arming_find_use(child, &file->binary->armed);
 
 		each_state(state, file) if (use && use_is_armed(use))
-			patcher_set_breakpoint(&space, &file->load, index_of(file, state));
+			patcher_set_breakpoint(&space, &file->load, state_index(file, state));
 	}
 	space_close(&space);
 }
@@ -636,7 +320,7 @@ static void take_back_inherited(const struct patched_process *parent, const stru
 void patches_fork(struct watch *watch, const struct process *parent, struct process *child,
 		  uint64_t time_ns)
 {
-	struct patched_process *elder = find_process(watch, parent->pid), *younger;
+	struct patched_process *elder = patched_process_find(watch, parent->pid), *younger;
 	uint64_t began = clock_now_ns();
 	struct space space;
 
@@ -649,16 +333,16 @@ void patches_fork(struct watch *watch, const struct process *parent, struct proc
 			patches_check(watch, &space, parent->pid);
 		space_close(&space);
 	}
-	younger = adopt_process(watch, child->pid);
+	younger = patched_process_adopt(watch, child->pid);
 	younger->is_forked = true;
 	younger->is_restricted = elder->is_restricted;
 	younger->shares_memory = process_shares_memory(child->pid, parent->pid);
 	vec_each(file, &elder->files) {
-		struct patched_file *inherited = adopt_file(younger, file->binary);
+		struct patched_file *inherited = patched_file_adopt(younger, file->binary);
 
 		inherited->is_due = true;
-		each_state(state, file) inherited->load.states[index_of(file, state)].is_contested =
-			state->is_contested;
+		each_state(state, file) inherited->load.states[state_index(file, state)]
+			.is_contested = state->is_contested;
 	}
 	if (younger->shares_memory && is_wholly_patched(elder))
 		return;
@@ -681,7 +365,7 @@ static void free_process(struct patches *patches, struct patched_process *proces
 // Another tracer's links outlast an exec, as ours do.
 void patches_leave(struct watch *watch, pid_t pid, bool has_exited)
 {
-	struct patched_process *process = find_process(watch, pid);
+	struct patched_process *process = patched_process_find(watch, pid);
 
 	if (!process)
 		return;
@@ -699,47 +383,6 @@ void patches_leave(struct watch *watch, pid_t pid, bool has_exited)
 		free_process(watch->patches, process);
 }
 
-// A debugger's breakpoint over a jump has not raised the semaphore, yet the kernel will lower that
-// when it takes the breakpoint out.
-static void count_breakpoints(const struct space *space, const struct patched_file *file,
-			      uint64_t semaphore)
-{
-	uint8_t needed = 0, count, first;
-
-	vec_each(point, file->load.points)
-		needed += point->semaphore == semaphore &&
-			  space_read(space, file->load.bias + point->address, &first, 1) &&
-			  first == INT3;
-	if (space_read(space, file->load.bias + semaphore, &count, 1) && count < needed)
-		jumps_count_breakpoint(space, file->load.bias + semaphore, needed - count);
-}
-
-void patches_remove(struct watch *watch)
-{
-	for (struct patched_process *process = watch->patches ? watch->patches->processes : NULL;
-	     process; process = process->hh.next) {
-		struct space space = { .memory = -1 };
-
-		if (process->tenant.window)
-			space_open(&space, process->tenant.pid);
-		vec_each(file, &process->files) {
-			if (!find_load(&space, file->binary, &file->load.bias))
-				continue;
-			jumps_remove(&space, &file->binary->markers, file->load.bias);
-			each_state(state, file)
-			{
-				uint64_t semaphore =
-					file->load.points->items[index_of(file, state)].semaphore;
-
-				if (semaphore && state->is_contested)
-					count_breakpoints(&space, file, semaphore);
-				state->is_patched = false;
-			}
-		}
-		space_close(&space);
-	}
-}
-
 void patches_free(struct watch *watch)
 {
 	struct patches *patches = watch->patches;
@@ -747,7 +390,7 @@ void patches_free(struct watch *watch)
 	if (!patches)
 		return;
 	while (patches->processes)
-		free_process(patches, patches->processes);
+		free_process(patches, patches->processes); // NOLINT(clang-analyzer-unix.Malloc)
 	ring_buffer__free(patches->restrictions);
 	stubs_free(patches->stubs);
 	free(patches);

@@ -23,8 +23,9 @@ int patches_fd(const struct watch *watch);
 // Call it before the file's guardian starts.
 void patches_start_file(struct watch *watch, struct binary *binary);
 void patches_forget_file(struct watch *watch, const struct binary *binary);
-// Call it before the file gets a link for the process, or with 0 for all.
-void patches_before_link(void *watch, struct binary *binary, pid_t pid);
+// Call it before the file gets a link for the process, or with 0 for all. The context is
+// the watch.
+void patches_before_link(void *context, struct binary *binary, pid_t pid);
 void patches_map(struct watch *watch, pid_t pid, const struct binary *binary);
 // Arms a child in place of arming_fork.
 void patches_fork(struct watch *watch, const struct process *parent, struct process *child,

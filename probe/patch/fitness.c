@@ -176,11 +176,12 @@ static enum pause_cost cost_of_call(pid_t pid, long number, const unsigned long 
 #define cost_of_call(pid, number, arguments) ((void)(pid), PAUSE_HARMS)
 #endif
 
-// The kernel shows -1 for a thread that is stopped outside any call, and no stack for a dead one.
+// The kernel shows -1 for a thread that waits outside any call, and no stack for a dead one.
 static enum pause_cost cost_of_pause(pid_t pid, pid_t thread)
 {
 	char *text = read_process_file(thread, "syscall", NULL), *end = text;
 	unsigned long long arguments[4];
+	struct thread_stat stat;
 	enum pause_cost cost;
 	long number;
 
@@ -189,7 +190,9 @@ static enum pause_cost cost_of_pause(pid_t pid, pid_t thread)
 	number = strtol(text, &end, 10);
 	for (size_t i = 0; i < LENGTH(arguments); i++)
 		arguments[i] = strtoull(end, &end, 16);
-	if (*text == 'r' || (number < 0 && *arguments))
+	if (!thread_stat_read(thread, &stat) && stat.state == 'T')
+		cost = PAUSE_UNSEEN;
+	else if (*text == 'r' || (number < 0 && *arguments))
 		cost = PAUSE_DELAYS;
 	else
 		cost = cost_of_call(pid, number, arguments);
