@@ -306,7 +306,7 @@ _bpftetris_word() {
 
 _usdtprobe() {
 	_usdtprobe_complete usdtprobe \
-		-p,--pid= -F,--follow --wait -b,--binary= --cgroup= --all --user= \
+		-p,--pid= -F,--follow --wait --in-process -b,--binary= --cgroup= --all --user= \
 		-r,--read= --from= --to= --for= --last= --trigger= --force \
 		--if= --print= --by= --sum= --of= --key= --over= --slowest= --stack --lines \
 		--breakdown= --during= --latency \

@@ -109,6 +109,10 @@ static bool find_obstacles(const struct watch *watch, const struct patched_proce
 	{
 		size_t index = state_index(file, state);
 
+		// It has inherited the jump from a parent that we did not know.
+		if (!process->tenant.window &&
+		    patcher_finds_jump(space, &file->load, index, stubs_run_tag(stubs)))
+			patcher_set_breakpoint(space, &file->load, index);
 		state->is_patched =
 			patcher_finds_jump(space, &file->load, index, stubs_run_tag(stubs));
 		state->obstacle = state->is_patched ? NULL : file->load.points->items[index].obstacle ?: common
