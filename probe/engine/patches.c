@@ -104,7 +104,7 @@ static bool find_obstacles(const struct watch *watch, const struct patched_proce
 	bool has_any = false;
 
 	if (!common)
-		unpatch_note_global_breakpoints(file);
+		unpatch_note_global_breakpoints(watch, file);
 	each_state(state, file)
 	{
 		size_t index = state_index(file, state);

@@ -33,12 +33,16 @@ static void note_breakpoints(struct watch *watch, struct binary *binary, pid_t p
 	space_close(&space);
 }
 
-void unpatch_note_global_breakpoints(const struct patched_file *file)
+void unpatch_note_global_breakpoints(const struct watch *watch, const struct patched_file *file)
 {
 	const struct binary *binary = file->binary;
 	AUTO_CLOSE int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-	char *start = mmap(NULL, binary->status.st_size, PROT_READ, MAP_PRIVATE, binary->fd, 0);
+	char *start;
 
+	// The link that clears untraced children of their breakpoints is one for our own process.
+	if (binary->armed.closing_count && !watch_follows_forks(watch))
+		return;
+	start = mmap(NULL, binary->status.st_size, PROT_READ, MAP_PRIVATE, binary->fd, 0);
 	if (start == MAP_FAILED)
 		return;
 	each_state(state, file)
@@ -112,7 +116,7 @@ static void check_file(struct watch *watch, struct patched_process *process,
 	    bias != file->load.bias)
 		return;
 	// Newer kernels put no breakpoint over a jump, so we make way ourselves.
-	unpatch_note_global_breakpoints(file);
+	unpatch_note_global_breakpoints(watch, file);
 	each_state(state, file)
 	{
 		uint8_t first;

@@ -7,6 +7,6 @@
 void unpatch_process(struct watch *watch, struct patched_process *process,
 		     const struct space *space, const char *obstacle, bool takes_all);
 // A tracer of the whole file has its breakpoints in any mapping of that, ours too.
-void unpatch_note_global_breakpoints(const struct patched_file *file);
+void unpatch_note_global_breakpoints(const struct watch *watch, const struct patched_file *file);
 // Takes a struct restriction from the hooks' ring. The context is the watch.
 int unpatch_take_restriction(void *context, void *data, size_t size);
