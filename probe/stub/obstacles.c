@@ -79,10 +79,17 @@ const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *fi
 	return NULL;
 }
 
+// Whether it leaves something for the hits of other sites, or looks for what they have left.
+static bool shares_state(const struct plan_header *plan)
+{
+	return (plan->features & (FEATURE_PAIR | FEATURE_IS_PART | FEATURE_IN_CONTEXT)) ||
+	       plan_has_op(plan, OP_REMEMBER) || plan_has_op(plan, OP_RECALL);
+}
+
 bool stub_site_has_spans(const struct step *first_plan)
 {
 	FOR_EACH_PLAN(plan, first_plan)
-	if (plan_has_spans(plan))
+	if (shares_state(plan))
 		return true;
 	return false;
 }

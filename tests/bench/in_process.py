@@ -89,7 +89,7 @@ def lwlocks() -> None:
         return float(rate[1])
 
     pid = re.findall(r"=(\S+)", postgres("start"))[1]
-    ways = {"untraced": [], "uprobes": ["-F"], "--in-process": ["-F", "--in-process"]}
+    ways: dict[str, list[str]] = {"untraced": [], "uprobes": ["-F"], "--in-process": ["-F", "--in-process"]}
     try:
         postgres("bench", "-i", "-q")
         rounds = [{name: transactions(options) for name, options in ways.items()} for _ in range(ROUNDS)]

@@ -2,40 +2,18 @@
 //
 // A checksum would stop nearly every change. So an input that does not start as a recording does is
 // the plain bytes of two blocks: two bytes with the size of the contents, those, and then hits.
-#include "cli/arguments.h"
 #include "cli/replay.h"
 #include "output/lines.h"
+#include "questions.h"
 
 #include <assert.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
 enum { HITS_TRIED = 64 };
 
-static struct request request;
 static char path[32];
 static int fd;
-
-static void add_question(char **words)
-{
-	struct request own;
-	int count = 0;
-
-	while (words[count])
-		count++;
-	optind = 0;
-	arguments_parse(&own, count, words);
-	vec_push(&request.questions, *own.questions.items);
-	vec_free(&own.questions);
-	vec_free(&own.target.recordings);
-}
-
-#define ASK(...)                                                                     \
-	do {                                                                         \
-		static char *words[] = { "usdtprobe", "-r", "", __VA_ARGS__, NULL }; \
-		add_question(words);                                                 \
-	} while (0)
 
 static void set_up(void)
 {

@@ -2,41 +2,17 @@
 //
 // An input is a slot's records. Its last bytes are also the slot's first rows and its counters.
 #include "backend/native.h"
-#include "cli/arguments.h"
 #include "cli/collect.h"
 #include "common/stop.h"
+#include "questions.h"
 #include "source/source.h"
 #include "stub/state.h"
 #include "target/gaps.h"
 
-#include <getopt.h>
 #include <sys/mman.h>
 
-static struct request request;
 static struct plan plan;
 static struct backend *uprobes;
-
-static void add_question(char **words)
-{
-	struct request own;
-	int count = 0;
-
-	while (words[count])
-		count++;
-	optind = 0;
-	arguments_parse(&own, count, words);
-	own.questions.items->keys_max = own.questions.items->string_max = 64;
-	own.questions.items->name = "question";
-	vec_push(&request.questions, *own.questions.items);
-	vec_free(&own.questions);
-	vec_free(&own.target.pids);
-}
-
-#define ASK(...)                                                                      \
-	do {                                                                          \
-		static char *words[] = { "usdtprobe", "-p", "1", __VA_ARGS__, NULL }; \
-		add_question(words);                                                  \
-	} while (0)
 
 static int keep_arguments(struct site *site, const struct question *question)
 {
@@ -70,6 +46,10 @@ static void set_up(void)
 	ASK("latency", "--by", "n,end.n", "begin..end");
 	ASK("flow", "begin..end");
 	ASK("--during", "begin..end", "--print", "outer.n,n", "end");
+	vec_each(question, &request.questions) {
+		question->keys_max = question->string_max = 64;
+		question->name = "question";
+	}
 	request.output.path = "/dev/null";
 	diag_set_printer(NULL);
 	plan_init(&plan, &request.questions);
