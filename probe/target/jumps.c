@@ -38,16 +38,22 @@ uint32_t jump_tag_at(const struct space *space, uint64_t address)
 	return jump_thunk_at(space, address).run_tag;
 }
 
-// An instruction that was a jump to begin with has had the last byte of its distance changed.
-static bool remove_jump(const struct space *space, const struct marker *marker, uint64_t address)
+// Another tracer of the site would have taken the jump's place. So where that is still in force,
+// nobody else needs the semaphore.
+static bool remove_jump(const struct space *space, const struct marker *marker, uint64_t bias)
 {
+	uint64_t address = bias + marker->address;
 	uint8_t first;
+	bool is_in_force = space_read(space, address, &first, 1) && first == JUMP_OPCODE;
 
+	if (is_in_force && marker->semaphore)
+		space_write(space, bias + marker->semaphore + 1, &(uint8_t){ 0 }, 1);
+	// An instruction that was a jump to begin with has had the last byte of its distance
+	// changed.
 	if (*marker->code.units == JUMP_OPCODE)
 		return space_write(space, address + JUMP_SIZE - 1,
 				   &marker->code.units[JUMP_SIZE - 1], 1);
-	return space_read(space, address, &first, 1) && first == JUMP_OPCODE &&
-	       space_write(space, address, marker->code.units, 1);
+	return is_in_force && space_write(space, address, marker->code.units, 1);
 }
 
 bool jumps_remove(const struct space *space, const struct markers *markers, uint64_t bias)
@@ -57,7 +63,7 @@ bool jumps_remove(const struct space *space, const struct markers *markers, uint
 	vec_each(marker, &markers->sites)
 		if (markers->jump_tag &&
 		    jump_tag_at(space, bias + marker->address) == markers->jump_tag)
-			has_removed |= remove_jump(space, marker, bias + marker->address);
+			has_removed |= remove_jump(space, marker, bias);
 	return has_removed;
 }
 

@@ -22,8 +22,8 @@ struct thunk jump_thunk_at(const struct space *space, uint64_t address);
 // The tag of the run whose thunk that is; or 0. The jump is in force
 // only if the byte at `address` is JUMP_OPCODE.
 uint32_t jump_tag_at(const struct space *space, uint64_t address);
-// Puts the file's bytes back wherever the load has a jump with the markers' tag. Returns whether it
-// has found any.
+// Puts the file's bytes back wherever the load has a jump with the markers' tag, and lowers the
+// semaphores that we have raised for those. Returns whether it has found any.
 bool jumps_remove(const struct space *space, const struct markers *markers, uint64_t bias);
 // Turns any run's jump there into a breakpoint, for which we must have a uprobe. `semaphore` may be
 // 0.

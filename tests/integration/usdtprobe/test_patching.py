@@ -129,6 +129,15 @@ def test_two_tracers_of_the_same_sites_both_get_every_hit(lab, first, second):
     assert_restored(target)
 
 
+@pytest.mark.host
+def test_a_killed_run_leaves_nothing_while_another_traces_the_same_file(lab):
+    target, other = start(lab), start(lab)
+    killed, remaining = (attach(lab, each, *COUNT, "check:plain") for each in (target, other))
+    killed.process.kill()
+    assert_restored(target)
+    assert other.do("semaphores") and other.do("fire", 3) and remaining.stop().totals == (3, 0, 0)
+
+
 def test_a_later_uprobe_of_another_tool_gets_its_hits(lab):
     target = start(lab)
     tracer = attach(lab, target, *COUNT, "check:plain")
