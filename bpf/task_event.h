@@ -10,6 +10,7 @@ enum task_event_kind {
 	TASK_MAPPING,	  // it is mapping the file with the descriptor `other`, at `address`
 	TASK_JOINED,	  // it has moved the process `other` into or out of the cgroup
 	TASK_TRAPPED,	  // on a breakpoint at `address`, for which the kernel has no uprobe
+	TASK_STRAYED,	  // to an address without code, perhaps by a copy of a patched site
 	TASK_RESTRICTING, // its own system calls, as with seccomp
 	TASK_LEADERLESS,  // the first thread has exited, and others go on
 	TASK_EXITED,	  // `other` is the inode number of a file whose breakpoints had gone, or 0

@@ -14,7 +14,14 @@ MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 // The kernel's own constants.
 enum { PROT_WRITE = 2, PROT_EXEC = 4 };
 enum { MAP_SHARED = 1, MAP_PRIVATE = 2, MAP_ANONYMOUS = 0x20, MAP_DENYWRITE = 0x800 };
-enum { S_IXUGO = 0111, SIGTRAP = 5, SIGNAL_GROUP_EXIT = 4, PF_EXITING = 4, PF_SIGNALED = 0x400 };
+enum {
+	S_IXUGO = 0111,
+	SIGTRAP = 5,
+	SIGSEGV = 11,
+	SIGNAL_GROUP_EXIT = 4,
+	PF_EXITING = 4,
+	PF_SIGNALED = 0x400
+};
 
 enum { HELD_CHILDREN_MAX = 16 };
 
@@ -200,6 +207,18 @@ static long add_code_unit(__u32 index, struct code *code)
 	return LOOP_ON;
 }
 
+// A copy of a jump of --in-process faults at the address that it leads to.
+static __always_inline void tell_of_stray_jump(struct bpf_raw_tracepoint_args *context)
+{
+	enum { FAULT_ADDRESS_AT = 16 }; // in struct kernel_siginfo
+	struct task_event event = own_event(TASK_STRAYED, current_pid_and_tid());
+
+	event.wants_hold = true;
+	if (context->args[2] == bpf_get_current_task() && is_in_set(PID_SET_MEMBERS, event.pid) &&
+	    kernel_word(context->args[1] + FAULT_ADDRESS_AT) == event.ip)
+		send_event(context, &event);
+}
+
 // Code that a program has copied takes its breakpoints along, and the kernel knows nothing of them.
 SEC("raw_tp/signal_generate")
 int on_signal(struct bpf_raw_tracepoint_args *context)
@@ -208,6 +227,8 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 	__u64 task = context->args[2], *word;
 	struct task_event event;
 
+	if (settings.is_in_process && (int)context->args[0] == SIGSEGV)
+		tell_of_stray_jump(context);
 	if ((int)context->args[0] != SIGTRAP || task != bpf_get_current_task() ||
 	    (__u32)kernel_word(task + settings.offsets.task_ptrace))
 		return 0;

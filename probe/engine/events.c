@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "engine/checks.h"
 #include "engine/members.h"
+#include "engine/strays.h"
 #include "engine/traps.h"
 #include "engine/users.h"
 #include "target/liveness.h"
@@ -158,6 +159,7 @@ void events_take(struct watch *watch, const struct hold *hold)
 		patches_restrict(watch, (pid_t)event->pid);
 		break;
 	case TASK_FORKING:
+	case TASK_STRAYED:
 		break;
 	case TASK_TRAPPED:
 		// That process runs on, and its exit may be the next event.
@@ -209,6 +211,8 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 	const struct task_event *event = &hold->event;
 	struct process *process = arming_find(&watch->arming, (pid_t)event->pid);
 
+	if (event->kind == TASK_STRAYED)
+		return strays_take(watch, hold) ? RELEASE_WITHOUT_TRAP : RELEASE_NOW;
 	if (event->kind == TASK_TRAPPED)
 		return !hold->is_held_by_another && traps_take(watch, hold) ? RELEASE_WITHOUT_TRAP
 									    : RELEASE_NOW;

@@ -73,6 +73,8 @@ void tracee_resume(struct tracee *tracee, bool stops_at_calls)
 
 void tracee_undo_trap(struct tracee *tracee, uint64_t address)
 {
+	if (tracee->signal == SIGSEGV && !address)
+		tracee->signal = 0;
 	if (tracee->signal != SIGTRAP)
 		return;
 	tracee->signal = 0;

@@ -26,6 +26,7 @@ void tracee_look(struct tracee *tracee);
 // Lets it run to its next signal, or also to the next start or end of a system call.
 void tracee_resume(struct tracee *tracee, bool stops_at_calls);
 // If it has stopped for a SIGTRAP, discards that, and makes it go on at the breakpoint's address.
+// Without an address, it discards a SIGSEGV.
 void tracee_undo_trap(struct tracee *tracee, uint64_t address);
 // Returns false if it has been killed.
 bool tracee_detach(const struct tracee *tracee);

@@ -174,6 +174,14 @@ def test_a_library_is_patched_at_each_load(lab):
     assert IN_GUEST or tracer.summary["patched_sites"] == 1
 
 
+@pytest.mark.alone
+def test_a_copy_of_a_patched_site_is_repaired(lab):
+    target = start(lab)
+    tracer = attach(lab, target, *COUNT, "check:plain")
+    assert target.do("copy", 3) == 3 and target.do("fire", 2)
+    assert tracer.stop().totals == (2, 0, 0) and tracer.gaps == [("self_check", "moved")]
+
+
 @pytest.mark.host
 def test_a_child_that_is_not_followed_is_left_clean(lab):
     puppet = lab.puppet()

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -256,6 +257,24 @@ static long count_by_uprobe(long hits)
 	return hits;
 }
 
+// Runs a copy of check:plain and the two instructions behind it so many times.
+static long run_copy(long count)
+{
+#ifdef __x86_64__
+	enum { COPIED_BYTES = 7, RETURN = 0xc3 };
+	extern char plain_site[];
+	// No other code lies within a jump's reach of this address.
+	uint8_t *copy = mmap((void *)0x200000000000, 1, PROT_READ | PROT_WRITE | PROT_EXEC,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(copy, plain_site, COPIED_BYTES);
+	copy[COPIED_BYTES] = RETURN;
+	for (long i = 0; i < count; i++)
+		((void (*)(void))copy)();
+#endif
+	return count;
+}
+
 static long await_rounds(long count)
 {
 	for (long wanted = rounds + count; rounds < wanted;)
@@ -298,11 +317,17 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *verb;
 		long (*run)(long number);
-	} commands[] = { { "fire", fire_many },	     { "fork", fire_in_child },
-			 { "vfork", fire_in_vfork }, { "sleep", sleep_whole },
-			 { "epoll", wait_in_epoll }, { "seccomp", turn_seccomp_on },
-			 { "rounds", await_rounds }, { "semaphores", add_semaphores },
-			 { "spin", spin },	     { "uprobe", count_by_uprobe } };
+	} commands[] = { { "fire", fire_many },
+			 { "fork", fire_in_child },
+			 { "vfork", fire_in_vfork },
+			 { "sleep", sleep_whole },
+			 { "epoll", wait_in_epoll },
+			 { "seccomp", turn_seccomp_on },
+			 { "rounds", await_rounds },
+			 { "semaphores", add_semaphores },
+			 { "spin", spin },
+			 { "copy", run_copy },
+			 { "uprobe", count_by_uprobe } };
 	char line[64];
 
 	if (argc > 1)
