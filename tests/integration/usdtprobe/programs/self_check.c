@@ -54,6 +54,7 @@ static void fail(const char *what)
 #ifdef __x86_64__
 // Loads the state, passes a site of each kind, and stores the state. %rax is each probe's argument.
 void pass_sites(struct state *state);
+extern char plain_site[];
 
 // clang-format off
 #define PROBE(name) STAP_PROBE_ASM(check, name, 8@%rax)
@@ -237,7 +238,6 @@ __attribute__((unused)) static uint64_t offset_in_file(const volatile void *addr
 static long count_by_uprobe(long hits)
 {
 #ifdef __x86_64__
-	extern char plain_site[];
 	uint64_t semaphore = offset_in_file(&check_plain_semaphore);
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .config = semaphore << 32,
@@ -262,7 +262,6 @@ static long run_copy(long count)
 {
 #ifdef __x86_64__
 	enum { COPIED_BYTES = 7, RETURN = 0xc3 };
-	extern char plain_site[];
 	// No other code lies within a jump's reach of this address.
 	uint8_t *copy = mmap((void *)0x200000000000, 1, PROT_READ | PROT_WRITE | PROT_EXEC,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
