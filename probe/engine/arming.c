@@ -364,6 +364,7 @@ void arming_exec(struct arming *arming, struct process *process, uint64_t time_n
 	// A process that was found in /proc already had the new program then.
 	if (time_ns < process->since_ns)
 		return;
+	process->exec_ns = time_ns;
 	vec_each(use, &process->uses) {
 		report_gap(arming, process, use);
 		use->is_mapped = use->is_seen_live = use->has_copied_code = false;

@@ -75,6 +75,7 @@ struct use {
 struct process {
 	pid_t pid;
 	uint64_t since_ns; // events before this concern an earlier process with its pid
+	uint64_t exec_ns;  // when an exec began whose task event is yet to come; or 0
 	VEC(struct use) uses;
 	size_t linked_count; // of its uses that have their own links
 	pid_t parent;	     // if its fork was seen

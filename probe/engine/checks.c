@@ -9,6 +9,7 @@
 
 #define FIRST_LOOK_NS (NS_PER_MS / 4)
 #define YOUTH_NS (600 * NS_PER_MS)
+#define EXEC_PATIENCE_NS (YOUTH_NS / 2)
 #define CHILDREN_DELAY_NS (50 * NS_PER_MS)
 #define CHILDREN_PERIOD_NS NS_PER_S
 
@@ -186,6 +187,14 @@ static bool is_ahead_of_records(const sideband_record_list *unread, pid_t pid,
 	return false;
 }
 
+// If another thread than the first has called exec, the process's links arm nothing in the new
+// program. Only the task event at the end of the exec says so, unless it is lost.
+static bool may_have_stale_links(const struct process *process)
+{
+	return process->linked_count && process->exec_ns &&
+	       clock_now_ns() < process->exec_ns + EXEC_PATIENCE_NS;
+}
+
 bool checks_look_into(struct watch *watch, struct process *process)
 {
 	struct code_samples samples = { 0 };
@@ -193,7 +202,7 @@ bool checks_look_into(struct watch *watch, struct process *process)
 	struct space space;
 	bool is_there;
 
-	if (!process->uses.count)
+	if (!process->uses.count || may_have_stale_links(process))
 		return process_live_thread(process->pid);
 	is_there = space_open(&space, process->pid) || space.maps.mappings.count;
 	unread = sideband_peek(watch->sideband);

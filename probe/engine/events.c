@@ -133,6 +133,8 @@ void events_take(struct watch *watch, const struct hold *hold)
 
 	if (process && process->since_ns > event->time_ns)
 		process = NULL;
+	if (process && event->time_ns >= process->exec_ns)
+		process->exec_ns = 0;
 	switch ((enum task_event_kind)event->kind) {
 	case TASK_FORKED:
 		if (hold->is_held)

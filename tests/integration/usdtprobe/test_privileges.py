@@ -27,7 +27,7 @@ def test_least_capabilities_for_ones_own_process(lab):
 
 def test_least_capabilities_for_another_users_process(lab):
     puppet = lab.puppet()
-    capabilities = [*TO_ATTACH, "sys_ptrace", "dac_read_search"]
+    capabilities = [*TO_ATTACH, "sys_ptrace", "sys_nice", "dac_read_search"]
     tracer = lab.trace("-F", "-p", puppet.pid, HIT, under=with_only(capabilities), tool=lab.copy(USDTPROBE))
     puppet.do("brood", 1, "theirs")
     assert tracer.stop().values == [[0, "theirs"]]
