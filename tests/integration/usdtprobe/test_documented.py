@@ -135,7 +135,7 @@ def test_translated_one_liners(lab):
 @pytest.mark.guest
 def test_kernel_one_liners(lab):
     outputs = answers(lab, "The kernel", 0, lambda: lab.shell("cat /proc/version; sleep 0.1"))
-    assert_each_has(outputs, '"cat"', '"/proc/version"', 'bin/cat"', r"MAX +id\n +\d")
+    assert_each_has(outputs, r"\d  openat\n", '"cat"', '"/proc/version"', 'bin/cat"', r"MAX +id\n +\d")
 
 
 def shape(text):
