@@ -224,15 +224,24 @@ static int join_side_step(struct programs *programs)
 	return programs->side_result;
 }
 
+// A ring that does not fit takes all memory of the cgroup before the kernel refuses it. A page
+// fault in another thread would then get us killed, so nothing runs beside the making of a large
+// one.
+static int open_objects(struct programs *programs)
+{
+	enum { LARGE_RING_SIZE = 32 << 20 };
+
+	if (programs->sizing->settings.ring_size >= LARGE_RING_SIZE)
+		return open_handlers(programs) ?: open_hooks_and_ring(programs);
+	return start_side_step(programs, open_hooks_and_ring) ?: open_handlers(programs) ?: join_side_step(programs);
+}
+
 int programs_start(struct programs *programs, const question_list *questions, struct sizing *sizing,
 		   fd_list *links)
 {
 	*programs = (struct programs){ .questions = questions, .sizing = sizing };
 	uprobe_has_multi(); // for both threads to find the answer ready
-	return start_side_step(programs, open_hooks_and_ring)
-		       ?: open_handlers(programs)
-		       ?: join_side_step(programs)
-		       ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
+	return open_objects(programs) ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
 		       ?: load_hooks(programs, links) ?: load_scheduler_hooks(programs, links)
 		       ?: loader_explain(maps_make_span_maps(first_handler(programs), sizing), CAPABILITIES);
 }
