@@ -63,12 +63,14 @@ struct sockaddr_un {
 namespace std
 {
 struct string {
+	string();
 	char *_M_dataplus;
 	size_t _M_string_length;
 	char _M_local_buf[16];
 };
 
 struct string_view {
+	string_view();
 	size_t _M_len;
 	const char *_M_str;
 };

@@ -94,6 +94,7 @@ static int evaluate_name(const struct evaluator *evaluator, struct c_constant *r
 {
 	struct c_cursor *cursor = evaluator->cursor;
 	const struct enumerator *known;
+	char *name;
 
 	if (!evaluator->scope) {
 		cursor->at++;
@@ -104,8 +105,16 @@ static int evaluate_name(const struct evaluator *evaluator, struct c_constant *r
 		result->type = &type_u64;
 		return c_parse_sizeof(cursor, evaluator->scope, &result->value);
 	}
-	known = name_index_find_enumerator(evaluator->scope->names, cursor->at->text,
-					   cursor->at->length);
+	name = xstrndup(cursor->at->text, cursor->at->length);
+	while (c_token_is(cursor->at + 1, "::") && cursor->at[2].kind == C_WORD) {
+		char *outer = name;
+
+		cursor->at += 2;
+		name = xasprintf("%.500s::%.*s", outer, (int)cursor->at->length, cursor->at->text);
+		free(outer);
+	}
+	known = c_scope_find_constant(evaluator->scope, name);
+	free(name);
 	if (!known)
 		return c_error(cursor, "'%.*s' is not defined", C_TOKEN_TEXT(cursor->at));
 	cursor->at++;

@@ -15,69 +15,27 @@ struct c_typedef {
 	UT_hash_handle hh;
 };
 
-static int descend(struct c_cursor *cursor, struct c_scope *scope)
-{
-	if (scope->depth == TYPE_DEPTH_MAX)
-		return c_error(cursor, "this is nested more than %d deep", TYPE_DEPTH_MAX);
-	scope->depth++;
-	return 0;
-}
-
-int c_scope_enter(struct c_cursor *cursor, struct c_scope *scope, const struct c_token *name,
-		  const struct c_token *end, size_t *outer)
-{
-	size_t length = *outer = strlen(scope->prefix);
-
-	if (descend(cursor, scope))
-		return -EUSAGE;
-	for (; name < end; name++)
-		if (name->kind == C_WORD &&
-		    length + name->length + sizeof "::" <= sizeof scope->prefix)
-			length = stpcpy(mempcpy(scope->prefix + length, name->text, name->length),
-					"::") -
-				 scope->prefix;
-	return 0;
-}
-
-void c_scope_leave(struct c_scope *scope, size_t outer)
-{
-	scope->prefix[outer] = '\0';
-	scope->depth--;
-}
-
-void c_scope_publish(struct c_scope *scope, const char *keyword, const struct c_token *name,
-		     const struct type *type)
-{
-	for (int is_plain = !*scope->prefix; is_plain < 2; is_plain++) {
-		char *text = xasprintf("%s%s%.*s", keyword, is_plain ? "" : scope->prefix,
-				       (int)name->length, name->text);
-
-		name_index_add_type(scope->names, text, type);
-		free(text);
-	}
-	scope->has_type = true;
-}
-
 void c_scope_free(struct c_scope *scope)
 {
 	HASH_FREE_ALL(scope->typedefs, free);
 	c_tags_free(scope);
+	name_index_free(&scope->qualified);
 }
 
 static void find_type(const struct c_scope *scope, const struct c_token *name,
 		      struct c_declaration *declaration)
 {
 	char *text = xstrndup(name->text, name->length);
-	const struct type *type;
+	const struct type *type = c_scope_find_type(scope, "", text);
 	struct c_typedef *own;
 
 	HASH_FIND(hh, scope->typedefs, name->text, name->length, own);
-	if (own) {
+	if (own && (!type || type == own->meaning.type || own->meaning.flaw)) {
 		declaration->type = own->meaning.type;
 		declaration->alignment = own->meaning.alignment;
 		declaration->flaw = own->meaning.flaw;
 		declaration->has_64_bit_size = own->meaning.has_64_bit_size;
-	} else if ((type = c_standard_type(name) ?: c_find_tag(scope, name) ?: name_index_find_any_type(scope->names, text))) {
+	} else if ((type = type ?: c_standard_type(name) ?: c_find_tag(scope, name) ?: name_index_find_any_type(scope->names, text))) {
 		declaration->type = type;
 		// The flags of its build decide the size of these in an i386 program.
 		declaration->has_64_bit_size = c_token_is(name, "time_t") ||
@@ -106,11 +64,11 @@ static void skip_template_arguments(struct c_cursor *cursor)
 	}
 }
 
-const struct type *c_parse_cxx_name(struct c_cursor *cursor, struct c_scope *scope)
+static char *parse_qualified_name(struct c_cursor *cursor)
 {
 	const struct c_token *at = cursor->at;
-	const struct type *type;
 	struct sink name;
+	char *text;
 
 	do {
 		cursor->at += cursor->at->kind == C_WORD;
@@ -124,9 +82,19 @@ const struct type *c_parse_cxx_name(struct c_cursor *cursor, struct c_scope *sco
 				  : "");
 		sink_bytes(&name, at->text, at->length);
 	}
-	type = name_index_find_any_type(scope->names, sink_string(&name))
-		       ?: type_named(scope->types, sink_string(&name));
+	text = xstrdup(sink_string(&name));
 	sink_close(&name);
+	return text;
+}
+
+const struct type *c_parse_cxx_name(struct c_cursor *cursor, struct c_scope *scope)
+{
+	char *name = parse_qualified_name(cursor);
+	const char *from_top = name + strspn(name, ":");
+	const struct type *type = c_scope_find_type(scope, "", name)
+		?: name_index_find_any_type(scope->names, from_top) ?: type_named(scope->types, from_top);
+
+	free(name);
 	return type;
 }
 
@@ -138,7 +106,7 @@ int c_parse_specifiers(struct c_cursor *cursor, struct c_scope *scope,
 	if (c_accept_type_keywords(cursor, &declaration->type))
 		return declaration->type ? 0 : c_error(cursor, "these words make no C type");
 	declaration->type = &type_undeclared;
-	if (cursor->at->kind != C_WORD)
+	if (cursor->at[c_token_is(cursor->at, "::")].kind != C_WORD)
 		return c_unexpected(cursor, "a type such as 'int' or 'char *'");
 	// std::size_t is size_t, but std::string is not DTrace's string.
 	if (c_token_is(cursor->at, "std") && c_token_is(cursor->at + 1, "::") &&
@@ -148,13 +116,14 @@ int c_parse_specifiers(struct c_cursor *cursor, struct c_scope *scope,
 	if (c_starts_struct(cursor->at)) {
 		error = c_parse_struct(cursor, scope, declaration->is_typedef, &declaration->type);
 	} else if (c_accept(cursor, "enum")) {
-		if (descend(cursor, scope))
+		if (c_scope_descend(cursor, scope))
 			return -EUSAGE;
 		error = c_parse_enum(cursor, scope, declaration->is_typedef, &declaration->type,
 				     &declaration->enum_tag);
 		scope->depth--;
 		declaration->flaw = declaration->type->enumeration ? NULL : declaration->enum_tag;
-	} else if (c_token_is(cursor->at + 1, "::") || c_token_is(cursor->at + 1, "<")) {
+	} else if (cursor->at->kind != C_WORD || c_token_is(cursor->at + 1, "::") ||
+		   c_token_is(cursor->at + 1, "<")) {
 		declaration->type = c_parse_cxx_name(cursor, scope);
 	} else {
 		find_type(scope, cursor->at++, declaration);
@@ -244,7 +213,7 @@ static int parse_suffixes(struct c_cursor *cursor, struct c_scope *scope,
 
 	if ((!c_token_is(open.at, "[") && !c_token_is(open.at, "(")) || c_after_attribute(open.at))
 		return 0;
-	if (c_skip_group(cursor) || descend(cursor, scope))
+	if (c_skip_group(cursor) || c_scope_descend(cursor, scope))
 		return -EUSAGE;
 	error = parse_suffixes(cursor, scope, declaration);
 	if (c_token_is(open.at, "(")) {
@@ -270,7 +239,7 @@ static int parse_enclosed(struct c_cursor *cursor, struct c_scope *scope,
 	int error;
 
 	if (c_skip_group(cursor) || parse_suffixes(cursor, scope, declaration) ||
-	    descend(cursor, scope))
+	    c_scope_descend(cursor, scope))
 		return -EUSAGE;
 	error = c_parse_declarator(&inner, scope, declaration);
 	scope->depth--;
@@ -307,7 +276,7 @@ int c_parse_sizeof(struct c_cursor *cursor, struct c_scope *scope, uint64_t *siz
 
 	if (!c_accept(cursor, "("))
 		return c_unexpected(cursor, "a type in parentheses");
-	if (descend(cursor, scope))
+	if (c_scope_descend(cursor, scope))
 		return -EUSAGE;
 	error = c_parse_specifiers(cursor, scope, &declaration)
 			?: c_parse_declarator(cursor, scope, &declaration);
@@ -380,4 +349,29 @@ void c_parse_using(struct c_cursor *cursor, struct c_scope *scope)
 	declaration.name = cursor->at;
 	define_typedef(scope, &declaration);
 	*cursor = ahead;
+}
+
+void c_note_constant(struct c_cursor cursor, struct c_scope *scope)
+{
+	const struct c_token *name;
+	struct c_constant constant;
+	const struct type *type;
+	struct diag_message why;
+	bool is_constant = false;
+
+	for (;;)
+		if (c_accept(&cursor, "const") || c_accept(&cursor, "constexpr"))
+			is_constant = true;
+		else if (!c_accept(&cursor, "static") && !c_accept(&cursor, "inline"))
+			break;
+	if (!is_constant || c_starts_struct(cursor.at) || c_token_is(cursor.at, "enum") ||
+	    diag_captured(&why, c_parse_plain_type(&cursor, scope, &type)) ||
+	    cursor.at->kind != C_WORD)
+		return;
+	name = cursor.at++;
+	if (c_accept(&cursor, "=") &&
+	    !diag_captured(&why, c_evaluate_constant(&cursor, scope, &constant)) &&
+	    c_token_is(cursor.at, ";"))
+		c_scope_declare_constant(scope, name, constant.value,
+					 type_is_integer(type) ? type : constant.type);
 }

@@ -1,33 +1,10 @@
 // C types and parameter lists.
 #pragma once
 
-#include "query/c_tokens.h"
+#include "query/c_scope.h"
 #include "query/signature.h"
 
-// What the declarations so far have defined.
-struct c_scope {
-	struct c_typedef *typedefs;
-	struct c_tag *tags;
-	type_pool *types; // receives new nodes, which outlive the scope
-	struct name_index *names;
-	char prefix[512]; // the namespaces and classes that are open, as in "app::Cart::"
-	int depth;	  // of those, and of other things that nest
-	int struct_depth;
-	bool has_type;
-	bool has_used_64_bit_size;			// a sizeof was not that of i386
-	bool has_skipped_enumerator, has_flawed_struct; // each is said only once
-};
-
 void c_scope_free(struct c_scope *scope);
-// Opens a namespace or a class, whose name is the words among these tokens. `outer` is for
-// c_scope_leave.
-int c_scope_enter(struct c_cursor *cursor, struct c_scope *scope, const struct c_token *name,
-		  const struct c_token *end, size_t *outer);
-void c_scope_leave(struct c_scope *scope, size_t outer);
-// Makes a type known to other files and to expressions, with and without the scope's prefix.
-// `keyword` is like "struct ", or empty.
-void c_scope_publish(struct c_scope *scope, const char *keyword, const struct c_token *name,
-		     const struct type *type);
 
 struct c_declaration {
 	bool is_typedef; // the caller sets this
@@ -63,5 +40,7 @@ const struct type *c_pointer_to(struct c_scope *scope, const struct type *target
 int c_parse_typedef(struct c_cursor *cursor, struct c_scope *scope);
 // Starts at the word "using". Passes "using NAME = TYPE" if it understands that, or else the word.
 void c_parse_using(struct c_cursor *cursor, struct c_scope *scope);
+// Takes note of "static const int NAME = VALUE;" or the like, if that is what starts here.
+void c_note_constant(struct c_cursor cursor, struct c_scope *scope);
 // Stops at the first token that cannot go on the list. The signature must be freed in any case.
 int c_parse_parameters(struct c_cursor *cursor, struct c_scope *scope, struct signature *signature);

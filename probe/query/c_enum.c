@@ -2,6 +2,7 @@
 
 #include "query/c_attribute.h"
 #include "query/c_constant.h"
+#include "query/composite.h"
 #include "query/enumeration.h"
 
 // What is known of an enum so far.
@@ -86,6 +87,7 @@ static int parse_enumerator(struct c_cursor *cursor, struct c_scope *scope, stru
 				  vec_push(&body->enumerators,
 					   (struct enumerator){ xstrndup(name->text, name->length),
 								constant.value, constant.type }));
+	c_scope_declare_constant(scope, name, constant.value, constant.type);
 	body->next = (struct c_constant){ constant.value + 1,
 					  type_integer(8, constant.type->is_signed) };
 	return 0;
@@ -136,7 +138,8 @@ char *c_enum_name(const struct c_token *tag)
 static const struct type *find_enum(const struct c_scope *scope, const struct c_token *tag)
 {
 	char *name = c_enum_name(tag);
-	const struct type *type = name_index_find_type(scope->names, name);
+	const struct type *type = c_scope_find_type(scope, "enum ", type_name_without_keyword(name))
+					  ?: name_index_find_type(scope->names, name);
 
 	free(name);
 	return type;
@@ -183,7 +186,7 @@ static const struct type *define(struct c_scope *scope, const struct body *body,
 	enumeration->stored = stored_type(enumeration, body);
 	scope->has_type = true;
 	if (tag)
-		name_index_add_type(scope->names, tag_name, &enumeration->unsized);
+		c_scope_publish(scope, "enum ", tag, &enumeration->unsized);
 	free(tag_name);
 	free(alias_name);
 	return &enumeration->unsized;
@@ -193,9 +196,10 @@ int c_parse_enum(struct c_cursor *cursor, struct c_scope *scope, bool is_in_type
 		 const struct type **type, const struct c_token **tag)
 {
 	struct body body = { .next.type = &type_s32 };
+	bool is_scoped = c_accept(cursor, "class") || c_accept(cursor, "struct");
+	size_t outer;
 	int error;
 
-	cursor->at += c_token_is(cursor->at, "class") || c_token_is(cursor->at, "struct");
 	c_accept_attributes(cursor, scope, &body.attributes);
 	*tag = cursor->at->kind == C_WORD ? cursor->at++ : NULL;
 	if (c_token_is(cursor->at, ":") && cursor->at[1].kind == C_WORD) {
@@ -207,7 +211,11 @@ int c_parse_enum(struct c_cursor *cursor, struct c_scope *scope, bool is_in_type
 		*type = (*tag ? find_enum(scope, *tag) : NULL) ?: &type_undeclared;
 		return 0;
 	}
-	if (!(error = parse_body(cursor, scope, &body)))
+	if (c_scope_enter(cursor, scope, *tag, is_scoped && *tag ? *tag + 1 : *tag, &outer))
+		return -EUSAGE;
+	error = parse_body(cursor, scope, &body);
+	c_scope_leave(scope, outer);
+	if (!error)
 		*type = define(scope, &body, *tag,
 			       is_in_typedef && cursor->at->kind == C_WORD ? cursor->at : NULL);
 	vec_each(enumerator, &body.enumerators)

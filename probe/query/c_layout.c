@@ -87,8 +87,52 @@ struct placer {
 	const struct c_body *body;
 	struct layout *layout;
 	uint8_t pointer_size;
+	enum tail_padding reused_from; // which padding of a base is taken to be reused
 	uint64_t next_bit, end_bit;
 };
+
+// Of a member that has been measured. It is NULL unless that is a struct or an array of them.
+static const struct layout *layout_of(const struct placer *placer, const struct c_member *member)
+{
+	const struct type *type = defined(innermost(member->declaration.type));
+
+	return type->kind == TYPE_STRUCT
+		       ? &composite_of(type)->completions[placer->pointer_size == 8].layout
+		       : NULL;
+}
+
+// Two objects of one class never have the same address, even if they are empty.
+static bool collides_at_start(const struct placer *placer, const struct layout *inner)
+{
+	vec_each(empty, &inner->empty_classes)
+		vec_each(placed, &placer->layout->empty_classes)
+			if (*placed == *empty)
+				return true;
+	return false;
+}
+
+static int put_at_start(struct placer *placer, const struct c_cursor *cursor,
+			const struct layout *inner)
+{
+	if (placer->layout->empty_classes.count + inner->empty_classes.count > TYPE_DEPTH_MAX)
+		return c_error(cursor, "a class may start with up to %d empty ones",
+			       TYPE_DEPTH_MAX);
+	vec_each(empty, &inner->empty_classes)
+		vec_push(&placer->layout->empty_classes, *empty);
+	return 0;
+}
+
+// Moves on if the struct that comes next cannot lie at the start of this one.
+static int settle(struct placer *placer, const struct c_cursor *cursor, const struct layout *inner,
+		  uint32_t alignment)
+{
+	if (placer->next_bit)
+		return 0;
+	if (placer->body->is_union || !collides_at_start(placer, inner))
+		return put_at_start(placer, cursor, inner);
+	placer->next_bit = 8ULL * alignment;
+	return 0;
+}
 
 static uint32_t within_packing(const struct placer *placer, uint32_t alignment)
 {
@@ -140,12 +184,28 @@ static uint32_t place_bits(struct placer *placer, const struct c_member *member,
 				   : within_packing(placer, extent.alignment));
 }
 
+static int place_inner_struct(struct placer *placer, const struct c_cursor *cursor,
+			      const struct layout *inner, uint32_t alignment)
+{
+	if (inner->has_unknown_size)
+		return c_error(
+			cursor,
+			"an empty struct takes a byte in C++ and none in C; declare it as a class, or leave this member out");
+	if (inner->tail_padding && placer->body->attributes.is_packed)
+		return c_error(
+			cursor,
+			"compilers differ on packing a member that is more than plain data; use the program's debug data");
+	placer->layout->tail_padding = MAX(placer->layout->tail_padding, inner->tail_padding);
+	return settle(placer, cursor, inner, alignment);
+}
+
 static int place(struct placer *placer, const struct c_cursor *cursor,
 		 const struct c_member *member)
 {
 	const struct c_token *name = member->declaration.name;
 	const struct type *type = c_stored_type(member->declaration.type);
 	bool is_packed = member->attributes.is_packed || placer->body->attributes.is_packed;
+	const struct layout *inner;
 	struct c_extent extent;
 	uint32_t alignment;
 
@@ -159,6 +219,10 @@ static int place(struct placer *placer, const struct c_cursor *cursor,
 		placer->next_bit = 0;
 	alignment = (member->is_bit_field ? place_bits : place_whole)(placer, member, extent,
 								      is_packed);
+	if ((inner = layout_of(placer, member)) &&
+	    place_inner_struct(placer, cursor, inner, alignment))
+		return -EUSAGE;
+	placer->layout->is_empty &= member->is_bit_field && !member->width;
 	placer->layout->alignment = MAX(placer->layout->alignment, alignment);
 	if (name || !member->is_bit_field)
 		vec_push(&placer->layout->members,
@@ -172,15 +236,117 @@ static int place(struct placer *placer, const struct c_cursor *cursor,
 						     : 0;
 }
 
-int c_lay_out(const char *file, const struct c_body *body, uint8_t pointer_size,
-	      struct layout *layout)
+static int place_base(struct placer *placer, const struct c_cursor *cursor,
+		      const struct layout *base, struct member *member)
 {
-	struct placer placer = { .body = body, .layout = layout, .pointer_size = pointer_size };
+	struct layout *layout = placer->layout;
+	uint32_t alignment = within_packing(placer, base->alignment);
+
+	layout->alignment = MAX(layout->alignment, alignment);
+	if (base->is_empty && collides_at_start(placer, base))
+		return c_error(
+			cursor,
+			"a class that has the same empty base twice is not understood; use the program's debug data");
+	if (base->is_empty)
+		return put_at_start(placer, cursor, base);
+	align_next(placer, alignment);
+	if (settle(placer, cursor, base, alignment))
+		return -EUSAGE;
+	layout->is_empty = false;
+	member->bit_offset = placer->next_bit;
+	placer->end_bit = placer->next_bit +=
+		8 * (base->tail_padding >= placer->reused_from ? base->data_size : base->size);
+	return placer->end_bit / 8 > STRUCT_SIZE_MAX ? c_error(cursor, "this class is too large")
+						     : 0;
+}
+
+// The first base with a vtable comes first, and shares its pointer to that with the class.
+static int place_bases(struct placer *placer, const char *file)
+{
+	const struct c_body *body = placer->body;
+	struct layout *layout = placer->layout;
+	const struct c_member *primary = NULL;
+	struct c_extent extent;
+
+	vec_each(base, &body->bases) {
+		const struct c_cursor cursor = { base->start, file };
+
+		if (c_measure(&cursor, &base->declaration, placer->pointer_size, &extent))
+			return -EUSAGE;
+		if (base->declaration.type->kind != TYPE_STRUCT || body->is_union)
+			return c_error(&cursor, "only a class can be a base, and only of a class");
+		if (!primary && layout_of(placer, base)->has_vtable)
+			primary = base;
+		layout_add_member(layout, NULL,
+				  (struct member){ .type = defined(base->declaration.type),
+						   .is_base = true });
+	}
+	layout->has_vtable = primary || body->has_virtual_function;
+	if (layout->has_vtable && !primary) {
+		layout->is_empty = false;
+		layout->alignment = MAX(layout->alignment,
+					body->attributes.is_packed
+						? 1
+						: within_packing(placer, placer->pointer_size));
+		placer->end_bit = placer->next_bit = 8ULL * placer->pointer_size;
+	}
+	for (int is_other = 0; is_other < 2; is_other++)
+		vec_each(base, &body->bases)
+			if ((base != primary) == is_other &&
+			    place_base(placer, &(struct c_cursor){ base->start, file },
+				       layout_of(placer, base),
+				       &layout->members.items[base - body->bases.items]))
+				return -EUSAGE;
+	return 0;
+}
+
+static int lay_out(struct placer placer, const char *file)
+{
+	const struct c_body *body = placer.body;
+	struct layout *layout = placer.layout;
 
 	layout->alignment = body->attributes.alignment ?: 1;
+	layout->tail_padding = body->tail_padding;
+	layout->is_empty = true;
+	if (place_bases(&placer, file))
+		return -EUSAGE;
 	vec_each(member, &body->members)
 		if (place(&placer, &(struct c_cursor){ member->start, file }, member))
 			return -EUSAGE;
-	layout->size = roundup(howmany(placer.end_bit, 8), layout->alignment);
+	layout->data_size = howmany(placer.end_bit, 8);
+	layout->size =
+		roundup(layout->data_size ?: layout->is_empty && body->is_cxx, layout->alignment);
+	layout->has_unknown_size = layout->is_empty && !body->is_cxx && body->tag;
+	if (layout->is_empty && (body->is_cxx || body->tag))
+		vec_push(&layout->empty_classes, layout);
 	return 0;
+}
+
+static bool have_same_places(const struct layout *a, const struct layout *b)
+{
+	for (size_t i = 0; i < a->members.count; i++)
+		if (a->members.items[i].bit_offset != b->members.items[i].bit_offset)
+			return false;
+	return a->data_size == b->data_size;
+}
+
+int c_lay_out(const char *file, const struct c_body *body, uint8_t pointer_size,
+	      struct layout *layout)
+{
+	struct layout other = { 0 };
+	int error = lay_out(
+		(struct placer){ body, layout, pointer_size, .reused_from = PADDING_REUSED }, file);
+
+	if (error || !body->bases.count)
+		return error;
+	error = lay_out(
+		(struct placer){ body, &other, pointer_size, .reused_from = PADDING_IN_DOUBT },
+		file);
+	if (!error && !have_same_places(layout, &other))
+		error = c_error(
+			&(struct c_cursor){ body->bases.items->start, file },
+			"compilers differ on using the padding at the end of a base with initializers or defaulted functions; "
+			"declare a plain constructor in the base if yours does, or else leave those out");
+	layout_free(&other);
+	return error;
 }

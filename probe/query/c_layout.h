@@ -1,5 +1,5 @@
-// Lays out a declared struct as gcc and clang do on Linux. A program with 4-byte pointers is for
-// i386, and any other is for this machine.
+// Lays out a declared struct as gcc and clang do on Linux, and a class by the Itanium C++ ABI. A
+// program with 4-byte pointers is for i386, and any other is for this machine.
 #pragma once
 
 #include "query/c_attribute.h"
@@ -19,10 +19,15 @@ struct c_member {
 };
 
 struct c_body {
-	VEC(struct c_member) members;
+	const struct c_token *tag, *close; // its name, or NULL; and its closing brace
+	VEC(struct c_member) bases, members;
 	struct c_attributes attributes;
 	uint8_t packing; // by #pragma pack, or 0
 	bool is_union;
+	bool is_cxx;	 // it has something that C lacks
+	bool is_private; // the members that come next are not public
+	bool has_virtual_function;
+	enum tail_padding tail_padding; // but for that of its members' types
 };
 
 // Returns whether the type's size is known.

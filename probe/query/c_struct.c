@@ -1,8 +1,8 @@
 #include "query/c_struct.h"
 
 #include "common/hash.h"
+#include "query/c_class.h"
 #include "query/c_constant.h"
-#include "query/c_layout.h"
 
 struct c_tag {
 	struct composite *composite;
@@ -40,69 +40,33 @@ static const char *keyword_of(const struct c_body *body)
 	return body->is_union ? "union " : "struct ";
 }
 
-// Pointers that were declared before a definition share its node.
+// Pointers that were declared before a definition share its node. `is_new` says that the tag is
+// not that of an outer namespace or class.
 static struct composite *composite_for(struct c_scope *scope, const struct c_body *body,
-				       const struct c_token *tag, bool is_definition)
+				       bool is_new)
 {
+	const struct c_token *tag = body->tag;
+	char *name = xasprintf("%s%.*s", keyword_of(body), (int)tag->length, tag->text);
+	char *own_name = xasprintf("::%s%s", scope->prefix, type_name_without_keyword(name));
+	const struct type *type = c_scope_find_type(
+		scope, keyword_of(body), is_new ? own_name : type_name_without_keyword(name));
 	struct c_tag *entry = find_entry(scope, tag);
-	const struct type *known;
-	char *name;
 
-	if (entry && (!is_definition || type_is_only_named(&entry->composite->type)))
-		return entry->composite;
+	if (!type && entry && (!is_new || type_is_only_named(&entry->composite->type)))
+		type = &entry->composite->type;
+	if (!type && !is_new)
+		type = name_index_find_type(scope->names, name);
+	if (!type || (body->close && !type_is_only_named(type)))
+		type = type_named(scope->types, name);
+	if (is_new)
+		c_scope_declare_type(scope, keyword_of(body), tag, type);
 	if (!entry) {
 		entry = xcalloc(1, sizeof *entry);
 		HASH_ADD_KEYPTR(hh, scope->tags, tag->text, tag->length, entry);
 	}
-	name = xasprintf("%s%.*s", keyword_of(body), (int)tag->length, tag->text);
-	known = is_definition ? NULL : name_index_find_type(scope->names, name);
-	entry->composite = composite_of(known ?: type_named(scope->types, name));
+	free(own_name);
 	free(name);
-	return entry->composite;
-}
-
-// Passes a member that takes no room, such as a function, with any body.
-static int skip_member(struct c_cursor *cursor, const struct c_token *close)
-{
-	while (cursor->at < close && !c_accept(cursor, ";")) {
-		bool is_braces = c_token_is(cursor->at, "{");
-
-		if (c_token_is(cursor->at, "virtual"))
-			return c_error(
-				cursor,
-				"a virtual function is not understood; write 'void *vtable;' as the first member in its place");
-		cursor->at = c_token_opens_group(cursor->at) ? c_after_group(cursor->at)
-							     : cursor->at + 1;
-		if (is_braces && !c_token_is(cursor->at, ",") && !c_token_is(cursor->at, "{"))
-			break;
-	}
-	return 0;
-}
-
-static bool takes_no_room(const struct c_token *at, const struct c_token *tag)
-{
-	static const char *const words[] = {
-		"static",	  "friend",   "template", "static_assert",
-		"_Static_assert", "explicit", "inline",	  "constexpr",
-		"virtual",	  "operator", "~"
-	};
-	bool is_constructor = tag && at->length == tag->length &&
-			      !memcmp(at->text, tag->text, tag->length) &&
-			      c_token_is(at + 1, "(") && !c_token_is(at + 2, "*");
-
-	for (size_t i = 0; i < LENGTH(words); i++)
-		if (c_token_is(at, words[i]))
-			return true;
-	return is_constructor;
-}
-
-static void skip_initializer(struct c_cursor *cursor, const struct c_token *close)
-{
-	if (!c_token_is(cursor->at, "=") && !c_token_is(cursor->at, "{"))
-		return;
-	while (cursor->at < close && !c_token_is(cursor->at, ",") && !c_token_is(cursor->at, ";"))
-		cursor->at = c_token_opens_group(cursor->at) ? c_after_group(cursor->at)
-							     : cursor->at + 1;
+	return entry->composite = composite_of(type);
 }
 
 static int refuse_unknown(const struct c_cursor *cursor, const struct c_attributes *attributes)
@@ -130,8 +94,7 @@ static int finish_member(struct c_cursor *cursor, struct c_scope *scope, struct 
 	return refuse_unknown(cursor, &member->attributes);
 }
 
-static int parse_members(struct c_cursor *cursor, struct c_scope *scope, struct c_body *body,
-			 const struct c_token *close)
+static int parse_members(struct c_cursor *cursor, struct c_scope *scope, struct c_body *body)
 {
 	struct c_member shared = { .start = cursor->at };
 	const struct type *type;
@@ -147,7 +110,7 @@ static int parse_members(struct c_cursor *cursor, struct c_scope *scope, struct 
 			       C_TOKEN_TEXT(shared.declaration.unknown_word));
 	if (c_accept(cursor, ";")) {
 		if (type->kind == TYPE_STRUCT && !composite_of(type)->name)
-			vec_push(&body->members, shared);
+			c_add_member(cursor, &shared, body);
 		return 0;
 	}
 	do {
@@ -157,52 +120,48 @@ static int parse_members(struct c_cursor *cursor, struct c_scope *scope, struct 
 		if (c_parse_declarator(cursor, scope, &member.declaration))
 			return -EUSAGE;
 		if (member.declaration.type == &type_function ||
-		    (member.declaration.name && c_token_is(member.declaration.name, "operator")))
-			return skip_member(cursor, close);
+		    (member.declaration.name &&
+		     c_is_keyword(member.declaration.name, "operator"))) {
+			c_skip_member(cursor, shared.start, body);
+			return 0;
+		}
 		if (finish_member(cursor, scope, &member))
 			return -EUSAGE;
-		skip_initializer(cursor, close);
-		vec_push(&body->members, member);
+		c_add_member(cursor, &member, body);
 	} while (c_accept(cursor, ","));
-	return cursor->at == close || c_accept(cursor, ";")
+	return cursor->at == body->close || c_accept(cursor, ";")
 		       ? 0
 		       : c_unexpected(cursor, "';' after this member");
 }
 
-static bool accept_access(struct c_cursor *cursor)
-{
-	bool is_access = (c_token_is(cursor->at, "public") || c_token_is(cursor->at, "private") ||
-			  c_token_is(cursor->at, "protected")) &&
-			 c_token_is(cursor->at + 1, ":");
-
-	cursor->at += 2L * is_access;
-	return is_access;
-}
-
 // Starts at the opening brace, or at the colon before base classes.
-static int parse_body(struct c_cursor cursor, struct c_scope *scope, struct c_body *body,
-		      const struct c_token *tag, const struct c_token *close)
+static int parse_body(struct c_cursor cursor, struct c_scope *scope, struct c_body *body)
 {
+	const struct c_token *tag = body->tag;
 	size_t outer;
 	int error = 0;
 
+	if (c_accept(&cursor, ":") && c_parse_bases(&cursor, scope, body))
+		return -EUSAGE;
 	if (!c_accept(&cursor, "{"))
-		return c_error(&cursor,
-			       "a base class is not understood; write its members in its place");
+		return c_unexpected(&cursor, "'{'");
 	if (refuse_unknown(&cursor, &body->attributes) ||
 	    c_scope_enter(&cursor, scope, tag, tag ? tag + 1 : NULL, &outer))
 		return -EUSAGE;
 	scope->struct_depth++;
-	while (!error && cursor.at < close) {
+	while (!error && cursor.at < body->close) {
+		const struct c_token *start = cursor.at;
+
 		if (c_accept(&cursor, "typedef")) {
 			error = c_parse_typedef(&cursor, scope);
 		} else if (c_token_is(cursor.at, "using")) {
 			c_parse_using(&cursor, scope);
-			error = skip_member(&cursor, close);
-		} else if (takes_no_room(cursor.at, tag)) {
-			error = skip_member(&cursor, close);
-		} else if (!c_accept(&cursor, ";") && !accept_access(&cursor)) {
-			error = parse_members(&cursor, scope, body, close);
+			c_skip_member(&cursor, start, body);
+		} else if (c_takes_no_room(start, body)) {
+			c_note_constant(cursor, scope);
+			c_skip_member(&cursor, start, body);
+		} else if (!c_accept(&cursor, ";") && !c_accept_access(&cursor, body)) {
+			error = parse_members(&cursor, scope, body);
 		}
 	}
 	scope->struct_depth--;
@@ -223,11 +182,11 @@ static bool looks_like_attribute(const struct c_token *word)
 
 // Each program gets a layout, or the reason why it has none.
 static void complete(struct c_cursor start, struct c_scope *scope, struct c_body *body,
-		     const struct c_token *tag, const struct c_token *close,
 		     struct composite *composite)
 {
 	struct diag_message why;
-	int error = diag_captured(&why, parse_body(start, scope, body, tag, close));
+	int error = diag_captured(&why, parse_body(start, scope, body));
+
 	for (int is_wide = 0; is_wide < 2; is_wide++) {
 		struct completion *completion = &composite->completions[is_wide];
 
@@ -260,12 +219,11 @@ static int report_flaw(const struct c_cursor *cursor, struct c_scope *scope, con
 }
 
 static int define(struct c_cursor *cursor, struct c_scope *scope, struct c_body *body,
-		  const struct c_token *tag, bool is_typedef, const struct type **type)
+		  bool is_typedef, const struct type **type)
 {
+	const struct c_token *tag = body->tag;
 	const struct c_cursor start = *cursor;
-	struct composite *composite = tag ? composite_for(scope, body, tag, true)
-					  : composite_add(scope->types, NULL, false, NULL, NULL, 0);
-	const struct c_token *close;
+	struct composite *composite;
 
 	while (cursor->at->kind != C_END && !c_token_is(cursor->at, "{"))
 		cursor->at++;
@@ -273,12 +231,14 @@ static int define(struct c_cursor *cursor, struct c_scope *scope, struct c_body 
 		return c_unexpected(cursor, "'{'");
 	if (c_skip_group(cursor))
 		return -EUSAGE;
-	close = cursor->at - 1;
-	body->packing = close->packing;
+	body->close = cursor->at - 1;
+	composite = tag ? composite_for(scope, body, true)
+			: composite_add(scope->types, NULL, false, NULL, NULL, 0);
+	body->packing = body->close->packing;
 	c_accept_attributes(cursor, scope, &body->attributes);
 	if (!is_typedef && !scope->struct_depth && looks_like_attribute(cursor->at))
 		body->attributes.unknown = cursor->at;
-	complete(start, scope, body, tag, close, composite);
+	complete(start, scope, body, composite);
 	composite->is_union = body->is_union;
 	if (tag) {
 		free(composite->name);
@@ -292,8 +252,10 @@ static int define(struct c_cursor *cursor, struct c_scope *scope, struct c_body 
 int c_parse_struct(struct c_cursor *cursor, struct c_scope *scope, bool is_typedef,
 		   const struct type **type)
 {
-	struct c_body body = { .is_union = c_token_is(cursor->at++, "union") };
-	const struct c_token *tag = NULL;
+	bool is_class = c_token_is(cursor->at, "class");
+	struct c_body body = { .is_union = c_token_is(cursor->at++, "union"),
+			       .is_cxx = is_class,
+			       .is_private = is_class };
 	int error = 0;
 
 	scope->has_used_64_bit_size &= scope->struct_depth > 0;
@@ -303,12 +265,17 @@ int c_parse_struct(struct c_cursor *cursor, struct c_scope *scope, bool is_typed
 		return 0;
 	}
 	if (cursor->at->kind == C_WORD)
-		tag = cursor->at++;
-	cursor->at += c_token_is(cursor->at, "final") && c_token_is(cursor->at + 1, "{");
+		body.tag = cursor->at++;
+	cursor->at += c_token_is(cursor->at, "final") &&
+		      (c_token_is(cursor->at + 1, "{") || c_token_is(cursor->at + 1, ":"));
 	if (c_token_is(cursor->at, "{") || c_token_is(cursor->at, ":"))
-		error = define(cursor, scope, &body, tag, is_typedef, type);
+		error = define(cursor, scope, &body, is_typedef, type);
 	else
-		*type = tag ? &composite_for(scope, &body, tag, false)->type : &type_undeclared;
+		*type = body.tag ? &composite_for(scope, &body,
+						  *scope->prefix && c_token_is(cursor->at, ";"))
+					    ->type
+				 : &type_undeclared;
+	vec_free(&body.bases);
 	vec_free(&body.members);
 	return error;
 }

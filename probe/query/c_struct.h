@@ -1,4 +1,4 @@
-// Structs and unions, and C++ classes that are laid out as those are.
+// Structs and unions, and C++ classes.
 #pragma once
 
 #include "query/c_declaration.h"

@@ -38,12 +38,18 @@ const char *type_name_without_keyword(const char *name)
 	return name[word] == ' ' ? name + word + 1 : name;
 }
 
+void layout_free(struct layout *layout)
+{
+	vec_each(member, &layout->members)
+		free(member->name);
+	vec_free(&layout->members);
+	vec_free(&layout->empty_classes);
+}
+
 void composite_release(struct composite *composite)
 {
 	for (size_t i = 0; i < LENGTH(composite->completions); i++) {
-		vec_each(member, &composite->completions[i].layout.members)
-			free(member->name);
-		vec_free(&composite->completions[i].layout.members);
+		layout_free(&composite->completions[i].layout);
 		free(composite->completions[i].flaw);
 	}
 	free(composite->name);

@@ -15,11 +15,24 @@ struct member {
 	bool is_base;
 };
 
+// Whether a derived class puts its members into the padding at the end of this one. It does unless
+// this one is plain data, and compilers differ on some of what that means.
+enum tail_padding { PADDING_KEPT, PADDING_IN_DOUBT, PADDING_REUSED };
+
 struct layout {
 	uint64_t size;
-	uint32_t alignment; // only declarations need it
 	VEC(struct member) members;
+
+	// Only declarations need the rest.
+	uint32_t alignment;
+	uint64_t data_size; // without the padding at its end
+	enum tail_padding tail_padding;
+	bool has_vtable, is_empty;
+	bool has_unknown_size;			  // it is empty, and may be C's or C++'s
+	VEC(const struct layout *) empty_classes; // those that lie at its start, itself too
 };
+
+void layout_free(struct layout *layout);
 
 struct composite;
 

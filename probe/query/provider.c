@@ -286,7 +286,8 @@ static int parse_declarations(struct parser *parser, const struct c_token *end)
 		else if (c_token_opens_group(cursor->at))
 			status = c_skip_group(cursor);
 		else
-			cursor->at++;
+			c_note_constant((struct c_cursor){ cursor->at++, cursor->file },
+					&parser->scope);
 	return status;
 }
 

@@ -1,4 +1,4 @@
-"""Random structs in a provider file must be laid out as the compiler lays them out."""
+"""Random structs and classes in a provider file must be laid out as the compiler lays them out."""
 import platform
 import random
 import subprocess
@@ -112,22 +112,82 @@ class Generator:
         return text, initializer, value
 
 
-@pytest.mark.parametrize("machine, compiler", [
-    pytest.param(platform.machine(), ["gcc"], id="native"),
-    pytest.param("i386", ["gcc", "-m32"], id="i386", marks=pytest.mark.x86)])
-def test_random_structs(lab, machine, compiler):
-    generator = Generator(seed=13)
-    texts, initializers, values = zip(*map(generator.struct, range(STRUCTS)))
+class ClassGenerator(Generator):
+    """Each class has a function `fill`, which gives all of its members their values."""
+    FUNCTIONS = ["", "", "", "{0}(int);", "explicit {0}(long);", "~{0}();", "virtual ~{0}();", "virtual int size{0}() const {{ return 0; }}",
+                 "void virtual run{0}();", "{0} &operator=(const {0} &);", "{0} &operator=(int);", "static int count;", "friend struct {0}_maker;"]
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.classes = []
+
+    def bases(self):
+        """No class may be an ancestor twice."""
+        chosen, ancestors = [], set()
+        for base in self.random.sample(self.classes, min(len(self.classes), self.random.choice([0, 1, 1, 2, 3]))):
+            if not base["ancestors"] & ancestors:
+                chosen.append(base)
+                ancestors |= base["ancestors"]
+        return chosen, ancestors
+
+    def data_member(self):
+        name = self.name()
+        if self.classes and self.random.random() < 0.3:
+            inner = self.random.choice(self.classes)
+            return f"{inner['name']} {name};", f"{name}.fill();", {name: inner["values"] or ANY}
+        kind, shape = self.random.choice(list(INTEGERS.items())[:-1])
+        text, initializer, value = (f"{kind} {name}", *self.integer(*shape))
+        if self.random.random() < 0.2:
+            width = self.random.randint(1, shape[0])
+            text, initializer, value = (f"{kind} {name} : {width}", *self.integer(width, shape[1]))
+        return text + ";", f"{name} = {initializer};", {name: value}
+
+    def one_class(self, index):
+        name, (bases, ancestors) = f"t{index}", self.bases()
+        members = [self.data_member() for _ in range(self.random.choice([0, 1, 2, 2, 3]))]
+        values = {key: value for part in [base["values"] for base in bases] + [member[2] for member in members] for key, value in part.items()}
+        fill = "".join(f"(({base['name']} *)this)->fill();" for base in bases) + "".join(member[1] for member in members)
+        text = (f"{self.random.choice(['struct', 'struct', 'class'])} {name} {':' * bool(bases)} "
+                + ", ".join(f"public ::{base['name']}" if self.random.random() < 0.1 else f"public {base['name']}" for base in bases)
+                + " { " + " ".join(self.random.choice(["", "", "", "public: ", "protected: "]) + member[0] for member in members)
+                + f" public: {self.random.choice(self.FUNCTIONS).format(name)} void fill() {{ {fill} }} }};\n")
+        if self.random.random() < 0.1:
+            text = f"#pragma pack(push, {1 << self.random.randrange(4)})\n{text}#pragma pack(pop)\n"
+        if len(repr(values)) < 150:
+            self.classes.append({"name": name, "values": values, "ancestors": ancestors | {name}})
+        return text, values
+
+
+def expect_layouts(lab, machine, compiler, texts, values, variables, start):
+    """The second element of an array lies where the size of the first says."""
     declarations = PRELUDE + "".join(texts)
     (lab.folder / "layout.d").write_text(declarations + "provider layout {\n" + "".join(
         f"probe s{index}(t{index} *p);\n" for index in range(STRUCTS)) + "};\n")
-    # The second element of an array lies where the size of the first says.
-    (lab.folder / "layout.c").write_text("#include <sys/sdt.h>\n" + declarations + "".join(
-        f"t{index} v{index}[2] = {{ [1] = {initializer} }};\n" for index, initializer in enumerate(initializers)) +
-        "void _start(void) {\n" + "".join(f"STAP_PROBE1(layout, s{index}, &v{index}[0]);\n" for index in range(STRUCTS)) +
-        f'__asm__("{EXIT[machine]}");\n}}\n')
+    (lab.folder / "layout.c").write_text("#include <sys/sdt.h>\n" + declarations + variables + start + "".join(
+        f"STAP_PROBE1(layout, s{index}, &v{index}[0]);\n" for index in range(STRUCTS)) + f'__asm__("{EXIT[machine]}");\n}}\n')
     subprocess.run([*compiler, "-w", "-Wno-packed-bitfield-compat", "-ffreestanding", "-fno-pie", "-fno-stack-protector", "-nostdlib", "-static",
                     "-DSTAP_SDT_ARG_CONSTRAINT=r", f"-I/usr/include/{platform.machine()}-linux-gnu", "-o", "layout", "layout.c"], cwd=lab.folder, check=True)
     shown = lab.run("--sig", "layout.d", "--print", "p[1]", "layout:*", "--", "./layout").numbers
     for text, value, seen in zip(texts, values, shown, strict=True):
         assert seen == value, text
+
+
+@pytest.mark.parametrize("machine, compiler", [
+    pytest.param(platform.machine(), ["gcc"], id="native"),
+    pytest.param("i386", ["gcc", "-m32"], id="i386", marks=pytest.mark.x86)])
+def test_random_structs(lab, machine, compiler):
+    texts, initializers, values = zip(*map(Generator(seed=13).struct, range(STRUCTS)))
+    variables = "".join(f"t{index} v{index}[2] = {{ [1] = {initializer} }};\n" for index, initializer in enumerate(initializers))
+    expect_layouts(lab, machine, compiler, texts, values, variables, "void _start(void) {\n")
+
+
+@pytest.mark.parametrize("machine, compiler", [
+    pytest.param(platform.machine(), ["gcc"], id="gcc"), pytest.param(platform.machine(), ["clang"], id="clang"),
+    pytest.param("i386", ["gcc", "-m32"], id="i386", marks=pytest.mark.x86)])
+def test_random_classes(lab, machine, compiler):
+    texts, values = zip(*map(ClassGenerator(seed=13).one_class, range(STRUCTS)))
+    variables = "".join(f"alignas(16) char v{index}[2 * sizeof(t{index})];\n" for index in range(STRUCTS))
+    # sys/sdt.h wants this header, which is not installed for i386.
+    (lab.folder / "cstddef").write_text("namespace std { typedef __SIZE_TYPE__ size_t; }\nusing std::size_t;\n")
+    start = 'extern "C" void _start() {\n' + "".join(f"((t{index} *)v{index})[1].fill();\n" for index in range(STRUCTS))
+    expect_layouts(lab, machine, [*compiler, "-xc++", "-I."], texts, [value or ANY for value in values], variables, start)

@@ -206,6 +206,48 @@ static void expect_refusal(const char *providers, const char *fields, const char
 	cr_expect_not_null(strstr(why.text, reason), "%s", why.text);
 }
 
+// Each declares an item whose `id` is its second int.
+Test(members, a_name_means_what_it_does_in_cxx)
+{
+	static const char *const files[] = {
+		"struct pad { int a; }; class other { struct pad { long a; }; }; struct item { pad p; int id; };",
+		"struct pad { int a; }; namespace b { struct pad { long a; }; } struct item { struct pad p; int id; };",
+		"namespace a { using pad = int; } namespace b { using pad = long; } namespace a { struct item { pad p; int id; }; }",
+		"using pad = int; namespace a { using pad = long; struct item { ::pad p; int id; }; }",
+		"namespace a { namespace b { struct pad { int a; }; } struct item { b::pad p; int id; }; }",
+		"enum pad : int { A }; namespace b { enum pad : long { B }; } struct item { pad p; int id; };",
+		"enum { N = 4 }; class other { enum { N = 8 }; }; enum class e { N = 16 }; struct item { char p[N]; int id; };",
+		"enum class e { N = 4 }; enum class f { N = 8 }; struct item { char p[(int)e::N]; int id; };",
+		"constexpr int N = 8; struct item { static const size_t N = 2 * 2; char p[N]; int id; };",
+		"struct item { char operator, template[1]; char virtual : 8; char friend; int id; };",
+		"struct item { const static int n = 1; [[nodiscard]] static int m; int p; item &operator[](int); int id; };",
+		"namespace a { constexpr auto N = 4; } struct item { char p[a::N]; int id; };",
+	};
+
+	for (size_t i = 0; i < LENGTH(files); i++) {
+		int site = START("struct item *p", { .fields = "p->id", .providers = files[i] });
+
+		FIRE(tested, site,
+		     machine_put(tested, (int[]){ 1, 2, 3, 4, 5, 6 }, 6 * sizeof(int)));
+		EXPECT_ANSWER("2\n");
+	}
+}
+
+Test(members, a_pointer_is_to_the_class_of_its_own_namespace)
+{
+	int site = START(
+		"b::list *p",
+		{ .fields = "p->head->id, p->head->next->id",
+		  .providers =
+			  "struct node { int id; };"
+			  "namespace b { struct node; struct list { node *head; }; struct node { node *next; int id; }; }" });
+	uint64_t last = machine_put(tested, (uint64_t[]){ 0, 2 }, 16);
+	uint64_t first = machine_put(tested, (uint64_t[]){ last, 1 }, 16);
+
+	FIRE(tested, site, machine_put(tested, &first, sizeof first));
+	EXPECT_ANSWER("1 2\n");
+}
+
 Test(members, mistakes_say_what_to_do)
 {
 	expect_refusal(declarations, "p->usr", "struct item has no member 'usr'; it has user, ");
@@ -234,8 +276,15 @@ Test(members, a_struct_that_is_not_understood_is_refused_with_its_line)
 	expect_refusal("struct item { int a; } PACKED;", "*p", "'PACKED' is not understood");
 	expect_refusal("struct item { int a __attribute__((vector_size(16))); };", "*p",
 		       "'vector_size' is not understood");
-	expect_refusal("struct item : base { int a; };", "*p", "a base class");
-	expect_refusal("class item { virtual ~item(); int a; };", "*p", "a virtual function");
+	expect_refusal("struct item : base { int a; };", "*p", "'base' is not defined");
+	expect_refusal("struct b { int a; };\nstruct item : virtual b { int c; };", "*p",
+		       "test.d:2: a virtual base");
+	expect_refusal("struct b { long a = 1; char b; };\nstruct item : b { char c; };", "*p",
+		       "test.d:2: compilers differ on using the padding");
+	expect_refusal("struct b { b() = default; long a; char c; };\nstruct item : b { char d; };",
+		       "*p", "test.d:2: compilers differ on using the padding");
+	expect_refusal("struct tag {};\nstruct item { struct tag t; int a; };", "*p",
+		       "test.d:2: an empty struct takes a byte in C++");
 }
 
 Test(members, whose_size_is_in_doubt_in_a_32_bit_program_are_refused_only_there)
