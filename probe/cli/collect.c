@@ -36,8 +36,7 @@ static void open_holdbacks(struct collector *collector)
 	const struct request *request = collector->request;
 	struct control *control = collector->backend->control;
 
-	collector->decoder->guess_types =
-		collector->recorder ? collector->recorder->undecided : control->guess_types;
+	collector->decoder->guess_types = control->guess_types;
 	collector->holdbacks = xcalloc(question_count(collector) + 1, sizeof *collector->holdbacks);
 	for (size_t i = 0; i <= question_count(collector); i++)
 		collector->holdbacks[i] = (struct holdback){
@@ -126,15 +125,13 @@ static void *add_sleeps(struct collector *collector, struct hit *span, size_t *s
 	return record;
 }
 
-static void take_record(void *context, const void *record, size_t size)
+static void decode_record(void *context, const void *record, size_t size)
 {
 	struct collector *collector = context;
 	const struct dispute *dispute = record;
 	void *with_sleeps = NULL;
 	struct hit hit;
 
-	if (collector->recorder)
-		recorder_count_bytes(collector->recorder, size);
 	if (dispute->schema == SCHEMA_DISPUTE) {
 		bool streams =
 			question_streams(&collector->request->questions.items[dispute->question]);
@@ -170,6 +167,19 @@ static void take_record(void *context, const void *record, size_t size)
 		free(with_sleeps);
 }
 
+static void take_for_recorder(void *context, const void *record, size_t size)
+{
+	struct collector *collector = context;
+
+	if (!recorder_take_record(collector->recorder, record, size))
+		decode_record(collector, record, size);
+}
+
+static record_handler *handler_of(const struct collector *collector)
+{
+	return collector->recorder ? take_for_recorder : decode_record;
+}
+
 void collect_totals(const struct collector *collector, struct totals *totals)
 {
 	for (size_t i = 0; i < question_count(collector); i++) {
@@ -199,7 +209,7 @@ static void harvest(struct collector *collector, bool is_last, struct totals *to
 	struct backend *backend = collector->backend;
 
 	report_start_harvest(collector->report);
-	backend->ops->end_interval(backend, is_last, take_record, collector);
+	backend->ops->end_interval(backend, is_last, handler_of(collector), collector);
 	for (size_t i = 0; i <= question_count(collector); i++)
 		holdback_release(&collector->holdbacks[i]);
 	collector->error = backend->ops->harvest(backend, is_last, report_row, collector->report)
@@ -283,7 +293,7 @@ static void drain(struct collector *collector)
 {
 	struct holdback *streams = stream_holdback(collector);
 
-	collector->backend->ops->drain(collector->backend, take_record, collector);
+	collector->backend->ops->drain(collector->backend, handler_of(collector), collector);
 	if (now_ns(collector) >= streams->due_ns)
 		holdback_release(streams);
 }

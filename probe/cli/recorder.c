@@ -2,7 +2,6 @@
 
 #include "common/procfs.h"
 #include "common/stop.h"
-#include "record/socket_address.h"
 #include "recording/stacks.h"
 
 #include <fcntl.h>
@@ -134,17 +133,21 @@ static void add_new_sites(struct recorder *recorder)
 
 	while (recorder->sites.count < count) {
 		const struct schema *schema = &recorder->plan->schemas[recorder->sites.count];
-		const struct recorded_site *site;
+		struct captured_site *captured =
+			vec_push(&recorder->sites, (struct captured_site){ 0 });
+		uint32_t index = writer->contents.sites.count;
+		struct recorded_site *site;
 
-		vec_push(&recorder->sites, writer->contents.sites.count);
 		if (!schema->site || writer->error)
 			continue;
 		site = contents_add_site(&writer->contents,
 					 (struct wire){ .at = schema->site,
 							.end = schema->site + schema->site_size });
 		writer->has_new_contents = true;
-		if (site && site->source != SOURCE_KINDS)
+		if (site && site->source != SOURCE_KINDS) {
+			*captured = captured_site_of(schema, site, index);
 			continue;
+		}
 		writer->error = diag_error(
 			E2BIG, "the recording has no room to describe %.200s; name fewer probes",
 			schema->label);
@@ -189,23 +192,6 @@ static void count_losses(struct recorder *recorder)
 	recorder->checked_position = recorder->position;
 }
 
-void recorder_count_bytes(struct recorder *recorder, size_t size)
-{
-	recorder->position += recorder->record_size;
-	recorder->record_size = RING_HEADER_SIZE + RECORD_ALIGN(size);
-	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
-		count_losses(recorder);
-}
-
-static struct recorded_text text_of(const struct datum *datum)
-{
-	return (struct recorded_text){ .bytes = datum->bytes,
-				       .length = datum->length,
-				       .flags = datum->is_unknown * TEXT_UNKNOWN |
-						datum->is_cut * TEXT_CUT |
-						datum->is_doubtful * TEXT_DOUBTFUL };
-}
-
 // Equal stacks are one object, and often follow each other.
 static struct recorded_text text_of_stack(struct recorder *recorder, const struct stack *stack)
 {
@@ -219,25 +205,6 @@ static struct recorded_text text_of_stack(struct recorder *recorder, const struc
 				       .length = message->cursor - message->start };
 }
 
-// Until a guess is known to be text, it reads only what is in memory already. Once it is known to
-// be a number, it reads nothing. Returns whether the guess is still to be decided.
-static bool take_guess(struct recorder *recorder, const struct hit *hit, struct datum *datum,
-		       struct recorded_value *value)
-{
-	enum guess_type type = recorder->guesses.guess_types[datum->guess];
-	bool is_short =
-		datum->is_unknown ||
-		(datum->is_cut && datum->length + 4 <= recorder->writer.contents.string_max);
-
-	if (is_short && !value->lacks_text && datum->number >= TEXT_PAGE &&
-	    (type != GUESS_TEXT || hit->record->time_ns < recorder->guessed_ns))
-		recorder->writer.has_new_contents = value->lacks_text = true;
-	if (type == GUESS_UNDECIDED && datum->number)
-		return true;
-	datum->kind = FIELD_INTEGER;
-	return false;
-}
-
 static void decide_guesses(struct recorder *recorder)
 {
 	guesses_decide(&recorder->guesses);
@@ -245,127 +212,142 @@ static void decide_guesses(struct recorder *recorder)
 	recorder->guesses_due_ns = NEVER;
 }
 
-static void observe_guesses(struct recorder *recorder, const struct hit *hit)
+static __attribute__((noinline)) void observe_guesses(struct recorder *recorder,
+						      const struct record *record)
 {
-	guesses_observe(&recorder->guesses, hit);
-	recorder->guesses_due_ns =
-		MIN(recorder->guesses_due_ns, hit->record->time_ns + GUESS_WAIT_NS);
+	struct hit hit;
+
+	hit_decode(&hit,
+		   &(struct decoder){ .schemas = recorder->plan->schemas,
+				      .guess_types = recorder->guesses.guess_types },
+		   record);
+	// NULL says nothing, and later hits may still point to text.
+	for (size_t i = 0; i < hit.schema->fields.count; i++)
+		if (hit.data[i].kind == FIELD_GUESS && !hit.data[i].number)
+			hit.data[i].kind = FIELD_INTEGER;
+	guesses_observe(&recorder->guesses, &hit);
+	recorder->guesses_due_ns = MIN(recorder->guesses_due_ns, record->time_ns + GUESS_WAIT_NS);
 	if (recorder->guesses.samples.count >= GUESS_SAMPLES_MAX)
 		decide_guesses(recorder);
 }
 
-// What the fields of a hit come to.
-struct taken_values {
-	uint64_t numbers[SITE_VALUES_MAX], unknown_numbers;
-	struct recorded_text texts[SITE_VALUES_MAX];
-	bool has_undecided_guess, is_filtered;
-	char formatted[FIELDS_MAX][SOCKET_TEXT_MAX];
-};
-
-// What sym() and sockaddr() show is kept as text. Each part of a whole has its own flags.
-static struct recorded_text text_of_value(const struct datum *datum, char room[SOCKET_TEXT_MAX])
+// Until a guess is known to be text, it reads only what is in memory already. Once it is known to
+// be a number, it reads nothing. The recording must say if a text is missing for those reasons.
+static void take_guesses(struct recorder *recorder, const struct captured_site *captured,
+			 const struct record *record)
 {
-	struct datum shown = *datum;
+	bool has_undecided = false;
 
-	if (datum->kind == FIELD_STRUCT || datum->kind == FIELD_ARRAY)
-		return (struct recorded_text){ .bytes = datum->bytes, .length = datum->length };
-	if (datum->kind == FIELD_SOCKADDR && !datum->is_unknown) {
-		shown = socket_address_as_string(datum, room);
-	} else if (datum->kind == FIELD_POINTER) {
-		shown.bytes = room;
-		shown.length = text_hex(room, datum->number) - room;
+	for (size_t i = 0; i < captured->field_count; i++) {
+		struct captured_field field = captured->fields[i];
+		struct recorded_value *value = &captured->site->values.items[field.value];
+		const struct recorded_text *text = &recorder->values.texts[field.value];
+		uint64_t address = recorder->values.numbers[field.value];
+		enum guess_type type;
+		bool is_short;
+
+		if (field.kind != FIELD_GUESS || !address)
+			continue;
+		type = recorder->guesses.guess_types[field.guess];
+		has_undecided |= type == GUESS_UNDECIDED;
+		is_short = (text->flags & TEXT_UNKNOWN) ||
+			   ((text->flags & TEXT_CUT) &&
+			    text->length + 4 <= recorder->writer.contents.string_max);
+		if (is_short && !value->lacks_text && address >= TEXT_PAGE &&
+		    (type != GUESS_TEXT || record->time_ns < recorder->guessed_ns))
+			recorder->writer.has_new_contents = value->lacks_text = true;
 	}
-	return text_of(&shown);
+	if (has_undecided)
+		observe_guesses(recorder, record);
 }
 
-// Returns the datum after the value's own; plan/capture.h says which there are.
-static struct datum *take_fields(struct recorder *recorder, const struct hit *hit,
-				 struct datum *datum, struct recorded_value *value, size_t index,
-				 struct taken_values *taken)
+static inline void add_hit(struct recorder *recorder, const struct captured_site *captured,
+			   const struct record *record, const struct record_thread *state,
+			   struct recorded_hit *hit)
 {
-	if (value->is_guess && datum->kind == FIELD_GUESS) {
-		taken->numbers[index] = datum->number;
-		taken->texts[index] = text_of(datum);
-		taken->has_undecided_guess |= take_guess(recorder, hit, datum, value);
-		return datum + 1;
-	}
-	if (value_has_number(value)) {
-		taken->numbers[index] = datum->number;
-		taken->unknown_numbers |= (uint64_t)datum++->is_unknown << index;
-	}
-	if (value->text && !value->is_guess)
-		taken->texts[index] = text_of_value(datum++, taken->formatted[index]);
-	return datum;
-}
+	bool has_cpu_times = recorder->writer.contents.has_cpu_times;
+	struct recorded_thread thread = { .pid = record->pid,
+					  .tid = record->tid,
+					  .uid = state->uid,
+					  .start = state->start,
+					  .stack_pointer = state->stack_pointer,
+					  .runnable_ns = has_cpu_times ? state->runnable_ns : 0,
+					  .sleeping_ns = has_cpu_times ? state->sleeping_ns : 0 };
 
-static void take_values(struct recorder *recorder, struct recorded_site *site, struct hit *hit,
-			struct taken_values *taken)
-{
-	struct datum *datum = hit->data;
-	const struct datum *last = &hit->data[MAX(hit->schema->fields.count, 1) - 1];
-
-	taken->unknown_numbers = taken->has_undecided_guess = 0;
-	taken->is_filtered = site->has_filtered_starts && (last->is_unknown || !last->number);
-	for (size_t i = 0; i < site->values.count; i++) {
-		struct recorded_value *value = &site->values.items[i];
-
-		taken->texts[i].flags = TEXT_UNKNOWN;
-		// clang-format off
-		switch (value->role) {
-		case VALUE_STACK:		taken->texts[i] = text_of_stack(recorder, hit->stack); break;
-		case VALUE_FRAME:		taken->numbers[i] = hit->thread->frame; break;
-		case VALUE_RETURN_ADDRESS:	taken->numbers[i] = hit->thread->return_address; break;
-		case VALUE_GOROUTINE:		taken->numbers[i] = hit->thread->goroutine; break;
-		default:			datum = take_fields(recorder, hit, datum, value, i, taken);
-		}
-		// clang-format on
-		if (taken->is_filtered)
-			taken->texts[i].flags = TEXT_UNKNOWN;
-	}
-}
-
-void recorder_take_hit(struct recorder *recorder, struct hit *hit)
-{
-	const struct record *record = hit->record;
-	const struct record_thread *state = hit->thread;
-	struct recorded_thread thread = {
-		.pid = record->pid,
-		.tid = record->tid,
-		.uid = state->uid,
-		.start = state->start,
-		.stack_pointer = state->stack_pointer,
-	};
-	bool follows_gap =
-		recorder->position >= recorder->gap_start && recorder->position < recorder->gap_end;
-	struct writer *writer = &recorder->writer;
-	struct taken_values taken;
-	uint32_t site;
-
-	if (hit->schema->id >= recorder->sites.count)
-		add_new_sites(recorder);
-	if (writer->error) {
-		writer->unwritten++;
-		return;
-	}
-	site = recorder->sites.items[hit->schema->id];
-	if (writer->contents.has_cpu_times) {
-		thread.runnable_ns = state->runnable_ns;
-		thread.sleeping_ns = state->sleeping_ns;
-	}
 	memcpy(thread.comm, record->comm, sizeof thread.comm);
-	take_values(recorder, writer->contents.sites.items[site], hit, &taken);
-	writer_add(writer, &(struct recorded_hit){ .site = site,
-						   .cpu = state->cpu,
-						   .address = state->address,
-						   .time_ns = record->time_ns,
-						   .thread = &thread,
-						   .flags = follows_gap * HIT_FOLLOWS_GAP |
-							    taken.is_filtered * HIT_IS_FILTERED,
-						   .unknown_numbers = taken.unknown_numbers,
-						   .numbers = taken.numbers,
-						   .texts = taken.texts });
-	if (taken.has_undecided_guess)
-		observe_guesses(recorder, hit);
+	hit->site = captured->index;
+	hit->cpu = state->cpu;
+	hit->address = state->address;
+	hit->time_ns = record->time_ns;
+	hit->thread = &thread;
+	if (recorder->position < recorder->gap_end && recorder->position >= recorder->gap_start)
+		hit->flags |= HIT_FOLLOWS_GAP;
+	writer_add(&recorder->writer, captured->site, hit);
+}
+
+// The record's own numbers need no copy.
+static inline void take_numbers(struct recorder *recorder, const struct captured_site *captured,
+				const struct record *record)
+{
+	const uint64_t *numbers = (const void *)(record + 1);
+	struct recorded_hit hit;
+
+	hit.flags = 0;
+	hit.unknown_numbers = record->unknown_numbers;
+	hit.numbers = numbers;
+	hit.texts = NULL;
+	add_hit(recorder, captured, record, (const void *)(numbers + captured->field_count), &hit);
+}
+
+static __attribute__((noinline)) void take_values(struct recorder *recorder,
+						  const struct captured_site *captured,
+						  const struct record *record,
+						  const struct hit *decoded)
+{
+	struct captured_values *values = &recorder->values;
+	struct recorded_hit hit;
+
+	captured_values_take(values, captured, record, decoded);
+	take_guesses(recorder, captured, record);
+	if (decoded && decoded->stack)
+		values->texts[recorded_site_find(captured->site, VALUE_STACK)] =
+			text_of_stack(recorder, decoded->stack);
+	for (size_t i = 0; values->is_filtered && i < captured->site->values.count; i++)
+		values->texts[i].flags = TEXT_UNKNOWN;
+	hit.flags = values->is_filtered ? HIT_IS_FILTERED : 0;
+	hit.unknown_numbers = values->unknown_numbers;
+	hit.numbers = values->numbers;
+	hit.texts = values->texts;
+	add_hit(recorder, captured, record, values->thread, &hit);
+}
+
+bool recorder_take_record(struct recorder *recorder, const struct record *record, size_t size)
+{
+	const struct captured_site *captured;
+
+	recorder->position += recorder->record_size;
+	recorder->record_size = RING_HEADER_SIZE + RECORD_ALIGN(size);
+	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
+		count_losses(recorder);
+	if (record->schema >= recorder->sites.count || recorder->writer.error)
+		return false;
+	captured = &recorder->sites.items[record->schema];
+	if (captured->has_only_numbers)
+		take_numbers(recorder, captured, record);
+	else if (captured->is_plain)
+		take_values(recorder, captured, record, NULL);
+	else
+		return false;
+	return true;
+}
+
+void recorder_take_hit(struct recorder *recorder, const struct hit *hit)
+{
+	add_new_sites(recorder);
+	if (recorder->writer.error)
+		recorder->writer.unwritten++;
+	else
+		take_values(recorder, &recorder->sites.items[hit->schema->id], hit->record, hit);
 }
 
 void recorder_take_trigger(void *context, const struct hit *span, size_t record_size)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "cli/captured_values.h"
 #include "cli/request.h"
 #include "output/timestamps.h"
 #include "plan/plan.h"
@@ -17,12 +18,11 @@ struct recorder {
 	struct gaps gaps; // only their totals, until the run's are closed
 	uint64_t told_gap_count;
 	struct timestamps timestamps;
-	VEC(uint32_t) sites; // by the schema's id
+	VEC(struct captured_site) sites; // by the schema's id
+	struct captured_values values;	 // of the last hit
 	struct sink stack;
 	const struct stack *last_stack; // that `stack` has
 
-	// The hits come with all that a guess has read, so their decoder knows of no decision.
-	uint8_t undecided[GUESSES_MAX];
 	struct guesses guesses;
 	uint64_t guesses_due_ns, guessed_ns;
 
@@ -47,9 +47,10 @@ void recorder_attach(struct recorder *recorder, const struct plan *plan, struct 
 // Makes the file.
 void recorder_start(struct recorder *recorder);
 
-// Call for each record of the ring, before it is taken.
-void recorder_count_bytes(struct recorder *recorder, size_t size);
-void recorder_take_hit(struct recorder *recorder, struct hit *hit);
+// Call for each record of the ring. Returns false if the caller is to decode it, and then to pass
+// it to recorder_take_hit if its schema has a site.
+bool recorder_take_record(struct recorder *recorder, const struct record *record, size_t size);
+void recorder_take_hit(struct recorder *recorder, const struct hit *hit);
 // A hit_handler for the spans of --over.
 void recorder_take_trigger(void *context, const struct hit *span, size_t record_size);
 // Call after each drain of the ring. Returns when it is due again, by clock_now_ns.

@@ -7,6 +7,9 @@
 
 // Higher levels gain little, and take the CPU from the traced program.
 enum { COMPRESSION_LEVEL = 1 };
+// In a flood of small hits, even that level takes a quarter of the recorder's time. This one takes
+// a fifth as long, and leaves about two bytes of each hit.
+enum { FLOOD_LEVEL = -200, FLOOD_HIT_NS = 250, SMALL_HIT_SIZE = 12 };
 
 // All numbers are little-endian.
 struct stored_header {
@@ -86,6 +89,15 @@ bool block_header_read(struct block *block, const char header[BLOCK_HEADER_SIZE]
 	       block->last_ns <= INT64_MAX;
 }
 
+static int level_for(const struct block *block, size_t size)
+{
+	bool is_flood =
+		block->last_ns - block->first_ns < (uint64_t)block->hit_count * FLOOD_HIT_NS;
+
+	return is_flood && size <= (size_t)block->hit_count * SMALL_HIT_SIZE ? FLOOD_LEVEL
+									     : COMPRESSION_LEVEL;
+}
+
 char *block_compress(struct codec *codec, struct block *block, const void *raw, size_t size)
 {
 	size_t room = ZSTD_compressBound(size), stored_size;
@@ -95,7 +107,7 @@ char *block_compress(struct codec *codec, struct block *block, const void *raw, 
 		return NULL;
 	bytes = xreallocarray(NULL, 1, BLOCK_HEADER_SIZE + room);
 	stored_size = ZSTD_compressCCtx(codec->compressor, bytes + BLOCK_HEADER_SIZE, room, raw,
-					size, COMPRESSION_LEVEL);
+					size, level_for(block, size));
 	if (ZSTD_isError(stored_size)) {
 		free(bytes);
 		return NULL;

@@ -35,7 +35,7 @@ struct recorded_hit {
 	uint64_t unknown_numbers; // a bit for each of the site's values
 	// One of each for each of the site's values. Only those that the value has mean anything.
 	const uint64_t *numbers;
-	const struct recorded_text *texts;
+	const struct recorded_text *texts; // for the encoder, NULL if no value has a text
 };
 
 // A hit starts with its site, shifted past these.

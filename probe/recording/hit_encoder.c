@@ -63,32 +63,46 @@ void hit_encoder_free(struct hit_encoder *encoder)
 	free(encoder);
 }
 
-static bool is_same_thread(const struct recorded_thread *a, const struct recorded_thread *b)
+static inline char *put_change(char *out, uint64_t *last, uint64_t value)
+{
+	uint64_t before = *last;
+
+	*last = value;
+	return wire_put_difference(out, value, before);
+}
+
+static inline bool is_same_thread(const struct recorded_thread *a, const struct recorded_thread *b)
 {
 	return a->tid == b->tid && a->pid == b->pid && a->uid == b->uid && a->start == b->start &&
 	       !memcmp(a->comm, b->comm, sizeof a->comm);
 }
 
 // The index that follows the last one brings a new thread.
-static char *put_thread(char *out, struct hit_encoder *encoder, struct thread_slot *slot,
-			const struct recorded_thread *new_thread)
+static char *put_new_thread(char *out, struct hit_encoder *encoder, struct thread_slot *slot,
+			    const struct recorded_thread *thread)
 {
-	out = wire_put_varint(out, slot->index);
-	if (new_thread) {
-		size_t length = strnlen(new_thread->comm, COMM_SIZE - 1);
+	size_t length = strnlen(thread->comm, COMM_SIZE - 1);
 
-		out = wire_put_varint(out, new_thread->pid);
-		out = wire_put_varint(out, new_thread->tid);
-		out = wire_put_varint(out, new_thread->uid);
-		out = wire_put_varint(out, new_thread->start);
-		out = mempcpy(wire_put_varint(out, length), new_thread->comm, length);
-	}
-	encoder->thread = slot;
-	return wire_put_varint(out, encoder->cpu);
+	*slot = (struct thread_slot){ *thread, encoder->thread_count++,
+				      encoder->last.block_number };
+	slot->thread.stack_pointer = slot->thread.runnable_ns = slot->thread.sleeping_ns = 0;
+	out = wire_put_varint(out, slot->index);
+	out = wire_put_varint(out, thread->pid);
+	out = wire_put_varint(out, thread->tid);
+	out = wire_put_varint(out, thread->uid);
+	out = wire_put_varint(out, thread->start);
+	return mempcpy(wire_put_varint(out, length), thread->comm, length);
 }
 
-// All that comes before the values.
-static char *put_head(char *out, struct hit_encoder *encoder, const struct recorded_hit *hit)
+static inline bool has_same_cpu_times(const struct recorded_thread *a,
+				      const struct recorded_thread *b)
+{
+	return a->runnable_ns == b->runnable_ns && a->sleeping_ns == b->sleeping_ns;
+}
+
+// The hit's site, its thread and its flags. It makes that thread the encoder's.
+static __attribute__((noinline)) char *put_head(char *out, struct hit_encoder *encoder,
+						const struct recorded_hit *hit)
 {
 	const struct recorded_thread *thread = hit->thread;
 	struct thread_slot *slot = &encoder->threads[thread->tid % THREAD_SLOTS];
@@ -98,29 +112,35 @@ static char *put_head(char *out, struct hit_encoder *encoder, const struct recor
 	bool has_thread = is_new || slot != encoder->thread || hit->cpu != encoder->cpu;
 	uint32_t flags = hit->flags | (hit->unknown_numbers ? HIT_HAS_UNKNOWNS : 0);
 
-	if (is_new) {
-		*slot = (struct thread_slot){ *thread, encoder->thread_count++,
-					      encoder->last.block_number };
-		last->stack_pointer = last->runnable_ns = last->sleeping_ns = 0;
-	}
-	if (thread->runnable_ns != last->runnable_ns || thread->sleeping_ns != last->sleeping_ns)
+	if (is_new ? thread->runnable_ns || thread->sleeping_ns : !has_same_cpu_times(thread, last))
 		flags |= HIT_HAS_CPU_TIMES;
 	out = wire_put_varint(out, hit->site << HEAD_BITS | has_thread * HEAD_HAS_THREAD |
 					   (flags ? HEAD_HAS_FLAGS : 0));
-	encoder->cpu = hit->cpu;
-	if (has_thread)
-		out = put_thread(out, encoder, slot, is_new ? thread : NULL);
-	if (flags)
-		out = wire_put_varint(out, flags);
+	if (has_thread) {
+		out = is_new ? put_new_thread(out, encoder, slot, thread)
+			     : wire_put_varint(out, slot->index);
+		out = wire_put_varint(out, hit->cpu);
+		encoder->thread = slot;
+		encoder->cpu = hit->cpu;
+	}
+	if (!flags)
+		return out;
+	out = wire_put_varint(out, flags);
 	if (flags & HIT_HAS_UNKNOWNS)
 		out = wire_put_varint(out, hit->unknown_numbers);
 	if (flags & HIT_HAS_CPU_TIMES) {
-		out = wire_put_difference(out, thread->runnable_ns, last->runnable_ns);
-		out = wire_put_difference(out, thread->sleeping_ns, last->sleeping_ns);
+		out = put_change(out, &last->runnable_ns, thread->runnable_ns);
+		out = put_change(out, &last->sleeping_ns, thread->sleeping_ns);
 	}
-	out = wire_put_difference(out, thread->stack_pointer, last->stack_pointer);
-	*last = *thread;
 	return out;
+}
+
+// Most hits have the thread of the one before, and no flags.
+static inline bool has_bare_head(const struct hit_encoder *encoder, const struct recorded_hit *hit)
+{
+	return encoder->thread && is_same_thread(&encoder->thread->thread, hit->thread) &&
+	       has_same_cpu_times(&encoder->thread->thread, hit->thread) &&
+	       hit->cpu == encoder->cpu && !(hit->flags | hit->unknown_numbers);
 }
 
 static bool is_same_text(const struct recorded_text *a, const struct recorded_text *b)
@@ -167,30 +187,46 @@ static char *put_text(char *out, struct hit_encoder *encoder, const struct recor
 	return mempcpy(out, text->bytes, text->length);
 }
 
+static __attribute__((noinline)) char *put_values(char *out, struct hit_encoder *encoder,
+						  const struct recorded_site *site,
+						  const struct recorded_hit *hit,
+						  struct site_values *last)
+{
+	for (size_t i = 0; i < site->values.count; i++) {
+		const struct recorded_value *value = &site->values.items[i];
+
+		if (value_has_number(value))
+			out = put_change(out, &last->numbers[i], hit->numbers[i]);
+		if (value->text)
+			out = put_text(out, encoder, &hit->texts[i], &last->texts[i]);
+	}
+	return out;
+}
+
+static inline char *put_numbers(char *out, const uint64_t *numbers, uint64_t *last, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		out = put_change(out, &last[i], numbers[i]);
+	return out;
+}
+
 bool hit_encoder_add(struct hit_encoder *encoder, const struct recorded_site *site,
 		     const struct recorded_hit *hit)
 {
 	struct site_values *last = last_values_of(&encoder->last, hit->site, site->values.count);
-	char *out = put_head(encoder->rows_end, encoder, hit);
+	uint64_t time_ns = hit->time_ns;
+	char *out = encoder->rows_end;
 
-	out = wire_put_difference(out, hit->address, last->address);
-	last->address = hit->address;
-	for (size_t i = 0; i < site->values.count; i++) {
-		const struct recorded_value *value = &site->values.items[i];
-
-		if (value_has_number(value)) {
-			out = wire_put_difference(out, hit->numbers[i], last->numbers[i]);
-			last->numbers[i] = hit->numbers[i];
-		}
-		if (value->text)
-			out = put_text(out, encoder, &hit->texts[i], &last->texts[i]);
-	}
+	out = has_bare_head(encoder, hit) ? wire_put_varint(out, hit->site << HEAD_BITS)
+					  : put_head(out, encoder, hit);
+	out = put_change(out, &encoder->thread->thread.stack_pointer, hit->thread->stack_pointer);
+	out = put_change(out, &last->address, hit->address);
+	out = hit->texts ? put_values(out, encoder, site, hit, last)
+			 : put_numbers(out, hit->numbers, last->numbers, site->values.count);
 	encoder->rows_end = out;
-	encoder->times_end =
-		wire_put_difference(encoder->times_end, hit->time_ns, encoder->time_ns);
-	encoder->time_ns = hit->time_ns;
-	encoder->first_ns = MIN(encoder->first_ns, hit->time_ns);
-	encoder->last_ns = MAX(encoder->last_ns, hit->time_ns);
+	encoder->times_end = put_change(encoder->times_end, &encoder->time_ns, time_ns);
+	encoder->first_ns = MIN(encoder->first_ns, time_ns);
+	encoder->last_ns = MAX(encoder->last_ns, time_ns);
 	return ++encoder->hit_count == FULL_HITS || out - encoder->rows >= FULL_SIZE ||
 	       encoder->text_count > BLOCK_TEXTS_MAX - SITE_VALUES_MAX;
 }

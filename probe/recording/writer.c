@@ -38,10 +38,8 @@ int writer_open(struct writer *writer, const struct writer_options *options)
 	const char *path = options->path;
 	int error;
 
-	*writer = (struct writer){ .options = *options,
-				   .file.fd = -1,
-				   .encoder = hit_encoder_new(),
-				   .block_due_ns = NEVER };
+	*writer =
+		(struct writer){ .options = *options, .file.fd = -1, .encoder = hit_encoder_new() };
 	if ((error = outfile_check(&writer->file, strcmp(path, "-") ? path : "/dev/stdout", false)))
 		return diag_error(-error, "cannot write %s: %s; choose another place with -o", path,
 				  strerror(-error));
@@ -218,7 +216,7 @@ static void keep(struct writer *writer, const struct block *block, char *bytes)
 		expire_oldest(writer);
 }
 
-static void finish_block(struct writer *writer)
+void writer_finish_block(struct writer *writer)
 {
 	struct block block = { .kind = BLOCK_HITS,
 			       .first_ns = writer->now_ns,
@@ -227,11 +225,11 @@ static void finish_block(struct writer *writer)
 	struct wire raw;
 	char *bytes;
 
-	if (writer->block_due_ns == NEVER)
+	if (!writer->block_due_ns)
 		return;
 	raw = hit_encoder_finish(writer->encoder, &block);
 	bytes = block_compress(&writer->codec, &block, raw.at, wire_size(&raw));
-	writer->block_due_ns = NEVER;
+	writer->block_due_ns = 0;
 	writer->lost = 0;
 	if (writer->options.last_ns && bytes)
 		keep(writer, &block, bytes);
@@ -239,26 +237,17 @@ static void finish_block(struct writer *writer)
 		write_hits(writer, &block, bytes);
 }
 
-static void begin_block(struct writer *writer, uint64_t time_ns)
+void writer_start_block(struct writer *writer, uint64_t time_ns)
 {
-	if (writer->block_due_ns == NEVER)
-		writer->block_due_ns =
-			time_ns +
-			MIN(BLOCK_AGE_NS, writer->options.last_ns / BLOCKS_IN_WINDOW ?: NEVER);
-}
-
-void writer_add(struct writer *writer, const struct recorded_hit *hit)
-{
-	if (hit->time_ns >= writer->block_due_ns)
-		finish_block(writer);
-	begin_block(writer, hit->time_ns);
-	if (hit_encoder_add(writer->encoder, writer->contents.sites.items[hit->site], hit))
-		finish_block(writer);
+	writer_finish_block(writer);
+	writer->block_due_ns =
+		time_ns + MIN(BLOCK_AGE_NS, writer->options.last_ns / BLOCKS_IN_WINDOW ?: NEVER);
 }
 
 void writer_add_lost(struct writer *writer, uint64_t count)
 {
-	begin_block(writer, writer->now_ns);
+	if (!writer->block_due_ns)
+		writer_start_block(writer, writer->now_ns);
 	writer->lost += count;
 }
 
@@ -289,10 +278,10 @@ uint64_t writer_advance(struct writer *writer, uint64_t now_ns)
 {
 	writer->now_ns = now_ns;
 	if (now_ns >= writer->block_due_ns)
-		finish_block(writer);
+		writer_finish_block(writer);
 	write_due(writer, BYTES_AT_ONCE);
 	expire(writer);
-	return writer->due_count ? now_ns : writer->block_due_ns;
+	return writer->due_count ? now_ns : writer->block_due_ns ?: NEVER;
 }
 
 void writer_hold(struct writer *writer)
@@ -305,7 +294,7 @@ void writer_save(struct writer *writer, uint64_t now_ns)
 	uint64_t start_ns = now_ns - MIN(writer->options.last_ns, now_ns);
 
 	writer->now_ns = now_ns;
-	finish_block(writer);
+	writer_finish_block(writer);
 	expire(writer);
 	writer->is_held = false;
 	if (writer->options.last_ns && !writer->written && !writer->due_count) {

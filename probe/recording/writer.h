@@ -30,7 +30,8 @@ struct writer {
 	uint64_t recording_id;
 	struct codec codec;
 	struct hit_encoder *encoder;
-	uint64_t now_ns, block_due_ns, lost;
+	uint64_t now_ns, lost;
+	uint64_t block_due_ns; // 0 while no block is being filled
 	bool needs_second_copy, has_said_too_large;
 	// With --last, the blocks that wait, from the oldest on. So many of them are to be written.
 	struct kept_block *kept;
@@ -44,7 +45,20 @@ struct writer {
 int writer_open(struct writer *writer, const struct writer_options *options);
 // Makes the file. The first block does so too.
 void writer_start(struct writer *writer);
-void writer_add(struct writer *writer, const struct recorded_hit *hit);
+// For writer_add.
+void writer_start_block(struct writer *writer, uint64_t time_ns);
+void writer_finish_block(struct writer *writer);
+
+// The site is that of the hit.
+static inline void writer_add(struct writer *writer, const struct recorded_site *site,
+			      const struct recorded_hit *hit)
+{
+	if (hit->time_ns >= writer->block_due_ns)
+		writer_start_block(writer, hit->time_ns);
+	if (hit_encoder_add(writer->encoder, site, hit))
+		writer_finish_block(writer);
+}
+
 // Notes that so many more hits were lost before they came here.
 void writer_add_lost(struct writer *writer, uint64_t count);
 // Writes what is due. All times are on the clock of the hits. Returns when to call it again.

@@ -7,8 +7,11 @@
 
 #include <string.h>
 
-// The stub wakes nobody, so the reader comes back by the clock.
+// The stub wakes nobody, so the reader comes back by the clock. It comes sooner in a flood, while
+// the records are still in the CPU's cache.
 #define NAP_NS (4 * NS_PER_MS)
+#define FLOOD_NAP_NS NS_PER_MS
+enum { FLOOD_BYTES = 256 << 10 };
 // For a thread that was preempted in a hit.
 #define HIT_PATIENCE_NS (200 * NS_PER_MS)
 
@@ -109,17 +112,19 @@ static void enqueue(void *context, const void *record, size_t size)
 	stubs->queue.end += ENTRY_ROOM(size);
 }
 
-static inline void pass_queue_until(struct stubs *stubs, uint64_t time_ns, record_handler *handler,
-				    void *context)
+// Returns the time of the first record that still waits, or NEVER.
+static inline uint64_t pass_queue_until(struct stubs *stubs, uint64_t time_ns,
+					record_handler *handler, void *context)
 {
 	while (stubs->queue.start < stubs->queue.end) {
 		const struct ring_entry *entry = (void *)(stubs->queue.bytes + stubs->queue.start);
 
 		if (entry->time_ns > time_ns)
-			return;
+			return entry->time_ns;
 		stubs->queue.start += ENTRY_ROOM(entry->size);
 		handler(context, entry + 1, entry->size);
 	}
+	return NEVER;
 }
 
 static void compact_queue(struct stubs *stubs)
@@ -145,6 +150,11 @@ static inline void sift_down(struct cursor *heap, size_t count, size_t at)
 	}
 }
 
+static int64_t bytes_in_chunks(const struct stubs *stubs)
+{
+	return (int64_t)stubs->layout.chunk_count * CHUNK_SIZE;
+}
+
 static void start_cursors(struct stubs *stubs)
 {
 	struct cursor cursor;
@@ -154,7 +164,7 @@ static void start_cursors(struct stubs *stubs)
 		struct window *window = *item;
 
 		steer(stubs, window);
-		window->unread_bytes = (uint64_t)stubs->layout.chunk_count * CHUNK_SIZE;
+		window->unread_bytes = bytes_in_chunks(stubs);
 		window->last_stem = STEMS_MAX;
 		for (uint32_t slot = 0; slot < window->slots.count; slot++)
 			if (cursor_start(&cursor, stubs, window, slot))
@@ -169,7 +179,7 @@ static void merge_until(struct stubs *stubs, uint64_t time_ns, record_handler *h
 {
 	struct outlet outlet = { stubs, handler, context };
 	struct cursor *heap;
-	size_t count;
+	size_t count, window_count;
 
 	if (stubs->sizing.settings.features & FEATURE_LIMIT) {
 		handler = pass_within_limit;
@@ -178,17 +188,26 @@ static void merge_until(struct stubs *stubs, uint64_t time_ns, record_handler *h
 	stubs->uprobes->ops->drain(stubs->uprobes, enqueue, stubs);
 	take_over_windows(stubs);
 	start_cursors(stubs);
-	stubs->drained_bytes = 0;
 	stubs->backend.more_rings = MIN(stubs->cursors.count + 1, stubs->windows.count);
+	window_count = stubs->windows.count;
 	heap = stubs->cursors.items;
 	for (count = stubs->cursors.count; count && heap->entry.time_ns <= time_ns;) {
-		pass_queue_until(stubs, heap->entry.time_ns, handler, context);
-		if (!cursor_advance(heap, stubs, handler, context))
+		// A slot has its turn until a record of another is due.
+		uint64_t queued_ns = pass_queue_until(stubs, heap->entry.time_ns, handler, context);
+		uint64_t turn_ns = MIN(time_ns, queued_ns - 1);
+
+		for (size_t child = 1; child < MIN(count, 3); child++)
+			turn_ns = MIN(turn_ns, heap[child].entry.time_ns);
+		if (!cursor_advance(heap, stubs, turn_ns, handler, context))
 			*heap = heap[--count];
 		sift_down(heap, count, 0);
 	}
 	pass_queue_until(stubs, time_ns, handler, context);
 	compact_queue(stubs);
+	stubs->drained_bytes = 0;
+	for (size_t i = 0; i < window_count; i++)
+		stubs->drained_bytes +=
+			bytes_in_chunks(stubs) - stubs->windows.items[i]->unread_bytes;
 }
 
 static void keep_row(void *context, const struct row_key *key, const struct row *row)
@@ -232,10 +251,11 @@ static void drain(struct backend *backend, record_handler *handler, void *contex
 static void wait_for_records(struct backend *backend, int other_fd, uint64_t deadline)
 {
 	struct stubs *stubs = stubs_of(backend);
+	uint64_t nap_ns = stubs->drained_bytes > FLOOD_BYTES ? FLOOD_NAP_NS : NAP_NS;
 
 	if (stubs->drained_bytes <= stubs->sizing.settings.ring_size / 16)
 		stubs->uprobes->ops->wait(stubs->uprobes, other_fd,
-					  MIN(deadline, clock_now_ns() + NAP_NS));
+					  MIN(deadline, clock_now_ns() + nap_ns));
 }
 
 // Returns once the hits that were under way at the call have ended, or at the deadline.

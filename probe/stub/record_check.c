@@ -1,7 +1,6 @@
-// Checks that a record from a window is one that the step machine could have made there, as
-// record/hit.c and the outputs rely on that.
+#include "stub/record_check.h"
+
 #include "common/procfs.h"
-#include "stub/state.h"
 
 // Far more than the open spans that a process has room for. flow takes memory for each depth.
 enum { DEPTH_MAX = 1 << 20 };
@@ -61,7 +60,7 @@ static inline const struct schema *take_section(struct walk *walk, unsigned kind
 		return NULL;
 	if (header->pid != (uint32_t)walk->window->pid && !is_child(walk, header->pid))
 		header->pid = walk->window->pid;
-	header->time_ns = MAX(walk->stubs->start_ns, MIN(header->time_ns, walk->time_ns));
+	record_bound_time(header, walk->stubs, walk->time_ns);
 	schema = &walk->stubs->plan->schemas[header->schema];
 	for (int is_after_pairing = 0; is_after_pairing <= schema->is_end; is_after_pairing++)
 		for (size_t i = 0; i < schema->fields.count; i++) {
@@ -147,18 +146,25 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 	return true;
 }
 
-__attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *window,
-					    const struct ring_entry *entry)
+static bool has_fixed_layout(const struct schema *schema)
+{
+	vec_each(field, &schema->fields)
+		if (field->kind >= FIELD_GUESS)
+			return false;
+	return !schema->span && !schema->has_outer && !schema->has_key;
+}
+
+__attribute__((flatten)) bool record_check_whole(struct stubs *stubs, struct window *window,
+						 uint32_t size, uint64_t time_ns)
 {
 	struct record *first = (void *)(stubs->entry + 1);
-	struct walk walk = { stubs,	     window, (char *)first, (char *)first + entry->size,
-			     entry->time_ns, 0 };
+	struct walk walk = { stubs, window, (char *)first, (char *)first + size, time_ns, 0 };
 	const struct schema *schema;
 	uint64_t *numbers;
 	struct row_key *key = NULL;
 
 	if (first->schema == SCHEMA_DISPUTE)
-		return accept_dispute(stubs, window, entry->size);
+		return accept_dispute(stubs, window, size);
 	if (!(schema = take_sections(&walk)) ||
 	    !(numbers = take(&walk, (schema->has_value + schema->extra_count) * sizeof *numbers)) ||
 	    (schema->has_key && !(key = take(&walk, sizeof *key))) || walk.at != walk.end)
@@ -170,5 +176,7 @@ __attribute__((flatten)) bool record_accept(struct stubs *stubs, struct window *
 		key->hash ^= window->salt;
 	if (!first->rules && (!key || key->bucket == BUCKET_UNCOUNTED))
 		window->delivered[schema->question]++;
+	if (first->schema == schema->id && has_fixed_layout(schema))
+		stubs->fixed_layouts[schema->id] = (struct fixed_layout){ size, schema->question };
 	return true;
 }

@@ -1,7 +1,10 @@
 // Reads a slot's chain of chunks.
-#include "stub/state.h"
+#include "stub/record_check.h"
 
 #include <string.h>
+
+// Most records are copied as so many bytes, which takes no loop.
+enum { SMALL_ROOM = 128, PREFETCH_BYTES = 1024 };
 
 static uint32_t *position_of(const struct cursor *cursor)
 {
@@ -19,38 +22,43 @@ static uint32_t leave_chunk(const struct stubs *stubs, struct window *window, ui
 	return next < stubs->layout.chunk_count ? next * CHUNK_SIZE : 0;
 }
 
-// Copies an entry with its record. A chain may be a circle, so a drain takes no more than the
-// chunks can hold.
-static bool read_entry(const struct cursor *cursor, const struct stubs *stubs, uint32_t room)
+// Copies an entry with its record to stubs->entry. Returns the position after them, or 0.
+static __attribute__((noinline)) uint32_t
+copy_any_entry(const struct stubs *stubs, struct window *window, uint32_t position, uint32_t size)
 {
-	enum { AHEAD = 512, PIECE = sizeof(struct ring_entry) };
-	struct window *window = cursor->window;
 	const char *chunks = window_at(window, stubs->layout.chunks);
-	uint32_t position = *position_of(cursor);
-	char *to = (char *)stubs->entry;
 
-	if (room > window->unread_bytes)
-		return false;
-	window->unread_bytes -= room;
-	for (uint32_t done = 0; done < room && position; done += PIECE) {
-		__builtin_prefetch(chunks + position + AHEAD);
-		memcpy(to + done, chunks + position, PIECE);
-		if (!((position += PIECE) % CHUNK_SIZE))
+	if (size > stubs->sizing.settings.record_room)
+		return 0;
+	for (uint32_t done = 0, piece; done < ENTRY_ROOM(size) && position; done += piece) {
+		piece = MIN(ENTRY_ROOM(size) - done, CHUNK_SIZE - position % CHUNK_SIZE);
+		memcpy((char *)stubs->entry + done, chunks + position, piece);
+		if (!((position += piece) % CHUNK_SIZE))
 			position = leave_chunk(stubs, window, position / CHUNK_SIZE - 1);
 	}
-	return (*position_of(cursor) = position);
+	return position;
 }
 
-// It does not move on, as the entry may be left for a later drain.
-static bool peek(struct cursor *cursor, const struct stubs *stubs)
+static inline uint32_t copy_entry(const struct stubs *stubs, struct window *window,
+				  const char *chunks, uint32_t position, uint32_t size)
 {
-	uint32_t position = *position_of(cursor);
+	__builtin_prefetch(chunks + position + PREFETCH_BYTES);
+	__builtin_prefetch(chunks + position + PREFETCH_BYTES + SMALL_ROOM / 2);
+	if (size > SMALL_ROOM - sizeof(struct ring_entry) ||
+	    position % CHUNK_SIZE >= CHUNK_SIZE - SMALL_ROOM)
+		return copy_any_entry(stubs, window, position, size);
+	memcpy(stubs->entry + 1, chunks + position + sizeof(struct ring_entry),
+	       SMALL_ROOM - sizeof(struct ring_entry));
+	// The compiler must not read the window again in place of the copy.
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return position + ENTRY_ROOM(size);
+}
 
-	if (cursor->window->is_damaged || position == cursor->end)
-		return false;
-	memcpy(&cursor->entry, window_at(cursor->window, stubs->layout.chunks + position),
-	       sizeof cursor->entry);
-	return true;
+static inline struct ring_entry entry_at(const char *chunks, uint32_t position)
+{
+	const volatile struct ring_entry *entry = (const void *)(chunks + position);
+
+	return (struct ring_entry){ entry->size, entry->is_discarded, entry->time_ns };
 }
 
 bool cursor_start(struct cursor *cursor, const struct stubs *stubs, struct window *window,
@@ -58,23 +66,35 @@ bool cursor_start(struct cursor *cursor, const struct stubs *stubs, struct windo
 {
 	*cursor =
 		(struct cursor){ window, slot, .end = LOAD(window->memory->slots[slot].published) };
-	return cursor->end && peek(cursor, stubs);
+	if (window->is_damaged || !cursor->end || *position_of(cursor) == cursor->end)
+		return false;
+	cursor->entry = entry_at(window_at(window, stubs->layout.chunks), *position_of(cursor));
+	return true;
 }
 
-bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *handler,
-		    void *context)
+bool cursor_advance(struct cursor *cursor, struct stubs *stubs, uint64_t until_ns,
+		    record_handler *handler, void *context)
 {
-	uint32_t size = cursor->entry.size;
+	struct window *window = cursor->window;
+	const char *chunks = window_at(window, stubs->layout.chunks);
+	struct ring_entry entry = cursor->entry;
+	uint32_t position = *position_of(cursor);
 
-	if (cursor->window->is_damaged || size > stubs->sizing.settings.record_room ||
-	    !read_entry(cursor, stubs, ENTRY_ROOM(size)) ||
-	    (!cursor->entry.is_discarded &&
-	     !record_accept(stubs, cursor->window, &cursor->entry))) {
-		window_give_up(cursor->window);
+	if (window->is_damaged)
 		return false;
-	}
-	stubs->drained_bytes += ENTRY_ROOM(size);
-	if (!cursor->entry.is_discarded)
-		handler(context, stubs->entry + 1, size);
-	return peek(cursor, stubs);
+	do {
+		// A chain may be a circle, so a drain takes no more than the chunks can hold.
+		if ((window->unread_bytes -= ENTRY_ROOM(entry.size)) < 0 ||
+		    !(position = copy_entry(stubs, window, chunks, position, entry.size)) ||
+		    (!entry.is_discarded &&
+		     !record_accept(stubs, window, entry.size, entry.time_ns))) {
+			window_give_up(window);
+			return false;
+		}
+		if (!entry.is_discarded)
+			handler(context, stubs->entry + 1, entry.size);
+	} while (position != cursor->end &&
+		 (entry = entry_at(chunks, position)).time_ns <= until_ns);
+	cursor->entry = entry;
+	return (*position_of(cursor) = position) != cursor->end;
 }

@@ -35,7 +35,7 @@ struct window {
 	// The reader's.
 	VEC(struct slot_reader) slots;
 	struct front_row *handed_rows[2]; // of the shared tables
-	uint64_t unread_bytes;		  // how many more this drain may take
+	int64_t unread_bytes;		  // how many more this drain may take
 	pid_t known_child;
 	bool is_damaged, is_leaving;
 	bool is_emptied;		   // its last records and rows have been handed over
@@ -52,6 +52,13 @@ struct cursor {
 	struct window *window;
 	uint32_t slot, end;
 	struct ring_entry entry; // the next one
+};
+
+// All records of a schema that has only numbers are alike, so one that is sound vouches for those
+// of its size.
+struct fixed_layout {
+	uint16_t size; // 0 if there is none
+	uint16_t question;
 };
 
 struct stubs {
@@ -77,9 +84,10 @@ struct stubs {
 
 	// The reader's.
 	window_list windows;
-	VEC(struct cursor) cursors; // a heap
-	struct ring_entry *entry;   // the private copy of one, and of its record
-	uint64_t drained_bytes;	    // by the last drain
+	VEC(struct cursor) cursors;	    // a heap
+	struct ring_entry *entry;	    // the private copy of one, and of its record
+	struct fixed_layout *fixed_layouts; // for each schema
+	uint64_t drained_bytes;		    // by the last drain
 	// The uprobes' records that wait for earlier ones, each after a struct ring_entry.
 	struct {
 		char *bytes;
@@ -111,14 +119,9 @@ void window_free(struct stubs *stubs, struct window *window);
 // These two return whether the cursor has an entry.
 bool cursor_start(struct cursor *cursor, const struct stubs *stubs, struct window *window,
 		  uint32_t slot);
-// Hands over the entry's record if that is sound, and moves on.
-bool cursor_advance(struct cursor *cursor, struct stubs *stubs, record_handler *handler,
-		    void *context);
-
-// record_check.c
-// Returns whether the outputs can take the record at stubs->entry. It counts a sound one, and salts
-// its key.
-bool record_accept(struct stubs *stubs, struct window *window, const struct ring_entry *entry);
+// Hands over the entry's record, and those after it up to `until_ns`, as long as they are sound.
+bool cursor_advance(struct cursor *cursor, struct stubs *stubs, uint64_t until_ns,
+		    record_handler *handler, void *context);
 
 // rows.c
 // Hands over a table's rows, and clears it.

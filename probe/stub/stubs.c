@@ -119,6 +119,7 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 		.run_tag = arc4random() | 1,
 		.call_ns = time_system_call(),
 		.start_ns = clock_now_ns(),
+		.fixed_layouts = xcalloc(UINT16_MAX + 1, sizeof(struct fixed_layout)),
 		.section_kinds = xcalloc(UINT16_MAX + 1, 1),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.robust_list = { .list.next = &stubs->robust_list.list,
@@ -161,6 +162,7 @@ void stubs_free(struct stubs *stubs)
 	vec_free(&stubs->left_rows);
 	free(stubs->queue.bytes);
 	free(stubs->entry);
+	free(stubs->fixed_layouts);
 	free(stubs->section_kinds);
 	free(stubs);
 }

@@ -112,7 +112,8 @@ static void add_hits(struct file *file, uint64_t first, uint64_t end)
 {
 	for (struct sample sample; first < end; first++) {
 		make_sample(&sample, first);
-		writer_add(&file->writer, &sample.hit);
+		writer_add(&file->writer, file->writer.contents.sites.items[sample.hit.site],
+			   &sample.hit);
 		writer_advance(&file->writer, sample.hit.time_ns);
 	}
 }

@@ -202,6 +202,39 @@ Test(stub_merge, loses_only_the_hits_of_a_damaged_window, .init = cr_redirect_st
 	cr_expect_eq(totals_lost(&totals), 2);
 }
 
+static void expect_own_header(void *count, const void *bytes, size_t size)
+{
+	const struct record *record = bytes;
+
+	cr_expect_eq(size, sizeof *record + sizeof(uint64_t));
+	cr_expect_eq(record->pid, (uint32_t)getpid());
+	cr_expect(record->time_ns >= tested_stubs->start_ns && record->time_ns <= clock_now_ns());
+	++*(int *)count;
+}
+
+Test(stub_merge, checks_records_that_follow_sound_ones, .init = cr_redirect_stderr)
+{
+	struct {
+		struct ring_entry entry;
+		struct record record;
+		uint64_t number;
+	} * sent;
+	int count = 0;
+
+	start("int n", (struct ask){ 0 });
+	for (int i = 0; i < 6; i++)
+		stub_fire(in_first, i, 0);
+	sent = window_at(first->window,
+			 tested_stubs->layout.chunks +
+				 (size_t)tested_stubs->layout.first_own_chunk * CHUNK_SIZE);
+	sent[1].record.pid = 1;
+	sent[2].record.time_ns = 0;
+	sent[3].record.time_ns = NEVER;
+	sent[4].entry.size -= sizeof sent->number;
+	machine_backend(tested)->ops->drain(machine_backend(tested), expect_own_header, &count);
+	cr_expect_eq(count, 4);
+}
+
 // Changes a few of the bytes that are not 0, or of their neighbours.
 static void scramble(unsigned *seed, uint8_t *bytes, size_t size)
 {
@@ -245,6 +278,7 @@ Test(stub_merge, survives_whatever_a_window_holds, .init = cr_redirect_stderr)
 {
 	static const struct ask asks[] = {
 		{ .probe = "begin" },
+		{ .probe = "begin", .fields = "id" },
 		{ .kind = QUESTION_HIST, .probe = "begin", .fields = "text", .value = "id - 3" },
 		{ .kind = QUESTION_COUNT, .probe = "begin", .value = "id", .more_sums = "id, -id" },
 		{ .kind = QUESTION_LATENCY, .fields = "text, end.id" },
