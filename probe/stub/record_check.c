@@ -39,12 +39,12 @@ static inline bool take_field(struct walk *walk, enum field_kind kind)
 // A process may speak only for itself, and for a child that shares its memory. That may be gone.
 static bool is_child(const struct walk *walk, uint32_t pid)
 {
-	pid_t parent;
+	struct thread_stat stat;
 
 	if (!walk->stubs->follows || (pid_t)pid <= 0)
 		return false;
-	if ((pid_t)pid != walk->window->known_child && (parent = process_parent((pid_t)pid)) &&
-	    parent != walk->window->pid)
+	if ((pid_t)pid != walk->window->known_child && !thread_stat_read((pid_t)pid, &stat) &&
+	    stat.parent != walk->window->pid)
 		return false;
 	walk->window->known_child = (pid_t)pid;
 	return true;
