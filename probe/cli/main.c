@@ -7,7 +7,7 @@
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
 	(void)context;
-	if (info->si_code == BUS_ADRERR && debug_data_replace_lost_page(info->si_addr))
+	if (info->si_code == BUS_ADRERR && debug_data_supply_page(info->si_addr))
 		return;
 	signal(number, SIG_DFL);
 	raise(number);

@@ -1,6 +1,6 @@
 #include "dwarf/debug_data.h"
 
-#include "dwarf/die.h"
+#include "dwarf/section.h"
 #include "elf/debug_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -11,12 +11,19 @@
 #include <sys/mman.h>
 
 // Real DWARF shrinks to about a third. These keep a small file from taking gigabytes.
-enum { INFLATION_MAX = 64, INFLATED_SIZE_ALWAYS_ALLOWED = 16 << 20 };
-enum { UNIT_RANGES_MAX = 1 << 24 };
+enum {
+	INFLATION_MAX = 64,
+	INFLATED_SIZE_ALWAYS_ALLOWED = 16 << 20
+}; // libdw makes a hundred bytes of each byte of a line table, and likewise of .debug_aranges.
+   // Those
+// are a small part of any real file.
+enum { TABLE_PER_FILE_BYTE_MAX = 8, TABLE_SIZE_ALWAYS_ALLOWED = 1 << 20 };
+// Each section has a name of its own, except in a file that is not linked.
+enum { SECTIONS_MAX = 32 };
 
 static atomic_uint lost_page_count;
 
-bool debug_data_replace_lost_page(void *address)
+static bool replace_lost_page(void *address)
 {
 	size_t size = getpagesize();
 
@@ -25,11 +32,27 @@ bool debug_data_replace_lost_page(void *address)
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
+bool debug_data_supply_page(void *address)
+{
+	int cause = errno;
+	bool is_supplied = section_supply_chunk(address) || replace_lost_page(address);
+
+	errno = cause;
+	return is_supplied;
+}
+
+static bool has_damaged_section(const struct dwarf_file *file)
+{
+	vec_each(section, &file->sections)
+		if (section_is_damaged(*section))
+			return true;
+	return false;
+}
+
 int debug_data_check(const struct debug_data *data)
 {
-	if (data->entries.is_damaged || data->lines.is_damaged || data->old_lists.is_damaged ||
-	    data->lists.is_damaged)
-		return debug_data_refuse(data, "a compressed section cannot be inflated");
+	if (has_damaged_section(&data->own) || has_damaged_section(&data->shared))
+		return debug_data_refuse(data, "a section is cut short, or cannot be inflated");
 	if (data->lost_page_count == lost_page_count)
 		return 0;
 	return diag_error(ESTALE, "the debug data of %s was rewritten while it was read; try again",
@@ -40,46 +63,6 @@ int debug_data_refuse(const struct debug_data *data, const char *why)
 {
 	return diag_error(EBADMSG, "the debug data of %s is damaged: %s; build or install it again",
 			  data->path, why ?: dwarf_errmsg(-1));
-}
-
-void debug_data_need_lines(struct debug_data *data)
-{
-	deferred_section_need(&data->lines, 0, UINT64_MAX);
-}
-
-// A list does not state its length. The end of one that is longer than this counts as missing.
-void debug_data_need_location(struct debug_data *data, Dwarf_Attribute *attribute)
-{
-	enum { LIST_SIZE_MAX = 1 << 20 };
-	Dwarf_Half version;
-	Dwarf_Block block;
-	Dwarf_Word offset;
-
-	if (!dwarf_formblock(attribute, &block) ||
-	    dwarf_cu_info(attribute->cu, &version, NULL, NULL, NULL, NULL, NULL, NULL))
-		return;
-
-	struct deferred_section *lists = version < 5 ? &data->old_lists : &data->lists;
-	if (!lists->data)
-		return;
-	lists->data->d_size = lists->size; // libdw checks the offset against it
-	if (attribute->form == DW_FORM_sec_offset && !dwarf_formudata(attribute, &offset))
-		deferred_section_need(lists, offset, offset + LIST_SIZE_MAX);
-	else
-		deferred_section_need(lists, 0, UINT64_MAX);
-}
-
-static struct deferred_section *deferred_by_name(struct debug_data *data, const char *name,
-						 unsigned int uses)
-{
-	if (!strcmp(name, ".debug_info"))
-		return &data->entries;
-	if (!(uses & DEBUG_USE_VARIABLES))
-		return NULL;
-	return !strcmp(name, ".debug_line")	  ? &data->lines
-	       : !strcmp(name, ".debug_loc")	  ? &data->old_lists
-	       : !strcmp(name, ".debug_loclists") ? &data->lists
-						  : NULL;
 }
 
 // `name` is what follows ".debug_".
@@ -112,65 +95,49 @@ static bool is_needed(const char *name, unsigned int uses)
 	return false;
 }
 
-// Gives back the pages of a section's compressed form.
-static void release_pages(Elf *elf, const GElf_Shdr *header)
+static bool is_possible_size(const struct dwarf_file *file, const GElf_Shdr *header,
+			     const char *name, uint64_t inflated_size)
 {
-	size_t page = getpagesize(), file_size;
-	uintptr_t file = (uintptr_t)elf_rawfile(elf, &file_size);
-	uintptr_t start = roundup(file + header->sh_offset, page);
-	uintptr_t end = (file + header->sh_offset + header->sh_size) / page * page;
-
-	if (file && file <= start && start < end && end <= file + file_size)
-		madvise((void *)start, end - start, MADV_DONTNEED);
+	if (!strcmp(name, "line") || !strcmp(name, "aranges"))
+		return inflated_size <=
+		       TABLE_SIZE_ALWAYS_ALLOWED + TABLE_PER_FILE_BYTE_MAX * file->size;
+	return inflated_size <= INFLATED_SIZE_ALWAYS_ALLOWED ||
+	       inflated_size / INFLATION_MAX <= MIN(header->sh_size, file->size);
 }
 
-// libdw would do this itself, but with no limit, and would take a failure for a missing section.
-static int inflate_section(struct debug_data *data, Elf *elf, Elf_Scn *section,
-			   const GElf_Shdr *header, struct deferred_section *deferred)
+// libdw would inflate all of it, with no limit, and would take a failure for a missing section.
+// The old .zdebug sections are left to it.
+static int open_section(struct debug_data *data, struct dwarf_file *file, Elf_Scn *scn,
+			const GElf_Shdr *header, const char *name, int fd)
 {
-	bool is_gnu_style = !(header->sh_flags & SHF_COMPRESSED);
-	ssize_t size = is_gnu_style ? dwelf_scn_gnu_compressed_size(section) : -1;
-	GElf_Chdr compression = { .ch_type = ELFCOMPRESS_ZLIB, .ch_size = size };
+	bool is_gnu_style = name[1] == 'z';
+	GElf_Chdr compression = { .ch_size =
+					  is_gnu_style ? dwelf_scn_gnu_compressed_size(scn) : 0 };
+	struct section *section;
 
-	if (!is_gnu_style && !gelf_getchdr(section, &compression))
+	if (header->sh_flags & SHF_COMPRESSED && !gelf_getchdr(scn, &compression))
 		return debug_data_refuse(data, elf_errmsg(-1));
-	if (compression.ch_size > INFLATED_SIZE_ALWAYS_ALLOWED &&
-	    compression.ch_size / INFLATION_MAX > header->sh_size)
+	if (!is_possible_size(file, header, strchr(name, '_') + 1, compression.ch_size))
 		return debug_data_refuse(data, "a compressed section has an impossible size");
-	if (is_gnu_style)
-		return 0;
-	if (deferred && deferred_section_open(deferred, elf, section)) {
-		// libdw may read any entry at any time.
-		if (deferred == &data->entries) {
-			deferred_section_need(deferred, 0, UINT64_MAX);
-			release_pages(elf, header);
-		}
-		return debug_data_check(data);
-	}
-	if (elf_compress(section, 0, 0) >= 0) {
-		release_pages(elf, header);
-		return 0;
-	}
-	if (compression.ch_type == ELFCOMPRESS_ZLIB)
-		return debug_data_refuse(data, elf_errmsg(-1));
-	return diag_error(
-		ENOTSUP,
-		"this libelf cannot inflate the debug data of %s; run 'objcopy --decompress-debug-sections' on the file that has it",
-		data->path);
+	if (!(section = section_open(file->elf, scn, fd)))
+		return debug_data_refuse(data, "a section is compressed in an unknown way");
+	vec_push(&file->sections, section);
+	return debug_data_check(data);
 }
 
 // libdw passes over SHT_NOBITS, so that type hides a section in our copy of the headers. The link
 // to a dwz file is hidden too, or libdw would open whatever it names.
-static int prepare_sections(struct debug_data *data, Elf *elf, unsigned int uses)
+static int open_sections(struct debug_data *data, struct dwarf_file *file, int fd,
+			 unsigned int uses)
 {
 	size_t names = SHN_UNDEF;
 	GElf_Shdr header;
-	int error = 0;
+	int error;
 
-	elf_getshdrstrndx(elf, &names);
-	for (Elf_Scn *section = NULL;
-	     !error && (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
-		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
+	elf_getshdrstrndx(file->elf, &names);
+	for (Elf_Scn *scn = NULL;
+	     (scn = elf_nextscn(file->elf, scn)) && gelf_getshdr(scn, &header);) {
+		const char *name = elf_strptr(file->elf, names, header.sh_name) ?: "";
 		bool is_gnu_style = !strncmp(name, ".zdebug_", strlen(".zdebug_"));
 
 		if (!strstr(name, "debug") || header.sh_type == SHT_NOBITS)
@@ -178,22 +145,43 @@ static int prepare_sections(struct debug_data *data, Elf *elf, unsigned int uses
 		if ((!is_gnu_style && strncmp(name, ".debug_", strlen(".debug_")) != 0) ||
 		    !is_needed(strchr(name, '_') + 1, uses)) {
 			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		} else if (is_gnu_style || header.sh_flags & SHF_COMPRESSED) {
-			error = inflate_section(
-				data, elf, section, &header,
-				elf == data->elf ? deferred_by_name(data, name, uses) : NULL);
+			gelf_update_shdr(scn, &header);
+			continue;
 		}
+		if (file->sections.count == SECTIONS_MAX)
+			return debug_data_refuse(data, "it has too many sections");
+		if ((error = open_section(data, file, scn, &header, name, fd)))
+			return error;
+		if (!strcmp(name, ".debug_info"))
+			file->entries = file->sections.items[file->sections.count - 1];
 	}
-	return error;
+	return 0;
 }
 
-static Elf *map_file(int fd)
+static void map_file(struct dwarf_file *file, int fd)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	elf_cntl(file->elf, ELF_C_FDREAD);
+	elf_rawfile(file->elf, &file->size);
+}
 
-	elf_cntl(elf, ELF_C_FDREAD);
-	return elf;
+static int begin_dwarf(struct debug_data *data, struct dwarf_file *file, int fd, unsigned int uses)
+{
+	int error = open_sections(data, file, fd, uses);
+
+	if (error)
+		return error;
+	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	return file->dwarf ? 0 : debug_data_refuse(data, NULL);
+}
+
+static void close_file(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	vec_each(section, &file->sections)
+		section_close(*section);
+	vec_free(&file->sections);
+	elf_end(file->elf);
 }
 
 // A relative link starts from the folder of the file that has it, which /proc names.
@@ -218,11 +206,8 @@ static int open_dwz_file(struct debug_data *data, const Elf_Data *link, int link
 		return error;
 	}
 	free(complaint);
-	data->shared_elf = map_file(fd);
-	if ((error = prepare_sections(data, data->shared_elf, uses)))
-		return error;
-	data->shared = dwarf_begin_elf(data->shared_elf, DWARF_C_READ, NULL);
-	return data->shared ? 0 : debug_data_refuse(data, NULL);
+	map_file(&data->shared, fd);
+	return begin_dwarf(data, &data->shared, fd, uses);
 }
 
 static int read_dwarf(struct debug_data *data, int fd, int root, unsigned int uses)
@@ -230,15 +215,13 @@ static int read_dwarf(struct debug_data *data, int fd, int root, unsigned int us
 	const Elf_Data *link;
 	int error;
 
-	data->elf = map_file(fd);
-	link = image_section_data(image_section(data->elf, ".gnu_debugaltlink"));
+	map_file(&data->own, fd);
+	link = image_section_data(image_section(data->own.elf, ".gnu_debugaltlink"));
 	if ((link && (error = open_dwz_file(data, link, fd, root, uses))) ||
-	    (error = prepare_sections(data, data->elf, uses)))
+	    (error = begin_dwarf(data, &data->own, fd, uses)))
 		return error;
-	if (!(data->dwarf = dwarf_begin_elf(data->elf, DWARF_C_READ, NULL)))
-		return debug_data_refuse(data, NULL);
-	if (data->shared)
-		dwarf_setalt(data->dwarf, data->shared);
+	if (data->shared.dwarf)
+		dwarf_setalt(data->own.dwarf, data->shared.dwarf);
 	return 0;
 }
 
@@ -264,67 +247,10 @@ int debug_data_open(struct debug_data *data, int fd, const char *path, int root,
 
 void debug_data_close(struct debug_data *data)
 {
-	dwarf_end(data->dwarf);
-	dwarf_end(data->shared);
-	deferred_section_close(&data->entries);
-	deferred_section_close(&data->lines);
-	deferred_section_close(&data->old_lists);
-	deferred_section_close(&data->lists);
-	elf_end(data->elf);
-	elf_end(data->shared_elf);
+	close_file(&data->own);
+	close_file(&data->shared);
 	vec_free(&data->unit_ranges);
 	free(data->complaint);
 	free(data->path);
 	*data = (struct debug_data){ 0 };
-}
-
-static bool is_plain_unit(struct debug_data *data, Dwarf_Die *unit)
-{
-	uint8_t type;
-
-	if (dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL))
-		return false;
-	data->has_split_units |= type == DW_UT_skeleton;
-	return type == DW_UT_compile && !dwarf_hasattr(unit, DW_AT_abstract_origin) &&
-	       !dwarf_hasattr(unit, DW_AT_specification);
-}
-
-static void read_unit_ranges(struct debug_data *data)
-{
-	size_t count = 0;
-	Dwarf_Die unit;
-
-	data->has_unit_ranges = true;
-	for (Dwarf_CU *cursor = NULL;
-	     !dwarf_get_units(data->dwarf, cursor, &cursor, NULL, NULL, &unit, NULL);) {
-		struct die_ranges ranges = { .die = &unit };
-
-		while (is_plain_unit(data, &unit) && ++count < UNIT_RANGES_MAX &&
-		       die_next_range(&ranges))
-			vec_push(&data->unit_ranges,
-				 (struct debug_unit_range){ ranges.range, unit });
-	}
-	vec_sort_ranges(&data->unit_ranges);
-}
-
-// clang writes no .debug_aranges, so that table may leave units out.
-bool debug_data_unit_at(struct debug_data *data, uint64_t address, Dwarf_Die *unit)
-{
-	Dwarf_Aranges *table;
-	Dwarf_Off offset;
-
-	if (!data->dwarf)
-		return false;
-	if (!dwarf_getaranges(data->dwarf, &table, NULL) &&
-	    !dwarf_getarangeinfo(dwarf_getarange_addr(table, address), NULL, NULL, &offset) &&
-	    dwarf_offdie(data->dwarf, offset, unit) && is_plain_unit(data, unit) &&
-	    die_covers(unit, address))
-		return true;
-	if (!data->has_unit_ranges)
-		read_unit_ranges(data);
-
-	const struct debug_unit_range *found = vec_find_range(&data->unit_ranges, address);
-	if (found)
-		*unit = found->die;
-	return found;
 }

@@ -2,7 +2,6 @@
 // debuginfod server, and partly in a dwz file.
 #pragma once
 
-#include "dwarf/deferred_section.h"
 #include "elf/image.h"
 
 #include <elfutils/libdw.h>
@@ -15,14 +14,28 @@ struct debug_unit_range {
 	Dwarf_Die die;
 };
 
+// A file with DWARF.
+struct dwarf_file {
+	Elf *elf;
+	size_t size;
+	Dwarf *dwarf;
+	VEC(struct section *) sections;
+	struct section *entries; // .debug_info
+
+	// How far units.c has checked the units.
+	const Elf_Data *abbreviations;
+	Dwarf_Off checked_to, types_checked_to;
+	size_t checked_count;
+	bool is_checking_types, has_checked_all; // the first is for .debug_types
+	uint64_t abbreviation_count;
+};
+
 // A zeroed one may be closed.
 struct debug_data {
-	Dwarf *dwarf, *shared; // the second is the dwz file's, or NULL
-	Elf *elf, *shared_elf;
-	struct deferred_section entries, lines, old_lists, lists; // the last two are of locations
-	char *path;	 // of the program or library, for messages
+	struct dwarf_file own, shared; // the second is the dwz file, if there is one
+	char *path;		       // of the program or library, for messages
 	char *complaint; // about a debug file that was found but cannot be used; or NULL
-	unsigned int lost_page_count; // see debug_data_replace_lost_page
+	unsigned int lost_page_count; // see debug_data_supply_page
 	bool has_unit_ranges, has_split_units;
 	VEC(struct debug_unit_range) unit_ranges;
 };
@@ -33,21 +46,13 @@ struct debug_data {
 int debug_data_open(struct debug_data *data, int fd, const char *path, int root, unsigned int uses);
 void debug_data_close(struct debug_data *data);
 
-// Finds the compilation unit with the code at this link-time address. Units of split DWARF are
-// passed over: libdw would open the files that they name, which the target's owner chooses.
-bool debug_data_unit_at(struct debug_data *data, uint64_t address, Dwarf_Die *unit);
-
-// With DEBUG_USE_VARIABLES, these must come before libdw reads any lines, or an attribute that may
-// be a location list.
-void debug_data_need_lines(struct debug_data *data);
-void debug_data_need_location(struct debug_data *data, Dwarf_Attribute *attribute);
-
 // Says that the DWARF is damaged, and returns -EBADMSG. With NULL, it gives libdw's last error.
 int debug_data_refuse(const struct debug_data *data, const char *why);
 
-// Files are mapped, so that only the pages in use are read. If one is cut short meanwhile, reading
-// it raises SIGBUS. The signal's handler calls this with the address, to put a page of zeros there.
-bool debug_data_replace_lost_page(void *address);
-// Reports and returns an error if that has happened since the data was opened, or if a deferred
+// The handler of SIGBUS must call this with the address, and no thread that reads DWARF may block
+// that signal. It inflates a part of a compressed section. If a mapped file has been cut short, it
+// puts a page of zeros there.
+bool debug_data_supply_page(void *address);
+// Reports and returns an error if a file has been cut short since the data was opened, or if a
 // section has turned out to be damaged.
 int debug_data_check(const struct debug_data *data);

@@ -57,7 +57,7 @@ const char *debug_info_why_missing(struct debug_info *info, uint64_t address)
 	int error = diag_captured(&ignored, debug_info_open(info));
 	Dwarf_Die unit;
 
-	if (!error && debug_data_unit_at(&info->data, address, &unit))
+	if (!error && diag_captured(&ignored, units_find(&info->data, address, &unit)) != -ENOENT)
 		return NULL;
 	if (error && error != -ENOENT)
 		return info->open_message.text;

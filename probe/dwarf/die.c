@@ -1,11 +1,26 @@
 #include "dwarf/die.h"
 
-enum { ORIGINS_MAX = 16 };
+enum { RANGES_ALWAYS_ALLOWED = 1 << 22 };
+
+static _Thread_local uint64_t ranges_read;
+
+uint64_t die_ranges_read(void)
+{
+	return ranges_read;
+}
+
+int die_check_ranges_read(const struct debug_data *data, uint64_t before)
+{
+	return ranges_read - before > RANGES_ALWAYS_ALLOWED + data->own.size
+		       ? debug_data_refuse(data, "its entries have too many ranges")
+		       : 0;
+}
 
 struct walker {
 	const struct debug_data *data;
 	die_visitor *visit;
 	void *context;
+	uint64_t ranges_before;
 };
 
 // As dwarf_siblingof, given the null entry that ends the children of `die`. Without that shortcut,
@@ -39,7 +54,7 @@ static int walk(const struct walker *walker, Dwarf_Die *parent, unsigned int dep
 		int choice = walker->visit(walker->context, &die, depth);
 		if (choice == WALK_INTO)
 			choice = walk(walker, &die, depth + 1, &children_end);
-		if (choice)
+		if (choice || (choice = die_check_ranges_read(walker->data, walker->ranges_before)))
 			return choice;
 		status = step_past(&die, children_end, &next);
 		if (!status && next.addr <= die.addr)
@@ -51,7 +66,8 @@ static int walk(const struct walker *walker, Dwarf_Die *parent, unsigned int dep
 
 int die_walk(const struct debug_data *data, Dwarf_Die *parent, die_visitor *visit, void *context)
 {
-	return walk(&(struct walker){ data, visit, context }, parent, 0, &(char *){ NULL });
+	return walk(&(struct walker){ data, visit, context, ranges_read }, parent, 0,
+		    &(char *){ NULL });
 }
 
 // Linkers move discarded code to the address 0 or 1, or to the top of the address space.
@@ -61,6 +77,7 @@ bool die_next_range(struct die_ranges *ranges)
 
 	while ((ranges->next =
 			dwarf_ranges(ranges->die, ranges->next, &ranges->base, &start, &end)) > 0) {
+		ranges_read++;
 		if (start > 1 && start < end) {
 			ranges->range = (struct address_range){ start, end - start };
 			return true;
@@ -108,16 +125,19 @@ bool die_has_flag(Dwarf_Die *die, unsigned int attribute)
 	return !dwarf_formflag(dwarf_attr(die, attribute, &value), &flag) && flag;
 }
 
+Dwarf_Attribute *die_origin_link(Dwarf_Die *die, Dwarf_Attribute *link)
+{
+	return dwarf_attr(die, DW_AT_abstract_origin, link)
+		       ?: dwarf_attr(die, DW_AT_specification, link);
+}
+
 void die_find_origin(Dwarf_Die *die)
 {
 	Dwarf_Attribute link;
 	Dwarf_Die next;
 
-	for (int i = 0; i < ORIGINS_MAX &&
-			dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &link)
-						  ?: dwarf_attr(die, DW_AT_specification, &link),
-					  &next);
-	     i++)
+	for (int i = 0;
+	     i < DIE_ORIGINS_MAX && dwarf_formref_die(die_origin_link(die, &link), &next); i++)
 		*die = next;
 }
 

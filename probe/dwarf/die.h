@@ -5,6 +5,8 @@
 
 #include <dwarf.h>
 
+// Of the abstract origins and declarations that one entry has behind it.
+enum { DIE_ORIGINS_MAX = 16 };
 // Heavily inlined C++ and Rust nest about a hundred entries deep.
 enum { DIE_DEPTH_MAX = 512 };
 
@@ -26,6 +28,11 @@ struct die_ranges {
 // Steps through an entry's code. It leaves out what the linker has discarded.
 bool die_next_range(struct die_ranges *ranges);
 bool die_covers(Dwarf_Die *die, uint64_t address);
+// Any number of entries can name one long list of ranges. So a loop over entries notes how many
+// this thread has read so far, and checks that they do not outgrow the file. die_walk does that
+// itself.
+uint64_t die_ranges_read(void);
+int die_check_ranges_read(const struct debug_data *data, uint64_t before);
 
 // These three look in the entry, and then in its abstract origin or its declaration. `target` may
 // be `die`.
@@ -35,6 +42,8 @@ uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 
 // This looks in the entry alone.
 bool die_has_flag(Dwarf_Die *die, unsigned int attribute);
+// The attribute that refers to its abstract origin or its declaration, or NULL.
+Dwarf_Attribute *die_origin_link(Dwarf_Die *die, Dwarf_Attribute *link);
 // Replaces the entry by the last of its abstract origins and declarations, if it has any.
 void die_find_origin(Dwarf_Die *die);
 const char *die_linkage_name(Dwarf_Die *die);

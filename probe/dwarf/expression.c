@@ -122,7 +122,6 @@ static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attr
 	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
 	    block.length <= INT8_MAX)
 		attribute->form = DW_FORM_exprloc;
-	debug_data_need_location(&view->place->info->data, attribute);
 	// gcc lists a state that lasts for no instruction with an empty range.
 	for (ptrdiff_t next = 0;
 	     view->is_at_start &&
@@ -140,7 +139,8 @@ static Dwarf_Frame *find_frame_rules(struct debug_info *info, uint64_t address)
 		info->eh_frame = dwarf_getcfi_elf(info->image->elf);
 	info->has_tried_eh_frame = true;
 	return !dwarf_cfi_addrframe(info->eh_frame, address, &rules) ||
-			       !dwarf_cfi_addrframe(dwarf_getcfi(info->data.dwarf), address, &rules)
+			       !dwarf_cfi_addrframe(dwarf_getcfi(info->data.own.dwarf), address,
+						    &rules)
 		       ? rules
 		       : NULL;
 }

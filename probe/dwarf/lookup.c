@@ -255,8 +255,8 @@ static int find_in_own_unit(struct lookup *lookup, enum name_kind kind, const ch
 static int find_in_file(struct lookup *lookup, enum name_kind kind, const char *name,
 			Dwarf_Die *found)
 {
-	return lookup->info->data.dwarf ? find_in_namespaces(lookup, NULL, kind, name, found)
-					: -ENOENT;
+	return lookup->info->data.own.dwarf ? find_in_namespaces(lookup, NULL, kind, name, found)
+					    : -ENOENT;
 }
 
 // Replaces the declaration of an external variable by its definition, if this file has that.

@@ -200,16 +200,16 @@ static int index_unit(struct debug_info *info, const void *owner, Dwarf_Die *uni
 
 static int index_next_unit(struct debug_info *info)
 {
-	Dwarf_Die unit;
-	uint8_t type;
-	int status = dwarf_get_units(info->data.dwarf, info->last_indexed_unit,
-				     &info->last_indexed_unit, NULL, &type, &unit, NULL);
+	struct unit_cursor *cursor = &info->indexed_units;
+	int status = units_check_all(&info->data) ?: units_next(&info->data, cursor);
 
 	if (status < 0)
-		return debug_data_refuse(&info->data, NULL);
-	info->has_indexed_all = status;
+		return status;
+	info->has_indexed_all = !status;
 	// A partial unit is read with the first that imports it, which tells its language.
-	return status || !unit.addr || type == DW_UT_partial ? 0 : index_unit(info, NULL, &unit);
+	return !status || !cursor->die.addr || cursor->type == DW_UT_partial
+		       ? 0
+		       : index_unit(info, NULL, &cursor->die);
 }
 
 static int find_key(struct debug_info *info, Dwarf_Die *unit, int kind, uint64_t hash,

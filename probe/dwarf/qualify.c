@@ -4,7 +4,8 @@
 #include <string.h>
 
 // With more scopes than this in all lists, the lists are dropped, and made again as needed.
-enum { SCOPES_KEPT_MAX = 1 << 21, QUALIFIERS_MAX = 64, QUALIFIED_LENGTH_MAX = 1 << 16 };
+enum { SCOPES_KEPT_MAX = 1 << 21, SCOPES_KEPT_IN_PASS_MAX = 1 << 15 };
+enum { QUALIFIERS_MAX = 64, QUALIFIED_LENGTH_MAX = 1 << 16 };
 
 #define NO_SCOPE SIZE_MAX
 
@@ -53,6 +54,12 @@ void qualify_free(struct debug_info *info)
 {
 	hashed_free(&info->scopes_by_unit, free_scopes);
 	info->scope_count = 0;
+}
+
+void qualify_trim(struct debug_info *info)
+{
+	if (info->scope_count > SCOPES_KEPT_IN_PASS_MAX)
+		qualify_free(info);
 }
 
 static int scopes_of(struct debug_info *info, Dwarf_Die *unit, struct unit_scopes **scopes)

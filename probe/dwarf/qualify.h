@@ -10,6 +10,8 @@ enum name_style {
 
 // The result is to free. It is NULL if the entry has no name.
 int qualify_name(struct debug_info *info, Dwarf_Die *die, enum name_style style, char **name);
+// For a pass through all units, which will not come back to most of what has been listed.
+void qualify_trim(struct debug_info *info);
 void qualify_free(struct debug_info *info);
 
 static inline bool tag_is_scope(int tag)

@@ -111,8 +111,8 @@ int scope_find(struct scope *scope, const struct debug_place *place)
 	*scope = (struct scope){ .place = place };
 	if (status)
 		return status;
-	if (!debug_data_unit_at(&info->data, place->address, &scope->unit))
-		return -ENOENT;
+	if ((status = units_find(&info->data, place->address, &scope->unit)))
+		return status;
 	if ((status = find_function(scope)) || !scope->levels.count || place->kind != PLACE_WITHIN)
 		return status;
 
@@ -181,7 +181,6 @@ bool scope_is_before(const struct scope *scope, const struct declaration *local)
 	if (scope->place->kind != PLACE_WITHIN || dwarf_tag(&die) != DW_TAG_variable ||
 	    local->level < scope->innermost_function)
 		return false;
-	debug_data_need_lines(&scope->place->info->data);
 	if (!(line = dwarf_getsrc_die(&unit, scope->place->address)) ||
 	    dwarf_lineno(line, &number) ||
 	    (uint64_t)number >= die_number(&die, DW_AT_decl_line, 0) ||

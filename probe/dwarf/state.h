@@ -5,6 +5,7 @@
 #include "dwarf/debug_info.h"
 #include "dwarf/die.h"
 #include "dwarf/location.h"
+#include "dwarf/units.h"
 
 // A relocation that has the dynamic linker fill a word of the global offset table.
 struct got_slot {
@@ -35,7 +36,7 @@ struct debug_info {
 
 	// names.c
 	struct index names;
-	Dwarf_CU *last_indexed_unit;
+	struct unit_cursor indexed_units;
 	bool has_indexed_all;
 
 	// qualify.c

@@ -194,6 +194,9 @@ static int check_contents(struct debug_info *info, const struct type *type)
 	if (type->kind != TYPE_STRUCT ||
 	    dwarf_hasattr(die_of(composite_of(type)), DW_AT_declaration))
 		return 0;
+	if (composite_of(type)->completions[info->file->pointer_size == 8].state ==
+	    COMPLETION_RUNNING)
+		return debug_data_refuse(&info->data, "a struct contains itself");
 	if (info->type_depth == TYPE_CHAIN_MAX)
 		return debug_data_refuse(&info->data, "its structs are nested too deeply");
 	info->type_depth++;

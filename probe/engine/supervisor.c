@@ -178,6 +178,7 @@ int supervisor_start(struct tracer *tracer, int output_fd)
 	if (supervisor->signal_fd < 0 || supervisor->wake_fd < 0)
 		return diag_errno("cannot wait for events: %m; raise 'ulimit -Hn'");
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS); // it comes of reading DWARF
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (!tracer_update(tracer, false)) {
 		errno = pthread_create(&supervisor->thread, NULL, supervise, tracer);

@@ -150,7 +150,7 @@ static const struct typed_node *expand(struct expansion *expansion, const struct
 		return refuse(
 			object->source,
 			"the debug data does not define this struct; declare it in a file for --sig, and cast to it");
-	if (error)
+	if (checker_note_error(checker, error))
 		return error == -ENOENT ? typed_unknown(checker, object->source) : NULL;
 	return typed_add(checker, object->source, whole);
 }

@@ -177,7 +177,9 @@ const struct typed_node *check_name(struct checker *checker, const struct node *
 						      .length = strlen(span_name) });
 	if (!enumerator && *node->text == 'E')
 		enumerator = system_find_errno(node->text);
-	error = enumerator ? 0 : find_in_program(checker, node, &typed, &enumerator);
+	error = enumerator ? 0
+			   : checker_note_error(
+				     checker, find_in_program(checker, node, &typed, &enumerator));
 	if (typed || (error && error != -ENOENT))
 		return typed;
 	if (!error && enumerator)
@@ -217,7 +219,7 @@ static const struct type *find_type(struct checker *checker, const struct node *
 	name = type ? composite_of(type)->name : name;
 	error = site->scope ? site->scope->find_type(site, type_name_without_keyword(name), &type)
 			    : -ENOENT;
-	if (error != -ENOENT)
+	if (checker_note_error(checker, error) != -ENOENT)
 		return error ? NULL : type;
 	if ((type = system_find_type(name)))
 		return type;

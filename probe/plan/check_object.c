@@ -65,11 +65,10 @@ static const struct typed_node *refuse_type(const struct checker *checker,
 }
 
 // Says what a failure of type_layout leaves unsaid.
-static const struct typed_node *refuse_undefined(const struct checker *checker,
-						 const struct node *source, const struct type *type,
-						 int64_t error)
+static const struct typed_node *refuse_undefined(struct checker *checker, const struct node *source,
+						 const struct type *type, int64_t error)
 {
-	return error == -ENOENT
+	return checker_note_error(checker, (int)MIN(error, 0)) == -ENOENT
 		       ? refuse_type(checker, source, "the debug data does not define ", type,
 				     "; declare it in a file for --sig, and cast to it")
 		       : NULL;

@@ -1,6 +1,13 @@
 // Checks the expressions that one stage of a question has at a site.
 #include "plan/checker.h"
 
+int checker_note_error(struct checker *checker, int error)
+{
+	if (error == -EBADMSG || error == -ENODATA || error == -ESTALE)
+		checker->debug_data_error = error;
+	return error;
+}
+
 static int check_pair_key(struct checker *checker, const struct node *key)
 {
 	struct typed_stage *typed = checker->result;
@@ -76,7 +83,9 @@ static int check_values(struct checker *checker, const struct question *question
 int check_stage(struct typed_stage *typed, const struct check_place *place)
 {
 	const struct question *question = place->question;
-	struct checker checker = { place->site, place->label, question->string_max, typed, place };
+	struct checker checker = {
+		place->site, place->label, question->string_max, typed, place, 0
+	};
 	enum stage stage = place->stage;
 	int error = 0;
 
@@ -88,7 +97,10 @@ int check_stage(struct typed_stage *typed, const struct check_place *place)
 	vec_each(carried, &place->stages->carried)
 		if (!error && carried->stage == stage)
 			error = check_carried(&checker, carried);
-	return error ?: check_fields(&checker) ?: stage == STAGE_OWN ? check_values(&checker, question) : 0;
+	error = error ?: check_fields(&checker);
+	if (!error && stage == STAGE_OWN)
+		error = check_values(&checker, question);
+	return error ? checker.debug_data_error ?: error : 0;
 }
 
 void typed_stage_free(struct typed_stage *typed)

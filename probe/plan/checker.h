@@ -17,7 +17,12 @@ struct checker {
 	uint32_t string_max;
 	struct typed_stage *result;
 	const struct check_place *place;
+	int debug_data_error; // see checker_note_error
 };
+
+// Returns the error. If it is a fault of the program's debug data, the stage fails with it, and not
+// with -EUSAGE.
+int checker_note_error(struct checker *checker, int error);
 
 // check.c: operators.
 const struct typed_node *typed_add(struct checker *checker, const struct node *source,

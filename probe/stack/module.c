@@ -206,12 +206,13 @@ static void tell_of_missing_lines(struct module *module)
 {
 	const struct debug_data *data = &module->source.data;
 
-	if ((data->dwarf && !data->has_split_units) || module->has_told_of_lines ||
+	if ((data->own.dwarf && !data->has_split_units) || module->has_told_of_lines ||
 	    !module->is_file)
 		return;
 	module->has_told_of_lines = true;
 	diag_note("stacks lack lines for %s; build it %s", module->path,
-		  data->dwarf ? "without -gsplit-dwarf" : "with -g, or install its debug package");
+		  data->own.dwarf ? "without -gsplit-dwarf"
+				  : "with -g, or install its debug package");
 }
 
 void module_finish_reading(struct module_table *table, struct module *module)

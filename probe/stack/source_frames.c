@@ -3,6 +3,7 @@
 #include "common/hash.h"
 #include "common/index.h"
 #include "dwarf/die.h"
+#include "dwarf/units.h"
 
 enum { HEAD_SIZE = 1024, RANGES_MAX = 1 << 22 };
 
@@ -29,7 +30,7 @@ struct inlined_calls {
 static uint64_t hash_head(const struct debug_data *data)
 {
 	size_t size = 0;
-	const char *bytes = elf_rawfile(data->elf, &size);
+	const char *bytes = elf_rawfile(data->own.elf, &size);
 
 	return bytes ? index_hash(bytes, MIN(size, HEAD_SIZE)) : 0;
 }
@@ -192,16 +193,18 @@ void source_frames_at(struct source_frames *source, uint64_t address, bool wants
 		      source_frame_list *frames)
 {
 	Dwarf_Die unit;
+	int error;
 
 	vec_push(frames, (struct source_frame){ 0 });
-	if (source->data.dwarf && hash_head(&source->data) != source->head_hash) {
+	if (source->data.own.dwarf && hash_head(&source->data) != source->head_hash) {
 		diag_note(
 			"stacks lack the inlined functions and lines of %s from now on, as its debug data was rewritten",
 			source->data.path);
 		source_frames_close(source);
 	}
-	if (!debug_data_unit_at(&source->data, address, &unit) ||
-	    (describe(source, &unit, address, wants_lines, frames) >= 0 &&
+	error = units_find(&source->data, address, &unit);
+	if (error == -ENOENT ||
+	    (!error && describe(source, &unit, address, wants_lines, frames) >= 0 &&
 	     debug_data_check(&source->data) == 0))
 		return;
 	source_frames_close(source);

@@ -55,10 +55,11 @@ def using(server, lab):
 @pytest.mark.parametrize("script", [
     SPLIT + "objcopy --add-gnu-debuglink=variables.debug variables",
     "objcopy --compress-debug-sections=zlib-gnu variables",
+    "objcopy --compress-debug-sections=zstd variables",
     DWZ.format("shared.dwz"),
     DWZ.format("../shared.dwz") + SPLIT + "objcopy --add-gnu-debuglink=variables.debug variables;"
     "mkdir .debug; mv variables.debug .debug",
-], ids=["debug link", "zdebug", "dwz", "debug link and dwz"])
+], ids=["debug link", "zdebug", "zstd", "dwz", "debug link and dwz"])
 def test_beside_the_program(lab, program, script):
     lab.shell(script)
     assert traced_values(lab, VALUES, program) == VALUES
@@ -99,7 +100,7 @@ def test_another_builds_file_from_debuginfod_is_refused(lab, program, server):
 
 def test_a_missing_dwz_file_is_named(lab, program):
     lab.shell(DWZ.format("shared.dwz") + "rm shared.dwz; mkfifo shared.dwz")
-    assert "needs the dwz file shared.dwz" in lab.refusal(*ASK, status=2)
+    assert "needs the dwz file shared.dwz" in lab.refusal(*ASK, status=1)
 
 
 def test_symbols_serve_without_dwarf(lab, program):
@@ -124,11 +125,12 @@ def test_split_dwarf_is_named(lab):
 def test_damage_stops_only_the_questions_that_need_the_data(lab, program):
     (lab.folder / "junk").write_bytes(b"\x01\x11\x01\x00\x00\x00")
     lab.shell("objcopy --update-section .debug_abbrev=junk variables")
-    assert re.search("the debug data of .*variables is damaged", lab.refusal(*ASK, status=2))
+    assert re.search("the debug data of .*variables is damaged", lab.refusal(*ASK, status=1))
     assert lab.run("subject:typed", "--", program).numbers == [1]
 
 
-# Abbreviations: 1 unit, 2 function, 3 block, 4 variable, 5 typedef, 6 struct, 7 member, 8 base type.
+# Abbreviations: 1 unit, 2 function, 3 block, 4 variable, 5 typedef, 6 struct, 7 member, 8 base type,
+# 9 function with a list of ranges.
 HANDWRITTEN = """
     .text; .globl main; main: nop; xor %eax, %eax; ret; end:
     .section .note.stapsdt, "", @note; .long 8, 29, 3; .asciz "stapsdt"; .quad main, 0, 0; .asciz "t", "p", ""; .balign 4
@@ -136,7 +138,8 @@ HANDWRITTEN = """
     .section .debug_abbrev
     .byte 1, 0x11, 1, 0x11, 1, 0x12, 1, 0, 0,  2, 0x2e, 1, 0x11, 1, 0x12, 1, 0, 0,  3, 0x0b, 1, 0, 0
     .byte 4, 0x34, 0, 3, 8, 0x49, 0x13, 2, 0x0a, 0, 0,  5, 0x16, 0, 0x49, 0x13, 0, 0,  6, 0x13, 1, 0x0b, 0x0b, 0, 0
-    .byte 7, 0x0d, 0, 3, 8, 0x49, 0x13, 0, 0,  8, 0x24, 0, 0x0b, 0x0b, 0x3e, 0x0b, 0, 0,  0
+    .byte 7, 0x0d, 0, 3, 8, 0x49, 0x13, 0, 0,  8, 0x24, 0, 0x0b, 0x0b, 0x3e, 0x0b, 0, 0
+    .byte 9, 0x2e, 0, 0x55, 0x17, 0, 0; {abbreviations}; .byte 0
     .section .debug_info
     unit: .long last - unit - 4; .short 4; .long 0; .byte 8,  1; .quad main, end
     type: {type}
@@ -144,13 +147,15 @@ HANDWRITTEN = """
     .byte 4; .asciz "v"; .long type - unit; .byte 2f - 1f; 1: .byte {location}; 2:
     {more}
     .byte 0, 0; last:
+    {after}
 """
 
 
-def handwritten(lab, type=".byte 8, 4, 5", location="0x35, 0x9f", more=""):
+def handwritten(lab, type=".byte 8, 4, 5", location="0x35, 0x9f", more="", abbreviations="", after=""):
     """Builds a program whose variable v is by default the int 5. Returns the words that print it."""
-    (lab.folder / "odd.s").write_text(HANDWRITTEN.format(type=type, location=location, more=more))
-    lab.shell("gcc -no-pie -o odd odd.s")
+    (lab.folder / "odd.s").write_text(HANDWRITTEN.format(type=type, location=location, more=more,
+                                                         abbreviations=abbreviations, after=after))
+    lab.shell("gcc -no-pie -gz -o odd odd.s")
     return ["--print", "v", "t:p", "--", "./odd"]
 
 
@@ -160,9 +165,15 @@ def handwritten(lab, type=".byte 8, 4, 5", location="0x35, 0x9f", more=""):
     ({"type": '.byte 6, 8, 7; .asciz "m"; .long type - unit; .byte 0'}, "contains itself"),
     ({"more": ".fill 1000000, 1, 3; .fill 1000000, 1, 0"}, "nested too deeply"),
     ({"more": ".byte 99"}, "is damaged"),
-], ids=["typedef", "struct", "nesting", "abbreviation"])
+    ({"abbreviations": ".fill 100000, 5, 0x340a"}, "a table of abbreviations is too large"),
+    ({"abbreviations": ".byte 10, 0x34, 0; .fill 100000, 2, 0x193f; .short 0"}, "a table of abbreviations is too large"),
+    ({"abbreviations": ".fill 60000, 5, 0x340a", "after": ".rept 1000; .long 8; .short 4; .long 0; .byte 8, 0; .endr"},
+     "its units have too many abbreviations"),
+    ({"more": ".fill 10000, 5, 9", "after": ".section .debug_ranges; .fill 200000, 8, 1; .quad 0, 0"}, "too many ranges"),
+    ({"after": ".section .debug_line; .fill 8000000, 1, 0x21"}, "an impossible size"),
+], ids=["typedef", "struct", "nesting", "abbreviation", "table", "attributes", "shared table", "shared ranges", "lines"])
 def test_malformed_entries_are_refused(lab, parts, complaint):
-    assert re.search(complaint, lab.refusal(*handwritten(lab, **parts), status=2))
+    assert re.search(complaint, lab.refusal(*handwritten(lab, **parts), status=1))
 
 
 @pytest.mark.x86

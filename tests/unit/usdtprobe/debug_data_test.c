@@ -1,5 +1,5 @@
-#include "dwarf/debug_data.h"
 #include "dwarf/name_hash.h"
+#include "dwarf/units.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 {
 	(void)number;
 	(void)context;
-	if (!debug_data_replace_lost_page(info->si_addr))
+	if (!debug_data_supply_page(info->si_addr))
 		abort();
 }
 
@@ -31,7 +31,7 @@ Test(debug_data, a_file_that_shrinks_while_it_is_read_gives_an_error)
 	cr_assert_eq(debug_data_open(&data, copy, "copy", -1, DEBUG_USE_VARIABLES), 0);
 	cr_expect_eq(debug_data_check(&data), 0);
 	cr_assert_eq(ftruncate(copy, 0), 0);
-	cr_expect_not(debug_data_unit_at(&data, 0x400100, &unit));
+	cr_expect_lt(diag_captured(&why, units_find(&data, 0x400100, &unit)), 0);
 	cr_expect_eq(diag_captured(&why, debug_data_check(&data)), -ESTALE);
 	debug_data_close(&data);
 }
