@@ -139,26 +139,17 @@ static const struct typed_node *unix_path(struct checker *checker, const struct 
 								  OP_LEAST, size))) });
 }
 
-static const struct typed_node *check_sockaddr(struct checker *checker, const struct node *call)
+const struct typed_node *typed_sockaddr(struct checker *checker, const struct node *source,
+					const struct typed_node *pointer,
+					const struct typed_node *size)
 {
-	struct typed_node address = { .kind = TYPED_SOCKADDR,
-				      .type = &type_void,
-				      .left = check_object(checker, call->left) };
-	const struct typed_node **end = &address.right, *whole, *size;
+	struct typed_node address = { .kind = TYPED_SOCKADDR, .type = &type_void, .left = pointer };
+	const struct typed_node **end = &address.right, *whole;
 
-	if (address.left && address.left->type->kind == TYPE_STRUCT)
-		address.left = typed_add(checker, call,
-					 (struct typed_node){ .kind = TYPED_ADDRESS,
-							      .type = &type_void_pointer,
-							      .left = address.left });
-	if (!(address.left = as_number(checker, address.left)) ||
-	    !(size = call->right ? check_number(checker, call->right)
-				 : typed_constant(checker, call, &type_s64,
-						  sizeof(struct sockaddr_un))))
-		return NULL;
+	size = size ?: typed_constant(checker, source, &type_s64, sizeof(struct sockaddr_un));
 	whole = object_at(
-		checker, call,
-		typed_add(checker, call,
+		checker, source,
+		typed_add(checker, source,
 			  (struct typed_node){ .kind = TYPED_BASE, .type = &type_void_pointer }),
 		&type_void);
 	for (const struct socket_number *number = socket_numbers;
@@ -168,7 +159,22 @@ static const struct typed_node *check_sockaddr(struct checker *checker, const st
 			if_family(checker, whole, number->family,
 				  number_at(checker, whole, number->offset, number->size)));
 	typed_add_part(checker, end, NULL, unix_path(checker, whole, size));
-	return typed_add(checker, call, address);
+	return typed_add(checker, source, address);
+}
+
+static const struct typed_node *check_sockaddr(struct checker *checker, const struct node *call)
+{
+	const struct typed_node *pointer = check_object(checker, call->left), *size = NULL;
+
+	if (pointer && pointer->type->kind == TYPE_STRUCT)
+		pointer = typed_add(checker, call,
+				    (struct typed_node){ .kind = TYPED_ADDRESS,
+							 .type = &type_void_pointer,
+							 .left = pointer });
+	if (!(pointer = as_number(checker, pointer)) ||
+	    (call->right && !(size = check_number(checker, call->right))))
+		return NULL;
+	return typed_sockaddr(checker, call, pointer, size);
 }
 
 const struct typed_node *check_call(struct checker *checker, const struct node *call)

@@ -1,11 +1,16 @@
 // Checks the values that go into a record. A whole struct or array becomes a list of its parts.
+#include "dwarf/location.h"
 #include "plan/checker.h"
 #include "query/members.h"
 #include "query/text_class.h"
 #include "record/schema.h"
 
+#include <string.h>
+
 // Of an array that lies within something else, so that it leaves room for what follows.
 enum { INNER_ELEMENTS_MAX = 32 };
+// Of a struct that is shown only because an argument points to it.
+enum { UNASKED_PARTS_MAX = 32 };
 
 struct expansion {
 	struct checker *checker;
@@ -133,6 +138,13 @@ static const struct typed_node *expand(struct expansion *expansion, const struct
 	int error;
 
 	// The address is computed only once.
+	if (!expansion->depth && !object->left && location_is_in_memory(object->location))
+		object = object_at(checker, object->source,
+				   typed_add(checker, object->source,
+					     (struct typed_node){ .kind = TYPED_ADDRESS,
+								  .type = &type_void_pointer,
+								  .left = object }),
+				   object->type);
 	if (!expansion->depth && object->left) {
 		struct typed_node based = *object;
 
@@ -188,6 +200,11 @@ static const struct typed_node *with_shown_type(struct checker *checker,
 {
 	const struct typed_node *refined = with_debug_type(checker, typed);
 
+	// Its value can be shown without waiting for a download.
+	if (typed && !refined && checker->debug_data_error == -EINPROGRESS) {
+		checker->debug_data_error = 0;
+		return typed;
+	}
 	return refined && typed->type == &type_undeclared && type_is_c_string(refined->type) &&
 			       type_is_one_byte(refined->type->target)
 		       ? typed
@@ -202,10 +219,49 @@ const struct typed_node *check_field(struct checker *checker, const struct node 
 	return as_field(checker, is_shown ? with_shown_type(checker, typed) : typed);
 }
 
+// What a pointer of a signature points to, if the signature's files or the built-in types define
+// it.
+static const struct type *declared_target(struct checker *checker, size_t index)
+{
+	const struct site *site = checker->site;
+	const struct argument *argument = &site->arguments[index];
+	const struct type *target = argument->type->target;
+	struct diag_message ignored;
+
+	// A recording keeps the address, and a variable's type is from debug data.
+	if (argument->type->kind != TYPE_POINTER || argument->location || site->replayed ||
+	    checker->place->question->is_recorded)
+		return NULL;
+	if (type_is_only_named(target))
+		target = find_declared_type(checker, composite_of(target)->name);
+	return target && target->kind == TYPE_STRUCT &&
+			       diag_captured(&ignored, type_measure(target, site->pointer_size)) > 0
+		       ? target
+		       : NULL;
+}
+
+static bool is_socket_address(const struct type *type)
+{
+	static const char *const names[] = { "sockaddr", "sockaddr_in", "sockaddr_in6",
+					     "sockaddr_un", "sockaddr_storage" };
+
+	for (size_t i = 0; composite_of(type)->name && i < LENGTH(names); i++)
+		if (!strcmp(composite_of(type)->name, names[i]))
+			return true;
+	return false;
+}
+
+// Who has declared a struct wants to see it, and not its address.
 const struct typed_node *check_argument_field(struct checker *checker, size_t index)
 {
-	return as_field(
-		checker,
-		follow_briefly(checker,
-			       with_shown_type(checker, check_argument(checker, NULL, index))));
+	const struct typed_node *argument = check_argument(checker, NULL, index);
+	const struct type *target = declared_target(checker, index);
+
+	if (!target)
+		return as_field(checker,
+				follow_briefly(checker, with_shown_type(checker, argument)));
+	if (is_socket_address(target))
+		return typed_sockaddr(checker, NULL, argument, NULL);
+	return as_shown(&(struct expansion){ .checker = checker, .parts_left = UNASKED_PARTS_MAX },
+			object_at(checker, NULL, argument, target));
 }

@@ -71,7 +71,7 @@ const struct typed_node *with_debug_type(struct checker *checker, const struct t
 		return typed;
 	copy = *typed;
 	error = site->scope->find_argument_type(site, typed->index, &copy.type);
-	if (error)
+	if (checker_note_error(checker, error))
 		return error == -ENOENT ? typed : NULL;
 	// Nobody has asked for more than the bits that the site passes.
 	if (copy.type->is_reference)
@@ -203,6 +203,15 @@ int check_refuse_name(const struct node *name, const char *arguments, const char
 			    sink_string(&builtins), hint ? "; " : "", hint ?: "");
 	sink_close(&builtins);
 	return -EUSAGE;
+}
+
+const struct type *find_declared_type(const struct checker *checker, const char *name)
+{
+	const struct type *type = declared_type(checker, name);
+
+	return type && !type_is_only_named(type)
+		       ? type
+		       : system_find_type(type ? composite_of(type)->name : name);
 }
 
 static const struct type *find_type(struct checker *checker, const struct node *source,

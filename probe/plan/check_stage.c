@@ -3,7 +3,7 @@
 
 int checker_note_error(struct checker *checker, int error)
 {
-	if (error == -EBADMSG || error == -ENODATA || error == -ESTALE)
+	if (error == -EBADMSG || error == -ENODATA || error == -ESTALE || error == -EINPROGRESS)
 		checker->debug_data_error = error;
 	return error;
 }

@@ -60,6 +60,8 @@ const struct typed_node *check_argument(struct checker *checker, const struct no
 					size_t index);
 // Gives an undeclared argument the type that debug data has for it, if any.
 const struct typed_node *with_debug_type(struct checker *checker, const struct typed_node *typed);
+// The type that a --sig file or the built-in ones define, or NULL. It says nothing.
+const struct type *find_declared_type(const struct checker *checker, const char *name);
 // Looks a type_named up. The targets of pointers stay as they are.
 const struct type *check_type(struct checker *checker, const struct node *source,
 			      const struct type *type);
@@ -99,6 +101,10 @@ const struct typed_node *compare_texts(struct checker *checker, const struct nod
 
 // check_call.c: functions.
 const struct typed_node *check_call(struct checker *checker, const struct node *call);
+// The socket address at `pointer`. `size` may be NULL.
+const struct typed_node *typed_sockaddr(struct checker *checker, const struct node *source,
+					const struct typed_node *pointer,
+					const struct typed_node *size);
 
 // check_field.c: values that go into a record. A key that pairs spans is not shown.
 const struct typed_node *check_field(struct checker *checker, const struct node *node,

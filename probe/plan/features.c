@@ -98,6 +98,29 @@ static bool needs_depth(const struct question *question)
 	       spans_have_many_names(question) || question_measures_calls(question);
 }
 
+static bool has_struct_pointer(const struct signature *signature)
+{
+	for (size_t i = 0; i < signature->count; i++) {
+		const struct type *type = signature->parameters[i].type;
+
+		if (type->kind == TYPE_POINTER && type->target->kind == TYPE_STRUCT)
+			return true;
+	}
+	return false;
+}
+
+// Such an argument is shown by what it points to, which for a socket address takes branches.
+static bool declares_struct_pointer(const struct question *question)
+{
+	vec_each(pattern, &question->patterns)
+		if (pattern->has_signature && has_struct_pointer(&pattern->signature))
+			return true;
+	for (size_t i = 0; question->signatures && i < question->signatures->count; i++)
+		if (has_struct_pointer(&question->signatures->items[i]))
+			return true;
+	return false;
+}
+
 uint32_t features_of_own_plans(const struct question *question, const struct stages *stages)
 {
 	bool streams = question_streams(question), has_pair_key = question->pair_key.root;
@@ -117,7 +140,9 @@ uint32_t features_of_own_plans(const struct question *question, const struct sta
 		// An id or a pointer means something only in its own process, unlike the kernel's.
 		{ FEATURE_PAIR_KEY_IN_PROCESS, is_all_in_process(question) },
 		{ FEATURE_EXPRESSIONS, question->filter.root || question->value.root ||
-					       has_pair_key || question->fields.count },
+					       has_pair_key || question->fields.count ||
+					       (streams && !question->is_recorded &&
+						declares_struct_pointer(question)) },
 		{ FEATURE_COMPARE_TEXTS, features_compared_texts(question) },
 		{ FEATURE_SHAPE, most_in_any(question, calls_shape) },
 		{ FEATURE_SYMBOLS, question_has_symbols(question) },

@@ -33,6 +33,15 @@ def test_text_is_one_readable_line(lab):
         'note="no nuts"} at=127.0.0.1:8080 by=cook past=cook+0x2 hex=0x14 why=EIO')
 
 
+@pytest.mark.host
+def test_declared_pointers_show_what_they_point_to(lab):
+    hit = serve(lab, "order-start").hits[0]
+    assert [hit["args"][name] for name in ("order", "peer", "dish")] == [FIRST, "127.0.0.1:8080", "soup"]
+    (lab.folder / "vague.d").write_text("struct half { lock_t lock; }; provider kitchen { probe order__start(struct half *a, struct none *b); };")
+    addresses = lab.run("--sig", "vague.d", "order-start", "--", "./kitchen").values[0][:2]
+    assert all(isinstance(address, int) for address in addresses)
+
+
 def test_wholes_and_formats_are_keys(lab):
     (row,) = serve(lab, "count", "--by", f"minutes=order->minutes,{FORMATS}", "--sum", "(int)(order->price * 4)", "order-start").rows
     assert (row["key"], row["count"], row["sum"]) == ({"minutes": [5, 10], **FORMATTED}, 6, 105)
