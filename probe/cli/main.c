@@ -4,21 +4,13 @@
 
 #include <signal.h>
 
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-	(void)context;
-	if (info->si_code == BUS_ADRERR && debug_data_supply_page(info->si_addr))
-		return;
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
 int main(int argc, char **argv)
 {
 	static struct request request;
 
 	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+		  &(struct sigaction){ .sa_sigaction = debug_data_on_bus_error,
+				       .sa_flags = SA_SIGINFO },
 		  NULL);
 	arguments_parse(&request, argc, argv);
 	if (request.command == COMMAND_REPORT)

@@ -32,13 +32,17 @@ static bool replace_lost_page(void *address)
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-bool debug_data_supply_page(void *address)
+void debug_data_on_bus_error(int number, siginfo_t *info, void *context)
 {
 	int cause = errno;
-	bool is_supplied = section_supply_chunk(address) || replace_lost_page(address);
 
+	(void)context;
+	if (info->si_code != BUS_ADRERR ||
+	    (!section_supply_chunk(info->si_addr) && !replace_lost_page(info->si_addr))) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
 	errno = cause;
-	return is_supplied;
 }
 
 static bool has_damaged_section(const struct dwarf_file *file)

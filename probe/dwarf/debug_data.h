@@ -5,6 +5,7 @@
 #include "elf/image.h"
 
 #include <elfutils/libdw.h>
+#include <signal.h>
 
 // Sections that no use needs are neither read nor inflated.
 enum debug_use { DEBUG_USE_VARIABLES = 1, DEBUG_USE_LINES = 2 };
@@ -35,7 +36,7 @@ struct debug_data {
 	struct dwarf_file own, shared; // the second is the dwz file, if there is one
 	char *path;		       // of the program or library, for messages
 	char *complaint; // about a debug file that was found but cannot be used; or NULL
-	unsigned int lost_page_count; // see debug_data_supply_page
+	unsigned int lost_page_count; // see debug_data_on_bus_error
 	bool has_unit_ranges, has_split_units;
 	VEC(struct debug_unit_range) unit_ranges;
 };
@@ -49,10 +50,10 @@ void debug_data_close(struct debug_data *data);
 // Says that the DWARF is damaged, and returns -EBADMSG. With NULL, it gives libdw's last error.
 int debug_data_refuse(const struct debug_data *data, const char *why);
 
-// The handler of SIGBUS must call this with the address, and no thread that reads DWARF may block
-// that signal. It inflates a part of a compressed section. If a mapped file has been cut short, it
-// puts a page of zeros there.
-bool debug_data_supply_page(void *address);
+// This must be the handler of SIGBUS, and no thread that reads DWARF may block that signal. It
+// inflates a part of a compressed section. If a mapped file has been cut short, it puts a page of
+// zeros there.
+void debug_data_on_bus_error(int number, siginfo_t *info, void *context);
 // Reports and returns an error if a file has been cut short since the data was opened, or if a
 // section has turned out to be damaged.
 int debug_data_check(const struct debug_data *data);

@@ -209,6 +209,11 @@ bool section_is_damaged(const struct section *section)
 	return section->is_damaged;
 }
 
+static uint64_t chunk_start(uint64_t offset)
+{
+	return offset / SECTION_CHUNK_SIZE * SECTION_CHUNK_SIZE;
+}
+
 static size_t chunk_size_at(const struct section *section, uint64_t offset)
 {
 	return MIN(SECTION_CHUNK_SIZE, section->size - offset);
@@ -318,34 +323,39 @@ static bool supply_chunk(struct section *section, uint64_t offset)
 	return true;
 }
 
-static bool lock_and_supply(struct section *section, uint64_t offset)
-{
-	bool is_supplied;
-
-	pthread_mutex_lock(&section->lock);
-	is_supplied = supply_chunk(section, offset / SECTION_CHUNK_SIZE * SECTION_CHUNK_SIZE);
-	pthread_mutex_unlock(&section->lock);
-	return is_supplied;
-}
-
 // The signal comes from a read of DWARF, so this never interrupts the allocator or itself.
 bool section_supply_chunk(void *address)
 {
 	struct section *section = find_chunked(address);
+	bool is_supplied;
 
-	return section && lock_and_supply(section, (char *)address - section->bytes);
+	if (!section)
+		return false;
+	pthread_mutex_lock(&section->lock);
+	is_supplied = supply_chunk(section, chunk_start((char *)address - section->bytes));
+	pthread_mutex_unlock(&section->lock);
+	return is_supplied;
+}
+
+static bool supply_next_chunk(struct section *section)
+{
+	bool is_supplied;
+
+	pthread_mutex_lock(&section->lock);
+	is_supplied =
+		section->summed_size < section->size && supply_chunk(section, section->summed_size);
+	pthread_mutex_unlock(&section->lock);
+	return is_supplied;
 }
 
 static void *read_ahead(void *context)
 {
 	struct section *section = context;
-	uint64_t offset;
 
-	while (!section->is_closing && !section->is_damaged &&
-	       (offset = section->summed_size) < section->size) {
-		if (offset >= section->passed_to + READ_AHEAD_MAX)
+	while (!section->is_closing && !section->is_damaged) {
+		if (section->summed_size >= section->passed_to + READ_AHEAD_MAX)
 			sem_wait(&section->has_moved);
-		else if (!lock_and_supply(section, offset))
+		else if (!supply_next_chunk(section))
 			break;
 	}
 	return NULL;
@@ -380,7 +390,7 @@ void section_pass_to(struct section *section, uint64_t offset)
 {
 	uint64_t from = section->passed_to;
 
-	section->passed_to = MIN(offset, section->size) / SECTION_CHUNK_SIZE * SECTION_CHUNK_SIZE;
+	section->passed_to = chunk_start(MIN(offset, section->size));
 	if (section->has_reader && from < section->passed_to)
 		sem_post(&section->has_moved);
 	if (section->kind == SECTION_PLAIN && from < section->passed_to)

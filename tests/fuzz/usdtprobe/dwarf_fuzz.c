@@ -5,7 +5,6 @@
 #include "query/composite.h"
 
 #include <assert.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 enum { SITES_MAX = 16, VARIABLES_MAX = 32, MEMBERS_MAX = 256 };
@@ -84,14 +83,6 @@ static int ask_at_copy(void *info, const struct debug_inlined_copy *copy)
 	return -ECANCELED;
 }
 
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-	(void)number;
-	(void)context;
-	if (!debug_data_supply_page(info->si_addr))
-		abort();
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("elf", MFD_CLOEXEC);
@@ -99,7 +90,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct usdt_file file;
 
 	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+		  &(struct sigaction){ .sa_sigaction = debug_data_on_bus_error,
+				       .sa_flags = SA_SIGINFO },
 		  NULL);
 	unsetenv("DEBUGINFOD_URLS");
 	if (write(fd, data, size) != (ssize_t)size)

@@ -3,17 +3,8 @@
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-	(void)number;
-	(void)context;
-	if (!debug_data_supply_page(info->si_addr))
-		abort();
-}
 
 Test(debug_data, a_file_that_shrinks_while_it_is_read_gives_an_error)
 {
@@ -24,9 +15,6 @@ Test(debug_data, a_file_that_shrinks_while_it_is_read_gives_an_error)
 	struct diag_message why;
 	Dwarf_Die unit;
 
-	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
-		  NULL);
 	cr_assert_gt(sendfile(copy, original, NULL, 1 << 20), 0);
 	cr_assert_eq(debug_data_open(&data, copy, "copy", -1, DEBUG_USE_VARIABLES), 0);
 	cr_expect_eq(debug_data_check(&data), 0);

@@ -2,7 +2,6 @@
 #include "dwarf/section.h"
 
 #include <criterion/criterion.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <zlib.h>
@@ -19,14 +18,6 @@ struct compressed {
 static uint64_t word_at(size_t index)
 {
 	return index / 8 * 0x9e3779b97f4a7c15;
-}
-
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-	(void)number;
-	(void)context;
-	if (!section_supply_chunk(info->si_addr))
-		abort();
 }
 
 // An ELF file with one section. If `flipped` is not 0, the byte so far from its end is wrong.
@@ -66,9 +57,6 @@ static struct compressed open_compressed(size_t flipped)
 {
 	struct compressed file = { .fd = write_file(flipped) };
 
-	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
-		  NULL);
 	elf_version(EV_CURRENT);
 	file.elf = elf_begin(file.fd, ELF_C_READ_MMAP, NULL);
 	file.section = section_open(file.elf, elf_getscn(file.elf, 1), file.fd);
