@@ -1,14 +1,12 @@
 #include "dwarf/expression.h"
 
-#include "dwarf/globals.h"
+#include "dwarf/thread_locals.h"
 #include "dwarf/types.h"
 #include "elf/grammar.h"
 
 #include <string.h>
 
-enum { STACK_MAX = 32, OPERATIONS_MAX = 1024, NESTING_MAX = 8, PIECES_MAX = 256 };
-
-#define WHY_UNSUPPORTED "its location has a form that is not known"
+enum { STACK_MAX = 32, NESTING_MAX = 8 };
 
 // A size of 0 stands for DWARF's generic type, which has an address's size and no sign of its own.
 struct entry {
@@ -80,27 +78,6 @@ static void push_entry(struct evaluation *run, struct entry entry)
 	push_typed(run, entry.term, entry);
 }
 
-const struct term *view_register(const struct frame_view *view, uint64_t column)
-{
-	const struct debug_place *place = view->place;
-	location_pool *pool = &place->info->locations;
-	const struct arch *arch = place->info->arch;
-
-	if (view->why_no_frame)
-		return term_unknown(pool, view->why_no_frame);
-	if (!arch || column == arch->pc)
-		return term_unknown(pool, WHY_UNSUPPORTED);
-	if (column >= arch->column_count)
-		return term_unknown(pool, WHY_VECTOR_REGISTER);
-
-	uint8_t reg = arch->pt_regs_index[column];
-	if (place->kind == PLACE_ENTRY && column == arch->sp)
-		return term_add(pool, term_register(pool, reg), place->stack_growth);
-	if (place->kind == PLACE_ENTRY && place->changed_registers >> reg & 1)
-		return term_unknown(pool, "the function has overwritten it");
-	return term_register(pool, reg);
-}
-
 static const struct term *evaluate_nested(struct evaluation *outer, Dwarf_Attribute *attribute,
 					  const Dwarf_Op *ops, size_t count)
 {
@@ -108,41 +85,6 @@ static const struct term *evaluate_nested(struct evaluation *outer, Dwarf_Attrib
 				  .operations_left = outer->operations_left };
 
 	return evaluate(&run, ops, ops + count);
-}
-
-static bool find_operations(const struct frame_view *view, Dwarf_Attribute *attribute,
-			    Dwarf_Op **ops, size_t *count)
-{
-	uint64_t address = view->place->address;
-	Dwarf_Addr base, start, end;
-	Dwarf_Block block;
-
-	// Go writes blocks, which libdw refuses in DWARF 4. A short one reads as an expression
-	// does.
-	if (attribute->form == DW_FORM_block1 && !dwarf_formblock(attribute, &block) &&
-	    block.length <= INT8_MAX)
-		attribute->form = DW_FORM_exprloc;
-	// gcc lists a state that lasts for no instruction with an empty range.
-	for (ptrdiff_t next = 0;
-	     view->is_at_start &&
-	     (next = dwarf_getlocations(attribute, next, &base, &start, &end, ops, count)) > 0;)
-		if (start == address || (start < address && address < end))
-			return true;
-	return dwarf_getlocation_addr(attribute, address, ops, count, 1) == 1;
-}
-
-static Dwarf_Frame *find_frame_rules(struct debug_info *info, uint64_t address)
-{
-	Dwarf_Frame *rules;
-
-	if (!info->has_tried_eh_frame && image_section(info->image->elf, ".eh_frame"))
-		info->eh_frame = dwarf_getcfi_elf(info->image->elf);
-	info->has_tried_eh_frame = true;
-	return !dwarf_cfi_addrframe(info->eh_frame, address, &rules) ||
-			       !dwarf_cfi_addrframe(dwarf_getcfi(info->data.own.dwarf), address,
-						    &rules)
-		       ? rules
-		       : NULL;
 }
 
 static const struct term *frame_address(struct evaluation *run)
@@ -160,7 +102,7 @@ static const struct term *frame_address(struct evaluation *run)
 	if (place->kind == PLACE_ENTRY)
 		return term_add(run->pool, view_register(run->view, arch->sp),
 				arch == &arch_arm64 ? 0 : arch->word_size);
-	rules = find_frame_rules(place->info, place->address);
+	rules = view_frame_rules(run->view);
 	address = rules && !dwarf_frame_cfa(rules, &ops, &count)
 			  ? evaluate_nested(run, NULL, ops, count)
 			  : term_unknown(run->pool, "the file does not describe that frame");
@@ -188,7 +130,7 @@ static const struct term *in_frame(struct evaluation *run, int64_t offset)
 	if (view->why_no_frame)
 		return term_unknown(run->pool, view->why_no_frame);
 	if (!view->function || !dwarf_attr(view->function, DW_AT_frame_base, &base) ||
-	    !find_operations(view, &base, &ops, &count) || !count)
+	    !view_operations(view, &base, &ops, &count) || !count)
 		return term_unknown(run->pool, WHY_OPTIMISED_OUT);
 	if (view->place->kind == PLACE_ENTRY && (offset < 0 || ops->atom != DW_OP_call_frame_cfa))
 		return term_unknown(run->pool, WHY_NOT_STORED);
@@ -264,33 +206,22 @@ static void load(struct evaluation *run, uint64_t size, struct entry type)
 		push_typed(run, term_load(run->pool, pop(run).term, size), type);
 }
 
-static uint64_t number_in(const unsigned char *bytes, size_t size)
-{
-	uint64_t number = 0;
-
-	for (size_t i = 0; i < MIN(size, sizeof number); i++)
-		number |= (uint64_t)bytes[i] << 8 * i;
-	return number;
-}
-
-// For DW_OP_implicit_value and DW_OP_const_type.
-static Dwarf_Block block_of(struct evaluation *run, const Dwarf_Op *op)
+bool operation_block(Dwarf_Attribute *attribute, const Dwarf_Op *op, Dwarf_Block *block)
 {
 	Dwarf_Attribute constant;
-	Dwarf_Block block;
 
-	if (!dwarf_getlocation_attr(run->attribute, op, &constant) &&
-	    !dwarf_formblock(&constant, &block))
-		return block;
-	fail(run, WHY_UNSUPPORTED);
-	return (Dwarf_Block){ 0 };
+	return !dwarf_getlocation_attr(attribute, op, &constant) &&
+	       !dwarf_formblock(&constant, block);
 }
 
 static const struct term *constant_in(struct evaluation *run, const Dwarf_Op *op)
 {
-	Dwarf_Block block = block_of(run, op);
+	Dwarf_Block block;
 
-	return term_constant(run->pool, number_in(block.data, block.length));
+	if (operation_block(run->attribute, op, &block))
+		return term_of_bytes(run->pool, block.data, block.length);
+	fail(run, WHY_UNSUPPORTED);
+	return term_constant(run->pool, 0);
 }
 
 static bool run_binary(struct evaluation *run, uint8_t atom)
@@ -426,7 +357,7 @@ static void run_thread_local(struct evaluation *run)
 	const struct term *offset = pop(run).term;
 
 	if (term_is_leaf(offset) && offset->reg == REGISTER_ZERO)
-		push(run, globals_thread_address(run->view->place->info, offset->number));
+		push(run, thread_local_address(run->view->place->info, offset->number));
 	else
 		fail(run, WHY_UNSUPPORTED);
 }
@@ -559,103 +490,14 @@ static const struct term *evaluate(struct evaluation *run, const Dwarf_Op *op, c
 	return run->failure ? term_unknown(run->pool, run->failure) : top;
 }
 
-struct piece_list {
-	struct piece items[PIECES_MAX];
-	size_t count;
-};
-
-// A term holds eight bytes, so a longer constant takes several pieces.
-static void add_constant(location_pool *pool, struct piece_list *pieces, uint64_t offset,
-			 Dwarf_Block block)
+struct piece expression_evaluate(struct expression *expression, const Dwarf_Op *op,
+				 const Dwarf_Op *end)
 {
-	for (uint64_t at = 0; at < block.length && pieces->count < PIECES_MAX; at += 8)
-		pieces->items[pieces->count++] = (struct piece){
-			offset + at, MIN(block.length - at, 8), false,
-			term_constant(pool, number_in(block.data + at, block.length - at))
-		};
-}
+	struct evaluation run = { expression->view, &expression->view->place->info->locations,
+				  expression->attribute,
+				  .operations_left = &expression->operations_left };
+	const struct term *term = evaluate(&run, op, end);
 
-static void add_piece(struct evaluation run, struct piece_list *pieces, struct piece piece,
-		      const Dwarf_Op *op, const Dwarf_Op *end)
-{
-	if (end == op + 1 && op->atom == DW_OP_implicit_value) {
-		Dwarf_Block block = block_of(&run, op);
-
-		block.length = MIN(block.length, piece.size);
-		add_constant(run.pool, pieces, piece.offset, block);
-		return;
-	}
-	piece.term = evaluate(&run, op, end);
-	piece.is_in_memory = !run.is_value && piece.term->op != OP_UNKNOWN;
-	if (piece.is_in_memory && piece.term->adds_load_bias && piece.size == PIECE_WHOLE)
-		piece.term = globals_address(run.view->place->info, piece.term->number);
-	if (pieces->count < PIECES_MAX)
-		pieces->items[pieces->count++] = piece;
-}
-
-// Pieces that are not made of whole bytes are left out.
-static void add_pieces(const struct evaluation *run, struct piece_list *pieces, const Dwarf_Op *ops,
-		       size_t count)
-{
-	const Dwarf_Op *first = ops;
-	uint64_t bit_offset = 0;
-
-	for (const Dwarf_Op *op = ops; op < ops + count && pieces->count < PIECES_MAX; op++) {
-		bool is_in_bits = op->atom == DW_OP_bit_piece;
-		uint64_t bits = is_in_bits ? op->number : 8 * op->number;
-
-		if (!is_in_bits && op->atom != DW_OP_piece)
-			continue;
-		if (op->number > UINT32_MAX)
-			return;
-		if (bit_offset % 8 == 0 && bits % 8 == 0 && !(is_in_bits && op->number2))
-			add_piece(*run, pieces,
-				  (struct piece){ .offset = bit_offset / 8, .size = bits / 8 },
-				  first, op);
-		bit_offset += bits;
-		first = op + 1;
-	}
-	if (first == ops)
-		add_piece(*run, pieces, (struct piece){ .size = PIECE_WHOLE }, ops, ops + count);
-}
-
-bool variable_has_location_list(Dwarf_Die *variable)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Block block;
-
-	return dwarf_attr(variable, DW_AT_location, &attribute) &&
-	       dwarf_formblock(&attribute, &block);
-}
-
-const struct location *view_variable(const struct frame_view *view, Dwarf_Die *variable)
-{
-	location_pool *pool = &view->place->info->locations;
-	unsigned int operations_left = OPERATIONS_MAX;
-	struct frame_view usable = *view;
-	struct piece_list pieces;
-	Dwarf_Attribute attribute;
-	Dwarf_Block block;
-	Dwarf_Word number;
-	Dwarf_Op *ops;
-	size_t count;
-
-	pieces.count = 0;
-	if (view->why_no_frame && variable_has_location_list(variable))
-		return location_unknown(pool, view->why_no_frame);
-	// An abstract origin can say where a static is, but nothing of this frame.
-	if (!dwarf_hasattr(variable, DW_AT_location))
-		usable.why_no_frame = WHY_OPTIMISED_OUT;
-	if (dwarf_attr_integrate(variable, DW_AT_location, &attribute)) {
-		if (find_operations(view, &attribute, &ops, &count) && count)
-			add_pieces(&(struct evaluation){ &usable, pool, &attribute,
-							 .operations_left = &operations_left },
-				   &pieces, ops, count);
-	} else if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute)) {
-		if (!dwarf_formblock(&attribute, &block))
-			add_constant(pool, &pieces, 0, block);
-		else if (!dwarf_formudata(&attribute, &number))
-			return location_of_value(pool, term_constant(pool, number));
-	}
-	return location_of_pieces(pool, pieces.items, pieces.count);
+	return (struct piece){ .is_in_memory = !run.is_value && term->op != OP_UNKNOWN,
+			       .term = term };
 }

@@ -6,8 +6,6 @@
 // The dynamic linker may bind a library's exported variable to a copy in the program, so this goes
 // through the global offset table where the file's own code does.
 const struct term *globals_address(struct debug_info *info, uint64_t address);
-// `offset` counts from the start of the file's thread-local block.
-const struct term *globals_thread_address(struct debug_info *info, uint64_t offset);
 
 struct data_symbol {
 	const struct term *address;

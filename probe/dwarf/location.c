@@ -36,6 +36,15 @@ const struct term *term_constant(location_pool *pool, uint64_t number)
 	return add_term(pool, (struct term){ .reg = REGISTER_ZERO, .number = number });
 }
 
+const struct term *term_of_bytes(location_pool *pool, const unsigned char *bytes, size_t size)
+{
+	uint64_t number = 0;
+
+	for (size_t i = 0; i < MIN(size, sizeof number); i++)
+		number |= (uint64_t)bytes[i] << 8 * i;
+	return term_constant(pool, number);
+}
+
 const struct term *term_register(location_pool *pool, uint8_t reg)
 {
 	return add_term(pool, (struct term){ .reg = reg });

@@ -47,6 +47,8 @@ void location_pool_free(location_pool *pool);
 // A term that is made of an unknown one, or of too many, is unknown.
 const struct term *term_unknown(location_pool *pool, const char *why);
 const struct term *term_constant(location_pool *pool, uint64_t number);
+// The constant in the first eight of these bytes, the lowest first.
+const struct term *term_of_bytes(location_pool *pool, const unsigned char *bytes, size_t size);
 const struct term *term_register(location_pool *pool, uint8_t reg);
 // Where a link-time address of the file is at run time.
 const struct term *term_address(location_pool *pool, uint64_t address);

@@ -1,8 +1,8 @@
 // Finds what a name means at a place, by the rules of C and C++.
-#include "dwarf/expression.h"
 #include "dwarf/globals.h"
 #include "dwarf/names.h"
 #include "dwarf/parameters.h"
+#include "dwarf/pieces.h"
 #include "dwarf/qualify.h"
 #include "dwarf/types.h"
 #include "query/enumeration.h"

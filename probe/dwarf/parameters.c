@@ -1,6 +1,7 @@
 #include "dwarf/parameters.h"
 
 #include "dwarf/calling_convention.h"
+#include "dwarf/pieces.h"
 #include "dwarf/types.h"
 
 #include <string.h>

@@ -15,18 +15,27 @@ struct got_slot {
 	uint64_t target;    // otherwise a link-time address, or an offset among the thread-locals
 };
 
+typedef VEC(struct got_slot) got_slot_list;
+
 struct debug_info {
 	struct usdt_file *file;
 	const struct image *image;
 	const struct arch *arch; // NULL if the machine is not known
 	struct debug_data data;
-	bool has_tried_to_open, has_tried_eh_frame, has_read_slots;
+	bool has_tried_to_open, has_tried_eh_frame;
 	int open_error;
 	struct diag_message open_message;
 	char *why_missing;
 	Dwarf_CFI *eh_frame;
 	location_pool locations; // and other small things that last as long
-	VEC(struct got_slot) slots;
+
+	// got_slots.c
+	got_slot_list slots;
+	bool has_read_slots;
+
+	// thread_locals.c
+	int64_t module_list_distance;
+	bool has_sought_module_list;
 
 	// types.c
 	struct debug_enumerations *enumerations;

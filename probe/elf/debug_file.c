@@ -10,12 +10,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -90,15 +88,6 @@ static bool belongs(const struct search *search, int fd, const char **flaw)
 	return has_symbols && !*flaw;
 }
 
-// Symbolic links resolve as they would for a process with that root.
-static int open_under(int root, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	AUTO_CLOSE int handle = syscall(SYS_openat2, root, path, &how, sizeof how);
-
-	return handle < 0 ? -errno : reopen_regular_file(handle);
-}
-
 PRINTF_LIKE(2) static int try_path(const struct search *search, const char *format, ...)
 {
 	char path[PATH_MAX];
@@ -108,8 +97,7 @@ PRINTF_LIKE(2) static int try_path(const struct search *search, const char *form
 	vsnprintf(path, sizeof path, format, arguments);
 	va_end(arguments);
 
-	int fd = search->root < 0 ? open_regular_file(AT_FDCWD, path)
-				  : open_under(search->root, path);
+	int fd = open_regular_file_under(search->root, path);
 	const char *flaw = NULL;
 
 	if (fd >= 0 && belongs(search, fd, &flaw))

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 // Far above what linkers write, and low enough that a hostile file cannot stall us.
 enum { SEGMENTS_MAX = 1024, SECTION_SIZE_MAX = 1 << 30 };
@@ -29,6 +31,17 @@ int open_regular_file(int directory, const char *path)
 {
 	AUTO_CLOSE int handle = openat(directory, path, O_PATH | O_CLOEXEC);
 
+	return handle < 0 ? -errno : reopen_regular_file(handle);
+}
+
+int open_regular_file_under(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	if (root < 0)
+		return open_regular_file(AT_FDCWD, path);
+
+	AUTO_CLOSE int handle = syscall(SYS_openat2, root, path, &how, sizeof how);
 	return handle < 0 ? -errno : reopen_regular_file(handle);
 }
 

@@ -25,6 +25,8 @@ struct image {
 
 // Like open_regular_file, for a file that is already open, if only with O_PATH.
 int reopen_regular_file(int handle);
+// Like open_regular_file, but as a process with this root would find it. -1 stands for our own.
+int open_regular_file_under(int root, const char *path);
 
 // Whatever these return, image_close must follow.
 int image_open(struct image *image, int fd);

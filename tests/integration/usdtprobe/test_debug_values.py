@@ -175,3 +175,12 @@ def test_debians_glibc_agrees_with_gdb(lab):
     values = traced_values(lab, asked, lab.folder / "main")
     assert values == gdb_values(asked, lab.folder / "main")
     assert list(values["func:mktime"].values()) == [99, 3, 33, "main"]
+
+
+@pytest.mark.host
+@pytest.mark.x86
+def test_a_thread_local_is_never_that_of_an_unloaded_library(lab):
+    source = SOURCES / "reload.c"
+    lab.shell(f"gcc -o reload {source}; gcc -g -shared -fPIC -DFIRST=100 -o one.so {source};"
+              f"gcc -g -shared -fPIC -DFIRST=200 -fno-plt -o two.so {source}")
+    assert lab.run("--print", "counter", "reload:look", "--", "./reload").numbers == [None, 101, None, 201, 201]
