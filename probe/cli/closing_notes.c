@@ -42,7 +42,10 @@ static void explain_silence(const struct tracer *tracer)
 
 bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
 {
-	struct sought *unmatched = search_unmatched_in_files(&tracer->catalog.search);
+	// A file that was never planned may have had it.
+	struct sought *unmatched = tracer->catalog.postponed.count
+					   ? NULL
+					   : search_unmatched_in_files(&tracer->catalog.search);
 
 	unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	gaps_report(&tracer->watch.gaps);

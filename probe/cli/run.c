@@ -73,6 +73,7 @@ static bool keeps_output(const struct run *run)
 		run->recorder ? !run->recorder->writer.has_started : run->report.sink.is_pending;
 
 	return is_pending && !run->tracer.is_checked && !tracer_has_hits(&run->tracer) &&
+	       !run->tracer.catalog.postponed.count &&
 	       (run->tracer.failure || !run->request->target.waits);
 }
 

@@ -188,6 +188,12 @@ static void close_file(struct dwarf_file *file)
 	elf_end(file->elf);
 }
 
+static int report_download(const struct debug_data *data)
+{
+	return diag_error(EINPROGRESS, "debuginfod has not yet sent the debug data of %s",
+			  data->path);
+}
+
 // A relative link starts from the folder of the file that has it, which /proc names.
 static int open_dwz_file(struct debug_data *data, const Elf_Data *link, int linking_fd, int root,
 			 unsigned int uses)
@@ -202,10 +208,13 @@ static int open_dwz_file(struct debug_data *data, const Elf_Data *link, int link
 
 	AUTO_CLOSE int fd = debug_file_search_dwz(link, path, root, &complaint);
 	if (fd < 0) {
-		error = diag_error(ENODATA, "the debug data of %s needs the dwz file %.*s: %s",
-				   data->path, (int)MIN(link->d_size, PATH_MAX),
-				   (const char *)link->d_buf,
-				   complaint ?: "that is missing; install it");
+		error = fd == -EINPROGRESS
+				? report_download(data)
+				: diag_error(ENODATA,
+					     "the debug data of %s needs the dwz file %.*s: %s",
+					     data->path, (int)MIN(link->d_size, PATH_MAX),
+					     (const char *)link->d_buf,
+					     complaint ?: "that is missing; install it");
 		free(complaint);
 		return error;
 	}
@@ -242,6 +251,8 @@ int debug_data_open(struct debug_data *data, int fd, const char *path, int root,
 	elf_end(elf);
 	if (has_own)
 		return read_dwarf(data, fd, root, uses);
+	if (separate == -EINPROGRESS)
+		return report_download(data);
 	elf = separate < 0 ? NULL : elf_begin(separate, ELF_C_READ, NULL);
 
 	bool has_separate = debug_file_has_dwarf(elf);

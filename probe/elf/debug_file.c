@@ -155,16 +155,14 @@ static int on_disk(struct search search, const char *path)
 
 static int from_server(struct search search)
 {
-	char *path;
-	int fd;
+	const char *path;
+	int error;
 
-	if (search.build_id_size < 2 || search.build_id_size > BUILD_ID_MAX ||
-	    !(path = debuginfod_fetch(search.build_id, search.build_id_size, search.complaint)))
+	if (search.build_id_size < 2 || search.build_id_size > BUILD_ID_MAX)
 		return -ENOENT;
+	error = debuginfod_fetch(search.build_id, search.build_id_size, &path, search.complaint);
 	search.root = -1;
-	fd = try_path(&search, "%s", path);
-	free(path);
-	return fd;
+	return error ?: try_path(&search, "%s", path);
 }
 
 int debug_file_search(Elf *elf, const char *path, int root, char **complaint)

@@ -8,7 +8,7 @@
 // Looks by build id and then by debug link beside `path`, under `root` (a directory fd, or -1) and
 // then under our own root. If `elf` has no DWARF, it asks debuginfod last. A file counts only if
 // its build id, or else its checksum, shows that it belongs to `elf`. Returns a descriptor to
-// close, or -ENOENT if no usable file is found.
+// close, or -ENOENT if no usable file is found, or -EINPROGRESS as debuginfod_fetch does.
 //
 // `complaint` may be NULL. Otherwise it must point to NULL, and it receives a phrase about the
 // first file that was found but could not be used. The caller frees the phrase.

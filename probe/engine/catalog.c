@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/hash.h"
+#include "elf/debuginfod.h"
 #include "elf/image.h"
 #include "engine/patch_points.h"
 #include "engine/shared_sites.h"
@@ -184,29 +185,49 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	return error;
 }
 
-static void plan_file(struct catalog *catalog, struct binary *binary, pid_t thread, bool is_named)
+// Without debug data, functions would be planned with other copies and other arguments.
+static const struct download *download_to_await(struct catalog *catalog, struct usdt_file *file)
+{
+	struct diag_message ignored;
+
+	if (debuginfod_is_configured() && !debuginfod_may_wait() &&
+	    questions_use_source(catalog->plan->questions, SOURCE_FUNCTION))
+		diag_captured(&ignored,
+			      debug_info_open(debug_info_of(file, &catalog->search.enumerations)));
+	return debuginfod_take_unfinished();
+}
+
+// Returns the download that the plan has to wait for, or NULL.
+static const struct download *plan_file(struct catalog *catalog, struct binary *binary,
+					pid_t thread, bool is_named)
 {
 	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
+	const struct download *download = NULL;
 	struct usdt_file file;
 	int error;
 
 	fstat(binary->fd, &binary->status);
+	debuginfod_take_unfinished();
 	if ((error = search_read(&catalog->search, &file, binary->fd, binary->path, root,
 				 is_named))) {
 		if (is_named)
 			catalog->failure = error;
-		return;
+		return NULL;
 	}
 	if ((file.site_count || is_named) && !usdt_file_is_native(&file)) {
 		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
 			  binary->path);
 		catalog->failure = is_named ? -ENOEXEC : catalog->failure;
-	} else if (!catalog->failure && usdt_file_is_native(&file)) {
-		catalog->failure = plan_sites(catalog, binary, &file, thread);
+	} else if (!catalog->failure && usdt_file_is_native(&file) &&
+		   !(download = download_to_await(catalog, &file))) {
+		error = plan_sites(catalog, binary, &file, thread);
+		download = error == -EINPROGRESS ? debuginfod_take_unfinished() : NULL;
+		catalog->failure = download ? 0 : error;
 	}
 	usdt_file_free(&file);
 	binary->steps = catalog->plan->steps;
 	catalog->plan->steps = (step_list){ 0 };
+	return download;
 }
 
 static void get_ready_to_arm(struct binary *binary)
@@ -230,13 +251,16 @@ void catalog_unplan(struct catalog *catalog, struct binary *binary)
 	binary->needs_start = false;
 }
 
-void catalog_replan(struct catalog *catalog, struct binary *binary)
+bool catalog_replan(struct catalog *catalog, struct binary *binary)
 {
 	catalog_unplan(catalog, binary);
 	// Without a way to the file, there are no uprobes, and the links say why.
-	if (catalog_can_reach(catalog, binary, 0))
-		plan_file(catalog, binary, 0, false);
+	if (catalog_can_reach(catalog, binary, 0) && plan_file(catalog, binary, 0, false)) {
+		catalog_unplan(catalog, binary);
+		return false;
+	}
 	get_ready_to_arm(binary);
+	return true;
 }
 
 static void free_binary(struct catalog *catalog, struct binary *binary)
@@ -326,15 +350,39 @@ struct binary *catalog_find(const struct catalog *catalog, int fd)
 	return find_by_inode(catalog, engine_inode_of(catalog->engine, fd));
 }
 
+void postponed_file_free(struct postponed_file *file)
+{
+	close_pointee(&file->fd);
+	free(file->path);
+}
+
+static bool is_postponed(const struct catalog *catalog, const struct stat *status)
+{
+	vec_each(file, &catalog->postponed)
+		if (file_is_unchanged(&file->status, status))
+			return true;
+	return false;
+}
+
+static void postpone(struct catalog *catalog, const struct binary *binary, pid_t thread,
+		     const struct download *download)
+{
+	vec_push(&catalog->postponed,
+		 (struct postponed_file){ reopen_regular_file(binary->fd), xstrdup(binary->path),
+					  binary->status, process_of_thread(thread), thread,
+					  clock_now_ns(), download });
+}
+
 static struct binary *add(struct catalog *catalog, int fd, const char *path, pid_t thread,
 			  bool is_named)
 {
+	const struct download *download;
 	const struct plain_file *plain;
 	struct binary *binary;
 	struct stat status;
 	uint64_t inode = 0;
 
-	if (catalog->failure || fstat(fd, &status) ||
+	if (catalog->failure || fstat(fd, &status) || is_postponed(catalog, &status) ||
 	    ((plain = find_plain(catalog, status.st_ino)) &&
 	     file_is_unchanged(&plain->status, &status)))
 		return NULL;
@@ -343,7 +391,12 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 		return binary;
 	binary = xcalloc(1, sizeof *binary);
 	*binary = (struct binary){ .fd = fd, .path = xstrdup(path), .inode = inode };
-	plan_file(catalog, binary, thread, is_named);
+	if ((download = plan_file(catalog, binary, thread, is_named))) {
+		postpone(catalog, binary, thread, download);
+		binary->fd = -1;
+		free_binary(catalog, binary);
+		return NULL;
+	}
 	// A lease belongs to an open file, so that must be the binary's alone.
 	binary->fd = binary->uprobes.count ? reopen_regular_file(fd) : -1;
 	if (binary->fd < 0 || (catalog->engine && !inode)) {
@@ -406,5 +459,8 @@ void catalog_free(struct catalog *catalog)
 	vec_each(binary, &catalog->binaries)
 		free_binary(catalog, *binary);
 	vec_free(&catalog->binaries);
+	vec_each(file, &catalog->postponed)
+		postponed_file_free(file);
+	vec_free(&catalog->postponed);
 	search_free(&catalog->search);
 }

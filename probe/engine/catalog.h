@@ -56,12 +56,26 @@ struct binary {
 	uint64_t write_retry_ns;
 };
 
+// See postponed.h.
+struct postponed_file {
+	int fd;
+	char *path;
+	struct stat status;
+	pid_t pid, thread; // that loaded it first
+	uint64_t since_ns;
+	const struct download *download;
+};
+
+typedef VEC(struct postponed_file) postponed_list;
+void postponed_file_free(struct postponed_file *file);
+
 struct catalog {
 	struct plan *plan;
 	struct engine *engine; // NULL until that is loaded
 	struct search search;
 	enum uprobe_optimisation optimisation;
 	VEC(struct binary *) binaries;
+	postponed_list postponed;
 	size_t left_out_count; // of wanted sites that cannot be armed
 	int failure;	       // the first error
 	struct plain_file *plain_files;
@@ -87,8 +101,8 @@ bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number,
 // These need the file's links to be closed.
 void catalog_unplan(struct catalog *catalog, struct binary *binary);
 void catalog_remove(struct catalog *catalog, struct binary *binary);
-// Plans the file's present content.
-void catalog_replan(struct catalog *catalog, struct binary *binary);
+// Plans the file's present content. Returns false if that has to wait for a download.
+bool catalog_replan(struct catalog *catalog, struct binary *binary);
 // Whether the file's descriptor still leads to its inode. After a copy-up, it looks for one that
 // does under the overlay, as `thread` has that mounted.
 bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid_t thread);

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "engine/checks.h"
+#include "engine/postponed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -340,6 +341,8 @@ static void adopt_launched(struct watch *watch)
 	members_adopt(watch, watch->launched, 0);
 	if (binary)
 		members_map(watch, watch->launched, binary, 0, GAP_NONE);
+	if (fd >= 0)
+		postponed_avoid_for_launch(watch, path);
 	free(way);
 	free(path);
 }

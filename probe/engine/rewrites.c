@@ -31,6 +31,17 @@ void rewrites_drop_lease(struct binary *binary)
 	binary->has_lease = false;
 }
 
+// A file whose debug data is being downloaded counts as still being written.
+static void replan(struct rewrites *rewrites, struct binary *binary)
+{
+	if (catalog_replan(rewrites->catalog, binary))
+		return;
+	rewrites_drop_lease(binary);
+	binary->write_state = WRITE_UNDER_WAY;
+	binary->waits_for_lease = false;
+	binary->write_retry_ns = clock_now_ns() + QUIET_NS;
+}
+
 void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
 {
 	char path[32];
@@ -48,7 +59,7 @@ void rewrites_watch(struct rewrites *rewrites, struct binary *binary)
 	binary->write_state = WRITE_NONE;
 	binary->write_retry_ns = NEVER;
 	if (binary_has_changed(binary))
-		catalog_replan(rewrites->catalog, binary);
+		replan(rewrites, binary);
 }
 
 void rewrites_unwatch(struct rewrites *rewrites, struct binary *binary)
@@ -96,7 +107,7 @@ static void resume(struct rewrites *rewrites, struct binary *binary, uint64_t le
 {
 	binary->write_state = WRITE_NONE;
 	binary->write_retry_ns = lease_ns;
-	catalog_replan(rewrites->catalog, binary);
+	replan(rewrites, binary);
 }
 
 static void let_writer_in(struct rewrites *rewrites, struct binary *binary, uint64_t now)

@@ -33,7 +33,7 @@ static void remind(struct tracer *tracer)
 	if (!tracer->reminder_ns || clock_now_ns() < tracer->reminder_ns)
 		return;
 	tracer->reminder_ns = 0;
-	if (unmatched)
+	if (unmatched && !tracer->catalog.postponed.count)
 		diag_note("nothing loaded so far has '%s'%s", unmatched->pattern->text,
 			  nearest_describe(&unmatched->nearest));
 }

@@ -1,6 +1,7 @@
 #include "engine/tracer.h"
 
 #include "common/clock.h"
+#include "elf/debuginfod.h"
 #include "source/source.h"
 #include "source/unused_signatures.h"
 #include "stub/stub.h"
@@ -73,7 +74,7 @@ static int check_plan(struct tracer *tracer)
 {
 	int error;
 
-	if (tracer->catalog.failure || tracer->is_checked ||
+	if (tracer->catalog.failure || tracer->is_checked || tracer->catalog.postponed.count ||
 	    search_unmatched_in_files(&tracer->catalog.search) ||
 	    search_expects_more(&tracer->catalog.search))
 		return tracer->catalog.failure;
@@ -228,6 +229,7 @@ void tracer_close(struct tracer *tracer)
 {
 	watch_free(&tracer->watch);
 	catalog_free(&tracer->catalog);
+	debuginfod_stop();
 	engine_close(&tracer->engine);
 	plan_free(&tracer->plan);
 	if (tracer->unwinder)

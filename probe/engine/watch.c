@@ -1,10 +1,12 @@
 #include "engine/watch.h"
 
 #include "common/clock.h"
+#include "elf/debuginfod.h"
 #include "engine/async_detach.h"
 #include "engine/checks.h"
 #include "engine/events.h"
 #include "engine/members.h"
+#include "engine/postponed.h"
 #include "engine/users.h"
 
 #include <poll.h>
@@ -258,6 +260,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	if (!watch->holds)
 		return;
 	control->sends_events = true;
+	debuginfod_let_this_thread_wait(false);
 	patches_take_restrictions(watch);
 	holds_take(watch->holds, &watch->taken);
 	collect_closed(watch);
@@ -270,6 +273,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 		rewrites_update(&watch->rewrites, had_sigcont);
 	if (!watch->arming.processes && watch->target->follows)
 		members_enumerate(watch, watch->read_ns, GAP_FORKED);
+	postponed_update(watch);
 	start_files(watch);
 	if (is_first)
 		check_first_processes(watch);
@@ -283,6 +287,7 @@ void watch_update(struct watch *watch, bool had_sigcont)
 	patches_update(watch, is_first || ((is_sweep_due || !watch_follows_forks(watch)) &&
 					   !is_holding(watch)));
 	links_publish_files(&watch->links, watch_is_for_everyone(watch));
+	debuginfod_let_this_thread_wait(true);
 }
 
 static bool runs_rewritten_file(const struct process *process)
@@ -336,6 +341,7 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
 	fds[4] = watch->path_watch.fd;
 	fds[5] = patches_fd(watch);
+	deadline = MIN(deadline, postponed_deadline(watch));
 	vec_each(hold, &watch->delayed)
 		deadline = MIN(deadline, hold->event.time_ns + WAIT_PATIENCE_NS);
 	if (!watch->is_finishing)
@@ -357,6 +363,7 @@ void watch_account(struct watch *watch, bool has_hits)
 	    !has_hits)
 		members_scan_everyone(watch);
 	checks_sweep(watch, NULL);
+	postponed_count_gaps(watch);
 	arming_report_gaps(&watch->arming, NEVER);
 	watch->gaps.is_closed = true;
 }

@@ -63,7 +63,7 @@ static int find_argument_type(const struct site *site, size_t index, const struc
 	if (error && error != -ENOENT &&
 	    search_is_first_remark(site->usdt.search, xstrdup(why.text)))
 		diag_note("undeclared arguments get no types: %s", why.text);
-	return error ? -ENOENT : 0;
+	return error && error != -EINPROGRESS ? -ENOENT : error;
 }
 
 static const char *why_no_debug_data(const struct site *site)

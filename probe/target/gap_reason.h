@@ -14,6 +14,7 @@ enum gap_reason {
 	GAP_DROPPED,
 	GAP_UNSEEN,
 	GAP_UNPATCHED,
+	GAP_DOWNLOADING,
 	// Those that last:
 	GAP_MOVED,
 	GAP_WRITABLE,

@@ -69,7 +69,7 @@ static int check(pid_t pid)
 		error = thread_stat_read(pid, &stat) == -EMFILE ? -EMFILE : -ESRCH;
 	if (error == -ESRCH)
 		return diag_error(ESRCH, "no such process: %d; 'pgrep NAME' finds a pid", pid);
-	if ((process = status_field(pid, "\nTgid:")) && process != pid)
+	if ((process = process_of_thread(pid)) && process != pid)
 		return diag_error(
 			EINVAL,
 			"%d is a thread; use -p %d, and --if 'tid == %d' for that thread alone",
@@ -111,4 +111,9 @@ bool process_await_exit(int pidfd, int limit_ms)
 bool process_has_exited(int pidfd)
 {
 	return process_await_exit(pidfd, 0);
+}
+
+pid_t process_of_thread(pid_t thread)
+{
+	return status_field(thread, "\nTgid:");
 }

@@ -9,6 +9,8 @@ pid_t process_live_thread(pid_t pid);
 int process_check_all(const struct target *target);
 // Says why /proc/PID could not be read, and returns that negative errno.
 int process_refuse(pid_t pid, int error);
+// 0 if the thread is gone.
+pid_t process_of_thread(pid_t thread);
 // Opens the thread's root directory.
 int process_open_root(pid_t thread);
 bool thread_is_under_ptrace(pid_t thread);

@@ -2,11 +2,13 @@
 import http.server
 import os
 import re
+import subprocess
 import threading
 
 import pytest
 
-from debug_lab import install, traced_values
+from debug_lab import SOURCES, install, traced_values
+from usdt_lab import Target, wait_until
 
 pytestmark = pytest.mark.host
 
@@ -27,22 +29,28 @@ def build_id(lab, name):
 
 @pytest.fixture
 def server():
-    """A debuginfod server. It serves `files`, by their build ids, and keeps the paths that were `asked`."""
+    """A debuginfod server. It serves `files`, by their build ids, and keeps the paths that were `asked`.
+
+    It sends a file only while `is_open` is set."""
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path)
             path = server.files.get(self.path.removeprefix("/buildid/").removesuffix("/debuginfo"))
+            if path:
+                server.is_open.wait()
             body = path.read_bytes() if path else b""
             self.send_response(200 if path else 404)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.asked = {}, []
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.asked, server.is_open = {}, [], threading.Event()
+        server.is_open.set()
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
         yield server
+        server.is_open.set()
         server.shutdown()
         thread.join()
 
@@ -90,6 +98,43 @@ def test_from_debuginfod(lab, program, server):
     for _ in range(2):
         assert traced_values(lab, VALUES, program, env=using(server, lab)) == VALUES
         assert len(server.asked) == 2
+
+
+def serve_library(lab, server):
+    lab.shell("objcopy --only-keep-debug libsubject.so library.debug; strip libsubject.so")
+    server.files = {build_id(lab, "library.debug"): lab.folder / "library.debug"}
+
+
+def load_while_server_is_silent(lab, server, *words):
+    """Returns once the target has called the library, whose debug file the server holds back."""
+    lab.shell(f"gcc -o loader {SOURCES}/loader.c")
+    serve_library(lab, server)
+    server.is_open.clear()
+    tracer = lab.start(*words, "--", "./loader", "./libsubject.so", env=using(server, lab), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    target = Target(tracer.process)
+    assert target.read_line() == "called"
+    return tracer, target
+
+
+def test_a_library_that_a_launch_starts_with_is_downloaded_first(lab, program, server):
+    serve_library(lab, server)
+    values = {"subject:library": {"private_per_thread": 31}}
+    assert traced_values(lab, values, program, env=using(server, lab)) == values
+
+
+@pytest.mark.parametrize("probe", ["subject:library", "func:use_library"])
+def test_a_target_runs_on_during_a_download_which_is_a_gap(lab, program, server, probe):
+    tracer, target = load_while_server_is_silent(lab, server, "--print", "library_level + 7", probe)
+    server.is_open.set()
+    wait_until(lambda: target.send() or target.read_line() and tracer.hits, "a hit")
+    target.finish()
+    assert set(tracer.wait().numbers) == {7} and tracer.gaps == [("libsubject.so", "downloading")]
+
+
+def test_a_run_may_end_during_a_download(lab, program, server):
+    tracer, target = load_while_server_is_silent(lab, server, "--print", "library_level", "subject:library")
+    target.finish()
+    assert tracer.wait().gaps == [("libsubject.so", "downloading")]
 
 
 def test_another_builds_file_from_debuginfod_is_refused(lab, program, server):
