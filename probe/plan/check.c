@@ -169,13 +169,10 @@ static const struct typed_node *name_as_number(struct checker *checker,
 					       const struct typed_node *literal,
 					       const struct typed_node *other)
 {
-	const struct enumerator *named;
-
 	if (literal->kind != TYPED_LITERAL || !other->is_formatted || !other->type->enumeration)
 		return literal;
-	if (!(named = enumeration_find(other->type->enumeration, literal->text)))
-		return refuse(literal->source, "no value has this name");
-	return typed_constant(checker, literal->source, named->type, named->value);
+	return find_named_value(checker, literal->source, other->type->enumeration, literal->text)
+		       ?: refuse(literal->source, "no value has this name");
 }
 
 static const struct typed_node *check_beside(struct checker *checker, const struct node *node,

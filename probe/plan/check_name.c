@@ -151,12 +151,26 @@ static const struct typed_node *check_builtin(struct checker *checker, const str
 	return typed_add(checker, node, typed);
 }
 
+const struct typed_node *find_named_value(struct checker *checker, const struct node *source,
+					  const struct enumeration *names, const char *name)
+{
+	const struct enumerator *named = enumeration_find(names, name);
+
+	if (named)
+		return typed_constant(checker, source, named->type, named->value);
+	if (!system_call_is_of_other_abi(names, name))
+		return NULL;
+	// A call that this ABI lacks equals no number. If we lack its names, we cannot tell.
+	return names->count ? typed_constant(checker, source, &type_s64, (uint64_t)INT64_MIN)
+			    : typed_unknown(checker, source);
+}
+
 const struct typed_node *check_name(struct checker *checker, const struct node *node,
 				    const struct enumeration *likely)
 {
 	int index = site_find_argument(checker->site, node->text), error;
 	const char *span_name = checker->place->span_name;
-	const struct enumerator *enumerator = NULL;
+	const struct enumerator *enumerator;
 	const struct typed_node *typed;
 
 	if (node_is_duration(checker->place->question, node))
@@ -166,9 +180,9 @@ const struct typed_node *check_name(struct checker *checker, const struct node *
 		return check_argument(checker, node, index);
 	if ((typed = check_builtin(checker, node)))
 		return typed;
-	if (likely)
-		enumerator = enumeration_find(likely, node->text);
-	enumerator = enumerator ?: declared_enumerator(checker, node->text);
+	if (likely && (typed = find_named_value(checker, node, likely, node->text)))
+		return typed;
+	enumerator = declared_enumerator(checker, node->text);
 	if (!enumerator && span_name && !strcmp(node->text, "span"))
 		return typed_add(checker, node,
 				 (struct typed_node){ .kind = TYPED_SPAN_NAME,

@@ -56,6 +56,9 @@ const struct typed_node *check_truth(struct checker *checker, const struct node 
 // check_name.c: names. `likely` is the enum of what the name is compared with, or NULL.
 const struct typed_node *check_name(struct checker *checker, const struct node *node,
 				    const struct enumeration *likely);
+// The enum's value of this name; or NULL, with no error.
+const struct typed_node *find_named_value(struct checker *checker, const struct node *source,
+					  const struct enumeration *names, const char *name);
 const struct typed_node *check_argument(struct checker *checker, const struct node *source,
 					size_t index);
 // Gives an undeclared argument the type that debug data has for it, if any.

@@ -84,8 +84,7 @@ static const struct enumeration *parse_call_names(const char *lines)
 		if ((name = strsep(&line, " ")) && line)
 			vec_push(&list,
 				 (struct enumerator){ name, strtoul(line, NULL, 10), &type_s32 });
-	names = list.count ? enumeration_add(&call_pool, NULL, false, list.items, list.count)
-			   : NULL;
+	names = enumeration_add(&call_pool, NULL, false, list.items, list.count);
 	vec_free(&list);
 	free(text);
 	return names;
@@ -100,11 +99,17 @@ static void make_call_names(void)
 const struct type *system_call_type(uint8_t pointer_size)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	const struct enumeration *names;
 
 	pthread_once(&once, make_call_names);
-	names = pointer_size == 8 ? call_names : call_names_32;
-	return names ? enumeration_type(names, 8, true) : &type_s64;
+	return enumeration_type(pointer_size == 8 ? call_names : call_names_32, 8, true);
+}
+
+bool system_call_is_of_other_abi(const struct enumeration *names, const char *name)
+{
+	const struct enumeration *wide = system_call_type(8)->enumeration;
+
+	return (names == wide && enumeration_find(call_names_32, name)) ||
+	       (names == call_names_32 && enumeration_find(wide, name));
 }
 
 // The file defines all that it uses, so parsing it never comes back here.

@@ -31,6 +31,10 @@ def test_a_32_bit_programs_system_calls_have_their_own_names(lab):
     named = {(row["key"]["id"], row["names"]["id"]) for row in rows}
     assert {(20, "getpid"), (1, "exit"), (1, "write")} <= named and (20, "writev") not in named
     assert all(row["key"]["call"] == row["names"]["id"] for row in rows)
+    # Each of these calls is missing from one of the two ABIs.
+    condition = 'syscall(id) == "newfstatat" || id == fstatat64 || id == getpid'
+    rows = lab.run("count", "--if", condition, "--by", "id", SYS_ENTER, "--", "sh", "-c", "./old; test -e /").rows
+    assert {row["names"]["id"] for row in rows} == {"newfstatat", "getpid"}
 
 
 def test_fields_have_their_names_and_strings(lab):
@@ -112,7 +116,7 @@ def test_a_listed_line_can_be_typed_back_but_no_other_signature(lab):
 
 def test_system_call_arguments_keep_their_sign(lab):
     script = "import os, time; time.clock_getres(-6); os.posix_fadvise(os.open('/bin/sh', 0), -7, 0, 0)"
-    calls = [f"tracepoint:syscalls:sys_enter_{name}" for name in ("clock_getres", "fadvise64")]
+    calls = [f"tracepoint:syscalls:sys_enter_{name}" for name in ("clock_getres", "fadvise64*")]
     # A kernel may refuse the negative offset, but only after the tracepoint has seen it.
     clock, advice = lab.run(*calls, "--", "sh", "-c", '"$@" || :', "sh", sys.executable, "-I", "-S", "-c", script).hits
     assert clock["args"]["which_clock"] == -6 and advice["args"]["offset"] == -7

@@ -33,7 +33,7 @@ __attribute__((noinline)) static void outer(void)
 
 // It calls its argument, and has a frame pointer.
 extern const char model[], model_end[];
-__asm__(".pushsection .rodata\n.balign 4\nmodel:\n"
+__asm__(".globl model, model_end\n.pushsection .rodata\n.balign 4\nmodel:\n"
 #ifdef __x86_64__
 	"push %rbp; mov %rsp, %rbp; call *%rdi; leave; ret\n"
 #else

@@ -49,6 +49,8 @@ static void fire(void)
 {
 	char *address = page;
 
+	// Or else gcc for arm64 names the variable by a label that the linker drops.
+	__asm__("" : "+r"(address));
 	STAP_PROBE2(pager, page, address, 5);
 }
 
