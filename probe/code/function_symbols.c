@@ -20,17 +20,11 @@ struct go_function {
 	uint32_t entry, details_offset;
 };
 
-// Returns whether there is such a table.
-static bool read_table(struct function_symbols *symbols, const struct image *image, Elf *elf,
-		       GElf_Word type)
+static void add_symbols(struct function_symbols *symbols, const struct image *image, Elf *elf,
+			Elf_Data *table, size_t names_section)
 {
-	Elf_Scn *section = elf ? image_section_of_type(elf, type) : NULL;
-	Elf_Data *table = image_section_data(section);
-	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	if (!table || !gelf_getshdr(section, &header))
-		return false;
 	for (int i = 1; i < INT_MAX && gelf_getsym(table, i, &symbol); i++) {
 		int kind = GELF_ST_TYPE(symbol.st_info);
 		bool is_global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
@@ -38,7 +32,7 @@ static bool read_table(struct function_symbols *symbols, const struct image *ima
 
 		// A symbol without a type may stand for data among the code.
 		if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
-		    !(name = elf_strptr(elf, header.sh_link, symbol.st_name)) || !*name)
+		    !(name = elf_strptr(elf, names_section, symbol.st_name)) || !*name)
 			continue;
 		if (!strcmp(name, "runtime.text"))
 			symbols->go_code.start = symbol.st_value;
@@ -51,7 +45,23 @@ static bool read_table(struct function_symbols *symbols, const struct image *ima
 							   is_global,
 							   kind == STT_GNU_IFUNC });
 	}
-	return true;
+}
+
+// Returns whether there is such a table. The names stay in `elf`. libelf keeps all that it has read
+// until the end, so the table itself is read through a handle of its own.
+static bool read_table(struct function_symbols *symbols, const struct image *image, Elf *elf,
+		       int fd, GElf_Word type)
+{
+	Elf *passing = elf_begin(fd, ELF_C_READ, NULL);
+	Elf_Scn *section = elf && passing ? image_section_of_type(passing, type) : NULL;
+	Elf_Data *table = image_section_data(section);
+	GElf_Shdr header;
+	bool has_table = table && gelf_getshdr(section, &header);
+
+	if (has_table)
+		add_symbols(symbols, image, elf, table, header.sh_link);
+	elf_end(passing);
+	return has_table;
 }
 
 static bool copy_from(void *to, size_t size, const Elf_Data *data, uint64_t offset)
@@ -102,7 +112,7 @@ static bool read_other_file(struct function_symbols *symbols, const struct image
 	close_pointee(&symbols->debug_fd);
 	symbols->debug_fd = fd;
 	symbols->debug_elf = elf_begin(fd, ELF_C_READ, NULL);
-	return read_table(symbols, image, symbols->debug_elf, SHT_SYMTAB);
+	return read_table(symbols, image, symbols->debug_elf, fd, SHT_SYMTAB);
 }
 
 void function_symbols_read(struct function_symbols *symbols, const struct image *image,
@@ -110,10 +120,10 @@ void function_symbols_read(struct function_symbols *symbols, const struct image 
 {
 	*symbols = (struct function_symbols){ .debug_fd = -1 };
 	symbols->has_statics =
-		read_table(symbols, image, image->elf, SHT_SYMTAB) ||
+		read_table(symbols, image, image->elf, image->fd, SHT_SYMTAB) ||
 		read_other_file(symbols, image, debug_file_open(image->elf, path, root)) ||
 		read_other_file(symbols, image, debug_file_unpack(image->elf));
-	read_table(symbols, image, image->elf, SHT_DYNSYM);
+	read_table(symbols, image, image->elf, image->fd, SHT_DYNSYM);
 	read_go_table(symbols, image);
 }
 

@@ -4,18 +4,15 @@
 
 enum { BUCKET_BYTES = 64, SHORT_JUMP_REACH = 130, DATA_CHUNK_WORDS = 4096 };
 
-// Places are offsets in the code's span.
-struct far_branch {
-	uint32_t source, target;
-	uint32_t next : 31; // in its bucket, counted from 1
-	uint32_t is_call : 1;
-};
-
+// Places are offsets in the code's span. A branch is kept as its place alone, as its bytes tell the
+// rest, and a large program has millions.
 struct references {
-	uint32_t *buckets; // for each BUCKET_BYTES of targets, the last branch there
-	VEC(struct far_branch) branches;
+	uint32_t *sources;	// of the far branches, by the bucket of their target
+	uint32_t *buckets;	// for each BUCKET_BYTES of targets, where their sources start
 	uint8_t *is_pointed_to; // a bit for each byte of code; NULL until something asks
 };
+
+enum { X86_ESCAPE = 0x0f, X86_CALL = 0xe8, X86_JUMP = 0xe9 };
 
 static int32_t word_at(const uint8_t *bytes)
 {
@@ -25,60 +22,78 @@ static int32_t word_at(const uint8_t *bytes)
 	return word;
 }
 
-static void add_branch(const struct code *code, uint64_t source, uint64_t target, bool is_call)
-{
-	struct references *references = code->references;
-	uint32_t *bucket;
-
-	if (target >= code->span.size)
-		return;
-	bucket = &references->buckets[target / BUCKET_BYTES];
-	vec_push(&references->branches, (struct far_branch){ source, target, *bucket, is_call });
-	*bucket = references->branches.count;
-}
-
-static void index_x86(const struct code *code)
-{
-	enum { ESCAPE = 0x0f, CALL = 0xe8, JUMP = 0xe9 };
-	static const uint8_t opcodes[] = { ESCAPE, CALL, JUMP };
-	const uint8_t *end = code->bytes + code->span.size;
-
-	for (const uint8_t *opcode = opcodes; opcode < opcodes + sizeof opcodes; opcode++) {
-		size_t length = *opcode == ESCAPE ? 6 : 5;
-
-		for (const uint8_t *at = code->bytes; (at = memchr(at, *opcode, end - at)); at++)
-			if (*opcode != ESCAPE || (at[1] & 0xf0) == 0x80)
-				add_branch(code, at - code->bytes,
-					   at - code->bytes + length + word_at(at + length - 4),
-					   *opcode == CALL);
-	}
-}
-
-static void index_arm64(const struct code *code)
-{
-	struct instruction instruction;
-
-	for (uint64_t at = 0; at < code->span.size; at += sizeof(uint32_t))
-		if (code->set->decode(&instruction, code->bytes + at, sizeof(uint32_t), at) &&
-		    (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_CALL) &&
-		    !instruction.is_indirect)
-			add_branch(code, at, instruction.target, instruction.flow == FLOW_CALL);
-}
-
 static bool is_x86(const struct code *code)
 {
 	return code->set == &instruction_set_x86_64;
 }
 
+static struct branch x86_branch_at(const struct code *code, uint64_t source)
+{
+	uint64_t end = source + (code->bytes[source] == X86_ESCAPE ? 6 : 5);
+
+	return (struct branch){ source, end + word_at(code->bytes + end - 4),
+				code->bytes[source] == X86_CALL };
+}
+
+// Any other instruction gets a target outside the code.
+static struct branch arm64_branch_at(const struct code *code, uint64_t source)
+{
+	struct instruction instruction;
+
+	if (!code->set->decode(&instruction, code->bytes + source, sizeof(uint32_t), source) ||
+	    (instruction.flow != FLOW_JUMP && instruction.flow != FLOW_CALL) ||
+	    instruction.is_indirect)
+		return (struct branch){ source, UINT64_MAX, false };
+	return (struct branch){ source, instruction.target, instruction.flow == FLOW_CALL };
+}
+
+// The first pass counts each bucket's branches, and the second fills the bucket from its end.
+static void add_branch(const struct code *code, struct branch branch)
+{
+	struct references *references = code->references;
+
+	if (branch.target >= code->span.size)
+		return;
+	if (references->sources)
+		references->sources[--references->buckets[branch.target / BUCKET_BYTES]] =
+			branch.source;
+	else
+		references->buckets[branch.target / BUCKET_BYTES]++;
+}
+
+static void index_x86(const struct code *code)
+{
+	static const uint8_t opcodes[] = { X86_ESCAPE, X86_CALL, X86_JUMP };
+	const uint8_t *end = code->bytes + code->span.size;
+
+	for (const uint8_t *opcode = opcodes; opcode < opcodes + sizeof opcodes; opcode++)
+		for (const uint8_t *at = code->bytes; (at = memchr(at, *opcode, end - at)); at++)
+			if (*opcode != X86_ESCAPE || (at[1] & 0xf0) == 0x80)
+				add_branch(code, x86_branch_at(code, at - code->bytes));
+}
+
+static void index_arm64(const struct code *code)
+{
+	for (uint64_t at = 0; at < code->span.size; at += sizeof(uint32_t))
+		add_branch(code, arm64_branch_at(code, at));
+}
+
 static struct references *references_of(struct code *code)
 {
-	if (!code->references) {
-		code->references = xcalloc(1, sizeof *code->references);
-		code->references->buckets =
-			xcalloc(code->span.size / BUCKET_BYTES + 1, sizeof(uint32_t));
-		(is_x86(code) ? index_x86 : index_arm64)(code);
-	}
-	return code->references;
+	void (*index)(const struct code *) = is_x86(code) ? index_x86 : index_arm64;
+	size_t last = code->span.size / BUCKET_BYTES + 1;
+	struct references *references = code->references;
+
+	if (references)
+		return references;
+	references = code->references = xcalloc(1, sizeof *references);
+	references->buckets = xcalloc(last + 1, sizeof(uint32_t));
+	index(code);
+	for (size_t i = 1; i <= last; i++)
+		references->buckets[i] += references->buckets[i - 1];
+	references->sources = xcalloc(references->buckets[last] + 1, sizeof(uint32_t));
+	index(code);
+	return references;
 }
 
 static void add_short_jumps(const struct code *code, struct address_range range,
@@ -104,17 +119,15 @@ void references_to(struct code *code, struct address_range range, branch_list *b
 
 	if (!range.size)
 		return;
-	for (uint64_t bucket = first / BUCKET_BYTES;
-	     bucket <= (first + range.size - 1) / BUCKET_BYTES; bucket++)
-		for (uint32_t next = references->buckets[bucket]; next;) {
-			const struct far_branch *branch = &references->branches.items[next - 1];
+	for (uint32_t i = references->buckets[first / BUCKET_BYTES];
+	     i < references->buckets[(first + range.size - 1) / BUCKET_BYTES + 1]; i++) {
+		struct branch branch = (is_x86(code) ? x86_branch_at : arm64_branch_at)(
+			code, references->sources[i]);
 
-			if (range_has(range, base + branch->target))
-				vec_push(branches,
-					 (struct branch){ base + branch->source,
-							  base + branch->target, branch->is_call });
-			next = branch->next;
-		}
+		if (range_has(range, base + branch.target))
+			vec_push(branches, (struct branch){ base + branch.source,
+							    base + branch.target, branch.is_call });
+	}
 	if (is_x86(code))
 		add_short_jumps(code, range, branches);
 }
@@ -187,7 +200,7 @@ void references_free(struct references *references)
 	if (!references)
 		return;
 	free(references->buckets);
-	vec_free(&references->branches);
+	free(references->sources);
 	free(references->is_pointed_to);
 	free(references);
 }

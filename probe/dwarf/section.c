@@ -19,7 +19,7 @@
 enum { COMPRESSION_ZSTD = 2 };
 
 // A checkpoint is a copy of zlib's state, of 40 KB, from which inflating can go on.
-enum { CHECKPOINT_SPACING = 4 * SECTION_CHUNK_SIZE, INFLATED_AT_ONCE_MAX = 1 << 20 };
+enum { CHECKPOINT_SPACING = 8 * SECTION_CHUNK_SIZE, INFLATED_AT_ONCE_MAX = 512 << 10 };
 enum { READ_AHEAD_MAX = 16 * SECTION_CHUNK_SIZE };
 
 // A mapping from this offset lies past the end of any file, and so has no pages.
