@@ -62,6 +62,13 @@ static __always_inline void note_mark(struct scratch *scratch, struct number mar
 	scratch->pairing.place.known_marks |= (mark.is_unknown ^ 1) << index;
 }
 
+static __always_inline void emit_number(const struct work *work, struct number number)
+{
+	((struct record *)work->record)->unknown_numbers |=
+		(__u32)number.is_unknown << (work->scratch->number_count++ % FIELDS_MAX);
+	append_number(work, number.value & ((__u64)number.is_unknown - 1));
+}
+
 static __always_inline long set_result(const struct work *work, const struct step *step,
 				       struct number result)
 {
@@ -70,11 +77,8 @@ static __always_inline long set_result(const struct work *work, const struct ste
 	result.value = step_narrow(step, result.value);
 	scratch->registers[step->result % REGISTER_COUNT] = result.value;
 	scratch->is_unknown[step->result % REGISTER_COUNT] = result.is_unknown;
-	if (step->flags & STEP_EMIT) {
-		((struct record *)work->record)->unknown_numbers |=
-			(__u32)result.is_unknown << (scratch->number_count++ % FIELDS_MAX);
-		append_number(work, result.value & ((__u64)result.is_unknown - 1));
-	}
+	if (step->flags & STEP_EMIT)
+		emit_number(work, result);
 	if (any_question_needs(FEATURE_PAIR_IN_THREAD) && (step->flags & STEP_MARK))
 		note_mark(scratch, result);
 	return step->flags & STEP_LAST ? LOOP_DONE : LOOP_ON;
@@ -327,9 +331,11 @@ static __always_inline long run_step(const struct work *work)
 	} else if (any_question_needs(FEATURE_EXPRESSIONS) && op > OP_GUESS) {
 		return run_branch(scratch, step, a);
 	} else if (op > OP_LOAD) {
-		a = text_result(start,
-				append_string(work, step, a,
-					      any_question_needs(FEATURE_GUESS) && op == OP_GUESS));
+		bool is_guess = any_question_needs(FEATURE_GUESS) && op == OP_GUESS;
+
+		if (is_guess)
+			emit_number(work, a);
+		a = text_result(start, append_string(work, step, a, is_guess));
 		pause = pause_if_cut(scratch);
 	} else {
 		a = sum_of(scratch, step, a);

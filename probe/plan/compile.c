@@ -77,10 +77,11 @@ static void compile_field(struct builder *builder, const struct typed_node *node
 		return;
 	}
 	value = compile_number(builder, node, reg);
-	flag_result(builder, value, first_step, STEP_EMIT);
 	if (kind == FIELD_GUESS)
 		builder_add(builder, step_on(OP_GUESS, reg, value.reg, builder->string_max))
 			->flags |= text_flags;
+	else
+		flag_result(builder, value, first_step, STEP_EMIT);
 }
 
 static void compile_pair_key(struct builder *builder, const struct typed_node *key)
