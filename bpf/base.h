@@ -34,6 +34,11 @@ static __always_inline __u64 kernel_word(__u64 address)
 	return value;
 }
 
+// Each call of a helper costs about 10 ns, and a hit needs this one in several places. As it is
+// declared const, the compiler keeps the first call's result for the others.
+__attribute__((const)) static void *(*const current_task)(void) = (void *)
+	BPF_FUNC_get_current_task_btf;
+
 // The verifier checks this against the kernel's BTF, as it knows the offset.
 #define TASK_MEMBER(type, task, offset) \
 	(*(const volatile __typeof__(type) *)((const char *)(task) + (offset)))

@@ -44,7 +44,7 @@ static __always_inline __u32 visible_pid(__u64 task)
 
 static __always_inline __u64 current_pid_and_tid(void)
 {
-	void *task = bpf_get_current_task_btf();
+	void *task = current_task();
 
 	if (settings.pid_namespace)
 		return (__u64)visible_pid(bpf_get_current_task()) << 32 |

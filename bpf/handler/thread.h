@@ -12,8 +12,7 @@ static __always_inline __u64 clock_ns(void)
 // The helper for this makes three calls, and a recording needs it at every hit.
 static __always_inline __u32 current_uid(void)
 {
-	const void *cred =
-		TASK_MEMBER(void *, bpf_get_current_task_btf(), settings.offsets.task_cred);
+	const void *cred = TASK_MEMBER(void *, current_task(), settings.offsets.task_cred);
 
 	return TASK_MEMBER(__u32, cred, settings.offsets.cred_uid);
 }
@@ -64,7 +63,7 @@ static __always_inline void count_open_stems(const struct scratch *scratch, int 
 
 static __always_inline void copy_comm(loose_u64 *to)
 {
-	void *task = bpf_get_current_task_btf();
+	void *task = current_task();
 
 	to[0] = TASK_MEMBER(__u64, task, settings.offsets.task_comm);
 	to[1] = TASK_MEMBER(__u64, task, settings.offsets.task_comm + 8);
@@ -74,6 +73,6 @@ static __always_inline void copy_user_registers(const struct scratch *scratch,
 						__u64 to[MACHINE_REGISTERS])
 {
 	copy_bytes(to, MACHINE_REGISTERS * sizeof *to,
-		   IS_TRACEPOINT ? (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())
+		   IS_TRACEPOINT ? (const void *)bpf_task_pt_regs(current_task())
 				 : scratch->registers);
 }
