@@ -44,7 +44,7 @@ static bool is_child(const struct walk *walk, uint32_t pid)
 	if (!walk->stubs->follows || (pid_t)pid <= 0)
 		return false;
 	if ((pid_t)pid != walk->window->known_child && !thread_stat_read((pid_t)pid, &stat) &&
-	    stat.parent != walk->window->pid)
+	    stat.state != 'X' && stat.parent != walk->window->pid)
 		return false;
 	walk->window->known_child = (pid_t)pid;
 	return true;
