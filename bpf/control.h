@@ -33,6 +33,7 @@ struct settings {
 	__u32 ring_size;
 	// So many of the first scratches have front rows; a power of two of them for each table.
 	__u32 front_count, front_rows;
+	__u32 return_site_patience_ns;
 	struct kernel_offsets offsets;
 	__u32 features;	 // that any question needs
 	__u8 part_count; // the most of any question
@@ -104,6 +105,7 @@ enum outcome {
 	OUTCOME_SPAN_DROPPED,
 	OUTCOME_DOUBTFUL,
 	OUTCOME_NO_SCRATCH,
+	OUTCOME_RETURN_UNSEEN,
 	OUTCOME_COUNT,
 	OUTCOME_NO_HIT =
 		OUTCOME_PAST_LIMIT, // also a trap that only keeps track of a function's call

@@ -13,6 +13,24 @@ struct function_call {
 	// These stand for the tid and the thread's start, as a goroutine moves between threads.
 	__u32 owner;
 	__u64 owner_start;
+	__u32 tag, flags; // see enum frame_flag
+};
+
+// The next two are stored among the open spans; see tail_calls.h.
+struct remembered_call {
+	__u32 level, has_return_site;
+};
+
+struct deferred_call {
+	__u64 ip, purpose;
+	__u32 plan_index, next_step, return_address;
+	__u16 level, own_level; // its place on the frame's stack, and the one in its tag
+};
+
+// Where to go on once a deferred plan has run.
+struct return_site {
+	__u64 ip; // 0 unless one is running
+	__u32 plan_index;
 };
 
 // Where in its thread a START or an END fired, as the rules of pairing.h see it.
@@ -26,6 +44,7 @@ struct span_place {
 	union {
 		__u8 is_in_doubt;
 		__u8 has_seen_inner; // of a single span
+		__u8 is_left;	     // of a call; see call_depth.h
 	};
 	__u8 is_overtaken; // see abandoned.h
 	__u8 call_kind;
@@ -79,7 +98,7 @@ enum { SPAN_PIECE_MAX = sizeof(struct span) };
 _Static_assert(SPAN_PIECE_MAX <= sizeof(((struct control *)0)->empty_piece), "it can fill a piece");
 
 // No probe has these stems.
-enum { STEM_OF_CONTEXT = 1 << 16, STEM_OF_TOTALS, STEM_OF_CALLS };
+enum { STEM_OF_CONTEXT = 1 << 16, STEM_OF_TOTALS, STEM_OF_CALLS, STEM_OF_DEFERRED };
 
 struct span_key {
 	__u64 id, piece;
@@ -215,4 +234,6 @@ struct scratch { // NOLINT(clang-analyzer-optin.performance.Padding)
 	struct function_call call;
 	struct kernel_scratch kernel;
 	struct shaper shaper;
+	struct deferred_call resumed;
+	struct return_site return_site;
 } OWN_CACHE_LINE;

@@ -42,10 +42,17 @@ enum step_op {
 
 	// These are about the call of a function; see machine/calls.h.
 	OP_GOROUTINE, // it is made by the goroutine a, and not by the thread
-	OP_FRAME, // it has the frame a and the return address b, and with `immediate` is the span
-	OP_REMEMBER, // keeps it in mind for the purpose `immediate`; this is no hit
-	OP_RECALL,   // gives whether it was, and forgets it
-	OP_REQUIRE,  // this is no hit unless a is true
+	OP_FRAME,     // it has the frame a and the return address b; see enum frame_flag
+	OP_REMEMBER,  // keeps it in mind for the purpose `immediate`; this is no hit
+	OP_RECALL,    // gives whether it was, and forgets it
+	OP_REQUIRE,   // this is no hit unless a is true
+
+	// These are no hit either; see machine/tail_calls.h.
+	OP_EXPECT_TAIL_CALL, // like OP_REMEMBER, and has the return address a armed unless b is
+			     // true
+	OP_DEFER,	     // the further steps run when the remembered call returns
+	OP_RESUME,	     // runs those of the calls that return here
+	OP_FORGET_DEFERRED,  // the calls of the frame will never return
 
 	// These append a text, but no more than b bytes of it.
 	OP_READ, // from a, cut after `immediate` bytes
@@ -86,6 +93,23 @@ enum step_flag {
 	STEP_LAST = 8,
 	STEP_MARK = 16, // the result is the next argument by which a START and an END may pair
 };
+
+// The low half of an OP_FRAME's immediate. The high half is the call's tag.
+enum frame_flag {
+	FRAME_IS_SPAN = 1,
+	FRAME_IS_RECORDED = 2, // the tag is the high half of b instead
+	// These say where the call's level comes from.
+	FRAME_COUNTS_LEVEL = 4,
+	FRAME_RECALLS_LEVEL = 8,
+	FRAME_IS_RESUMED = 16,
+};
+
+// A tag tells apart the calls that tail calls have put in one frame. From its lowest bits up, it
+// has the call's level among them, a hash of the function's address, and a flag.
+enum { CALL_LEVELS = 1 << 16, CALL_COPIES = 1 << 15, CALL_HAS_NO_TAIL_CALLS = 1U << 31 };
+
+// How many bytes behind a return address its breakpoint may be.
+enum { RETURN_SITE_REACH = 64 };
 
 enum read_mode { READ_TO_NUL = 1, READ_UTF16 = 2, READ_UTF32 = 4 };
 
@@ -186,4 +210,5 @@ struct glob_element {
 };
 
 // An attach cookie: where the site's first plan is, and the one process that the link is for, or 0.
+// For an OP_FORGET_DEFERRED, each STEP_SLOTS in `first_step` is a word that is yet to be pushed.
 #define COOKIE(first_step, pid) ((__u64)(pid) << 32 | (first_step))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/handler/memory.h"
+#include "bpf/handler/return_sites.h"
 #include "bpf/handler/scope.h"
 #include "bpf/handler/scratch.h"
 #include "bpf/handler/stack_key.h"

@@ -14,13 +14,18 @@ static __always_inline void set_caller(struct span_place *place, const struct sp
 	place->marks[MARK_CALLER_PIECE] = from->marks[MARK_CALLER_PIECE];
 }
 
-// After a tail call, the same frame has two calls with one return address.
-static __always_inline bool is_within(const struct scratch *scratch, const struct span_key *key,
-				      const struct span_place *call)
+// After a tail call, the same frame has two calls with one return address. If it has the new call
+// already, then all of those were left.
+static __always_inline bool is_within(const struct scratch *scratch, const struct span_place *call)
 {
-	return call->frame > scratch->call.frame ||
-	       (call->frame == scratch->call.frame && key->id != scratch->pairing.key.id &&
-		call->marks[MARK_RETURN_ADDRESS] == scratch->call.return_address);
+	__u64 mark = call->marks[MARK_RETURN_ADDRESS];
+	const struct span *same;
+
+	if (call->frame != scratch->call.frame)
+		return call->frame > scratch->call.frame;
+	return (__u32)mark == scratch->call.return_address &&
+	       !(mark >> 32 & CALL_HAS_NO_TAIL_CALLS) &&
+	       (!(same = find_open(scratch, PAIR_KEY(scratch))) || same->place.is_left);
 }
 
 // The call in scratch->pairing.span is no longer the innermost.
@@ -37,7 +42,7 @@ SUBPROGRAM int pop_call(struct scratch *scratch)
 static long pop_left_call(__u32 round, struct scratch **place)
 {
 	struct scratch *scratch = *place;
-	const struct span *totals = span_find(scratch, TOTALS_KEY(scratch)), *call;
+	struct span *totals = span_find(scratch, TOTALS_KEY(scratch)), *call;
 	struct span_key key;
 
 	(void)round;
@@ -47,10 +52,11 @@ static long pop_left_call(__u32 round, struct scratch **place)
 				 totals->place.marks[MARK_CALLER_PIECE] };
 	if (!(call = find_open(scratch, &key)) || !call->size || !call->place.call_kind)
 		return LOOP_DONE;
-	if (is_within(scratch, &key, &call->place)) {
+	if (is_within(scratch, &call->place)) {
 		set_caller(&scratch->pairing.place, &totals->place);
 		return LOOP_DONE;
 	}
+	call->place.is_left = true;
 	copy_bytes(&scratch->pairing.span, piece_size(), call);
 	pop_call(scratch);
 	leave_span(scratch, false);

@@ -17,51 +17,110 @@ static __always_inline bool pairs_by_frame(const struct scratch *scratch)
 	       scratch->pairing.place.call_kind;
 }
 
-static __always_inline void set_frame(struct scratch *scratch, __u64 frame, __u32 return_address,
-				      bool is_own_span)
+static __always_inline struct span_key frame_key(const struct scratch *scratch, __u32 stem,
+						 __u64 detail)
 {
-	struct pairing *pairing = &scratch->pairing;
+	struct span_key key = *THREAD_KEY(scratch, stem);
 
-	scratch->call.frame = frame;
-	scratch->call.return_address = return_address;
-	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
-		return;
-	pairing->key = *THREAD_KEY(scratch, pairing->stem);
-	if (!is_own_span)
-		return;
-	pairing->place.frame = frame;
-	pairing->place.marks[MARK_RETURN_ADDRESS] = return_address;
-	pairing->place.call_kind =
-		scratch->call.owner == scratch->tid ? CALL_NATIVE : CALL_IN_GOROUTINE;
-	if (plan_needs(scratch, FEATURE_SINGLE_SPAN))
-		pairing->key.piece += frame * settings.seeds[0];
+	key.piece += (scratch->call.frame * settings.seeds[0] + detail) * settings.seeds[1];
+	return key;
 }
 
 static __always_inline struct span_key call_key(const struct scratch *scratch, __u64 purpose)
 {
-	struct span_key key = *THREAD_KEY(scratch, STEM_OF_CALLS);
+	struct span_key key = frame_key(scratch, STEM_OF_CALLS, purpose);
 
-	key.piece += (scratch->call.frame * settings.seeds[0] + purpose) * settings.seeds[1] +
-		     scratch->call.return_address;
+	key.piece += scratch->call.return_address;
 	return key;
 }
 
-// Runs a step from OP_GOROUTINE to OP_REQUIRE. Returns the result of an OP_RECALL.
+// The last call that has jumped away in the frame, and has the same return address; see
+// tail_calls.h.
+static __always_inline struct deferred_call *innermost_deferred(const struct scratch *scratch)
+{
+	struct span_key key = frame_key(scratch, STEM_OF_DEFERRED, 0);
+	struct deferred_call *call = span_find(scratch, &key);
+
+	return call && call->return_address == scratch->call.return_address ? call : NULL;
+}
+
+static __always_inline bool take_remembered(const struct scratch *scratch, __u64 purpose,
+					    struct remembered_call *taken)
+{
+	struct span_key key = call_key(scratch, purpose);
+	const struct remembered_call *call = span_find(scratch, &key);
+
+	if (!call)
+		return false;
+	*taken = *call;
+	return span_delete(scratch, &key);
+}
+
+static __always_inline void set_span_key(struct scratch *scratch)
+{
+	struct pairing *pairing = &scratch->pairing;
+	const struct function_call *call = &scratch->call;
+
+	if (!plan_needs(scratch, FEATURE_PAIR_IN_THREAD))
+		return;
+	pairing->key = *THREAD_KEY(scratch, pairing->stem);
+	if (!(call->flags & FRAME_IS_SPAN))
+		return;
+	pairing->place.frame = call->frame;
+	pairing->place.marks[MARK_RETURN_ADDRESS] = (__u64)call->tag << 32 | call->return_address;
+	pairing->place.call_kind = call->owner == scratch->tid ? CALL_NATIVE : CALL_IN_GOROUTINE;
+	if (plan_needs(scratch, FEATURE_SINGLE_SPAN))
+		pairing->key = frame_key(scratch, pairing->stem, call->tag);
+}
+
+static __always_inline void set_frame(struct scratch *scratch, __u64 frame, __u64 return_address,
+				      __u64 details)
+{
+	struct function_call *call = &scratch->call;
+	const struct deferred_call *deferred;
+
+	call->frame = frame;
+	call->return_address = return_address;
+	call->flags = details;
+	call->tag = (details & FRAME_IS_RECORDED ? return_address : details) >> 32;
+	if (CAN_DEFER && (details & FRAME_IS_RESUMED))
+		call->tag += scratch->resumed.own_level;
+	else if (CAN_DEFER && (details & FRAME_COUNTS_LEVEL) &&
+		 (deferred = innermost_deferred(scratch)))
+		call->tag += deferred->level + 1;
+	set_span_key(scratch);
+}
+
+static __always_inline bool recall(struct scratch *scratch, __u64 purpose)
+{
+	struct span_key key = call_key(scratch, purpose);
+	struct remembered_call remembered;
+
+	if (!CAN_DEFER || !(scratch->call.flags & FRAME_RECALLS_LEVEL))
+		return span_delete(scratch, &key);
+	if (!take_remembered(scratch, purpose, &remembered))
+		return false;
+	scratch->call.tag += remembered.level;
+	set_span_key(scratch);
+	return true;
+}
+
+// Runs a step from OP_GOROUTINE to OP_FORGET_DEFERRED. Returns the result of an OP_RECALL.
 SUBPROGRAM int run_call_step(struct scratch *scratch, const struct step *step, __u64 a, __u64 b)
 {
 	struct span_key key;
 
 	if (!any_question_needs(FEATURE_CALLS) || !scratch || !step)
 		return false;
-	key = call_key(scratch, step->immediate);
 	if (step->op == OP_RECALL)
-		return span_delete(scratch, &key);
+		return recall(scratch, step->immediate);
 	if (step->op == OP_GOROUTINE) {
 		scratch->call.owner = scratch->pid | 1U << 31;
 		scratch->call.owner_start = a;
 	} else if (step->op == OP_FRAME) {
 		set_frame(scratch, a, b, step->immediate);
-	} else if (step->op == OP_REMEMBER || !a) {
+	} else if (step->op != OP_REQUIRE || !a) {
+		key = call_key(scratch, step->immediate);
 		if (step->op == OP_REMEMBER)
 			span_store(scratch, &key, control.empty_piece);
 		scratch->outcome = OUTCOME_NO_HIT;
@@ -85,9 +144,9 @@ static __always_inline bool has_left(const struct scratch *scratch, const struct
 	if (MACHINE_LINK >= 0)
 		return stack == call->frame &&
 		       (__u32)scratch->registers[MACHINE_LINK & (REGISTER_COUNT - 1)] !=
-			       call->marks[MARK_RETURN_ADDRESS];
+			       (__u32)call->marks[MARK_RETURN_ADDRESS];
 	return read_if_present(&return_address, sizeof return_address, call->frame) &&
-	       return_address != call->marks[MARK_RETURN_ADDRESS];
+	       return_address != (__u32)call->marks[MARK_RETURN_ADDRESS];
 }
 
 static long skip_left_context(__u32 round, struct scratch **place)

@@ -16,9 +16,14 @@
 //   UNROLL, NO_UNROLL   say how to compile the `for` that follows
 //   begin_turn()        starts the body of a `for` that is not unrolled
 //   CAN_FAULT           whether read_with_care can ever succeed
+//   CAN_DEFER           whether tail calls can be followed to their return sites; false if left out
 #pragma once
 
 #include "bpf/scratch.h"
+
+#ifndef CAN_DEFER
+#define CAN_DEFER false
+#endif
 
 // The run's memory. Each may return NULL for an index that is out of range.
 
@@ -61,6 +66,11 @@ static __always_inline void copy_user_registers(const struct scratch *scratch,
 // Where the record's stack cannot be sent with every hit, this mixes it into scratch->hash and
 // returns true.
 SUBPROGRAM int mix_stack_if_behind(struct scratch *scratch);
+
+#if CAN_DEFER
+// Returns whether a return to the address will be seen. It may wait for that.
+SUBPROGRAM int await_return_site(struct scratch *scratch, __u64 address);
+#endif
 
 // The two tables of rows.
 

@@ -9,6 +9,7 @@
 #include "bpf/machine/single.h"
 #include "bpf/machine/stack.h"
 #include "bpf/machine/steps.h"
+#include "bpf/machine/tail_calls.h"
 #include "bpf/machine/thread_state.h"
 
 static __always_inline void complete_section(const struct work *work,
@@ -68,7 +69,8 @@ static __always_inline void begin_plan(const struct work *work, const struct pla
 		((struct record *)work->record)->time_ns = scratch->time_ns;
 	}
 	scratch->outcome = OUTCOME_DELIVERED;
-	scratch->next_step = scratch->plan_index + 1;
+	scratch->next_step =
+		is_resuming(scratch) ? scratch->resumed.next_step : scratch->plan_index + 1;
 	if (any_question_needs(FEATURE_CALLS))
 		scratch->call = (struct function_call){ .owner = scratch->tid,
 							.owner_start = scratch->thread_start };
@@ -215,9 +217,19 @@ static __always_inline long advance_plan(const struct work *work)
 			begin_plan(work, plan);
 		if (plan->step_count && finish_round(scratch, run_round(work)) == LOOP_ON)
 			return LOOP_ON;
+		if (is_resuming(scratch)) {
+			scratch->registers[MACHINE_IP] = scratch->return_site.ip;
+		} else if (run_tail_step_if_due(scratch)) {
+			scratch->next_step = 0;
+			return LOOP_ON;
+		}
 		end_plan(work, plan);
 	}
 	scratch->next_step = 0;
+	if (is_resuming(scratch)) {
+		leave_deferred_plan(scratch);
+		return LOOP_ON;
+	}
 	scratch->plan_index += 1 + plan->step_count;
 	return plan->flags & PLAN_HAS_NEXT ? LOOP_ON : LOOP_DONE;
 }
@@ -233,11 +245,12 @@ static long advance_plans(__u32 round, const struct work *work)
 
 static __always_inline void run_each_plan(struct scratch *scratch)
 {
+	enum { ROUNDS_MAX = 1 << 23 }; // the most that bpf_loop takes
 	struct work work;
 
 	scratch->time_ns = scratch->next_step = 0;
 	if (work_in(&work, scratch))
-		loop(QUESTIONS_MAX * PLAN_STEPS_MAX, advance_plans, &work);
+		loop(ROUNDS_MAX, advance_plans, &work);
 }
 
 // The scratch holds the hit's pid, tid and registers.

@@ -25,7 +25,8 @@ static __always_inline bool append_thread_state(const struct work *work)
 	}
 	if (has_call) {
 		state->frame = scratch->call.frame;
-		state->return_address = scratch->call.return_address;
+		state->return_address =
+			(__u64)scratch->call.tag << 32 | scratch->call.return_address;
 		state->goroutine = scratch->call.owner_start;
 	}
 	scratch->cursor += record_thread_size(has_cpu_times, has_call);

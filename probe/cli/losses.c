@@ -29,6 +29,8 @@ static void explain_losses(const struct question *question, const struct totals 
 			"it was in doubt which START their END belonged to; name an id that both have with --key",
 		[OUTCOME_NO_SCRATCH] =
 			"too many threads were inside the handler at once; lower --string-max, or --print fewer values",
+		[OUTCOME_RETURN_UNSEEN] =
+			"their function ended in a tail call, and its return could not be seen: the caller is code that cannot be probed, such as a JIT compiler's, or was not armed in time",
 	};
 
 	for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
@@ -67,6 +69,9 @@ static bool measures_only(const struct question *question, enum span_form form)
 static void report_question(const struct question *question, const struct totals *totals)
 {
 	struct accounts accounts = totals_accounts(totals);
+	uint64_t unreturned_count =
+		totals->unmatched_starts -
+		MIN(totals->unmatched_starts, totals->outcomes[OUTCOME_RETURN_UNSEEN]);
 	DIAG_ORIGIN(question->name);
 
 	explain_losses(question, totals);
@@ -81,11 +86,11 @@ static void report_question(const struct question *question, const struct totals
 			  totals->unmatched_starts, totals->unmatched_ends);
 	// Between the hits of one probe, each thread's first END and last START are always
 	// unmatched.
-	if (totals->unmatched_starts && measures_only(question, FORM_FUNCTION))
+	if (unreturned_count && measures_only(question, FORM_FUNCTION))
 		diag_note(
 			"%" PRIu64
 			" call%s never returned: an exception, a longjmp or a thread's end came first, or the trace ended",
-			totals->unmatched_starts, totals->unmatched_starts == 1 ? "" : "s");
+			unreturned_count, unreturned_count == 1 ? "" : "s");
 	else if (totals->unmatched_starts &&
 		 totals->unmatched_ends > totals->outcomes[OUTCOME_DELIVERED] / 4 &&
 		 !question->pair_key.root && !measures_only(question, FORM_ONE_PROBE))

@@ -1,7 +1,5 @@
 #include "code/body.h"
 
-#include "code/imports.h"
-
 // Each function that is followed costs a trap at its returns, whoever has called it.
 enum { FOLLOWED_PARTS_MAX = 32, PARTS_MAX = 1024, LITERAL_SIZE = 8 };
 
@@ -51,7 +49,7 @@ static void add_path(struct reader *reader, const struct body_part *part, uint64
 static void add_exit(struct reader *reader, enum exit_kind kind, size_t part,
 		     const struct instruction *instruction)
 {
-	vec_push(&reader->body->exits, (struct body_exit){ kind, part, *instruction, 0 });
+	vec_push(&reader->body->exits, (struct body_exit){ kind, part, *instruction });
 }
 
 static void give_up(struct reader *reader, uint64_t address)
@@ -87,19 +85,11 @@ static bool follow(struct reader *reader, size_t from, const struct instruction 
 	return true;
 }
 
-static void jump_through_slot(struct reader *reader, size_t from, const struct instruction *jump,
-			      uint64_t slot)
+// The dynamic linker decides where such a stub leads, even if the file has a function of that name.
+static bool is_import_stub(const struct code *code, uint64_t address)
 {
-	uint64_t definition = reader->follows_tails ? import_definition(reader->code, slot) : 0;
-	bool is_followed =
-		definition && definition != reader->entry && follow(reader, from, jump, definition);
-
-	add_exit(reader,
-		 is_followed		       ? EXIT_OWN_IMPORT
-		 : definition == reader->entry ? EXIT_REENTRY
-					       : EXIT_IMPORT,
-		 from, jump);
-	reader->body->exits.items[reader->body->exits.count - 1].slot = slot;
+	return code_section_at(code, address, ".plt").size ||
+	       code_section_at(code, address, ".iplt").size;
 }
 
 // Control goes from the instruction, which is in part `from`, to the target.
@@ -108,17 +98,13 @@ static void go_to(struct reader *reader, size_t from, const struct instruction *
 {
 	bool is_in_body = find_part(reader->body, target);
 
-	if (target == reader->entry && from)
-		add_exit(reader, EXIT_REENTRY, from, instruction);
-	else if (target == reader->entry)
+	if (target == reader->entry && !from)
 		vec_push(&reader->body->loops, *instruction);
 	else if (!is_in_body && !reader->follows_tails)
 		return;
-	else if (!is_in_body && import_is_stub(reader->code, target))
-		jump_through_slot(reader, from, instruction,
-				  import_slot_of_stub(reader->code, target));
-	else if (!follow(reader, from, instruction, target))
-		add_exit(reader, EXIT_TOO_FAR, from, instruction);
+	else if (target == reader->entry || (!is_in_body && is_import_stub(reader->code, target)) ||
+		 !follow(reader, from, instruction, target))
+		add_exit(reader, EXIT_JUMP, from, instruction);
 }
 
 // Whether there is a jump table of the part at this address. Its entries are addresses, or
@@ -181,10 +167,7 @@ static void jump_through_pointer(struct reader *reader, size_t from, const struc
 			  sums & REGISTER_BIT(pointer->base.number));
 
 	if (pointer->adds_load_bias) {
-		if (code_section_at(reader->code, pointer->displacement, ".got").size)
-			jump_through_slot(reader, from, jump, pointer->displacement);
-		else
-			add_exit(reader, EXIT_POINTER, from, jump);
+		add_exit(reader, EXIT_JUMP, from, jump);
 		return;
 	}
 	part->extent.has_jump_table = part->has_hidden_targets = true;

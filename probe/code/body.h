@@ -23,18 +23,14 @@ struct body_part {
 
 enum exit_kind {
 	EXIT_RETURN,
-	EXIT_OWN_IMPORT, // a jump that is followed, but that the dynamic linker may send elsewhere
-	EXIT_IMPORT,	 // a jump to a function of another file
-	EXIT_POINTER,	 // a jump through a pointer, which may also stay within the part
-	EXIT_TOO_FAR,	 // a jump that was not followed
-	EXIT_REENTRY,	 // another function jumps back to the entry
+	EXIT_JUMP,    // to another file, past the code that is followed, or back to the entry
+	EXIT_POINTER, // a jump through a pointer, which may also stay within the part
 };
 
 struct body_exit {
 	enum exit_kind kind;
 	size_t part;
 	struct instruction instruction;
-	uint64_t slot; // of an EXIT_OWN_IMPORT; see imports.h
 };
 
 struct body {

@@ -1,6 +1,5 @@
 #include "code/code.h"
 
-#include "code/imports.h"
 #include "code/references.h"
 #include "code/unwind_extents.h"
 
@@ -126,7 +125,6 @@ int code_open(struct code *code, const struct image *image, const struct functio
 		extent->is_unwound = unwound;
 		extent->has_landing_pads = unwound && unwound->has_landing_pads;
 	}
-	imports_read(code);
 	code->may_have_shadow_stack = allows_shadow_stack(image);
 	if (code->by_unwind_table.count)
 		code->cfi = dwarf_getcfi_elf(image->elf);
@@ -146,7 +144,6 @@ void code_close(struct code *code)
 	dwarf_cfi_end(code->cfi);
 	free_extents(&code->by_symbol);
 	free_extents(&code->by_unwind_table);
-	vec_free(&code->own_imports);
 	free(code->bytes);
 }
 

@@ -27,7 +27,6 @@ struct code {
 	uint8_t *bytes;
 	struct address_range go_code;
 	extent_list by_symbol, by_unwind_table; // sorted
-	VEC(struct own_import) own_imports;	// sorted; see imports.h
 	bool may_have_shadow_stack;
 	Dwarf_CFI *cfi;
 	struct references *references; // see references.h

@@ -95,6 +95,12 @@ struct instruction_set {
 
 extern const struct instruction_set instruction_set_x86_64, instruction_set_arm64;
 
+#ifdef __x86_64__
+#define INSTRUCTION_SET_NATIVE instruction_set_x86_64
+#else
+#define INSTRUCTION_SET_NATIVE instruction_set_arm64
+#endif
+
 // The bytes that a call adds to the stack.
 static inline int32_t pushed_by_call(const struct instruction_set *set)
 {

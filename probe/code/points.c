@@ -16,7 +16,7 @@ void points_refuse(struct points *points, const char *obstacle, uint64_t address
 void points_drop_if_refused(struct points *points)
 {
 	if (points->obstacle)
-		points->list.count = points->may_end_early = 0;
+		points->list.count = 0;
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -203,5 +203,6 @@ void points_at_inlined_copy(struct points *points, struct code *code, uint64_t a
 void points_free(struct points *points)
 {
 	vec_free(&points->list);
+	vec_free(&points->callers);
 	vec_free(&points->return_addresses);
 }

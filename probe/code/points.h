@@ -2,13 +2,15 @@
 //
 // No return address is ever changed. A return is seen at the instruction that makes it, and after a
 // tail call that is another function's. Whether such a hit is this function's depends on the call,
-// so the handler remembers calls by their frame and return address.
+// so the handler remembers calls by their frame and return address. If a tail call cannot be
+// followed, the return is seen in the caller (callers.h).
 #pragma once
 
 #include "code/body.h"
+#include "code/callers.h"
 
 enum point_kind {
-	POINT_CALLER, // behind a call to the function
+	POINT_CALLER, // behind a call to the function, where nothing else leads
 	POINT_ENTRY,
 	POINT_INLINED,
 	POINT_RETURN,
@@ -19,6 +21,8 @@ enum point_kind {
 enum gate {
 	GATE_OPEN,
 	GATE_REMEMBER, // no hit: the call is only remembered
+	GATE_EXPECT,   // the same, and its return address must be armed
+	GATE_DEFER,    // a remembered call is a hit once it gets to its return address
 	GATE_REQUIRE,  // a hit if the call is remembered; the rest forget it too
 	GATE_REFUSE,   // a hit unless it is remembered
 	GATE_FORGET,   // always a hit
@@ -40,14 +44,19 @@ struct point {
 	bool has_pointer;
 	struct operand pointer;
 	struct address_range inside[2];
-	bool defers_to_callers; // it does not count if a POINT_CALLER will
 };
 
 struct points {
 	VEC(struct point) list;
-	address_list return_addresses; // that have a POINT_CALLER
-	bool may_end_early;	       // a call may count as returned at a POINT_TAIL_JUMP
-	const char *obstacle;	       // why there are no points, as a phrase; or NULL
+	// These are known once its returns are, and must then be set for its entry too.
+	bool has_tail_calls, may_defer;
+
+	// Of a function that may defer: its direct calls, and whether it has no others.
+	caller_point_list callers;
+	address_list return_addresses;
+	bool has_all_callers;
+
+	const char *obstacle; // why there are no points, as a phrase; or NULL
 	uint64_t obstacle_address;
 };
 

@@ -1,31 +1,24 @@
 // Places the points at which a function's calls end.
-#include "code/imports.h"
 #include "code/placing.h"
 #include "code/references.h"
 
 enum { CALLERS_MAX = 32, TAIL_CALLERS_MAX = 16, CHEAP_CALLERS_MAX = 8 };
 
-static bool add_caller(struct points *points, struct code *code, uint64_t call, unsigned distance)
+static bool add_caller(struct points *points, struct code *code, uint64_t call)
 {
-	struct point point = { .kind = POINT_CALLER, .gate = GATE_REQUIRE, .distance = distance };
 	struct instruction instruction;
-	uint64_t return_address;
 
 	if (points->return_addresses.count == CALLERS_MAX ||
-	    !starts_instruction(code_marks(code, call)) || !code_decode(code, call, &instruction))
+	    !starts_instruction(code_marks(code, call)) || !code_decode(code, call, &instruction) ||
+	    !caller_points_add(&points->callers, code, call + instruction.size))
 		return false;
-	point.address = return_address = call + instruction.size;
-	if (!point_find_armable(code, NULL, &point, &instruction) || point.stack_growth)
-		return false;
-	vec_push(&points->list, point);
-	vec_push(&points->return_addresses, return_address);
+	vec_push(&points->return_addresses, call + instruction.size);
 	return true;
 }
 
-// Adds a point behind each direct call to the function, or to one that jumps to it. Returns whether
-// it can return to no other place.
-static bool add_callers(struct points *points, struct code *code, const struct body *body,
-			uint64_t entry)
+// Adds the points around each direct call to the function, or to one that jumps to it, so that no
+// thread has to wait for them. Returns whether it can return to no other place.
+static bool add_callers(struct points *points, struct code *code, uint64_t entry)
 {
 	address_list functions = { 0 };
 	branch_list branches = { 0 };
@@ -39,11 +32,10 @@ static bool add_callers(struct points *points, struct code *code, const struct b
 		vec_each(branch, &branches) {
 			const struct extent *source = code_extent_at(code, branch->source);
 
-			if (code_marks(code, branch->source) == MARK_INSIDE ||
-			    (!branch->is_call && body_marks(body, branch->source)))
+			if (code_marks(code, branch->source) == MARK_INSIDE)
 				continue;
 			if (branch->is_call)
-				is_complete &= add_caller(points, code, branch->source, i);
+				is_complete &= add_caller(points, code, branch->source);
 			else if (!source || functions.count == TAIL_CALLERS_MAX)
 				is_complete = false;
 			else if (!address_list_has(&functions, source->range.start))
@@ -117,34 +109,16 @@ static struct address_range interior_of(const struct body_part *part)
 	return (struct address_range){ part->extent.range.start + 1, part->extent.range.size - 1 };
 }
 
-// A call that is left to its caller must not start again in the same frame, as that would take its
-// place. It could if the function jumps through a pointer, and a pointer may lead back to it.
-static bool may_defer(struct code *code, const struct body_exit *exit, uint64_t entry)
-{
-	return exit->kind == EXIT_IMPORT ||
-	       ((exit->kind == EXIT_POINTER || exit->kind == EXIT_TOO_FAR) &&
-		!references_may_point_to(code, entry));
-}
-
-static void add_exit(struct points *points, struct code *code, const struct body *body,
-		     const struct body_exit *exit, enum gate gate, uint64_t entry)
+static void add_exit(struct points *points, const struct body *body, const struct body_exit *exit,
+		     enum gate gate)
 {
 	const struct body_part *part = &body->parts.items[exit->part];
-	struct point *point = points_add_branch(
-		points, exit->kind == EXIT_RETURN ? POINT_RETURN : POINT_TAIL_JUMP, gate,
-		&exit->instruction);
+	bool is_return = exit->kind == EXIT_RETURN;
+	struct point *point = points_add_branch(points, is_return ? POINT_RETURN : POINT_TAIL_JUMP,
+						is_return ? gate : GATE_DEFER, &exit->instruction);
 
 	point->distance = part->distance;
-	point->defers_to_callers = points->return_addresses.count && may_defer(code, exit, entry);
-	if (exit->kind == EXIT_OWN_IMPORT) {
-		point->has_pointer = true;
-		point->pointer = word_operand(OPERAND_MEMORY, REGISTER_NONE, (int64_t)exit->slot);
-		point->pointer.adds_load_bias = true;
-		point->inside[0] = (struct address_range){ import_definition(code, exit->slot), 1 };
-		// Until its first use, a slot leads back to the stubs.
-		point->inside[1] =
-			code_section_at(code, image_section_address(code->image, ".plt"), ".plt");
-	} else if (exit->kind == EXIT_POINTER && !exit->instruction.pointer.adds_load_bias) {
+	if (exit->kind == EXIT_POINTER) {
 		point->has_pointer = true;
 		point->pointer = exit->instruction.pointer;
 		point->inside[0] = interior_of(part);
@@ -158,28 +132,25 @@ static void end_at_exits(struct points *points, struct code *code, const struct 
 	// Assembly functions share their code, and then their returns.
 	bool is_shared = body->parts.items->extent.range.start != entry ||
 			 may_be_entered(code, body, interior_of(body->parts.items));
-	bool remembers = false, needs_callers = false;
+	bool remembers = false;
 
 	if (body->unknown_address)
 		points_refuse(points, "its code is not known, or cannot be told from data",
 			      body->unknown_address);
 	vec_each(exit, &body->exits) {
-		needs_callers |= may_defer(code, exit, entry);
-		remembers |= exit->part || is_shared;
-		points->may_end_early |=
-			exit->kind > EXIT_OWN_IMPORT && !may_defer(code, exit, entry);
+		points->may_defer |= exit->kind != EXIT_RETURN;
+		remembers |= exit->part || is_shared || points->may_defer;
 	}
-	if (needs_callers && !add_callers(points, code, body, entry))
-		points->may_end_early = true;
-	remembers |= points->return_addresses.count > 0;
+	if (points->may_defer)
+		points->has_all_callers = add_callers(points, code, entry) && !is_shared;
 	vec_each(exit, &body->exits)
-		add_exit(points, code, body, exit,
+		add_exit(points, body, exit,
 			 exit->part || is_shared ? GATE_REQUIRE
 			 : remembers		 ? GATE_FORGET
-						 : GATE_OPEN,
-			 entry);
+						 : GATE_OPEN);
 	if (remembers)
-		points_add_entry(points, code, body, entry, needs)->gate = GATE_REMEMBER;
+		points_add_entry(points, code, body, entry, needs)->gate =
+			points->may_defer ? GATE_EXPECT : GATE_REMEMBER;
 	points_drop_if_refused(points);
 }
 
@@ -191,6 +162,9 @@ void points_at_returns(struct points *points, struct code *code, uint64_t entry,
 
 	*points = (struct points){ 0 };
 	body_read_with_tails(&body, code, entry, cold_parts);
+	points->has_tail_calls = body.parts.count > 1;
+	vec_each(exit, &body.exits)
+		points->has_tail_calls |= exit->kind != EXIT_RETURN;
 	if (!at_span_end || !end_at_callers(points, code, &body, entry, at_span_end))
 		end_at_exits(points, code, &body, entry, at_entry);
 	body_free(&body);

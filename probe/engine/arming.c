@@ -190,10 +190,15 @@ bool arming_prefers_global(const struct arming *arming, const struct armed_file 
 	       file->links_made + file->user_count - file->linked_count > arming->policy.links_max;
 }
 
+static bool is_for_everyone(const struct arming *arming, const struct armed_file *file)
+{
+	return arming->policy.is_for_everyone && !file->is_on_request;
+}
+
 // The kernel finds a process by its first thread, so only a global link serves one without.
 static bool must_be_global(const struct arming *arming, const struct armed_file *file)
 {
-	return arming->policy.is_for_everyone || file->leaderless_count ||
+	return is_for_everyone(arming, file) || file->leaderless_count ||
 	       is_too_costly_per_process(arming, file);
 }
 
@@ -239,7 +244,7 @@ void arming_start_file(struct arming *arming, struct armed_file *file)
 
 	if (wants_global(arming, file) && !(error = link_globally(arming, file)))
 		return;
-	if (arming->policy.is_for_everyone) {
+	if (is_for_everyone(arming, file)) {
 		arming->ops->report_gap(arming->context, file, 0,
 					error == -ESTALE ? GAP_COPIED_UP : GAP_REFUSED,
 					now_ns(arming), 0);
@@ -353,7 +358,7 @@ void arming_fork(struct arming *arming, const struct process *parent, struct pro
 		 uint64_t time_ns)
 {
 	vec_each(inherited, &parent->uses)
-		if (inherited->is_mapped)
+		if (inherited->is_mapped && !inherited->file->is_on_request)
 			note_arrival(arming, child, add_use(arming, child, inherited->file),
 				     time_ns, GAP_FORKED);
 	arming->ops->set_linked(arming->context, child->pid, child->linked_count);

@@ -27,6 +27,7 @@ struct armed_file {
 	size_t site_count;
 	// Each load must be inspected: we have semaphores to raise, or the code may be writable.
 	bool needs_look_at_load;
+	bool is_on_request; // only the processes that arming_map is given need it
 
 	enum file_state state;
 	fd_list links; // the global ones

@@ -103,6 +103,7 @@ struct planned_file {
 	struct binary *binary;
 	struct chooser *chooser; // if sites may move
 	VEC(int) turns;		 // for each uprobe, once one is a function's
+	caller_point_list callers;
 };
 
 static int plan_function_site(void *context, struct site *site)
@@ -118,6 +119,9 @@ static int plan_function_site(void *context, struct site *site)
 	vec_push(&planned->turns, function_site_turn(site->function));
 	vec_push(&binary->uprobes, (struct uprobe_site){ site->function->offset, 0, first_step });
 	markers_add_instruction(&binary->markers, site->function->image, site->address);
+	if (site->function->point->gate == GATE_EXPECT)
+		vec_each(caller, &site->function->points->callers)
+			vec_push(&planned->callers, *caller);
 	if (planned->catalog->search.target->is_in_process)
 		patch_points_add(binary, site, site->address);
 	return 0;
@@ -179,9 +183,11 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	    (plan->questions->count > 1 || plan->planned->own_features & FEATURE_SHARED_SITES))
 		shared_sites_join(&binary->uprobes, &plan->steps, planned.turns.items);
 	markers_sort(&binary->markers);
+	return_sites_plan(binary, plan, &planned.callers);
 	patch_points_finish(binary, file);
 	chooser_free(planned.chooser);
 	vec_free(&planned.turns);
+	vec_free(&planned.callers);
 	return error;
 }
 
@@ -230,6 +236,14 @@ static const struct download *plan_file(struct catalog *catalog, struct binary *
 	return download;
 }
 
+static void plan_caller(struct catalog *catalog, struct binary *binary)
+{
+	fstat(binary->fd, &binary->status);
+	return_sites_plan(binary, catalog->plan, &(caller_point_list){ 0 });
+	binary->steps = catalog->plan->steps;
+	catalog->plan->steps = (step_list){ 0 };
+}
+
 static void get_ready_to_arm(struct binary *binary)
 {
 	binary->armed.site_count = binary->uprobes.count;
@@ -243,6 +257,7 @@ void catalog_unplan(struct catalog *catalog, struct binary *binary)
 {
 	guardian_finish(&binary->guardian);
 	engine_uninstall(catalog->engine, &binary->installed);
+	return_sites_free(binary, catalog);
 	vec_free(&binary->uprobes);
 	vec_free(&binary->steps);
 	markers_free(&binary->markers);
@@ -255,7 +270,9 @@ bool catalog_replan(struct catalog *catalog, struct binary *binary)
 {
 	catalog_unplan(catalog, binary);
 	// Without a way to the file, there are no uprobes, and the links say why.
-	if (catalog_can_reach(catalog, binary, 0) && plan_file(catalog, binary, 0, false)) {
+	if (binary->is_only_caller) {
+		plan_caller(catalog, binary);
+	} else if (catalog_can_reach(catalog, binary, 0) && plan_file(catalog, binary, 0, false)) {
 		catalog_unplan(catalog, binary);
 		return false;
 	}
@@ -373,6 +390,15 @@ static void postpone(struct catalog *catalog, const struct binary *binary, pid_t
 					  clock_now_ns(), download });
 }
 
+static struct binary *keep(struct catalog *catalog, struct binary *binary, int fd)
+{
+	binary->numbers = file_numbers_of(fd);
+	binary->is_memfd = strncmp(binary->path, "/memfd:", strlen("/memfd:")) == 0;
+	binary->used_ns = clock_now_ns();
+	get_ready_to_arm(binary);
+	return *vec_push(&catalog->binaries, binary);
+}
+
 static struct binary *add(struct catalog *catalog, int fd, const char *path, pid_t thread,
 			  bool is_named)
 {
@@ -410,11 +436,25 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 		free_binary(catalog, binary);
 		return NULL;
 	}
-	binary->numbers = file_numbers_of(fd);
-	binary->is_memfd = strncmp(path, "/memfd:", strlen("/memfd:")) == 0;
-	binary->used_ns = clock_now_ns();
-	get_ready_to_arm(binary);
-	return *vec_push(&catalog->binaries, binary);
+	return keep(catalog, binary, fd);
+}
+
+struct binary *catalog_add_caller(struct catalog *catalog, int fd, const char *path)
+{
+	struct binary binary = { .fd = reopen_regular_file(fd),
+				 .inode = engine_inode_of(catalog->engine, fd),
+				 .is_only_caller = true };
+	struct plain_file *plain;
+
+	if (binary.fd < 0)
+		return NULL;
+	binary.path = xstrdup(path);
+	plan_caller(catalog, &binary);
+	if ((plain = find_plain(catalog, binary.status.st_ino))) {
+		HASH_DEL(catalog->plain_files, plain);
+		free(plain);
+	}
+	return keep(catalog, xmemdup(&binary, sizeof binary), fd);
 }
 
 struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pid_t thread)

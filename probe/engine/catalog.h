@@ -3,6 +3,7 @@
 
 #include "engine/arming.h"
 #include "engine/engine.h"
+#include "engine/return_sites.h"
 #include "patch/point.h"
 #include "source/search.h"
 #include "target/semaphores.h"
@@ -32,13 +33,15 @@ struct binary {
 	step_list steps;
 	struct step_range installed;
 	struct markers markers;
+	struct return_sites return_sites;
 	struct guardian guardian;
 	patch_point_list points;	   // under --in-process
 	VEC(const char *) patch_obstacles; // those that stderr has given
 
-	bool needs_start;  // it has been planned, and is yet to be armed
-	bool is_pinned;	   // it is to stay although no process maps it
-	bool is_successor; // it has replaced the file that -b names, and stderr is yet to say so
+	bool is_only_caller; // it has no wanted probes, but calls return to it
+	bool needs_start;    // it has been planned, and is yet to be armed
+	bool is_pinned;	     // it is to stay although no process maps it
+	bool is_successor;   // it has replaced the file that -b names, and stderr is yet to say so
 	bool has_stray_children; // untraced children of plain -p may have inherited its breakpoints
 	uint64_t used_ns;	 // when a member last loaded it
 
@@ -96,6 +99,8 @@ struct binary *catalog_find(const struct catalog *catalog, int fd);
 struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pid_t thread);
 // The same for the file that the user has named. If that cannot be used, it sets `failure`.
 struct binary *catalog_add_named(struct catalog *catalog, int fd, const char *path);
+// Adds a file that has no wanted probes, for its return sites. Returns NULL if that fails.
+struct binary *catalog_add_caller(struct catalog *catalog, int fd, const char *path);
 // Whether a file with this inode number and name was found to have no wanted probes.
 bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number, const char *path);
 // These need the file's links to be closed.

@@ -2,6 +2,7 @@
 
 #include "bpf/breakpoint.h"
 #include "bpf/sleep_record.h"
+#include "common/clock.h"
 #include "common/loader.h"
 #include "common/stop.h"
 #include "engine/maps.h"
@@ -77,6 +78,10 @@ int engine_open(struct engine *engine, const struct target *target, const questi
 
 	settings->scope = scope_of(target);
 	settings->is_in_process = target->is_in_process;
+	// While any tracer removes a perf uprobe, a waiting thread blocks the arming that it waits
+	// for.
+	if (settings->features & FEATURE_CALLS)
+		settings->return_site_patience_ns = uprobe_has_multi() ? NS_PER_S : NS_PER_S / 10;
 	maps_complete_sizing(&engine->sizing);
 	if (error ||
 	    (error = programs_start(&engine->programs, questions, &engine->sizing, &engine->hooks)))

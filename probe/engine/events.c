@@ -96,7 +96,7 @@ static struct binary *binary_being_mapped(struct watch *watch, const struct task
 	if (may_add && readlink(link, path, sizeof path - 1) > 0 &&
 	    file_choice_accepts(&watch->choice, fd, path))
 		return catalog_add(watch->catalog, fd, path, (pid_t)event->tid);
-	return may_add ? NULL : catalog_find(watch->catalog, fd);
+	return catalog_find(watch->catalog, fd);
 }
 
 // The library's code is not mapped yet, and the kernel will arm it when it is.
@@ -109,6 +109,8 @@ static void take_mapping(struct watch *watch, const struct hold *hold)
 	// Unless the thread waits, its descriptor may be another file's by now.
 	if (hold->is_loaded || !hold->is_held || !(event->maps_code || is_ours) ||
 	    !(binary = binary_being_mapped(watch, event, is_ours && !watch_is_for_everyone(watch))))
+		return;
+	if (binary->armed.is_on_request)
 		return;
 	if (is_ours)
 		members_map(watch, (pid_t)event->pid, binary, 0, GAP_NONE);

@@ -43,34 +43,41 @@ static void add_fingerprints(struct engine *engine, const struct code_excerpt *c
 				       fingerprint = fingerprint_add(fingerprint, code->units[i]));
 }
 
+static void add_markers(struct engine *engine, const struct binary *binary)
+{
+	vec_each(marker, &binary->markers.sites)
+		add_fingerprints(engine, &marker->code);
+}
+
 static int install(struct links *links, struct binary *binary)
 {
 	if (binary->installed.count)
 		return 0;
-	vec_each(marker, &binary->markers.sites)
-		add_fingerprints(links->engine, &marker->code);
+	add_markers(links->engine, binary);
 	return engine_install(links->engine, links->catalog->plan, &binary->steps,
 			      &binary->installed);
 }
 
-static int attach_tagged(struct links *links, struct binary *binary, pid_t pid, uint32_t tag,
-			 fd_list *made)
+// Arms the uprobes from the index `first` on.
+static int attach_from(struct links *links, struct binary *binary, size_t first, pid_t pid,
+		       uint32_t tag, fd_list *made)
 {
+	size_t count = binary->uprobes.count - first;
 	struct uprobe_site *sites;
 	int error;
 
 	// A link through the overlay would put the old file's breakpoints into the new one.
 	if (!catalog_can_reach(links->catalog, binary, pid))
 		return -ESTALE;
-	if (!binary->uprobes.count)
+	if (!count)
 		return 0;
 	if ((error = install(links, binary)))
 		return error;
-	sites = xmemdup(binary->uprobes.items, binary->uprobes.count * sizeof *sites);
-	for (size_t i = 0; i < binary->uprobes.count; i++)
+	sites = xmemdup(binary->uprobes.items + first, count * sizeof *sites);
+	for (size_t i = 0; i < count; i++)
 		sites[i].cookie = COOKIE(binary->installed.first + sites[i].cookie, tag);
-	error = uprobe_attach(links->engine->programs.on_probe, binary->fd, pid, sites,
-			      binary->uprobes.count, made);
+	error = uprobe_attach(links->engine->programs.on_probe, binary->fd, pid, sites, count,
+			      made);
 	free(sites);
 	return error;
 }
@@ -82,7 +89,7 @@ static int attach(void *context, struct armed_file *file, pid_t pid, fd_list *ma
 	int error;
 
 	links->before_link(links->context, binary, pid);
-	error = attach_tagged(links, binary, pid, LINK_TAG(pid, file->generation), made);
+	error = attach_from(links, binary, 0, pid, LINK_TAG(pid, file->generation), made);
 	// A file that is being written is about to be read again.
 	if (!error || error == -ESRCH || error == -ESTALE ||
 	    (error != -ENOSPC && !binary->has_lease && binary_has_changed(binary)))
@@ -143,10 +150,37 @@ void links_refresh(struct links *links, struct binary *binary, pid_t pid)
 {
 	fd_list made = { 0 };
 
-	if (attach_tagged(links, binary, pid, SILENT_LINK_TAG, &made) || !made.count)
+	if (attach_from(links, binary, 0, pid, SILENT_LINK_TAG, &made) || !made.count)
 		return;
 	binary->armed.closing_count++;
 	closer_add(&links->closer, &made, &binary->armed);
+}
+
+int links_extend(struct links *links, struct arming *arming, struct binary *binary,
+		 size_t old_count)
+{
+	struct armed_file *file = &binary->armed;
+	int error = 0;
+
+	if (binary->uprobes.count == old_count)
+		return 0;
+	add_markers(links->engine, binary);
+	if (file->state == FILE_GLOBAL || file->state == FILE_SPLITTING)
+		error = attach_from(links, binary, old_count, 0, LINK_TAG(0, file->generation),
+				    &file->links);
+	for (struct process *process = arming->processes; process && !error;
+	     process = process->hh.next) {
+		struct use *use = arming_find_use(process, file);
+
+		if (use && use->state == USE_OWN_LINK)
+			error = attach_from(links, binary, old_count, process->pid,
+					    LINK_TAG(process->pid, file->generation), &use->links);
+		error = error == -ESRCH ? 0 : error;
+	}
+	if (error)
+		binary->uprobes.count = old_count;
+	file->site_count = binary->uprobes.count;
+	return error;
 }
 
 static uint32_t flags_of(const struct binary *binary, bool is_for_everyone)
@@ -154,7 +188,7 @@ static uint32_t flags_of(const struct binary *binary, bool is_for_everyone)
 	const struct armed_file *file = &binary->armed;
 	bool is_global = file->state == FILE_GLOBAL || file->is_overlapping;
 
-	if (!is_for_everyone)
+	if (!is_for_everyone || file->is_on_request)
 		return !is_global ? 0
 				  : FILE_HOLDS_READERS |
 					    (file->is_forced_global ? 0 : FILE_HOLDS_LOADERS);

@@ -24,6 +24,10 @@ extern const struct arming_ops links_ops;
 // Has the kernel put the file's breakpoints into a process again. Then, as whenever a link closes,
 // it takes them out of every process that no link is for.
 void links_refresh(struct links *links, struct binary *binary, pid_t pid);
+// The file has got more uprobes than the `old_count` that its links have. This arms those wherever
+// it is armed, or else takes them away again.
+int links_extend(struct links *links, struct arming *arming, struct binary *binary,
+		 size_t old_count);
 // Tells the hooks whom to hold on mapping each file.
 void links_publish_files(struct links *links, bool is_for_everyone);
 void links_free(struct links *links);

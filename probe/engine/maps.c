@@ -26,6 +26,8 @@ enum {
 	SAMPLED_PROCESSES_MAX = 4096,
 	PENDING_HOLDS_MAX = 512,
 	RESTRICTIONS_BYTES = MIB / 8,
+	RETURN_SITES_MAX = 16384,
+	RETURN_REQUESTS_BYTES = MIB / 16,
 	REPORTS_AT_ONCE_MAX = 1024,
 };
 
@@ -96,6 +98,9 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "armed_files", ARMED_FILES_MAX, 0 },
 		{ "code_samples", SAMPLED_PROCESSES_MAX, 0 },
 		{ "pending_holds", PENDING_HOLDS_MAX, 0 },
+		{ "return_sites", settings->features & FEATURE_CALLS ? RETURN_SITES_MAX : 0, 0 },
+		{ "return_requests",
+		  settings->features & FEATURE_CALLS ? RETURN_REQUESTS_BYTES : getpagesize(), 0 },
 		{ "restrictions", RESTRICTIONS_BYTES, 0 },
 		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64, 0 },
 	};

@@ -27,6 +27,8 @@ void members_drop(struct watch *watch, struct process *process)
 		unwinder_exit(watch->unwinder, process->pid, clock_now_ns());
 	watch->last_exited = process->pid;
 	patches_leave(watch, process->pid, true);
+	vec_each(binary, &watch->catalog->binaries)
+		return_sites_forget_process(*binary, watch->catalog, process->pid);
 	arming_remove_process(&watch->arming, process);
 }
 
@@ -68,7 +70,7 @@ static struct binary *binary_by_number(const struct watch *watch, const struct m
 
 	*exists = false;
 	vec_each(binary, &watch->catalog->binaries) {
-		if ((*binary)->armed.state == FILE_RETIRED ||
+		if ((*binary)->armed.state == FILE_RETIRED || (*binary)->armed.is_on_request ||
 		    !mapping_may_be_of(mapping, &(*binary)->numbers))
 			continue;
 		found = *exists ? NULL : *binary;
@@ -103,6 +105,8 @@ bool members_take_mapping(struct watch *watch, const struct sideband_record *rec
 		binary = catalog_find(watch->catalog, fd);
 	else if (file_choice_accepts(&watch->choice, fd, mapping->path))
 		binary = catalog_add(watch->catalog, fd, mapping->path, record->thread);
+	else if (is_numbered_alike)
+		binary = catalog_find(watch->catalog, fd);
 	if (binary) {
 		// A process that a scan has found is dated by that scan, so that an earlier exec
 		// whose record is still unread changes nothing.

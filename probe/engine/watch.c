@@ -78,7 +78,7 @@ int watch_open(struct watch *watch)
 		return 0;
 	if (!(watch->sideband = sideband_open(watch->unwinder)))
 		return -errno;
-	return patches_open(watch) ?: holds_open(&watch->holds,
+	return patches_open(watch) ?: return_requests_open(watch) ?: holds_open(&watch->holds,
 			  (struct hook_maps){ engine_map_fd(watch->engine, "task_events"),
 					      engine_map_fd(watch->engine, "pending_holds"),
 					      watch->engine->doorbells,
@@ -275,6 +275,10 @@ void watch_update(struct watch *watch, bool had_sigcont)
 		members_enumerate(watch, watch->read_ns, GAP_FORKED);
 	postponed_update(watch);
 	start_files(watch);
+	if (return_requests_take(watch)) {
+		start_files(watch);
+		return_requests_answer(watch);
+	}
 	if (is_first)
 		check_first_processes(watch);
 	checks_run(watch);
@@ -341,6 +345,7 @@ uint64_t watch_wait_for(const struct watch *watch, int fds[WATCH_FDS])
 	fds[3] = watch->is_finishing ? -1 : watch->rewrites.fd;
 	fds[4] = watch->path_watch.fd;
 	fds[5] = patches_fd(watch);
+	fds[6] = return_requests_fd(watch);
 	deadline = MIN(deadline, postponed_deadline(watch));
 	vec_each(hold, &watch->delayed)
 		deadline = MIN(deadline, hold->event.time_ns + WAIT_PATIENCE_NS);
@@ -438,6 +443,7 @@ void watch_free(struct watch *watch)
 	while (watch->arming.processes)
 		arming_remove_process(&watch->arming, watch->arming.processes);
 	patches_free(watch);
+	return_requests_close(watch);
 	vec_free(&watch->taken);
 	vec_free(&watch->delayed);
 	vec_free(&watch->young);

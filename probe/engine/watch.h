@@ -9,6 +9,7 @@
 
 #include "engine/links.h"
 #include "engine/patches.h"
+#include "engine/return_requests.h"
 #include "engine/rewrites.h"
 #include "stack/unwinder.h"
 #include "target/holds.h"
@@ -34,6 +35,7 @@ struct watch {
 	struct arming arming;
 	struct links links;
 	struct rewrites rewrites;
+	struct return_requests return_requests;
 	struct gaps gaps;
 	struct patches *patches; // under --in-process
 	struct holds *holds;
@@ -64,7 +66,7 @@ struct watch {
 	size_t kept_weight; // of the files that the last eviction has kept
 };
 
-enum { WATCH_FDS = 6 };
+enum { WATCH_FDS = 7 };
 
 void watch_init(struct watch *watch, const struct target *target, bool has_files,
 		struct engine *engine, struct catalog *catalog);

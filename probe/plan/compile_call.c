@@ -66,39 +66,88 @@ static void require_leaving(struct builder *builder, const struct point *point)
 	}
 }
 
-static void require_unknown_caller(struct builder *builder, const struct function_site *function,
-				   uint8_t return_address)
+// Whether the return address has points that are armed with the file.
+static uint8_t compile_is_known_caller(struct builder *builder,
+				       const struct function_site *function, uint8_t return_address)
 {
+	builder_number(builder, function->points->has_all_callers, FRAME);
+	if (function->points->has_all_callers || !function->points->return_addresses.count)
+		return FRAME;
 	// On arm64 the upper bits may hold a signature.
 	compute_with(builder, OP_AND, RESULT, from_site(builder, return_address), UINT32_MAX);
 	vec_each(known, &function->points->return_addresses)
-		require(builder, compute_with(builder, OP_UNEQUAL, SPARE, RESULT,
-					      (uint32_t)(*known - function->point->address)));
+		compute(builder, OP_OR, FRAME, FRAME,
+			compute_with(builder, OP_EQUAL, SPARE, RESULT,
+				     (uint32_t)(*known - function->point->address)),
+			0);
+	return FRAME;
 }
+
+struct frame_place {
+	const struct instruction_set *set;
+	int32_t distance; // from the stack pointer
+	bool is_go, has_return_address;
+};
 
 // The frame is the stack pointer that the call began with. Go moves a stack to make it grow, so
 // there it counts from the stack's top. Returns the register of the return address.
-static uint8_t compile_frame(struct builder *builder, const struct function_site *function,
-			     bool is_span)
+static uint8_t compile_frame(struct builder *builder, struct frame_place place, uint64_t details)
 {
-	const struct instruction_set *set = function->set;
-	const struct point *point = function->point;
+	const struct instruction_set *set = place.set;
 	uint8_t return_address = set->link_register;
 
-	compute_with(builder, OP_SUM, FRAME, set->stack_register,
-		     point->kind == POINT_CALLER ? -pushed_by_call(set) : point->stack_growth);
-	if (point->kind == POINT_INLINED)
+	compute_with(builder, OP_SUM, FRAME, set->stack_register, place.distance);
+	if (!place.has_return_address)
 		return_address = REGISTER_ZERO;
 	else if (set->link_register == REGISTER_NONE)
 		return_address = compute_with(builder, OP_LOAD, RETURN_ADDRESS, FRAME, 0);
-	if (function->is_go) {
+	if (place.is_go) {
 		compute_with(builder, OP_GOROUTINE, RESULT, set->goroutine_register, 0);
 		compute_with(builder, OP_LOAD, RESULT, set->goroutine_register,
 			     GO_STACK_TOP_OFFSET);
 		compute(builder, OP_SUBTRACT, FRAME, FRAME, RESULT, 0);
 	}
-	compute(builder, OP_FRAME, RESULT, FRAME, return_address, is_span);
+	compute(builder, OP_FRAME, RESULT, FRAME, return_address, details);
 	return return_address;
+}
+
+static struct frame_place frame_in_caller(const struct instruction_set *set, bool is_go)
+{
+	return (struct frame_place){ set, -pushed_by_call(set), is_go, true };
+}
+
+static struct frame_place frame_at_point(const struct function_site *function)
+{
+	const struct point *point = function->point;
+
+	if (point->kind == POINT_CALLER)
+		return frame_in_caller(function->set, function->is_go);
+	return (struct frame_place){ function->set, point->stack_growth, function->is_go,
+				     point->kind != POINT_INLINED };
+}
+
+// The immediate of an OP_FRAME.
+static uint64_t frame_details(const struct function_site *function, bool is_span)
+{
+	uint64_t entry = function->copy.entry;
+	uint64_t tag = (entry + entry / CALL_COPIES) % CALL_COPIES * CALL_LEVELS |
+		       (function->points->has_tail_calls ? 0 : CALL_HAS_NO_TAIL_CALLS);
+	bool is_entry = function->point->kind == POINT_ENTRY;
+
+	return tag << 32 | (is_span ? FRAME_IS_SPAN : 0) |
+	       (!function->points->may_defer ? 0
+		: is_entry		     ? FRAME_COUNTS_LEVEL
+					     : FRAME_RECALLS_LEVEL);
+}
+
+void compile_caller_point(struct builder *builder, const struct caller_point *point)
+{
+	struct frame_place place = frame_in_caller(&INSTRUCTION_SET_NATIVE, point->is_go);
+
+	place.has_return_address = point->is_return_site;
+	compile_frame(builder, place, 0);
+	compute_with(builder, point->is_return_site ? OP_RESUME : OP_FORGET_DEFERRED, RESULT,
+		     REGISTER_ZERO, 0);
 }
 
 // Whether the question's other function probes need to know which goroutine has made this call.
@@ -133,7 +182,8 @@ void compile_recorded_call(struct builder *builder, const struct question *quest
 			     recorded_word(builder, VALUE_GOROUTINE, RESULT), 0);
 	frame = recorded_word(builder, VALUE_FRAME, FRAME);
 	compute(builder, OP_FRAME, RESULT, frame,
-		recorded_word(builder, VALUE_RETURN_ADDRESS, RETURN_ADDRESS), is_span);
+		recorded_word(builder, VALUE_RETURN_ADDRESS, RETURN_ADDRESS),
+		FRAME_IS_RECORDED | (is_span ? FRAME_IS_SPAN : 0));
 }
 
 void compile_call(struct builder *builder, const struct question *question,
@@ -146,6 +196,7 @@ void compile_call(struct builder *builder, const struct question *question,
 			   (function->is_go && follows_goroutines(question));
 	size_t purpose = pattern - question->patterns.items;
 	uint64_t key = function->copy.entry ^ (uint64_t)purpose << PURPOSE_SHIFT;
+	uint64_t details = frame_details(function, is_span);
 	uint8_t return_address;
 
 	if (point->condition.kind != WHEN_ALWAYS)
@@ -154,14 +205,31 @@ void compile_call(struct builder *builder, const struct question *question,
 		require_leaving(builder, point);
 	if (!needs_frame)
 		return;
-	return_address = compile_frame(builder, function, is_span);
-	if (point->defers_to_callers)
-		require_unknown_caller(builder, function, return_address);
-	if (point->gate != GATE_OPEN)
-		compute_with(builder, point->gate == GATE_REMEMBER ? OP_REMEMBER : OP_RECALL,
-			     RESULT, REGISTER_ZERO, key);
-	if (point->gate == GATE_REFUSE)
-		compute_with(builder, OP_EQUAL, RESULT, RESULT, 0);
-	if (point->gate == GATE_REFUSE || point->gate == GATE_REQUIRE)
-		require(builder, RESULT);
+	return_address = compile_frame(builder, frame_at_point(function), details);
+	switch (point->gate) {
+	case GATE_OPEN:
+		break;
+	case GATE_REMEMBER:
+		compute_with(builder, OP_REMEMBER, RESULT, REGISTER_ZERO, key);
+		break;
+	case GATE_EXPECT:
+		compute(builder, OP_EXPECT_TAIL_CALL, RESULT, return_address,
+			compile_is_known_caller(builder, function, return_address), key);
+		break;
+	case GATE_DEFER:
+		compute_with(builder, OP_DEFER, RESULT, REGISTER_ZERO, key);
+		compile_frame(builder, frame_in_caller(function->set, function->is_go),
+			      details | FRAME_IS_RESUMED);
+		break;
+	case GATE_REQUIRE:
+		require(builder, compute_with(builder, OP_RECALL, RESULT, REGISTER_ZERO, key));
+		break;
+	case GATE_REFUSE:
+		compute_with(builder, OP_RECALL, RESULT, REGISTER_ZERO, key);
+		require(builder, compute_with(builder, OP_EQUAL, RESULT, RESULT, 0));
+		break;
+	case GATE_FORGET:
+		compute_with(builder, OP_RECALL, RESULT, REGISTER_ZERO, key);
+		break;
+	}
 }

@@ -2,6 +2,7 @@
 // the trap is a hit at all.
 #pragma once
 
+#include "code/callers.h"
 #include "plan/builder.h"
 #include "query/question.h"
 
@@ -10,3 +11,5 @@ void compile_recorded_call(struct builder *builder, const struct question *quest
 			   const struct pattern *pattern);
 void compile_call(struct builder *builder, const struct question *question,
 		  const struct pattern *pattern);
+// All the steps at a point around a call. The builder needs no site.
+void compile_caller_point(struct builder *builder, const struct caller_point *point);

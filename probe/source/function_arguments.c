@@ -165,7 +165,7 @@ static struct operand next_operand(struct convention *convention, const struct t
 
 static struct operand result_operand(const struct function_site *function, const struct type *type)
 {
-	if (function->point->kind == POINT_TAIL_JUMP || function->point->gate == GATE_REMEMBER)
+	if (function->point->kind == POINT_ENTRY)
 		return unknown(NULL);
 	if (symbol_has(function, ".isra"))
 		return unknown(WHY_DROPPED);

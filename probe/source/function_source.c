@@ -14,7 +14,6 @@
 enum remark {
 	REMARK_LEFT_OUT,
 	REMARK_NEVER_RETURNS,
-	REMARK_ENDS_EARLY,
 	REMARK_NOT_TIMED,
 	REMARK_IFUNC,
 	REMARK_GOROUTINE_CPU,
@@ -53,12 +52,19 @@ int function_site_turn(const struct function_site *site)
 	const struct point *point = site->point;
 
 	// Calls end from the inside out, before any begins. One that has made a tail call is
-	// outside.
-	if (point->kind == POINT_CALLER)
-		return -2 * DISTANCE_MAX - (int)point->distance;
-	if (point->kind == POINT_ENTRY || point->kind == POINT_INLINED)
-		return point->kind == POINT_ENTRY ? -2 : -1;
-	return 1 + (int)point->distance;
+	// outside. A thread waits for its return site before its span starts.
+	switch (point->kind) {
+	case POINT_CALLER:
+		return -4;
+	case POINT_ENTRY:
+		return point->gate == GATE_EXPECT ? -3 : -2;
+	case POINT_INLINED:
+		return -1;
+	case POINT_TAIL_JUMP: // the last to be deferred ends first
+		return DISTANCE_MAX - (int)point->distance;
+	default:
+		return 1 + (int)point->distance;
+	}
 }
 
 static void remark(struct scan *scan, enum remark kind, const char *name,
@@ -79,8 +85,6 @@ static void make_remarks(struct scan *scan)
 	static const char *const texts[REMARK_COUNT] = {
 		[REMARK_LEFT_OUT] = "left out, as it cannot be probed safely",
 		[REMARK_NEVER_RETURNS] = "never returns",
-		[REMARK_ENDS_EARLY] =
-			"may end in a tail call that cannot be followed; if it was called through a pointer or from another file, it then counts as returned at that jump, with retval unknown",
 		[REMARK_NOT_TIMED] =
 			"inlined in places, where it has no return and no span; those calls are missed, but the probe func:NAME counts them",
 		[REMARK_IFUNC] =
@@ -183,8 +187,6 @@ static void find_returns(struct scan *scan, const struct function_match *match,
 		remark(scan, REMARK_LEFT_OUT, match->name, returns);
 	else if (!returns->list.count)
 		remark(scan, REMARK_NEVER_RETURNS, match->name, NULL);
-	else if (returns->may_end_early)
-		remark(scan, REMARK_ENDS_EARLY, match->name, NULL);
 }
 
 static int add_copy(struct scan *scan, struct group copy, const address_list *cold_parts)
@@ -217,6 +219,8 @@ static int add_copy(struct scan *scan, struct group copy, const address_list *co
 		points_at_inlined_copy(&entry, &scan->code, match->copy.entry);
 	else if (at_entry.count)
 		points_at_entry(&entry, &scan->code, match->copy.entry, &needs);
+	entry.has_tail_calls = returns.has_tail_calls;
+	entry.may_defer = returns.may_defer;
 	if (entry.obstacle) {
 		remark(scan, REMARK_LEFT_OUT, match->name, &entry);
 		drop_spans(&at_return);

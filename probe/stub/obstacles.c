@@ -70,6 +70,8 @@ const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *fi
 	{
 		if (stubs->question_obstacles[plan->question])
 			return stubs->question_obstacles[plan->question];
+		if (plan_has_op(plan, OP_EXPECT_TAIL_CALL) || plan_has_op(plan, OP_DEFER))
+			return "the return from its tail call is seen by a uprobe in the caller";
 		if (!has_known_fields(&stubs->plan->schemas[plan->schema]))
 			return "structs and arrays are read in the kernel";
 
@@ -83,7 +85,8 @@ const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *fi
 static bool shares_state(const struct plan_header *plan)
 {
 	return (plan->features & (FEATURE_PAIR | FEATURE_IS_PART | FEATURE_IN_CONTEXT)) ||
-	       plan_has_op(plan, OP_REMEMBER) || plan_has_op(plan, OP_RECALL);
+	       plan_has_op(plan, OP_REMEMBER) || plan_has_op(plan, OP_RECALL) ||
+	       plan_has_op(plan, OP_EXPECT_TAIL_CALL) || plan_has_op(plan, OP_DEFER);
 }
 
 bool stub_site_has_spans(const struct step *first_plan)

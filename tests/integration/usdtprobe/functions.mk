@@ -23,6 +23,13 @@ $(FUNCTION_TESTS)/loader: $(FUNCTION_SOURCES)/library.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -o $@ $<
 
+$(FUNCTION_TESTS)/libtails.so: $(FUNCTION_SOURCES)/tails.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -DIS_LIBRARY -shared -fPIC -o $@ $<
+
+$(FUNCTION_TESTS)/tails: $(FUNCTION_SOURCES)/tails.c $(FUNCTION_TESTS)/libtails.so
+	$(CC) -O2 -g $(CALLS_FLAGS) -o $@ $< -L$(@D) -ltails -Wl,-rpath,'$$ORIGIN'
+
 $(FUNCTION_TESTS)/growth $(FUNCTION_TESTS)/growth-stripped: $(FUNCTION_SOURCES)/growth.go
 	@mkdir -p $(@D)
 	GOCACHE=$(abspath $(BUILD))/go-cache GOPATH=$(abspath $(BUILD))/go CGO_ENABLED=0 \
@@ -30,4 +37,4 @@ $(FUNCTION_TESTS)/growth $(FUNCTION_TESTS)/growth-stripped: $(FUNCTION_SOURCES)/
 		go build $(if $(filter %-stripped,$@),-ldflags='-s -w') -o $@ $<
 
 usdtprobe_FIXTURES += $(addprefix $(FUNCTION_TESTS)/,$(CALLS_BUILDS:%=calls-%) server library.so loader \
-	growth growth-stripped)
+	libtails.so tails growth growth-stripped)

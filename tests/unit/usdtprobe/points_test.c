@@ -119,7 +119,7 @@ Test(points, x86)
 		// This one has its table among its code.
 		{ UNWOUND("lea 1f(%rip), %rdx; movzbl (%rdx,%rdi), %eax; add %rdx, %rax; jmp *%rax; 1: .byte 0xc3; ret"),
 		  "e0", "refused" },
-		{ "jmp *8(%rdi)", "e0", "t0" },
+		{ "jmp *8(%rdi)", "e0", "t0 e0" },
 		{ "push %rax; call *%rdi", "e0*", "" },
 	};
 
@@ -142,7 +142,7 @@ Test(points, arm64)
 		{ "ldr x1, 1f; ret; 1: ret; ret", "e4*", "r4*" },
 		{ "ldxr x1, [x0]; ret", "e4*", "r4*" },
 		{ UNWOUND("add x1, x2, x3; br x1; ret; ret"), "e0", "r8* r12*" },
-		{ "br x1", "e0*", "t0*" },
+		{ "br x1", "e0*", "t0* e0*" },
 		{ "nop; .inst 0xd65f0bff", "e0", "refused" }, // retaa
 	};
 
