@@ -6,10 +6,11 @@
 #include "dwarf/qualify.h"
 #include "dwarf/types.h"
 #include "query/enumeration.h"
+#include "query/members.h"
 
 #include <string.h>
 
-enum { MEMBERS_SEARCHED_MAX = 1 << 16, PREFIXES_MAX = 32 };
+enum { PREFIXES_MAX = 32 };
 
 struct lookup {
 	struct debug_info *info;
@@ -129,33 +130,30 @@ static int find_local(struct lookup *lookup, const char *name, bool is_in_caller
 	return -ENOENT;
 }
 
-// Searches the struct, and then its bases and unnamed members.
 static int find_member(const struct type *type, uint8_t pointer_size, const char *name,
-		       unsigned int depth, size_t *searched, struct member *found)
+		       struct found_member *member)
 {
-	const struct layout *layout;
-	int error = type->kind == TYPE_STRUCT && depth < TYPE_DEPTH_MAX
-			    ? type_layout(type, pointer_size, &layout)
-			    : -ENOENT;
+	const struct found_member *found = NULL;
+	member_list members = { 0 };
+	int error = type->kind == TYPE_STRUCT ? members_of(type, pointer_size, &members) : 0;
 
-	if (error || (*searched += 1 + layout->members.count) > MEMBERS_SEARCHED_MAX)
-		return error ?: -ENOENT;
-	vec_each(member, &layout->members) {
-		if (member->name && !strcmp(member->name, name)) {
-			*found = *member;
-			return 0;
-		}
-	}
-	vec_each(member, &layout->members) {
-		error = member->name ? -ENOENT
-				     : find_member(member->type, pointer_size, name, depth + 1,
-						   searched, found);
-		if (!error)
-			found->bit_offset += member->bit_offset;
-		if (error != -ENOENT)
-			return error;
-	}
-	return -ENOENT;
+	if (!error && (found = members_find(&members, name)))
+		*member = *found;
+	vec_free(&members);
+	return found ? 0 : error ?: -ENOENT;
+}
+
+static const struct term *virtual_base_of(location_pool *pool, const struct term *address,
+					  struct virtual_step step, uint8_t pointer_size)
+{
+	const struct term *derived = term_add(pool, address, (int64_t)step.offset);
+	const struct term *entry =
+		term_add(pool, term_load(pool, derived, pointer_size), -(int64_t)step.vtable_entry);
+
+	return term_convert(
+		pool,
+		term_compute(pool, OP_SUM, derived, term_load(pool, entry, pointer_size), false),
+		pointer_size, false);
 }
 
 static const struct location *bit_field_at(location_pool *pool, const struct term *address,
@@ -183,24 +181,26 @@ static int find_member_of_this(struct lookup *lookup, const char *name,
 	location_pool *pool = &lookup->info->locations;
 	struct debug_variable self;
 	const struct term *address;
-	struct member member;
+	struct found_member found;
+	struct member *member = &found.member;
 	int error = find_local(lookup, "this", false, &self);
 
 	if (error || self.type->kind != TYPE_POINTER)
 		return error ?: -ENOENT;
-	if ((error = find_member(self.type->target, pointer_size, name, 0, &(size_t){ 0 },
-				 &member)))
+	if ((error = find_member(self.type->target, pointer_size, name, &found)))
 		return error;
 
 	const struct piece *piece = location_piece_at(self.location, 0, pointer_size);
 	address = !piece		? term_unknown(pool, WHY_OPTIMISED_OUT)
 		  : piece->is_in_memory ? term_load(pool, piece->term, pointer_size)
 					: piece->term;
-	address = term_add(pool, address, member.bit_offset / 8);
+	for (size_t i = 0; i < found.virtual_depth; i++)
+		address = virtual_base_of(pool, address, found.virtual_steps[i], pointer_size);
+	address = term_add(pool, address, member->bit_offset / 8);
 	*variable =
-		(struct debug_variable){ member.name, member.type,
-					 .location = member.bit_size
-							     ? bit_field_at(pool, address, &member)
+		(struct debug_variable){ member->name, member->type,
+					 .location = member->bit_size
+							     ? bit_field_at(pool, address, member)
 							     : location_in_memory(pool, address) };
 	return 0;
 }

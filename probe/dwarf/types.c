@@ -172,6 +172,27 @@ bool member_find_place(Dwarf_Die *die, struct member *member)
 	return bits <= 8 * OBJECT_SIZE_MAX && (width || bits % 8 == 0);
 }
 
+// In the Itanium C++ ABI, the place is always `object + *(*object - entry)`.
+static bool find_virtual_base(Dwarf_Die *die, struct member *member)
+{
+	Dwarf_Attribute attribute;
+	uint64_t entry;
+	size_t count;
+	Dwarf_Op *ops;
+
+	if (dwarf_tag(die) != DW_TAG_inheritance ||
+	    !dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+	    dwarf_getlocation(&attribute, &ops, &count) || count != 6 || ops[0].atom != DW_OP_dup ||
+	    ops[1].atom != DW_OP_deref || ops[3].atom != DW_OP_minus ||
+	    ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
+		return false;
+	entry = ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31
+			? (uint64_t)ops[2].atom - DW_OP_lit0
+			: ops[2].number;
+	*member = (struct member){ .is_base = true, .vtable_entry = entry };
+	return entry && entry <= UINT32_MAX;
+}
+
 static Dwarf_Die *die_of(const struct composite *composite)
 {
 	return (Dwarf_Die *)(uintptr_t)composite->key;
@@ -219,7 +240,8 @@ static int add_member(void *context, Dwarf_Die *die, unsigned int depth)
 		layout_add_member(reader->layout, "variant", member);
 		return WALK_ON;
 	}
-	if (!member_find_place(die, &member) || (name && !strncmp(name, "_vptr", strlen("_vptr"))))
+	if ((!member_find_place(die, &member) && !find_virtual_base(die, &member)) ||
+	    (name && !strncmp(name, "_vptr", strlen("_vptr"))))
 		return WALK_ON;
 	if ((error = types_of(reader->info, die, &member.type)
 			     ?: check_contents(reader->info, member.type)))

@@ -99,7 +99,8 @@ static int add_members(struct expansion *expansion, const struct typed_node *obj
 		const struct found_member *found = &members.items[i];
 
 		expansion->is_in_union = was_in_union || found->is_in_union;
-		if ((part = shown_part(expansion, object, &found->member)))
+		if ((part = shown_part(expansion, object_around(checker, object, found),
+				       &found->member)))
 			end = typed_add_part(checker, end, name_of(checker, &members, found), part);
 		error = part ? 0 : -EUSAGE;
 	}

@@ -1,7 +1,6 @@
 // Checks what finds an object in memory or in a variable, and what reads one.
 #include "dwarf/location.h"
 #include "plan/checker.h"
-#include "query/text_class.h"
 #include "query/type_name.h"
 
 #include <stdio.h>
@@ -35,9 +34,8 @@ const struct typed_node *object_part(struct checker *checker, const struct typed
 	return part_for(checker, object->source, object, member);
 }
 
-static const struct typed_node *address_of(struct checker *checker, const struct node *source,
-					   const struct typed_node *object,
-					   const struct type *target)
+const struct typed_node *address_of(struct checker *checker, const struct node *source,
+				    const struct typed_node *object, const struct type *target)
 {
 	return typed_add(
 		checker, source,
@@ -76,6 +74,11 @@ static const struct typed_node *refuse_undefined(struct checker *checker, const 
 
 const struct typed_node *as_scalar(struct checker *checker, const struct typed_node *typed)
 {
+	struct holder_class holder;
+
+	// A smart pointer can be compared and tested as the pointer that it holds.
+	if (is_holder(checker, typed, &holder) && !holder.end.type)
+		typed = object_part(checker, typed, &holder.content);
 	if (!typed)
 		return NULL;
 	if (typed_has_parts(typed))
@@ -96,112 +99,6 @@ const struct typed_node *as_scalar(struct checker *checker, const struct typed_n
 		return refuse(typed->source,
 			      "a value of this type cannot be read; buf(&x, n) shows its bytes");
 	return typed;
-}
-
-static const struct typed_node *scalar_in(struct checker *checker, const struct typed_node *object,
-					  const struct type *type, uint64_t bit_offset,
-					  uint8_t bit_size)
-{
-	return object_part(
-		checker, object,
-		&(struct member){ .type = type, .bit_offset = bit_offset, .bit_size = bit_size });
-}
-
-const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array)
-{
-	const struct node *source = array->source;
-	uint32_t count = array->type->count;
-
-	// A short one may be in a register.
-	if (!array->left && !location_is_in_memory(array->location) &&
-	    type_is_one_byte(array->type->target) && count && count <= sizeof(uint64_t))
-		return typed_add(checker, source,
-				 (struct typed_node){
-					 .kind = TYPED_CHARACTERS,
-					 .type = &type_string,
-					 .left = scalar_in(checker, array, &type_u64, 0, 8 * count),
-					 .length = count });
-	return typed_add(checker, source,
-			 (struct typed_node){
-				 .kind = TYPED_PREFIX,
-				 .type = &type_string,
-				 .left = address_of(checker, source, array, array->type->target),
-				 .right = typed_constant(checker, source, &type_u64,
-							 count ?: UNBOUNDED / 4) });
-}
-
-// It has no branch, as the handler may run none for a question without expressions.
-static const struct typed_node *either(struct checker *checker, const struct typed_node *bit,
-				       const struct typed_node *if_set,
-				       const struct typed_node *if_clear)
-{
-	const struct type *type = if_set->type;
-	const struct typed_node *difference =
-		typed_arithmetic(checker, type, if_set, OP_SUBTRACT, if_clear);
-
-	return typed_arithmetic(checker, type,
-				typed_arithmetic(checker, type, difference, OP_MULTIPLY, bit),
-				OP_SUM, if_clear);
-}
-
-static const struct typed_node *class_as_text(struct checker *checker,
-					      const struct typed_node *object,
-					      const struct text_class *text)
-{
-	const struct type *pointer = type_pointer_to(&checker->result->types, text->character);
-	const struct typed_node *start =
-		scalar_in(checker, object, pointer, 8 * text->pointer_offset, 0);
-	const struct typed_node *length =
-		scalar_in(checker, object, &type_long, 8 * text->length_offset, 0);
-
-	if (text->has_short_form) {
-		const struct typed_node *is_long = scalar_in(checker, object, &type_u8, 0, 1);
-
-		start = either(checker, is_long, start,
-			       address_of(checker, object->source,
-					  scalar_in(checker, object, &type_char, 8, 0),
-					  &type_char));
-		length = either(checker, is_long, length,
-				scalar_in(checker, object, &type_u8, 1, 7));
-	}
-	return typed_add(checker, object->source,
-			 (struct typed_node){ .kind = TYPED_COUNTED,
-					      .type = &type_string,
-					      .left = start,
-					      .right = length });
-}
-
-const struct typed_node *as_value(struct checker *checker, const struct typed_node *typed)
-{
-	struct text_class text;
-
-	if (!typed || typed->kind != TYPED_OBJECT)
-		return typed;
-	if (typed->type->kind == TYPE_UNDECLARED && typed->source &&
-	    typed->source->kind == NODE_NAME)
-		return refuse(typed->source,
-			      "no debug data gives this a type; cast it, as in (int)%.64s",
-			      typed->source->text);
-	if (typed->type->kind == TYPE_ARRAY && typed->type->target->kind == TYPE_CHARACTER)
-		return array_as_text(checker, typed);
-	return text_class_of(typed->type, checker->site->pointer_size, &text)
-		       ? class_as_text(checker, typed, &text)
-		       : typed;
-}
-
-const struct typed_node *at_text_class(struct checker *checker, const struct typed_node *typed)
-{
-	const struct type *target;
-	struct diag_message why;
-	struct text_class text;
-
-	if (!typed || typed->type->kind != TYPE_POINTER ||
-	    typed->type->target->kind != TYPE_STRUCT || !typed->source)
-		return typed;
-	target = diag_captured(&why, check_type(checker, typed->source, typed->type->target));
-	return target && text_class_of(target, checker->site->pointer_size, &text)
-		       ? object_at(checker, typed->source, typed, target)
-		       : typed;
 }
 
 int64_t check_stride(struct checker *checker, const struct node *source, const struct type *pointer)
@@ -228,12 +125,12 @@ static const struct typed_node *refuse_member(const struct checker *checker,
 }
 
 // As in a debugger, the dot and the arrow each work for a struct and for a pointer to one.
-const struct typed_node *check_member(struct checker *checker, const struct node *node)
+static const struct typed_node *member_in(struct checker *checker, const struct node *node,
+					  const struct typed_node *whole, bool may_look_inside)
 {
-	const struct typed_node *whole =
-					with_debug_type(checker, check_object(checker, node->left)),
-				*part;
 	const struct found_member *found;
+	const struct typed_node *part;
+	struct holder_class holder;
 	member_list members = { 0 };
 	int error;
 
@@ -258,11 +155,21 @@ const struct typed_node *check_member(struct checker *checker, const struct node
 	if ((error = members_of(whole->type, checker->site->pointer_size, &members)))
 		part = refuse_undefined(checker, node->left, whole->type, error);
 	else if ((found = members_find(&members, node->text)))
-		part = part_for(checker, node, whole, &found->member);
+		part = part_for(checker, node, object_around(checker, whole, found),
+				&found->member);
+	else if (may_look_inside && is_holder(checker, whole, &holder) && !holder.end.type)
+		part = member_in(checker, node, object_part(checker, whole, &holder.content),
+				 false);
 	else
 		part = refuse_member(checker, node, whole->type, &members);
 	vec_free(&members);
 	return part;
+}
+
+const struct typed_node *check_member(struct checker *checker, const struct node *node)
+{
+	return member_in(checker, node, with_debug_type(checker, check_object(checker, node->left)),
+			 true);
 }
 
 // A tracepoint's array of numbers is an argument for each, called "name[0]" and so on.
@@ -297,7 +204,9 @@ static const struct typed_node *constant_element(struct checker *checker, const 
 const struct typed_node *check_load(struct checker *checker, const struct node *node)
 {
 	int element = find_element(checker->site, node);
-	const struct typed_node *address, *index = NULL;
+	const struct typed_node *address, *index = NULL, *vector = NULL;
+	const struct type *target;
+	struct holder_class holder;
 	int64_t stride;
 
 	if (element >= 0)
@@ -305,6 +214,11 @@ const struct typed_node *check_load(struct checker *checker, const struct node *
 	if (!(address = with_debug_type(checker, check_object(checker, node->left))) ||
 	    (node->right && !(index = check_number(checker, node->right))))
 		return NULL;
+	if (is_holder(checker, address, &holder)) {
+		vector = holder.end.type ? address : NULL;
+		if (!(address = object_part(checker, address, &holder.content)))
+			return NULL;
+	}
 	if (address->type->kind == TYPE_ARRAY &&
 	    (!index || (index->kind == TYPED_CONSTANT && index->number <= INT32_MAX)))
 		return constant_element(checker, node, address, index ? index->number : 0);
@@ -312,19 +226,21 @@ const struct typed_node *check_load(struct checker *checker, const struct node *
 		return address;
 	if (address->type->kind != TYPE_POINTER || address->type->target->kind == TYPE_VOID)
 		return refuse(node, "say what type to read, as in *(u32 *)(arg0 + 8)");
-	if (!index)
-		return object_at(checker, node, address, address->type->target);
-	if ((stride = check_stride(checker, node, address->type)) < 0)
-		return NULL;
+	target = address->type->target;
+	if (index) {
+		if ((stride = check_stride(checker, node, address->type)) < 0)
+			return NULL;
+		address = typed_add(checker, node,
+				    (struct typed_node){ .kind = TYPED_OFFSET,
+							 .op = OP_SUM,
+							 .type = address->type,
+							 .left = address,
+							 .right = index,
+							 .number = stride });
+	}
 	return object_at(checker, node,
-			 typed_add(checker, node,
-				   (struct typed_node){ .kind = TYPED_OFFSET,
-							.op = OP_SUM,
-							.type = address->type,
-							.left = address,
-							.right = index,
-							.number = stride }),
-			 address->type->target);
+			 vector ? within_vector(checker, address, vector, &holder) : address,
+			 target);
 }
 
 const struct typed_node *check_address(struct checker *checker, const struct node *node)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "plan/check.h"
-#include "query/composite.h"
+#include "query/holder_class.h"
 
 #define refuse(...) (expression_describe(__VA_ARGS__), NULL)
 
@@ -81,15 +81,29 @@ const struct typed_node *object_at(struct checker *checker, const struct node *s
 				   const struct typed_node *address, const struct type *type);
 const struct typed_node *object_part(struct checker *checker, const struct typed_node *object,
 				     const struct member *member);
+const struct typed_node *address_of(struct checker *checker, const struct node *source,
+				    const struct typed_node *object, const struct type *target);
 // Follows a reference.
 const struct typed_node *as_referred(struct checker *checker, const struct typed_node *typed);
-// Follows a pointer to a class that holds text.
-const struct typed_node *at_text_class(struct checker *checker, const struct typed_node *typed);
-// Makes a text of an array of characters, or of a class that holds text.
-const struct typed_node *as_value(struct checker *checker, const struct typed_node *typed);
-const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array);
 // Makes an array a pointer, and refuses what is neither that nor a number of any kind.
 const struct typed_node *as_scalar(struct checker *checker, const struct typed_node *typed);
+
+// check_class.c: texts, holders and virtual bases.
+// Follows a pointer to a class that holds text.
+const struct typed_node *at_text_class(struct checker *checker, const struct typed_node *typed);
+// Makes a text of an array of characters, or of a class that holds text, and takes an atomic's
+// value.
+const struct typed_node *as_value(struct checker *checker, const struct typed_node *typed);
+const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array);
+// The object that the member's offset counts from: this one, or a virtual base of it.
+const struct typed_node *object_around(struct checker *checker, const struct typed_node *object,
+				       const struct found_member *found);
+bool is_holder(const struct checker *checker, const struct typed_node *typed,
+	       struct holder_class *holder);
+// The address of an element, which is unknown unless the vector has that element.
+const struct typed_node *within_vector(struct checker *checker, const struct typed_node *element,
+				       const struct typed_node *vector,
+				       const struct holder_class *holder);
 
 // check_text.c: texts. Anything that may be a pointer is read as one, up to `limit` bytes.
 const struct typed_node *as_text(struct checker *checker, const struct typed_node *typed,

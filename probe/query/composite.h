@@ -13,6 +13,8 @@ struct member {
 	uint64_t bit_offset; // from the start of the struct, counted from the lowest bit
 	uint8_t bit_size;    // of a bit field, or else 0
 	bool is_base;
+	// A virtual base has no fixed offset. That is this many bytes before where the vptr points.
+	uint32_t vtable_entry;
 };
 
 // Whether a derived class puts its members into the padding at the end of this one. It does unless

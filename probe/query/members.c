@@ -11,7 +11,18 @@ struct collector {
 	member_list *members;
 	uint8_t pointer_size;
 	size_t visits;
+	VEC(const struct layout *) virtual_bases; // an object has each only once
 };
+
+static bool is_new_virtual_base(struct collector *collector, const struct layout *layout)
+{
+	collector->visits += collector->virtual_bases.count;
+	vec_each(known, &collector->virtual_bases)
+		if (*known == layout)
+			return false;
+	vec_push(&collector->virtual_bases, layout);
+	return true;
+}
 
 static int collect(struct collector *collector, struct found_member outer, int depth)
 {
@@ -21,16 +32,26 @@ static int collect(struct collector *collector, struct found_member outer, int d
 	// Debug data may lack the definition of a base class from a library.
 	if (error)
 		return error == -ENOENT && depth ? 0 : error;
+	if (outer.member.vtable_entry && !is_new_virtual_base(collector, layout))
+		return 0;
 	if (depth == TYPE_DEPTH_MAX || (collector->visits += layout->members.count) > VISITS_MAX)
 		return diag_error(
 			E2BIG, "a struct has more than %d members, or is nested more than %d deep",
 			VISITS_MAX, TYPE_DEPTH_MAX);
 	vec_each(member, &layout->members) {
-		struct found_member found = { *member, outer.base_name,
-					      outer.is_in_union ||
-						      composite_of(outer.member.type)->is_union };
+		struct found_member found = outer;
 
-		found.member.bit_offset += outer.member.bit_offset;
+		found.member = *member;
+		found.is_in_union |= composite_of(outer.member.type)->is_union;
+		if (!member->vtable_entry)
+			found.member.bit_offset += outer.member.bit_offset;
+		else if (found.virtual_depth < VIRTUAL_DEPTH_MAX)
+			found.virtual_steps[found.virtual_depth++] =
+				(struct virtual_step){ outer.member.bit_offset / 8,
+						       member->vtable_entry };
+		else
+			return diag_error(E2BIG, "a class has virtual bases more than %d deep",
+					  VIRTUAL_DEPTH_MAX);
 		if (member->name) {
 			vec_push(collector->members, found);
 		} else if (member->type->kind == TYPE_STRUCT) {
@@ -45,8 +66,11 @@ static int collect(struct collector *collector, struct found_member outer, int d
 
 int members_of(const struct type *type, uint8_t pointer_size, member_list *members)
 {
-	return collect(&(struct collector){ members, pointer_size, 0 },
-		       (struct found_member){ .member.type = type }, 0);
+	struct collector collector = { .members = members, .pointer_size = pointer_size };
+	int error = collect(&collector, (struct found_member){ .member.type = type }, 0);
+
+	vec_free(&collector.virtual_bases);
+	return error;
 }
 
 static bool is_called(const struct found_member *found, const char *name)
@@ -72,6 +96,28 @@ const struct found_member *members_find(const member_list *members, const char *
 		if (is_called(&members->items[i], name))
 			return &members->items[i];
 	return NULL;
+}
+
+bool member_descend(struct member *whole, uint8_t pointer_size, const char *name)
+{
+	const struct found_member *found = NULL;
+	member_list members = { 0 };
+	struct diag_message why;
+
+	if (whole->type->kind == TYPE_STRUCT &&
+	    !diag_captured(&why, members_of(whole->type, pointer_size, &members)))
+		found = name ? members_find(&members, name) : NULL;
+	for (size_t i = 0; !name && !found && i < members.count; i++)
+		if (members.items[i].member.type->kind == TYPE_POINTER ||
+		    members.items[i].member.type->kind == TYPE_STRUCT)
+			found = &members.items[i];
+	found = found && found->virtual_depth ? NULL : found;
+	if (found)
+		*whole = (struct member){ .type = found->member.type,
+					  .bit_offset =
+						  whole->bit_offset + found->member.bit_offset };
+	vec_free(&members);
+	return found;
 }
 
 struct candidate {

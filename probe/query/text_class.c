@@ -22,40 +22,18 @@ static const struct known_class {
 	{ "string", NULL, "str", "len" }, // Go
 };
 
-// Makes `whole` its member of this name, or with NULL its first that is or may hold a pointer.
-static bool descend(struct member *whole, uint8_t pointer_size, const char *name)
-{
-	const struct found_member *found = NULL;
-	member_list members = { 0 };
-	struct diag_message why;
-
-	if (whole->type->kind == TYPE_STRUCT &&
-	    !diag_captured(&why, members_of(whole->type, pointer_size, &members)))
-		found = name ? members_find(&members, name) : NULL;
-	for (size_t i = 0; !name && !found && i < members.count; i++)
-		if (members.items[i].member.type->kind == TYPE_POINTER ||
-		    members.items[i].member.type->kind == TYPE_STRUCT)
-			found = &members.items[i];
-	if (found)
-		*whole = (struct member){ .type = found->member.type,
-					  .bit_offset =
-						  whole->bit_offset + found->member.bit_offset };
-	vec_free(&members);
-	return found;
-}
-
 static bool fits(const struct known_class *known, const struct type *type, uint8_t pointer_size,
 		 struct text_class *text)
 {
 	struct member pointer = { .type = type }, length;
 
-	if (known->within && !descend(&pointer, pointer_size, known->within))
+	if (known->within && !member_descend(&pointer, pointer_size, known->within))
 		return false;
 	length = pointer;
-	if (!descend(&length, pointer_size, known->length) ||
-	    !descend(&pointer, pointer_size, known->pointer))
+	if (!member_descend(&length, pointer_size, known->length) ||
+	    !member_descend(&pointer, pointer_size, known->pointer))
 		return false;
-	for (int depth = 0; depth < TYPE_DEPTH_MAX && descend(&pointer, pointer_size, NULL);)
+	for (int depth = 0; depth < TYPE_DEPTH_MAX && member_descend(&pointer, pointer_size, NULL);)
 		depth++;
 	if (pointer.type->kind != TYPE_POINTER || !type_is_integer(length.type) ||
 	    type_size(length.type, pointer_size) != pointer_size)

@@ -40,7 +40,14 @@ CXX_VALUES = {
                      "shop::open_count": 3, "shop::Till::till_count": 2},
     "subject:serve": {"this->served": 12, "served": 12, "queue": 300, "state": 200, "order.cents": 70, "open_count": 3,
                       "till_count": 2, "state == shop::State::Closed": 1, "((shop::Till *)this)->is_busy": 1},
+    "subject:scan": {"serial": 71, "watts": 72, "this->serial": 71, "copier->watts": 72, "copier->pages": 74},
 }
+
+HELD_VALUES = {
+    "copier->jobs[1].customer": "eve", "copier->jobs[dots - 73].cents": 10, "copier->jobs[2].cents": None,
+    "copier->jobs[-1].cents": None, "copier->owned->number": 3, "(*copier->owned).cents": 30, "copier->none->number": None,
+    "!copier->none": 1, "copier->shared->serial": 71, "copier->trays": [4, 5, 6], "copier->trays[2]": 6,
+    "copier->copies": 75, "copier->copies + 1": 76, "copier->is_on": 1, "copier->current->customer": "ida"}
 
 PARAMETERS = {
     "func:call_many": {"(int)a": 1, "b": -2, "c": 3, "d": 4, "e": 5, "f": 6, "g": 7, "h": 8, "i": -9},
@@ -63,7 +70,8 @@ def test_c(lab, build):
 def test_cxx(lab, build):
     values = {"subject:take": {**CXX_VALUES["subject:take"], "path": "/orders", "sockaddr(peer)": "127.0.0.1:8080"},
               "subject:serve": {**CXX_VALUES["subject:serve"], "name": "a name that is too long to be kept inline",
-                                "note": "short", "((Box<unsigned long,2> *)&box)->contents": [5, 6]}}
+                                "note": "short", "((Box<unsigned long,2> *)&box)->contents": [5, 6]},
+              "subject:scan": {**CXX_VALUES["subject:scan"], "*this": {"serial": 71, "watts": 72, "dots": 73}, **HELD_VALUES}}
     assert traced_values(lab, values, install(lab, build, "orders")) == values
 
 

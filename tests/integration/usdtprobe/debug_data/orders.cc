@@ -1,9 +1,13 @@
 // A small C++ service: classes with bases, namespaces, references and strings.
 #include "subject.h"
 
+#include <array>
+#include <atomic>
+#include <memory>
 #include <netinet/in.h>
 #include <string>
 #include <string_view>
+#include <vector>
 
 enum Action { FETCH, STORE, ERASE };
 enum Options { DURABLE = 1, QUIET = 2, URGENT = 4 };
@@ -60,9 +64,45 @@ SEPARATE void Till::serve(const Order &order, const std::string &note)
 	KEEP(&order);
 	KEEP(&note);
 }
+
+struct Asset {
+	int serial = 71;
+};
+
+struct Device : virtual Asset {
+	int watts = 72;
+};
+
+struct Scanner : virtual Device {
+	int dots = 73;
+	void scan();
+};
+
+struct Printer : virtual Device {
+	int pages = 74;
+};
+
+// Its bases lie elsewhere than in a Scanner of its own.
+struct Copier : Printer, Scanner {
+	std::vector<Order> jobs{ { 1, "bob", "", 10, 0 }, { 2, "eve", "", 20, 0 }, {} };
+	std::unique_ptr<Order> owned{ new Order{ 3, "ida", "", 30, 0 } }, none;
+	std::shared_ptr<Asset> shared = std::make_shared<Asset>();
+	std::array<short, 3> trays{ 4, 5, 6 };
+	std::atomic<int> copies{ 75 };
+	std::atomic<bool> is_on{ true };
+	std::atomic<Order *> current{ owned.get() };
+};
+
+Copier *copier;
+
+SEPARATE void Scanner::scan()
+{
+	HERE(scan);
+	KEEP(this);
+}
 } // namespace shop
 
-int open_count = 99, served = 98;
+int open_count = 99, served = 98, serial = 97;
 
 SEPARATE void take(Order *order, Action action, sockaddr_in *peer, std::string_view path,
 		   Options options)
@@ -82,4 +122,7 @@ int main()
 	take(&order, Action(hide(STORE)), &peer, std::string_view("/orders?secret", hide(7)),
 	     Options(hide(DURABLE | URGENT)));
 	till.serve(order, "short");
+	shop::copier = new shop::Copier;
+	shop::copier->jobs.pop_back();
+	shop::copier->scan();
 }
