@@ -5,9 +5,10 @@
 
 // In place of a record's schema, of which none is as high as the last of these.
 enum {
-	SCHEMA_SLEEP = 0xfffe,	     // a sleep_record
-	SCHEMA_WAKEUP = 0xfffd,	     // a wakeup_record
-	SCHEMA_SLEEPER_EXIT = 0xfffc // a sleeper alone
+	SCHEMA_SLEEP = 0xfffe,		// a sleep_record
+	SCHEMA_WAKEUP = 0xfffd,		// a wakeup_record
+	SCHEMA_REPLAYED_SLEEP = 0xfffc, // see record/sleep_log.h
+	SCHEMA_SLEEPER_EXIT = 0xfffb	// a sleeper alone
 };
 
 struct sleeper {
@@ -23,6 +24,7 @@ struct sleep_record {
 	__u8 bytes[STACK_BYTES_MAX];
 };
 
+// Recordings have these numbers.
 enum waker_kind {
 	WAKER_UNKNOWN,
 	WAKER_PROCESS,
@@ -31,6 +33,7 @@ enum waker_kind {
 	WAKER_DEVICE, // its name is that of the interrupt's handler
 	WAKER_NETWORK,
 	WAKER_BLOCK,
+	WAKER_KINDS
 };
 
 // All that does not apply is 0.

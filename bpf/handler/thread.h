@@ -57,7 +57,10 @@ static __always_inline void count_open_stems(const struct scratch *scratch, int 
 		clock->wakeup.last_start_ns = scratch->time_ns;
 	if (!clock->open_stems)
 		clock->wakeup.inside_since_ns = scratch->time_ns;
-	if (clock->open_stems || change > 0)
+	// A later question may take any hit for a START, so a recording has all sleeps.
+	if (any_question_needs(FEATURE_RECORD))
+		clock->open_stems = 1;
+	else if (clock->open_stems || change > 0)
 		clock->open_stems += change;
 }
 

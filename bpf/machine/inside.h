@@ -6,10 +6,11 @@
 
 #include "bpf/machine/span_store.h"
 
-// A START that was filtered is stored too, with no size.
+// A START that was filtered is stored too, with no size. A recorder stores none.
 static __always_inline bool has_open_span(const struct scratch *scratch)
 {
-	const struct span *innermost = find_open(scratch, PAIR_KEY(scratch));
+	const struct span *innermost =
+		any_question_needs(FEATURE_RECORD) ? NULL : find_open(scratch, PAIR_KEY(scratch));
 
 	return innermost && (innermost->size | innermost->outer_id);
 }

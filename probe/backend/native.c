@@ -85,9 +85,12 @@ struct native *native_new(const struct plan *plan, const struct sizing *sizing)
 	for (size_t i = 0; i < LENGTH(native->tables); i++)
 		native->tables[i] =
 			(struct store){ .value_size = sizeof(struct row), .capacity = SIZE_MAX };
-	for (size_t i = 0; i < settings->question_count; i++)
+	native->inside_threads.value_size = sizeof(struct inside_thread);
+	for (size_t i = 0; i < settings->question_count; i++) {
 		native->spans[i] = (struct store){ .value_size = settings->span_piece_size,
 						   .capacity = sizing->questions[i].span_pieces };
+		native->inside_threads.capacity += sizing->questions[i].span_pieces;
+	}
 	return native;
 }
 
@@ -102,6 +105,7 @@ void native_free(struct native *native)
 		store_free(&native->tables[i]);
 	for (size_t i = 0; i < LENGTH(native->spans); i++)
 		store_free(&native->spans[i]);
+	store_free(&native->inside_threads);
 	free(native->backend.front_rows);
 	free(native->queue.bytes);
 	free(native->record);

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "plan/plan.h"
+#include "record/sleeps.h"
 
 // Copies bytes from within one page of the process that has hit. Unless `may_fault`, it fails for a
 // page that is not in memory now.
@@ -36,4 +37,7 @@ void native_run(struct native *native, uint32_t first_plan, const struct native_
 // machine's registers as they are.
 void native_take_plan(struct native *native);
 void native_run_recorded(struct native *native, uint32_t first_plan, const struct native_hit *hit);
+// Sends the sleep as one of `thread`, if the thread that is to make this hit is inside a span.
+void native_run_sleep(struct native *native, const struct native_hit *hit, uint32_t thread,
+		      const struct sleep *sleep);
 void native_free(struct native *native);

@@ -1,6 +1,7 @@
 // The step machine, compiled for this process, and its hooks.
 #include "backend/native_state.h"
 #include "backend/recorded_memory.h"
+#include "record/sleep_log.h"
 
 #include <string.h>
 
@@ -123,10 +124,24 @@ static bool read_off_cpu(struct off_cpu *totals)
 	return true;
 }
 
-// Nothing here watches the scheduler.
+static struct span_key key_of_thread(const struct native_hit *hit)
+{
+	return (struct span_key){ hit->tid, hit->thread_start ^ hit->span_salt };
+}
+
 static void count_open_stems(const struct scratch *scratch, int change, bool is_start)
 {
-	(void)scratch, (void)change, (void)is_start;
+	struct span_key key = key_of_thread(running->hit);
+	const struct inside_thread *known = store_find(&running->inside_threads, &key);
+	struct inside_thread thread =
+		known ? *known : (struct inside_thread){ .inside_since_ns = scratch->time_ns };
+
+	if (is_start)
+		thread.last_start_ns = scratch->time_ns;
+	if ((thread.open_stems += change) > 0)
+		store_put(&running->inside_threads, &key, &thread);
+	else
+		store_delete(&running->inside_threads, &key);
 }
 
 static __u64 thread_base(bool is_i386)
@@ -269,6 +284,22 @@ void native_run_recorded(struct native *native, uint32_t first_plan, const struc
 	native->scratch.thread_start = hit->thread_start;
 	running = native;
 	run_plans(&native->scratch, first_plan);
+}
+
+void native_run_sleep(struct native *native, const struct native_hit *hit, uint32_t thread,
+		      const struct sleep *sleep)
+{
+	struct span_key key = key_of_thread(hit);
+	const struct inside_thread *inside = store_find(&native->inside_threads, &key);
+	struct replayed_sleep record = { .sleeper = { SCHEMA_REPLAYED_SLEEP, .tid = thread },
+					 .sleep = *sleep };
+
+	if (!inside)
+		return;
+	record.inside_since_ns = inside->inside_since_ns;
+	record.sleep.last_start_ns = inside->last_start_ns;
+	running = native;
+	ring_emit(&record, sizeof record);
 }
 
 void native_run(struct native *native, uint32_t first_plan, const struct native_hit *hit)

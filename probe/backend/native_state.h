@@ -9,13 +9,19 @@ struct queued_record {
 	uint32_t size, is_discarded;
 };
 
+// A thread that is inside a span whose sleeps are wanted, as in bpf/thread_clock.h.
+struct inside_thread {
+	int open_stems;
+	uint64_t inside_since_ns, last_start_ns;
+};
+
 struct native {
 	struct backend backend;
 	struct sizing sizing;
 	const struct plan *plan;
 	const struct native_hit *hit; // the one that is running
 	void *record, *allocation;
-	struct store tables[2], spans[QUESTIONS_MAX];
+	struct store tables[2], spans[QUESTIONS_MAX], inside_threads;
 	// Takes the ring's place. Each drain empties it.
 	struct {
 		char *bytes;

@@ -17,6 +17,7 @@ struct input {
 	uint64_t next_ns;
 	int *first_plans; // for each site
 	uint64_t span_salt;
+	uint32_t index; // among the recordings
 };
 
 struct replay {
@@ -26,6 +27,8 @@ struct replay {
 	struct decoder decoder;
 	struct native *native;
 	bool wants_stacks[2]; // without lines, and with them
+	bool wants_sleeps, wants_lines_in_sleeps;
+	sleep_list sleeps; // of one hit
 	// A heap, with the file whose next hit is earliest first.
 	VEC(struct input) inputs;
 	uint64_t now_ns, salt_count;
@@ -71,6 +74,21 @@ static void forget_open_spans(struct replay *replay, struct input *input)
 	input->span_salt = ++replay->salt_count * 0x9e3779b97f4a7c15;
 }
 
+// Any hit may have sleeps, whether or not a question is about its probe.
+static void run_sleeps(struct replay *replay, struct input *input)
+{
+	const struct recorded_thread *thread = input->next->thread;
+	struct native_hit hit = { .tid = thread->tid,
+				  .thread_start = thread->start,
+				  .span_salt = input->span_salt };
+
+	replay->sleeps.count = 0;
+	recording_sleeps(input->file, replay->wants_lines_in_sleeps, &replay->sleeps);
+	vec_each(sleep, &replay->sleeps)
+		native_run_sleep(replay->native, &hit, id_in_recording(input->index, hit.tid),
+				 sleep);
+}
+
 static void run_hit(struct replay *replay, struct input *input)
 {
 	const struct recorded_hit *recorded = input->next;
@@ -80,6 +98,8 @@ static void run_hit(struct replay *replay, struct input *input)
 
 	if (recorded->flags & HIT_FOLLOWS_GAP)
 		forget_open_spans(replay, input);
+	if (replay->wants_sleeps)
+		run_sleeps(replay, input);
 	if (first_plan < 0)
 		return;
 	replay->memory.site = input->file->contents.sites.items[recorded->site];
@@ -189,6 +209,8 @@ static int start_machine(struct replay *replay, const struct replay_setup *setup
 	// One hit may make a record for each question, and none must be lost.
 	sizing.settings.ring_size = MAX(sizing.settings.ring_size, 64 << 20);
 	replay->native = native_new(&replay->plan, &sizing);
+	replay->wants_sleeps = sizing.settings.features & FEATURE_SLEEPS;
+	replay->wants_lines_in_sleeps = questions_want_lines_in_sleeps(setup->questions);
 	native_take_plan(replay->native);
 	replay->native->scratch.registers[TRACEPOINT_RECORD_REGISTER] = RECORDED_TEXTS;
 	replay->hit.recorded = &replay->memory;
@@ -217,7 +239,7 @@ int replay_open(struct replay **result, const struct replay_setup *setup)
 
 		first_plans[i] = xcalloc(file->contents.sites.count + 1, sizeof **first_plans);
 		vec_push(&replay->inputs,
-			 (struct input){ .file = file, .first_plans = first_plans[i] });
+			 (struct input){ .file = file, .first_plans = first_plans[i], .index = i });
 	}
 	error = replay_plan_sites(&replay->plan, recordings, setup->allows_unmatched, first_plans);
 	return error ?: start_machine(replay, setup);
@@ -233,6 +255,7 @@ void replay_close(struct replay *replay)
 		free(input->first_plans);
 	vec_free(&replay->inputs);
 	vec_free(&replay->memory.wide);
+	vec_free(&replay->sleeps);
 	plan_free(&replay->plan);
 	free(replay);
 }

@@ -13,10 +13,10 @@ static int check_needs(const struct question *question, const struct recording *
 {
 	DIAG_ORIGIN(question->origin);
 
-	if (question->has_sleeps)
-		return diag_error(
-			EUSAGE,
-			"a recording has no stacks of sleeps; leave out --stack, or cpu from --breakdown");
+	if (question->has_sleeps && !file->contents.has_sleeps)
+		return diag_error(EUSAGE,
+				  "%s has no stacks of sleeps; record with --breakdown cpu --stack",
+				  file->path);
 	if (question->has_stack && !file->contents.has_stacks)
 		return diag_error(EUSAGE, "%s has no stacks; record with --stack", file->path);
 	if (question->has_lines && !file->contents.has_lines)

@@ -69,12 +69,14 @@ static const char *take_decoded(struct captured_values *values,
 	return field_has_parts(field->kind) ? datum_take_whole(&whole, field, at) : at;
 }
 
-// These values have no fields.
+// These values come last, and have no fields.
 static void take_call(struct captured_values *values, const struct recorded_site *site)
 {
-	for (size_t i = site->values.count; i-- && site->values.items[i].role > VALUE_STACK;) {
+	for (size_t i = site->values.count; i--;) {
 		enum value_role role = site->values.items[i].role;
 
+		if (role < VALUE_FRAME || role > VALUE_GOROUTINE)
+			return;
 		values->numbers[i] = role == VALUE_FRAME       ? values->thread->frame
 				     : role == VALUE_GOROUTINE ? values->thread->goroutine
 							       : values->thread->return_address;

@@ -30,6 +30,6 @@ struct captured_values {
 
 struct captured_site captured_site_of(const struct schema *schema, struct recorded_site *site,
 				      uint32_t index);
-// `decoded` may be NULL if the site is plain. A stack is left to the caller.
+// `decoded` may be NULL if the site is plain. A stack and sleeps are left to the caller.
 void captured_values_take(struct captured_values *values, const struct captured_site *captured,
 			  const struct record *record, const struct hit *decoded);

@@ -81,21 +81,14 @@ static const struct stack *unwind(struct collector *collector, const struct stac
 									  sample);
 }
 
-// All questions share a thread's sleeps.
-static bool sleeps_have_lines(const struct collector *collector)
-{
-	vec_each(question, &collector->request->questions)
-		if (question->has_sleeps && question->has_lines)
-			return true;
-	return false;
-}
-
 static void take_sleeper(struct collector *collector, const struct sleeper *sleeper)
 {
 	const struct sleep_record *sleep = (const void *)sleeper;
 
 	if (sleeper->schema == SCHEMA_WAKEUP)
 		sleep_log_wake(&collector->sleeps, (const void *)sleeper);
+	else if (sleeper->schema == SCHEMA_REPLAYED_SLEEP)
+		sleep_log_replay(&collector->sleeps, (const void *)sleeper);
 	else if (sleeper->schema == SCHEMA_SLEEPER_EXIT)
 		sleep_log_exit(&collector->sleeps, sleeper);
 	else
@@ -108,7 +101,7 @@ static void take_sleeper(struct collector *collector, const struct sleeper *slee
 				       .registers = (const uint64_t *)sleep->stack.registers,
 				       .bytes = sleep->bytes,
 				       .size = sleep->stack.size },
-			       sleeps_have_lines(collector)));
+			       questions_want_lines_in_sleeps(&collector->request->questions)));
 }
 
 // Makes the span that of a longer record, which is the caller's to free.
@@ -117,7 +110,7 @@ static void *add_sleeps(struct collector *collector, struct hit *span, size_t *s
 	sleep_list sleeps = { 0 };
 	void *record;
 
-	sleep_log_find(&collector->sleeps, span->record->tid, span->record->time_ns,
+	sleep_log_find(&collector->sleeps, hit_thread(span), span->record->time_ns,
 		       span->extras[EXTRA_SLEEPING], &sleeps);
 	record = sleeps_append(span, size, &sleeps);
 	hit_decode(span, collector->decoder, record);

@@ -129,6 +129,7 @@ static void write_heading(struct sink *sink, const struct recording *file)
 	write_escaped(sink, ", ", contents->machine ?: "an unknown CPU");
 	sink_text(sink, contents->has_stacks ? ", with stacks" : "");
 	sink_text(sink, contents->has_cpu_times ? ", with CPU times" : "");
+	sink_text(sink, contents->has_sleeps ? ", with sleeps" : "");
 	sink_style(sink, STYLE_PLAIN);
 	sink_text(sink, "\n");
 }

@@ -112,7 +112,8 @@ static void add_question_sets(struct question *recorded, const name_list *sets,
 			if (pattern->role == ROLE_HIT)
 				add_once(recorded, pattern->text);
 		recorded->has_stack |= question->has_stack;
-		recorded->has_lines |= question->has_lines && question->has_stack;
+		recorded->has_sleeps |= question->has_sleeps;
+		recorded->has_lines |= question->has_lines;
 		recorded->has_cpu_parts |= question->has_cpu_parts;
 	}
 }
@@ -180,6 +181,9 @@ void record_options_finish(struct request *request, struct question_options *opt
 		add_question_sets(question, &request->record.question_sets, options);
 	vec_each(list, &options->parts)
 		add_parts(question, *list);
+	question->has_sleeps |=
+		(options->is_given[OPTION_STACK] || options->is_given[OPTION_LINES]) &&
+		question->has_cpu_parts;
 	if (trigger)
 		add_once(question, trigger);
 	vec_each(pattern, &question->patterns)

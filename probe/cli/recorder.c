@@ -2,7 +2,7 @@
 
 #include "common/procfs.h"
 #include "common/stop.h"
-#include "recording/stacks.h"
+#include "recording/sleeps.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -70,6 +70,7 @@ static void describe_run(struct contents *contents, const struct request *reques
 	contents->has_stacks = question->has_stack;
 	contents->has_lines = question->has_lines;
 	contents->has_cpu_times = question->has_cpu_parts;
+	contents->has_sleeps = question->has_sleeps;
 }
 
 int recorder_open(struct recorder *recorder, const struct request *request)
@@ -84,6 +85,7 @@ int recorder_open(struct recorder *recorder, const struct request *request)
 	recorder->guesses_due_ns = NEVER;
 	recorder->writer.gaps = &recorder->gaps;
 	sink_open_memory(&recorder->stack);
+	sink_open_memory(&recorder->sleeps_message);
 	describe_run(&recorder->writer.contents, request);
 	return error;
 }
@@ -192,6 +194,12 @@ static void count_losses(struct recorder *recorder)
 	recorder->checked_position = recorder->position;
 }
 
+static struct recorded_text text_of_message(const struct sink *message)
+{
+	return (struct recorded_text){ .bytes = message->start,
+				       .length = message->cursor - message->start };
+}
+
 // Equal stacks are one object, and often follow each other.
 static struct recorded_text text_of_stack(struct recorder *recorder, const struct stack *stack)
 {
@@ -201,8 +209,17 @@ static struct recorded_text text_of_stack(struct recorder *recorder, const struc
 		sink_clear(message);
 		stack_encode(message, recorder->last_stack = stack);
 	}
-	return (struct recorded_text){ .bytes = message->start ?: "",
-				       .length = message->cursor - message->start };
+	return text_of_message(message);
+}
+
+// A thread's wake-up is in the ring before the thread runs again, and so before its next hit.
+static struct recorded_text text_of_sleeps(struct recorder *recorder, uint32_t tid)
+{
+	recorder->sleeps.count = 0;
+	sleep_log_take(recorder->sleep_log, tid, &recorder->sleeps);
+	sink_clear(&recorder->sleeps_message);
+	sleeps_encode(&recorder->sleeps_message, &recorder->sleeps);
+	return text_of_message(&recorder->sleeps_message);
 }
 
 static void decide_guesses(struct recorder *recorder)
@@ -314,6 +331,9 @@ static __attribute__((noinline)) void take_values(struct recorder *recorder,
 			text_of_stack(recorder, decoded->stack);
 	for (size_t i = 0; values->is_filtered && i < captured->site->values.count; i++)
 		values->texts[i].flags = TEXT_UNKNOWN;
+	if (recorder->writer.contents.has_sleeps)
+		values->texts[recorded_site_find(captured->site, VALUE_SLEEPS)] =
+			text_of_sleeps(recorder, record->tid);
 	hit.flags = values->is_filtered ? HIT_IS_FILTERED : 0;
 	hit.unknown_numbers = values->unknown_numbers;
 	hit.numbers = values->numbers;
@@ -454,6 +474,8 @@ void recorder_free(struct recorder *recorder)
 	vec_free(&recorder->sites);
 	vec_free(&recorder->guesses.samples);
 	sink_close(&recorder->stack);
+	vec_free(&recorder->sleeps);
+	sink_close(&recorder->sleeps_message);
 	free(recorder->trigger);
 	free(recorder->reason);
 	free(recorder);

@@ -7,6 +7,7 @@
 #include "output/timestamps.h"
 #include "plan/plan.h"
 #include "record/guesses.h"
+#include "record/sleep_log.h"
 #include "recording/writer.h"
 
 struct recorder {
@@ -22,6 +23,9 @@ struct recorder {
 	struct captured_values values;	 // of the last hit
 	struct sink stack;
 	const struct stack *last_stack; // that `stack` has
+	struct sleep_log *sleep_log;	// set by the caller
+	sleep_list sleeps;		// of the last hit
+	struct sink sleeps_message;
 
 	struct guesses guesses;
 	uint64_t guesses_due_ns, guessed_ns;

@@ -146,6 +146,7 @@ static int trace(struct run *run)
 	if (run->recorder) {
 		run->collector.recorder = run->collector.handler_context = run->recorder;
 		run->collector.handler = recorder_take_trigger;
+		run->recorder->sleep_log = &run->collector.sleeps;
 	}
 	if (run->report.exporter)
 		exporter_start(run->report.exporter, tracer->plan.schemas,

@@ -285,7 +285,7 @@ static const char *help_for_record(const struct option_spec *spec)
 	case OPTION_PRINT:	return "also record these values, such as memory that an argument points to";
 	case OPTION_OVER:	return "with --last: save whenever a span takes this long";
 	case OPTION_BREAKDOWN:	return "record what a breakdown into these spans, or cpu, needs";
-	case OPTION_STACK:	return "record the user stack of each hit";
+	case OPTION_STACK:	return "record the stack of each hit; with --breakdown cpu, of each sleep too";
 	case OPTION_STRING_MAX:	return "record up to N bytes of a string (16384)";
 	case 'o':		return "the recording, which only its owner can read";
 	default:		return spec->help;

@@ -257,6 +257,8 @@ static void add_surroundings(struct capture *capture)
 {
 	const struct function_site *function = capture->site->function;
 
+	if (capture->question->has_sleeps)
+		add_role(capture, VALUE_SLEEPS, VALUE_ONLY_TEXT);
 	if (capture->question->has_stack)
 		add_role(capture, VALUE_STACK, VALUE_ONLY_TEXT);
 	if (!function)

@@ -70,6 +70,14 @@ bool questions_need_unwinder(const question_list *questions)
 	return false;
 }
 
+bool questions_want_lines_in_sleeps(const question_list *questions)
+{
+	vec_each(question, questions)
+		if (question->has_sleeps && question->has_lines)
+			return true;
+	return false;
+}
+
 const struct pattern *question_pattern_for(const struct question *question, enum source_kind source,
 					   const char *provider, const char *name)
 {

@@ -67,7 +67,7 @@ struct question {
 			  // one
 	const signature_list *signatures; // from --sig; questions may share them
 	bool is_raw, has_stack, has_lines;
-	bool has_sleeps; // --stack with --breakdown cpu, which then gives no other stack
+	bool has_sleeps; // --stack with --breakdown cpu; only a recording then has other stacks too
 
 	struct expression filter, value, pair_key; // each absent if it has no root
 	expression_list more_sums;		   // those after `value`
@@ -124,6 +124,8 @@ bool question_measures_calls(const struct question *question);
 bool question_has_symbols(const struct question *question);
 // Whether any has stacks or symbols, for which the mappings of processes must be followed.
 bool questions_need_unwinder(const question_list *questions);
+// All questions share the sleeps of a thread, and so their stacks.
+bool questions_want_lines_in_sleeps(const question_list *questions);
 // The pattern by which the question names this probe, or NULL.
 const struct pattern *question_pattern_for(const struct question *question, enum source_kind source,
 					   const char *provider, const char *name);

@@ -62,12 +62,17 @@ void hit_decode(struct hit *hit, const struct decoder *decoder, const void *reco
 // Makes the guesses that are still undecided integers, for this hit alone.
 void hit_drop_guesses(struct hit *hit);
 
-// Its tid, made distinct from those of other recordings that are merged with its own.
+// A pid or a tid, made distinct from those of other recordings that are merged with its own.
+static inline uint32_t id_in_recording(uint32_t recording, uint32_t id)
+{
+	enum { ID_BITS = 22 };
+
+	return recording << ID_BITS | id;
+}
+
 static inline uint32_t hit_thread(const struct hit *hit)
 {
-	enum { TID_BITS = 22 };
-
-	return (uint32_t)hit->schema->recording << TID_BITS | hit->record->tid;
+	return id_in_recording(hit->schema->recording, hit->record->tid);
 }
 
 static inline struct tuple hit_tuple(const struct hit *hit)

@@ -115,25 +115,37 @@ static void make_room(sleep_list *sleeps)
 	sleeps_merge(sleeps);
 }
 
-void sleep_log_wake(struct sleep_log *log, const struct wakeup_record *wakeup)
+static void add_sleep(struct sleep_log *log, struct sleep_thread *thread, uint64_t inside_since_ns,
+		      struct sleep sleep)
 {
-	struct sleep_thread *thread = use_thread(log, wakeup->sleeper.tid);
-	bool has_stack = thread->asleep_ns == wakeup->sleeper.asleep_ns;
-
 	log->thread_bytes -= bytes_of(thread);
-	if (thread->inside_since_ns != wakeup->inside_since_ns) {
-		thread->inside_since_ns = wakeup->inside_since_ns;
+	if (thread->inside_since_ns != inside_since_ns) {
+		thread->inside_since_ns = inside_since_ns;
 		thread->merged_count = 0;
 		vec_free(&thread->sleeps);
 	}
-	vec_push(&thread->sleeps,
-		 (struct sleep){ wakeup->last_start_ns, has_stack ? thread->stack : NULL,
-				 wakeup->waker, 1, wakeup->duration_ns });
+	vec_push(&thread->sleeps, sleep);
 	if (thread->sleeps.count >= MAX(2 * thread->merged_count, MERGE_COUNT_MIN)) {
 		make_room(&thread->sleeps);
 		thread->merged_count = thread->sleeps.count;
 	}
 	log->thread_bytes += bytes_of(thread);
+}
+
+void sleep_log_wake(struct sleep_log *log, const struct wakeup_record *wakeup)
+{
+	struct sleep_thread *thread = use_thread(log, wakeup->sleeper.tid);
+	bool has_stack = thread->asleep_ns == wakeup->sleeper.asleep_ns;
+
+	add_sleep(log, thread, wakeup->inside_since_ns,
+		  (struct sleep){ wakeup->last_start_ns, has_stack ? thread->stack : NULL,
+				  wakeup->waker, 1, wakeup->duration_ns });
+}
+
+void sleep_log_replay(struct sleep_log *log, const struct replayed_sleep *replayed)
+{
+	add_sleep(log, use_thread(log, replayed->sleeper.tid), replayed->inside_since_ns,
+		  replayed->sleep);
 }
 
 void sleep_log_exit(struct sleep_log *log, const struct sleeper *sleeper)
@@ -161,6 +173,18 @@ void sleep_log_find(const struct sleep_log *log, uint32_t tid, uint64_t start_ns
 	if (sleeping_ns)
 		vec_push(found, (struct sleep){ .sum_ns = sleeping_ns });
 	sleeps_merge(found);
+}
+
+void sleep_log_take(struct sleep_log *log, uint32_t tid, sleep_list *taken)
+{
+	struct sleep_thread *thread = find_thread(log, tid);
+
+	if (!thread)
+		return;
+	vec_each(sleep, &thread->sleeps)
+		vec_push(taken, *sleep);
+	thread->sleeps.count = thread->merged_count = 0;
+	sleeps_merge(taken);
 }
 
 void sleep_log_free(struct sleep_log *log)

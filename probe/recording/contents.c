@@ -21,6 +21,7 @@ enum {
 	CONTENTS_GAP_TIME,
 	CONTENTS_GAP,
 	CONTENTS_SITE,
+	CONTENTS_HAS_SLEEPS,
 };
 enum { CLOCK_TIME = 1, CLOCK_UNIX };
 enum { GAP_FILE = 1, GAP_REASON, GAP_PID, GAP_COUNT, GAP_TOTAL, GAP_LONGEST };
@@ -60,6 +61,7 @@ void contents_encode(struct sink *message, const struct contents *contents, cons
 	wire_add_number(message, CONTENTS_HAS_STACKS, contents->has_stacks);
 	wire_add_number(message, CONTENTS_HAS_LINES, contents->has_lines);
 	wire_add_number(message, CONTENTS_HAS_CPU_TIMES, contents->has_cpu_times);
+	wire_add_number(message, CONTENTS_HAS_SLEEPS, contents->has_sleeps);
 	wire_add_number(message, CONTENTS_START, contents->start_ns);
 	wire_add_number(message, CONTENTS_END, contents->end_ns);
 	for (size_t i = 0; i < MIN(contents->clock.count, CLOCK_READINGS_MAX); i++) {
@@ -149,6 +151,7 @@ static bool decode_field(struct contents *contents, const struct wire_field *fie
 	case CONTENTS_HAS_STACKS:	contents->has_stacks = field->number; break;
 	case CONTENTS_HAS_LINES:	contents->has_lines = field->number; break;
 	case CONTENTS_HAS_CPU_TIMES:	contents->has_cpu_times = field->number; break;
+	case CONTENTS_HAS_SLEEPS:	contents->has_sleeps = field->number; break;
 	case CONTENTS_START:		contents->start_ns = field->number; break;
 	case CONTENTS_END:		contents->end_ns = field->number; break;
 	case CONTENTS_GAP_COUNT:	contents->gaps.known_count = field->number; break;

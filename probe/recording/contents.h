@@ -22,7 +22,7 @@ struct contents {
 	char *needs;   // something that only a later release can read
 
 	uint32_t string_max;
-	bool has_stacks, has_lines, has_cpu_times;
+	bool has_stacks, has_lines, has_cpu_times, has_sleeps;
 	uint64_t start_ns, end_ns; // the second is 0 while more is to come
 	clock_reading_list clock;  // the start, then each step of the wall clock
 	struct gaps gaps;

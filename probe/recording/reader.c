@@ -9,6 +9,8 @@
 enum { SEARCH_SIZE = 1 << 16, CONTENTS_TRIED_MAX = 4 };
 // Stacks are all that grows with a file, and a small one cannot make them large.
 enum { STACKS_SIZE_BASE = 64 << 20, STACKS_SIZE_FACTOR = 64 };
+// Each hit of a hostile block could repeat one huge text.
+enum { BLOCK_SLEEP_BYTES_MAX = 4 * BLOCK_RAW_MAX };
 
 static bool read_at(struct recording *recording, void *to, size_t size, uint64_t offset)
 {
@@ -304,7 +306,7 @@ static bool start_next_block(struct recording *recording)
 		if (read_raw(recording, found)) {
 			hit_decoder_start(&recording->decoder, &recording->contents, block,
 					  recording->raw);
-			recording->block_stacks.count = 0;
+			recording->block_stacks.count = recording->block_sleep_bytes = 0;
 			return true;
 		}
 		drop_hits(recording, block->hit_count);
@@ -331,28 +333,63 @@ const struct recorded_hit *recording_next(struct recording *recording)
 	return NULL;
 }
 
+// That of the last hit, or NULL.
+static const struct recorded_text *text_with_role(const struct recording *recording,
+						  enum value_role role)
+{
+	const struct recorded_hit *hit = &recording->decoder.hit;
+	int index = recorded_site_find(recording->contents.sites.items[hit->site], role);
+
+	return index < 0 || (hit->texts[index].flags & TEXT_UNKNOWN) || recording->error
+		       ? NULL
+		       : &hit->texts[index];
+}
+
+static struct wire message_of(const struct recorded_text *text)
+{
+	return (struct wire){ .at = text->bytes, .end = text->bytes + text->length };
+}
+
+static void limit_stacks(struct recording *recording)
+{
+	if (recording->stacks.size > STACKS_SIZE_BASE + STACKS_SIZE_FACTOR * recording->size)
+		recording->error = diag_error(
+			E2BIG, "%s has too many different stacks; read a part with --from and --to",
+			recording->path);
+}
+
 const struct stack *recording_stack(struct recording *recording, bool has_lines)
 {
 	static const struct stack missing = { .is_cut = true };
-	const struct recorded_hit *hit = &recording->decoder.hit;
-	const struct recorded_site *site = recording->contents.sites.items[hit->site];
-	int index = recorded_site_find(site, VALUE_STACK);
-	const struct recorded_text *text = index < 0 ? NULL : &hit->texts[index];
+	const struct recorded_text *text = text_with_role(recording, VALUE_STACK);
 	const struct stack **known;
 
-	if (!text || (text->flags & TEXT_UNKNOWN) || recording->error)
+	if (!text)
 		return &missing;
 	while (recording->block_stacks.count <= 2U * text->index + has_lines)
 		vec_push(&recording->block_stacks, NULL);
 	known = &recording->block_stacks.items[2U * text->index + has_lines];
 	if (*known)
 		return *known;
-	*known = stack_decode(&recording->stacks,
-			      (struct wire){ .at = text->bytes, .end = text->bytes + text->length },
+	*known = stack_decode(&recording->stacks, message_of(text),
 			      recording->contents.has_lines && !has_lines);
-	if (recording->stacks.size > STACKS_SIZE_BASE + STACKS_SIZE_FACTOR * recording->size)
-		recording->error = diag_error(
-			E2BIG, "%s has too many different stacks; read a part with --from and --to",
-			recording->path);
+	limit_stacks(recording);
 	return *known;
+}
+
+void recording_sleeps(struct recording *recording, bool has_lines, sleep_list *sleeps)
+{
+	const struct recorded_text *text = text_with_role(recording, VALUE_SLEEPS);
+	bool drops_lines = recording->contents.has_lines && !has_lines;
+	struct wire message;
+	struct sleep sleep;
+
+	if (!text || (recording->block_sleep_bytes += text->length) > BLOCK_SLEEP_BYTES_MAX)
+		return;
+	message = message_of(text);
+	while (sleeps->count < HIT_SLEEPS_MAX && !recording->error &&
+	       sleeps_decode_next(&sleep, &recording->stacks, &message, drops_lines)) {
+		vec_push(sleeps, sleep);
+		limit_stacks(recording);
+	}
 }

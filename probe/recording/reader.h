@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recording/hit_decoder.h"
-#include "recording/stacks.h"
+#include "recording/sleeps.h"
 
 // An intact block of hits.
 struct found_block {
@@ -34,6 +34,7 @@ struct recording {
 	struct recorded_stacks stacks;
 	// Two for each text of the block, without lines and with them; NULL until they are decoded.
 	VEC(const struct stack *) block_stacks;
+	size_t block_sleep_bytes; // that have been decoded
 };
 
 // It checks every block, and says nothing of those that are damaged. Close it in any case.
@@ -46,3 +47,5 @@ void recording_rewind(struct recording *recording, uint64_t from_ns, uint64_t to
 const struct recorded_hit *recording_next(struct recording *recording);
 // That of the last hit, which lives as long as the recording. It may set `error`.
 const struct stack *recording_stack(struct recording *recording, bool has_lines);
+// Fills the empty list with the sleeps of the last hit, whose stacks are likewise.
+void recording_sleeps(struct recording *recording, bool has_lines, sleep_list *sleeps);

@@ -16,6 +16,7 @@ enum value_role {
 	VALUE_FRAME = 4,
 	VALUE_RETURN_ADDRESS = 5,
 	VALUE_GOROUTINE = 6,
+	VALUE_SLEEPS = 7,
 	// A reader passes over the values of any other role.
 };
 

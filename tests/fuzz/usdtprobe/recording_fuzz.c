@@ -22,6 +22,7 @@ static void set_up(void)
 	ASK("--string-max", "64", "*", "tracepoint:*:*", "func:*", "func:*:return");
 	ASK("--string-max", "64", "--stack", "hit(long n, char *text)");
 	ASK("--string-max", "64", "--format", "json", "flow", "begin..end,order,func:*,syscall:*");
+	ASK("--string-max", "64", "flow", "work", "--breakdown", "cpu", "--stack");
 	request.output.format = FORMAT_JSON;
 	diag_set_printer(NULL);
 }

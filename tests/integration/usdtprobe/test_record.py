@@ -174,6 +174,7 @@ def test_what_was_not_recorded_is_refused_with_the_option_that_records_it(lab):
     for words, option in missing.items():
         assert f"with {option}\n" in replay(lab, "trace", *words, status=2).err
     assert "with --breakdown cpu" in replay(lab, "latency", "--breakdown", "cpu", "begin", "end", status=2).err
+    assert "with --breakdown cpu --stack" in kept(lab, "latency", "--breakdown", "cpu", "--stack", "begin", "end", status=2).err
     assert "no such probe: 'other'" in replay(lab, "count", "other", status=1).err
 
     record_puppet(lab, ["--print", "size=*(u32 *)(arg0 + 4),*(char **)(arg0 + 16)", "demo:record"], *commands, name="more.rec")

@@ -1,11 +1,14 @@
 """--stack with --breakdown cpu: where spans slept, and who woke them. See programs/sleeper.c."""
+import json
 import re
 import signal
+import socket
 from xml.etree import ElementTree
 
 import pytest
 
-from usdt_lab import MS, PROGRAMS, children
+from recording_lab import replay, start_recorder
+from usdt_lab import MS, PROGRAMS, ROOT, children
 
 WORK = "work(char *name)"
 SLEEPS = ["--breakdown", "cpu", "--stack"]
@@ -70,6 +73,61 @@ def test_single_spans(lab, words, names):
 def test_a_system_call_as_the_span(lab):
     tracer, _ = play(lab, ["latency", "syscall:clock_nanosleep"], "nap")
     assert sleeps_in("nap", tracer.rows[0]) == [(3, TIMER)]
+
+
+def causes(record):
+    """Each tracer has its own readings of the clock, and so its own idea of where a wait for a page falls."""
+    return sorted((sleep["stack"], sleep["count"], sorted(sleep["waker"].items())) for sleep in record["sleeps"]
+                  if re.search(r"(read|sleep)\b", " ".join(sleep["stack"])))
+
+
+def test_a_recording_has_the_sleeps_of_a_live_run(lab):
+    (lab.folder / "questions").write_text(f"rows: latency '{WORK}' --by name --breakdown cpu --stack\n"
+                                          f"trees: flow '{WORK}' --breakdown cpu --stack\n")
+    sleeper = lab.target(lab.copy(PROGRAMS / "sleeper"), "nap", "thread", "network", "nap", "nest")
+    sleeper.read_line()
+    recorder = start_recorder(lab, "--breakdown", "cpu", "--lines", "-p", sleeper.pid, WORK).wait_armed()
+    live = lab.trace("run", "questions", "-p", sleeper.pid)
+    sleeper.finish()
+    recorder.wait()
+
+    def answers(tracer):
+        return ({row["key"]["name"]: causes(row) for row in tracer.rows},
+                [(span["args"]["name"], causes(span)) for span in tracer.records("span")])
+
+    replayed = replay(lab, "run", "questions")
+    assert answers(replayed) == answers(live.wait())
+    assert [sleeps_in("nap", row) for row in replayed.rows if row["key"]["name"] == "nap"] == [[(6, TIMER)]]
+    assert [summary["lost_sleep_ns"] for summary in replayed.records("summary")] == [0, 0]
+    assert re.search(r"\n +nap at \S*sleeper\.c:\d+", replay(lab, "latency", WORK, "--breakdown", "cpu", "--lines", form="text").out)
+
+
+@pytest.mark.host
+def test_a_kept_recording_still_has_its_sleeps(lab):
+    """It was made by: record --breakdown cpu --stack 'work(char *name)' -- sleeper thread network nest"""
+    reader = lab.run("latency", "work", "--by", "name", *SLEEPS, "-r", ROOT / "tests/recordings/sleeps.rec")
+    rows = {row["key"]["name"]: row for row in reader.rows}
+    assert sleeps_in("nap", rows["nest"]) == sleeps_in("nap", rows["first"]) == [(3, TIMER)]
+    assert sleeps_in("await", rows["network"]) == [(1, {"kind": "interrupt", "name": "network"})]
+    assert sleeps_in("await", rows["thread"]) == [(1, {"kind": "process", "name": "sleeper", "pid": 16994, "tid": 17000, "thread": "worker"})]
+
+
+@pytest.mark.host
+def test_merged_recordings_keep_the_sleeps_of_equal_tids_apart(lab):
+    inside = ["unshare", "--pid", "--fork", "--mount-proc"]
+    sleeper = lab.copy(PROGRAMS / "sleeper")
+    recorders = [lab.start("record", "-o", word, *SLEEPS, WORK, "--", sleeper, *[word] * 20, form=None, under=inside)
+                 for word in ("nap", "network")]
+    for recorder in recorders:
+        recorder.wait()
+    rows = {row["key"]["name"]: row for row in lab.run("latency", "work", "--by", "name", *SLEEPS, "-r", "nap", "-r", "network").rows}
+    assert (sleeps_in("nap", rows["nap"]), sleeps_in("await", rows["nap"])) == ([(60, TIMER)], [])
+    assert (sleeps_in("nap", rows["network"]), sleeps_in("await", rows["network"])[0][0]) == ([], 20)
+    events = json.loads(lab.run("latency", "work", "-r", "nap", "-r", "network", form="trace").out)["traceEvents"]
+    threads = {event["name"]: (event["pid"], event["tid"]) for event in events if event["ph"] == "X"}
+    assert threads["nap"][0] != threads["network"][0]
+    names = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    assert all(names[pid] == f"pid {tid} on {socket.gethostname()}" for pid, tid in threads.values())
 
 
 @pytest.mark.host
