@@ -4,12 +4,14 @@
 #include "common/hash.h"
 #include "output/extras.h"
 
+#include <stdio.h>
+
 enum { THREADS_REMEMBERED = 1 << 16, LANES_MAX = 500 - QUESTIONS_MAX };
 
 // Slices on one track must nest. Spans paired by key need not, so those that overlap go to further
 // tracks, whose ids lie above all real ones.
 struct thread {
-	uint32_t tid;
+	uint32_t id; // as hit_thread gives it
 	VEC(uint64_t) lane_ends;
 	bool has_flow_track[QUESTIONS_MAX];
 	UT_hash_handle hh;
@@ -36,14 +38,39 @@ struct perfetto *perfetto_new(const question_list *questions, struct sink *sink)
 	return perfetto;
 }
 
-static void write_name(struct sink *sink, const char *what, const struct record *record,
-		       uint32_t track)
+// Perfetto tells threads apart by their pid and tid together.
+static uint32_t process_of(const struct hit *hit)
+{
+	return id_in_recording(hit->schema->recording, hit->record->pid);
+}
+
+static void write_name(struct sink *sink, const char *what, const struct hit *hit, uint32_t track,
+		       const char *name, size_t most)
 {
 	sink_printf(sink,
 		    ",\n{\"ph\":\"M\",\"name\":\"%s\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":\"",
-		    what, record->pid, track);
-	sink_escaped(sink, record->comm, strnlen(record->comm, sizeof record->comm), ESCAPE_JSON);
+		    what, process_of(hit), track);
+	sink_escaped(sink, name, strnlen(name, most), ESCAPE_JSON);
 	sink_text(sink, "\"}}");
+}
+
+static void name_track(struct sink *sink, const struct hit *hit, uint32_t track)
+{
+	write_name(sink, "thread_name", hit, track, hit->record->comm, COMM_SIZE);
+}
+
+// Among merged recordings, only its name tells where a process ran, and its real pid.
+static void name_process(struct sink *sink, const struct hit *hit)
+{
+	const struct record *record = hit->record;
+	char name[128];
+
+	if (hit->schema->host) {
+		snprintf(name, sizeof name, "pid %u on %s", record->pid, hit->schema->host);
+		write_name(sink, "process_name", hit, record->tid, name, sizeof name);
+	} else if (record->tid == record->pid) {
+		write_name(sink, "process_name", hit, record->tid, record->comm, COMM_SIZE);
+	}
 }
 
 static void free_thread(struct thread *thread)
@@ -57,10 +84,10 @@ static uint32_t track_of_flow(struct perfetto *perfetto, struct thread *thread,
 			      const struct hit *hit)
 {
 	uint8_t question = hit->schema->question;
-	uint32_t track = thread->tid + (LANES_MAX + 1U + question) * PIDS_MAX;
+	uint32_t track = hit->record->tid + (LANES_MAX + 1U + question) * PIDS_MAX;
 
 	if (!thread->has_flow_track[question])
-		write_name(perfetto->sink, "thread_name", hit->record, track);
+		name_track(perfetto->sink, hit, track);
 	thread->has_flow_track[question] = true;
 	return track;
 }
@@ -72,17 +99,16 @@ static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 	// The spans of two questions need not nest either.
 	bool may_overlap = hit->schema->has_value && (perfetto->questions->count > 1 ||
 						      perfetto->questions->items->pair_key.root);
-	uint32_t lane = 0;
+	uint32_t id = hit_thread(hit), lane = 0;
 
-	HASH_FIND_INT(perfetto->threads, &record->tid, thread);
+	HASH_FIND_INT(perfetto->threads, &id, thread);
 	if (!thread) {
 		if (HASH_COUNT(perfetto->threads) == THREADS_REMEMBERED)
 			HASH_FREE_ALL(perfetto->threads, free_thread);
 		thread = xcalloc(1, sizeof *thread);
-		thread->tid = record->tid;
-		HASH_ADD_INT(perfetto->threads, tid, thread);
-		if (record->tid == record->pid)
-			write_name(perfetto->sink, "process_name", record, record->tid);
+		thread->id = id;
+		HASH_ADD_INT(perfetto->threads, id, thread);
+		name_process(perfetto->sink, hit);
 	}
 	if (may_overlap && perfetto->questions->items[hit->schema->question].is_flow)
 		return track_of_flow(perfetto, thread, hit);
@@ -91,7 +117,7 @@ static uint32_t track_of(struct perfetto *perfetto, const struct hit *hit)
 		lane++;
 	if (lane == thread->lane_ends.count) {
 		vec_push(&thread->lane_ends, 0);
-		write_name(perfetto->sink, "thread_name", record, record->tid + lane * PIDS_MAX);
+		name_track(perfetto->sink, hit, record->tid + lane * PIDS_MAX);
 	}
 	if (hit->schema->has_value)
 		thread->lane_ends.items[lane] = record->time_ns + hit->value;
@@ -196,7 +222,7 @@ void perfetto_write(struct perfetto *perfetto, const struct hit *hit)
 	sink_text(sink, ",\"ts\":");
 	write_microseconds(sink, hit->record->time_ns);
 	sink_text(sink, ",\"pid\":");
-	sink_u64(sink, hit->record->pid);
+	sink_u64(sink, process_of(hit));
 	sink_text(sink, ",\"tid\":");
 	sink_u64(sink, track);
 	sink_text(sink, ",\"cat\":");
