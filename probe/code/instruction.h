@@ -24,6 +24,19 @@ struct condition {
 	uint32_t table;
 };
 
+// A general register, or the memory at a distance from one.
+struct move_end {
+	bool is_memory;
+	int8_t reg;
+	int32_t offset;
+};
+
+// Only x86-64 describes these. Any other store has a `to`, but no size.
+struct move {
+	uint8_t size;
+	struct move_end to, from;
+};
+
 #define REGISTER_BIT(number) (1ULL << (number))
 #define ALL_REGISTERS (~0ULL)
 
@@ -49,6 +62,8 @@ struct instruction {
 	int32_t store_offset;  // from the stack pointer that it leaves
 	uint64_t read_through; // a bit for each register that makes the address of its memory
 			       // operand
+
+	struct move move;
 
 	// An address that it puts in a register. On arm64, one instruction gives the page, and a
 	// later one adds the offset to the register `page_register`.

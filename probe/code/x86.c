@@ -171,6 +171,24 @@ static void describe_memory(struct instruction *instruction, const cs_insn *deco
 	instruction->given = decoded->address + decoded->size + memory->disp;
 }
 
+static bool describe_move_end(struct move_end *end, const cs_x86_op *operand)
+{
+	bool is_memory = operand->type == X86_OP_MEM;
+	int reg = is_memory			? operand->mem.index || operand->mem.segment
+							  ? REGISTER_NONE
+							  : general_register(operand->mem.base)
+				      : operand->type == X86_OP_REG ? general_register(operand->reg)
+						: REGISTER_NONE;
+
+	if (reg == REGISTER_NONE ||
+	    (!is_memory && (operand->reg == X86_REG_AH || operand->reg == X86_REG_BH ||
+			    operand->reg == X86_REG_CH || operand->reg == X86_REG_DH)))
+		return false;
+	*end = (struct move_end){ is_memory, (int8_t)reg,
+				  is_memory ? (int32_t)operand->mem.disp : 0 };
+	return true;
+}
+
 static void describe_ordinary(struct instruction *instruction, const cs_insn *decoded)
 {
 	const cs_x86 *x86 = &decoded->detail->x86;
@@ -202,6 +220,9 @@ static void describe_ordinary(struct instruction *instruction, const cs_insn *de
 					      : STORES_ANYWHERE;
 		instruction->store_offset = (int32_t)first->mem.disp;
 	}
+	if (describe_move_end(&instruction->move.to, first) && id == X86_INS_MOV &&
+	    describe_move_end(&instruction->move.from, second))
+		instruction->move.size = first->size;
 	instruction->is_sum = id == X86_INS_ADD && second->type == X86_OP_REG;
 	if (id == X86_INS_MOV && reg != REGISTER_NONE && second->type == X86_OP_IMM) {
 		instruction->gives = GIVES_CONSTANT;

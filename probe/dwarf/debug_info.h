@@ -47,6 +47,9 @@ struct debug_place {
 	// Compilers may change how a function is called unless its symbol is global, and gcc names
 	// such a clone with a suffix like ".isra.0".
 	bool is_global, is_clone;
+	// For a PLACE_ENTRY, it answers as prologue_find_spill does; or NULL.
+	int (*find_spill)(const struct debug_place *place, int base, int64_t offset, uint8_t *size);
+	const void *code;
 };
 
 struct debug_variable {

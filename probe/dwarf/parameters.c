@@ -2,6 +2,7 @@
 
 #include "dwarf/calling_convention.h"
 #include "dwarf/pieces.h"
+#include "dwarf/spills.h"
 #include "dwarf/types.h"
 
 #include <string.h>
@@ -186,6 +187,9 @@ int parameters_read(const struct scope *scope, struct debug_function *function)
 		if (error || (error = types_of(place->info, parameter, &variable.type)) ||
 		    (error = call_next_parameter(&call, parameter, &variable.location)))
 			break;
+		// Rust promises no convention, so the function's own code has to tell.
+		if (!variable.location && call.language == LANGUAGE_RUST)
+			variable.location = spill_find_source(&plain, parameter, variable.type);
 		variable.location = choose_location(&reader, parameter, variable.location);
 		vec_push(&function->parameters, variable);
 	}

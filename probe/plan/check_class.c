@@ -111,7 +111,7 @@ const struct typed_node *as_value(struct checker *checker, const struct typed_no
 	struct holder_class holder;
 	struct text_class text;
 
-	if (is_holder(checker, typed, &holder) && holder.is_value)
+	if (is_holder(checker, typed, &holder) && !holder.end.type)
 		typed = object_part(checker, typed, &holder.content);
 	if (!typed || typed->kind != TYPED_OBJECT)
 		return typed;

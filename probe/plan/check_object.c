@@ -74,20 +74,15 @@ static const struct typed_node *refuse_undefined(struct checker *checker, const 
 
 const struct typed_node *as_scalar(struct checker *checker, const struct typed_node *typed)
 {
-	struct holder_class holder;
-
-	// A smart pointer can be compared and tested as the pointer that it holds.
-	if (is_holder(checker, typed, &holder) && !holder.end.type)
-		typed = object_part(checker, typed, &holder.content);
 	if (!typed)
 		return NULL;
 	if (typed_has_parts(typed))
 		return refuse(typed->source,
 			      "this can only be shown; use the value that it is made of");
+	if (typed->type->kind != TYPE_ARRAY && !(typed = as_value(checker, typed)))
+		return NULL;
 	if (typed->type->kind == TYPE_ARRAY)
 		return address_of(checker, typed->source, typed, typed->type->target);
-	if (!(typed = as_value(checker, typed)))
-		return NULL;
 	if (type_is_text(typed->type))
 		return refuse(
 			typed->source,

@@ -91,8 +91,8 @@ const struct typed_node *as_scalar(struct checker *checker, const struct typed_n
 // check_class.c: texts, holders and virtual bases.
 // Follows a pointer to a class that holds text.
 const struct typed_node *at_text_class(struct checker *checker, const struct typed_node *typed);
-// Makes a text of an array of characters, or of a class that holds text, and takes an atomic's
-// value.
+// Makes a text of an array of characters, or of a class that holds text. A holder other than a
+// vector becomes what it holds.
 const struct typed_node *as_value(struct checker *checker, const struct typed_node *typed);
 const struct typed_node *array_as_text(struct checker *checker, const struct typed_node *array);
 // The object that the member's offset counts from: this one, or a virtual base of it.

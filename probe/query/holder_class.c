@@ -7,15 +7,14 @@ static const struct known_class {
 	const char *name;    // a glob
 	const char *path[3]; // of the members that lead to the content
 	const char *end;     // beside the content
-	bool is_value;
 } known_classes[] = {
 	{ "std::unique_ptr<*>", .path = { "_M_t", "_M_t", "_M_head_impl" } },
 	{ "std::shared_ptr<*>", .path = { "_M_ptr" } },
-	{ "std::array<*>", .path = { "_M_elems" }, .is_value = true },
+	{ "std::array<*>", .path = { "_M_elems" } },
 	{ "std::vector<*>", .path = { "_M_impl", "_M_start" }, .end = "_M_finish" },
-	{ "std::atomic<*>", .path = { "_M_i" }, .is_value = true },
-	{ "std::atomic<*>", .path = { "_M_base", "_M_i" }, .is_value = true },
-	{ "std::atomic<*>", .path = { "_M_b", "_M_p" }, .is_value = true },
+	{ "std::atomic<*>", .path = { "_M_i" } },
+	{ "std::atomic<*>", .path = { "_M_base", "_M_i" } },
+	{ "std::atomic<*>", .path = { "_M_b", "_M_p" } },
 };
 
 static bool fits(const struct known_class *known, const struct type *type, uint8_t pointer_size,
@@ -23,7 +22,7 @@ static bool fits(const struct known_class *known, const struct type *type, uint8
 {
 	struct member around;
 
-	*holder = (struct holder_class){ .content.type = type, .is_value = known->is_value };
+	*holder = (struct holder_class){ .content.type = type };
 	for (size_t i = 0; i < LENGTH(known->path) && known->path[i]; i++) {
 		around = holder->content;
 		if (!member_descend(&holder->content, pointer_size, known->path[i]))
@@ -35,7 +34,7 @@ static bool fits(const struct known_class *known, const struct type *type, uint8
 			return false;
 	}
 	// That leaves out std::vector<bool>, whose start is an iterator.
-	return known->is_value || holder->content.type->kind == TYPE_POINTER;
+	return !known->end || holder->content.type->kind == TYPE_POINTER;
 }
 
 bool holder_class_of(const struct type *type, uint8_t pointer_size, struct holder_class *holder)

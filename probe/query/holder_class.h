@@ -6,7 +6,6 @@
 struct holder_class {
 	struct member content; // a pointer, an array or a number
 	struct member end;     // points past a vector's last element; without a type for the others
-	bool is_value;	       // the content stands for it anywhere, and not only for ->, * and []
 };
 
 // Returns whether the type is such a class.

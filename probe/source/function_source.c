@@ -1,4 +1,5 @@
 // The entries and returns of functions, as sites.
+#include "code/prologue.h"
 #include "elf/exports.h"
 #include "query/function_name.h"
 #include "source/debug_scope.h"
@@ -106,6 +107,11 @@ static void make_remarks(struct scan *scan)
 	}
 }
 
+static int find_spill(const struct debug_place *place, int base, int64_t offset, uint8_t *size)
+{
+	return prologue_find_spill(place->code, place->address, base, offset, size);
+}
+
 static struct debug_place place_of(const struct scan *scan, const struct function_site *function)
 {
 	const struct point *point = function->point;
@@ -122,6 +128,8 @@ static struct debug_place place_of(const struct scan *scan, const struct functio
 		.changed_registers = point->changed_registers,
 		.is_global = function->copy.is_global,
 		.is_clone = function_is_clone(function),
+		.find_spill = find_spill,
+		.code = &scan->code,
 	};
 }
 

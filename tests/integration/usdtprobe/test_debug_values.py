@@ -158,6 +158,15 @@ def test_rust(lab):
 
 
 @pytest.mark.host
+@pytest.mark.x86
+@pytest.mark.parametrize("level", [0, 2])
+def test_rust_parameters_beside_a_struct_or_an_enum(lab, level):
+    subprocess.run(["rustc", "-g", f"-Copt-level={level}", "-o", lab.folder / "greet", SOURCES / "greet.rs"], check=True)
+    values = {"func:greet::seat": {"note": "indow", "guests": 4}, "func:greet::bill": {"cents": -9, "payer": "nn"}}
+    assert traced_values(lab, values, lab.folder / "greet") == values
+
+
+@pytest.mark.host
 def test_debians_python_agrees_with_gdb(lab):
     command = [lab.copy(Path(sys.executable).resolve()), "-IS", "-c", "divmod(47, 5)"]
     asked = {"python:gc__start": ["generation", "tstate->interp->gc.enabled", "tstate->interp->gc.generations[0].threshold",
