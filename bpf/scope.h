@@ -40,16 +40,20 @@ struct kernel_offsets {
 	__u32 inode_super_block, super_block_magic;
 	__u32 cgroup_parent, cgroup_node, node_id;
 	__u32 irq_action_name;
+	__u32 mm_users, mm_program, mm_break;
+	// These are 0 if the kernel was built without the feature.
+	__u32 task_rseq, task_rseq_signature, task_io_uring;
 };
 
 struct scope_control {
 	__u64 cgroup_id;
-	__u32 overlap;	     // not 0 while any file has links of two generations
-	__u32 sends_events;  // there are threads that take task events
-	__u32 lost_events;   // counts those that did not fit
-	__u32 pending_count; // of threads that are to be held, and are not stopped yet
-	__u32 held_count;    // of threads that the catchers have stopped
-	__u32 starting_pid;  // whose exec starts the collection
+	__u32 overlap;		     // not 0 while any file has links of two generations
+	__u32 sends_events;	     // there are threads that take task events
+	__u32 lost_events;	     // counts those that did not fit
+	__u32 pending_count;	     // of threads that are to be held, and are not stopped yet
+	__u32 held_count;	     // of threads that the catchers have stopped
+	__u32 starting_pid;	     // whose exec starts the collection
+	__u32 permit_tag, permit_ns; // see permit.h
 	// What the last run of find_inode has found.
 	__u64 found_inode;
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/hooks/doorbell.h"
+#include "bpf/hooks/permits.h"
 #include "bpf/hooks/system_call.h"
 
 MAP(restrictions, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
@@ -123,6 +124,7 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 	__u64 number = context->args[1];
 	struct task_event event;
 
+	uphold_permits(number, (void *)context->args[0]);
 	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
 		tell_of_uprobes(number);
 	if (!restricts(number))

@@ -41,6 +41,40 @@ static __u32 member(struct lookup *lookup, const char *name)
 	return 0;
 }
 
+static __u32 optional_member(const struct lookup *lookup, const char *name)
+{
+	return MAX(kernel_btf_member_offset(&lookup->btf, lookup->entered, name), 0);
+}
+
+// Newer kernels keep these in a struct of their own.
+static void find_rseq(struct lookup *lookup, struct kernel_offsets *offsets)
+{
+	__u32 rseq = optional_member(lookup, "rseq"),
+	      signature = optional_member(lookup, "rseq_sig");
+
+	if (rseq && !signature) {
+		enter(lookup, "rseq_data");
+		signature = optional_member(lookup, "sig");
+		if (!signature || kernel_btf_member_offset(&lookup->btf, lookup->entered, "usrptr"))
+			return;
+		signature += rseq;
+	}
+	offsets->task_rseq = rseq;
+	offsets->task_rseq_signature = signature;
+}
+
+// What only --in-process needs.
+static void find_permit_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
+{
+	enter(lookup, "mm_struct");
+	offsets->mm_users = member(lookup, "mm_users");
+	offsets->mm_program = member(lookup, "exe_file");
+	offsets->mm_break = member(lookup, "brk");
+	enter(lookup, "task_struct");
+	offsets->task_io_uring = optional_member(lookup, "io_uring");
+	find_rseq(lookup, offsets);
+}
+
 static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 {
 	enter(lookup, "task_struct");
@@ -134,6 +168,7 @@ int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)
 	if (error)
 		return error;
 	find_offsets(&lookup, offsets);
+	find_permit_offsets(&lookup, offsets);
 	kernel_btf_free(&lookup.btf);
 	return lookup.has_failed ? -ENOENT : 0;
 }

@@ -78,6 +78,7 @@ static int open_hooks(struct programs *programs)
 		{ "on_signal", has_files },
 		{ "find_inode", has_files },
 		{ "on_system_call", patches },
+		{ "on_rename", patches },
 	};
 	struct bpf_object *object = loader_open(hooks_start, hooks_end);
 
@@ -88,6 +89,7 @@ static int open_hooks(struct programs *programs)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
 					  hooks[i].is_needed);
 	bpf_map__set_autocreate(map_in(object, "restrictions"), patches);
+	bpf_map__set_autocreate(map_in(object, "permit_holders"), patches);
 	return offsets_read(&programs->sizing->settings.offsets);
 }
 

@@ -61,12 +61,19 @@ struct fixed_layout {
 	uint16_t question;
 };
 
+// For how long the stub may use a permit. All is 0 if the kernel has no hook.
+struct permit_times {
+	uint64_t ns, ticks;
+	bool are_certain; // enough to read memory by
+};
+
 struct stubs {
 	struct backend backend, *uprobes;
 	const struct plan *plan;
 	bool follows, has_fine_clock;
 	const char *question_obstacles[QUESTIONS_MAX];
-	uint32_t run_tag, call_ns;
+	uint32_t run_tag;
+	struct permit_times permit_times;
 	uint64_t start_ns;
 	// Those of every window.
 	struct sizing sizing;
@@ -107,6 +114,10 @@ static inline void *window_at(const struct window *window, uint64_t offset)
 
 // obstacles.c
 const char *question_obstacle(const struct stubs *stubs, size_t index);
+
+// permit_times.c
+// Also tells the hook.
+void permit_times_choose(struct stubs *stubs);
 
 // window.c
 // Says so once. Nothing more is read from the window, and what it had counted is reported as lost.

@@ -3,7 +3,6 @@
 #include "common/embed.h"
 #include "stub/state.h"
 
-#include <sys/prctl.h>
 #include <sys/sysinfo.h>
 
 EMBED_FILE(injected_code, BUILD_DIR "/stub.bin");
@@ -86,22 +85,6 @@ static void lay_out(struct stubs *stubs)
 			add_span_table(stubs, i);
 }
 
-// To rename a thread takes longer than to ask for its name.
-static uint32_t time_system_call(void)
-{
-	uint64_t least = NS_PER_MS;
-	char name[COMM_SIZE];
-
-	for (int i = 0; i < 16; i++) {
-		uint64_t start = clock_now_ns(), taken;
-
-		prctl(PR_GET_NAME, name);
-		taken = clock_now_ns() - start;
-		least = MIN(least, taken);
-	}
-	return least;
-}
-
 struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool follows)
 {
 	struct stubs *stubs = xcalloc(1, sizeof *stubs);
@@ -117,7 +100,6 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 		.follows = follows,
 		.has_fine_clock = resolution.tv_nsec == 1,
 		.run_tag = arc4random() | 1,
-		.call_ns = time_system_call(),
 		.start_ns = clock_now_ns(),
 		.fixed_layouts = xcalloc(UINT16_MAX + 1, sizeof(struct fixed_layout)),
 		.section_kinds = xcalloc(UINT16_MAX + 1, 1),
@@ -127,6 +109,7 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 	};
 	for (size_t i = 0; i < plan->questions->count; i++)
 		stubs->question_obstacles[i] = question_obstacle(stubs, i);
+	permit_times_choose(stubs);
 	choose_sizes(stubs);
 	lay_out(stubs);
 	stubs->entry = xcalloc(1, ENTRY_ROOM(stubs->sizing.settings.record_room));

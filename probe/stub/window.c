@@ -75,11 +75,14 @@ static void fill_in(const struct stubs *stubs, struct window_memory *memory)
 
 	memory->run_settings = *settings;
 	memory->layout = stubs->layout;
-	memory->call_ns = stubs->call_ns;
 	memory->variant = variant_for(settings);
 	memory->is_timed = (settings->features & (FEATURE_STREAM | FEATURE_PAIR)) != 0;
+	memory->permit_span = memory->is_timed ? stubs->permit_times.ns : stubs->permit_times.ticks;
+	memory->permit_ticks = stubs->permit_times.ticks;
+	memory->reads_directly = stubs->permit_times.are_certain;
+	memory->run_control.scope.permit_tag = stubs->run_tag;
 	// Without `follows`, only the ids tell that a hit is from the child of a vfork.
-	memory->needs_ids = memory->needs_streaks =
+	memory->needs_ids = memory->needs_permits =
 		memory->is_timed || !stubs->follows || (settings->features & STUB_SPAN_FEATURES);
 	take_chunk(&memory->pool, 0);
 	for (uint32_t i = stubs->layout.first_own_chunk; i < stubs->layout.chunk_count; i++)
@@ -195,7 +198,7 @@ static void prepare_for(struct stubs *stubs, struct window_memory *memory,
 		if (step->op == OP_PID || step->op == OP_TID)
 			memory->needs_ids = true;
 		if (step->op != OP_SUM && step->op < OP_LAND)
-			memory->needs_streaks = true;
+			memory->needs_permits = true;
 		if (step->op == OP_GUESS && step->guess >= stubs->guess_count)
 			__atomic_store_n(&stubs->guess_count, step->guess + 1, __ATOMIC_RELEASE);
 	}

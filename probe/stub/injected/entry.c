@@ -40,10 +40,7 @@ __asm__(".section .text.entry, \"ax\"\n"
 
 static __attribute__((used)) void choose_variant(struct frame *frame)
 {
-	enum { FUTEX_TID_BITS = 0x3fffffff };
-
-	if (unlikely(!private_page.is_ready || !(window.owner & FUTEX_TID_BITS) ||
-		     site_of(frame)->run_tag != window.run_tag || control.is_stopped))
+	if (unlikely(!is_run_alive() || site_of(frame)->run_tag != window.run_tag))
 		return;
 	if (READ_ONCE(window.variant) == VARIANT_TABLE)
 		run_table_hit(frame);

@@ -4,6 +4,8 @@
 #include "stub/injected/hooks.h"
 #include "stub/injected/signals.h"
 
+enum { HITS_AWAY_FROM_HOME = 1024 };
+
 static __always_inline __u16 *home_of(__u64 fs_base, const struct frame *frame)
 {
 	__u64 thread = fs_base ?: (__u64)frame >> 16;
@@ -137,9 +139,9 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 	__u32 first_step = site_of(frame)->first_step;
 	bool is_stream = !(POSSIBLE_FEATURES & FEATURE_KEY);
 
-	if (is_stream || window.needs_streaks) {
+	if (is_stream || window.needs_permits) {
 		slot->now = read_now(IS_SHARED ? window.is_timed : is_stream);
-		follow_streak(fs_base, slot->now);
+		follow_thread(fs_base);
 	}
 	if (is_stream || window.needs_ids) {
 		const struct known_thread *thread = thread_with_ids();
@@ -190,7 +192,7 @@ static __always_inline void run_hit(const struct frame *frame)
 	}
 	// Only the first slots have front rows, so a thread goes back to them when it can.
 	if (unlikely(slot->scratch.index >= settings.front_count) &&
-	    !(slot->scratch.use_count % STREAK_HITS))
+	    !(slot->scratch.use_count % HITS_AWAY_FROM_HOME))
 		*home = 0;
 	has_spans = any_question_needs(STUB_SPAN_FEATURES) && site_has_spans(site->first_step);
 	has_blocked = has_spans && guard_spans(fs_base, &signals);

@@ -1,10 +1,10 @@
 // Reads the traced process's memory from inside it, and never faults.
 //
-// Another thread can unmap memory between any check and a read. So the kernel copies all but what
-// the running code itself stands on: the top of its stack, and the read-only part of its own file.
+// Memory can be unmapped or protected between any check and a read. So only the top of the stack
+// is read in place. All else is copied: by the stub while it has a permit, and else by the kernel.
 #pragma once
 
-#include "stub/injected/runtime.h"
+#include "stub/injected/permits.h"
 
 // They are all from one page. The size is 0 if there are none.
 struct bytes {
@@ -14,27 +14,23 @@ struct bytes {
 
 struct bytes find_bytes(__u64 address);
 
-static __always_inline struct known_page *known_page_for(__u64 page, __u64 ip)
+static __always_inline struct kept_constants *constants_for(__u64 address)
 {
-	return &slot->pages[(page / TEXT_PAGE + ip) % KNOWN_PAGES];
+	return &slot->constants[address / KEPT_SIZE % KEPT_COUNT];
 }
 
-static __always_inline bool is_known_page(__u64 page, __u64 ip)
+static __always_inline struct bytes kept_bytes_at(__u64 address)
 {
-	const struct known_page *known = known_page_for(page, ip);
-
-	return known->address == page && known->ip == ip && known->streak == slot->thread.streak;
-}
-
-static __always_inline struct bytes rest_of_page(__u64 address)
-{
-	return (struct bytes){ (const char *)address, TEXT_PAGE - address % TEXT_PAGE };
+	return (struct bytes){ constants_for(address)->bytes + address % KEPT_SIZE,
+			       KEPT_SIZE - address % KEPT_SIZE };
 }
 
 // Some of the bytes from this address on. They are valid until the next call.
 static __always_inline struct bytes bytes_at(__u64 address)
 {
-	return is_known_page(address - address % TEXT_PAGE, slot->scratch.registers[MACHINE_IP])
-		       ? rest_of_page(address)
+	const struct kept_constants *kept = constants_for(address);
+
+	return address - kept->address < KEPT_SIZE && is_recent(kept->permitted_at)
+		       ? kept_bytes_at(address)
 		       : find_bytes(address);
 }

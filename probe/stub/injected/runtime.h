@@ -46,6 +46,14 @@ static __always_inline const struct stub_site *site_of(const struct frame *frame
 	return (const void *)(frame->return_address + STUB_SITE_OFFSET);
 }
 
+enum { FUTEX_TID_BITS = 0x3fffffff };
+
+static __always_inline bool is_run_alive(void)
+{
+	return READ_ONCE(private_page.is_ready) && (READ_ONCE(window.owner) & FUTEX_TID_BITS) &&
+	       !READ_ONCE(control.is_stopped);
+}
+
 static __always_inline void *in_window(__u64 offset)
 {
 	return (char *)&window + offset;

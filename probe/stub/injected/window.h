@@ -57,24 +57,42 @@ struct ring_entry {
 #define ENTRY_ROOM(size) \
 	(((size) + 2 * sizeof(struct ring_entry) - 1) & ~(sizeof(struct ring_entry) - 1))
 
-// What the stub remembers of the thread that has used a slot last.
+// What the stub remembers of the thread that has used a slot last. Here and below, the time at
+// which something was done is the slot.now of that hit, or 0.
 struct known_thread {
 	__u64 fs_base;	// 0 if the rest is not to be used again
-	__u64 last_hit; // in the unit of slot.now
-	__u64 streak;	// changes whenever all must be asked of the kernel again
+	__u64 asked_at; // for its permit
 	__u32 pid, tid, uid;
 	__u8 has_ids, has_name, has_uid, is_own_process;
 	__u64 name[COMM_SIZE / 8];
 };
 
-// A page that was found readable for the site at `ip`, or found in memory if that is 0.
-struct known_page {
-	__u64 address, ip, streak;
+// How many reads must pass before a permit is asked for again.
+struct backoff {
+	__u32 reads_owed, doublings;
 };
 
-enum { KNOWN_PAGES = 8, COPY_SIZE = 512 };
+struct known_page {
+	__u64 address, permitted_at, permitted_ticks, in_memory_at;
+	struct backoff backoff;
+};
 
-// Bytes that the kernel has copied for the hit that has this use_count.
+struct slot_permits {
+	__u64 rseq_start, rseq_range; // where the area of the process's only thread is
+	__u32 has_rseq;		      // it is at the start
+	struct backoff reads, constants;
+};
+
+enum { KNOWN_PAGES = 32, COPY_SIZE = 512, KEPT_SIZE = 256, KEPT_COUNT = 8 };
+
+// A copy of some constants of a file, and those that were wanted last in its place.
+struct kept_constants {
+	__u64 address, permitted_at;
+	__u64 wanted, wanted_at, wanted_count;
+	char bytes[KEPT_SIZE];
+};
+
+// Bytes that were copied for the hit that has this use_count.
 struct memory_copy {
 	__u64 address, size, use_count;
 	char bytes[COPY_SIZE];
@@ -97,10 +115,12 @@ struct slot {		 // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u64 now;		     // nanoseconds if the run is timed, and else CPU ticks
 	__u64 unguarded_thread;	     // its %fs base, while it works on spans with signals open
 	struct known_thread thread;
-	struct known_page pages[KNOWN_PAGES];
 	struct scratch scratch;
 	struct memory_copy copy;
 	struct known_row rows[KNOWN_ROWS];
+	struct slot_permits permits;
+	struct known_page pages[KNOWN_PAGES];
+	struct kept_constants constants[KEPT_COUNT];
 };
 
 // Spans are kept in buckets. The first few take a key if they have room, so that a process with few
@@ -144,11 +164,12 @@ struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 owner;   // a robust futex, from which the kernel clears the tracer's tid as it dies
 	__u32 run_tag;
 	__u32 last_slot; // that any hit has claimed
-	__u32 call_ns;	 // the least that a system call takes
-	__u8 variant, is_timed;
-	__u8 is_withdrawn;	       // a hit may make no system call, and is counted as lost
-	__u8 needs_ids, needs_streaks; // see thread.h
-	__u8 blocks_signals;	       // see signals.h
+	// How long a permit may be used, in the unit of slot.now and in ticks; 0 without the hook.
+	__u64 permit_span, permit_ticks;
+	__u8 variant, is_timed, reads_directly;
+	__u8 is_withdrawn; // a hit may make no system call, and is counted as lost
+	__u8 needs_ids, needs_permits;
+	__u8 blocks_signals; // see signals.h
 	struct settings run_settings;
 	struct window_layout layout;
 	struct known_file files[KNOWN_FILES];
