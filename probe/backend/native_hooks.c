@@ -20,9 +20,7 @@ static __u64 at_most(__u64 value, __u64 most)
 
 #include "bpf/machine/native.h"
 
-_Static_assert(sizeof(struct row_key) == STORE_KEY_SIZE &&
-		       sizeof(struct span_key) == STORE_KEY_SIZE,
-	       "both kinds of key fit a store");
+_Static_assert(sizeof(struct row_key) == sizeof(struct store_key), "a row's key fits a store");
 _Static_assert(sizeof(struct queued_record) == RING_HEADER_SIZE, "the queue fills as a ring does");
 
 static struct counters *counters_at(__u32 index)
@@ -124,24 +122,24 @@ static bool read_off_cpu(struct off_cpu *totals)
 	return true;
 }
 
-static struct span_key key_of_thread(const struct native_hit *hit)
+static struct store_key key_of_thread(const struct native_hit *hit)
 {
-	return (struct span_key){ hit->tid, hit->thread_start ^ hit->span_salt };
+	return (struct store_key){ { hit->tid, hit->thread_start ^ hit->span_salt } };
 }
 
 static void count_open_stems(const struct scratch *scratch, int change, bool is_start)
 {
-	struct span_key key = key_of_thread(running->hit);
-	const struct inside_thread *known = store_find(&running->inside_threads, &key);
+	struct store_key key = key_of_thread(running->hit);
+	const struct inside_thread *known = store_find(&running->inside_threads, key);
 	struct inside_thread thread =
 		known ? *known : (struct inside_thread){ .inside_since_ns = scratch->time_ns };
 
 	if (is_start)
 		thread.last_start_ns = scratch->time_ns;
 	if ((thread.open_stems += change) > 0)
-		store_put(&running->inside_threads, &key, &thread);
+		store_put(&running->inside_threads, key, &thread);
 	else
-		store_delete(&running->inside_threads, &key);
+		store_delete(&running->inside_threads, key);
 }
 
 static __u64 thread_base(bool is_i386)
@@ -167,12 +165,20 @@ static int mix_stack_if_behind(struct scratch *scratch)
 	return false;
 }
 
-static struct row *table_find(__u32 table, const struct row_key *key)
+static struct store_key key_of_row(const struct row_key *key)
 {
-	return store_find(&running->tables[table], key);
+	struct store_key words;
+
+	memcpy(&words, key, sizeof words);
+	return words;
 }
 
-static bool add_if_new(struct store *store, const void *key, const void *value)
+static struct row *table_find(__u32 table, const struct row_key *key)
+{
+	return store_find(&running->tables[table], key_of_row(key));
+}
+
+static bool add_if_new(struct store *store, struct store_key key, const void *value)
 {
 	if (store_find(store, key))
 		return false;
@@ -182,29 +188,32 @@ static bool add_if_new(struct store *store, const void *key, const void *value)
 
 static bool table_add(__u32 table, const struct row_key *key, const struct row *row)
 {
-	return add_if_new(&running->tables[table], key, row);
+	return add_if_new(&running->tables[table], key_of_row(key), row);
 }
 
-#define SALTED(key) (&(struct span_key){ (key)->id, (key)->piece ^ running->hit->span_salt })
+static struct store_key salted(const struct span_key *key)
+{
+	return (struct store_key){ { key->id, key->piece ^ running->hit->span_salt } };
+}
 
 static void *span_find(const struct scratch *scratch, const struct span_key *key)
 {
-	return store_find(&running->spans[scratch->question], SALTED(key));
+	return store_find(&running->spans[scratch->question], salted(key));
 }
 
 static void span_store(const struct scratch *scratch, const struct span_key *key, const void *piece)
 {
-	store_put(&running->spans[scratch->question], SALTED(key), piece);
+	store_put(&running->spans[scratch->question], salted(key), piece);
 }
 
 static bool span_add(const struct scratch *scratch, const struct span_key *key)
 {
-	return add_if_new(&running->spans[scratch->question], SALTED(key), &scratch->pairing.span);
+	return add_if_new(&running->spans[scratch->question], salted(key), &scratch->pairing.span);
 }
 
 static bool span_delete(const struct scratch *scratch, const struct span_key *key)
 {
-	return store_delete(&running->spans[scratch->question], SALTED(key));
+	return store_delete(&running->spans[scratch->question], salted(key));
 }
 
 static void *reserve(__u64 size)
@@ -289,8 +298,8 @@ void native_run_recorded(struct native *native, uint32_t first_plan, const struc
 void native_run_sleep(struct native *native, const struct native_hit *hit, uint32_t thread,
 		      const struct sleep *sleep)
 {
-	struct span_key key = key_of_thread(hit);
-	const struct inside_thread *inside = store_find(&native->inside_threads, &key);
+	struct store_key key = key_of_thread(hit);
+	const struct inside_thread *inside = store_find(&native->inside_threads, key);
 	struct replayed_sleep record = { .sleeper = { SCHEMA_REPLAYED_SLEEP, .tid = thread },
 					 .sleep = *sleep };
 

@@ -1,25 +1,29 @@
-// A hash table for the native back end, in place of the kernel's maps. Its keys have 16 bytes.
+// A hash table for the native back end, in place of the kernel's maps.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-enum { STORE_KEY_SIZE = 16 };
+struct store_key {
+	uint64_t words[2];
+};
 
 // The caller sets the two sizes, and zeroes the rest.
 struct store {
 	size_t value_size, capacity;
-	struct store_entry *entries; // a hash table
-	struct store_entry *by_use;  // the same as a list, with the one used longest ago first
+	size_t count, bucket_count;
+	struct store_entry **buckets;
+	struct store_entry *by_use;  // all entries, with the one used longest ago first
 	struct store_entry *unused;
 };
 
 // NULL if there is none. As in the kernel's maps, a value's memory stays valid once it is deleted,
 // though another key may get it.
-void *store_find(struct store *store, const void *key);
+void *store_find(struct store *store, struct store_key key);
 // In a full store, the entry that was used longest ago makes way.
-void store_put(struct store *store, const void *key, const void *value);
-bool store_delete(struct store *store, const void *key);
+void store_put(struct store *store, struct store_key key, const void *value);
+bool store_delete(struct store *store, struct store_key key);
 // Takes out any one entry, and returns its value; or NULL if the store is empty.
 void *store_pop(struct store *store, void *key);
 void store_free(struct store *store);
