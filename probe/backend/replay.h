@@ -18,7 +18,7 @@ struct replay_setup {
 struct replay;
 
 // Plans the questions, and refuses one that needs what was not recorded. Close it in any case. Only
-// one replay at a time may read the recordings.
+// one replay at a time may read the recordings, and one each copy of them.
 int replay_open(struct replay **result, const struct replay_setup *setup);
 void replay_close(struct replay *replay);
 

@@ -62,13 +62,11 @@ static int add_file(struct plan *plan, struct search *search, const struct recor
 		    size_t file_index, int *first_plans)
 {
 	const struct recording *file = recordings->files.items[file_index];
-	bool has_unknown_sites = false;
 
 	for (size_t i = 0; i < file->contents.sites.count; i++) {
 		const struct recorded_site *site = file->contents.sites.items[i];
 
 		first_plans[i] = -1;
-		has_unknown_sites |= site->source == SOURCE_KINDS;
 		if (site->source != SOURCE_KINDS &&
 		    search_offer(search, site->source, site->provider, site->name) &&
 		    (first_plans[i] = add_site(plan, search, recordings, file_index, site)) < 0)
@@ -77,9 +75,6 @@ static int add_file(struct plan *plan, struct search *search, const struct recor
 		if (first_plans[i] == (int)plan->steps.count)
 			first_plans[i] = -1;
 	}
-	if (has_unknown_sites)
-		diag_note("%s has probes that only a newer usdtprobe can read; they are left out",
-			  file->path);
 	return 0;
 }
 

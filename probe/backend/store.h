@@ -14,7 +14,7 @@ struct store {
 	size_t value_size, capacity;
 	size_t count, bucket_count;
 	struct store_entry **buckets;
-	struct store_entry *by_use;  // all entries, with the one used longest ago first
+	struct store_entry *by_use; // all entries, with the one used longest ago first
 	struct store_entry *unused;
 };
 

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/question_options.h"
 #include "cli/replay.h"
+#include "cli/replay_threads.h"
 #include "page/page.h"
 
 struct making {
@@ -58,22 +59,6 @@ static struct question flow_of(struct making *making, const text_list *spans, co
 	return question_options_finish(&options, FORMAT_JSON);
 }
 
-static bool all_have_cpu_times(const struct recordings *recordings)
-{
-	vec_each(file, &recordings->files)
-		if (!(*file)->contents.has_cpu_times)
-			return false;
-	return true;
-}
-
-static bool all_have_stacks(const struct recordings *recordings)
-{
-	vec_each(file, &recordings->files)
-		if (!(*file)->contents.has_stacks)
-			return false;
-	return true;
-}
-
 // As for a flame graph, each span comes by itself with its key.
 static struct question latency_of(struct making *making, const struct topic *topic)
 {
@@ -82,34 +67,32 @@ static struct question latency_of(struct making *making, const struct topic *top
 	question_options_take(&options, OPTION_OPERAND, topic->span);
 	add_list(making, &options, OPTION_BY, &topic->keys);
 	add_list(making, &options, OPTION_BREAKDOWN, &topic->parts);
-	if (all_have_cpu_times(&making->recordings))
+	if (making->recordings.all_have_cpu_times)
 		question_options_take(&options, OPTION_BREAKDOWN, "cpu");
 	return question_options_finish(&options, FORMAT_SVG);
 }
 
-static int open_replay(struct replay **replay, struct making *making,
-		       const question_list *questions)
-{
-	return replay_open(replay, &(struct replay_setup){ .recordings = &making->recordings,
-							   .questions = questions,
-							   .allows_unmatched = true });
-}
-
 static int take_survey(struct making *making)
 {
-	struct totals totals[QUESTIONS_MAX];
-	question_list questions = { 0 };
-	struct replay *replay = NULL;
+	struct question hits = trace_of_all(making, false), spans;
+	struct totals totals[2];
+	struct replay_thread threads[] = {
+		{ { .items = &spans, .count = 1 },
+		  survey_take_span,
+		  &making->survey,
+		  .totals = &totals[0] },
+		{ { .items = &hits, .count = 1 },
+		  survey_take_hit,
+		  &making->survey,
+		  .totals = &totals[1] },
+	};
 	int error;
 
 	outline_list_spans(&making->spans, &making->recordings, making->signatures);
-	vec_push(&questions, trace_of_all(making, false));
-	vec_push(&questions, flow_of(making, &making->spans, NULL));
-	error = open_replay(&replay, making, &questions)
-			?: replay_hits(replay, survey_take, &making->survey, totals);
+	spans = flow_of(making, &making->spans, NULL);
+	error = replay_threads_run(threads, LENGTH(threads), &making->recordings);
 	survey_finish(&making->survey);
-	replay_close(replay);
-	vec_free(&questions);
+	replay_threads_close(threads, LENGTH(threads));
 	return error;
 }
 
@@ -126,7 +109,7 @@ static question_list questions_of_outline(struct making *making)
 		 flow_of(making,
 			 outline->flame_spans.count ? &outline->flame_spans : &making->spans,
 			 &outline->flame_keys));
-	if (all_have_stacks(&making->recordings))
+	if (making->recordings.all_have_stacks)
 		vec_push(&questions, trace_of_all(making, true));
 	return questions;
 }
@@ -158,18 +141,25 @@ static int write_answers(struct making *making)
 	struct findings *findings = xcalloc(1, sizeof *findings);
 	text_list words = target_words(making);
 	struct totals totals[QUESTIONS_MAX];
-	struct replay *replay = NULL;
+	struct replay_thread threads[FINDINGS_PASSES];
 	int error;
 
 	findings_init(findings, &making->survey, &making->outline, &questions);
-	error = open_replay(&replay, making, &questions)
-			?: replay_hits(replay, findings_take, findings, totals);
-	if (!error)
+	for (size_t i = 0; i < FINDINGS_PASSES; i++) {
+		struct findings_pass *pass = &findings->passes[i];
+
+		threads[i] = (struct replay_thread){ pass->questions, findings_take, pass,
+						     .totals = totals + pass->first_question };
+	}
+	if (!(error = replay_threads_run(threads, FINDINGS_PASSES, &making->recordings)))
 		page_write(&making->sink,
-			   &(struct page){ findings, replay_decoder(replay), totals, &words });
+			   &(struct page){
+				   findings,
+				   replay_decoder(threads[TOPIC_PASSES + ASKS_FOR_TREES].replay),
+				   totals, &words });
 	findings_free(findings);
 	free(findings);
-	replay_close(replay);
+	replay_threads_close(threads, FINDINGS_PASSES);
 	text_list_free(&words);
 	vec_free(&questions);
 	return error;

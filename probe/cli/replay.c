@@ -15,6 +15,14 @@ static void explain_damage(const struct recording *file)
 		  file->damaged_hits);
 }
 
+static bool has_unknown_sites(const struct recording *file)
+{
+	vec_each(site, &file->contents.sites)
+		if ((*site)->source == SOURCE_KINDS)
+			return true;
+	return false;
+}
+
 static void explain_file(const struct recording *file)
 {
 	char length[TEXT_NUMBER_MAX];
@@ -30,6 +38,9 @@ static void explain_file(const struct recording *file)
 		diag_note("%s has %" PRIu64
 			  " parts that --last has saved, and nothing between them",
 			  file->path, file->hole_count + 1);
+	if (has_unknown_sites(file))
+		diag_note("%s has probes that only a newer usdtprobe can read; they are left out",
+			  file->path);
 	if (file->contents.filter)
 		diag_note("%s was recorded with --if '%s'", file->path, file->contents.filter);
 }

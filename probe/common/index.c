@@ -23,17 +23,30 @@ static void rebuild(struct index *index, size_t size)
 	free(old.entries);
 }
 
-struct index_entry *index_find(struct index *index, uint64_t hash,
-			       bool (*is_same)(const void *item, const void *key), const void *key)
+static inline struct index_entry *entry_for(const struct index *index, uint64_t hash,
+					    bool (*is_same)(const void *item, const void *key),
+					    const void *key)
 {
-	if (2 * index->count >= index->size)
-		rebuild(index, MAX(2 * index->size, LEAST_SIZE));
 	for (size_t place = hash;; place++) {
 		struct index_entry *entry = &index->entries[place & (index->size - 1)];
 
 		if (!entry->item || (entry->hash == hash && is_same(entry->item, key)))
 			return entry;
 	}
+}
+
+struct index_entry *index_find(struct index *index, uint64_t hash,
+			       bool (*is_same)(const void *item, const void *key), const void *key)
+{
+	if (2 * index->count >= index->size)
+		rebuild(index, MAX(2 * index->size, LEAST_SIZE));
+	return entry_for(index, hash, is_same, key);
+}
+
+void *index_get(const struct index *index, uint64_t hash,
+		bool (*is_same)(const void *item, const void *key), const void *key)
+{
+	return index->size ? entry_for(index, hash, is_same, key)->item : NULL;
 }
 
 void index_fill(struct index *index, struct index_entry *entry, uint64_t hash, void *item)

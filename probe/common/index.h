@@ -20,6 +20,9 @@ struct index {
 // The entry with an item that is the same as `key`, or else the free one where it belongs.
 struct index_entry *index_find(struct index *index, uint64_t hash,
 			       bool (*is_same)(const void *item, const void *key), const void *key);
+// That entry's item, or NULL. It changes nothing, so several threads may call it.
+void *index_get(const struct index *index, uint64_t hash,
+		bool (*is_same)(const void *item, const void *key), const void *key);
 // Fills the free entry that index_find has just returned.
 void index_fill(struct index *index, struct index_entry *entry, uint64_t hash, void *item);
 // Forgets the items for which `keep` returns false; it may free them.

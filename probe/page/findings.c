@@ -31,8 +31,42 @@ static void init_section(struct findings *findings, size_t index)
 	}
 }
 
-void findings_init(struct findings *findings, struct survey *survey, const struct outline *outline,
-		   const question_list *questions)
+// Where to divide the topics, so that both passes have about as many spans.
+static size_t middle_topic(const struct outline *outline)
+{
+	uint64_t before = 0, after = 0;
+	size_t middle = 0;
+
+	vec_each(topic, &outline->topics)
+		after += topic->kind->count;
+	for (; middle < outline->topics.count; middle++) {
+		after -= outline->topics.items[middle].kind->count;
+		if (before > after)
+			break;
+		before += outline->topics.items[middle].kind->count;
+	}
+	return middle;
+}
+
+static void init_passes(struct findings *findings)
+{
+	const question_list *questions = findings->questions;
+	size_t first = 0, end = middle_topic(findings->outline);
+
+	for (size_t i = 0; i < FINDINGS_PASSES; i++) {
+		findings->passes[i] =
+			(struct findings_pass){ findings,
+						first,
+						{ .items = questions->items + first,
+						  .count = end - first },
+						xcalloc(SCHEMAS_MAX, sizeof(struct schema_use)) };
+		first = end;
+		end = MIN(findings->outline->topics.count + i, questions->count);
+	}
+}
+
+void findings_init(struct findings *findings, const struct survey *survey,
+		   const struct outline *outline, const question_list *questions)
 {
 	static const struct schema frame_schema = { .fields.count = 1 };
 	size_t stacks = findings_question(outline, ASKS_FOR_STACKS);
@@ -42,23 +76,24 @@ void findings_init(struct findings *findings, struct survey *survey, const struc
 		.outline = outline,
 		.questions = questions,
 		.call_paths.question = &findings->frame_question,
-		.uses = xcalloc(SCHEMAS_MAX, sizeof *findings->uses),
 		.frame_question = { .kind = QUESTION_LATENCY,
 				    .has_call_paths = true,
 				    .keys_max = questions->items->keys_max },
 		.frame_hit.schema = &frame_schema,
 	};
 	sink_open_memory(&findings->frame_text);
+	init_passes(findings);
 	for (size_t i = 0; i < outline->topics.count; i++)
 		init_section(findings, i);
 	if (stacks < questions->count)
 		summary_init(&findings->stacks, &questions->items[stacks], false);
 }
 
-static const struct schema_use *use_of(struct findings *findings, const struct schema *schema)
+static const struct schema_use *use_of(struct findings_pass *pass, const struct schema *schema)
 {
+	const struct findings *findings = pass->findings;
 	const text_list *flame_keys = &findings->outline->flame_keys;
-	struct schema_use *use = &findings->uses[schema->id];
+	struct schema_use *use = &pass->uses[schema->id];
 	const struct topic *topic;
 
 	if (use->is_known)
@@ -80,16 +115,17 @@ static bool is_same_span(struct extent a, struct extent b)
 	return a.duration_ns == b.duration_ns && a.start_ns == b.start_ns && a.thread == b.thread;
 }
 
-static void take_measured(struct findings *findings, struct section *section, const struct hit *hit)
+static void take_measured(struct findings_pass *pass, struct section *section,
+			  const struct hit *hit)
 {
 	struct extent span = extent_of(hit);
 	size_t row = histogram_group(bucket_of(span.duration_ns), HEAT_COARSENESS);
 
 	// The name of a function also matches templates of that name, which are kinds of their own.
-	if (use_of(findings, hit->schema)->kind != section->topic->kind)
+	if (use_of(pass, hit->schema)->kind != section->topic->kind)
 		return;
 	summary_take_hit(&section->summary, hit);
-	section->heat[row][timeline_column(&findings->survey->timeline, span.start_ns)]++;
+	section->heat[row][timeline_column(&pass->findings->survey->timeline, span.start_ns)]++;
 	for (size_t i = section->topic->kind->slowest.count;
 	     i-- && span.duration_ns >= section->examples[i].extent.duration_ns;)
 		if (is_same_span(span, section->examples[i].extent))
@@ -104,8 +140,9 @@ static bool is_within(struct extent inner, struct extent outer)
 	return inner.start_ns > outer.start_ns || inner.duration_ns <= outer.duration_ns;
 }
 
-static void take_for_trees(struct findings *findings, const struct hit *hit, size_t record_size)
+static void take_for_trees(struct findings_pass *pass, const struct hit *hit, size_t record_size)
 {
+	const struct findings *findings = pass->findings;
 	struct extent span = extent_of(hit);
 	size_t column = timeline_column(&findings->survey->timeline, span.start_ns);
 
@@ -113,7 +150,7 @@ static void take_for_trees(struct findings *findings, const struct hit *hit, siz
 		struct slow_example *example = *item;
 
 		if (is_same_span(span, example->extent) && !example->record &&
-		    use_of(findings, hit->schema)->kind == example->kind) {
+		    use_of(pass, hit->schema)->kind == example->kind) {
 			example->record = xmemdup(hit->bytes, record_size);
 		} else if (is_within(span, example->extent)) {
 			example->inner_count++;
@@ -158,12 +195,13 @@ static void write_frame(struct sink *text, const struct schema_use *use, const s
 		sink_text(text, hit->schema->span);
 }
 
-static void take_for_call_paths(struct findings *findings, const struct hit *hit)
+static void take_for_call_paths(struct findings_pass *pass, const struct hit *hit)
 {
+	struct findings *findings = pass->findings;
 	struct sink *text = &findings->frame_text;
 	struct hit *frame = &findings->frame_hit;
 
-	write_frame(text, use_of(findings, hit->schema), hit);
+	write_frame(text, use_of(pass, hit->schema), hit);
 	frame->record = hit->record;
 	frame->value = hit->value;
 	frame->extras = hit->extras;
@@ -182,15 +220,16 @@ static void take_for_stacks(struct findings *findings, struct hit hit)
 
 void findings_take(void *context, const struct hit *hit, size_t record_size)
 {
-	struct findings *findings = context;
-	size_t question = hit->schema->question;
+	struct findings_pass *pass = context;
+	struct findings *findings = pass->findings;
+	size_t question = pass->first_question + hit->schema->question;
 
 	if (question < findings->outline->topics.count)
-		take_measured(findings, &findings->sections[question], hit);
+		take_measured(pass, &findings->sections[question], hit);
 	else if (question == findings_question(findings->outline, ASKS_FOR_TREES))
-		take_for_trees(findings, hit, record_size);
+		take_for_trees(pass, hit, record_size);
 	else if (question == findings_question(findings->outline, ASKS_FOR_CALL_PATHS))
-		take_for_call_paths(findings, hit);
+		take_for_call_paths(pass, hit);
 	else
 		take_for_stacks(findings, *hit);
 }
@@ -212,5 +251,6 @@ void findings_free(struct findings *findings)
 	call_paths_clear(&findings->call_paths);
 	summary_free(&findings->stacks);
 	sink_close(&findings->frame_text);
-	free(findings->uses);
+	for (size_t i = 0; i < FINDINGS_PASSES; i++)
+		free(findings->passes[i].uses);
 }

@@ -33,8 +33,20 @@ enum findings_question {
 	ASKS_FOR_STACKS,     // a trace with stacks, only if there are any
 };
 
+// The questions are shared among so many replays, which run at once. The first two have the topics,
+// and the others one question each.
+enum { TOPIC_PASSES = 2, FINDINGS_PASSES = TOPIC_PASSES + ASKS_FOR_STACKS + 1 };
+
+// What one of those replays works with. No two change the same part of the findings.
+struct findings_pass {
+	struct findings *findings;
+	size_t first_question;
+	question_list questions; // within those of the findings; they may be none
+	struct schema_use *uses; // for each schema
+};
+
 struct findings {
-	struct survey *survey;
+	const struct survey *survey;
 	const struct outline *outline;
 	const question_list *questions;
 	struct section sections[SECTIONS_MAX];
@@ -42,16 +54,16 @@ struct findings {
 	struct summary stacks;
 
 	VEC(struct slow_example *) examples_by_column[TIMELINE_COLUMNS_MAX];
-	struct schema_use *uses; // for each schema
+	struct findings_pass passes[FINDINGS_PASSES];
 	// A call path's frames are made here, as spans with one text for a key.
 	struct question frame_question;
 	struct hit frame_hit;
 	struct sink frame_text;
 };
 
-void findings_init(struct findings *findings, struct survey *survey, const struct outline *outline,
-		   const question_list *questions);
-// A hit_handler, whose context is the findings.
+void findings_init(struct findings *findings, const struct survey *survey,
+		   const struct outline *outline, const question_list *questions);
+// A hit_handler, whose context is one of the passes.
 void findings_take(void *context, const struct hit *hit, size_t record_size);
 void findings_free(struct findings *findings);
 

@@ -6,9 +6,8 @@
 
 struct page {
 	struct findings *findings;
-	// Of the second pass:
-	const struct decoder *decoder;
-	const struct totals *totals;
+	const struct decoder *decoder; // of the replay that has asked for the trees
+	const struct totals *totals;   // of each of the findings' questions
 	// The options that make a command read the same hits, such as -r FILE.
 	const text_list *target_words;
 };

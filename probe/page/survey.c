@@ -20,11 +20,13 @@ struct recent_spans {
 
 void survey_init(struct survey *survey, const struct recordings *recordings)
 {
-	*survey =
-		(struct survey){ .recordings = recordings,
-				 .timeline = timeline_make(recordings->from_ns, recordings->to_ns),
-				 .by_schema = xcalloc(SCHEMAS_MAX, sizeof(void *)),
-				 .threads = xcalloc(THREAD_SLOTS, sizeof *survey->threads) };
+	*survey = (struct survey){
+		.recordings = recordings,
+		.timeline = timeline_make(recordings->from_ns, recordings->to_ns),
+		.probes_by_schema = xcalloc(SCHEMAS_MAX, sizeof(struct probe_rate *)),
+		.kinds_by_schema = xcalloc(SCHEMAS_MAX, sizeof(struct span_kind *)),
+		.threads = xcalloc(THREAD_SLOTS, sizeof *survey->threads)
+	};
 }
 
 static bool has_label(const void *probe, const void *label)
@@ -91,7 +93,7 @@ static bool has_pattern(const void *kind, const void *pattern)
 	return !strcmp(((const struct span_kind *)kind)->pattern, pattern);
 }
 
-static struct span_kind *look_up_kind(struct survey *survey, const struct schema *schema, bool adds)
+static struct span_kind *kind_for(struct survey *survey, const struct schema *schema)
 {
 	char *pattern = pattern_of(survey, schema);
 	uint64_t hash = index_hash(pattern, strlen(pattern));
@@ -99,7 +101,7 @@ static struct span_kind *look_up_kind(struct survey *survey, const struct schema
 		index_find(&survey->kinds_by_pattern, hash, has_pattern, pattern);
 	struct span_kind *kind = entry->item;
 
-	if (kind || !adds) {
+	if (kind) {
 		free(pattern);
 		return kind;
 	}
@@ -111,9 +113,15 @@ static struct span_kind *look_up_kind(struct survey *survey, const struct schema
 	return *vec_push(&survey->kinds, kind);
 }
 
-const struct span_kind *survey_find_kind(struct survey *survey, const struct schema *schema)
+const struct span_kind *survey_find_kind(const struct survey *survey, const struct schema *schema)
 {
-	return look_up_kind(survey, schema, false);
+	char *pattern = pattern_of(survey, schema);
+	const struct span_kind *kind =
+		index_get(&survey->kinds_by_pattern, index_hash(pattern, strlen(pattern)),
+			  has_pattern, pattern);
+
+	free(pattern);
+	return kind;
 }
 
 static void note_if_slow(struct span_kind *kind, struct extent span)
@@ -176,18 +184,22 @@ static void take_span(struct survey *survey, struct span_kind *kind, const struc
 							    span.start_ns + span.duration_ns });
 }
 
-void survey_take(void *context, const struct hit *hit, size_t record_size)
+void survey_take_span(void *context, const struct hit *hit, size_t record_size)
 {
 	struct survey *survey = context;
-	void **known = &survey->by_schema[hit->schema->id];
-	struct probe_rate *probe;
+	struct span_kind **known = &survey->kinds_by_schema[hit->schema->id];
 
 	(void)record_size;
-	if (hit->schema->span) {
-		take_span(survey, *known = *known ?: look_up_kind(survey, hit->schema, true), hit);
-		return;
-	}
-	probe = *known = *known ?: probe_for(survey, hit->schema->label);
+	take_span(survey, *known = *known ?: kind_for(survey, hit->schema), hit);
+}
+
+void survey_take_hit(void *context, const struct hit *hit, size_t record_size)
+{
+	struct survey *survey = context;
+	struct probe_rate **known = &survey->probes_by_schema[hit->schema->id];
+	struct probe_rate *probe = *known = *known ?: probe_for(survey, hit->schema->label);
+
+	(void)record_size;
 	probe->count++;
 	probe->columns[timeline_column(&survey->timeline, hit->record->time_ns)]++;
 }
@@ -235,6 +247,7 @@ void survey_free(struct survey *survey)
 	vec_free(&survey->kinds);
 	free(survey->probes_by_label.entries);
 	free(survey->kinds_by_pattern.entries);
-	free(survey->by_schema);
+	free(survey->probes_by_schema);
+	free(survey->kinds_by_schema);
 	free(survey->threads);
 }

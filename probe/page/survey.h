@@ -47,16 +47,18 @@ struct survey {
 	kind_list kinds;		 // after survey_finish, the largest total first
 
 	struct index probes_by_label, kinds_by_pattern;
-	void **by_schema; // each one's probe_rate or span_kind
+	struct probe_rate **probes_by_schema;
+	struct span_kind **kinds_by_schema;
 	struct recent_spans *threads;
 };
 
 void survey_init(struct survey *survey, const struct recordings *recordings);
-// A hit_handler for two questions: a trace of all probes, and a flow of all spans.
-void survey_take(void *context, const struct hit *hit, size_t record_size);
+// The hit_handlers of a trace of all probes, and of a flow of all spans. They can run at once.
+void survey_take_hit(void *context, const struct hit *hit, size_t record_size);
+void survey_take_span(void *context, const struct hit *hit, size_t record_size);
 void survey_finish(struct survey *survey);
 // The kind of a span of any replay, or NULL if the survey has seen none such.
-const struct span_kind *survey_find_kind(struct survey *survey, const struct schema *schema);
+const struct span_kind *survey_find_kind(const struct survey *survey, const struct schema *schema);
 void survey_free(struct survey *survey);
 
 static inline struct relation span_kind_relation(const struct span_kind *kind,

@@ -264,13 +264,33 @@ void recording_close(struct recording *recording)
 	if (recording->fd >= 0)
 		close(recording->fd);
 	contents_free(&recording->contents);
-	vec_free(&recording->blocks);
-	codec_free(&recording->codec);
-	free(recording->stored);
-	free(recording->raw);
-	hit_decoder_free(&recording->decoder);
-	recorded_stacks_free(&recording->stacks);
-	vec_free(&recording->block_stacks);
+	recording_close_copy(recording);
+}
+
+// The blocks are copied, as a reader changes those that turn out to be damaged.
+void recording_copy(struct recording *copy, const struct recording *recording)
+{
+	*copy = (struct recording){ .path = recording->path,
+				    .size = recording->size,
+				    .contents = recording->contents,
+				    .start_ns = recording->start_ns,
+				    .end_ns = recording->end_ns,
+				    .shift_ns = recording->shift_ns,
+				    .damaged_hits = recording->damaged_hits,
+				    .fd = recording->fd };
+	vec_each(found, &recording->blocks)
+		vec_push(&copy->blocks, *found);
+}
+
+void recording_close_copy(struct recording *copy)
+{
+	vec_free(&copy->blocks);
+	codec_free(&copy->codec);
+	free(copy->stored);
+	free(copy->raw);
+	hit_decoder_free(&copy->decoder);
+	recorded_stacks_free(&copy->stacks);
+	vec_free(&copy->block_stacks);
 }
 
 void recording_rewind(struct recording *recording, uint64_t from_ns, uint64_t to_ns)

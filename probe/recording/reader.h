@@ -40,6 +40,9 @@ struct recording {
 // It checks every block, and says nothing of those that are damaged. Close it in any case.
 int recording_open(struct recording *recording, const char *path);
 void recording_close(struct recording *recording);
+// Another thread can read the same hits through a copy, which must be closed first.
+void recording_copy(struct recording *copy, const struct recording *recording);
+void recording_close_copy(struct recording *copy);
 
 // Starts to read the hits from `from_ns` on and before `to_ns`, on the recording's own clock.
 void recording_rewind(struct recording *recording, uint64_t from_ns, uint64_t to_ns);

@@ -58,6 +58,7 @@ static int merge(struct recordings *recordings)
 	const struct recording *earliest = find_earliest(recordings);
 
 	recordings->start_ns = NEVER;
+	recordings->all_have_stacks = recordings->all_have_cpu_times = true;
 	vec_each(each, &recordings->files) {
 		struct recording *file = *each;
 
@@ -71,6 +72,8 @@ static int merge(struct recordings *recordings)
 		recordings->start_ns = MIN(recordings->start_ns, file->start_ns + file->shift_ns);
 		recordings->end_ns = MAX(recordings->end_ns, file->end_ns + file->shift_ns);
 		take_gaps(&recordings->gaps, &file->contents.gaps);
+		recordings->all_have_stacks &= file->contents.has_stacks;
+		recordings->all_have_cpu_times &= file->contents.has_cpu_times;
 	}
 	recordings->from_ns = recordings->start_ns;
 	recordings->to_ns = recordings->end_ns;
@@ -114,6 +117,23 @@ void recordings_close(struct recordings *recordings)
 	vec_free(&recordings->files);
 	vec_free(&recordings->clock);
 	gaps_free(&recordings->gaps);
+}
+
+void recordings_copy(struct recordings *copy, const struct recordings *recordings)
+{
+	*copy = *recordings;
+	memset(&copy->files, 0, sizeof copy->files);
+	vec_each(file, &recordings->files)
+		recording_copy(*vec_push(&copy->files, xcalloc(1, sizeof **file)), *file);
+}
+
+void recordings_close_copy(struct recordings *copy)
+{
+	vec_each(file, &copy->files) {
+		recording_close_copy(*file);
+		free(*file);
+	}
+	vec_free(&copy->files);
 }
 
 void recordings_rewind(const struct recordings *recordings, struct recording *file)

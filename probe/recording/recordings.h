@@ -13,11 +13,15 @@ struct recordings {
 	uint64_t from_ns, to_ns;   // the part that is wanted, which is all at first
 	clock_reading_list clock;  // the start, then each step of the wall clock
 	struct gaps gaps;
+	bool all_have_stacks, all_have_cpu_times;
 };
 
 // The paths must outlive them. Close them in any case.
 int recordings_open(struct recordings *recordings, const char *const *paths, size_t count);
 void recordings_close(struct recordings *recordings);
+// Another thread can read the same hits through a copy, which must be closed first.
+void recordings_copy(struct recordings *copy, const struct recordings *recordings);
+void recordings_close_copy(struct recordings *copy);
 
 // Starts to read the wanted part of one of the files.
 void recordings_rewind(const struct recordings *recordings, struct recording *file);
