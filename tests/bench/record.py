@@ -1,4 +1,7 @@
-"""`record` and -r beside perf, with two million hits and with ten. Arguments are other counts."""
+"""`record`, -r and `report`, beside the floor and perf, with two million hits and with ten.
+
+Arguments pick parts by name, and give other numbers of hits. With ROUNDS=3, no part takes 45 s for one number.
+"""
 import json
 import os
 import re
@@ -9,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from usdt_rig import BUILD, ROUNDS, USDTPROBE, Scorecard, compare, floor, mount_tracefs, ours, private_copy, scratch_folder
+from usdt_rig import (BUILD, ROUNDS, USDTPROBE, Scorecard, compare, floor, mount_tracefs, ours, private_copy, run_hot,
+                      scratch_folder)
 
 SCORE = Scorecard()
 EVENT = f"usdtprobe_bench_{os.getpid()}:tick"
@@ -38,10 +42,10 @@ def perf_record(pid: int, _: Path) -> list[str]:
     return ["perf", "record", "--no-buildid-cache", "-m", "16M", "-e", EVENT, "-p", str(pid), "-o", "perf.data"]
 
 
-def read(*command: str) -> tuple[float, float]:
+def read(*command: str, rounds: int = min(ROUNDS, 3)) -> tuple[float, float]:
     """The shortest time in seconds, and the peak memory in MB."""
     runs = []
-    for _ in range(min(ROUNDS, 3)):
+    for _ in range(rounds):
         start = time.monotonic()
         with subprocess.Popen(["time", "-f", "%M", "-o", "peak", *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as reader:
             assert reader.wait() == 0, command
@@ -49,43 +53,56 @@ def read(*command: str) -> tuple[float, float]:
     return min(runs)
 
 
-def record(path: Path, hits: int) -> None:
-    costs = compare({"floor": floor("tick"),
-                     "perf record": perf_record,
-                     "record": ours("record", "tick")},
-                    path, "tick", ["-n", str(hits)])
-    sizes = {"perf record": os.stat("perf.data").st_size / hits, "record": os.stat("out").st_size / hits}
-    for name, cost in costs.items():
-        print(f"  {name:18} {cost.hit_ns:6.0f} ns a hit" + (f"  {sizes[name]:5.1f} bytes" if name in sizes else ""))
+def cost(path: Path, hits: int) -> None:
+    costs = compare({"floor": floor("tick"), "record": ours("record", "tick")}, path, "tick", ["-n", str(hits)])
+    for name, measured in costs.items():
+        print(f"  {name:18} {measured.hit_ns:6.0f} ns a hit")
     SCORE.check("lost", costs["record"].lost, 0)
     SCORE.check("hit / floor", costs["record"].hit_ns / costs["floor"].hit_ns, 1.3)
-    SCORE.check("bytes a hit, with the text", sizes["record"], 12)
+    SCORE.check("bytes a hit, with the text", os.stat("out").st_size / hits, 12)
 
 
-def replay(hits: int) -> float:
-    """Returns the peak memory."""
+def read_ours(path: Path, hits: int) -> dict[str, tuple[float, float]]:
+    run_hot(ours("record", "tick"), path, "tick", ["-n", str(hits)])
     counted = subprocess.check_output([USDTPROBE, "count", "-r", "out", "--by", "arg1", "--format", "json", "tick"], stderr=subprocess.DEVNULL)
     assert json.loads(counted.splitlines()[0]) == {"type": "row", "key": {"arg1": "hello"}, "count": hits}
-    runs = {"perf script": read("perf", "script", "-i", "perf.data"), "text": read(USDTPROBE, "-r", "out", "tick"),
-            "count": read(USDTPROBE, "count", "-r", "out", "tick")}
-    for name, (seconds, peak_mb) in runs.items():
+    return {"text": read(USDTPROBE, "-r", "out", "tick"), "count": read(USDTPROBE, "count", "-r", "out", "tick")}
+
+
+def replay(path: Path, hits: int) -> None:
+    with perf_event(path):
+        perf_ns = run_hot(perf_record, path, "tick", ["-n", str(hits)]).hit_ns
+    print(f"  {'perf record':18} {perf_ns:6.0f} ns a hit  {os.stat('perf.data').st_size / hits:5.1f} bytes")
+    perf = read("perf", "script", "-i", "perf.data", rounds=1)
+    fewer, runs = read_ours(path, hits // 5), read_ours(path, hits)
+    for name, (seconds, peak_mb) in {"perf script": perf, **runs}.items():
         print(f"  {name:18} {hits / seconds / 1e6:6.1f} M hits/s  {peak_mb:5.0f} MB")
-    SCORE.check("text / perf script", runs["perf script"][0] / runs["text"][0], 5, True)
-    SCORE.check("count / perf script", runs["perf script"][0] / runs["count"][0], 15, True)
-    return max(runs["text"][1], runs["count"][1])
+    SCORE.check("text / perf script", perf[0] / runs["text"][0], 5, True)
+    SCORE.check("count / perf script", perf[0] / runs["count"][0], 15, True)
+    SCORE.check("the reader's memory / with a fifth of the hits", max(runs[name][1] / fewer[name][1] for name in runs), 1.1)
+
+
+def report(_: Path, hits: int) -> None:
+    """Of nested calls in Python. fib(20) makes 21,891, with two hits each."""
+    script = f"fib = lambda n: n if n < 2 else fib(n - 1) + fib(n - 2)\nfor _ in range({hits // 43782 + 1}): fib(20)"
+    interpreter = private_copy(Path("/usr/bin/python3").resolve())
+    subprocess.run([USDTPROBE, "record", "-o", "calls.rec", "--force", "function", "--", interpreter, "-c", script],
+                   stderr=subprocess.DEVNULL, check=True)
+    seconds, peak_mb = read(USDTPROBE, "report", "calls.rec", "-o", "page.html")
+    print(f"  {'report':18} {seconds:6.1f} s  {peak_mb:5.0f} MB")
+    SCORE.check("the page in MB", os.stat("page.html").st_size / 1e6, 5)
 
 
 def main() -> int:
+    counts = [int(word) for word in sys.argv[1:] if word.isdigit()] or [2_000_000, 10_000_000]
+    parts = [part for part in (cost, replay, report) if part.__name__ in sys.argv[1:]] or [cost, replay, report]
     mount_tracefs()
-    peaks = []
     with scratch_folder():
         path = private_copy(BUILD / "target-hot")
-        with perf_event(path):
-            for hits in map(int, sys.argv[1:] or ["2000000", "10000000"]):
-                print(f"{hits:,} hits")
-                record(path, hits)
-                peaks.append(replay(hits))
-    SCORE.check("the reader's memory, with most hits / with fewest", peaks[-1] / peaks[0], 1.1)
+        for part in parts:
+            for hits in counts:
+                print(f"{part.__name__}, {hits:,} hits", flush=True)
+                part(path, hits)
     return SCORE.misses > 0
 
 
