@@ -38,7 +38,7 @@ static __always_inline __u64 cookie_for_abi(__u64 cookie)
 	enum { IS_32_BIT = 1 << 22 }; // _TIF_32BIT
 #endif
 	if (cookie >> 32 &&
-	    (TASK_MEMBER(__u32, bpf_get_current_task_btf(), settings.offsets.task_abi) & IS_32_BIT))
+	    (TASK_MEMBER(__u32, current_task(), settings.offsets.task_abi) & IS_32_BIT))
 		return cookie >> 32;
 	return (__u32)cookie;
 }
@@ -62,7 +62,7 @@ static __always_inline void handle(__u64 *context)
 		scratch->pid = ids >> 32;
 		scratch->tid = ids;
 		if (any_question_needs(FEATURE_PAIR_IN_THREAD | FEATURE_CALLS | FEATURE_RECORD))
-			scratch->thread_start = TASK_MEMBER(__u64, bpf_get_current_task_btf(),
+			scratch->thread_start = TASK_MEMBER(__u64, current_task(),
 							    settings.offsets.task_start_time);
 		if (IS_TRACEPOINT) {
 			scratch->registers[0] = (__u64)context;
