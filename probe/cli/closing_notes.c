@@ -40,7 +40,7 @@ static void explain_silence(const struct tracer *tracer)
 			"no hits: the probe was armed, but nothing reached it; give the program work that does");
 }
 
-bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
+bool closing_notes_give(struct tracer *tracer, const struct totals *totals, bool has_failed)
 {
 	// A file that was never planned may have had it.
 	struct sought *unmatched = tracer->catalog.postponed.count
@@ -53,7 +53,7 @@ bool closing_notes_give(struct tracer *tracer, const struct totals *totals)
 		plan_check(&tracer->plan);
 	if (unmatched && !tracer->failure)
 		search_explain(&tracer->catalog.search, unmatched);
-	else if (!tracer_has_hits(tracer) && !tracer->failure)
+	else if (!tracer_has_hits(tracer) && !has_failed)
 		explain_silence(tracer);
 	losses_report(tracer->questions, totals);
 	if (tracer->watch.has_harmed || tracer->watch.links.has_failed)

@@ -3,5 +3,6 @@
 
 #include "engine/tracer.h"
 
-// `totals` has an item for each question. Returns whether the run has done what was asked.
-bool closing_notes_give(struct tracer *tracer, const struct totals *totals);
+// `totals` has an item for each question. A run that has failed, as for want of disk space, needs
+// no other reason for its silence. Returns whether the run has done what was asked.
+bool closing_notes_give(struct tracer *tracer, const struct totals *totals, bool has_failed);

@@ -121,7 +121,7 @@ static int finish(struct run *run)
 	if (tracer->launch.pid && !tracer->launch.is_reaped)
 		diag_note("tracing has ended; the command, pid %d, runs on untraced",
 			  tracer->launch.pid);
-	has_succeeded &= closing_notes_give(tracer, totals);
+	has_succeeded &= closing_notes_give(tracer, totals, is_our_failure(run));
 	launch_wait(&tracer->launch);
 	return exit_status_of(tracer->failure)
 		       ?: has_succeeded ? launch_exit_status(&tracer->launch)

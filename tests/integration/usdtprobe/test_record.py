@@ -230,6 +230,8 @@ def test_a_full_disk_ends_the_run_and_counts_what_it_cost(lab):
     reader = replay(lab, "count", "tick")
     assert "cannot write hits.rec" in recorder.err and lost and "is cut" in reader.err
     assert reader.counts == {"demo:tick": written}
+    said = lab.run("record", "-o", "/dev/full", "-p", puppet.pid, "hit", form=None, status=1).err
+    assert "No space left" in said and "no hits" not in said
 
 
 @pytest.mark.host

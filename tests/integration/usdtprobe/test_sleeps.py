@@ -102,6 +102,11 @@ def test_a_recording_has_the_sleeps_of_a_live_run(lab):
     assert re.search(r"\n +nap at \S*sleeper\.c:\d+", replay(lab, "latency", WORK, "--breakdown", "cpu", "--lines", form="text").out)
 
 
+def test_a_slow_span_saves_its_sleeps(lab):
+    lab.run("record", "-o", "saved", "--last", "1m", "--over", "1ms", *SLEEPS, WORK, "--", lab.copy(PROGRAMS / "sleeper"), "nap", "nap", form=None)
+    assert sleeps_in("nap", lab.run("latency", "work", *SLEEPS, "-r", "saved").rows[0]) == [(6, TIMER)]
+
+
 @pytest.mark.host
 def test_a_kept_recording_still_has_its_sleeps(lab):
     """It was made by: record --breakdown cpu --stack 'work(char *name)' -- sleeper thread network nest"""
