@@ -40,10 +40,19 @@ struct kernel_offsets {
 	__u32 inode_super_block, super_block_magic;
 	__u32 cgroup_parent, cgroup_node, node_id;
 	__u32 irq_action_name;
-	__u32 mm_users, mm_program, mm_break;
+	__u32 mm_users, mm_program, mm_break, pid_tasks, task_pid_links;
+	__u32 proc_inode_pid; // from its inode, and so negative
 	// These are 0 if the kernel was built without the feature.
 	__u32 task_rseq, task_rseq_signature, task_io_uring;
+	__u32 task_seccomp_mode, task_seccomp_filter, filter_allowed_calls;
 };
+
+// A bit for each of the older system calls, by its number.
+struct call_set {
+	__u64 words[6];
+};
+
+enum filter_finding { FILTER_NONE, FILTER_THREAD_GONE, FILTER_FOUND, FILTER_UNKNOWN };
 
 struct scope_control {
 	__u64 cgroup_id;
@@ -54,6 +63,7 @@ struct scope_control {
 	__u32 held_count;	     // of threads that the catchers have stopped
 	__u32 starting_pid;	     // whose exec starts the collection
 	__u32 permit_tag, permit_ns; // see permit.h
-	// What the last run of find_inode has found.
+	// What the last runs of find_inode and of find_call_filter have found.
 	__u64 found_inode;
+	struct call_set found_calls;
 };

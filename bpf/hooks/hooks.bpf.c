@@ -1,6 +1,7 @@
 // Hooks that follow the target's processes, and ask for a thread to be held while we arm what it is
 // about to run. But for restrictions.h, none is on the path of every system call.
 #include "bpf/breakpoint.h"
+#include "bpf/hooks/call_filter.h"
 #include "bpf/hooks/doorbell.h"
 #include "bpf/hooks/restrictions.h"
 #include "bpf/hooks/system_call.h"

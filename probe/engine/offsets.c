@@ -63,7 +63,6 @@ static void find_rseq(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->task_rseq_signature = signature;
 }
 
-// What only --in-process needs.
 static void find_permit_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 {
 	enter(lookup, "mm_struct");
@@ -73,6 +72,29 @@ static void find_permit_offsets(struct lookup *lookup, struct kernel_offsets *of
 	enter(lookup, "task_struct");
 	offsets->task_io_uring = optional_member(lookup, "io_uring");
 	find_rseq(lookup, offsets);
+}
+
+static void find_seccomp_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
+{
+	__u32 seccomp;
+
+	enter(lookup, "proc_inode");
+	offsets->proc_inode_pid = member(lookup, "pid") - member(lookup, "vfs_inode");
+	enter(lookup, "pid");
+	offsets->pid_tasks = member(lookup, "tasks");
+	enter(lookup, "task_struct");
+	offsets->task_pid_links = member(lookup, "pid_links");
+	seccomp = optional_member(lookup, "seccomp");
+	enter(lookup, "seccomp");
+	if (kernel_btf_member_offset(&lookup->btf, lookup->entered, "mode") < 0)
+		return;
+	offsets->task_seccomp_mode = seccomp + member(lookup, "mode");
+	offsets->task_seccomp_filter = seccomp + member(lookup, "filter");
+	enter(lookup, "action_cache");
+	if (kernel_btf_member_offset(&lookup->btf, lookup->entered, "allow_native"))
+		return;
+	enter(lookup, "seccomp_filter");
+	offsets->filter_allowed_calls = optional_member(lookup, "cache");
 }
 
 static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
@@ -169,6 +191,7 @@ int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)
 		return error;
 	find_offsets(&lookup, offsets);
 	find_permit_offsets(&lookup, offsets);
+	find_seccomp_offsets(&lookup, offsets);
 	kernel_btf_free(&lookup.btf);
 	return lookup.has_failed ? -ENOENT : 0;
 }

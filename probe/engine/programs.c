@@ -79,6 +79,7 @@ static int open_hooks(struct programs *programs)
 		{ "find_inode", has_files },
 		{ "on_system_call", patches },
 		{ "on_rename", patches },
+		{ "find_call_filter", patches },
 	};
 	struct bpf_object *object = loader_open(hooks_start, hooks_end);
 
@@ -171,6 +172,7 @@ static int load_hooks(struct programs *programs, fd_list *links)
 	int error = load_object(programs, object);
 
 	programs->find_inode = program_fd(object, "find_inode");
+	programs->find_call_filter = program_fd(object, "find_call_filter");
 	return error ?: attach_hooks(object, links);
 }
 

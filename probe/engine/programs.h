@@ -10,7 +10,7 @@ enum object_kind { OBJECT_PROBE, OBJECT_TRACEPOINT, OBJECT_HOOKS, OBJECT_SCHEDUL
 
 struct programs {
 	struct bpf_object *objects[OBJECT_KINDS]; // NULL where the run has no need
-	int on_probe, on_tracepoint, find_inode;
+	int on_probe, on_tracepoint, find_inode, find_call_filter;
 
 	const question_list *questions;
 	struct sizing *sizing;

@@ -47,15 +47,6 @@ const char *stubs_obstacle(const struct stubs *stubs)
 	return obstacle;
 }
 
-// The reader must be able to check each record.
-static bool has_known_fields(const struct schema *schema)
-{
-	vec_each(field, &schema->fields)
-		if (field->kind > FIELD_BYTES && !field_is_in_schema(field->kind))
-			return false;
-	return true;
-}
-
 // The stub knows its process's pid in our namespace, but no other id.
 static bool needs_our_ids(const struct stubs *stubs, const struct plan_header *plan)
 {
@@ -72,9 +63,6 @@ const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *fi
 			return stubs->question_obstacles[plan->question];
 		if (plan_has_op(plan, OP_EXPECT_TAIL_CALL) || plan_has_op(plan, OP_DEFER))
 			return "the return from its tail call is seen by a uprobe in the caller";
-		if (!has_known_fields(&stubs->plan->schemas[plan->schema]))
-			return "structs and arrays are read in the kernel";
-
 		if (!is_in_our_namespaces && needs_our_ids(stubs, plan))
 			return "only the kernel knows the ids of threads in other namespaces";
 	}

@@ -23,17 +23,47 @@ static inline void *take(struct walk *walk, uint64_t size)
 	return start;
 }
 
-static inline bool take_field(struct walk *walk, enum field_kind kind)
+// Returns its header, or NULL.
+static inline const struct record_text *take_text(struct walk *walk)
 {
-	const struct record_text *text;
+	const struct record_text *text = take(walk, sizeof *text);
 
-	if (kind <= FIELD_GUESS && !take(walk, sizeof(uint64_t)))
+	return text && text->length <= walk->stubs->sizing.settings.string_max &&
+			       take(walk, RECORD_ALIGN((uint64_t)text->length))
+		       ? text
+		       : NULL;
+}
+
+// A symbol names a process, which is not the window's to choose.
+static bool take_parts(struct walk *walk, const struct field *whole)
+{
+	vec_each(part, &whole->members) {
+		const struct record_text *text;
+
+		if (field_has_parts(part->kind)) {
+			if (!take_parts(walk, part))
+				return false;
+		} else if (!(text = take_text(walk)) ||
+			   (part->kind < FIELD_STRING &&
+			    text->length != (text->flags & TEXT_UNKNOWN ? 0 : sizeof(uint64_t)))) {
+			return false;
+		}
+	}
+	return whole->kind != FIELD_SYMBOL;
+}
+
+static inline bool take_field(struct walk *walk, const struct field *field)
+{
+	const char *start = walk->at;
+
+	if (field->kind <= FIELD_GUESS && !take(walk, sizeof(uint64_t)))
 		return false;
-	if (kind < FIELD_GUESS || field_is_in_schema(kind))
+	if (field->kind < FIELD_GUESS || field_is_in_schema(field->kind))
 		return true;
-	return (text = take(walk, sizeof *text)) &&
-	       text->length <= walk->stubs->sizing.settings.string_max &&
-	       take(walk, RECORD_ALIGN((uint64_t)text->length));
+	if (!field_has_parts(field->kind))
+		return take_text(walk);
+	return take_parts(walk, field) &&
+	       walk->at - start <= MAX(walk->stubs->sizing.settings.string_max, FIELD_PARTS_ROOM);
 }
 
 // A process may speak only for itself, and for a child that shares its memory. That may be gone.
@@ -69,7 +99,7 @@ static inline const struct schema *take_section(struct walk *walk, unsigned kind
 			if (field->kind == FIELD_ELSEWHERE ||
 			    field->is_after_pairing != is_after_pairing)
 				continue;
-			if (!take_field(walk, field->kind))
+			if (!take_field(walk, field))
 				return NULL;
 			walk->given_fields |= 1U << i;
 		}

@@ -115,6 +115,11 @@ static inline void *window_at(const struct window *window, uint64_t offset)
 // obstacles.c
 const char *question_obstacle(const struct stubs *stubs, size_t index);
 
+// calls.c
+// Whatever the plan of the site is.
+bool stubs_always_need_ids(const struct stubs *stubs);
+bool plan_needs_permits(const struct plan_header *plan);
+
 // permit_times.c
 // Also tells the hook.
 void permit_times_choose(struct stubs *stubs);

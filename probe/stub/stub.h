@@ -38,6 +38,10 @@ const char *stubs_obstacle(const struct stubs *stubs);
 // For one site's plans in one process. The namespaces are those of pids and of users.
 const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,
 				bool is_in_our_namespaces);
+// For the system calls that patching and those plans may make, where only `allowed` are sure to
+// pass the process's seccomp filters.
+const char *stubs_call_obstacle(const struct stubs *stubs, const struct step *first_plan,
+				const struct call_set *allowed);
 // A process keeps its spans either in its window or in the kernel. So of the sites for which this
 // is true, all of a process's must be patched, or none.
 bool stub_site_has_spans(const struct step *first_plan);

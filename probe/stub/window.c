@@ -81,9 +81,7 @@ static void fill_in(const struct stubs *stubs, struct window_memory *memory)
 	memory->permit_ticks = stubs->permit_times.ticks;
 	memory->reads_directly = stubs->permit_times.are_certain;
 	memory->run_control.scope.permit_tag = stubs->run_tag;
-	// Without `follows`, only the ids tell that a hit is from the child of a vfork.
-	memory->needs_ids = memory->needs_permits =
-		memory->is_timed || !stubs->follows || (settings->features & STUB_SPAN_FEATURES);
+	memory->needs_ids = memory->needs_permits = stubs_always_need_ids(stubs);
 	take_chunk(&memory->pool, 0);
 	for (uint32_t i = stubs->layout.first_own_chunk; i < stubs->layout.chunk_count; i++)
 		take_chunk(&memory->pool, i);
@@ -193,12 +191,12 @@ static void prepare_for(struct stubs *stubs, struct window_memory *memory,
 		return;
 	__atomic_fetch_or(&stubs->section_kinds[plan->schema], section_kind_of(plan),
 			  __ATOMIC_RELEASE);
+	if (plan_needs_permits(plan))
+		memory->needs_permits = true;
 	for (const struct step *step = steps_of(plan); step < steps_of(plan) + plan->step_count;
 	     step++) {
 		if (step->op == OP_PID || step->op == OP_TID)
 			memory->needs_ids = true;
-		if (step->op != OP_SUM && step->op < OP_LAND)
-			memory->needs_permits = true;
 		if (step->op == OP_GUESS && step->guess >= stubs->guess_count)
 			__atomic_store_n(&stubs->guess_count, step->guess + 1, __ATOMIC_RELEASE);
 	}

@@ -46,6 +46,7 @@ static void set_up(void)
 	ASK("latency", "--by", "n,end.n", "begin..end");
 	ASK("flow", "begin..end");
 	ASK("--during", "begin..end", "--print", "outer.n,n", "end");
+	ASK("count", "--by", "sockaddr(n)", "end");
 	vec_each(question, &request.questions) {
 		question->keys_max = question->string_max = 64;
 		question->name = "question";

@@ -10,6 +10,7 @@ from usdt_lab import IN_GUEST, PROGRAMS, Puppet
 pytestmark = pytest.mark.x86
 
 READ = "remap:read(char *text, long is_there)"
+PERHAPS = 2
 ROUNDS = 4 if IN_GUEST else 100
 # Later kernels can skip the hook, so there the kernel makes every copy.
 READS_DIRECTLY = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 2)
@@ -39,13 +40,11 @@ def test_a_page_is_unknown_as_soon_as_it_is_taken_away(lab):
     assert set(counts) == {("here", 1), (None, 0)} and counts[None, 0] == rounds + len(ways) * ROUNDS
 
 
-@pytest.mark.parametrize("verb, rounds", [("signals", 20 * ROUNDS), ("thread", ROUNDS // 2)])
+@pytest.mark.parametrize("verb, rounds", [("signals", 20 * ROUNDS), ("thread", ROUNDS)])
 def test_a_page_may_go_at_any_instruction(lab, verb, rounds):
     target, tracer = attach_to_reads(lab)
     assert target.do(verb, rounds)
-    texts = {text for text, is_there in patched_counts(tracer)}
-    # A new page is empty at first, and a copy may see only a part of the text that is being written.
-    assert "here" in texts and all(text is None or "here".startswith(text) for text in texts)
+    assert {("here", 1)} < set(patched_counts(tracer)) <= {("here", 1), ("here", PERHAPS), (None, PERHAPS)}
 
 
 @pytest.mark.alone

@@ -1,5 +1,6 @@
 """Each command answers the same with --in-process as without it."""
 import re
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,22 @@ def test_a_recording(lab):
     for words in ["--print", "n,text,uid", "hit"], ["count", "--by", "probe,comm", "*"], ["flow", "begin..end"]:
         usual, patched = (lab.run(*words, "-r", name) for name in recorded)
         assert usual.totals[0] and answers(patched) == answers(usual)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("words", [["--print"], ["count", "--by"], ["record", "-o", "orders", "--force", "--print"]],
+                         ids=["trace", "count", "record"])
+def test_whole_structs_and_arrays(lab, words):
+    def serve(*option):
+        is_recorded = "record" in words
+        tracer = lab.run(*words, "whole=*order,bad=*(struct Order *)8,at=sockaddr(peer),minutes=order->minutes", *option,
+                         "--sig", Path(__file__).parent / "programs/kitchen.d", "order-start",
+                         "--", lab.copy(PROGRAMS / "kitchen"), form=None if is_recorded else "json")
+        assert tracer.totals == (6, 0, 0) and (not option or patched_sites(tracer))
+        return answers(lab.run("-r", "orders", "--print", "whole,bad,at,minutes", "order-start") if is_recorded else tracer)
+
+    usual = serve()
+    assert serve("--in-process") == usual and "no nuts" in str(usual)
 
 
 @pytest.mark.host

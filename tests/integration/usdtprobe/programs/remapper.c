@@ -24,7 +24,7 @@ enum { WRITABLE = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOU
 // It is low enough for a 32-bit call, and the page after it is free too.
 static char *const page = (char *)0x10000000; // NOLINT(performance-no-int-to-ptr)
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "here";
-static atomic_bool is_over;
+static atomic_bool is_gone;
 static int file;
 
 static __attribute__((noinline)) void fire(const char *text, long is_there, int count)
@@ -121,55 +121,59 @@ static long unmap_as_i386(char *text)
 	return text ? result : -1;
 }
 
-static void flip_page(int signal)
+static void protect_page(int signal)
 {
-	static bool is_readable;
-
-	(void)signal;
-	// NOLINTNEXTLINE(bugprone-signal-handler)
-	mprotect(page, PAGE, (is_readable = !is_readable) ? PROT_READ : PROT_NONE);
+	is_gone = signal && !protect(page); // NOLINT(bugprone-signal-handler)
 }
 
-// The signals come at any instruction.
+// The signal comes at any instruction.
 static long fire_under_signals(long rounds)
 {
-	struct timeval period = { .tv_usec = getenv("USDTPROBE_GUEST") ? 20000 : 300 };
-
-	fresh_page();
-	(void)signal(SIGALRM, flip_page);
-	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
-	for (long i = 0; i < rounds; i++)
-		fire(page, PERHAPS, BURST);
-	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	(void)signal(SIGALRM, protect_page);
+	for (long i = 0; i < rounds; i++) {
+		fire(fresh_page(), true, BURST / 4);
+		is_gone = false;
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 50 }, NULL);
+		while (!is_gone)
+			fire(page, PERHAPS, 1);
+	}
 	return rounds;
 }
 
-static void *keep_taking_away(void *unused)
+static void run_on_cpu(int cpu)
 {
-	while (!is_over) {
-		protect(page);
-		protect((char *)constant);
-		unmap(page);
-		fresh_page();
-		readable_constant();
-	}
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+static void *take_both_away(void *unused)
+{
+	run_on_cpu(1);
+	usleep(200);
+	protect((char *)constant);
+	unmap(page);
+	is_gone = true;
 	return unused;
 }
 
 // Each thread starts while the first has a permit, and has ended by the next round.
 static long fire_beside_thread(long rounds)
 {
+	run_on_cpu(0);
 	for (long i = 0; i < rounds; i++) {
 		pthread_t thread;
 
-		fire(fresh_page(), PERHAPS, 4 * BURST);
-		is_over = false;
-		pthread_create(&thread, NULL, keep_taking_away, NULL);
-		for (int j = 0; j < BURST / 8; j++) {
+		fire(readable_constant(), true, BURST);
+		fire(fresh_page(), true, BURST);
+		is_gone = false;
+		pthread_create(&thread, NULL, take_both_away, NULL);
+		while (!is_gone) {
 			fire(page, PERHAPS, 1);
-			fire(constant, PERHAPS, 7);
+			fire(constant, PERHAPS, 1);
 		}
-		is_over = true;
 		pthread_join(thread, NULL);
 	}
 	return rounds;
