@@ -105,8 +105,9 @@ enum frame_flag {
 };
 
 // A tag tells apart the calls that tail calls have put in one frame. From its lowest bits up, it
-// has the call's level among them, a hash of the function's address, and a flag.
-enum { CALL_LEVELS = 1 << 16, CALL_COPIES = 1 << 15, CALL_HAS_NO_TAIL_CALLS = 1U << 31 };
+// has the call's level among them, a hash of the function's address, and two flags.
+enum { CALL_LEVELS = 1 << 16, CALL_COPIES = 1 << 14 };
+enum { CALL_NEVER_RETURNS = 1 << 30, CALL_HAS_NO_TAIL_CALLS = 1U << 31 };
 
 // How many bytes behind a return address its breakpoint may be.
 enum { RETURN_SITE_REACH = 64 };
@@ -137,7 +138,15 @@ struct step {
 };
 
 // A span is real only once its inner probe has fired, and its cancel probe drops it.
-enum span_role { ROLE_HIT, ROLE_START, ROLE_END, ROLE_INNER, ROLE_CANCEL, ROLE_COUNT };
+enum span_role {
+	ROLE_HIT,
+	ROLE_START,
+	ROLE_END,
+	ROLE_INNER,
+	ROLE_CANCEL,
+	ROLE_UNWIND, // the calls up to its frame are over; see machine/unwinding.h
+	ROLE_COUNT
+};
 
 // What a question needs of the handler.
 enum feature {

@@ -15,12 +15,14 @@ static __always_inline void set_caller(struct span_place *place, const struct sp
 }
 
 // After a tail call, the same frame has two calls with one return address. If it has the new call
-// already, then all of those were left.
+// already, then all of those were left. Where a thread is unwound, there is no new call.
 static __always_inline bool is_within(const struct scratch *scratch, const struct span_place *call)
 {
 	__u64 mark = call->marks[MARK_RETURN_ADDRESS];
 	const struct span *same;
 
+	if (!scratch->call.return_address)
+		return scratch->call.frame - call->frame >= STACK_REACH;
 	if (call->frame != scratch->call.frame)
 		return call->frame > scratch->call.frame;
 	return (__u32)mark == scratch->call.return_address &&
@@ -70,6 +72,12 @@ SUBPROGRAM int open_call(struct scratch *scratch)
 
 	if (!any_question_needs(FEATURE_CALLS) || !scratch)
 		return OUTCOME_NO_SCRATCH;
+	// Such as _start would be the root of all, and no tree would ever be whole.
+	if (scratch->call.tag & CALL_NEVER_RETURNS && !plan_needs(scratch, FEATURE_IS_CONTEXT)) {
+		COUNT(scratch, starts);
+		return scratch->outcome == OUTCOME_DELIVERED ? OUTCOME_STARTED
+							     : (int)scratch->outcome;
+	}
 	if (plan_needs(scratch, FEATURE_DEPTH))
 		loop(LEFT_CALLS_MAX, pop_left_call, &(struct scratch *){ scratch });
 	discard_innermost(scratch);

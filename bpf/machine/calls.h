@@ -7,6 +7,9 @@
 #include "bpf/machine/span_store.h"
 
 enum { LEFT_CALLS_MAX = 1 << 16 };
+// Frames that are further apart are taken to be on different stacks, as longjmp also serves to
+// switch between coroutines.
+enum { STACK_REACH = 8 << 20 };
 
 // A call has no marks, so its place has room for these.
 enum { MARK_CALLER_ID, MARK_CALLER_PIECE, MARK_RETURN_ADDRESS };

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "bpf/machine/abandoned.h"
-#include "bpf/machine/span_store.h"
+#include "bpf/machine/calls.h"
 
 #define TOTALS_KEY(scratch) THREAD_KEY(scratch, STEM_OF_TOTALS)
 
@@ -174,6 +174,32 @@ SUBPROGRAM int leave_span(struct scratch *scratch, int is_delivered)
 	return 0;
 }
 
+// A part that is a function has the frame of its outermost call in place of a count, as calls
+// within that may be left without a return. The low bits of a frame are free for these.
+enum { PART_IS_OPEN = 1, PART_MAY_TAIL_CALL = 2, PART_FLAGS = 3 };
+
+static __always_inline void note_call_of_part(struct scratch *scratch, struct part_total *part,
+					      __u32 role)
+{
+	__u32 height = (__u32)scratch->call.frame - (part->open_count & ~PART_FLAGS);
+	bool is_over = part->open_count && height < STACK_REACH;
+
+	if (role != ROLE_START) {
+		if (is_over) {
+			part->sum_ns += clock_ns() - part->since_ns;
+			part->open_count = 0;
+		}
+		return;
+	}
+	part->count++;
+	// If nothing has shown when the earlier call was left, its time is not known.
+	if (part->open_count && (!is_over || (!height && part->open_count & PART_MAY_TAIL_CALL)))
+		return;
+	part->since_ns = clock_ns();
+	part->open_count = (__u32)scratch->call.frame | PART_IS_OPEN |
+			   (scratch->call.tag & CALL_HAS_NO_TAIL_CALLS ? 0 : PART_MAY_TAIL_CALL);
+}
+
 // The same part inside itself counts each time, but its time only once.
 SUBPROGRAM int note_part(struct scratch *scratch, __u32 index, __u32 role)
 {
@@ -184,7 +210,9 @@ SUBPROGRAM int note_part(struct scratch *scratch, __u32 index, __u32 role)
 	    !(totals = span_find(scratch, TOTALS_KEY(scratch))))
 		return 0;
 	part = &totals->parts[at_most(index, part_count() - 1)];
-	if (role == ROLE_START) {
+	if (plan_needs(scratch, FEATURE_CALLS) && scratch->call.flags & FRAME_IS_SPAN) {
+		note_call_of_part(scratch, part, role);
+	} else if (role == ROLE_START) {
 		if (plan_needs(scratch, FEATURE_SINGLE_SPAN))
 			part->open_count = 0;
 		if (!part->open_count++)

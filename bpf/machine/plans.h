@@ -11,6 +11,7 @@
 #include "bpf/machine/steps.h"
 #include "bpf/machine/tail_calls.h"
 #include "bpf/machine/thread_state.h"
+#include "bpf/machine/unwinding.h"
 
 static __always_inline void complete_section(const struct work *work,
 					     const struct plan_header *plan)
@@ -103,13 +104,15 @@ SUBPROGRAM int keep_track(struct scratch *scratch, __u32 role, __u32 part)
 {
 	if (!any_question_needs(FEATURE_SHARED_SITES) || !scratch)
 		return OUTCOME_NO_SCRATCH;
+	if (any_question_needs(FEATURE_CALLS) && role == ROLE_UNWIND)
+		leave_unwound_calls(scratch);
 	if (plan_needs(scratch, FEATURE_IS_PART))
 		note_part(scratch, part, role);
 	else if (plan_needs(scratch, FEATURE_INNER_PROBE) && role == ROLE_INNER)
 		return note_inner_probe(scratch);
 	else if (role == ROLE_END)
 		close_context(scratch);
-	else
+	else if (role != ROLE_UNWIND)
 		cancel_span(scratch);
 	return OUTCOME_FILTERED;
 }

@@ -16,6 +16,7 @@ enum point_kind {
 	POINT_RETURN,
 	POINT_TAIL_JUMP, // the function leaves for code that is not followed
 	POINT_LOOP,	 // it jumps back to its entry
+	POINT_UNWIND,	 // see unwinding.h
 };
 
 enum gate {
@@ -34,6 +35,7 @@ struct point {
 	uint64_t address;
 	unsigned distance; // as in struct body_part
 	bool is_emulated;
+	bool ends_all_calls; // of its goroutine
 
 	// What the instructions since the call's start, or since its return, have done.
 	int32_t stack_growth;
@@ -49,7 +51,7 @@ struct point {
 struct points {
 	VEC(struct point) list;
 	// These are known once its returns are, and must then be set for its entry too.
-	bool has_tail_calls, may_defer;
+	bool has_tail_calls, may_defer, never_returns;
 
 	// Of a function that may defer: its direct calls, and whether it has no others.
 	caller_point_list callers;

@@ -167,5 +167,6 @@ void points_at_returns(struct points *points, struct code *code, uint64_t entry,
 		points->has_tail_calls |= exit->kind != EXIT_RETURN;
 	if (!at_span_end || !end_at_callers(points, code, &body, entry, at_span_end))
 		end_at_exits(points, code, &body, entry, at_entry);
+	points->never_returns = !points->list.count && !points->obstacle;
 	body_free(&body);
 }

@@ -37,6 +37,13 @@ void catalog_init(struct catalog *catalog, struct plan *plan, const struct targe
 	if (target->is_in_process && catalog->optimisation == OPTIMISES_NOP10)
 		catalog->optimisation = OPTIMISES_NOTHING;
 	search_init(&catalog->search, target, plan->questions);
+	catalog->choice = file_choice_for(target_has_processes(target) ? target->file : NULL);
+}
+
+bool catalog_wants(const struct catalog *catalog, int fd, const char *path)
+{
+	return file_choice_accepts(&catalog->choice, fd, path) ||
+	       questions_follow_unwinding(catalog->plan->questions);
 }
 
 void catalog_use_engine(struct catalog *catalog, struct engine *engine)
@@ -104,6 +111,7 @@ struct planned_file {
 	struct chooser *chooser; // if sites may move
 	VEC(int) turns;		 // for each uprobe, once one is a function's
 	caller_point_list callers;
+	size_t unwinding_count; // of the sites that the user has not asked for
 };
 
 static int plan_function_site(void *context, struct site *site)
@@ -119,6 +127,7 @@ static int plan_function_site(void *context, struct site *site)
 	vec_push(&planned->turns, function_site_turn(site->function));
 	vec_push(&binary->uprobes, (struct uprobe_site){ site->function->offset, 0, first_step });
 	markers_add_instruction(&binary->markers, site->function->image, site->address);
+	planned->unwinding_count += function_site_is_implied(site->function);
 	if (site->function->point->gate == GATE_EXPECT)
 		vec_each(caller, &site->function->points->callers)
 			vec_push(&planned->callers, *caller);
@@ -175,10 +184,14 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 					.binary = binary,
 					.chooser = may_move ? chooser_new(file, thread) : NULL };
 	struct plan *plan = catalog->plan;
-	int error = usdt_source.each_site(&catalog->search, file, plan_site, &planned)
-			    ?: function_source.each_site(&catalog->search, file, plan_function_site,
-							 &planned);
+	struct search *search = &catalog->search;
+	int error = search->is_only_for_unwinding
+			    ? 0
+			    : usdt_source.each_site(search, file, plan_site, &planned);
 
+	error = error ?: function_source.each_site(search, file, plan_function_site, &planned);
+	binary->is_only_unwinder =
+		planned.unwinding_count && planned.unwinding_count == binary->uprobes.count;
 	if (!error && planned.turns.count &&
 	    (plan->questions->count > 1 || plan->planned->own_features & FEATURE_SHARED_SITES))
 		shared_sites_join(&binary->uprobes, &plan->steps, planned.turns.items);
@@ -197,6 +210,7 @@ static const struct download *download_to_await(struct catalog *catalog, struct 
 	struct diag_message ignored;
 
 	if (debuginfod_is_configured() && !debuginfod_may_wait() &&
+	    !catalog->search.is_only_for_unwinding &&
 	    questions_use_source(catalog->plan->questions, SOURCE_FUNCTION))
 		diag_captured(&ignored,
 			      debug_info_open(debug_info_of(file, &catalog->search.enumerations)));
@@ -213,6 +227,9 @@ static const struct download *plan_file(struct catalog *catalog, struct binary *
 	int error;
 
 	fstat(binary->fd, &binary->status);
+	catalog->search.is_only_for_unwinding =
+		!is_named && !binary->is_pinned &&
+		!file_choice_accepts(&catalog->choice, binary->fd, binary->path);
 	debuginfod_take_unfinished();
 	if ((error = search_read(&catalog->search, &file, binary->fd, binary->path, root,
 				 is_named))) {

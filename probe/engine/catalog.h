@@ -6,6 +6,7 @@
 #include "engine/return_sites.h"
 #include "patch/point.h"
 #include "source/search.h"
+#include "target/resolve.h"
 #include "target/semaphores.h"
 
 #include <sys/stat.h>
@@ -38,10 +39,11 @@ struct binary {
 	patch_point_list points;	   // under --in-process
 	VEC(const char *) patch_obstacles; // those that stderr has given
 
-	bool is_only_caller; // it has no wanted probes, but calls return to it
-	bool needs_start;    // it has been planned, and is yet to be armed
-	bool is_pinned;	     // it is to stay although no process maps it
-	bool is_successor;   // it has replaced the file that -b names, and stderr is yet to say so
+	bool is_only_unwinder; // its sites only show where calls are left without a return
+	bool is_only_caller;   // it has no wanted probes, but calls return to it
+	bool needs_start;      // it has been planned, and is yet to be armed
+	bool is_pinned;	       // it is to stay although no process maps it
+	bool is_successor; // it has replaced the file that -b names, and stderr is yet to say so
 	bool has_stray_children; // untraced children of plain -p may have inherited its breakpoints
 	uint64_t used_ns;	 // when a member last loaded it
 
@@ -76,6 +78,7 @@ struct catalog {
 	struct plan *plan;
 	struct engine *engine; // NULL until that is loaded
 	struct search search;
+	struct file_choice choice;
 	enum uprobe_optimisation optimisation;
 	VEC(struct binary *) binaries;
 	postponed_list postponed;
@@ -101,6 +104,8 @@ struct binary *catalog_add(struct catalog *catalog, int fd, const char *path, pi
 struct binary *catalog_add_named(struct catalog *catalog, int fd, const char *path);
 // Adds a file that has no wanted probes, for its return sites. Returns NULL if that fails.
 struct binary *catalog_add_caller(struct catalog *catalog, int fd, const char *path);
+// Whether a file that a process maps is worth reading.
+bool catalog_wants(const struct catalog *catalog, int fd, const char *path);
 // Whether a file with this inode number and name was found to have no wanted probes.
 bool catalog_has_dismissed(const struct catalog *catalog, uint64_t inode_number, const char *path);
 // These need the file's links to be closed.

@@ -94,7 +94,7 @@ static struct binary *binary_being_mapped(struct watch *watch, const struct task
 	if (fd < 0)
 		return NULL;
 	if (may_add && readlink(link, path, sizeof path - 1) > 0 &&
-	    file_choice_accepts(&watch->choice, fd, path))
+	    catalog_wants(watch->catalog, fd, path))
 		return catalog_add(watch->catalog, fd, path, (pid_t)event->tid);
 	return catalog_find(watch->catalog, fd);
 }
@@ -113,7 +113,7 @@ static void take_mapping(struct watch *watch, const struct hold *hold)
 	if (binary->armed.is_on_request)
 		return;
 	if (is_ours)
-		members_map(watch, (pid_t)event->pid, binary, 0, GAP_NONE);
+		members_offer(watch, (pid_t)event->pid, binary, 0, GAP_NONE);
 	else
 		users_lose_exclusive(watch, binary, (pid_t)event->pid);
 }

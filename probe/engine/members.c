@@ -52,6 +52,30 @@ void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t
 		checks_schedule(watch, pid, time_ns, binary->armed.needs_look_at_load);
 }
 
+static bool has_probes(const struct process *process)
+{
+	if (!process)
+		return false;
+	vec_each(use, &process->uses)
+		if (use->is_mapped && !binary_of(use->file)->is_only_unwinder)
+			return true;
+	return false;
+}
+
+void members_offer(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
+		   enum gap_reason reason)
+{
+	bool is_first = !has_probes(arming_find(&watch->arming, pid));
+
+	if (is_first && binary->is_only_unwinder)
+		return;
+	members_map(watch, pid, binary, time_ns, reason);
+	if (is_first && !watch_is_for_everyone(watch) &&
+	    questions_follow_unwinding(watch->catalog->plan->questions) &&
+	    has_probes(arming_find(&watch->arming, pid)))
+		members_scan(watch, pid, 0, GAP_NONE);
+}
+
 static void tell_unwinder(struct watch *watch, const struct sideband_record *record, int fd)
 {
 	const struct mapping *mapping = &record->mapping;
@@ -103,7 +127,7 @@ bool members_take_mapping(struct watch *watch, const struct sideband_record *rec
 				 : NULL;
 	else if (watch_is_for_everyone(watch))
 		binary = catalog_find(watch->catalog, fd);
-	else if (file_choice_accepts(&watch->choice, fd, mapping->path))
+	else if (catalog_wants(watch->catalog, fd, mapping->path))
 		binary = catalog_add(watch->catalog, fd, mapping->path, record->thread);
 	else if (is_numbered_alike)
 		binary = catalog_find(watch->catalog, fd);
@@ -111,11 +135,11 @@ bool members_take_mapping(struct watch *watch, const struct sideband_record *rec
 		// A process that a scan has found is dated by that scan, so that an earlier exec
 		// whose record is still unread changes nothing.
 		members_adopt(watch, record->pid, record->time_ns);
-		members_map(watch, record->pid, binary, time_ns, reason);
+		members_offer(watch, record->pid, binary, time_ns, reason);
 	}
 	return binary || fd >= 0 || watch_is_for_everyone(watch) ||
 	       catalog_has_dismissed(watch->catalog, mapping->inode, mapping->path) ||
-	       !file_choice_accepts(&watch->choice, -1, mapping->path);
+	       !file_choice_accepts(&watch->catalog->choice, -1, mapping->path);
 }
 
 static bool has_use_for(const struct process *process, const struct mapping *mapping)
@@ -337,7 +361,7 @@ static void adopt_launched(struct watch *watch)
 	char *way = resolve_command(watch->target->command[0]),
 	     *path = way ? realpath(way, NULL) : NULL;
 	AUTO_CLOSE int fd = path && watch->has_files ? open_regular_file(AT_FDCWD, path) : -1;
-	struct binary *binary = fd >= 0 && file_choice_accepts(&watch->choice, fd, path)
+	struct binary *binary = fd >= 0 && file_choice_accepts(&watch->catalog->choice, fd, path)
 					? catalog_add(watch->catalog, fd, path, watch->launched)
 					: NULL;
 
@@ -368,7 +392,6 @@ int members_start(struct watch *watch)
 {
 	const struct target *target = watch->target;
 
-	watch->choice = file_choice_for(target_has_processes(target) ? target->file : NULL);
 	watch_names(watch);
 	if (target->cgroup)
 		return adopt_cgroup(watch);

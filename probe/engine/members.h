@@ -12,6 +12,9 @@ void members_drop_exited(struct watch *watch);
 // Takes note that a member has loaded the file at that time, or with 0 before the run began.
 void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
 		 enum gap_reason reason);
+// The same, but a file that only unwinds calls is left alone until the process has one with probes.
+void members_offer(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
+		   enum gap_reason reason);
 // The same for any mapping of code. Returns false if its file could not be opened.
 bool members_take_mapping(struct watch *watch, const struct sideband_record *record,
 			  uint64_t time_ns, enum gap_reason reason);

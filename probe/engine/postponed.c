@@ -71,7 +71,7 @@ void postponed_avoid_for_launch(struct watch *watch, const char *program)
 	vec_each(path, &libraries) {
 		AUTO_CLOSE int fd = open_regular_file(AT_FDCWD, *path);
 
-		if (fd >= 0 && file_choice_accepts(&watch->choice, fd, *path))
+		if (fd >= 0 && file_choice_accepts(&watch->catalog->choice, fd, *path))
 			catalog_add(watch->catalog, fd, *path, watch->launched);
 		free(*path);
 	}

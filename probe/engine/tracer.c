@@ -144,29 +144,33 @@ int tracer_load(struct tracer *tracer, bool has_intervals)
 // The end of the line that announces the run, to free.
 static char *describe_patches(const struct tracer *tracer, size_t sites)
 {
-	size_t patched = patches_count(&tracer->watch);
+	size_t patched = MIN(sites, patches_count(&tracer->watch));
 	double pause_ms = (double)patches_longest_pause_ns(&tracer->watch) / NS_PER_MS;
 
 	if (!tracer->target->is_in_process)
 		return xstrdup("");
 	if (!pause_ms)
-		return xasprintf(": %zu patched, %zu with uprobes", patched,
-				 sites - MIN(sites, patched));
+		return xasprintf(": %zu patched, %zu with uprobes", patched, sites - patched);
 	return xasprintf(": %zu patched, %zu with uprobes; a thread paused for %.1f ms", patched,
-			 sites - MIN(sites, patched), pause_ms);
+			 sites - patched, pause_ms);
 }
 
 static void announce(struct tracer *tracer)
 {
 	const struct target *target = tracer->target;
-	size_t sites = tracer->tracepoint_count, files = tracer->catalog.binaries.count;
-	char *where = files == 1 ? xasprintf(" in %s", tracer->catalog.binaries.items[0]->path)
-		      : files	 ? xasprintf(" in %zu files", files)
-				 : xstrdup("");
-	char *how;
+	size_t sites = tracer->tracepoint_count, files = 0;
+	const char *path = NULL;
+	char *where, *how;
 
 	vec_each(binary, &tracer->catalog.binaries)
-		sites += (*binary)->markers.sites.count;
+		if (!(*binary)->is_only_unwinder) {
+			sites += (*binary)->markers.sites.count;
+			path = (*binary)->path;
+			files++;
+		}
+	where = files == 1 ? xasprintf(" in %s", path)
+		: files	   ? xasprintf(" in %zu files", files)
+			   : xstrdup("");
 	if (!target->command && !target->waits)
 		unused_signatures_report(&tracer->catalog.search.unused_signatures);
 	tracer->watch.gaps.started_ns = tracer->watch.gaps.started_ns ?: clock_now_ns();

@@ -50,7 +50,6 @@ struct watch {
 	uint32_t lost_events;			       // the count of lost task events at that time
 
 	// What -b or --cgroup names (members.c).
-	struct file_choice choice;
 	struct path_watch path_watch;
 	char *named_path;
 	struct stat named_status;

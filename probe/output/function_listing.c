@@ -6,9 +6,10 @@
 static void write_json(struct sink *sink, const char *path, const struct site *site)
 {
 	static const char *const kinds[] = {
-		[POINT_CALLER] = "caller",	 [POINT_ENTRY] = "entry",
-		[POINT_INLINED] = "inlined",	 [POINT_RETURN] = "return",
-		[POINT_TAIL_JUMP] = "tail-jump", [POINT_LOOP] = "loop",
+		[POINT_CALLER] = "caller", [POINT_ENTRY] = "entry",
+		[POINT_UNWIND] = "unwind", [POINT_INLINED] = "inlined",
+		[POINT_RETURN] = "return", [POINT_TAIL_JUMP] = "tail-jump",
+		[POINT_LOOP] = "loop",
 	};
 	const struct function_site *function = site->function;
 	char *arguments = site_declarations(site);

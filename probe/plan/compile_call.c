@@ -86,7 +86,7 @@ static uint8_t compile_is_known_caller(struct builder *builder,
 struct frame_place {
 	const struct instruction_set *set;
 	int32_t distance; // from the stack pointer
-	bool is_go, has_return_address;
+	bool is_go, has_return_address, is_at_top;
 };
 
 // The frame is the stack pointer that the call began with. Go moves a stack to make it grow, so
@@ -105,7 +105,7 @@ static uint8_t compile_frame(struct builder *builder, struct frame_place place, 
 		compute_with(builder, OP_GOROUTINE, RESULT, set->goroutine_register, 0);
 		compute_with(builder, OP_LOAD, RESULT, set->goroutine_register,
 			     GO_STACK_TOP_OFFSET);
-		compute(builder, OP_SUBTRACT, FRAME, FRAME, RESULT, 0);
+		compute(builder, OP_SUBTRACT, FRAME, place.is_at_top ? RESULT : FRAME, RESULT, 0);
 	}
 	compute(builder, OP_FRAME, RESULT, FRAME, return_address, details);
 	return return_address;
@@ -113,7 +113,7 @@ static uint8_t compile_frame(struct builder *builder, struct frame_place place, 
 
 static struct frame_place frame_in_caller(const struct instruction_set *set, bool is_go)
 {
-	return (struct frame_place){ set, -pushed_by_call(set), is_go, true };
+	return (struct frame_place){ set, -pushed_by_call(set), is_go, true, false };
 }
 
 static struct frame_place frame_at_point(const struct function_site *function)
@@ -123,7 +123,8 @@ static struct frame_place frame_at_point(const struct function_site *function)
 	if (point->kind == POINT_CALLER)
 		return frame_in_caller(function->set, function->is_go);
 	return (struct frame_place){ function->set, point->stack_growth, function->is_go,
-				     point->kind != POINT_INLINED };
+				     point->kind != POINT_INLINED && point->kind != POINT_UNWIND,
+				     point->ends_all_calls };
 }
 
 // The immediate of an OP_FRAME.
@@ -131,7 +132,8 @@ static uint64_t frame_details(const struct function_site *function, bool is_span
 {
 	uint64_t entry = function->copy.entry;
 	uint64_t tag = (entry + entry / CALL_COPIES) % CALL_COPIES * CALL_LEVELS |
-		       (function->points->has_tail_calls ? 0 : CALL_HAS_NO_TAIL_CALLS);
+		       (function->points->has_tail_calls ? 0 : CALL_HAS_NO_TAIL_CALLS) |
+		       (function->points->never_returns ? CALL_NEVER_RETURNS : 0);
 	bool is_entry = function->point->kind == POINT_ENTRY;
 
 	return tag << 32 | (is_span ? FRAME_IS_SPAN : 0) |

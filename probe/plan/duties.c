@@ -23,7 +23,7 @@ static struct duty duty_for(const struct question *question, const struct patter
 		.span_name = span_name_at(question, pattern, site->provider, site->name),
 		.nests_in_frame = quirk_nests_in_frame(site->provider),
 		.is_uncounted =
-			span->use != USE_MEASURED ||
+			span->use != USE_MEASURED || pattern->role == ROLE_UNWIND ||
 			(span_has_one_probe(question, pattern) && pattern->role == ROLE_START),
 	};
 }
@@ -45,7 +45,7 @@ static bool are_both_ends(const struct question *question, const struct pattern 
 // a part or a context that it ends or starts itself.
 static int turn_of(const struct duty *duty)
 {
-	bool ends = duty->pattern->role == ROLE_END || duty->pattern->role == ROLE_CANCEL;
+	bool ends = duty->pattern->role == ROLE_END || duty->pattern->role >= ROLE_CANCEL;
 
 	return duty->use == USE_MEASURED ? 2 - ends : ends ? 0 : 3;
 }

@@ -189,7 +189,9 @@ static uint32_t features_by_use(const struct question *question, const struct pa
 				  : 0);
 	switch (use_of(question, pattern)) {
 	case USE_PART:
-		return FEATURE_SHARED_SITES | FEATURE_IS_PART | single;
+		// A part may be around calls that were left together with it.
+		own &= pattern->role == ROLE_UNWIND ? FEATURE_NESTING | FEATURE_DEPTH : 0;
+		return own | FEATURE_SHARED_SITES | FEATURE_IS_PART | single;
 	case USE_CONTEXT:
 		return (own & OF_CONTEXT) | FEATURE_SHARED_SITES | FEATURE_IS_CONTEXT |
 		       FEATURE_PAIR_IN_THREAD | single;

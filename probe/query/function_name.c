@@ -137,6 +137,8 @@ bool function_name_matches(const char *glob, const char *name)
 	bool matches = matches_as_it_is(glob, name);
 	char *shorter;
 
+	if (!strcmp(name, FUNCTION_UNWIND))
+		return !strcmp(glob, name);
 	if (matches || !strpbrk(name, "<[(/"))
 		return matches;
 	shorter = xstrdup(name);

@@ -6,6 +6,8 @@
 #include <stddef.h>
 
 #define FUNCTION_PROVIDER "func"
+// The probe that fires where an exception, a longjmp or a panic takes a thread out of calls.
+#define FUNCTION_UNWIND "@unwind"
 #define FUNCTION_RETURN ":return"
 
 bool function_is_meant(const char *probe_text);

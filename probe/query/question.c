@@ -40,6 +40,15 @@ bool questions_use_files(const question_list *questions)
 	       questions_use_source(questions, SOURCE_FUNCTION);
 }
 
+bool questions_follow_unwinding(const question_list *questions)
+{
+	vec_each(question, questions)
+		vec_each(pattern, &question->patterns)
+			if (pattern->role == ROLE_UNWIND)
+				return true;
+	return false;
+}
+
 bool pattern_is_of_call(const struct question *question, const struct pattern *pattern)
 {
 	return pattern->role != ROLE_HIT &&

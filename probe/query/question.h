@@ -117,7 +117,8 @@ bool question_uses_source(const struct question *question, enum source_kind sour
 bool questions_use_source(const question_list *questions, enum source_kind source);
 // Whether any of their probes is in a program or a library.
 bool questions_use_files(const question_list *questions);
-// Whether the pattern is the entry or the return of a span like func:NAME.
+bool questions_follow_unwinding(const question_list *questions);
+// Whether the pattern belongs to a span like func:NAME.
 bool pattern_is_of_call(const struct question *question, const struct pattern *pattern);
 bool question_measures_calls(const struct question *question);
 // Whether it shows the result of sym().

@@ -92,6 +92,12 @@ static int refuse_as_part(const struct span_spec *span)
 		span->text);
 }
 
+// Whether a call that was left without a return would otherwise seem to have more within it.
+static bool needs_unwinding(const struct question *question, const struct span_spec *span)
+{
+	return span->use != USE_MEASURED || question->is_recorded || question->is_flow;
+}
+
 static int add_ends(struct question *question, const char *start, const char *end)
 {
 	struct span_spec *span = last_span(question);
@@ -102,6 +108,8 @@ static int add_ends(struct question *question, const char *start, const char *en
 	if (error)
 		return error;
 	span->form = form_of(&ends[0], &ends[1]);
+	if (span->form == FORM_FUNCTION && needs_unwinding(question, span))
+		return add_pattern(question, FUNCTION_PROVIDER ":" FUNCTION_UNWIND, ROLE_UNWIND);
 	return span->form == FORM_ONE_PROBE && span->use == USE_PART ? refuse_as_part(span) : 0;
 }
 

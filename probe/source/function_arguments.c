@@ -326,6 +326,8 @@ int function_arguments_describe(struct site *site, const struct question *questi
 	int error = -ENOENT;
 
 	site->argument_count = 0;
+	if (site->function->point->kind == POINT_UNWIND)
+		return 0;
 	if (is_read && !signature && !question->is_raw)
 		error = add_by_debug_data(site);
 	if (error == -ENOENT && is_return) {

@@ -20,7 +20,8 @@ static wanted_list wanted_in(const struct search *search)
 	wanted_list list = { 0 };
 
 	vec_each(sought, &search->patterns)
-		if (sought->pattern->source == SOURCE_FUNCTION)
+		if (sought->pattern->source == SOURCE_FUNCTION &&
+		    sought->pattern->role != ROLE_UNWIND)
 			vec_push(&list, (struct wanted){ sought, function_name_word(
 									 sought->pattern->name) });
 	return list;

@@ -35,6 +35,15 @@ static inline bool function_site_is_for(const struct function_site *site,
 	return false;
 }
 
+// Whether it only keeps the spans of other sites right.
+static inline bool function_site_is_implied(const struct function_site *site)
+{
+	vec_each(sought, site->wanted_by)
+		if ((*sought)->pattern->role != ROLE_UNWIND)
+			return false;
+	return true;
+}
+
 // Where sites share an address, they take their turns in the order of this number. That of a USDT
 // probe is 0.
 int function_site_turn(const struct function_site *site);

@@ -1,5 +1,6 @@
 // The entries and returns of functions, as sites.
 #include "code/prologue.h"
+#include "code/unwinding.h"
 #include "elf/exports.h"
 #include "query/function_name.h"
 #include "source/debug_scope.h"
@@ -37,6 +38,7 @@ struct scan {
 	struct function_symbols symbols;
 	struct code code;
 	function_match_list matches;
+	sought_list unwinding; // the patterns of FUNCTION_UNWIND, if the file has such code
 	address_list markers;
 	bool has_debug_data;
 	struct examples remarks[REMARK_COUNT];
@@ -56,6 +58,8 @@ int function_site_turn(const struct function_site *site)
 	// outside. A thread waits for its return site before its span starts.
 	switch (point->kind) {
 	case POINT_CALLER:
+		return -5;
+	case POINT_UNWIND:
 		return -4;
 	case POINT_ENTRY:
 		return point->gate == GATE_EXPECT ? -3 : -2;
@@ -150,7 +154,7 @@ static int hand_over(struct scan *scan, const struct function_match *match,
 			.offset = segment_offset(
 				image_segment_at(&scan->image, point->address, 1, PF_X),
 				point->address),
-			.is_go = code_is_go(&scan->code, match->copy.entry),
+			.is_go = code_is_go(&scan->code, point->address),
 			.is_return = is_return,
 			.wanted_by = wanted_by,
 		};
@@ -159,7 +163,7 @@ static int hand_over(struct scan *scan, const struct function_match *match,
 				     .name = name,
 				     .address = point->address,
 				     .pointer_size = sizeof(uint64_t),
-				     .scope = &debug_scope,
+				     .scope = point->kind == POINT_UNWIND ? NULL : &debug_scope,
 				     .place = place_of(scan, &function),
 				     .function = &function,
 				     .usdt = { scan->search, scan->file, NULL } };
@@ -193,7 +197,7 @@ static void find_returns(struct scan *scan, const struct function_match *match,
 			  at_span_end);
 	if (returns->obstacle)
 		remark(scan, REMARK_LEFT_OUT, match->name, returns);
-	else if (!returns->list.count)
+	else if (returns->never_returns)
 		remark(scan, REMARK_NEVER_RETURNS, match->name, NULL);
 }
 
@@ -229,6 +233,7 @@ static int add_copy(struct scan *scan, struct group copy, const address_list *co
 		points_at_entry(&entry, &scan->code, match->copy.entry, &needs);
 	entry.has_tail_calls = returns.has_tail_calls;
 	entry.may_defer = returns.may_defer;
+	entry.never_returns = returns.never_returns;
 	if (entry.obstacle) {
 		remark(scan, REMARK_LEFT_OUT, match->name, &entry);
 		drop_spans(&at_return);
@@ -319,6 +324,31 @@ static int add_matches(struct scan *scan)
 	return error;
 }
 
+static void find_unwinding(struct scan *scan)
+{
+	vec_each(sought, &scan->search->patterns)
+		if (sought->pattern->source == SOURCE_FUNCTION &&
+		    pattern_matches(sought->pattern, FUNCTION_PROVIDER, FUNCTION_UNWIND) &&
+		    (scan->unwinding.count || unwinding_is_among(&scan->symbols))) {
+			sought->nearest.has_match = true;
+			vec_push(&scan->unwinding, sought);
+		}
+}
+
+static int add_unwinding(struct scan *scan)
+{
+	struct points points;
+	int error;
+
+	if (!scan->unwinding.count)
+		return 0;
+	points_at_unwinding(&points, &scan->code, &scan->symbols);
+	error = hand_over(scan, &(struct function_match){ .name = FUNCTION_UNWIND }, &points,
+			  &scan->unwinding, false);
+	points_free(&points);
+	return error;
+}
+
 // Whether it is a program, or the file that the user has named.
 static bool is_main_file(const struct scan *scan)
 {
@@ -350,6 +380,20 @@ static void find_inlined_copies(struct scan *scan)
 		diag_note("calls that the compiler has inlined may be missed: %s", why.text);
 }
 
+static void find_matches(struct scan *scan)
+{
+	struct search *search = scan->search;
+
+	if (!scan->symbols.has_statics && !search->stripped_program && is_main_file(scan))
+		search->stripped_program = xstrdup(scan->file->path);
+	function_matches_in_symbols(&scan->matches, search, &scan->symbols);
+	if (may_have_inlined_matches(scan))
+		find_inlined_copies(scan);
+	function_matches_report(&scan->matches,
+				scan->matches.count &&
+					image_exports(&scan->image, "_dl_debug_state"));
+}
+
 static int scan_matches(struct scan *scan)
 {
 	const char *path = scan->file->path;
@@ -369,9 +413,9 @@ static int scan_matches(struct scan *scan)
 	if (error)
 		diag_note("cannot probe the functions of %s: %s", path, why.text);
 	else
-		error = add_matches(scan);
+		error = add_matches(scan) ?: add_unwinding(scan);
 	code_close(&scan->code);
-	if (!error && !scan->has_debug_data && !scan->search->is_listing)
+	if (!error && scan->matches.count && !scan->has_debug_data && !scan->search->is_listing)
 		diag_note("%s has no debug data, so calls that the compiler has inlined are missed",
 			  path);
 	return error;
@@ -402,17 +446,15 @@ static int each_site(struct search *search, struct usdt_file *file, site_handler
 		return 0;
 	}
 	function_symbols_read(&scan.symbols, &scan.image, file->path, file->root);
-	if (!scan.symbols.has_statics && !search->stripped_program && is_main_file(&scan))
-		search->stripped_program = xstrdup(file->path);
-	function_matches_in_symbols(&scan.matches, search, &scan.symbols);
-	if (may_have_inlined_matches(&scan))
-		find_inlined_copies(&scan);
-	function_matches_report(
-		&scan.matches, scan.matches.count && image_exports(&scan.image, "_dl_debug_state"));
-	if (scan.matches.count)
+	if (!search->is_only_for_unwinding)
+		find_matches(&scan);
+	if (instruction_set_of(&scan.image) && !scan.symbols.is_old_go)
+		find_unwinding(&scan);
+	if (scan.matches.count || scan.unwinding.count)
 		error = scan_matches(&scan);
 	make_remarks(&scan);
 	function_matches_free(&scan.matches);
+	vec_free(&scan.unwinding);
 	vec_free(&scan.markers);
 	function_symbols_free(&scan.symbols);
 	image_close(&scan.image);

@@ -2,6 +2,7 @@
 
 #include "query/agreement.h"
 #include "query/enumeration.h"
+#include "query/function_name.h"
 #include "source/function_arguments.h"
 
 struct operand recorded_operand(size_t index)
@@ -122,6 +123,16 @@ static int describe(struct site *site, const struct question *question)
 	return error;
 }
 
+// A function that never returns has no site for that, but is a span all the same.
+static void imply_return(struct search *search, const struct recorded_site *entry)
+{
+	vec_each(sought, &search->patterns)
+		if (sought->pattern->role == ROLE_END &&
+		    pattern_is_of_call(sought->question, sought->pattern) &&
+		    function_name_matches(sought->pattern->name, entry->name))
+			sought->nearest.has_match = true;
+}
+
 void replayed_site_init(struct replayed_site *replayed, const struct recorded_site *recorded,
 			struct search *search)
 {
@@ -142,6 +153,8 @@ void replayed_site_init(struct replayed_site *replayed, const struct recorded_si
 			  .operand_count = recorded->argument_count },
 	};
 	replayed->source.describe = describe;
+	if (search && recorded->source == SOURCE_FUNCTION && !recorded->is_in_no_span)
+		imply_return(search, recorded);
 	// An expression of a later release can still be asked for by its label.
 	vec_each(value, &recorded->values)
 		if (value->role == VALUE_PRINTED)

@@ -18,7 +18,8 @@ struct sought {
 
 struct search {
 	const struct target *target;
-	bool is_listing; // so that --wait is no advice
+	bool is_listing;	    // so that --wait is no advice
+	bool is_only_for_unwinding; // the current file is not the one that -b names
 	VEC(struct sought) patterns;
 	bool has_seen_probes;	 // in any file
 	char *stripped_program;	 // one that names only the functions that it exports; or NULL

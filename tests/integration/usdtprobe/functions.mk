@@ -11,7 +11,7 @@ $(CALLS_BUILDS:%=$(FUNCTION_TESTS)/calls-%): $(FUNCTION_TESTS)/calls-%: $(FUNCTI
 	@mkdir -p $(@D)
 	$(calls_$*) $(CALLS_FLAGS) -o $@ $<
 
-$(FUNCTION_TESTS)/server: $(FUNCTION_SOURCES)/server.cc
+$(FUNCTION_TESTS)/server $(FUNCTION_TESTS)/escapes: $(FUNCTION_TESTS)/%: $(FUNCTION_SOURCES)/%.cc
 	@mkdir -p $(@D)
 	$(ARCH)-linux-gnu-g++ -O2 -g -o $@ $<
 
@@ -37,4 +37,4 @@ $(FUNCTION_TESTS)/growth $(FUNCTION_TESTS)/growth-stripped: $(FUNCTION_SOURCES)/
 		go build $(if $(filter %-stripped,$@),-ldflags='-s -w') -o $@ $<
 
 usdtprobe_FIXTURES += $(addprefix $(FUNCTION_TESTS)/,$(CALLS_BUILDS:%=calls-%) server library.so loader \
-	libtails.so tails growth growth-stripped)
+	libtails.so tails escapes growth growth-stripped)

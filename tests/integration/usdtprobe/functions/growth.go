@@ -1,9 +1,12 @@
 // Four goroutines recurse until their stacks have grown several times, and sleep at the bottom, so
-// that they may wake on another thread. One call panics and recovers. It prints "1204 -1".
+// that they may wake on another thread. One call panics and recovers, and one ends its goroutine; each is
+// followed by a deeper call to `mark`, whose argument says whether it is within those. It prints
+// "1204 -1".
 package main
 
 import (
 	"fmt"
+	"runtime"
 	"time"
 )
 
@@ -27,7 +30,27 @@ func (w *worker) run(depth int) {
 }
 
 //go:noinline
+func mark(isInside bool) {
+}
+
+//go:noinline
+func markDeeper() {
+	var padding [64]bool
+
+	padding[time.Now().Unix()%2] = true
+	mark(padding[63])
+}
+
+//go:noinline
+func quit(done chan int) {
+	defer close(done)
+	mark(true)
+	runtime.Goexit()
+}
+
+//go:noinline
 func fail() {
+	mark(true)
 	panic("failed")
 }
 
@@ -52,4 +75,16 @@ func main() {
 		sum += <-w.results
 	}
 	fmt.Println(sum, survive())
+	markDeeper()
+
+	// With one processor, the second goroutine gets the descriptor of the first.
+	runtime.GOMAXPROCS(1)
+	done := make(chan int)
+	go quit(done)
+	<-done
+	go func() {
+		markDeeper()
+		w.results <- 0
+	}()
+	<-w.results
 }
