@@ -13,7 +13,7 @@ $(CALLS_BUILDS:%=$(FUNCTION_TESTS)/calls-%): $(FUNCTION_TESTS)/calls-%: $(FUNCTI
 
 $(FUNCTION_TESTS)/server $(FUNCTION_TESTS)/escapes: $(FUNCTION_TESTS)/%: $(FUNCTION_SOURCES)/%.cc
 	@mkdir -p $(@D)
-	$(ARCH)-linux-gnu-g++ -O2 -g -o $@ $<
+	$(ARCH)-linux-gnu-g++ $(CASE_FLAGS) -O2 -g -o $@ $<
 
 $(FUNCTION_TESTS)/library.so: $(FUNCTION_SOURCES)/library.c
 	@mkdir -p $(@D)
