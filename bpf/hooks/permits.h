@@ -37,7 +37,10 @@ enum {
 	CALL_SETNS = 308,
 	CALL_PKEY_MPROTECT = 329,
 	CALL_RSEQ = 334,
-	CALL_FIRST_NEW = 424, // io_uring, clone3, process_madvise, x32, and those yet to come
+	CALL_IO_URING_SETUP = 425,
+	CALL_CLONE3 = 435,
+	CALL_PROCESS_MADVISE = 440,
+	CALL_LAST_KNOWN = 469, // x32 calls and those yet to come may change anything
 };
 
 // The start of struct pt_regs.
@@ -45,13 +48,17 @@ struct call_arguments {
 	__u64 others[7], fourth, r9, fifth, ax, cx, third, second, first;
 };
 
-enum change { CHANGES_IDENTITY = 1, CHANGES_MEMORY = 2, CHANGES_ALL = 3 };
+enum change { CHANGES_NOTHING, CHANGES_IDENTITY, CHANGES_MEMORY, CHANGES_ALL };
 
-static __always_inline struct permit_holder *own_permit_holder(void)
+// Where returns are hardened, each helper costs as much as dozens of loads. So the kernel's structs
+// are read here by loads, which the verifier checks.
+#define MEMBER(type, pointer, name) TASK_MEMBER(type, pointer, settings.offsets.name)
+
+static __always_inline struct permit_holder *permit_holder_of(const void *task)
 {
 	struct permit_holder *holders = array_item(&permit_holders, 0);
 
-	return holders ? holders + bpf_get_current_pid_tgid() % PERMIT_HOLDERS : NULL;
+	return holders ? holders + MEMBER(__u32, task, task_tid) % PERMIT_HOLDERS : NULL;
 }
 
 static long look_at_clock(__u32 round, __u64 *until_ns)
@@ -65,55 +72,65 @@ static __always_inline void spin_until(__u64 until_ns)
 	bpf_loop(PERMIT_ROUNDS_MAX, look_at_clock, &until_ns, 0);
 }
 
-static __always_inline bool is_in_member(void)
+static __always_inline bool is_in_member(const void *task)
 {
-	return is_in_set(PID_SET_MEMBERS, current_pid_and_tid() >> 32);
+	return is_in_set(PID_SET_MEMBERS, settings.pid_namespace
+						  ? visible_pid(bpf_get_current_task())
+						  : MEMBER(__u32, task, task_tgid));
 }
 
 struct page_facts {
-	__u64 flags, file;
+	__u64 flags;
+	bool can_be_cut;
 };
 
+// Another process can cut any file short, except that of a running program.
 static long note_page_facts(void *task, void *vma, struct page_facts *facts)
 {
-	(void)task;
-	facts->flags = TASK_MEMBER(__u64, vma, settings.offsets.vma_flags);
-	facts->file = kernel_word((__u64)vma + settings.offsets.vma_file);
+	const void *file = MEMBER(void *, vma, vma_file);
+
+	facts->flags = MEMBER(__u64, vma, vma_flags);
+	if (file)
+		facts->can_be_cut =
+			file != MEMBER(void *, MEMBER(void *, task, task_mm), mm_program);
 	return 0;
 }
 
 // No other thread or process has its memory, and no worker of io_uring can appear.
-static __always_inline bool is_alone(__u64 task, __u64 mm)
+static __always_inline bool is_alone(const void *task)
 {
-	return (__u32)kernel_word(mm + settings.offsets.mm_users) == 1 &&
-	       !(settings.offsets.task_io_uring &&
-		 kernel_word(task + settings.offsets.task_io_uring));
+	if (settings.offsets.task_io_uring && MEMBER(void *, task, task_io_uring))
+		return false;
+	return MEMBER(__u32, MEMBER(void *, task, task_mm), mm_users) == 1;
 }
 
-static __always_inline bool has_rseq_in(__u64 task, __u64 start, __u64 size)
+static __always_inline bool has_rseq_in(const void *task, __u64 start, __u64 size)
 {
-	return settings.offsets.task_rseq &&
-	       kernel_word(task + settings.offsets.task_rseq) - start < size &&
-	       (__u32)kernel_word(task + settings.offsets.task_rseq_signature) == RSEQ_SIGNATURE;
+	const char *area;
+
+	if (!settings.offsets.task_rseq ||
+	    MEMBER(__u32, task, task_rseq_signature) != RSEQ_SIGNATURE)
+		return false;
+	area = MEMBER(void *, task, task_rseq);
+	return (__u64)area >= start && (__u64)area < start + size;
 }
 
-// Any file can be cut short by another process, except that of a running program.
-static __always_inline bool vouches_for_page(const struct call_arguments *request)
+static __always_inline bool vouches_for_page(void *task,
+					     const volatile struct call_arguments *request)
 {
 	const __u64 readable = 0x1, writable = 0x2, shared = 0x80, userfaultfd = 0x1200,
 		    device = 0x10004400, huge = 0x400000, protection_key = 0xfULL << 32;
-	__u64 task = bpf_get_current_task(), mm = kernel_word(task + settings.offsets.task_mm);
-	struct page_facts facts = { 0, 0 };
+	struct page_facts facts = { 0, false };
 	char byte;
 
-	bpf_find_vma(bpf_get_current_task_btf(), request->third, note_page_facts, &facts, 0);
+	bpf_find_vma(task, request->third, note_page_facts, &facts, 0);
 	if ((facts.flags & (readable | shared | userfaultfd | device | huge | protection_key)) !=
 	    readable)
 		return false;
 	if (request->second == PERMIT_CONSTANT)
 		return !(facts.flags & writable);
-	return (!facts.file || facts.file == kernel_word(mm + settings.offsets.mm_program)) &&
-	       is_alone(task, mm) && has_rseq_in(task, request->fourth, request->fifth) &&
+	return !facts.can_be_cut && is_alone(task) &&
+	       has_rseq_in(task, request->fourth, request->fifth) &&
 	       !bpf_probe_read_user(&byte, 1, (void *)request->third);
 }
 
@@ -126,8 +143,8 @@ static __always_inline bool extend_permit(__u64 *place, __u64 until_ns)
 
 // A refusal makes the stub ask less often. So one follows each delay, or a thread that keeps
 // changing its mappings would be delayed each time.
-static __always_inline void answer_request(struct permit_holder *holder,
-					   const struct call_arguments *request)
+static __always_inline void answer_request(void *task, struct permit_holder *holder,
+					   const volatile struct call_arguments *request)
 {
 	__u64 until_ns = bpf_ktime_get_ns() + control.scope.permit_ns;
 
@@ -136,102 +153,140 @@ static __always_inline void answer_request(struct permit_holder *holder,
 			return;
 	} else if (holder->has_waited) {
 		holder->has_waited = false;
-	} else if (is_in_member() && vouches_for_page(request) &&
+	} else if (is_in_member(task) && vouches_for_page(task, request) &&
 		   extend_permit(&holder->memory_until_ns, until_ns)) {
 		return;
 	}
 	spin_until(until_ns);
 }
 
-static __always_inline void outwait_permits(struct permit_holder *holder, enum change change)
+static __always_inline void outwait_permits(const void *task, struct permit_holder *holder,
+					    enum change change)
 {
 	__u64 identity_ns = change & CHANGES_IDENTITY ? holder->identity_until_ns : 0;
 	__u64 memory_ns = change & CHANGES_MEMORY ? holder->memory_until_ns : 0;
 	__u64 until_ns = identity_ns > memory_ns ? identity_ns : memory_ns, now;
 
-	if (!until_ns || (now = bpf_ktime_get_ns()) >= until_ns || !is_in_member())
+	if (!until_ns || !is_in_member(task) || (now = bpf_ktime_get_ns()) >= until_ns)
 		return;
 	if (now < memory_ns)
 		holder->has_waited = true;
 	spin_until(until_ns);
 }
 
-// What a call may change, by its number alone.
-static __always_inline enum change change_by_number(__u32 number)
-{
-	const __u64 early_memory = 1ULL << CALL_MMAP | 1ULL << CALL_MPROTECT | 1ULL << CALL_MUNMAP |
-				   1ULL << CALL_BRK | 1ULL << CALL_MREMAP | 1ULL << CALL_MADVISE |
-				   1ULL << CALL_SHMAT;
-	const __u64 early_all =
-		1ULL << CALL_CLONE | 1ULL << CALL_FORK | 1ULL << CALL_VFORK | 1ULL << CALL_EXIT;
-
-	if (number < 64)
-		return early_all >> number & 1 ? CHANGES_ALL
-					       : (early_memory >> number & 1) * CHANGES_MEMORY;
-	if (number == CALL_SETUID || number == CALL_SETREUID || number == CALL_SETRESUID ||
-	    number == CALL_UNSHARE || number == CALL_SETNS)
-		return CHANGES_IDENTITY;
-	return (number == CALL_PKEY_MPROTECT || number == CALL_RSEQ || number == CALL_USELIB ||
-		number == CALL_IO_DESTROY) *
-	       CHANGES_MEMORY;
-}
-
-// Of the newer calls, these are made often and change nothing. Whoever has used io_uring gets no
-// permit to read.
-static __always_inline bool is_harmless_new_call(__u32 number)
-{
-	enum { IO_URING_ENTER = 426, CLONE3 = 435, PROCESS_MADVISE = 440, LAST_KNOWN = 469 };
-
-	return number >= IO_URING_ENTER && number <= LAST_KNOWN && number != CLONE3 &&
-	       number != PROCESS_MADVISE;
-}
-
 // The commonest calls of an allocator take nothing away.
-static __always_inline bool only_adds_memory(__u32 number, const struct call_arguments *arguments)
+static __always_inline bool only_adds_memory(const void *task, __u32 number,
+					     const volatile struct call_arguments *arguments)
 {
 	enum { FIXED = 0x10, DONT_NEED = 4, FREE = 8 };
-	__u64 task = bpf_get_current_task();
 
 	if (number == CALL_MMAP)
 		return !(arguments->fourth & FIXED);
 	if (number == CALL_MADVISE)
 		return (int)arguments->third == DONT_NEED || (int)arguments->third == FREE;
 	return number == CALL_BRK &&
-	       arguments->first >= kernel_word(kernel_word(task + settings.offsets.task_mm) +
-					       settings.offsets.mm_break);
+	       arguments->first >= MEMBER(__u64, MEMBER(void *, task, task_mm), mm_break);
 }
 
-// This is on the path of every system call. Those made by `int $0x80` have other numbers, and so
-// are all delayed.
+// Whoever has used io_uring gets no permit to read, so its calls are not listed.
+static __always_inline enum change change_by(__u32 number)
+{
+	switch (number) {
+	case CALL_MMAP ... CALL_BRK:
+	case CALL_MREMAP:
+	case CALL_MADVISE:
+	case CALL_SHMAT:
+	case CALL_USELIB:
+	case CALL_IO_DESTROY:
+	case CALL_PKEY_MPROTECT:
+	case CALL_RSEQ:
+	case CALL_PROCESS_MADVISE:
+		return CHANGES_MEMORY;
+	case CALL_SETUID:
+	case CALL_SETREUID:
+	case CALL_SETRESUID:
+	case CALL_UNSHARE:
+	case CALL_SETNS:
+		return CHANGES_IDENTITY;
+	case CALL_CLONE ... CALL_VFORK:
+	case CALL_EXIT:
+	case CALL_IO_URING_SETUP:
+	case CALL_CLONE3:
+		return CHANGES_ALL;
+	default:
+		return number > CALL_LAST_KNOWN ? CHANGES_ALL : CHANGES_NOTHING;
+	}
+}
+
+// The same calls, as `int $0x80` numbers them. From 424 on, the numbers are alike.
+static __always_inline bool changes_as_i386(__u32 number)
+{
+	switch (number) {
+	case 1 ... 2:	  // exit, fork
+	case 23:	  // setuid
+	case 45:	  // brk
+	case 70:	  // setreuid
+	case 86:	  // uselib
+	case 90 ... 91:	  // mmap, munmap
+	case 117:	  // ipc
+	case 120:	  // clone
+	case 125:	  // mprotect
+	case 163 ... 164: // mremap, setresuid
+	case 190:	  // vfork
+	case 192:	  // mmap2
+	case 203:	  // setreuid32
+	case 208:	  // setresuid32
+	case 213:	  // setuid32
+	case 219:	  // madvise
+	case 246:	  // io_destroy
+	case 310:	  // unshare
+	case 346:	  // setns
+	case 380:	  // pkey_mprotect
+	case 386:	  // rseq
+	case 397:	  // shmat
+		return true;
+	default:
+		return false;
+	}
+}
+
+// This is on the path of every system call, and for most it looks only at the number.
 static __always_inline void uphold_permits(__u32 number, const void *registers)
 {
-	enum { IS_32_BIT_CALL = 2 };
-	bool is_native =
-		!(TASK_MEMBER(__u32, bpf_get_current_task_btf(), settings.offsets.task_abi) &
-		  IS_32_BIT_CALL);
-	enum change change = is_native && (number < CALL_FIRST_NEW || is_harmless_new_call(number))
-				     ? change_by_number(number)
-				     : CHANGES_ALL;
-	struct call_arguments arguments;
+	enum { IS_I386_CALL = 2 };
+	const volatile struct call_arguments *arguments;
+	enum change change = change_by(number);
 	struct permit_holder *holder;
+	bool is_i386;
+	void *task;
 
-	if ((!change && number != CALL_GETTID) || !(holder = own_permit_holder()))
+	(void)registers;
+	if (!change && number != CALL_GETTID && !changes_as_i386(number))
 		return;
-	bpf_probe_read_kernel(&arguments, sizeof arguments, registers);
-	if (!change && arguments.first == control.scope.permit_tag && arguments.first)
-		answer_request(holder, &arguments);
-	else if (change && !(is_native && only_adds_memory(number, &arguments)))
-		outwait_permits(holder, change);
+	task = bpf_get_current_task_btf();
+	is_i386 = MEMBER(__u32, task, task_abi) & IS_I386_CALL;
+	if ((!is_i386 && !change && number != CALL_GETTID) || !(holder = permit_holder_of(task)))
+		return;
+	if (is_i386) {
+		outwait_permits(task, holder, CHANGES_ALL);
+		return;
+	}
+	arguments = (void *)bpf_task_pt_regs(task);
+	if (change && !only_adds_memory(task, number, arguments))
+		outwait_permits(task, holder, change);
+	else if (!change && arguments->first && arguments->first == control.scope.permit_tag)
+		answer_request(task, holder, arguments);
 }
 
 // A thread can also rename itself by writing to a file.
 SEC("raw_tp/task_rename")
 int on_rename(void *context)
 {
-	struct permit_holder *holder = own_permit_holder();
+	const void *task = bpf_get_current_task_btf();
+	struct permit_holder *holder = permit_holder_of(task);
 
 	(void)context;
 	if (holder)
-		outwait_permits(holder, CHANGES_IDENTITY);
+		outwait_permits(task, holder, CHANGES_IDENTITY);
 	return 0;
 }
