@@ -2,8 +2,6 @@
 
 #include "stub/injected/thread.h"
 
-enum { CACHE_LINE = 64 };
-
 static __u64 page_of(__u64 address)
 {
 	return address - address % TEXT_PAGE;

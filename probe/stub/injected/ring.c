@@ -86,6 +86,7 @@ bool append_across_chunks(const void *record, __u32 size)
 	if (!extend_chain(slot->position / CHUNK_SIZE,
 			  (slot->position % CHUNK_SIZE + room) / CHUNK_SIZE))
 		return false;
+	fetch_for_writing(next_chunk(slot->position / CHUNK_SIZE) * CHUNK_SIZE, AHEAD + CACHE_LINE);
 	write_stream((const char *)&entry, sizeof entry);
 	write_stream(record, size);
 	write_stream(NULL, room - sizeof entry - size);

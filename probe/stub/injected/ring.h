@@ -35,6 +35,15 @@ static __always_inline struct ring_entry entry_for(__u32 size)
 	return (struct ring_entry){ size, false, window.is_timed ? slot->now : 0 };
 }
 
+enum { AHEAD = 1024 };
+
+// The reader's CPU has had these lines last, and the next claim of a slot would wait for them.
+static __always_inline void fetch_for_writing(__u32 position, __u32 size)
+{
+	for (__u32 done = 0; done < size; done += CACHE_LINE)
+		__builtin_prefetch(at_position(position + done), true);
+}
+
 bool append_across_chunks(const void *record, __u32 size);
 // Nothing is published until slot->reserved is NULL again.
 struct dispute *reserve_dispute(void);
@@ -42,15 +51,14 @@ struct dispute *reserve_dispute(void);
 // Fails if there is no room. The size is a multiple of 8.
 static __always_inline bool append_to_ring(const void *record, __u32 size)
 {
-	enum { AHEAD = 256 };
 	__u32 position = slot->position, room = ENTRY_ROOM(size);
 	struct ring_entry *entry = at_position(position);
 
 	slot->records_in_chunk++;
 	if (unlikely(position % CHUNK_SIZE + room >= CHUNK_SIZE))
 		return append_across_chunks(record, size);
-	// The reader's CPU has had these lines last, and the next claim would wait for them.
-	__builtin_prefetch((char *)entry + AHEAD, true);
+	if (position % CHUNK_SIZE + AHEAD + room <= CHUNK_SIZE)
+		fetch_for_writing(position + AHEAD, room);
 	*entry = entry_for(size);
 	copy_memory(entry + 1, size & ~7U, record);
 	slot->position = position + room;

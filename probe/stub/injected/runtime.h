@@ -46,7 +46,7 @@ static __always_inline const struct stub_site *site_of(const struct frame *frame
 	return (const void *)(frame->return_address + STUB_SITE_OFFSET);
 }
 
-enum { FUTEX_TID_BITS = 0x3fffffff };
+enum { FUTEX_TID_BITS = 0x3fffffff, CACHE_LINE = 64 };
 
 static __always_inline bool is_run_alive(void)
 {
@@ -80,6 +80,9 @@ static __always_inline void copy_memory(void *to, __u64 size, const void *from)
 {
 	__u64 done = 0;
 
+	for (; done + 32 <= size; done += 32)
+		for (int i = 0; i < 32; i += 8)
+			*(loose_u64 *)(to + done + i) = *(const loose_u64 *)(from + done + i);
 	for (; done + 8 <= size; done += 8)
 		*(loose_u64 *)(to + done) = *(const loose_u64 *)(from + done);
 	for (; done < size; done++)
