@@ -8,6 +8,7 @@
 struct permit_holder {
 	__u64 identity_until_ns, memory_until_ns;
 	__u64 has_waited;
+	__u64 renamed_ns; // by when another thread will have done that
 } OWN_CACHE_LINE;
 
 enum { PERMIT_HOLDERS = 1024, PERMIT_ROUNDS_MAX = 1 << 23 };
@@ -54,11 +55,11 @@ enum change { CHANGES_NOTHING, CHANGES_IDENTITY, CHANGES_MEMORY, CHANGES_ALL };
 // are read here by loads, which the verifier checks.
 #define MEMBER(type, pointer, name) TASK_MEMBER(type, pointer, settings.offsets.name)
 
-static __always_inline struct permit_holder *permit_holder_of(const void *task)
+static __always_inline struct permit_holder *permit_holder_of(__u32 kernel_tid)
 {
 	struct permit_holder *holders = array_item(&permit_holders, 0);
 
-	return holders ? holders + MEMBER(__u32, task, task_tid) % PERMIT_HOLDERS : NULL;
+	return holders ? holders + kernel_tid % PERMIT_HOLDERS : NULL;
 }
 
 static long look_at_clock(__u32 round, __u64 *until_ns)
@@ -146,10 +147,11 @@ static __always_inline bool extend_permit(__u64 *place, __u64 until_ns)
 static __always_inline void answer_request(void *task, struct permit_holder *holder,
 					   const volatile struct call_arguments *request)
 {
-	__u64 until_ns = bpf_ktime_get_ns() + control.scope.permit_ns;
+	__u64 now = bpf_ktime_get_ns(), until_ns = now + control.scope.permit_ns;
 
 	if (request->second == PERMIT_IDENTITY) {
-		if (extend_permit(&holder->identity_until_ns, until_ns))
+		if (extend_permit(&holder->identity_until_ns, until_ns) &&
+		    now >= *(volatile __u64 *)&holder->renamed_ns)
 			return;
 	} else if (holder->has_waited) {
 		holder->has_waited = false;
@@ -265,7 +267,8 @@ static __always_inline void uphold_permits(__u32 number, const void *registers)
 		return;
 	task = bpf_get_current_task_btf();
 	is_i386 = MEMBER(__u32, task, task_abi) & IS_I386_CALL;
-	if ((!is_i386 && !change && number != CALL_GETTID) || !(holder = permit_holder_of(task)))
+	if ((!is_i386 && !change && number != CALL_GETTID) ||
+	    !(holder = permit_holder_of(MEMBER(__u32, task, task_tid))))
 		return;
 	if (is_i386) {
 		outwait_permits(task, holder, CHANGES_ALL);
@@ -278,15 +281,19 @@ static __always_inline void uphold_permits(__u32 number, const void *registers)
 		answer_request(task, holder, arguments);
 }
 
-// A thread can also rename itself by writing to a file.
+// The new name is stored just after this. Until then, a thread that another renames gets no permit.
 SEC("raw_tp/task_rename")
-int on_rename(void *context)
+int on_rename(struct bpf_raw_tracepoint_args *context)
 {
+	struct permit_holder *holder =
+		permit_holder_of(kernel_word(context->args[0] + settings.offsets.task_tid));
 	const void *task = bpf_get_current_task_btf();
-	struct permit_holder *holder = permit_holder_of(task);
 
-	(void)context;
-	if (holder)
-		outwait_permits(task, holder, CHANGES_IDENTITY);
+	if (!holder || !is_in_member(task))
+		return 0;
+	if (context->args[0] != bpf_get_current_task())
+		__sync_lock_test_and_set(&holder->renamed_ns,
+					 bpf_ktime_get_ns() + 2ULL * control.scope.permit_ns);
+	outwait_permits(task, holder, CHANGES_IDENTITY);
 	return 0;
 }

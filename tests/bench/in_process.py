@@ -76,6 +76,26 @@ def python() -> None:
     SCORE.check("--in-process / uprobes", in_process / uprobes, 0.25)
 
 
+def system_calls() -> None:
+    """What the run's hook adds to each of them, in its target and in any other process."""
+    def cost_ns(process: "subprocess.Popen[bytes]") -> float:
+        assert process.stdin and process.stdout
+        process.stdin.write(b"\n")
+        return float(process.stdout.readline())
+
+    script = ("import os, sys, timeit\nprint(flush=True)\n"
+              "for line in sys.stdin: print(min(timeit.repeat(os.getppid, number=10**4, repeat=50)) * 10**5, flush=True)")
+    target, other = (subprocess.Popen([interpreter, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+                     for interpreter in (private_copy(Path("/usr/bin/python3").resolve()), "/usr/bin/python3"))
+    with target, other:
+        assert target.stdout and target.stdout.readline() and other.stdout and other.stdout.readline()
+        usual = cost_ns(target), cost_ns(other)
+        tracer = start_tracing("count", "-p", str(target.pid), "function-return", "--in-process")
+        print(f"  a call of getppid from Python takes {usual[0]:.0f} ns; {cost_ns(target) - usual[0]:.0f} ns more in the target, "
+              f"and {cost_ns(other) - usual[1]:.0f} ns more elsewhere")
+        stop_tracing(tracer)
+
+
 def lwlocks() -> None:
     def postgres(*words: str) -> str:
         return subprocess.run([WORKLOADS / "pg.sh", Path.cwd() / "pg", *words], capture_output=True, text=True, check=True).stdout
@@ -103,7 +123,7 @@ def lwlocks() -> None:
 if __name__ == "__main__":
     with scratch_folder():
         private_copy(BUILD / "target-hot")
-        for part in count, record, hist, python, lwlocks:
+        for part in count, record, hist, python, system_calls, lwlocks:
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 print(part.__name__, flush=True)
                 part()

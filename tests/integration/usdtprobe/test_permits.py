@@ -70,6 +70,13 @@ def test_each_new_id_and_name_is_seen_at_once(lab):
 
 
 @pytest.mark.host
+def test_a_name_that_another_thread_gives_is_seen_at_once(lab):
+    target, tracer = attach(lab, "--by", "comm, name", "remap:name(char *name)")
+    assert target.do("rename", ROUNDS)
+    assert {(comm, name) for comm, name in patched_counts(tracer) if name} == {("odd", "odd"), ("even", "even")}
+
+
+@pytest.mark.host
 def test_a_killed_run_leaves_no_permit(lab):
     target = Puppet(lab.spawn([lab.copy(PROGRAMS / "remapper")]))
     for _ in range(3):

@@ -223,6 +223,43 @@ static long change_identity(long rounds)
 	return close(comm) ?: rounds;
 }
 
+// The name is NULL while it is being changed.
+static const char *_Atomic given_name, *_Atomic seen_name;
+
+static void *keep_telling_name(void *unused)
+{
+	run_on_cpu(1);
+	while (!is_gone) {
+		const char *name = given_name;
+
+		STAP_PROBE1(remap, name, name);
+		seen_name = name;
+	}
+	return unused;
+}
+
+static void hand_over(const char *name)
+{
+	for (given_name = name; seen_name != name;)
+		sched_yield();
+}
+
+static long rename_other_thread(long rounds)
+{
+	pthread_t thread;
+
+	is_gone = false;
+	pthread_create(&thread, NULL, keep_telling_name, NULL);
+	run_on_cpu(0);
+	for (long i = 0; i < rounds; i++) {
+		pthread_setname_np(thread, i % 2 ? "odd" : "even");
+		hand_over(i % 2 ? "odd" : "even");
+		hand_over(NULL);
+	}
+	is_gone = true;
+	return pthread_join(thread, NULL) ?: rounds;
+}
+
 static const struct command {
 	const char *verb;
 	char *(*make)(void);
@@ -242,6 +279,7 @@ static const struct command {
 		 { "signals", NULL, NULL, fire_under_signals },
 		 { "thread", NULL, NULL, fire_beside_thread },
 		 { "rewrite", NULL, NULL, rewrite_constant },
+		 { "rename", NULL, NULL, rename_other_thread },
 		 { "identity", NULL, NULL, change_identity } };
 
 static long run(const struct command *command, long rounds)
