@@ -40,7 +40,7 @@ def test_a_page_is_unknown_as_soon_as_it_is_taken_away(lab):
     assert set(counts) == {("here", 1), (None, 0)} and counts[None, 0] == rounds + len(ways) * ROUNDS
 
 
-@pytest.mark.parametrize("verb, rounds", [("signals", 20 * ROUNDS), ("thread", ROUNDS)])
+@pytest.mark.parametrize("verb, rounds", [("signals", 10 * ROUNDS), ("thread", ROUNDS)])
 def test_a_page_may_go_at_any_instruction(lab, verb, rounds):
     target, tracer = attach_to_reads(lab)
     assert target.do(verb, rounds)

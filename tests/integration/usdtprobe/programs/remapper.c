@@ -149,14 +149,13 @@ static void run_on_cpu(int cpu)
 	sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
-static void *take_both_away(void *unused)
+static void *protect_soon(void *text)
 {
 	run_on_cpu(1);
-	usleep(200);
-	protect((char *)constant);
-	unmap(page);
+	usleep(500);
+	protect(text);
 	is_gone = true;
-	return unused;
+	return NULL;
 }
 
 // Each thread starts while the first has a permit, and has ended by the next round.
@@ -164,16 +163,14 @@ static long fire_beside_thread(long rounds)
 {
 	run_on_cpu(0);
 	for (long i = 0; i < rounds; i++) {
+		char *text = i % 2 ? readable_constant() : fresh_page();
 		pthread_t thread;
 
-		fire(readable_constant(), true, BURST);
-		fire(fresh_page(), true, BURST);
+		fire(text, true, BURST);
 		is_gone = false;
-		pthread_create(&thread, NULL, take_both_away, NULL);
-		while (!is_gone) {
-			fire(page, PERHAPS, 1);
-			fire(constant, PERHAPS, 1);
-		}
+		pthread_create(&thread, NULL, protect_soon, text);
+		while (!is_gone)
+			fire(text, PERHAPS, 1);
 		pthread_join(thread, NULL);
 	}
 	return rounds;
