@@ -31,7 +31,8 @@ static void add_list(struct making *making, struct question_options *options, in
 		     const text_list *list)
 {
 	if (list->count)
-		question_options_take(options, id, *vec_push(&making->texts, text_list_join(list)));
+		question_options_take(options, id,
+				      *vec_push(&making->texts, text_list_join(list, ",")));
 }
 
 static struct question trace_of_all(const struct making *making, bool has_stack)

@@ -1,7 +1,6 @@
 #include "page/outline.h"
 
 #include "common/embed.h"
-#include "common/sink.h"
 #include "query/expression.h"
 #include "query/pattern.h"
 #include "query/question_file.h"
@@ -19,41 +18,6 @@ struct chooser {
 	question_lines defaults;
 	kind_list kinds; // those of the defaults first
 };
-
-size_t text_list_find(const text_list *list, const char *text)
-{
-	size_t index = 0;
-
-	while (index < list->count && strcmp(list->items[index], text) != 0)
-		index++;
-	return index;
-}
-
-char *text_list_join(const text_list *list)
-{
-	struct sink sink;
-	char *joined;
-
-	sink_open_memory(&sink);
-	vec_each(text, list)
-		sink_printf(&sink, "%s%s", text == list->items ? "" : ",", *text);
-	joined = xstrdup(sink_string(&sink));
-	sink_close(&sink);
-	return joined;
-}
-
-void text_list_free(text_list *list)
-{
-	vec_each(text, list)
-		free(*text);
-	vec_free(list);
-}
-
-static void add_once(text_list *list, const char *text)
-{
-	if (text_list_find(list, text) == list->count)
-		vec_push(list, xstrdup(text));
-}
 
 static bool has_start_of(const struct recordings *recordings, const struct span_declaration *span)
 {
@@ -73,14 +37,14 @@ void outline_list_spans(text_list *spans, const struct recordings *recordings,
 	size_t index = 0;
 
 	for (size_t i = 0; i < LENGTH(globs); i++)
-		add_once(spans, globs[i]);
+		text_list_add_once(spans, globs[i]);
 	for (const signature_list *list = own; list;
 	     list = signature_next_builtins_with_spans(&index)) {
 		vec_each(span, &list->spans) {
 			char *pattern = pattern_spell(span->provider, span->name, SOURCE_USDT);
 
 			if (has_start_of(recordings, span))
-				add_once(spans, pattern);
+				text_list_add_once(spans, pattern);
 			free(pattern);
 		}
 	}
@@ -167,7 +131,7 @@ static void choose_keys(struct topic *topic, const char *defaults)
 		expression_parse_list(&keys, "--by", defaults);
 	vec_each(key, &keys) {
 		if (was_recorded(&topic->kind->samples, key->root))
-			add_once(&topic->keys, key->label);
+			text_list_add_once(&topic->keys, key->label);
 		expression_free(key);
 	}
 	vec_free(&keys);
@@ -188,7 +152,7 @@ static void choose_parts(const struct chooser *chooser, struct topic *topic, con
 			continue;
 		if (!defaults || is_among(defaults, (*inner)->name) ||
 		    strncmp((*inner)->pattern, topic->kind->pattern, provider_length) != 0)
-			add_once(&topic->parts, spelling_of(chooser, *inner));
+			text_list_add_once(&topic->parts, spelling_of(chooser, *inner));
 	}
 }
 
@@ -232,7 +196,7 @@ static void choose_flame(struct outline *outline, const struct chooser *chooser)
 
 		for (size_t j = 0;
 		     topic && j < topic->keys.count && outline->flame_keys.count < FIELDS_MAX; j++)
-			add_once(&outline->flame_keys, topic->keys.items[j]);
+			text_list_add_once(&outline->flame_keys, topic->keys.items[j]);
 		if (kept.count == chooser->kinds.count)
 			continue;
 		if (i < FLAME_SPANS_MAX)

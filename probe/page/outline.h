@@ -28,9 +28,3 @@ void outline_make(struct outline *outline, const struct survey *survey, const si
 // NULL for a kind that has no section.
 const struct topic *outline_topic_of(const struct outline *outline, const struct span_kind *kind);
 void outline_free(struct outline *outline);
-
-// The index of the text; or the list's count if it is not there.
-size_t text_list_find(const text_list *list, const char *text);
-// With commas between them. The caller frees the result.
-char *text_list_join(const text_list *list);
-void text_list_free(text_list *list);

@@ -1,9 +1,8 @@
 // The arguments of some spans of one kind, from which the keys of its table are chosen.
 #pragma once
 
+#include "common/text_list.h"
 #include "record/hit.h"
-
-typedef VEC(char *) text_list;
 
 struct samples {
 	VEC(struct sampled_argument) arguments;
