@@ -12,6 +12,7 @@ enum task_event_kind {
 	TASK_TRAPPED,	  // on a breakpoint at `address`, for which the kernel has no uprobe
 	TASK_STRAYED,	  // to an address without code, perhaps by a copy of a patched site
 	TASK_RESTRICTING, // its own system calls, as with seccomp
+	TASK_EVICTING,	  // the pages of --in-process, by the enum restricting_call `other`
 	TASK_LEADERLESS,  // the first thread has exited, and others go on
 	TASK_EXITED,	  // `other` is the inode number of a file whose breakpoints had gone, or 0
 };
@@ -48,10 +49,11 @@ struct doorbell {
 
 // Why a process must have uprobes in place of patches. With an offset, another tracer is arming
 // that in some file, and the pid is 0 if it is for all processes. Without one, the process waits on
-// this CPU to put all its threads under a seccomp filter.
+// this CPU to make the call.
 struct restriction {
 	__u64 offset;
 	__u32 pid, cpu;
+	enum restricting_call { RESTRICTS_CALLS, REPLACES_PAGES, LOCKS_ALL } call;
 };
 
 // Who is held on mapping an armed file, beside the targets.

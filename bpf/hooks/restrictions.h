@@ -1,17 +1,19 @@
 // Under --in-process, tells of a process that is about to forbid itself system calls or the time
 // stamp counter. The stub uses both, so its sites must go back to their uprobes first. No other
 // tracepoint comes before seccomp takes effect, so only such a run has a hook on every system call.
-// The same goes for userfaultfd, as a read of the stub's could wait for its own thread.
+// The same goes for userfaultfd, as a read of the stub's could wait for its own thread, and for
+// calls that would replace our pages or lock them in memory.
 #pragma once
 
 #include "bpf/hooks/doorbell.h"
+#include "bpf/hooks/overlaps.h"
 #include "bpf/hooks/permits.h"
 #include "bpf/hooks/system_call.h"
 
 MAP(restrictions, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 
 // The kernel's own constants, for x86-64.
-enum { NR_IOCTL = 16, NR_PRCTL = 157, NR_SECCOMP = 317, NR_USERFAULTFD = 323 };
+enum { NR_IOCTL = 16, NR_MLOCKALL = 151, NR_PRCTL = 157, NR_SECCOMP = 317, NR_USERFAULTFD = 323 };
 enum { NR_PERF_EVENT_OPEN = 298, NR_BPF = 321 };
 enum { USERFAULTFD_IOC_NEW = 0xaa00 };
 enum { PR_SET_SECCOMP = 22, PR_SET_TSC = 26, PR_SET_SYSCALL_USER_DISPATCH = 59 };
@@ -46,11 +48,12 @@ static long look_for_unpatching(__u32 round, struct wait *wait)
 		       : LOOP_ON;
 }
 
-// A hold stops only the caller, and only once the filter is in force. One that is for all threads
-// must wait here instead.
+// A hold stops only the caller, and only once its call is complete. A call that bears on all
+// threads must wait here instead.
 static __always_inline void await_unpatching(const struct task_event *event)
 {
-	struct restriction restriction = { 0, event->pid, bpf_get_smp_processor_id() };
+	struct restriction restriction = { 0, event->pid, bpf_get_smp_processor_id(),
+					   event->other };
 	struct wait wait = { array_item(&doorbells, restriction.cpu), event->pid,
 			     event->time_ns + UNPATCHING_PATIENCE_NS };
 
@@ -121,18 +124,26 @@ static __always_inline void tell_of_uprobes(__u64 number)
 SEC("raw_tp/sys_enter")
 int on_system_call(struct bpf_raw_tracepoint_args *context)
 {
+	enum restricting_call call = RESTRICTS_CALLS;
 	__u64 number = context->args[1];
 	struct task_event event;
 
 	uphold_permits(number, (void *)context->args[0]);
 	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
 		tell_of_uprobes(number);
-	if (!restricts(number))
+	if (number == NR_MLOCKALL)
+		call = LOCKS_ALL;
+	else if (overlaps_own_pages(number))
+		call = REPLACES_PAGES;
+	else if (!restricts(number))
 		return 0;
-	event = own_event(TASK_RESTRICTING, current_pid_and_tid());
+	event = own_event(call == RESTRICTS_CALLS ? TASK_RESTRICTING : TASK_EVICTING,
+			  current_pid_and_tid());
+	event.other = call;
 	if (!is_in_set(PID_SET_MEMBERS, event.pid) || !control.scope.sends_events)
 		return 0;
-	if (number == NR_SECCOMP && (user_register(SECOND_ARGUMENT) & SECCOMP_FILTER_FLAG_TSYNC))
+	if (call == REPLACES_PAGES ||
+	    (number == NR_SECCOMP && (user_register(SECOND_ARGUMENT) & SECCOMP_FILTER_FLAG_TSYNC)))
 		await_unpatching(&event);
 	event.wants_hold = true;
 	send_event_and_wait(context, &event);

@@ -108,11 +108,11 @@ static void add_marker(struct markers *markers, const struct image *image, struc
 }
 
 void markers_add(struct markers *markers, const struct usdt_file *file,
-		 const struct usdt_site *site, unsigned skipped)
+		 const struct usdt_site *site, int64_t distance)
 {
 	add_marker(markers, usdt_file_image(file),
-		   (struct marker){ .address = site->address + skipped,
-				    .offset = site->offset + skipped,
+		   (struct marker){ .address = site->address + distance,
+				    .offset = site->offset + distance,
 				    .semaphore = kernel_raises_semaphore(site)
 							 ? site->semaphore_address
 							 : 0 });

@@ -33,9 +33,9 @@ struct markers {
 
 // Whether the kernel can raise the site's semaphore, given its file offset.
 bool kernel_raises_semaphore(const struct usdt_site *site);
-// `skipped` is how far into the site the breakpoint goes.
+// `distance` is how far from the site the breakpoint goes.
 void markers_add(struct markers *markers, const struct usdt_file *file,
-		 const struct usdt_site *site, unsigned skipped);
+		 const struct usdt_site *site, int64_t distance);
 void markers_add_instruction(struct markers *markers, const struct image *image, uint64_t address);
 // Sorts them by their address, and keeps one for each.
 void markers_sort(struct markers *markers);

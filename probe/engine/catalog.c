@@ -145,6 +145,7 @@ static int plan_site(void *context, struct site *site)
 	struct marker_choice choice = marker_choose(file, note, catalog->optimisation);
 	struct chooser *chooser = ((struct planned_file *)context)->chooser;
 	const char *companion = NULL;
+	struct stand_ins places;
 	int first_step;
 
 	if (choice.obstacle) {
@@ -157,16 +158,20 @@ static int plan_site(void *context, struct site *site)
 	if ((first_step = plan_add(catalog->plan, site)) < 0)
 		return first_step;
 	explain_unknowns(catalog, site);
-	if (chooser)
-		choice.skipped =
-			chooser_move(chooser, note, &catalog->plan->steps.items[first_step]);
-	vec_push(&binary->uprobes,
-		 (struct uprobe_site){ note->offset + choice.skipped,
-				       kernel_raises_semaphore(note) ? note->semaphore_offset : 0,
-				       first_step });
-	markers_add(&binary->markers, file, note, choice.skipped);
-	if (catalog->search.target->is_in_process)
-		patch_points_add(binary, site, note->address + choice.skipped);
+	places = chooser ? chooser_move(chooser, note, &catalog->plan->steps.items[first_step])
+			 : (struct stand_ins){ { note->address + choice.skipped }, 1 };
+	for (size_t i = 0; i < places.count; i++) {
+		int64_t distance = (int64_t)(places.addresses[i] - note->address);
+
+		vec_push(&binary->uprobes, (struct uprobe_site){ note->offset + distance,
+								 kernel_raises_semaphore(note)
+									 ? note->semaphore_offset
+									 : 0,
+								 first_step });
+		markers_add(&binary->markers, file, note, distance);
+		if (catalog->search.target->is_in_process)
+			patch_points_add(binary, site, places.addresses[i])->is_further_way = i;
+	}
 	vec_each(question, catalog->plan->questions)
 		companion = companion ?: signature_companion(question->signatures, note);
 	if (companion)

@@ -164,6 +164,7 @@ void events_take(struct watch *watch, const struct hold *hold)
 		break;
 	case TASK_FORKING:
 	case TASK_STRAYED:
+	case TASK_EVICTING:
 		break;
 	case TASK_TRAPPED:
 		// That process runs on, and its exit may be the next event.
@@ -224,6 +225,7 @@ enum release events_finish(struct watch *watch, const struct hold *hold)
 		return finish_mapping(watch, hold, process);
 	if (!process || !hold->is_held || event->kind == TASK_MAPPING ||
 	    event->kind == TASK_FORKING || event->kind == TASK_RESTRICTING ||
+	    event->kind == TASK_EVICTING ||
 	    (event->kind == TASK_JOINED && event->other != event->pid))
 		return RELEASE_NOW;
 	if (event->kind != TASK_FORKED && process->uses.count)

@@ -24,6 +24,7 @@ enum {
 	CLOCKED_THREADS_MAX = 65536,
 	ARMED_FILES_MAX = 8192,
 	SAMPLED_PROCESSES_MAX = 4096,
+	ALL_OWN_CHUNKS_MAX = 16384,
 	PENDING_HOLDS_MAX = 512,
 	RESTRICTIONS_BYTES = MIB / 8,
 	RETURN_SITES_MAX = 16384,
@@ -101,6 +102,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "return_sites", settings->features & FEATURE_CALLS ? RETURN_SITES_MAX : 0, 0 },
 		{ "return_requests",
 		  settings->features & FEATURE_CALLS ? RETURN_REQUESTS_BYTES : getpagesize(), 0 },
+		{ "own_pages", settings->is_in_process ? ALL_OWN_CHUNKS_MAX : 0, 0 },
 		{ "restrictions", RESTRICTIONS_BYTES, 0 },
 		{ "fingerprints", FINGERPRINT_FILTER_BITS / 64, 0 },
 	};

@@ -1,6 +1,6 @@
 #include "engine/patch_notes.h"
 
-#include <string.h>
+#include "common/text_list.h"
 
 enum { NAMES_MAX = 4 };
 
@@ -13,37 +13,27 @@ static bool is_news(struct binary *binary, const char *obstacle)
 	return true;
 }
 
-static bool is_among(const char *const *names, size_t count, const char *name)
-{
-	while (count--)
-		if (!strcmp(names[count], name))
-			return true;
-	return false;
-}
-
 static void give_note(const struct binary *binary, pid_t pid, const struct patch_state *states,
 		      const char *obstacle)
 {
-	size_t count = 0, named = 0;
-	const char *names[NAMES_MAX];
-	char *list = xstrdup(""), *longer;
+	text_list names = { 0 };
 	bool has_more = false;
+	size_t count = 0;
+	char *list;
 
-	for (size_t i = 0; i < binary->points.count; i++) {
-		const char *name = binary->points.items[i].name;
-
-		count += states[i].obstacle == obstacle;
-		if (states[i].obstacle != obstacle || is_among(names, named, name) ||
-		    (has_more = named == NAMES_MAX))
+	vec_each(point, &binary->points) {
+		if (states[point - binary->points.items].obstacle != obstacle)
 			continue;
-		longer = xasprintf("%s%s%s", list, named ? ", " : "", name);
-		free(list);
-		list = longer;
-		names[named++] = name;
+		count += !point->is_further_way || !count;
+		if (names.count < NAMES_MAX)
+			text_list_add_once(&names, point->name);
+		has_more |= text_list_find(&names, point->name) == names.count;
 	}
+	list = text_list_join(&names, ", ");
 	diag_note("process %d uses uprobes at %zu site%s of %s (%s%s): %s", pid, count,
 		  count == 1 ? "" : "s", binary->path, list, has_more ? " and more" : "", obstacle);
 	free(list);
+	text_list_free(&names);
 }
 
 void patch_notes_give(struct binary *binary, pid_t pid, const struct patch_state *states)

@@ -6,13 +6,23 @@
 
 #include <elf.h>
 
-void patch_points_add(struct binary *binary, const struct site *site, uint64_t address)
+struct patch_point *patch_points_add(struct binary *binary, const struct site *site,
+				     uint64_t address)
 {
-	vec_push(&binary->points,
-		 (struct patch_point){
-			 .address = address,
-			 .offset = binary->uprobes.items[binary->uprobes.count - 1].offset,
-			 .name = xasprintf("%s:%s", site->provider, site->name) });
+	return vec_push(&binary->points,
+			(struct patch_point){
+				.address = address,
+				.offset = binary->uprobes.items[binary->uprobes.count - 1].offset,
+				.name = xasprintf("%s:%s", site->provider, site->name) });
+}
+
+size_t patch_points_further_ways(const struct binary *binary)
+{
+	size_t count = 0;
+
+	vec_each(point, &binary->points)
+		count += point->is_further_way;
+	return count;
 }
 
 static int compare_points(const void *left, const void *right)

@@ -6,6 +6,7 @@ const char OBSTACLE_CONTESTED[] = "another tracer or a debugger has a breakpoint
 const char OBSTACLE_GLOBAL[] = "the file's uprobes are shared by too many processes";
 const char OBSTACLE_SPANS_APART[] = "its spans have other sites that use uprobes";
 const char OBSTACLE_RESTRICTED[] = "it has turned on seccomp, userfaultfd or the like";
+const char OBSTACLE_LOCKED[] = "it may call mlockall, which would lock our memory too";
 
 size_t state_index(const struct patched_file *file, const struct patch_state *state)
 {
@@ -55,7 +56,7 @@ struct patched_file *patched_file_adopt(struct patched_process *process,
 					       .load = { &binary->points,
 							 xcalloc(binary->points.count + 1,
 								 sizeof(struct patch_state)),
-							 0 } });
+							 &binary->numbers, 0 } });
 }
 
 size_t binary_find_load(const struct space *space, const struct binary *binary, uint64_t *bias)
@@ -72,7 +73,8 @@ size_t binary_find_load(const struct space *space, const struct binary *binary, 
 
 void patched_file_give_notes(const struct patched_process *process, const struct patched_file *file)
 {
-	if (!file->binary->needs_start && process_live_thread(process->tenant.pid))
+	if (!file->binary->needs_start && !file->binary->is_only_unwinder &&
+	    process_live_thread(process->tenant.pid))
 		patch_notes_give(file->binary, process->tenant.pid, file->load.states);
 }
 

@@ -3,10 +3,11 @@
 
 #include "common/hash.h"
 #include "engine/watch.h"
+#include "patch/memory_calls.h"
 #include "patch/patcher.h"
 
 extern const char OBSTACLE_CONTESTED[], OBSTACLE_GLOBAL[], OBSTACLE_SPANS_APART[],
-	OBSTACLE_RESTRICTED[];
+	OBSTACLE_RESTRICTED[], OBSTACLE_LOCKED[];
 
 struct patched_file {
 	struct binary *binary;
@@ -23,6 +24,8 @@ struct patched_process {
 	bool is_forked;	    // so any breakpoint that it starts with is its parent's
 	bool shares_memory; // with its parent, whose patches serve it
 	bool is_restricted;
+	const char *eviction;	     // why it has no patches any more, as an obstacle; or NULL
+	patch_sample_list unpatched; // of which it may still have copies
 	UT_hash_handle hh;
 };
 
@@ -30,6 +33,7 @@ struct patches {
 	struct stubs *stubs;
 	struct patched_process *processes;
 	struct ring_buffer *restrictions;
+	struct known_callers *known_callers;
 	_Atomic size_t count;
 	uint64_t longest_pause_ns;
 };

@@ -1,6 +1,7 @@
 #include "engine/patches.h"
 
 #include "engine/checks.h"
+#include "engine/evictions.h"
 #include "engine/unpatch.h"
 #include "patch/fitness.h"
 
@@ -80,7 +81,7 @@ void patches_map(struct watch *watch, pid_t pid, const struct binary *binary)
 
 static const char *process_obstacle(const struct watch *watch,
 				    const struct patched_process *process, const struct use *use,
-				    size_t load_count)
+				    size_t load_count, unsigned memory_calls)
 {
 	if (use->state != USE_OWN_LINK || use->file->state != FILE_PER_PROCESS ||
 	    use->file->is_overlapping)
@@ -89,6 +90,10 @@ static const char *process_obstacle(const struct watch *watch,
 		return "it has loaded the file twice";
 	if (process->is_restricted)
 		return OBSTACLE_RESTRICTED;
+	if (process->eviction)
+		return process->eviction;
+	if (memory_calls & CALLS_MLOCKALL)
+		return OBSTACLE_LOCKED;
 	return stubs_obstacle(watch->patches->stubs) ?: fitness_obstacle(process->tenant.pid);
 }
 
@@ -168,7 +173,8 @@ static void set_jumps(struct watch *watch, struct patched_process *process,
 			patcher_set_jump(space, &file->load, state_index(file, state));
 		if (state->is_patched && state_has_spans(file, state))
 			process->spans = SPANS_IN_WINDOW;
-		watch->patches->count += state->is_patched && !point->was_patched;
+		watch->patches->count += state->is_patched && !point->was_patched &&
+					 !point->is_further_way && !binary->is_only_unwinder;
 		point->was_patched |= state->is_patched;
 	}
 }
@@ -180,6 +186,7 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 	const struct use *use = member ? arming_find_use(member, &file->binary->armed) : NULL;
 	bool has_run = !hold && watch->gaps.started_ns;
 	struct patches *patches = watch->patches;
+	unsigned memory_calls;
 	size_t load_count;
 	uint64_t pause_ns;
 
@@ -189,12 +196,17 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 		return;
 	file->is_due = false;
 	file->checked_ns = clock_now_ns();
+	memory_calls = memory_calls_of_process(&patches->known_callers, space);
+	process->tenant.calls_sbrk = memory_calls & CALLS_SBRK;
 	if (find_obstacles(watch, process, file, space,
-			   process_obstacle(watch, process, use, load_count))) {
+			   process_obstacle(watch, process, use, load_count, memory_calls))) {
 		keep_spans_together(watch, process, file, space, has_run);
 		pause_ns = patcher_prepare(patches->stubs, &process->tenant, space, hold,
 					   &file->load, file->binary->installed.first);
 		patches->longest_pause_ns = MAX(patches->longest_pause_ns, pause_ns);
+		if (!evictions_watch(watch, process))
+			each_state(state, file) if (!state->is_patched) state->obstacle =
+				state->obstacle ?: "too many pages are mapped for patches already";
 	}
 	keep_spans_together(watch, process, file, space, has_run);
 	if (process->tenant.window)
@@ -258,6 +270,7 @@ void patches_update(struct watch *watch, bool may_pause)
 	vec_each(hold, &watch->taken) {
 		uint8_t kind = hold->event.kind;
 
+		evictions_take_hold(watch, hold);
 		if (hold->is_held &&
 		    (kind == TASK_FORKED || kind == TASK_EXECED || hold->is_loaded) &&
 		    (process = patched_process_find(watch, (pid_t)hold->event.pid)))
@@ -363,6 +376,8 @@ static void free_process(struct patches *patches, struct patched_process *proces
 	vec_each(file, &process->files)
 		free(file->load.states);
 	vec_free(&process->files);
+	vec_free(&process->tenant.ranges);
+	vec_free(&process->unpatched);
 	free(process);
 }
 
@@ -375,7 +390,10 @@ void patches_leave(struct watch *watch, pid_t pid, bool has_exited)
 		return;
 	if (process->tenant.window)
 		stubs_remove(watch->patches->stubs, process->tenant.window);
+	evictions_forget(watch, process);
+	vec_free(&process->unpatched);
 	process->tenant = (struct tenant){ .pid = pid };
+	process->eviction = NULL;
 	process->spans = SPANS_NOWHERE;
 	process->shares_memory = false;
 	vec_each(file, &process->files) {
@@ -395,6 +413,7 @@ void patches_free(struct watch *watch)
 		return;
 	while (patches->processes)
 		free_process(patches, patches->processes); // NOLINT(clang-analyzer-unix.Malloc)
+	known_callers_free(&patches->known_callers);
 	ring_buffer__free(patches->restrictions);
 	stubs_free(patches->stubs);
 	free(patches);

@@ -3,25 +3,25 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
-// Where a copy of the point's jump has led to `landing`; or 0.
-static uint64_t find_copy(const struct space *space, const struct patch_point *point,
-			  uint64_t landing)
+// Where a patch of the point that has led to `landing` is, with its code in `found`; or 0.
+static uint64_t find_origin(const struct space *space, const struct patch_point *point,
+			    uint64_t landing, uint8_t found[DISPLACED_MAX])
 {
-	distance_list distances = { 0 };
-	uint64_t found = 0;
+	distance_list pads = { 0 };
+	struct detour detour;
+	uint64_t origin = 0;
 
-	if (!point->obstacle && point->kind != POINT_LONG_JUMP)
-		point_distances(point, &distances);
-	vec_each(distance, &distances) {
-		uint64_t copy = landing - *distance - JUMP_SIZE;
-		uint8_t code[DISPLACED_MAX];
-
-		if (space_read(space, copy, code, sizeof code) && *code == JUMP_OPCODE &&
-		    point_matches(point, code))
-			found = copy;
+	for (unsigned number = 0; !origin && point_detour(point, number, &detour); number++) {
+		point_pads(point, detour, &pads);
+		vec_each(distance, &pads)
+			if (!origin &&
+			    space_read(space, landing - *distance, found, DISPLACED_MAX) &&
+			    (found[detour.index] == detour.value || *found == INT3) &&
+			    point_matches(point, found))
+				origin = landing - *distance;
 	}
-	vec_free(&distances);
-	return found;
+	vec_free(&pads);
+	return origin;
 }
 
 static bool send_back(const struct hold *hold, uint64_t address)
@@ -34,12 +34,24 @@ static bool send_back(const struct hold *hold, uint64_t address)
 #endif
 }
 
+// A call has pushed its return address already.
+static uint64_t place_to_resume(const struct patch_point *point, uint64_t origin)
+{
+	return point->kind == POINT_CALL ? origin + point->target - point->address : origin;
+}
+
 static bool repair(const struct space *space, const struct hold *hold, const struct binary *binary)
 {
 	vec_each(point, &binary->points) {
-		uint64_t copy = point->was_patched ? find_copy(space, point, hold->event.ip) : 0;
+		uint8_t found[DISPLACED_MAX];
+		uint64_t origin =
+			point->was_patched ? find_origin(space, point, hold->event.ip, found) : 0;
+		int index = origin ? jump_patched_byte(point->code, found) : UNPATCHED;
 
-		if (copy && space_write(space, copy, point->code, 1) && send_back(hold, copy))
+		if (origin &&
+		    (index == UNPATCHED ||
+		     space_write(space, origin + index, point->code + index, 1)) &&
+		    send_back(hold, place_to_resume(point, origin)))
 			return true;
 	}
 	return false;

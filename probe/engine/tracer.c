@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "elf/debuginfod.h"
+#include "engine/patch_points.h"
 #include "source/source.h"
 #include "source/unused_signatures.h"
 #include "stub/stub.h"
@@ -164,7 +165,8 @@ static void announce(struct tracer *tracer)
 
 	vec_each(binary, &tracer->catalog.binaries)
 		if (!(*binary)->is_only_unwinder) {
-			sites += (*binary)->markers.sites.count;
+			sites +=
+				(*binary)->markers.sites.count - patch_points_further_ways(*binary);
 			path = (*binary)->path;
 			files++;
 		}

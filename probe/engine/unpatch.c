@@ -1,19 +1,19 @@
 #include "engine/unpatch.h"
 
+#include "engine/evictions.h"
+#include "patch/progress.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
-
-// For hits that are under way as a process restricts its system calls.
-enum { LAST_HITS_US = 200 };
 
 // A jump that a killed run has left is nobody's.
 static bool is_used_by_another(const struct space *space, uint64_t site)
 {
+	struct jump jump = jump_at(space, site);
 	uint8_t first = 0;
 
 	space_read(space, site, &first, 1);
-	return first == INT3 ||
-	       (first == JUMP_OPCODE && home_is_live(space, jump_thunk_at(space, site).entry));
+	return first == INT3 || (jump.is_in_force && home_is_live(space, jump.thunk.entry));
 }
 
 // Any breakpoint that is there before our link is another's.
@@ -62,12 +62,16 @@ void unpatch_process(struct watch *watch, struct patched_process *process,
 		     const struct space *space, const char *obstacle, bool takes_all)
 {
 	vec_each(file, &process->files) {
-		bool had_spans = false;
+		bool had_spans = false, has_samples = false;
 
 		each_state(state, file)
 		{
 			if (!state->is_patched || !(takes_all || state_has_spans(file, state)))
 				continue;
+			if (!has_samples)
+				jumps_sample(space, &file->binary->markers, file->load.bias,
+					     &process->unpatched);
+			has_samples = true;
 			had_spans |= state_has_spans(file, state);
 			patcher_set_breakpoint(space, &file->load, state_index(file, state));
 			state->is_patched = false;
@@ -119,15 +123,10 @@ static void check_file(struct watch *watch, struct patched_process *process,
 	unpatch_note_global_breakpoints(watch, file);
 	each_state(state, file)
 	{
-		uint8_t first;
-
 		if (state->is_patched && state->is_contested)
 			patcher_set_breakpoint(space, &file->load, state_index(file, state));
 		if (!state->is_patched ||
-		    !space_read(space,
-				bias + file->load.points->items[state_index(file, state)].address,
-				&first, 1) ||
-		    first == JUMP_OPCODE)
+		    !patcher_finds_undone(space, &file->load, state_index(file, state)))
 			continue;
 		*state = (struct patch_state){ OBSTACLE_CONTESTED, .is_contested = true };
 		has_lost_spans |= state_has_spans(file, state);
@@ -143,9 +142,19 @@ void patches_check(struct watch *watch, const struct space *space, pid_t pid)
 {
 	struct patched_process *process = patched_process_find(watch, pid);
 
-	if (process && process->tenant.window)
-		vec_each(file, &process->files)
-			check_file(watch, process, file, space);
+	if (!process || !process->tenant.window)
+		return;
+	vec_each(file, &process->files)
+		check_file(watch, process, file, space);
+	evictions_check(watch, process, space);
+}
+
+void unpatch_and_wait(struct watch *watch, struct patched_process *process, const char *obstacle)
+{
+	if (!process->tenant.window)
+		return;
+	unpatch_all(watch, process, obstacle);
+	progress_await(process->tenant.pid);
 }
 
 void patches_restrict(struct watch *watch, pid_t pid)
@@ -157,11 +166,9 @@ void patches_restrict(struct watch *watch, pid_t pid)
 		return;
 	process = patched_process_adopt(watch, pid);
 	process->is_restricted = true;
-	if (!process->tenant.window)
-		return;
-	unpatch_all(watch, process, OBSTACLE_RESTRICTED);
-	usleep(LAST_HITS_US);
-	stubs_withdraw(process->tenant.window);
+	unpatch_and_wait(watch, process, OBSTACLE_RESTRICTED);
+	if (process->tenant.window)
+		stubs_withdraw(process->tenant.window);
 }
 
 static void make_way(struct watch *watch, struct patched_process *process, uint64_t offset)
@@ -198,7 +205,10 @@ int unpatch_take_restriction(void *context, void *data, size_t size)
 				make_way(watch, process, restriction->offset);
 		return 0;
 	}
-	patches_restrict(watch, (pid_t)restriction->pid);
+	if (restriction->call == RESTRICTS_CALLS)
+		patches_restrict(watch, (pid_t)restriction->pid);
+	else
+		evictions_take_call(watch, (pid_t)restriction->pid, restriction->call);
 	watch->engine->doorbells[restriction->cpu].unpatched_pid = restriction->pid;
 	return 0;
 }
@@ -224,8 +234,9 @@ void patches_remove(struct watch *watch)
 	     process; process = process->hh.next) {
 		struct space space = { .memory = -1 };
 
-		if (process->tenant.window)
+		if (process->tenant.window || process->unpatched.count)
 			space_open(&space, process->tenant.pid);
+		copies_repair(&space, &process->unpatched);
 		vec_each(file, &process->files) {
 			if (!binary_find_load(&space, file->binary, &file->load.bias))
 				continue;

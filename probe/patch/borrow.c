@@ -3,9 +3,8 @@
 #ifdef __x86_64__
 #include "common/thread.h"
 #include "patch/bootstrap.h"
-#include "patch/fitness.h"
+#include "patch/pause.h"
 #include "patch/vdso.h"
-#include "target/tracee.h"
 
 #include <errno.h>
 #include <linux/rseq.h>
@@ -43,6 +42,7 @@ struct loan {
 	uint64_t bootstrap; // its address in the process
 	struct user_regs_struct own;
 	uint64_t signal_mask;
+	int own_signal; // that stops it in place of an interrupt; or 0
 	const char *obstacle;
 	bool is_in_bootstrap; // or may be, for all we know
 };
@@ -137,6 +137,8 @@ static bool take_over(struct loan *loan)
 {
 	int stop = await_stop(loan);
 
+	if (stop && stop == loan->own_signal)
+		stop = INTERRUPT_STOP;
 	if (!(stop >> 8 || stop == SYSCALL_STOP) || !read_registers(loan, stop, &loan->own) ||
 	    trace(loan, PTRACE_GETSIGMASK, sizeof loan->signal_mask, &loan->signal_mask))
 		return false;
@@ -261,26 +263,31 @@ static void use_thread(struct loan *loan)
 }
 
 // This is a thread of its own, as its end lets go of a tracee in any state. Should we be stopped
-// meanwhile, the timer's SIGCONT makes us finish.
+// meanwhile, the timer's SIGCONT makes us finish. Its priority keeps the tracee from waiting for
+// it, and from entering another call between a look and the interrupt.
 static void *seize_and_use(void *argument)
 {
 	struct sigevent resume = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	struct timespec period = clock_timespec(BOOTSTRAP_PATIENCE_NS);
 	struct loan *loan = argument;
-	uint64_t began;
+	struct pause pause = { loan->pid, loan->thread, 0 };
 	timer_t timer;
+	int error;
 
 	if (timer_create(CLOCK_MONOTONIC, &resume, &timer))
 		return NULL;
 	timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
 	prctl(PR_SET_TIMERSLACK, 1);
-	began = clock_now_ns();
-	if (tracee_seize(loan->thread)) {
+	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
+	if (!(error = pause_begin(&pause))) {
+		uint64_t began = clock_now_ns();
+
+		loan->own_signal = pause.signal;
 		use_thread(loan);
 		if (!loan->obstacle)
 			trace(loan, PTRACE_DETACH, 0, NULL);
 		loan->errand->pause_ns += clock_now_ns() - began;
-	} else if (errno == EPERM) {
+	} else if (error == -EPERM) {
 		loan->obstacle = NO_PTRACE;
 	}
 	timer_delete(timer);
@@ -309,7 +316,7 @@ const char *borrow_thread(const struct space *space, pid_t pid, const struct hol
 	     turn++) {
 		pthread_t thread;
 
-		if (!(loan.thread = fitness_choose_thread(pid, turn)))
+		if (!(loan.thread = pause_choose_thread(pid, turn)))
 			nap(&nap_ns);
 		else if (!thread_start_without_signals(&thread, seize_and_use, &loan))
 			pthread_join(thread, NULL);

@@ -1,11 +1,8 @@
 #include "patch/choice.h"
 
 #include "bpf/registers.h"
-#include "code/body.h"
-#include "code/references.h"
+#include "patch/fitness.h"
 #include "patch/layout.h"
-
-enum { MOVE_MAX = 48 };
 
 // Libraries lie side by side, so this much around one is likely to be taken.
 #define LIBRARY_NEIGHBOURHOOD (32LL << 20)
@@ -19,7 +16,10 @@ struct chooser {
 	struct space space;
 	struct layout layout;
 	uint64_t bias;
-	bool has_process;
+	bool has_process, is_unfit;
+	VEC(uint64_t) chosen;
+	const struct usdt_site *site; // whose turn it is
+	enum room wanted_room;
 	struct code code;
 	enum { CODE_UNREAD, CODE_READ, CODE_UNREADABLE } code_state;
 };
@@ -46,6 +46,7 @@ static void look_at_process(struct chooser *chooser, const struct usdt_site *sit
 	struct file_numbers numbers = file_numbers_of(usdt_file_image(chooser->file)->fd);
 
 	space_open(&chooser->space, chooser->thread);
+	chooser->is_unfit = fitness_obstacle(chooser->thread);
 	chooser->thread = 0;
 	vec_each(mapping, &chooser->space.maps.mappings) {
 		if (!mapping->is_executable || !mapping_may_be_of(mapping, &numbers) ||
@@ -54,7 +55,7 @@ static void look_at_process(struct chooser *chooser, const struct usdt_site *sit
 		chooser->bias = mapping->start - mapping->offset + site->offset - site->address;
 		chooser->has_process = true;
 	}
-	layout_open(&chooser->layout, &chooser->space, true);
+	layout_open(&chooser->layout, &chooser->space, MAP_PAST_HEAP);
 }
 
 void chooser_free(struct chooser *chooser)
@@ -63,6 +64,7 @@ void chooser_free(struct chooser *chooser)
 		return;
 	if (chooser->code_state != CODE_UNREAD)
 		code_close(&chooser->code);
+	vec_free(&chooser->chosen);
 	layout_close(&chooser->layout);
 	space_close(&chooser->space);
 	free(chooser);
@@ -81,23 +83,41 @@ static bool is_likely_free(const struct image *image, int64_t address)
 	return image->header.e_type != ET_EXEC || address > margin;
 }
 
-static bool has_room(struct chooser *chooser, const struct usdt_site *site, unsigned distance)
+static bool has_likely_room(const struct image *image, const struct patch_point *point,
+			    distance_list *pads)
+{
+	struct detour detour;
+	bool has_room = false;
+
+	for (unsigned number = 0; !has_room && point_detour(point, number, &detour); number++) {
+		point_pads(point, detour, pads);
+		has_room = true;
+		vec_each(distance, pads)
+			has_room &= is_likely_free(image, (int64_t)point->address + *distance);
+	}
+	return has_room;
+}
+
+static enum room find_room(struct chooser *chooser, uint64_t address)
 {
 	const struct image *image = usdt_file_image(chooser->file);
-	struct patch_point point = { .address = site->address + distance,
-				     .offset = site->offset + distance };
+	struct patch_point point = { .address = address,
+				     .offset = chooser->site->offset + address -
+					       chooser->site->address };
 
 	point_read(&point, image->fd, NULL);
 	if (point.obstacle)
-		return false;
+		return ROOM_NONE;
 	if (chooser->has_process)
-		return layout_has_room(&chooser->layout, &point, chooser->bias);
-	point_distances(&point, &chooser->layout.distances);
-	vec_each(each, &chooser->layout.distances)
-		if (point.kind != POINT_LONG_JUMP &&
-		    !is_likely_free(image, (int64_t)point.address + *each))
-			return false;
-	return true;
+		return layout_find_room(&chooser->layout, &point, chooser->bias);
+	return has_likely_room(image, &point, &chooser->layout.pads) ? ROOM_FREE : ROOM_NONE;
+}
+
+static bool has_room(void *context, uint64_t address)
+{
+	struct chooser *chooser = context;
+
+	return find_room(chooser, address) >= chooser->wanted_room;
 }
 
 // Function symbols would add little to the unwind table, and take long to read.
@@ -115,70 +135,22 @@ static bool read_code(struct chooser *chooser)
 	return chooser->code_state == CODE_READ;
 }
 
-// Whether direct jumps are all that leads into the code, as far as it shows that by itself.
-static bool has_only_direct_jumps(const struct code *code, const struct extent *extent)
+static bool is_taken(void *context, uint64_t address)
 {
-	struct body body;
-	bool has_only;
+	const struct chooser *chooser = context;
 
-	body_read(&body, code, extent->range.start);
-	has_only = !body.unknown_address && !body.parts.items->has_hidden_targets;
-	body_free(&body);
-	return has_only;
-}
-
-// A part that was split off a function has that one's frame from its start, and may be in its jump
-// tables. The part's own jumps show which function that is.
-static bool is_entered_directly(struct code *code, const struct extent *extent)
-{
-	const struct extent *function = NULL, *other;
-	struct instruction jump;
-
-	if (!has_only_direct_jumps(code, extent))
-		return false;
-	if (!code_has_frame(code, extent->range.start))
-		return true;
-	for (uint64_t at = extent->range.start; range_has(extent->range, at); at += jump.size) {
-		if (!code_decode(code, at, &jump))
-			return false;
-		if (jump.flow != FLOW_JUMP || range_has(extent->range, jump.target) ||
-		    (other = code_extent_at(code, jump.target)) == function)
-			continue;
-		if (!other || !has_only_direct_jumps(code, other))
-			return false;
-		function = other;
-	}
-	return function;
-}
-
-static bool is_jump_target(struct code *code, uint64_t address)
-{
-	branch_list branches = { 0 };
-	bool is_target = code_marks(code, address) & MARK_TARGET;
-
-	references_to(code, (struct address_range){ address, 1 }, &branches);
-	vec_each(branch, &branches) {
-		uint8_t marks = code_marks(code, branch->source);
-
-		// A branch with a prefix is found at its second byte.
-		is_target |= !marks || marks & MARK_START ||
-			     code_marks(code, branch->source - 1) & MARK_START;
-	}
-	vec_free(&branches);
-	return is_target;
-}
-
-static bool is_site(const struct usdt_file *file, uint64_t address)
-{
-	for (size_t i = 0; i < file->site_count; i++)
-		if (file->sites[i].address == address)
+	for (size_t i = 0; i < chooser->file->site_count; i++)
+		if (chooser->file->sites[i].address == address)
+			return true;
+	vec_each(chosen, &chooser->chosen)
+		if (*chosen == address)
 			return true;
 	return false;
 }
 
 struct needs {
-	uint64_t registers;
-	bool memory, same_place;
+	struct stand_in_needs of_stand_ins;
+	bool own_place;
 };
 
 static struct step *end_of_plans(struct step *plan)
@@ -192,18 +164,19 @@ static struct step *end_of_plans(struct step *plan)
 	return plan;
 }
 
-// Only sums take the instruction pointer, to find where the file is loaded. `moved` keeps them
-// right.
-static struct needs visit_steps(struct step *step, unsigned moved)
+// Spans and recordings tell hits apart by their frames and addresses. Only sums take the
+// instruction pointer, to find where the file is loaded, and `moved` keeps them right.
+static struct needs visit_steps(struct step *step, int64_t moved)
 {
-	struct needs needs = { .registers = REGISTER_BIT(MACHINE_SP) };
 	struct step *end = end_of_plans(step), *next_plan = step;
+	struct stand_in_needs needs = { 0 };
+	uint32_t features = 0;
 
 	for (; step < end; step++) {
 		if (step == next_plan) {
 			const struct plan_header *header = (const void *)step;
 
-			needs.same_place |= header->features & FEATURE_STACK;
+			features |= header->features;
 			next_plan += 1 + header->step_count;
 			continue;
 		}
@@ -213,52 +186,44 @@ static struct needs visit_steps(struct step *step, unsigned moved)
 		if (step->a == MACHINE_IP || step->b == MACHINE_IP)
 			step->immediate -= moved;
 	}
-	return needs;
+	if (features & (FEATURE_PAIR | FEATURE_RECORD))
+		needs.registers |= REGISTER_BIT(MACHINE_SP) | REGISTER_BIT(MACHINE_IP);
+	needs.order = features & (FEATURE_STREAM | FEATURE_PAIR);
+	needs.one_place = needs.registers & REGISTER_BIT(MACHINE_IP);
+	return (struct needs){ needs, features & FEATURE_STACK };
 }
 
-static bool can_be_passed(const struct instruction *instruction, const struct needs *needs)
+static struct stand_ins find_best(struct chooser *chooser, struct stand_in_needs needs)
 {
-	return instruction->flow == FLOW_NEXT && !instruction->stack_growth &&
-	       !(instruction->written & needs->registers) &&
-	       (!needs->memory || instruction->stores == STORES_NOTHING);
+	struct stand_in_search search = { &chooser->code, needs, is_taken, has_room, chooser };
+	enum room own_room = find_room(chooser, chooser->site->address);
+	struct stand_ins found = { 0 };
+
+	for (chooser->wanted_room = ROOM_FREE;
+	     chooser->wanted_room > own_room && !found.count && read_code(chooser);
+	     chooser->wanted_room--)
+		found = stand_ins_find(&search, chooser->site->address);
+	return found;
 }
 
-static unsigned find_distance(struct chooser *chooser, const struct usdt_site *site,
-			      const struct needs *needs)
-{
-	struct code *code = &chooser->code;
-	const struct extent *extent = code_extent_at(code, site->address);
-	struct instruction instruction;
-	unsigned distance = 0;
-
-	if (!extent || !is_entered_directly(code, extent))
-		return 0;
-	while (distance < MOVE_MAX && code_decode(code, site->address + distance, &instruction) &&
-	       can_be_passed(&instruction, needs)) {
-		distance += instruction.size;
-		if (!range_has(extent->range, site->address + distance) ||
-		    is_site(chooser->file, site->address + distance) ||
-		    is_jump_target(code, site->address + distance))
-			break;
-		if (has_room(chooser, site, distance))
-			return distance;
-	}
-	return 0;
-}
-
-unsigned chooser_move(struct chooser *chooser, const struct usdt_site *site,
-		      struct step *first_plan)
+// A site that will keep its uprobe stays on its nop, where the kernel needs no single step.
+struct stand_ins chooser_move(struct chooser *chooser, const struct usdt_site *site,
+			      struct step *first_plan)
 {
 	struct needs needs = visit_steps(first_plan, 0);
+	struct stand_ins found = { 0 };
 	struct diag_message why;
-	unsigned distance;
 
+	chooser->site = site;
 	if (chooser->thread)
 		look_at_process(chooser, site);
-	if (needs.same_place || diag_captured(&why, instruction_set_x86_64.prepare()) ||
-	    has_room(chooser, site, 0) || !read_code(chooser))
-		return 0;
-	distance = find_distance(chooser, site, &needs);
-	visit_steps(first_plan, distance);
-	return distance;
+	if (!chooser->is_unfit && !needs.own_place &&
+	    !diag_captured(&why, instruction_set_x86_64.prepare()))
+		found = find_best(chooser, needs.of_stand_ins);
+	if (!found.count)
+		return (struct stand_ins){ { site->address }, 1 };
+	for (size_t i = 0; i < found.count; i++)
+		vec_push(&chooser->chosen, found.addresses[i]);
+	visit_steps(first_plan, (int64_t)(*found.addresses - site->address));
+	return found;
 }

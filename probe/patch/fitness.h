@@ -1,4 +1,4 @@
-// Whether a process may be patched at all, and which of its threads can be stopped without harm.
+// Whether a process may be patched at all.
 #pragma once
 
 #include "common/procfs.h"
@@ -10,6 +10,5 @@ pid_t fitness_own_pid(pid_t pid);
 bool fitness_shares_namespace(pid_t pid, const char *kind);
 // Go runs code on stacks that have no room to spare.
 bool fitness_is_go(int fd);
-// A thread that is running, or in a call that the kernel can resume as if nothing had happened; or
-// 0. Each `turn` prefers another.
-pid_t fitness_choose_thread(pid_t pid, unsigned turn);
+// The rest of the line of /proc/PID/status that starts so, or an empty one.
+const char *fitness_status_field(const char *status, const char *name);

@@ -28,6 +28,11 @@ static uint64_t window_of(const struct home *home)
 	return home_private_page(home) + PATCH_PAGE;
 }
 
+uint64_t home_end(const struct home *home)
+{
+	return window_of(home) + home->window_size;
+}
+
 // With `writes`, it also fills in the pages that are blank.
 static bool has_stub(const struct space *space, uint64_t address, bool writes)
 {

@@ -20,3 +20,4 @@ int home_open(const struct space *space, const struct home *home);
 // Whether a run uses the stub that has this entry, which may be 0.
 bool home_is_live(const struct space *space, uint64_t entry);
 uint64_t home_private_page(const struct home *home);
+uint64_t home_end(const struct home *home);

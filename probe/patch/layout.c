@@ -1,6 +1,7 @@
 #include "patch/layout.h"
 
 #include "common/hash.h"
+#include "patch/thunk.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 #define LOWEST_ADDRESS MIB
 #define HIGHEST_ADDRESS 0x7ffffffff000ULL
 #define HEAP_ROOM (8 * MIB)
+#define HEAP_REACH (1ULL << 40)
 // The kernel keeps this much free for a stack, whatever its limit is.
 #define STACK_ROOM_MIN (128 * MIB)
 #define THUNK_REACH (1024 * MIB)
@@ -20,7 +22,7 @@ enum { ANONYMOUS_CODE_MAPPINGS_MAX = 8192, SEARCHED_PAGES_MAX = 64 };
 struct layout_page {
 	uint64_t address;
 	enum page_kind kind; // PAGE_FOREIGN if it is not to be had
-	bool is_mapped, is_changed;
+	bool is_mapped, is_needed, is_changed;
 	UT_hash_handle hh;
 	uint64_t words[PATCH_PAGE / sizeof(uint64_t)];
 };
@@ -53,7 +55,7 @@ static bool is_anonymous_code(const struct mapping *mapping)
 	       !mapping->inode && !*mapping->path;
 }
 
-void layout_open(struct layout *layout, const struct space *space, bool may_map)
+void layout_open(struct layout *layout, const struct space *space, enum freedom freedom)
 {
 	struct rlimit stack = { RLIM_INFINITY, RLIM_INFINITY };
 	uint64_t heap = start_of_heap(space->maps.thread), heap_end = heap, previous_end = 0;
@@ -79,7 +81,7 @@ void layout_open(struct layout *layout, const struct space *space, bool may_map)
 		previous_end = mapping->end;
 	}
 	layout->heap_room = (struct address_range){ heap, heap_end - heap + HEAP_ROOM };
-	layout->may_map = may_map && code_mappings < ANONYMOUS_CODE_MAPPINGS_MAX;
+	layout->freedom = code_mappings < ANONYMOUS_CODE_MAPPINGS_MAX ? freedom : MAP_NOWHERE;
 }
 
 void layout_close(struct layout *layout)
@@ -87,15 +89,20 @@ void layout_close(struct layout *layout)
 	HASH_FREE_ALL(layout->pages, free);
 	vec_free(&layout->thunk_pages);
 	vec_free(&layout->requests);
-	vec_free(&layout->distances);
+	vec_free(&layout->pads);
 }
 
 static bool is_free(const struct layout *layout, uint64_t page)
 {
-	return layout->may_map && page >= LOWEST_ADDRESS && page < HIGHEST_ADDRESS &&
+	return layout->freedom != MAP_NOWHERE && page >= LOWEST_ADDRESS && page < HIGHEST_ADDRESS &&
 	       !space_mapping_at(layout->space, page) &&
 	       page - layout->heap_room.start >= layout->heap_room.size &&
 	       page - layout->stack_room.start >= layout->stack_room.size;
+}
+
+static bool is_past_heap(const struct layout *layout, uint64_t address)
+{
+	return address - layout->heap_room.start < HEAP_REACH;
 }
 
 static enum page_kind kind_by_stamp(const struct layout_page *page)
@@ -172,12 +179,12 @@ static bool pad_fits(struct layout *layout, uint64_t pad, const uint8_t *code)
 // With 0 for `thunk`, this asks only about the pages.
 static bool pads_fit(struct layout *layout, uint64_t site, uint64_t thunk)
 {
-	vec_each(distance, &layout->distances) {
-		uint64_t pad = site + JUMP_SIZE + *distance;
+	vec_each(distance, &layout->pads) {
+		uint64_t pad = site + *distance;
 		uint8_t code[JUMP_SIZE];
 
-		for (const int32_t *other = layout->distances.items; other < distance; other++)
-			if (llabs((long long)*other - *distance) < JUMP_SIZE)
+		for (const int64_t *other = layout->pads.items; other < distance; other++)
+			if (llabs(*other - *distance) < JUMP_SIZE)
 				return false;
 		if ((thunk && !jump_write(code, pad, thunk)) ||
 		    !pad_fits(layout, pad, thunk ? code : NULL))
@@ -186,34 +193,49 @@ static bool pads_fit(struct layout *layout, uint64_t site, uint64_t thunk)
 	return true;
 }
 
-// Sets the layout's distances. A long jump tries those below it first, where no heap grows.
-static bool choose_distances(struct layout *layout, const struct patch_point *point, uint64_t site,
-			     uint64_t thunk)
+static bool pads_block_heap(const struct layout *layout, uint64_t site)
 {
-	uint32_t own;
-
-	if (point->kind != POINT_LONG_JUMP) {
-		point_distances(point, &layout->distances);
-		return pads_fit(layout, site, thunk);
-	}
-	memcpy(&own, point->code + 1, sizeof own);
-	for (uint32_t last_byte = UINT8_MAX - 1; last_byte; last_byte--) {
-		layout->distances.count = 0;
-		vec_push(&layout->distances, (int32_t)((own & 0xffffff) | last_byte << 24));
-		if (last_byte != own >> 24 && pads_fit(layout, site, thunk))
+	vec_each(distance, &layout->pads)
+		if (is_past_heap(layout, site + *distance) &&
+		    !space_mapping_at(layout->space, site + *distance))
 			return true;
-	}
 	return false;
 }
 
-bool layout_has_room(struct layout *layout, const struct patch_point *point, uint64_t bias)
+// Sets the layout's pads.
+static enum room choose_detour(struct layout *layout, const struct patch_point *point,
+			       uint64_t site, uint64_t thunk, struct detour *detour)
 {
-	return choose_distances(layout, point, bias + point->address, 0);
+	enum room worst = layout->freedom == MAP_PAST_HEAP ? ROOM_PAST_HEAP : ROOM_FREE;
+
+	for (enum room room = ROOM_FREE; room >= worst; room--) {
+		for (unsigned number = 0; point_detour(point, number, detour); number++) {
+			point_pads(point, *detour, &layout->pads);
+			if ((room == ROOM_PAST_HEAP || !pads_block_heap(layout, site)) &&
+			    pads_fit(layout, site, thunk))
+				return room;
+		}
+	}
+	return ROOM_NONE;
+}
+
+enum room layout_find_room(struct layout *layout, const struct patch_point *point, uint64_t bias)
+{
+	return choose_detour(layout, point, bias + point->address, 0, &(struct detour){ 0 });
 }
 
 static uint64_t distance_between(uint64_t a, uint64_t b)
 {
 	return MAX(a, b) - MIN(a, b);
+}
+
+// Whether a thunk on this page would be in reach of the site and of its pads.
+static bool is_in_reach(const struct layout *layout, uint64_t page, uint64_t site)
+{
+	vec_each(distance, &layout->pads)
+		if (distance_between(page, site + *distance) > INT32_MAX - 2 * PATCH_PAGE)
+			return false;
+	return distance_between(page, site) < THUNK_REACH;
 }
 
 // Thunks' pages are few, and lie beside each other or beside other mappings.
@@ -241,7 +263,8 @@ static void try_page(struct layout *layout, uint64_t address, int direction, uin
 		if (distance_between(address, site) >=
 		    (*best ? distance_between((*best)->address, site) : THUNK_REACH))
 			return;
-		if (!(page = page_at(layout, address)))
+		if (!is_in_reach(layout, address, site) || is_past_heap(layout, address) ||
+		    !(page = page_at(layout, address)))
 			return;
 		if (is_unused(page)) {
 			*best = page;
@@ -273,7 +296,7 @@ static uint64_t place_thunk(struct layout *layout, const struct patch_point *poi
 		find_thunk_pages(layout, site);
 	vec_each(page, &layout->thunk_pages) {
 		for (size_t at = sizeof wanted;
-		     at < PATCH_PAGE && distance_between((*page)->address, site) < THUNK_REACH;
+		     at < PATCH_PAGE && is_in_reach(layout, (*page)->address, site);
 		     at += sizeof wanted) {
 			const struct thunk *there = (const void *)byte_in(*page, at);
 			uint64_t address = (*page)->address + at;
@@ -281,7 +304,7 @@ static uint64_t place_thunk(struct layout *layout, const struct patch_point *poi
 			if (there->site == PAGE_STAMP + PAGE_THUNKS)
 				blank = blank ?: address;
 			else if (there->site == site &&
-				 point_write_thunk(point, bias, address, &wanted) &&
+				 thunk_write(&wanted, address, point, bias) &&
 				 !memcmp(there->rest, wanted.rest, sizeof wanted.rest))
 				return address;
 		}
@@ -299,30 +322,50 @@ static void put(struct layout *layout, uint64_t address, const void *bytes, size
 		struct layout_page *page = page_at(layout, address + i);
 
 		use_page(layout, page, kind);
+		page->is_needed = true;
 		page->is_changed |= *byte_in(page, address + i) != ((const uint8_t *)bytes)[i];
 		*byte_in(page, address + i) = ((const uint8_t *)bytes)[i];
 	}
 }
 
 bool layout_add(struct layout *layout, const struct patch_point *point, uint64_t bias,
-		struct thunk thunk, uint8_t *last_byte)
+		struct thunk thunk, struct detour *detour)
 {
 	uint64_t site = bias + point->address, place;
 
-	if (!layout_has_room(layout, point, bias) || !(place = place_thunk(layout, point, bias)) ||
-	    !point_write_thunk(point, bias, place, &thunk) ||
-	    !choose_distances(layout, point, site, place))
+	if (!layout_find_room(layout, point, bias) || !(place = place_thunk(layout, point, bias)) ||
+	    !thunk_write(&thunk, place, point, bias) ||
+	    !choose_detour(layout, point, site, place, detour))
 		return false;
 	put(layout, place, &thunk, sizeof thunk, PAGE_THUNKS);
-	vec_each(distance, &layout->distances) {
-		uint64_t pad = site + JUMP_SIZE + *distance;
+	vec_each(distance, &layout->pads) {
+		uint64_t pad = site + *distance;
 		uint8_t code[JUMP_SIZE];
 
 		jump_write(code, pad, place);
 		put(layout, pad, code, sizeof code, PAGE_PADS);
-		*last_byte = (uint32_t)*distance >> 24;
 	}
 	return true;
+}
+
+static bool is_listed(const own_range_list *ranges, size_t count, uint64_t address)
+{
+	while (count--)
+		if (ranges->items[count].start == address)
+			return true;
+	return false;
+}
+
+void layout_list_pages(const struct layout *layout, own_range_list *ranges)
+{
+	size_t earlier_count = ranges->count;
+
+	for (const struct layout_page *page = layout->pages; page; page = page->hh.next)
+		if (page->is_needed && !is_listed(ranges, earlier_count, page->address))
+			vec_push(ranges,
+				 (struct own_range){ page->address, page->address + PATCH_PAGE,
+						     page->kind == PAGE_PADS &&
+							     is_past_heap(layout, page->address) });
 }
 
 static bool write_pages(const struct layout *layout, enum page_kind kind)

@@ -7,24 +7,38 @@
 #include "patch/borrow.h"
 #include "patch/point.h"
 
+// Where pages may be added. glibc's malloc goes on with mmap once a page stops the heap's growth.
+enum freedom { MAP_NOWHERE, MAP_CLEAR_OF_HEAP, MAP_PAST_HEAP };
+// The best comes last.
+enum room { ROOM_NONE, ROOM_PAST_HEAP, ROOM_FREE };
+
+struct own_range {
+	uint64_t start, end;
+	bool is_past_heap;
+};
+
+typedef VEC(struct own_range) own_range_list;
+
 struct layout {
 	const struct space *space;
-	bool may_map;		    // or else only pages that are there already will do
-	page_request_list requests; // for those that it needs and the process lacks
+	enum freedom freedom;
+	page_request_list requests; // for the pages that it needs and the process lacks
 	struct address_range heap_room, stack_room;
 	struct layout_page *pages;
 	VEC(struct layout_page *) thunk_pages;
-	distance_list distances;
+	distance_list pads; // of the detour that was last chosen
 };
 
-void layout_open(struct layout *layout, const struct space *space, bool may_map);
+void layout_open(struct layout *layout, const struct space *space, enum freedom freedom);
 void layout_close(struct layout *layout);
 // Whether the pages of all the point's pads are ours or free.
-bool layout_has_room(struct layout *layout, const struct patch_point *point, uint64_t bias);
-// Places the point's pads and its thunk, whose data the caller gives. Returns false if there is no
-// room. For a POINT_LONG_JUMP, it sets the last byte of the new distance.
+enum room layout_find_room(struct layout *layout, const struct patch_point *point, uint64_t bias);
+// Chooses a detour, and places its pads and the thunk, whose data the caller gives. Returns false
+// if there is no room.
 bool layout_add(struct layout *layout, const struct patch_point *point, uint64_t bias,
-		struct thunk thunk, uint8_t *last_byte);
+		struct thunk thunk, struct detour *detour);
+// Appends the pages that they are on, unless the list has those.
+void layout_list_pages(const struct layout *layout, own_range_list *ranges);
 // Writes them to the process. There must be no requests.
 bool layout_write(const struct layout *layout);
 // Whether each word of the page is the stamp of this kind.

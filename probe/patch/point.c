@@ -4,19 +4,19 @@
 
 #include <string.h>
 
-enum { ESCAPE = 0x0f, LONG_CONDITIONAL = 0x80, SHORT_JUMP = 0xeb };
+enum { SHORT_JUMP = 0xeb };
 
 static const char *const UNMOVABLE = "its instruction cannot run elsewhere";
 
 static bool can_be(const struct patch_point *point, size_t index, uint8_t value)
 {
-	return memchr(point->distance[index].values, value, point->distance[index].count);
+	return memchr(point->following[index].values, value, point->following[index].count);
 }
 
 static void allow(struct patch_point *point, size_t index, uint8_t value)
 {
-	if (index < DISTANCE_BYTES && !can_be(point, index, value))
-		point->distance[index].values[point->distance[index].count++] = value;
+	if (index < LENGTH(point->following) && !can_be(point, index, value))
+		point->following[index].values[point->following[index].count++] = value;
 }
 
 static bool is_neighbour(const struct markers *neighbours, uint64_t address)
@@ -37,18 +37,18 @@ static void allow_optimised(struct patch_point *point, const uint8_t *next)
 		allow(point, i, step[i]);
 }
 
-// A breakpoint may come to any instruction that starts among the four bytes, except to the padding
+// A breakpoint may come to any instruction that starts within the jump, except to the padding
 // behind a jump or a return.
-static void describe_distance(struct patch_point *point, const uint8_t *code, size_t size,
-			      struct instruction instruction, const struct markers *neighbours)
+static void describe_following(struct patch_point *point, const uint8_t *code, size_t size,
+			       struct instruction instruction, const struct markers *neighbours)
 {
 	bool is_dead = false;
 
-	for (size_t i = 0; i < DISTANCE_BYTES; i++)
+	for (size_t i = 0; i < LENGTH(point->following); i++)
 		allow(point, i, code[1 + i]);
 	if (instruction.size == 1 && instruction.is_padding)
 		allow_optimised(point, code + 1);
-	for (size_t at = instruction.size; at < JUMP_SIZE; at += instruction.size) {
+	for (size_t at = instruction.size; at <= LENGTH(point->following); at += instruction.size) {
 		is_dead |=
 			instruction.flow >= FLOW_JUMP && instruction.condition.kind == WHEN_ALWAYS;
 		if (!instruction_set_x86_64.decode(&instruction, code + at, size - at, 0))
@@ -56,8 +56,11 @@ static void describe_distance(struct patch_point *point, const uint8_t *code, si
 		is_dead &= instruction.is_padding && instruction.size > 1;
 		if (!is_dead)
 			allow(point, at - 1, INT3);
-		if (is_neighbour(neighbours, point->address + at))
-			allow(point, at - 1, JUMP_OPCODE);
+		if (!is_neighbour(neighbours, point->address + at))
+			continue;
+		allow(point, at - 1, JUMP_OPCODE);
+		if (is_rex_prefix(code[at]))
+			allow(point, at, JUMP_OPCODE);
 	}
 }
 
@@ -86,26 +89,31 @@ static void find_relative_operand(struct patch_point *point)
 	}
 }
 
+// A marker's excerpt of the code, which undoes the patch, ends with its page.
+static bool can_be_restored(const struct patch_point *point, size_t index)
+{
+	return index < fingerprint_size(point->address);
+}
+
 static void describe_jump(struct patch_point *point, const struct instruction *jump)
 {
 	point->target = jump->target;
-	if (*point->code == JUMP_OPCODE) {
-		point->kind = POINT_LONG_JUMP;
-		// A marker's excerpt of the code, which undoes the patch, ends with its page.
-		if (fingerprint_size(point->address) < JUMP_SIZE)
+	if (*point->code == JUMP_OPCODE || *point->code == CALL_OPCODE) {
+		point->kind = jump->flow == FLOW_CALL ? POINT_CALL : POINT_LONG_JUMP;
+		if (!can_be_restored(point, DISTANCE_BYTES))
 			point->obstacle = UNMOVABLE;
 	} else if (*point->code == SHORT_JUMP) {
 		point->kind = POINT_SHORT_JUMP;
 	} else if (jump->condition.kind == WHEN_BITS &&
-		   point->size == 2 + 4 * (*point->code == ESCAPE)) {
+		   point->size == 2 + 4 * (*point->code == ESCAPE_OPCODE)) {
 		point->kind = POINT_CONDITIONAL;
-		point->condition = point->code[*point->code == ESCAPE] & 0xf;
+		point->condition = point->code[*point->code == ESCAPE_OPCODE] & 0xf;
 	} else {
 		point->obstacle = UNMOVABLE;
 	}
 }
 
-// A call that ran in a thunk would leave a return address that no unwinder knows.
+// An indirect call that ran in a thunk would leave a return address that no unwinder knows.
 void point_describe(struct patch_point *point, const uint8_t *code, size_t size,
 		    const struct markers *neighbours)
 {
@@ -114,108 +122,65 @@ void point_describe(struct patch_point *point, const uint8_t *code, size_t size,
 	if (size < DISPLACED_MAX ||
 	    !instruction_set_x86_64.decode(&instruction, code, size, point->address) ||
 	    !instruction.can_be_armed || instruction.size > DISPLACED_MAX ||
-	    instruction.flow == FLOW_CALL || instruction.flow == FLOW_STOP) {
+	    (instruction.flow == FLOW_CALL && *code != CALL_OPCODE) ||
+	    instruction.flow == FLOW_STOP) {
 		point->obstacle = UNMOVABLE;
 		return;
 	}
 	memcpy(point->code, code, DISPLACED_MAX);
 	point->size = instruction.size;
-	describe_distance(point, code, size, instruction, neighbours);
-	if (instruction.flow == FLOW_JUMP && !instruction.is_indirect)
+	point->has_prefix = is_rex_prefix(*code) && can_be_restored(point, 1);
+	describe_following(point, code, size, instruction, neighbours);
+	if (instruction.flow == FLOW_CALL ||
+	    (instruction.flow == FLOW_JUMP && !instruction.is_indirect))
 		describe_jump(point, &instruction);
 	else
 		find_relative_operand(point);
 }
 
-void point_distances(const struct patch_point *point, distance_list *distances)
+// A long jump or a call tries the addresses below it first, where no heap grows.
+bool point_detour(const struct patch_point *point, unsigned number, struct detour *detour)
 {
-	size_t count = 1;
+	if (point->kind != POINT_LONG_JUMP && point->kind != POINT_CALL) {
+		*detour = (struct detour){ number, JUMP_OPCODE };
+		return number <= point->has_prefix;
+	}
+	*detour = (struct detour){ DISTANCE_BYTES, point->code[DISTANCE_BYTES] - 1 - number };
+	return number < UINT8_MAX;
+}
 
-	distances->count = 0;
+void point_pads(const struct patch_point *point, struct detour detour, distance_list *pads)
+{
+	size_t start = detour.index == DISTANCE_BYTES ? 0 : detour.index, count = 1;
+
+	pads->count = 0;
 	for (size_t i = 0; i < DISTANCE_BYTES; i++)
-		count *= point->distance[i].count;
+		count *= point->following[start + i].count;
 	for (size_t choice = 0; choice < count; choice++) {
-		uint32_t distance = 0;
+		uint8_t bytes[DISTANCE_BYTES];
+		int32_t distance;
 
-		for (size_t i = 0, rest = choice; i < DISTANCE_BYTES;
-		     rest /= point->distance[i++].count)
-			distance |=
-				(uint32_t)point->distance[i].values[rest % point->distance[i].count]
-				<< 8 * i;
-		vec_push(distances, (int32_t)distance);
+		for (size_t i = 0, rest = choice; i < DISTANCE_BYTES; i++) {
+			bytes[i] = point->following[start + i]
+					   .values[rest % point->following[start + i].count];
+			rest /= point->following[start + i].count;
+		}
+		if (detour.index == DISTANCE_BYTES)
+			bytes[DISTANCE_BYTES - 1] = detour.value;
+		memcpy(&distance, bytes, sizeof distance);
+		vec_push(pads, (int64_t)(start + JUMP_SIZE) + distance);
 	}
 }
 
 bool point_matches(const struct patch_point *point, const uint8_t code[DISPLACED_MAX])
 {
-	if (point->kind == POINT_LONG_JUMP)
-		return !memcmp(code + 1, point->code + 1, DISTANCE_BYTES - 1);
-	for (size_t i = 0; i < DISTANCE_BYTES; i++)
-		if (!can_be(point, i, code[1 + i]))
+	int patched = jump_patched_byte(point->code, code);
+
+	for (int i = 1; i < MAX(point->size, JUMP_SIZE + point->has_prefix); i++)
+		if (i != patched &&
+		    (i < point->size ? code[i] != point->code[i] : !can_be(point, i - 1, code[i])))
 			return false;
-	return !memcmp(code + 1, point->code + 1, point->size - 1);
-}
-
-static bool write_distance(uint8_t *code, int64_t distance)
-{
-	memcpy(code, &(int32_t){ (int32_t)distance }, sizeof(int32_t));
-	return distance == (int32_t)distance;
-}
-
-bool jump_write(uint8_t code[JUMP_SIZE], uint64_t from, uint64_t to)
-{
-	*code = JUMP_OPCODE;
-	return write_distance(code + 1, (int64_t)(to - from - JUMP_SIZE));
-}
-
-// Writes the point's instruction so that it does the same at `address`, and then a jump back.
-static bool displace(const struct patch_point *point, uint64_t bias, uint64_t address,
-		     uint8_t *code)
-{
-	uint64_t site = bias + point->address;
-	size_t size = point->size;
-	bool reaches = true;
-	int32_t distance;
-
-	if (point->kind == POINT_SHORT_JUMP || point->kind == POINT_LONG_JUMP)
-		return jump_write(code, address, bias + point->target);
-	if (point->kind == POINT_CONDITIONAL) {
-		size = 1 + JUMP_SIZE;
-		reaches = jump_write(code + 1, address + 1, bias + point->target);
-		code[0] = ESCAPE;
-		code[1] = LONG_CONDITIONAL | point->condition;
-	} else {
-		memcpy(code, point->code, size);
-	}
-	if (point->relative_at) {
-		memcpy(&distance, code + point->relative_at, sizeof distance);
-		reaches = write_distance(code + point->relative_at,
-					 distance + (int64_t)(site - address));
-	}
-	return reaches && jump_write(code + size, address + size, site + point->size);
-}
-
-bool point_write_thunk(const struct patch_point *point, uint64_t bias, uint64_t address,
-		       struct thunk *thunk)
-{
-	enum { CALL_END = 11 };
-	// clang-format off
-	static const uint8_t call[sizeof thunk->call] = {
-		0x48, 0x8d, 0x64, 0x24, 0x80,					// lea -128(%rsp), %rsp
-		0xff, 0x15, offsetof(struct thunk, entry) - CALL_END, 0, 0, 0,	// call *entry(%rip)
-		JUMP_OPCODE, offsetof(struct thunk, rest) - sizeof thunk->call,	// jmp rest
-	};
-	static const uint8_t step_back[] = { 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0 }; // lea 128(%rsp), %rsp
-	// clang-format on
-
-	_Static_assert(sizeof step_back + DISPLACED_MAX + JUMP_SIZE <= sizeof thunk->rest,
-		       "it fits");
-	memcpy(thunk->call, call, sizeof call);
-	memset(thunk->rest, INT3, sizeof thunk->rest);
-	memcpy(thunk->rest, step_back, sizeof step_back);
-	thunk->site = bias + point->address;
-	return displace(point, bias, address + offsetof(struct thunk, rest) + sizeof step_back,
-			thunk->rest + sizeof step_back);
+	return true;
 }
 
 void points_free_all(patch_point_list *points)

@@ -30,9 +30,9 @@ static bool is_disarmed(const struct space *space, const struct markers *markers
 	code_unit first;
 	uint32_t tag;
 
-	if (!space_read(space, address, &first, sizeof first))
+	if (!space_read(space, address, &first, sizeof first) || first == BREAKPOINT_CODE)
 		return false;
-	tag = first == JUMP_OPCODE ? jump_tag_at(space, address) : 0;
+	tag = jump_tag_in_force(space, address);
 	return tag ? tag != markers->jump_tag : first == *marker->code.units;
 }
 
@@ -46,8 +46,11 @@ static enum gap_reason check_marker(const struct space *space, const struct file
 
 	if (!mapping)
 		return GAP_NONE;
+	// Unlike a breakpoint, a jump of ours works in whatever memory has its address.
 	if (!space_maps_file_at(space, file, address, marker->offset))
-		return GAP_MOVED;
+		return markers->jump_tag && jump_tag_in_force(space, address) == markers->jump_tag
+			       ? GAP_NONE
+			       : GAP_MOVED;
 	if (mapping->is_shared)
 		return GAP_SHARED;
 	if (!is_armed && !mapping->is_writable)
@@ -67,10 +70,11 @@ enum gap_reason liveness_check(const struct space *space, const struct file_numb
 	vec_each(marker, &markers->sites) {
 		enum gap_reason reason;
 
-		// A page is moved or discarded whole, so among many sites the first speaks for it.
+		// A page is discarded whole, so among many sites the first speaks for it.
 		if (markers->sites.count > CHECKED_ONE_BY_ONE_MAX &&
 		    marker > markers->sites.items &&
-		    marker[-1].address / FINGERPRINT_PAGE == marker->address / FINGERPRINT_PAGE)
+		    marker[-1].address / FINGERPRINT_PAGE == marker->address / FINGERPRINT_PAGE &&
+		    space_maps_file_at(space, file, bias + marker->address, marker->offset))
 			continue;
 		reason = check_marker(space, file, markers, marker, bias, is_armed);
 		// A dropped breakpoint can be put back, so that reason comes before all others.
@@ -148,7 +152,7 @@ void liveness_forget_dropped(const struct space *space, const struct markers *ma
 {
 	vec_each(marker, &markers->sites) {
 		const struct mapping *mapping = space_mapping_at(space, bias + marker->address);
-		uint32_t tag = jump_tag_at(space, bias + marker->address);
+		uint32_t tag = jump_tag_in_force(space, bias + marker->address);
 
 		// Newer kernels put no breakpoint over another run's jump.
 		if (tag && tag != markers->jump_tag)

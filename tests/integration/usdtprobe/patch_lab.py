@@ -6,6 +6,12 @@ from pathlib import Path
 
 from usdt_lab import IN_GUEST, patched_files, stat_fields, wait_until
 
+SYS_READ = 0
+
+
+def await_call(target, number):
+    wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().split()[0] == str(number), "the target to wait")
+
 
 def foreign_memory(pid):
     """The sizes of the mappings that are code or shared memory, and have no file."""

@@ -1,4 +1,4 @@
-$(BUILD)/tests/usdtprobe/roomy_plugin: PROGRAM_FLAGS = -shared -fPIC
+$(addprefix $(BUILD)/tests/usdtprobe/,roomy_plugin sbrk_plugin mlockall_plugin): PROGRAM_FLAGS = -shared -fPIC
 
 .PHONY: stress-in-process
 stress-in-process: test-programs-usdtprobe

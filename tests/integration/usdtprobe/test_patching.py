@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from patch_lab import await_restored, foreign_memory, stress
+from patch_lab import SYS_READ, await_call, await_restored, foreign_memory, stress
 from usdt_lab import AS_NOBODY, IN_GUEST, PROGRAMS, Puppet, assert_untouched, patched_files, stat_fields, wait_until
 
 pytestmark = pytest.mark.x86
@@ -16,16 +16,12 @@ PROBES = ["check:plain", "check:jump", "check:relative", "check:branch", "check:
 # Each site takes an older kernel a tenth of a second to close. A newer one leaves a wide marker changed.
 SOME_PROBES = PROBES[:2 if IN_GUEST else -1]
 COUNT = ["count", "--in-process"]
-SYS_READ, SYS_CLOCK_NANOSLEEP, SYS_EPOLL_WAIT = 0, 230, 232
+SYS_CLOCK_NANOSLEEP, SYS_EPOLL_WAIT = 230, 232
 FOR_ALL_THREADS = 1
 
 
 def start(lab, *arguments, under=()):
     return Puppet(lab.spawn([*under, lab.copy(PROGRAMS / "self_check"), *arguments]))
-
-
-def await_call(target, number):
-    wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().split()[0] == str(number), "the target to wait")
 
 
 def attach(lab, target, *words):

@@ -66,9 +66,9 @@ __asm__(".text\n"
 	"push 496(%rdi); popfq\n"
 	SIXTEEN_TIMES "mov 112+8*\\n(%rdi), %rax; mov %rax, -128+8*\\n(%rsp); movups 240+16*\\n(%rdi), %xmm\\n; .endr\n"
 	".set at, 0\n" EACH_REGISTER "mov at(%rdi), %\\r; .set at, at+8; .endr\n"
-	// The four bytes behind this one lead far away, and hold the starts of two instructions.
+	// The four bytes behind this one lead far below, and hold the starts of two instructions.
 	".globl plain_site; plain_site:\n"
-	PROBE(plain) "xchg %rbx, %rcx; xchg %rbx, %rcx\n"
+	PROBE(plain) "xchg %rbx, %rcx; cmc; cmc; xchg %rbx, %rcx\n"
 	// Those behind the next three lead into this program, so later instructions stand for them.
 	PROBE(jump) "{disp32} jmp 1f; ud2; 1:\n"
 	PROBE(relative) "nopl 0(%rip); movups 240(%rdi), %xmm0\n"
@@ -257,11 +257,11 @@ static long count_by_uprobe(long hits)
 	return hits;
 }
 
-// Runs a copy of check:plain and the two instructions behind it so many times.
+// Runs a copy of check:plain and the four instructions behind it so many times.
 static long run_copy(long count)
 {
 #ifdef __x86_64__
-	enum { COPIED_BYTES = 7, RETURN = 0xc3 };
+	enum { COPIED_BYTES = 9, RETURN = 0xc3 };
 	// No other code lies within a jump's reach of this address.
 	uint8_t *copy = mmap((void *)0x200000000000, 1, PROT_READ | PROT_WRITE | PROT_EXEC,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
