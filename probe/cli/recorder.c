@@ -280,7 +280,7 @@ static void take_guesses(struct recorder *recorder, const struct captured_site *
 
 static inline void add_hit(struct recorder *recorder, const struct captured_site *captured,
 			   const struct record *record, const struct record_thread *state,
-			   struct recorded_hit *hit)
+			   struct recorded_hit hit)
 {
 	bool has_cpu_times = recorder->writer.contents.has_cpu_times;
 	struct recorded_thread thread = { .pid = record->pid,
@@ -292,14 +292,14 @@ static inline void add_hit(struct recorder *recorder, const struct captured_site
 					  .sleeping_ns = has_cpu_times ? state->sleeping_ns : 0 };
 
 	memcpy(thread.comm, record->comm, sizeof thread.comm);
-	hit->site = captured->index;
-	hit->cpu = state->cpu;
-	hit->address = state->address;
-	hit->time_ns = record->time_ns;
-	hit->thread = &thread;
+	hit.site = captured->index;
+	hit.cpu = state->cpu;
+	hit.address = state->address;
+	hit.time_ns = record->time_ns;
+	hit.thread = &thread;
 	if (recorder->position < recorder->gap_end && recorder->position >= recorder->gap_start)
-		hit->flags |= HIT_FOLLOWS_GAP;
-	writer_add(&recorder->writer, captured->site, hit);
+		hit.flags |= HIT_FOLLOWS_GAP;
+	writer_add(&recorder->writer, captured->site, &hit);
 }
 
 // The record's own numbers need no copy.
@@ -307,13 +307,10 @@ static inline void take_numbers(struct recorder *recorder, const struct captured
 				const struct record *record)
 {
 	const uint64_t *numbers = (const void *)(record + 1);
-	struct recorded_hit hit;
 
-	hit.flags = 0;
-	hit.unknown_numbers = record->unknown_numbers;
-	hit.numbers = numbers;
-	hit.texts = NULL;
-	add_hit(recorder, captured, record, (const void *)(numbers + captured->field_count), &hit);
+	add_hit(recorder, captured, record, (const void *)(numbers + captured->field_count),
+		(struct recorded_hit){ .unknown_numbers = record->unknown_numbers,
+				       .numbers = numbers });
 }
 
 static __attribute__((noinline)) void take_values(struct recorder *recorder,
@@ -322,7 +319,6 @@ static __attribute__((noinline)) void take_values(struct recorder *recorder,
 						  const struct hit *decoded)
 {
 	struct captured_values *values = &recorder->values;
-	struct recorded_hit hit;
 
 	captured_values_take(values, captured, record, decoded);
 	take_guesses(recorder, captured, record);
@@ -334,11 +330,11 @@ static __attribute__((noinline)) void take_values(struct recorder *recorder,
 	if (recorder->writer.contents.has_sleeps)
 		values->texts[recorded_site_find(captured->site, VALUE_SLEEPS)] =
 			text_of_sleeps(recorder, record->tid);
-	hit.flags = values->is_filtered ? HIT_IS_FILTERED : 0;
-	hit.unknown_numbers = values->unknown_numbers;
-	hit.numbers = values->numbers;
-	hit.texts = values->texts;
-	add_hit(recorder, captured, record, values->thread, &hit);
+	add_hit(recorder, captured, record, values->thread,
+		(struct recorded_hit){ .flags = values->is_filtered ? HIT_IS_FILTERED : 0,
+				       .unknown_numbers = values->unknown_numbers,
+				       .numbers = values->numbers,
+				       .texts = values->texts });
 }
 
 bool recorder_take_record(struct recorder *recorder, const struct record *record, size_t size)
