@@ -1,23 +1,15 @@
 #include "code/callers.h"
 
 #include "bpf/step.h"
-#include "code/body.h"
+#include "code/placing.h"
 #include "code/references.h"
 
-enum { INSTRUCTION_SIZE_MAX = 15, LOOK_BACK_MAX = 16, STACK_WORDS_MAX = 1024 };
+enum { LOOK_BACK_MAX = 16, STACK_WORDS_MAX = 1024 };
 
 static bool decode_known(struct code *code, uint64_t address, struct instruction *instruction)
 {
 	return starts_instruction(code_marks(code, address)) &&
 	       code_decode(code, address, instruction);
-}
-
-static bool decode_before(struct code *code, uint64_t end, struct instruction *instruction)
-{
-	for (uint64_t size = 1; size <= INSTRUCTION_SIZE_MAX; size++)
-		if (decode_known(code, end - size, instruction))
-			return instruction->size == size;
-	return false;
 }
 
 static bool keeps_result(const struct instruction_set *set, const struct instruction *instruction)
@@ -76,7 +68,7 @@ static bool find_point_ahead(struct code *code, struct instruction instruction,
 		if (instruction.is_emulated ||
 		    code_marks(code, instruction.address) & MARK_TARGET ||
 		    instruction.address == code_extent_at(code, instruction.address)->range.start ||
-		    !decode_before(code, instruction.address, &instruction) ||
+		    !decode_before(code, NULL, instruction.address, &instruction) ||
 		    !leads_on(code->set, &instruction) ||
 		    (point->address && instruction.flow == FLOW_CALL))
 			break;
@@ -114,7 +106,7 @@ bool caller_points_add(caller_point_list *points, struct code *code, uint64_t re
 	struct instruction call;
 
 	// A signal handler returns to code that has no call, and that unwinders know by its bytes.
-	if (!site || !decode_before(code, return_address, &call) || call.flow != FLOW_CALL ||
+	if (!site || !decode_before(code, NULL, return_address, &call) || call.flow != FLOW_CALL ||
 	    !find_point_ahead(code, call, &ahead))
 		return false;
 	vec_push(points, ahead);

@@ -22,6 +22,15 @@ bool point_find_armable(struct code *code, const struct body *body, struct point
 void point_slide(struct code *code, const struct body *body, const struct needs *needs,
 		 struct point *point, struct instruction instruction);
 
+// Adds points like this one, of a return of the function itself, at the jumps that lead there.
+// Returns false if they could not stand for it.
+bool points_add_early_return(struct points *points, struct code *code, const struct body *body,
+			     const struct needs *needs, struct point at_return);
+
+// Decodes the instruction that ends at the address, if one is known to.
+bool decode_before(struct code *code, const struct body *body, uint64_t end,
+		   struct instruction *instruction);
+bool needs_keep_order_with(const struct needs *needs, uint64_t address);
 // Whether code outside of the body, which may be NULL, may jump into the range.
 bool may_be_entered(struct code *code, const struct body *body, struct address_range range);
 bool address_list_has(const address_list *list, uint64_t address);

@@ -3,7 +3,7 @@
 
 #include <search.h>
 
-enum { SLIDE_INSTRUCTIONS_MAX = 48 };
+enum { SLIDE_INSTRUCTIONS_MAX = 48, INSTRUCTION_SIZE_MAX = 15 };
 
 void points_refuse(struct points *points, const char *obstacle, uint64_t address)
 {
@@ -30,7 +30,7 @@ bool address_list_has(const address_list *list, uint64_t address)
 				    compare_addresses);
 }
 
-static bool is_marker(const struct needs *needs, uint64_t address)
+bool needs_keep_order_with(const struct needs *needs, uint64_t address)
 {
 	return needs->markers->count &&
 	       bsearch(&address, needs->markers->items, needs->markers->count, sizeof address,
@@ -40,6 +40,16 @@ static bool is_marker(const struct needs *needs, uint64_t address)
 static uint8_t marks_in(struct code *code, const struct body *body, uint64_t address)
 {
 	return body ? body_marks(body, address) : code_marks(code, address);
+}
+
+bool decode_before(struct code *code, const struct body *body, uint64_t end,
+		   struct instruction *instruction)
+{
+	for (uint64_t size = 1; size <= INSTRUCTION_SIZE_MAX; size++)
+		if (starts_instruction(marks_in(code, body, end - size)))
+			return code_decode(code, end - size, instruction) &&
+			       instruction->size == size;
+	return false;
 }
 
 bool may_be_entered(struct code *code, const struct body *body, struct address_range range)
@@ -104,7 +114,7 @@ static bool keeps_needs(const struct instruction *instruction, const struct poin
 
 	return instruction->written != ALL_REGISTERS &&
 	       !(instruction->written & needs->registers) && after->stack_growth >= 0 &&
-	       !is_marker(needs, instruction->address) &&
+	       !needs_keep_order_with(needs, instruction->address) &&
 	       (!needs->memory || instruction->stores == STORES_NOTHING || is_own_store);
 }
 

@@ -66,14 +66,17 @@ struct points {
 struct needs {
 	uint64_t registers; // any change to these
 	bool memory;	    // any store outside of the function's own frame
-	// The markers of USDT probes, sorted. A point keeps its order with those.
+	// The markers of USDT probes and the entries of inlined copies, sorted. A point keeps its
+	// order with those.
 	const address_list *markers;
+	bool is_patched; // so that single steps cost nothing
 };
 
 // Each fills in `points`, which must be freed.
 void points_at_entry(struct points *points, struct code *code, uint64_t entry,
 		     const struct needs *needs);
-// `at_span_end` is NULL unless only spans want the returns. They may then be seen in the callers.
+// `at_span_end` is NULL unless only spans want the returns. They may then be seen a little earlier,
+// or in the callers.
 void points_at_returns(struct points *points, struct code *code, uint64_t entry,
 		       const address_list *cold_parts, const struct needs *at_entry,
 		       const struct needs *at_span_end);

@@ -126,8 +126,19 @@ static void add_exit(struct points *points, const struct body *body, const struc
 	}
 }
 
+static bool add_early_exit(struct points *points, struct code *code, const struct body *body,
+			   const struct body_exit *exit, enum gate gate, const struct needs *needs)
+{
+	return needs && !needs->is_patched && gate != GATE_REQUIRE && exit->kind == EXIT_RETURN &&
+	       !exit->instruction.is_emulated && !code_is_go(code, exit->instruction.address) &&
+	       points_add_early_return(points, code, body, needs,
+				       (struct point){ .kind = POINT_RETURN,
+						       .gate = gate,
+						       .address = exit->instruction.address });
+}
+
 static void end_at_exits(struct points *points, struct code *code, const struct body *body,
-			 uint64_t entry, const struct needs *needs)
+			 uint64_t entry, const struct needs *needs, const struct needs *at_span_end)
 {
 	// Assembly functions share their code, and then their returns.
 	bool is_shared = body->parts.items->extent.range.start != entry ||
@@ -143,11 +154,14 @@ static void end_at_exits(struct points *points, struct code *code, const struct 
 	}
 	if (points->may_defer)
 		points->has_all_callers = add_callers(points, code, entry) && !is_shared;
-	vec_each(exit, &body->exits)
-		add_exit(points, body, exit,
-			 exit->part || is_shared ? GATE_REQUIRE
-			 : remembers		 ? GATE_FORGET
-						 : GATE_OPEN);
+	vec_each(exit, &body->exits) {
+		enum gate gate = exit->part || is_shared ? GATE_REQUIRE
+				 : remembers		 ? GATE_FORGET
+							 : GATE_OPEN;
+
+		if (!add_early_exit(points, code, body, exit, gate, at_span_end))
+			add_exit(points, body, exit, gate);
+	}
 	if (remembers)
 		points_add_entry(points, code, body, entry, needs)->gate =
 			points->may_defer ? GATE_EXPECT : GATE_REMEMBER;
@@ -166,7 +180,7 @@ void points_at_returns(struct points *points, struct code *code, uint64_t entry,
 	vec_each(exit, &body.exits)
 		points->has_tail_calls |= exit->kind != EXIT_RETURN;
 	if (!at_span_end || !end_at_callers(points, code, &body, entry, at_span_end))
-		end_at_exits(points, code, &body, entry, at_entry);
+		end_at_exits(points, code, &body, entry, at_entry, at_span_end);
 	points->never_returns = !points->list.count && !points->obstacle;
 	body_free(&body);
 }

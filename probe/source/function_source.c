@@ -204,7 +204,9 @@ static void find_returns(struct scan *scan, const struct function_match *match,
 static int add_copy(struct scan *scan, struct group copy, const address_list *cold_parts)
 {
 	const struct function_match *match = copy.first;
-	struct needs needs = { .markers = &scan->markers }, end_needs = needs;
+	struct needs needs = { .markers = &scan->markers,
+			       .is_patched = scan->search->target->is_in_process };
+	struct needs end_needs = needs;
 	bool is_for_spans = true;
 	sought_list at_entry = { 0 }, at_return = { 0 };
 	struct points entry = { 0 }, returns = { 0 };
@@ -309,6 +311,9 @@ static int add_matches(struct scan *scan)
 
 	for (size_t i = 0; i < scan->file->site_count; i++)
 		vec_push(&scan->markers, scan->file->sites[i].address);
+	vec_each(match, &scan->matches)
+		if (match->copy.inlined_die)
+			vec_push(&scan->markers, match->copy.entry);
 	if (scan->markers.count)
 		qsort(scan->markers.items, scan->markers.count, sizeof(uint64_t),
 		      compare_addresses);

@@ -1,9 +1,10 @@
 // Calls a function whose first instruction the kernel must single-step, and prints what a call
-// costs. It waits for a line of input first. With a second argument, it makes the calls through a
-// pointer.
+// costs. It waits for a line of input first. With a further argument, it calls the function of that
+// name through a pointer.
 #include "common/clock.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { CALLS = 200000 };
 
@@ -21,9 +22,17 @@ static volatile long last;
 FUNCTION(direct)
 FUNCTION(indirect)
 
-int main(int argc, char **argv)
+// The opposite: its first instruction is emulated, and no jump comes before its return.
+__attribute__((noinline)) long straight(long number)
 {
 	long (*volatile pointer)(long) = indirect;
+
+	return pointer(number) + number;
+}
+
+int main(int argc, char **argv)
+{
+	long (*volatile pointer)(long) = strcmp(argv[argc - 1], "straight") ? indirect : straight;
 	uint64_t start;
 
 	puts(*argv);

@@ -23,7 +23,7 @@ def ratio(words: list[str], script: str, function: str) -> float:
     tracers = {"usdtprobe": ours(*words, f"func:{function}"),
                **{name: bpftrace(command, script.replace("NAME", function)) for name, command in PEERS.items()}}
     costs = compare(tracers, private_copy(BUILD / "bench/calls"), f"func:{function}",
-                    ["by a pointer"] if function == "indirect" else [])
+                    [] if function == "direct" else [function])
     for name, cost in costs.items():
         print(f"  {name:18} {cost.hit_ns:6.0f} ns a call")
     return costs["usdtprobe"].hit_ns / min(costs[name].hit_ns for name in PEERS)
@@ -36,7 +36,7 @@ def entry() -> None:
 def span() -> None:
     script = """uprobe:FILE:NAME { @start[tid] = nsecs; }
                 uretprobe:FILE:NAME /@start[tid]/ { @ = hist(nsecs - @start[tid]); delete(@start[tid]); }"""
-    for function in "direct", "indirect":
+    for function in "direct", "indirect", "straight":
         print(f"  a span of {function} calls / best peer's: {ratio(['latency'], script, function):.2f}")
 
 

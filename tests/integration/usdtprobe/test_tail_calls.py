@@ -1,4 +1,5 @@
 """Returns from tail calls that leave the code that is followed. The program is functions/tails.c."""
+import ctypes
 import signal
 
 import pytest
@@ -9,11 +10,12 @@ host = pytest.mark.host
 # A thread waits for its return address to be armed, but no longer than a second.
 pytestmark = pytest.mark.alone
 
+STRCMP_RESULT = ctypes.CDLL(None).strcmp(b"b", b"a")
 # The result and the depth of each call whose return can be seen.
 RETURNS = {
     "by_pointer": [(10, 0), (20, 0)], "exported": [(20, 0), (30, 0)], "popular": [(3, 0)] * 36,
     "ping": [(70, 0), (70, 2), (70, 4), (70, 6)], "pong": [(70, 1), (70, 3), (70, 5)], "is_left": [(0, 0)],
-    "compare": [(1, 0)], "on_signal": [], "from_jit": [],
+    "compare": [(STRCMP_RESULT, 0)], "on_signal": [], "from_jit": [],
 }
 SPANS = ",".join(f"func:{name}" for name in RETURNS)
 SLOW = "func:by_pointer", "func:exported", "func:ping", "func:pong"
@@ -92,7 +94,7 @@ def test_in_process_has_the_same_spans(lab, program):
 @host
 def test_a_return_probe_reads_the_variables_of_its_own_file(lab, program):
     tracer = lab.run("trace", "func:compare:return", "--print", "retval,scale", "-b", program, "--", program)
-    assert tracer.values == [[1, 10]]
+    assert tracer.values == [[STRCMP_RESULT, 10]]
 
 
 @host

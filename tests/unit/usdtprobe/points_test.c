@@ -36,7 +36,8 @@ static void expect_points(const struct points *points, uint64_t start, const cha
 }
 
 // In a case's code, \f is the function itself. The first argument must be kept.
-static void check_cases(const char *build, const struct function_case *cases, size_t count)
+static void check_cases(const char *build, const struct function_case *cases, size_t count,
+			bool is_for_spans)
 {
 	struct function_symbols symbols;
 	address_list none = { 0 };
@@ -68,7 +69,12 @@ static void check_cases(const char *build, const struct function_case *cases, si
 		points_at_entry(&points, &code, symbol->range.start, &needs);
 		expect_points(&points, symbol->range.start, own->entry, own->code);
 		points_free(&points);
-		points_at_returns(&points, &code, symbol->range.start, &none, &needs, NULL);
+		points_at_returns(&points, &code, symbol->range.start, &none, &needs,
+				  is_for_spans
+					  ? &(struct needs){ .registers = REGISTER_BIT(
+								     code.set->result_registers[0]),
+							     .markers = &none }
+					  : NULL);
 		expect_points(&points, symbol->range.start, own->returns, own->code);
 		points_free(&points);
 	}
@@ -123,7 +129,29 @@ Test(points, x86)
 		{ "push %rax; call *%rdi", "e0*", "" },
 	};
 
-	check_cases(X86_64, cases, LENGTH(cases));
+	check_cases(X86_64, cases, LENGTH(cases), false);
+}
+
+Test(points, a_span_ends_at_the_jumps_before_a_return)
+{
+	static const struct function_case cases[] = {
+		{ "push %rbx; test %edi, %edi; je 1f; ud2; 1: pop %rbx; ret", "e0*", "r3*" },
+		{ "push %rbx; jne 1f; pop %rbx; ret; 1: call *%rdi; pop %rbx; ret", "e0*",
+		  "r1* r8" },
+		{ "push %rbx; je 1f; call *%rdi; jmp 2f; 1: inc %ecx; 2: pop %rbx; ret", "e0*",
+		  "r5* r1*" },
+		// Not before the result is there, or memory that may be paged in.
+		{ "jne 1f; mov %edi, %eax; ret; 1: ud2", "e0*", "r4" },
+		{ "jne 1f; mov (%rdi), %ecx; ret; 1: ud2", "e0*", "r4" },
+		// Not at a jump that may trap many times.
+		{ "push %rbx; 1: dec %edi; jne 1b; pop %rbx; ret", "e0*", "r6" },
+		{ "push %rbx; 1: dec %edi; je 2f; jmp 1b; 2: pop %rbx; ret", "e0*", "r8" },
+		{ "je 1f; js 1f; jb 1f; ud2; 1: ret", "e0*", "r8" },
+		// Nor where the frame is not known.
+		{ "push %rbp; jne 1f; leave; ret; 1: ud2", "e0*", "r4" },
+	};
+
+	check_cases(X86_64, cases, LENGTH(cases), true);
 }
 
 Test(points, arm64)
@@ -146,5 +174,5 @@ Test(points, arm64)
 		{ "nop; .inst 0xd65f0bff", "e0", "refused" }, // retaa
 	};
 
-	check_cases(CROSS("aarch64-linux-gnu"), cases, LENGTH(cases));
+	check_cases(CROSS("aarch64-linux-gnu"), cases, LENGTH(cases), false);
 }
