@@ -105,6 +105,9 @@ static question_list questions_of_outline(struct making *making)
 
 	vec_each(topic, &outline->topics)
 		vec_push(&questions, latency_of(making, topic));
+	// --stack would ask for that too, but keep the spans that have not slept from coming.
+	if (questions.count)
+		questions.items->has_sleeps = making->recordings.all_have_sleeps;
 	vec_push(&questions, flow_of(making, &making->spans, NULL));
 	vec_push(&questions,
 		 flow_of(making,

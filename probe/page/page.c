@@ -1,13 +1,14 @@
 #include "page/page.h"
 
 #include "common/embed.h"
+#include "output/sleep_details.h"
 #include "output/summary_svg.h"
 
 EMBED_FILE(page_style, "probe/page/page.css");
 EMBED_FILE(page_charts, "probe/page/charts.js");
 EMBED_FILE(page_script, "probe/page/page.js");
 
-enum { FLAME_BYTES = 600 << 10 };
+enum { FLAMES_BYTES = 1200 << 10 };
 
 // The policy lets the page load nothing, whatever text it holds.
 #define HEAD                                                                          \
@@ -35,29 +36,67 @@ static void write_data_element(struct sink *sink, const struct page *page)
 	sink_close(&data);
 }
 
-static void write_flame(struct sink *sink, const char *id, struct view *view)
+static void write_flame(struct sink *sink, const char *id, const struct view *view, size_t bytes)
 {
-	if (view->rows.count) {
-		sink_printf(sink, "<template id=\"%s\">\n", id);
-		svg_write_element(sink, view, FLAME_BYTES);
-		sink_text(sink, "</template>\n");
-	}
-	vec_free(&view->rows);
+	if (!view->rows.count)
+		return;
+	sink_printf(sink, "<template id=\"%s\">\n", id);
+	svg_write_element(sink, view, bytes);
+	sink_text(sink, "</template>\n");
+}
+
+static void write_span_flame(struct sink *sink, struct findings *findings, size_t bytes)
+{
+	struct view view = { .question = &findings->frame_question };
+
+	view.rows = call_paths_rows(&findings->call_paths, 0, &view.row_count);
+	view.totals.outcomes[OUTCOME_TABLE_FULL] = findings->call_paths.without_room;
+	write_flame(sink, "span-flame", &view, bytes);
+	vec_free(&view.rows);
+}
+
+static struct view view_of(struct summary *summary, const struct question *question)
+{
+	struct view view = { .question = question };
+
+	view.rows = summary_rows(summary, 0, &view.row_count);
+	view.totals.outcomes[OUTCOME_TABLE_FULL] = summary->hits_without_room;
+	return view;
+}
+
+static void write_sleep_flame(struct sink *sink, struct summary *summary, size_t bytes)
+{
+	struct question question = *summary->question;
+	struct view view = view_of(summary, &question);
+
+	question.has_call_paths = false;
+	sleep_details_split_rows(&view.rows);
+	view.row_count = view.rows.count;
+	write_flame(sink, "sleep-flame", &view, bytes);
+	vec_each(row, &view.rows)
+		free(*row);
+	vec_free(&view.rows);
+}
+
+static void write_stack_flame(struct sink *sink, struct summary *summary, size_t bytes)
+{
+	struct view view = view_of(summary, summary->question);
+
+	write_flame(sink, "stack-flame", &view, bytes);
+	vec_free(&view.rows);
 }
 
 static void write_flames(struct sink *sink, struct findings *findings)
 {
-	struct view paths = { .question = &findings->frame_question },
-		    stacks = { .question = findings->stacks.question };
+	struct summary *first = &findings->sections->summary;
+	bool has_sleeps = first->question && first->question->has_sleeps;
+	size_t bytes = FLAMES_BYTES / (2 + has_sleeps);
 
-	paths.rows = call_paths_rows(&findings->call_paths, 0, &paths.row_count);
-	paths.totals.outcomes[OUTCOME_TABLE_FULL] = findings->call_paths.without_room;
-	write_flame(sink, "span-flame", &paths);
-	if (!stacks.question)
-		return;
-	stacks.rows = summary_rows(&findings->stacks, 0, &stacks.row_count);
-	stacks.totals.outcomes[OUTCOME_TABLE_FULL] = findings->stacks.hits_without_room;
-	write_flame(sink, "stack-flame", &stacks);
+	write_span_flame(sink, findings, bytes);
+	if (has_sleeps)
+		write_sleep_flame(sink, first, bytes);
+	if (findings->stacks.question)
+		write_stack_flame(sink, &findings->stacks, bytes);
 }
 
 void page_write(struct sink *sink, const struct page *page)

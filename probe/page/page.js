@@ -162,7 +162,7 @@ function flameSection(id, title, subtitle, ...notes) {
 	const reset = html("button", { type: "button" }, "Reset");
 	// The heading would scroll out of sight, so its text goes beside the controls.
 	const heading = picture.querySelector(".heading"), view = picture.viewBox.baseVal;
-	const lacks = heading.textContent.replace(/^\w+/, ""), top = heading.y.baseVal[0].value + 8;
+	const lacks = heading.textContent.replace(/^[^;]*/, ""), top = heading.y.baseVal[0].value + 8;
 
 	heading.remove();
 	picture.setAttribute("viewBox", `0 ${top} ${view.width} ${view.height - top}`);
@@ -238,6 +238,7 @@ function layOut() {
 		data.other_span_count > 0 && otherSpans(),
 		flameSection("span-flame", "Flame graph", "the time in spans, by what they ran within", data.not_in_flame.length > 0 &&
 			note(`Left out, as they overlap other spans or are too many: ${data.not_in_flame.slice(0, 20).join(", ")}${data.not_in_flame.length > 20 ? " and more" : ""}.`)),
+		flameSection("sleep-flame", "Sleeps", `where each ${data.spans[0]?.name} slept, and who woke it`),
 		flameSection("stack-flame", "Stacks", "hits by probe and stack"), lossSection(losses));
 
 	document.title = `${title}: usdtprobe report`;

@@ -300,7 +300,7 @@ static bool repeats_start(const struct hit *hit, size_t index)
 	if (start->is_unknown || end->is_unknown)
 		return start->is_unknown == end->is_unknown;
 	if (start->kind != FIELD_STRING)
-		return start->kind == FIELD_INTEGER && start->number == end->number;
+		return start->kind < FIELD_GUESS && start->number == end->number;
 	return start->length == end->length && !memcmp(start->bytes, end->bytes, start->length);
 }
 

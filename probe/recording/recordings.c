@@ -58,7 +58,8 @@ static int merge(struct recordings *recordings)
 	const struct recording *earliest = find_earliest(recordings);
 
 	recordings->start_ns = NEVER;
-	recordings->all_have_stacks = recordings->all_have_cpu_times = true;
+	recordings->all_have_stacks = recordings->all_have_cpu_times = recordings->all_have_sleeps =
+		true;
 	vec_each(each, &recordings->files) {
 		struct recording *file = *each;
 
@@ -74,6 +75,8 @@ static int merge(struct recordings *recordings)
 		take_gaps(&recordings->gaps, &file->contents.gaps);
 		recordings->all_have_stacks &= file->contents.has_stacks;
 		recordings->all_have_cpu_times &= file->contents.has_cpu_times;
+		recordings->all_have_sleeps &=
+			file->contents.has_sleeps && file->contents.has_cpu_times;
 	}
 	recordings->from_ns = recordings->start_ns;
 	recordings->to_ns = recordings->end_ns;

@@ -13,7 +13,7 @@ struct recordings {
 	uint64_t from_ns, to_ns;   // the part that is wanted, which is all at first
 	clock_reading_list clock;  // the start, then each step of the wall clock
 	struct gaps gaps;
-	bool all_have_stacks, all_have_cpu_times;
+	bool all_have_stacks, all_have_cpu_times, all_have_sleeps;
 };
 
 // The paths must outlive them. Close them in any case.

@@ -8,7 +8,7 @@ import pytest
 
 from test_flow import SIGNATURES
 from test_why import PROTOCOLS, make_three_slow_statements, server, sql  # noqa: F401
-from usdt_lab import LIMIT_S, MS, PROGRAMS
+from usdt_lab import LIMIT_S, MS, PROGRAMS, ROOT
 
 pytestmark = pytest.mark.host
 
@@ -119,6 +119,13 @@ def test_hits_without_spans_have_their_rates_and_stacks(lab):
     page = report(lab)
     assert [(probe["name"], sum(probe["hits"])) for probe in data_of(page)["probes"]] == [("demo:hit", 2)]
     assert spans_of(page) == {} and {"demo:hit", "main"} <= set(frames_of(page, "stack-flame"))
+
+
+def test_sleeps_have_a_flame_graph_by_key(lab):
+    lab.copy(ROOT / "tests/recordings/sleeps.rec", "recording")
+    page = report(lab)
+    assert {"nest", "nap", "woken by a timer", "woken by an interrupt (network)"} <= set(frames_of(page, "sleep-flame"))
+    assert [row["count"] for row in spans_of(page)["work"]["rows"]] == 5 * [1]
 
 
 def test_functions_whose_names_look_like_globs_or_lists_get_their_own_sections(lab):
