@@ -18,10 +18,10 @@ enum { STEPS_MAX = 130000, PLAN_STEPS_MAX = 1 << 12, CONSTANTS_SIZE = 1 << 15 };
 // The handler picks by ranges, so the order matters. A step that appends a text to the record
 // gives its place there.
 enum step_op {
-	OP_SUM,	   // a + (b << shift) + immediate
-	OP_LOAD,   // from that sum
-	OP_STRING, // appends the one at a, cut after `immediate` bytes
-	OP_GUESS,  // appends what a points to, as control.guess_types[guess] allows, cut likewise
+	OP_SUM,		  // a + (b << shift) + immediate
+	OP_LOAD,	  // from that sum
+	OP_STRING,	  // appends the one at a, cut after `immediate` bytes
+	OP_GUESS,	  // appends a, and likewise its string if control.guess_types[guess] allows
 	OP_SKIP_IF_FALSE, // skips `skip_count` steps
 	OP_SKIP_IF_TRUE,
 	OP_FILTER, // ends the hit unless a is true
