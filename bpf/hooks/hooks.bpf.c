@@ -198,11 +198,13 @@ struct code {
 	__u32 fingerprint;
 };
 
+// A patch of --in-process makes a jump, or changes the distance of a jump or a call.
 static long add_code_unit(__u32 index, struct code *code)
 {
+	enum { CALL = 0xe8, JUMP = 0xe9 };
 	code_unit unit = code->excerpt.units[at_most(index + 1, FINGERPRINT_UNITS - 1)];
 
-	if (unit == BREAKPOINT_CODE)
+	if (unit == BREAKPOINT_CODE || (settings.is_in_process && (unit == CALL || unit == JUMP)))
 		return LOOP_DONE;
 	code->fingerprint = fingerprint_add(code->fingerprint, unit);
 	return LOOP_ON;

@@ -75,6 +75,18 @@ const struct marker *markers_find(const struct markers *markers, uint64_t addres
 
 // Another tracer may have armed some instructions that we have not. Padding that is all breakpoints
 // must not pass for code.
+// target/jumps.h says which bytes of an instruction a patch may change.
+static bool may_be_patch_behind(const struct markers *markers, const struct marker *marker,
+				size_t at)
+{
+	static const size_t indexes[] = { 0, 1, 4 };
+
+	for (size_t i = 0; markers->jump_tag && i < LENGTH(indexes); i++)
+		if (at > indexes[i] && markers_find(markers, marker->address + at - indexes[i]))
+			return true;
+	return false;
+}
+
 bool marker_has_code(const struct markers *markers, const struct marker *marker,
 		     const struct code_excerpt *code)
 {
@@ -82,7 +94,8 @@ bool marker_has_code(const struct markers *markers, const struct marker *marker,
 	size_t foreign = 0;
 
 	for (size_t i = 0; i < FINGERPRINT_UNITS; i++) {
-		if (code->units[i] == marker->code.units[i])
+		if (code->units[i] == marker->code.units[i] ||
+		    may_be_patch_behind(markers, marker, i))
 			continue;
 		if (code->units[i] != BREAKPOINT_CODE ||
 		    i * BREAKPOINT_SIZE >= fingerprint_size(marker->offset))

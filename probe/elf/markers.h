@@ -46,8 +46,8 @@ void markers_add_semaphore(struct markers *markers, const struct usdt_file *file
 			   const struct usdt_site *site);
 void markers_free(struct markers *markers);
 
-// Whether this is the marker's code, with or without breakpoints on it and on those nearby. The
-// markers must be sorted.
+// Whether this is the marker's code, with or without a breakpoint on it, and breakpoints or patches
+// on those nearby. The markers must be sorted.
 bool marker_has_code(const struct markers *markers, const struct marker *marker,
 		     const struct code_excerpt *code);
 // How far a program's own definition of a semaphore lies from its entry point. Returns false if it

@@ -6,6 +6,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+static const char OBSTACLE_UNDONE[] =
+	"another tracer, a debugger or the process itself has undone the patch";
+
 // A jump that a killed run has left is nobody's.
 static bool is_used_by_another(const struct space *space, uint64_t site)
 {
@@ -128,7 +131,7 @@ static void check_file(struct watch *watch, struct patched_process *process,
 		if (!state->is_patched ||
 		    !patcher_finds_undone(space, &file->load, state_index(file, state)))
 			continue;
-		*state = (struct patch_state){ OBSTACLE_CONTESTED, .is_contested = true };
+		*state = (struct patch_state){ OBSTACLE_UNDONE, .is_contested = true };
 		has_lost_spans |= state_has_spans(file, state);
 	}
 	patched_file_give_notes(process, file);

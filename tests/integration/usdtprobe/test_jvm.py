@@ -68,3 +68,23 @@ def test_a_missing_flag_gets_a_hint(lab, home):
     java = start(lab, home)
     tracer = work(java, lab.trace("-p", java.pid, "method-entry"))
     assert tracer.hits == [] and "-XX:+DTraceMethodProbes" in tracer.err
+
+
+@pytest.mark.x86
+def test_a_running_jvm_is_patched_and_answers_the_same(lab, home):
+    counts = []
+    for option in [], ["--in-process"]:
+        java = start(lab, home, "-XX:+DTraceMethodProbes")
+        tracer = work(java, lab.trace("count", *option, "-p", java.pid, "-b", "jvm", "*"))
+        counts.append({probe: tracer.counts[f"hotspot:{probe}"] for probe in ("gc__begin", "gc__end", "thread__start")})
+    patched, rest = map(int, re.search(r"(\d+) patched, (\d+) with uprobes", tracer.err).groups())
+    # It is about nine in ten, by where the JVM has put its memory.
+    assert counts[0] == counts[1] and patched >= 7 * rest and "libjvm.so" not in patched_files(java.pid)
+
+
+@pytest.mark.x86
+def test_the_hottest_probes_of_a_running_jvm_are_patched(lab, home):
+    java = start(lab, home, "-XX:+DTraceMethodProbes")
+    tracer = lab.trace("count", "--in-process", "-p", java.pid, "--if", 'str(arg1, arg2) == "Gc"', "--by", "str(arg3, arg4)",
+                       "method-entry", "method-return")
+    assert work(java, tracer).counts == {"work": 2000} and " 0 with uprobes" in tracer.err

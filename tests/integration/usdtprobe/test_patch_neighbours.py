@@ -79,10 +79,42 @@ def test_a_copy_that_first_runs_after_the_end_has_no_jump(lab, ending):
     if ending == "kill":
         tracer.process.send_signal(signal.SIGKILL)
         with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
-            wait_until(lambda: memory.seek(0x200000000000) and memory.read(1) == b"\x90", "the guardian")
+            wait_until(lambda: memory.seek(0x200000000000) and memory.read(2) == b"\x90\x90", "the guardian")
     else:
         assert_counted(tracer, 0, patched=1)
     assert target.do("run", 3) == 3
+
+
+@pytest.mark.alone
+def test_a_copy_of_a_breakpoint_beside_a_jump_is_repaired(lab):
+    target = start(lab)
+    await_call(target, SYS_READ)
+    tracer = lab.trace(*COUNT, "landlord:near", "-p", target.pid)
+    assert target.do("copy") == 0 and target.do("run", 3) and target.do("fire", 2)
+    assert tracer.stop().totals == (4, 0, 0) and tracer.summary["patched_sites"] == 1 and ("landlord", "moved") in tracer.gaps
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.host)])
+def test_code_that_is_moved_in_place_loses_no_hit(lab, ending):
+    """A uprobe would, as the kernel knows of none in the new memory."""
+    target = start(lab)
+    tracer = attach(lab, target)
+    assert target.do("fire", 2) and target.do("move") and target.do("fire", 3)
+    if ending == signal.SIGINT:
+        assert_counted(tracer, 5, patched=1)
+    else:
+        tracer.process.kill()
+    wait_until(lambda: target.do("restored"), "the jump to go")
+    assert target.do("fire", 1)
+
+
+@pytest.mark.host
+def test_moved_code_gets_no_breakpoint_in_place_of_its_jump(lab):
+    target = start(lab)
+    tracer = attach(lab, target)
+    assert target.do("move") and target.do("fire", 2) and target.do("userfaultfd")
+    assert target.do("restored") and target.do("fire", 3)
+    assert tracer.stop().totals == (2, 0, 0) and tracer.gaps == [("landlord", "moved")]
 
 
 @pytest.mark.host

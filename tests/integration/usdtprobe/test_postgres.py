@@ -116,3 +116,20 @@ def test_every_probe_at_once(lab, server):
     tracer = follow(lab, server, "count", "postgresql:*")
     server.run("queries", 10)
     assert tracer.stop().counts["postgresql:query__start"] == 10 and len(tracer.counts) > 8
+
+
+@pytest.mark.x86
+def test_patched_backends_answer_the_same(lab, server):
+    answers = []
+    for option in [], ["--in-process"]:
+        tracer = follow(lab, server, *option, "query-start", "query-parse-done", "query-plan-start", "query-done")
+        server.run("queries", 20)
+        answers.append([(hit["probe"], hit["args"]) for hit in tracer.stop().hits])
+    assert len(answers[0]) == 80 and answers[0] == answers[1] and tracer.summary["patched_sites"]
+
+
+@pytest.mark.x86
+def test_nine_in_ten_sites_are_patched(lab, server):
+    tracer = follow(lab, server, "count", "--in-process", "postgresql:*").stop()
+    patched, rest = map(int, re.search(r"(\d+) patched, (\d+) with uprobes", tracer.err).groups())
+    assert patched >= 9 * rest and patched > 50

@@ -1,6 +1,6 @@
 // A target for --in-process that does as it likes with its own memory. It answers each line of
-// input, `VERB NUMBER`, with a number. Its one site can be patched in just one way, with a pad that
-// lies above the heap.
+// input, `VERB NUMBER`, with a number. landlord:hit can be patched in just one way, with a pad that
+// lies above the heap. landlord:near comes right before it, and cannot be patched.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -15,14 +15,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, PAD_DISTANCE = 0x7a0000b8 + 5, CODE_SIZE = 64, INT3 = 0xcc };
+enum { PAGE = 4096, PAD_DISTANCE = 0x7a0000b8 + 6, CODE_SIZE = 64, INT3 = 0xcc, NOP = 0x90 };
 
 #ifdef __x86_64__
-// It has no unwind table, so no other instruction can stand for the site.
+// It has no unwind table, so no other instruction can stand for a site.
 void site(void);
 // clang-format off
 __asm__(".text; .balign 64\n"
 	"site:\n"
+	STAP_PROBE_ASM(landlord, near, 8@%rdi)
 	STAP_PROBE_ASM(landlord, hit, 8@%rdi)
 	"mov $0x7a0000, %eax; ret; .balign 64\n");
 // clang-format on
@@ -124,6 +125,24 @@ static long make_copy(long unused)
 	return unused;
 }
 
+// Programs do this to get huge pages.
+static long move_code(long unused)
+{
+	extern char __executable_start[], etext[]; // NOLINT(bugprone-reserved-identifier)
+	size_t size = etext - __executable_start + PAGE - (unsigned long)etext % PAGE;
+	char *moved = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(moved, __executable_start, size);
+	mprotect(moved, size, PROT_READ | PROT_EXEC);
+	return unused + (mremap(moved, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+				__executable_start) == __executable_start);
+}
+
+static long is_restored(long unused)
+{
+	return unused + (((const volatile unsigned char *)site)[1] == NOP);
+}
+
 static long run_copy(long count)
 {
 	for (long i = 0; i < count; i++)
@@ -182,7 +201,9 @@ int main(void)
 			 { "run", run_copy },
 			 { "lock", lock_memory },
 			 { "userfaultfd", open_userfaultfd },
-			 { "pour", pour } };
+			 { "pour", pour },
+			 { "move", move_code },
+			 { "restored", is_restored } };
 	char line[64];
 
 	setvbuf(stdout, NULL, _IONBF, 0);
