@@ -52,6 +52,8 @@ struct call_set {
 	__u64 words[6];
 };
 
+#define EVERY_CALL ((struct call_set){ { ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL } })
+
 enum filter_finding { FILTER_NONE, FILTER_THREAD_GONE, FILTER_FOUND, FILTER_UNKNOWN };
 
 struct scope_control {
@@ -62,6 +64,7 @@ struct scope_control {
 	__u32 pending_count;	     // of threads that are to be held, and are not stopped yet
 	__u32 held_count;	     // of threads that the catchers have stopped
 	__u32 starting_pid;	     // whose exec starts the collection
+	__u32 may_patch;	     // so a process must wait for us before it restricts itself
 	__u32 permit_tag, permit_ns; // see permit.h
 	// What the last runs of find_inode and of find_call_filter have found.
 	__u64 found_inode;

@@ -253,7 +253,7 @@ static __always_inline bool changes_as_i386(__u32 number)
 }
 
 // This is on the path of every system call, and for most it looks only at the number.
-static __always_inline void uphold_permits(__u32 number, const void *registers)
+static __always_inline void uphold_permits(__u32 number)
 {
 	enum { IS_I386_CALL = 2 };
 	const volatile struct call_arguments *arguments;
@@ -262,7 +262,6 @@ static __always_inline void uphold_permits(__u32 number, const void *registers)
 	bool is_i386;
 	void *task;
 
-	(void)registers;
 	if (!change && number != CALL_GETTID && !changes_as_i386(number))
 		return;
 	task = bpf_get_current_task_btf();

@@ -17,7 +17,7 @@ enum { NR_IOCTL = 16, NR_MLOCKALL = 151, NR_PRCTL = 157, NR_SECCOMP = 317, NR_US
 enum { NR_PERF_EVENT_OPEN = 298, NR_BPF = 321 };
 enum { USERFAULTFD_IOC_NEW = 0xaa00 };
 enum { PR_SET_SECCOMP = 22, PR_SET_TSC = 26, PR_SET_SYSCALL_USER_DISPATCH = 59 };
-enum { SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC = 1 };
+enum { SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER };
 enum { FIRST_ARGUMENT = 14, SECOND_ARGUMENT = 13, THIRD_ARGUMENT = 12 };
 
 enum { UNPATCHING_PATIENCE_NS = 100000000, UNPATCHING_ROUNDS_MAX = 1 << 23 };
@@ -48,8 +48,8 @@ static long look_for_unpatching(__u32 round, struct wait *wait)
 		       : LOOP_ON;
 }
 
-// A hold stops only the caller, and only once its call is complete. A call that bears on all
-// threads must wait here instead.
+// A hold stops only the caller, only once its call is complete, and not while usdtprobe is stopped.
+// So the call waits here.
 static __always_inline void await_unpatching(const struct task_event *event)
 {
 	struct restriction restriction = { 0, event->pid, bpf_get_smp_processor_id(),
@@ -128,7 +128,7 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 	__u64 number = context->args[1];
 	struct task_event event;
 
-	uphold_permits(number, (void *)context->args[0]);
+	uphold_permits(number);
 	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
 		tell_of_uprobes(number);
 	if (number == NR_MLOCKALL)
@@ -142,8 +142,7 @@ int on_system_call(struct bpf_raw_tracepoint_args *context)
 	event.other = call;
 	if (!is_in_set(PID_SET_MEMBERS, event.pid) || !control.scope.sends_events)
 		return 0;
-	if (call == REPLACES_PAGES ||
-	    (number == NR_SECCOMP && (user_register(SECOND_ARGUMENT) & SECCOMP_FILTER_FLAG_TSYNC)))
+	if (call != LOCKS_ALL && control.scope.may_patch)
 		await_unpatching(&event);
 	event.wants_hold = true;
 	send_event_and_wait(context, &event);

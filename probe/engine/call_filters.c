@@ -5,7 +5,6 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 
 static enum filter_finding find_filter(const struct engine *engine, pid_t thread)
 {
@@ -46,9 +45,8 @@ static bool narrow_to_threads(const struct engine *engine, pid_t pid, struct cal
 struct call_set call_filters_allow(const struct engine *engine, pid_t pid)
 {
 	enum { LOOKS_MAX = 4 };
-	struct call_set allowed;
+	struct call_set allowed = EVERY_CALL;
 
-	memset(&allowed, 0xff, sizeof allowed);
 	for (int look = 0; look < LOOKS_MAX && !narrow_to_threads(engine, pid, &allowed); look++)
 		;
 	return allowed;

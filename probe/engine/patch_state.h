@@ -24,8 +24,9 @@ struct patched_process {
 	bool is_forked;	    // so any breakpoint that it starts with is its parent's
 	bool shares_memory; // with its parent, whose patches serve it
 	bool is_restricted;
-	const char *eviction;	     // why it has no patches any more, as an obstacle; or NULL
-	patch_sample_list unpatched; // of which it may still have copies
+	struct call_set allowed_calls; // by the filters that it had when it was last patched
+	const char *eviction;	       // why it has no patches any more, as an obstacle; or NULL
+	patch_sample_list unpatched;   // of which it may still have copies
 	UT_hash_handle hh;
 };
 
@@ -33,6 +34,7 @@ struct patches {
 	struct stubs *stubs;
 	struct patched_process *processes;
 	struct ring_buffer *restrictions;
+	pid_t rouser;
 	struct known_callers *known_callers;
 	_Atomic size_t count;
 	uint64_t longest_pause_ns;

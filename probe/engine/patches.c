@@ -1,9 +1,29 @@
 #include "engine/patches.h"
 
+#include "engine/call_filters.h"
 #include "engine/checks.h"
 #include "engine/evictions.h"
 #include "engine/unpatch.h"
 #include "patch/fitness.h"
+#include "target/rouser.h"
+
+#include <string.h>
+
+// A target waits for our answer to a restriction, but only briefly.
+static int open_restrictions(struct watch *watch, struct patches *patches)
+{
+	int fd = engine_map_fd(watch->engine, "restrictions");
+
+	if (!(patches->restrictions = ring_buffer__new(fd, unpatch_take_restriction, watch, NULL)))
+		return diag_errno("cannot map a ring buffer: %m");
+	if (stubs_obstacle(patches->stubs))
+		return 0;
+	if ((patches->rouser = rouser_start(fd)) < 0)
+		return diag_error(-patches->rouser, "cannot start a process: %s",
+				  strerror(-patches->rouser));
+	watch->engine->control->scope.may_patch = true;
+	return 0;
+}
 
 int patches_open(struct watch *watch)
 {
@@ -14,11 +34,7 @@ int patches_open(struct watch *watch)
 	patches = watch->patches = xcalloc(1, sizeof *patches);
 	patches->stubs = stubs_new(&watch->engine->backend, watch->catalog->plan,
 				   watch_follows_forks(watch));
-	if (watch->has_files &&
-	    !(patches->restrictions = ring_buffer__new(engine_map_fd(watch->engine, "restrictions"),
-						       unpatch_take_restriction, watch, NULL)))
-		return diag_errno("cannot map a ring buffer: %m");
-	return 0;
+	return watch->has_files ? open_restrictions(watch, patches) : 0;
 }
 
 struct stubs *patches_stubs(const struct watch *watch)
@@ -121,7 +137,8 @@ static bool find_obstacles(const struct watch *watch, const struct patched_proce
 		state->is_patched =
 			patcher_finds_jump(space, &file->load, index, stubs_run_tag(stubs));
 		state->obstacle = state->is_patched ? NULL : file->load.points->items[index].obstacle ?: common
-			?: stubs_site_obstacle(stubs, state_plan(file, state), is_at_home);
+			?: stubs_site_obstacle(stubs, state_plan(file, state), is_at_home)
+			?: stubs_call_obstacle(stubs, state_plan(file, state), &process->allowed_calls);
 		if (!state->obstacle && !state->is_patched &&
 		    (state->is_contested ||
 		     !patcher_finds_ready(space, &file->load, index, stubs_run_tag(stubs))))
@@ -164,7 +181,8 @@ static void set_jumps(struct watch *watch, struct patched_process *process,
 	struct binary *binary = file->binary;
 
 	stubs_sync(watch->patches->stubs, process->tenant.window, binary->installed.first,
-		   binary->installed.count, file->load.bias + binary->points.items->address);
+		   binary->installed.count, file->load.bias + binary->points.items->address,
+		   &process->allowed_calls);
 	each_state(state, file)
 	{
 		struct patch_point *point = &binary->points.items[state_index(file, state)];
@@ -195,6 +213,7 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 	    !(load_count = binary_find_load(space, file->binary, &file->load.bias)))
 		return;
 	file->is_due = false;
+	process->allowed_calls = call_filters_allow(watch->engine, process->tenant.pid);
 	file->checked_ns = clock_now_ns();
 	memory_calls = memory_calls_of_process(&patches->known_callers, space);
 	process->tenant.calls_sbrk = memory_calls & CALLS_SBRK;
@@ -414,6 +433,8 @@ void patches_free(struct watch *watch)
 	while (patches->processes)
 		free_process(patches, patches->processes); // NOLINT(clang-analyzer-unix.Malloc)
 	known_callers_free(&patches->known_callers);
+	watch->engine->control->scope.may_patch = false;
+	rouser_finish(patches->rouser);
 	ring_buffer__free(patches->restrictions);
 	stubs_free(patches->stubs);
 	free(patches);

@@ -23,10 +23,8 @@ static const char *thread_obstacle(pid_t thread)
 
 	if (!status)
 		return NULL;
-	if (strtol(fitness_status_field(status, "\nSeccomp:"), NULL, 10))
-		obstacle = "it runs under seccomp, where a system call of ours could kill it";
-	else if (!strncmp(fitness_status_field(status, "\nx86_Thread_features:"), "\tshstk",
-			  strlen("\tshstk")))
+	if (!strncmp(fitness_status_field(status, "\nx86_Thread_features:"), "\tshstk",
+		     strlen("\tshstk")))
 		obstacle = "it has a shadow stack, and could not return from a pause by itself";
 	else if (strtol(fitness_status_field(status, "\nVmLck:"), NULL, 10))
 		obstacle = "it locks its memory, and might lock ours";

@@ -2,7 +2,6 @@
 #include "stub/plans.h"
 #include "stub/state.h"
 
-#include <sched.h>
 #include <sys/syscall.h>
 
 // What a call is for.
@@ -30,6 +29,7 @@ static const struct call {
 	CALL(mprotect, NEED_PATCHING),
 	CALL(munmap, NEED_PATCHING),
 	CALL(madvise, NEED_PATCHING),
+	CALL(munlock, NEED_PATCHING),
 	CALL(ppoll, NEED_PATCHING),
 	CALL(restart_syscall, NEED_PATCHING),
 	CALL(rt_sigprocmask, NEED_PATCHING | NEED_SPANS),
@@ -96,14 +96,6 @@ bool plan_needs_permits(const struct plan_header *plan)
 	return needs_of_plan(plan) & (NEED_IDS | NEED_MEMORY | NEED_NAME | NEED_UID);
 }
 
-// A thread that adds a filter for all others waits in the kernel, and keeps its CPU meanwhile.
-static bool has_cpu_to_spare(void)
-{
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > 1;
-}
-
 const char *stubs_call_obstacle(const struct stubs *stubs, const struct step *first_plan,
 				const struct call_set *allowed)
 {
@@ -115,7 +107,5 @@ const char *stubs_call_obstacle(const struct stubs *stubs, const struct step *fi
 		if ((call->needs & (needs | NEED_PATCHING)) &&
 		    !(allowed->words[call->number / 64] >> call->number % 64 & 1))
 			return call->obstacle;
-	if (needs && !has_cpu_to_spare())
-		return "with one CPU, we could not stop our system calls before it turns seccomp on";
 	return NULL;
 }

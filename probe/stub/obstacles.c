@@ -4,6 +4,8 @@
 #include "stub/plans.h"
 #include "stub/state.h"
 
+#include <sched.h>
+
 static bool has_tracepoints(const struct question *question)
 {
 	vec_each(pattern, &question->patterns)
@@ -33,6 +35,14 @@ const char *question_obstacle(const struct stubs *stubs, size_t index)
 	return NULL;
 }
 
+// A thread that turns seccomp on waits for us in the kernel, and keeps its CPU meanwhile.
+static bool has_cpu_to_spare(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof cpus, &cpus) || CPU_COUNT(&cpus) > 1;
+}
+
 const char *stubs_obstacle(const struct stubs *stubs)
 {
 	const char *obstacle = NULL;
@@ -41,6 +51,8 @@ const char *stubs_obstacle(const struct stubs *stubs)
 		return "only x86-64 programs can be patched";
 	if (!stubs->has_fine_clock)
 		return "the clock is too coarse to put hits in order";
+	if (!has_cpu_to_spare())
+		return "with one CPU, we could not take the jumps out before it turns seccomp on";
 	for (size_t i = 0; i < stubs->plan->questions->count; i++)
 		if (!(obstacle = stubs->question_obstacles[i]))
 			break;

@@ -62,7 +62,7 @@ int stubs_add(struct stubs *stubs, struct window **window, int fd,
 // Call it before a file's sites are patched. It copies their steps from the kernel's back end.
 // `site_address` is that of any one of them in the process.
 void stubs_sync(struct stubs *stubs, struct window *window, uint32_t first_step,
-		uint32_t step_count, uint64_t site_address);
+		uint32_t step_count, uint64_t site_address, const struct call_set *allowed);
 // Call it once the kernel's back end has started, for the windows that were added before that.
 void stubs_start(struct stubs *stubs);
 // For a process that is about to restrict its system calls, once its sites have their uprobes back.

@@ -187,8 +187,6 @@ static uint8_t section_kind_of(const struct plan_header *plan)
 static void prepare_for(struct stubs *stubs, struct window_memory *memory,
 			const struct plan_header *plan)
 {
-	if (stubs_site_obstacle(stubs, (const struct step *)plan, true))
-		return;
 	__atomic_fetch_or(&stubs->section_kinds[plan->schema], section_kind_of(plan),
 			  __ATOMIC_RELEASE);
 	if (plan_needs_permits(plan))
@@ -264,7 +262,7 @@ static void tell_files(struct window *window)
 }
 
 void stubs_sync(struct stubs *stubs, struct window *window, uint32_t first_step,
-		uint32_t step_count, uint64_t site_address)
+		uint32_t step_count, uint64_t site_address, const struct call_set *allowed)
 {
 	const struct control *from = stubs->uprobes->control;
 	struct control *to = &window->memory->run_control;
@@ -273,7 +271,9 @@ void stubs_sync(struct stubs *stubs, struct window *window, uint32_t first_step,
 
 	for (const struct plan_header *plan = (const void *)steps;
 	     (const struct step *)plan < steps + step_count; plan = plan_after(plan))
-		prepare_for(stubs, window->memory, plan);
+		if (!stubs_site_obstacle(stubs, (const struct step *)plan, true) &&
+		    !stubs_call_obstacle(stubs, (const struct step *)plan, allowed))
+			prepare_for(stubs, window->memory, plan);
 	memcpy(to->constants, from->constants, stubs->plan->constants.size);
 	memcpy(to->guess_types, from->guess_types, stubs->guess_count);
 	memcpy(to->steps + first_step, steps, step_count * sizeof *steps);

@@ -114,7 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (ftruncate(fd, (off_t)stubs_window_size(stubs)) ||
 	    stubs_add(stubs, &window, fd, &(struct stub_process){ .pid = INT32_MAX }, private_page))
 		abort();
-	stubs_sync(stubs, window, 0, plan.steps.count, 0);
+	stubs_sync(stubs, window, 0, plan.steps.count, 0, &EVERY_CALL);
 	fill(stubs, window, data, size);
 	report_all(stubs_backend(stubs));
 	stubs_free(stubs);

@@ -46,7 +46,7 @@ struct stub_copy *stub_add_copy(pid_t pid)
 			       (uint8_t *)private_page),
 		     0);
 	stubs_sync(tested_stubs, copy->window, 0, machine_plan(tested)->steps.count,
-		   (uint64_t)stub_fire);
+		   (uint64_t)stub_fire, &EVERY_CALL);
 	return copy;
 }
 

@@ -69,7 +69,7 @@ static long unmap(char *text)
 
 static long protect(char *text)
 {
-	return mprotect(text, PAGE, PROT_NONE);
+	return mprotect(text, PAGE, PROT_NONE); // NOLINT(bugprone-signal-handler)
 }
 
 static long protect_with_key(char *text)
@@ -123,7 +123,7 @@ static long unmap_as_i386(char *text)
 
 static void protect_page(int signal)
 {
-	is_gone = signal && !protect(page); // NOLINT(bugprone-signal-handler)
+	is_gone = signal && !protect(page);
 }
 
 // The signal comes at any instruction.
