@@ -38,6 +38,7 @@ enum extra {
 	EXTRA_NESTED, // the durations of the spans that are directly within it
 	// Only in a stream. The low half is how many are around it. Siblings share the high half.
 	EXTRA_DEPTH,
+	EXTRA_GOROUTINE, // only in a stream; 0 if it belongs to a thread
 	EXTRA_RUNNABLE,
 	EXTRA_SLEEPING,
 	EXTRA_FIRST_PART, // each part has its time and then its count

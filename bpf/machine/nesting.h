@@ -122,6 +122,8 @@ SUBPROGRAM int measure_span(struct scratch *scratch, __u64 duration)
 	// A span that has outlasted its root, as a coroutine's may, is a root itself.
 	if (plan_needs(scratch, FEATURE_STREAM) && totals)
 		extras[EXTRA_DEPTH] = span->nesting.depth;
+	if (plan_needs(scratch, FEATURE_STREAM) && owner_of(scratch) != scratch->tid)
+		extras[EXTRA_GOROUTINE] = owner_start_of(scratch);
 	totals = totals ?: span;
 	extras[EXTRA_NESTED] =
 		growth(totals->nesting.covered_ns, span->nesting.covered_ns, duration);

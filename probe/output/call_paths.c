@@ -31,7 +31,7 @@ struct outer_call {
 };
 
 struct call_thread {
-	uint32_t tid;
+	uint64_t owner;
 	VEC(struct call) calls;
 	VEC(struct outer_call) outer_calls; // in the order of time
 	size_t merged_count;
@@ -299,7 +299,7 @@ static void flush_threads_over(struct call_paths *paths, size_t most)
 	for (; thread; thread = next) {
 		next = thread->hh.next;
 		if (thread->calls.count && THREAD_COST + thread->calls.count <= most)
-			HASH_ADD_INT(paths->threads, tid, thread);
+			HASH_ADD(hh, paths->threads, owner, sizeof thread->owner, thread);
 		else
 			flush_thread(paths, thread);
 	}
@@ -334,16 +334,16 @@ static void make_room(struct call_paths *paths)
 		flush_threads_over(paths, half / count);
 }
 
-static struct call_thread *thread_for(struct call_paths *paths, uint32_t tid)
+static struct call_thread *thread_for(struct call_paths *paths, uint64_t owner)
 {
 	struct call_thread *thread = paths->last_thread;
 
-	if (!thread || thread->tid != tid)
-		HASH_FIND_INT(paths->threads, &tid, thread);
+	if (!thread || thread->owner != owner)
+		HASH_FIND(hh, paths->threads, &owner, sizeof owner, thread);
 	if (!thread) {
 		thread = xcalloc(1, sizeof *thread);
-		thread->tid = tid;
-		HASH_ADD_INT(paths->threads, tid, thread);
+		thread->owner = owner;
+		HASH_ADD(hh, paths->threads, owner, sizeof thread->owner, thread);
 		paths->waiting_count += THREAD_COST;
 	}
 	return paths->last_thread = thread;
@@ -366,7 +366,7 @@ static struct call call_of(struct call_paths *paths, const struct hit *hit)
 
 void call_paths_take(struct call_paths *paths, const struct hit *hit)
 {
-	struct call_thread *thread = thread_for(paths, hit_thread(hit));
+	struct call_thread *thread = thread_for(paths, hit_owner(hit));
 	struct outer_call own = { hit->record->time_ns, hit->extras[EXTRA_DEPTH],
 				  thread->calls.count, (uint32_t)hit->extras[EXTRA_DEPTH] };
 	size_t capacity = thread->calls.capacity;

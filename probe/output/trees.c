@@ -23,7 +23,7 @@ struct waiting_span {
 };
 
 struct tree_thread {
-	uint32_t tid;
+	uint64_t owner;
 	VEC(struct waiting_span) spans;
 	size_t bytes;
 	uint64_t first_end_ns;
@@ -268,15 +268,16 @@ static void copy_record(struct waiting_span *span, const struct hit *hit, size_t
 
 static struct tree_thread *thread_for(struct trees *trees, const struct hit *hit)
 {
+	uint64_t owner = hit_owner(hit);
 	struct tree_thread *thread;
 
-	HASH_FIND_INT(trees->threads, &(uint32_t){ hit_thread(hit) }, thread);
+	HASH_FIND(hh, trees->threads, &owner, sizeof owner, thread);
 	if (thread)
 		return thread;
 	thread = xcalloc(1, sizeof *thread);
-	thread->tid = hit_thread(hit);
+	thread->owner = owner;
 	thread->first_end_ns = hit->record->time_ns + hit->value;
-	HASH_ADD_INT(trees->threads, tid, thread);
+	HASH_ADD(hh, trees->threads, owner, sizeof owner, thread);
 	set_bytes(trees, thread, THREAD_BYTES);
 	return thread;
 }

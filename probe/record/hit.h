@@ -75,6 +75,16 @@ static inline uint32_t hit_thread(const struct hit *hit)
 	return id_in_recording(hit->schema->recording, hit->record->tid);
 }
 
+// The goroutine or else the thread whose spans nest. The hit must have the extras of a span.
+static inline uint64_t hit_owner(const struct hit *hit)
+{
+	uint64_t process = id_in_recording(hit->schema->recording, hit->record->pid);
+
+	return hit->extras[EXTRA_GOROUTINE]
+		       ? (hit->extras[EXTRA_GOROUTINE] ^ process << 40) | 1ULL << 63
+		       : hit_thread(hit);
+}
+
 static inline struct tuple hit_tuple(const struct hit *hit)
 {
 	return (struct tuple){ hit->schema, hit->data, hit->stack,

@@ -22,7 +22,7 @@ static const struct location optimised_out;
 // What a question's expressions name at an entry or a return.
 struct names_used {
 	size_t numbered; // argN has N + 1 here
-	bool has_retval, has_others;
+	bool has_retval, has_others, shows_all;
 };
 
 static void collect_names(struct names_used *used, const struct node *node)
@@ -52,10 +52,11 @@ static void collect_names(struct names_used *used, const struct node *node)
 static struct names_used names_used_by(const struct question *question)
 {
 	// Without fields, a stream shows every argument. Spans of two probes may pair by theirs.
-	struct names_used used = { .has_others =
+	struct names_used used = { .shows_all =
 					   question_streams(question) &&
 					   (!question->fields.count || question->is_recorded) };
 
+	used.has_others = used.shows_all;
 	vec_each(span, &question->spans)
 		used.has_others |= span->form == FORM_TWO_PROBES;
 	vec_each(field, &question->fields)
@@ -342,7 +343,7 @@ int function_arguments_describe(struct site *site, const struct question *questi
 			site, question, signature,
 			MAX(signature ? signature->count : SHOWN_BY_DEFAULT, used.numbered));
 	}
-	if (is_read && !is_listing)
+	if (is_read && !is_listing && (!is_return || used.has_retval || used.shows_all))
 		explain_unknowns(site);
 	return error == -ENOENT ? 0 : error;
 }

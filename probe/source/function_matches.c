@@ -188,8 +188,10 @@ void function_matches_report(const function_match_list *matches, bool is_loader)
 
 		if (match->copy.inlined_die &&
 		    (sought->pattern->is_return ||
-		     pattern_is_of_call(sought->question, sought->pattern)))
+		     pattern_is_of_call(sought->question, sought->pattern))) {
+			sought->is_only_inlined = true;
 			continue;
+		}
 		sought->is_only_in_loader =
 			is_loader && (sought->is_only_in_loader || !sought->nearest.has_match);
 		sought->nearest.has_match = true;

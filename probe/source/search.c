@@ -147,6 +147,12 @@ static void explain_function(const struct search *search, struct sought *unmatch
 	const char *stripped = search->stripped_program;
 	DIAG_ORIGIN(unmatched->question->origin);
 
+	if (unmatched->is_only_inlined) {
+		diag_note(
+			"'%s' is inlined wherever it is called in %s, so it has no return and no span; time its caller, or count its calls with 'usdtprobe count'",
+			unmatched->pattern->text, where);
+		return;
+	}
 	diag_note(
 		"no such function: '%s' in %s%s; %s%s%s", unmatched->pattern->text, where,
 		nearest_describe(&unmatched->nearest), stripped ?: "",

@@ -13,6 +13,7 @@ struct sought {
 	const struct pattern *pattern;
 	struct nearest nearest;
 	bool is_only_in_loader; // the dynamic linker has private copies of many of libc's functions
+	bool is_only_inlined;	// so far; it then has no return
 	char *discarded_in;	// a file whose linker has discarded the probe's code; or NULL
 };
 

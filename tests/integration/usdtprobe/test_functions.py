@@ -140,6 +140,35 @@ def test_a_go_program_whose_stacks_grow_with_every_function_traced(lab):
 
 
 @host
+def test_each_goroutine_has_its_own_tree(lab):
+    path = program(lab, "growth")
+    spans = launch(lab, path, "flow", "func:main.main,func:main.worker.run,func:main.descend,func:main.survive").records("span")
+    worker = [("func:main.(*worker).run", 0)] + [("func:main.descend", depth) for depth in range(1, 302)]
+    assert [(span["span"], span["depth"]) for span in spans] == worker * 4 + [("func:main.main", 0), ("func:main.survive", 1)]
+    folded = lab.run("latency", "func:main.main,func:main.worker.run,func:main.survive", "--format", "folded", "--", path,
+                     form=None).out
+    assert {line.rsplit(" ", 1)[0] for line in folded.splitlines() if "func:" in line} == {
+        "func:main.(*worker).run", "func:main.main", "func:main.main;func:main.survive"}
+
+
+@host
+@pytest.mark.alone
+@pytest.mark.parametrize("how", ["-F", "--cgroup"])
+def test_a_program_that_starts_later(lab, cgroup, how):
+    path = program(lab, "escapes")
+    shell = lab.target("sh", "-c", f"read line; {path}; {path}")
+    (cgroup / "cgroup.procs").write_text(str(shell.pid))
+    where = ["-F", "-p", shell.pid] if how == "-F" else ["--cgroup", cgroup]
+    tracer = lab.trace("count", "func:mark", "--by", "is_inside", "--during", "func:work", "--wait", *where)
+    # Only a process that has probes is armed where it unwinds.
+    assert patched_files(shell.pid) == []
+    subprocess.run([path], check=True, stdout=subprocess.DEVNULL)
+    shell.send()
+    shell.finish()
+    assert (tracer.wait() if how == "-F" else tracer.stop()).counts == {1: 6}
+
+
+@host
 @per_machine
 def test_a_stripped_go_program(lab):
     path = program(lab, "growth-stripped")
@@ -192,6 +221,7 @@ def test_mistakes_name_their_cause(lab):
     path = program(lab, "server")
     assert "(nearest: func:compress" in lab.refusal("count", "-b", path, "func:compres")
     assert "never returns" in lab.refusal("count", "-b", path, "func:_start:return")
+    assert "inlined wherever it is called" in lab.refusal("latency", "-b", program(lab, "calls-gcc"), "func:inlined")
     assert "leave out :return" in lab.refusal("latency", "-b", path, "func:compress:return", status=2)
     assert "name a file with -b" in lab.refusal("count", f"func:{path}:compress", "-b", path, status=2)
     subprocess.run(["strip", path], check=True)

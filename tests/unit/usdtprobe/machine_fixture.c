@@ -93,7 +93,8 @@ static void write_tuple(FILE *stream, const struct tuple *tuple)
 
 static void write_extra(const struct answer *answer, size_t index, wide_int value)
 {
-	static const char *const names[] = { "nested", "depth", "runnable", "sleeping" };
+	static const char *const names[] = { "nested", "depth", "goroutine", "runnable",
+					     "sleeping" };
 	size_t of_parts = index - EXTRA_FIRST_PART;
 
 	if (index == EXTRA_DEPTH && answer->summary.question->kind == QUESTION_LATENCY)
