@@ -43,6 +43,7 @@ static void say(struct examination *examination, enum finding finding, const cha
 static void check_sites(struct examination *examination, const struct usdt_file *file,
 			struct probed_file *probed)
 {
+	struct marker_file markers = { .file = file, .optimisation = examination->optimisation };
 	const char *said = NULL;
 
 	for (const struct usdt_site *site = file->sites; site < file->sites + file->site_count;
@@ -51,7 +52,7 @@ static void check_sites(struct examination *examination, const struct usdt_file 
 
 		if (!search_offer(&examination->search, SOURCE_USDT, site->provider, site->name))
 			continue;
-		choice = marker_choose(file, site, examination->optimisation);
+		choice = marker_choose(&markers, site);
 		if (!usdt_file_is_native(file))
 			choice.obstacle = "the file is for another kind of machine";
 		if (!choice.obstacle)
@@ -61,6 +62,7 @@ static void check_sites(struct examination *examination, const struct usdt_file 
 			    site->provider, site->name, probed->path, said = choice.obstacle);
 		probed->quirk = probed->quirk ?: quirk_of(site->provider, site->name);
 	}
+	marker_file_close(&markers);
 }
 
 static int add_function_site(void *markers, struct site *site)

@@ -108,6 +108,7 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 struct planned_file {
 	struct catalog *catalog;
 	struct binary *binary;
+	struct marker_file *markers;
 	struct chooser *chooser; // if sites may move
 	VEC(int) turns;		 // for each uprobe, once one is a function's
 	caller_point_list callers;
@@ -142,7 +143,8 @@ static int plan_site(void *context, struct site *site)
 	struct binary *binary = ((struct planned_file *)context)->binary;
 	const struct usdt_file *file = site->usdt.file;
 	const struct usdt_site *note = site->usdt.note;
-	struct marker_choice choice = marker_choose(file, note, catalog->optimisation);
+	struct marker_choice choice =
+		marker_choose(((struct planned_file *)context)->markers, note);
 	struct chooser *chooser = ((struct planned_file *)context)->chooser;
 	const char *companion = NULL;
 	struct stand_ins places;
@@ -158,7 +160,8 @@ static int plan_site(void *context, struct site *site)
 	if ((first_step = plan_add(catalog->plan, site)) < 0)
 		return first_step;
 	explain_unknowns(catalog, site);
-	places = chooser ? chooser_move(chooser, note, &catalog->plan->steps.items[first_step])
+	places = chooser && !choice.skipped
+			 ? chooser_move(chooser, note, &catalog->plan->steps.items[first_step])
 			 : (struct stand_ins){ { note->address + choice.skipped }, 1 };
 	for (size_t i = 0; i < places.count; i++) {
 		int64_t distance = (int64_t)(places.addresses[i] - note->address);
@@ -185,9 +188,12 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	// A function's site might come to lie between a moved one and its nop.
 	bool may_move = catalog->search.target->is_in_process &&
 			!questions_use_source(catalog->plan->questions, SOURCE_FUNCTION);
+	struct marker_file markers = { .file = file, .optimisation = catalog->optimisation };
 	struct planned_file planned = { .catalog = catalog,
 					.binary = binary,
-					.chooser = may_move ? chooser_new(file, thread) : NULL };
+					.markers = &markers,
+					.chooser =
+						may_move ? chooser_new(&markers, thread) : NULL };
 	struct plan *plan = catalog->plan;
 	struct search *search = &catalog->search;
 	int error = search->is_only_for_unwinding
@@ -204,6 +210,7 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	return_sites_plan(binary, plan, &planned.callers);
 	patch_points_finish(binary, file);
 	chooser_free(planned.chooser);
+	marker_file_close(&markers);
 	vec_free(&planned.turns);
 	vec_free(&planned.callers);
 	return error;

@@ -20,8 +20,7 @@ struct chooser {
 	VEC(uint64_t) chosen;
 	const struct usdt_site *site; // whose turn it is
 	enum room wanted_room;
-	struct code code;
-	enum { CODE_UNREAD, CODE_READ, CODE_UNREADABLE } code_state;
+	struct marker_file *markers;
 };
 
 void point_read(struct patch_point *point, int fd, const struct markers *neighbours)
@@ -32,9 +31,12 @@ void point_read(struct patch_point *point, int fd, const struct markers *neighbo
 	point_describe(point, code, MAX(size, 0), neighbours);
 }
 
-struct chooser *chooser_new(const struct usdt_file *file, pid_t thread)
+struct chooser *chooser_new(struct marker_file *markers, pid_t thread)
 {
-	struct chooser chooser = { .file = file, .thread = thread, .space.memory = -1 };
+	const struct usdt_file *file = markers->file;
+	struct chooser chooser = {
+		.file = file, .markers = markers, .thread = thread, .space.memory = -1
+	};
 
 	return file->machine == EM_X86_64 && file->pointer_size == sizeof(uint64_t)
 		       ? xmemdup(&chooser, sizeof chooser)
@@ -62,8 +64,6 @@ void chooser_free(struct chooser *chooser)
 {
 	if (!chooser)
 		return;
-	if (chooser->code_state != CODE_UNREAD)
-		code_close(&chooser->code);
 	vec_free(&chooser->chosen);
 	layout_close(&chooser->layout);
 	space_close(&chooser->space);
@@ -120,32 +120,14 @@ static bool has_room(void *context, uint64_t address)
 	return find_room(chooser, address) >= chooser->wanted_room;
 }
 
-// Function symbols would add little to the unwind table, and take long to read.
-static bool read_code(struct chooser *chooser)
-{
-	struct diag_message why;
-
-	if (chooser->code_state == CODE_UNREAD)
-		chooser->code_state =
-			diag_captured(&why,
-				      code_open(&chooser->code, usdt_file_image(chooser->file),
-						&(struct function_symbols){ 0 }))
-				? CODE_UNREADABLE
-				: CODE_READ;
-	return chooser->code_state == CODE_READ;
-}
-
 static bool is_taken(void *context, uint64_t address)
 {
 	const struct chooser *chooser = context;
 
-	for (size_t i = 0; i < chooser->file->site_count; i++)
-		if (chooser->file->sites[i].address == address)
-			return true;
 	vec_each(chosen, &chooser->chosen)
 		if (*chosen == address)
 			return true;
-	return false;
+	return marker_file_has_site(chooser->markers, address);
 }
 
 struct needs {
@@ -195,12 +177,12 @@ static struct needs visit_steps(struct step *step, int64_t moved)
 
 static struct stand_ins find_best(struct chooser *chooser, struct stand_in_needs needs)
 {
-	struct stand_in_search search = { &chooser->code, needs, is_taken, has_room, chooser };
+	struct stand_in_search search = { NULL, needs, is_taken, has_room, chooser };
 	enum room own_room = find_room(chooser, chooser->site->address);
 	struct stand_ins found = { 0 };
 
-	for (chooser->wanted_room = ROOM_FREE;
-	     chooser->wanted_room > own_room && !found.count && read_code(chooser);
+	for (chooser->wanted_room = ROOM_FREE; chooser->wanted_room > own_room && !found.count &&
+					       (search.code = marker_file_code(chooser->markers));
 	     chooser->wanted_room--)
 		found = stand_ins_find(&search, chooser->site->address);
 	return found;

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "bpf/step.h"
+#include "code/stand_ins.h"
 #include "patch/point.h"
-#include "patch/stand_ins.h"
+#include "source/marker_choice.h"
 
 struct chooser;
 
 // `thread` may be 0.
-struct chooser *chooser_new(const struct usdt_file *file, pid_t thread);
+struct chooser *chooser_new(struct marker_file *markers, pid_t thread);
 void chooser_free(struct chooser *chooser);
 // Returns the nop or its stand-ins, and makes the site's plans fit those.
 struct stand_ins chooser_move(struct chooser *chooser, const struct usdt_site *site,

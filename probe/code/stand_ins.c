@@ -1,4 +1,4 @@
-#include "patch/stand_ins.h"
+#include "code/stand_ins.h"
 
 #include "code/body.h"
 #include "code/references.h"
