@@ -1,5 +1,6 @@
 """Attaches with --in-process again and again, and looks for what that leaves in a process."""
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -33,9 +34,11 @@ def await_restored(pid):
 
 
 def stress(lab, pid, commands, rounds, seed, check):
-    """Each round ends by SIGINT, by SIGKILL while it traces, or by SIGKILL while it attaches."""
+    """Each round ends by SIGINT, by SIGKILL while it traces, or by SIGKILL while it attaches.
+
+    Returns the pause in milliseconds of each attachment that has patched anything."""
     chance = random.Random(seed)
-    attach_s = 0.0
+    attach_s, pauses = 0.0, []
     for turn in range(rounds):
         ending = ("interrupt", "kill", "early kill", "early kill")[turn % 4]
         began = time.monotonic()
@@ -45,9 +48,10 @@ def stress(lab, pid, commands, rounds, seed, check):
         else:
             tracer.wait_armed()
             attach_s = time.monotonic() - began
+            pauses += map(float, re.findall(r": [1-9]\d* patched.* paused for ([\d.]+) ms", tracer.err))
             time.sleep(chance.uniform(0, 0.2 if IN_GUEST else 0.02))
         if ending == "interrupt":
-            tracer.stop()
+            assert tracer.stop().totals[2] == 0, tracer.err
         else:
             tracer.process.send_signal(signal.SIGKILL)
             tracer.process.wait()
@@ -56,3 +60,4 @@ def stress(lab, pid, commands, rounds, seed, check):
         # A long run would fill the disk, and the report of a failure.
         lab.processes.remove(tracer.process)
         lab.tracers.pop()
+    return pauses

@@ -1,15 +1,17 @@
-"""patch_stress.py [ROUNDS [SEED]]: the long stress of --in-process, on targets that check their own results."""
+"""patch_stress.py [ROUNDS [SEED [TARGET...]]]: the long stress of --in-process, on targets that check their own results."""
 import contextlib
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from patch_lab import foreign_memory, stress
-from usdt_lab import PROGRAMS, WORKLOADS, Lab, Puppet, wait_until
+from patch_lab import await_restored, foreign_memory, stress
+from usdt_lab import PROGRAMS, WORKLOADS, Lab, Puppet, children, wait_until
 
 PYTHON_LOAD = """
 import gc, sys, threading
@@ -48,8 +50,9 @@ def answering(target, answer):
 
 @contextlib.contextmanager
 def self_check(lab):
-    target = Puppet(lab.spawn([lab.copy(PROGRAMS / "self_check"), 16]))
-    commands = [["count", "check:*"], ["count", "-F", "--by", "tid", "check:*"], ["latency", "-F", "check:plain..check:wide"]]
+    target = Puppet(lab.spawn(["nice", lab.copy(PROGRAMS / "self_check"), 16]))
+    commands = [["count", "check:*"], ["count", "-F", "--by", "tid", "check:*"], ["latency", "-F", "check:plain..check:wide"],
+                ["count", "--by", "*(char *)arg0", "check:*"], ["count", "func:fire", "func:fire:return", "check:plain"]]
     yield target.pid, commands, lambda: target.do("rounds", 100)
 
 
@@ -68,7 +71,7 @@ def jvm(lab):
         shutil.copy(system / name, home / name)
     (lab.folder / "Load.java").write_text(JAVA_LOAD)
     target = lab.target(home / "bin/java", "-Xmx128m", "Load.java")
-    yield target.pid, [["count", "hotspot*:*"], ["latency", "gc"]], answering(target, "488890 true")
+    yield target.pid, [["count", "hotspot*:*"], ["latency", "gc"], ["hotspot*:*"]], answering(target, "488890 true")
 
 
 @contextlib.contextmanager
@@ -85,20 +88,36 @@ def postgresql(lab):
         run("bench", "-i")
         load = lab.spawn([WORKLOADS / "pg.sh", lab.folder, "bench", "-c", 3, "-T", 86400], stderr=subprocess.DEVNULL)
         wait_until(lambda: run("sql", "-c", "select count(*) > 0 from pgbench_history") == "t\n", "pgbench to start")
-        yield pid, [["count", "-F", "postgresql:*"], ["latency", "-F", "statement"]], check
+        yield pid, [["count", "-F", "postgresql:*"], ["latency", "-F", "statement"], ["count", "-F", "--by", "shape(query)", "query-start"]], check
+        for child in children(pid):
+            with contextlib.suppress(OSError):  # it has ended
+                await_restored(child)
         assert "terminated by signal" not in (lab.folder / "run/log").read_text()
     finally:
         run("stop")
 
 
-def main(rounds=1000, seed=15):
+def run(workload, rounds, seed):
+    with tempfile.TemporaryDirectory(prefix="usdtprobe-stress-") as folder:
+        os.chmod(folder, 0o755)
+        with contextlib.closing(Lab(Path(folder))) as lab, workload(lab) as (pid, commands, check):
+            began = time.monotonic()
+            pauses = stress(lab, pid, commands, rounds // 2, seed, check)
+            halfway = foreign_memory(pid)
+            pauses += stress(lab, pid, commands, rounds - rounds // 2, seed + 1, check)
+            left = foreign_memory(pid)
+    assert len(pauses) > rounds / 4, f"only {len(pauses)} attachments have patched anything"
+    print(f"{workload.__name__}: {rounds} rounds did no harm in {time.monotonic() - began:.0f} s.",
+          f"The median pause was {statistics.median(pauses):.1f} ms, and the longest {max(pauses):.1f} ms.",
+          f"{len(halfway)} mappings of {sum(halfway) >> 20} MB were left halfway, and {len(left)} of {sum(left) >> 20} MB at the end.",
+          flush=True)
+
+
+def main(rounds="1000", seed="15", *names):
     for workload in self_check, python, jvm, postgresql:
-        with tempfile.TemporaryDirectory(prefix="usdtprobe-stress-") as folder:
-            os.chmod(folder, 0o755)
-            with contextlib.closing(Lab(Path(folder))) as lab, workload(lab) as (pid, commands, check):
-                stress(lab, pid, commands, rounds, seed, check)
-                print(f"{workload.__name__}: {rounds} rounds did no harm, and left {len(foreign_memory(pid))} mappings", flush=True)
+        if workload.__name__ in names or not names:
+            run(workload, int(rounds), int(seed))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
