@@ -3,7 +3,7 @@
 STUB_CC ?= gcc
 OBJCOPY ?= objcopy
 STUB_CFLAGS = -std=gnu11 -O2 -g -I. -Iprobe -Wall -Wextra -Wno-unused-function -ffreestanding -fPIE \
-	-mgeneral-regs-only -mpreferred-stack-boundary=3 -mprfchw -mstringop-strategy=unrolled_loop \
+	-mgeneral-regs-only -mno-red-zone -mpreferred-stack-boundary=3 -mprfchw -mstringop-strategy=unrolled_loop \
 	-fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -fno-strict-aliasing \
 	-fno-asynchronous-unwind-tables -fno-tree-loop-distribute-patterns -fpeel-loops
 STUB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.stub.o,$(wildcard probe/stub/injected/*.c))

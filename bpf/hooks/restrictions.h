@@ -20,7 +20,7 @@ enum { PR_SET_SECCOMP = 22, PR_SET_TSC = 26, PR_SET_SYSCALL_USER_DISPATCH = 59 }
 enum { SECCOMP_SET_MODE_STRICT, SECCOMP_SET_MODE_FILTER };
 enum { FIRST_ARGUMENT = 14, SECOND_ARGUMENT = 13, THIRD_ARGUMENT = 12 };
 
-enum { UNPATCHING_PATIENCE_NS = 100000000, UNPATCHING_ROUNDS_MAX = 1 << 23 };
+enum { UNPATCHING_PATIENCE_NS = 250000000, UNPATCHING_ROUNDS_MAX = 1 << 23 };
 
 // Libraries find out what the kernel supports by calls that must fail.
 static __always_inline bool restricts(__u64 number)

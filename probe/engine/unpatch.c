@@ -163,6 +163,7 @@ void unpatch_and_wait(struct watch *watch, struct patched_process *process, cons
 void patches_restrict(struct watch *watch, pid_t pid)
 {
 	struct patched_process *process = patched_process_find(watch, pid);
+	struct space space;
 
 	if (!watch->patches || !arming_find(&watch->arming, pid) ||
 	    (process && process->is_restricted))
@@ -170,8 +171,12 @@ void patches_restrict(struct watch *watch, pid_t pid)
 	process = patched_process_adopt(watch, pid);
 	process->is_restricted = true;
 	unpatch_and_wait(watch, process, OBSTACLE_RESTRICTED);
-	if (process->tenant.window)
-		stubs_withdraw(process->tenant.window);
+	if (!process->tenant.window)
+		return;
+	if (!space_open(&space, pid))
+		stub_forbid_calls(space.memory, process->tenant.home.code);
+	space_close(&space);
+	stubs_withdraw(process->tenant.window);
 }
 
 static void make_way(struct watch *watch, struct patched_process *process, uint64_t offset)

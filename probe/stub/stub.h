@@ -71,5 +71,7 @@ void stubs_withdraw(struct window *window);
 // The process has exited or has made an exec. The reader takes what is left, and frees the window.
 void stubs_remove(struct stubs *stubs, struct window *window);
 
+// For good, so that no later run uses this stub again. A hit that needs a call is counted as lost.
+void stub_forbid_calls(int memory_fd, uint64_t code_address);
 // Whether another run's window may be replaced: its tracer has left, and no hit is under way.
 bool stub_window_is_idle(int memory_fd, uint64_t window_address);

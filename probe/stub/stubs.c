@@ -3,6 +3,7 @@
 #include "common/embed.h"
 #include "stub/state.h"
 
+#include <string.h>
 #include <sys/sysinfo.h>
 
 EMBED_FILE(injected_code, BUILD_DIR "/stub.bin");
@@ -21,6 +22,18 @@ struct stub_code stub_code(void)
 	return (struct stub_code){ injected_code_start,
 				   (uintptr_t)injected_code_end - (uintptr_t)injected_code_start,
 				   0 };
+}
+
+// The process may have put something else there.
+void stub_forbid_calls(int memory_fd, uint64_t code_address)
+{
+	const uint8_t short_jump = 0xeb;
+	char found[STUB_CALL_OFFSET + 2];
+
+	if (pread(memory_fd, found, sizeof found, (off_t)code_address) == sizeof found &&
+	    !memcmp(found, stub_code().bytes, sizeof found) &&
+	    pwrite(memory_fd, &short_jump, 1, (off_t)code_address + STUB_CALL_OFFSET) < 0)
+		diag_note("cannot write to a traced process: %m");
 }
 
 static void choose_sizes(struct stubs *stubs)

@@ -2,6 +2,9 @@
 // garbage collectors and longjmp all go by the stack pointer.
 #include "stub/injected/runtime.h"
 
+#define TEXT_OF(value) #value
+#define NUMBER(macro) TEXT_OF(macro)
+
 // The code is compiled without vector instructions, so only these registers need saving. popf is
 // slow, and so is kept for when the direction flag or the alignment check is set.
 __asm__(".section .text.entry, \"ax\"\n"
@@ -37,6 +40,22 @@ __asm__(".section .text.entry, \"ax\"\n"
 	"	popfq\n"
 	"	jmp 1b\n"
 	".previous");
+
+// To forbid the calls, the tracer turns the first byte of syscall into that of a short jump. The
+// second is then its distance. Unlike a flag, that also stops a thread that was preempted just
+// here.
+// clang-format off
+__asm__(".section .text.entry, \"ax\"\n"
+	"	.org " NUMBER(STUB_CALL_OFFSET) ", 0xcc\n"
+	"	.globl call_unless_forbidden\n"
+	"call_unless_forbidden:\n"
+	"	syscall\n"
+	"1:	ret\n"
+	"	.org 1b + 5, 0xcc\n"
+	"	mov $" NUMBER(CALL_IS_FORBIDDEN) ", %rax\n"
+	"	ret\n"
+	".previous");
+// clang-format on
 
 static __attribute__((used)) void choose_variant(struct frame *frame)
 {

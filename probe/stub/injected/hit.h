@@ -146,6 +146,10 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 	if (is_stream || window.needs_ids) {
 		const struct known_thread *thread = thread_with_ids();
 
+		if (unlikely(slot->has_missed_call)) {
+			count_without_slot(first_step);
+			return;
+		}
 		if (unlikely(!thread->is_own_process) && !private_page.counts_children)
 			return;
 		scratch->pid = thread->pid;

@@ -212,7 +212,7 @@ static __always_inline bool span_delete(const struct scratch *scratch, const str
 
 static __always_inline bool ring_emit(const void *record, __u64 size)
 {
-	if (!append_to_ring(record, size))
+	if (unlikely(slot->has_missed_call) || !append_to_ring(record, size))
 		return false;
 	if (!any_question_needs(FEATURE_PAIR_IN_THREAD) || !slot->reserved)
 		publish_ring();

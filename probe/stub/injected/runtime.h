@@ -64,10 +64,14 @@ static __always_inline long system_call(long number, long a, long b, long c, lon
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
 
-	__asm__ volatile("syscall"
+	__asm__ volatile("call call_unless_forbidden"
 			 : "+a"(number)
 			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
 			 : "rcx", "r11", "memory");
+	if (unlikely(number == CALL_IS_FORBIDDEN)) {
+		slot->has_missed_call = true;
+		slot->scratch.outcome = OUTCOME_NO_SCRATCH;
+	}
 	return number;
 }
 

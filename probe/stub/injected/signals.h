@@ -47,14 +47,22 @@ static __always_inline bool guard_spans(__u64 fs_base, __u64 *before)
 	if (likely(fs_base && !READ_ONCE(window.blocks_signals)))
 		return false;
 	slot->unguarded_thread = 0;
-	system_call(__NR_rt_sigprocmask, BLOCK, (long)&signals, (long)before, sizeof signals, 0);
+	if (system_call(__NR_rt_sigprocmask, BLOCK, (long)&signals, (long)before, sizeof signals,
+			0))
+		return false;
 	slot->scratch.thread_start = has_interrupted_hit(fs_base);
 	return true;
 }
 
+// This call is made even if the others are forbidden, or the signals would stay blocked.
 static __always_inline void restore_signals(const __u64 *before)
 {
 	enum { SET_MASK = 2 };
+	register long size __asm__("r10") = sizeof *before;
+	long number = __NR_rt_sigprocmask;
 
-	system_call(__NR_rt_sigprocmask, SET_MASK, (long)before, 0, sizeof *before, 0);
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"((long)SET_MASK), "S"(before), "d"(0L), "r"(size)
+			 : "rcx", "r11", "memory");
 }

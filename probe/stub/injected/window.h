@@ -29,6 +29,11 @@ struct stub_site {
 
 enum { STUB_SITE_OFFSET = 5, RED_ZONE = 128 };
 
+// Where the stub has its syscall instruction, and what that gives once it is forbidden. These are
+// macros for the assembler.
+#define STUB_CALL_OFFSET 256
+#define CALL_IS_FORBIDDEN (-4095)
+
 // All zero in the child of a fork, until the tracer has given that a window of its own.
 struct private_page {
 	__u32 is_ready;
@@ -111,6 +116,7 @@ struct slot {		 // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 published; // the position up to which records are whole; 0 before the first
 	OWN_CACHE_LINE __u32 position;
 	__u32 records_in_chunk;
+	__u32 has_missed_call;	     // so its hits are lost
 	struct ring_entry *reserved; // keeps `published` back while it is not NULL
 	__u64 now;		     // nanoseconds if the run is timed, and else CPU ticks
 	__u64 unguarded_thread;	     // its %fs base, while it works on spans with signals open

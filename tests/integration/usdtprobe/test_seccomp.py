@@ -21,6 +21,7 @@ QUESTIONS = {
     "record": (["record", "-o", "hits", BEGIN], [*MEMORY, "prctl", "getuid", "getcpu"]),
 }
 HITS = 600
+CROWD = 96
 
 
 def fire_under(lab, lines, words, **settings):
@@ -78,3 +79,14 @@ def test_a_site_that_keeps_its_uprobe_adds_no_call_to_another(lab):
     (lab.folder / "two.questions").write_text("plain: count sandbox:begin\nthreads: count sandbox:end --by tid\n")
     tracer = fire_under(lab, [["forbid", "gettid"]], ["run", "two.questions", "-F"])
     assert ": 1 patched, 1 with uprobes" in tracer.err
+
+
+@pytest.mark.host
+@pytest.mark.alone
+def test_a_filter_that_comes_in_the_midst_of_hits(lab):
+    target = Puppet(lab.spawn([lab.copy(PROGRAMS / "sandbox")]))
+    tracer = lab.trace("count", "--by", "text", "--in-process", BEGIN, "-p", target.pid)
+    fired = target.do("crowd", NUMBERS["process_vm_readv"])
+    delivered, _, lost = tracer.stop().totals
+    # Only a hit that was under way can be lost.
+    assert tracer.counts == {"on the heap": delivered} and delivered + lost == fired and lost <= CROWD

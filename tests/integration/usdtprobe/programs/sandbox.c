@@ -6,6 +6,7 @@
 //   unless CALL       forbids it, unless its first argument is 1
 //   thread CALL       starts a thread that forbids it to itself
 //   everywhere CALL   forbids it to all threads
+//   crowd CALL        does so while many threads fire, and answers with their hits
 //   fire COUNT        fires sandbox:begin(text) and sandbox:end(), with a text on the heap
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -24,7 +25,7 @@
 #define ALLOW BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 #define KILL BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)
 
-enum { CALLS_MAX = 64 };
+enum { CALLS_MAX = 64, CROWD = 96 };
 
 static sem_t is_filtered;
 static unsigned filter_flags;
@@ -108,6 +109,34 @@ static long fire(char *count)
 	return fired;
 }
 
+static _Atomic long fired_by_crowd, is_over;
+static pthread_barrier_t start;
+
+static void *keep_firing(void *unused)
+{
+	pthread_barrier_wait(&start);
+	while (!is_over)
+		fired_by_crowd += fire("1");
+	return unused;
+}
+
+// Many of the threads are preempted in the midst of a hit as the filter comes.
+static long forbid_in_crowd(char *call)
+{
+	pthread_t threads[CROWD];
+
+	pthread_barrier_init(&start, NULL, CROWD + 1);
+	for (int i = 0; i < CROWD; i++)
+		pthread_create(&threads[i], NULL, keep_firing, NULL);
+	pthread_barrier_wait(&start);
+	usleep(200000);
+	forbid_everywhere(call);
+	is_over = 1;
+	for (int i = 0; i < CROWD; i++)
+		pthread_join(threads[i], NULL);
+	return fired_by_crowd;
+}
+
 int main(void)
 {
 	static const struct {
@@ -118,6 +147,7 @@ int main(void)
 			 { "unless", forbid_unless },
 			 { "thread", forbid_in_thread },
 			 { "everywhere", forbid_everywhere },
+			 { "crowd", forbid_in_crowd },
 			 { "fire", fire } };
 	char line[8 * CALLS_MAX];
 
