@@ -112,12 +112,12 @@ $(PROGRAMS:%=test-integration-%): test-integration-%: test-programs-%
 	$(PYTEST) tests/integration/$* </dev/null
 
 # A guest cannot write Python's compiled files, and is slow to make them.
-.PHONY: test-bytecode $(KERNELS:%=test-guest-%)
+.PHONY: test-bytecode $(KERNELS:%=test-guest-%) test-guest-testing
 test-bytecode:
 	@env -u PYTHONDONTWRITEBYTECODE $(PYTEST) --collect-only $(TESTS) >/dev/null || true
 
 test-guests: $(KERNELS:%=test-guest-%)
-$(KERNELS:%=test-guest-%): test-guest-%: test-programs test-bytecode
+$(sort $(KERNELS:%=test-guest-%) test-guest-testing): test-guest-%: test-programs test-bytecode
 	tests/vm/run --kernel $* env USDTPROBE_GUEST=$* $(PYTEST) $(TESTS) </dev/null
 
 # A tests/bench/NAME.py with a main block is a benchmark; the other files there are their modules.
