@@ -8,6 +8,7 @@
 #include "bpf/handler/scratch.h"
 #include "bpf/handler/stack_key.h"
 #include "bpf/handler/thread.h"
+#include "bpf/kernel_stack.h"
 
 static long count_plan_without_scratch(__u32 round, __u32 *plan_index)
 {
@@ -48,6 +49,7 @@ static __always_inline void handle(__u64 *context)
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid();
 	struct scratch *scratch;
 
+	KEEP_KERNEL_STACK();
 	if (IS_TRACEPOINT)
 		cookie = cookie_for_abi(cookie);
 	if (!is_in_scope(cookie, ids >> 32))

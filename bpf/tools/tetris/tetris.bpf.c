@@ -1,4 +1,5 @@
 // Tetris in the kernel: a clock and a USDT marker come in, and frames go out.
+#include "bpf/kernel_stack.h"
 #include "bpf/ring.h"
 #include "bpf/tools/tetris/rules.h"
 
@@ -108,6 +109,7 @@ int tetris_key(void *registers)
 	__u64 address = (__u64)registers + sizeof(__u64) * (__u8)bpf_get_attach_cookie(registers);
 	__u32 key = 0;
 
+	KEEP_KERNEL_STACK();
 	if (bpf_probe_read_kernel(&key, sizeof key, (void *)address) == 0)
 		bpf_map_push_elem(&keys, &key, 0);
 	play(false);
