@@ -13,6 +13,9 @@ enum { STEP_SLOTS = 1 << 17 };
 _Static_assert((int)STEPS_MAX <= STEP_SLOTS, "all steps fit");
 enum { GUESSES_MAX = 1 << 16, ENDED_VALUES = 1 << 12, ANNOUNCED_KEYS = 1 << 14 };
 
+enum { SYSTEM_CALLS_MAX = 1 << 10 };
+#define SYSTEM_CALL_COOKIE(is_exit) COOKIE(STEP_SLOTS + (is_exit), 0)
+
 // What the body of a loop returns, as for bpf_loop.
 enum { LOOP_ON, LOOP_DONE };
 
@@ -39,6 +42,7 @@ struct settings {
 	__u8 part_count; // the most of any question
 	__u8 scope;
 	__u8 is_in_process;
+	__u8 preempts_hooks, hooks_get_records; // see probe/common/hook.h
 	__u8 swaps_tables;
 	__u8 has_many_span_maps; // one for each question that pairs
 };
@@ -88,6 +92,8 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 ended_values[ENDED_VALUES];
 	__u64 announced_keys[ANNOUNCED_KEYS];
 	struct shape_rules shape_rules;
+	// For a hit with SYSTEM_CALL_COOKIE: one more than the first step of each entry and exit.
+	__u32 system_call_steps[2][SYSTEM_CALLS_MAX];
 	struct step steps[STEP_SLOTS];
 };
 

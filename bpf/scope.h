@@ -35,8 +35,8 @@ struct kernel_offsets {
 	__u32 signal_live, signal_flags, signal_exec_task;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
 	__u32 task_mm, mm_tree_root, vma_start, vma_end, vma_flags, vma_file, vma_page_offset;
-	__u32 files_next_fd, files_table, table_files, program_file, file_inode, file_position,
-		inode_number, inode_mode;
+	__u32 files_next_fd, files_table, table_files, file_inode, file_position, inode_number,
+		inode_mode;
 	__u32 inode_super_block, super_block_magic;
 	__u32 cgroup_parent, cgroup_node, node_id;
 	__u32 irq_action_name;
@@ -56,6 +56,8 @@ struct call_set {
 
 enum filter_finding { FILTER_NONE, FILTER_THREAD_GONE, FILTER_FOUND, FILTER_UNKNOWN };
 
+enum { HALF_STOPPED_SLOTS = 64 };
+
 struct scope_control {
 	__u64 cgroup_id;
 	__u32 overlap;		     // not 0 while any file has links of two generations
@@ -66,6 +68,9 @@ struct scope_control {
 	__u32 starting_pid;	     // whose exec starts the collection
 	__u32 may_patch;	     // so a process must wait for us before it restricts itself
 	__u32 permit_tag, permit_ns; // see permit.h
+	// By its remainder, the kernel's id of each thread that was preempted on its way into a
+	// ptrace stop. A ptrace call on it would sleep until the next tick.
+	__u32 half_stopped[HALF_STOPPED_SLOTS];
 	// What the last runs of find_inode and of find_call_filter have found.
 	__u64 found_inode;
 	struct call_set found_calls;

@@ -44,6 +44,7 @@ struct code_samples {
 struct doorbell {
 	__u32 hook_waits;
 	__u32 answered_tid;
+	__u32 awaits_unpatching;
 	__u32 unpatched_pid; // answers a struct restriction
 };
 

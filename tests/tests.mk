@@ -112,13 +112,18 @@ $(PROGRAMS:%=test-integration-%): test-integration-%: test-programs-%
 	$(PYTEST) tests/integration/$* </dev/null
 
 # A guest cannot write Python's compiled files, and is slow to make them.
-.PHONY: test-bytecode $(KERNELS:%=test-guest-%) test-guest-testing
+.PHONY: test-bytecode $(KERNELS:%=test-guest-%) test-guest-testing test-guest-hardened
 test-bytecode:
 	@env -u PYTHONDONTWRITEBYTECODE $(PYTEST) --collect-only $(TESTS) >/dev/null || true
 
-test-guests: $(KERNELS:%=test-guest-%)
+test-guests: $(KERNELS:%=test-guest-%) test-guest-hardened
 $(sort $(KERNELS:%=test-guest-%) test-guest-testing): test-guest-%: test-programs test-bytecode
-	tests/vm/run --kernel $* env USDTPROBE_GUEST=$* $(PYTEST) $(TESTS) </dev/null
+	tests/vm/run --kernel $* --append proc_mem.force_override=always \
+		env USDTPROBE_GUEST=$* $(PYTEST) $(TESTS) </dev/null
+test-guest-hardened: test-programs test-bytecode
+	tests/vm/run --kernel 6.12 --append proc_mem.force_override=ptrace \
+		env USDTPROBE_GUEST=6.12 $(PYTEST) tests/integration/usdtprobe/test_liveness.py \
+		-m hardened </dev/null
 
 # A tests/bench/NAME.py with a main block is a benchmark; the other files there are their modules.
 BENCHMARKS := $(basename $(notdir \

@@ -30,18 +30,28 @@ static __always_inline void count_without_scratch(__u32 plan_index)
 		__sync_fetch_and_add(&control.questions[0].hits_without_scratch, 1);
 }
 
-// A tracepoint's cookie names no process. Its upper half has the plans for 32-bit programs, or 0.
-static __always_inline __u64 cookie_for_abi(__u64 cookie)
+static __always_inline bool is_32_bit_call(void)
 {
 #ifdef __TARGET_x86_64
 	enum { IS_32_BIT = 2 }; // TS_COMPAT
 #else
 	enum { IS_32_BIT = 1 << 22 }; // _TIF_32BIT
 #endif
-	if (cookie >> 32 &&
-	    (TASK_MEMBER(__u32, current_task(), settings.offsets.task_abi) & IS_32_BIT))
-		return cookie >> 32;
-	return (__u32)cookie;
+	return TASK_MEMBER(__u32, current_task(), settings.offsets.task_abi) & IS_32_BIT;
+}
+
+// A tracepoint's cookie names no process. Its upper half has the plans for 32-bit programs, or 0.
+// Returns STEP_SLOTS or more if there is nothing to do.
+static __always_inline __u32 first_step_at_tracepoint(__u64 cookie, const __u64 *record)
+{
+	__u64 number = 0;
+
+	if (!settings.preempts_hooks || (__u32)cookie < STEP_SLOTS)
+		return cookie >> 32 && is_32_bit_call() ? cookie >> 32 : cookie;
+	bpf_probe_read_kernel(&number, sizeof number, record + 1);
+	if (number >= SYSTEM_CALLS_MAX || is_32_bit_call())
+		return STEP_SLOTS;
+	return control.system_call_steps[cookie % 2][number] - 1;
 }
 
 static __always_inline void handle(__u64 *context)
@@ -50,8 +60,8 @@ static __always_inline void handle(__u64 *context)
 	struct scratch *scratch;
 
 	KEEP_KERNEL_STACK();
-	if (IS_TRACEPOINT)
-		cookie = cookie_for_abi(cookie);
+	if (IS_TRACEPOINT && (cookie = first_step_at_tracepoint(cookie, context)) >= STEP_SLOTS)
+		return;
 	if (!is_in_scope(cookie, ids >> 32))
 		return;
 	scratch = claim_scratch();

@@ -9,18 +9,24 @@ MAP(doorbells, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct doorbell), BPF_F_MMAPABLE);
 // The event of each thread that is to be held, until a catcher has stopped it or given up.
 MAP(pending_holds, BPF_MAP_TYPE_HASH, 4, sizeof(struct task_event), 0);
 
-// Nothing else runs on this CPU while a hook waits.
+// A hook may have preemption off while it waits.
 enum {
 	ANSWER_PATIENCE_NS = 2000000,
 	ANSWER_ROUNDS_MAX = 1 << 20,
 	REMINDERS_MAX = 8,
-	TASK_INTERRUPTIBLE = 1
+	TASK_INTERRUPTIBLE = 1,
+	TASK_TRACED = 8
 };
 
 static __always_inline __u64 user_register(int index)
 {
 	return kernel_word(bpf_task_pt_regs(bpf_get_current_task_btf()) + 8 * index);
 }
+
+// The word of that index among a raw tracepoint's arguments, or else in the perf event's record.
+#define HOOK_ARGUMENT(type, context, raw_index, record_index)                          \
+	(settings.hooks_get_records ? *(volatile type *)&(context)->args[record_index] \
+				    : (type)((volatile __u64 *)(context)->args)[raw_index])
 
 static __always_inline struct task_event own_event(enum task_event_kind kind, __u64 ids)
 {
@@ -63,6 +69,17 @@ static __always_inline bool send_event(void *context, struct task_event *event)
 	return false;
 }
 
+static __always_inline void note_half_stop(bool is_preempted, __u32 state)
+{
+	__u32 kernel_tid = bpf_get_current_pid_tgid();
+	__u32 *slot = &control.scope.half_stopped[kernel_tid % HALF_STOPPED_SLOTS];
+
+	if (is_preempted && (state & TASK_TRACED))
+		*slot = kernel_tid;
+	else if (*slot == kernel_tid)
+		*slot = 0;
+}
+
 // A thread may get another CPU before the catcher that it has woken can stop it, and a child
 // usually starts on one. Wherever it is about to run, the catcher there comes first.
 SEC("raw_tp/sched_switch")
@@ -71,6 +88,8 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 	struct task_event *event;
 	__u32 kernel_tid;
 
+	if (control.scope.held_count)
+		note_half_stop((__u8)context->args[0], context->args[3]);
 	if (!control.scope.pending_count)
 		return 0;
 	// One that has gone on and fallen asleep must be left alone, as ptrace would interrupt its

@@ -1,5 +1,7 @@
 // Hooks that follow the target's processes, and ask for a thread to be held while we arm what it is
 // about to run. But for restrictions.h, none is on the path of every system call.
+//
+// A section that names its tracepoint's group too may be attached to the perf event instead.
 #include "bpf/breakpoint.h"
 #include "bpf/hooks/call_filter.h"
 #include "bpf/hooks/doorbell.h"
@@ -9,6 +11,8 @@
 // The flags of each armed file, by the low half of its inode number.
 MAP(armed_files, BPF_MAP_TYPE_HASH, 4, 4, BPF_F_NO_PREALLOC);
 MAP(code_samples, BPF_MAP_TYPE_HASH, 4, sizeof(struct code_samples), BPF_F_NO_PREALLOC);
+// The tasks that on_fork has dealt with, until they are first woken.
+MAP(seen_forks, BPF_MAP_TYPE_HASH, 8, 8, 0);
 // A bit for each fingerprint of each armed site.
 MAP(fingerprints, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 
@@ -51,19 +55,26 @@ static __always_inline bool is_followed(__u32 pid)
 	return true;
 }
 
-// Every new process's bits are written, so a reused pid never inherits a dead member's.
-SEC("raw_tp/sched_process_fork")
-int on_fork(struct bpf_raw_tracepoint_args *context)
+static __always_inline void tell_of_fork(void *context, struct task_event *event, bool may_wait)
 {
-	__u32 parent = visible_pid(context->args[0]), child = visible_pid(context->args[1]);
+	if (may_wait)
+		send_event_and_wait(context, event);
+	else
+		send_event(context, event);
+}
+
+// Every new process's bits are written, so a reused pid never inherits a dead member's.
+static __always_inline void follow_fork(void *context, __u64 task, bool may_wait)
+{
+	__u32 parent = visible_pid(bpf_get_current_task()), child = visible_pid(task);
 	struct task_event event;
 	bool is_member;
 
 	if (child == parent)
-		return 0;
+		return;
 	is_member = is_in_set(PID_SET_MEMBERS, parent);
 	event = own_event(TASK_FORKED, (__u64)child << 32 | child);
-	event.kernel_tid = kernel_word(context->args[1] + settings.offsets.task_tid);
+	event.kernel_tid = kernel_word(task + settings.offsets.task_tid);
 	event.other = parent;
 	event.wants_hold = follows_forks() && is_in_set(PID_SET_LINKED, parent);
 	put_in_set(PID_SET_MEMBERS, child, follows_forks() && is_member);
@@ -71,14 +82,35 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	// It has inherited the memory that its parent shares with us.
 	event.wants_hold |= settings.is_in_process && is_member;
 	if (is_member)
-		send_event_and_wait(context, &event);
+		tell_of_fork(context, &event, may_wait);
 	// The parent waits its turn too, or a burst of children would be more than we can hold.
 	if (event.wants_hold &&
 	    control.scope.held_count + control.scope.pending_count > HELD_CHILDREN_MAX) {
 		event = own_event(TASK_FORKING, current_pid_and_tid());
 		event.wants_hold = true;
-		send_event_and_wait(context, &event);
+		tell_of_fork(context, &event, may_wait);
 	}
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 task = context->args[1];
+
+	if (!settings.preempts_hooks || !bpf_map_update_elem(&seen_forks, &task, &task, BPF_ANY))
+		follow_fork(context, task, true);
+	return 0;
+}
+
+// This stands in where the kernel has skipped on_fork. It has interrupts off, so it is never
+// skipped itself, but cannot wait.
+SEC("raw_tp/sched_wakeup_new")
+int on_first_wakeup(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 task = context->args[0];
+
+	if (bpf_map_delete_elem(&seen_forks, &task))
+		follow_fork(context, task, false);
 	return 0;
 }
 
@@ -89,10 +121,11 @@ static __always_inline __u32 *flags_of_inode(__u64 inode)
 	return bpf_map_lookup_elem(&armed_files, &number);
 }
 
-SEC("raw_tp/sched_process_exec")
+SEC("raw_tp/sched:sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 file = kernel_word(context->args[2] + settings.offsets.program_file);
+	__u64 memory = kernel_word(bpf_get_current_task() + settings.offsets.task_mm);
+	__u64 file = kernel_word(memory + settings.offsets.mm_program);
 	__u32 *flags = flags_of_inode(kernel_word(file + settings.offsets.file_inode));
 	struct task_event event = own_event(TASK_EXECED, current_pid_and_tid());
 	bool is_ours = is_followed(event.pid);
@@ -102,11 +135,11 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 		control.scope.starting_pid = 0;
 		control.is_stopped = false;
 	}
-	event.other = (__u32)context->args[1] != (__u32)bpf_get_current_pid_tgid();
+	event.other = HOOK_ARGUMENT(__u32, context, 1, 2) != (__u32)bpf_get_current_pid_tgid();
 	event.wants_hold = is_ours ? follows_forks() : flags && (*flags & FILE_HOLDS_LOADERS);
 	if (event.wants_hold || is_ours || (flags && settings.scope == SCOPE_EVERYONE))
 		send_event_and_wait(context, &event);
-	return 0;
+	return KEEP_EVENT;
 }
 
 // From 2.35 on, glibc maps a library that is aligned to more than a page, as all are on arm64, at a
@@ -130,7 +163,7 @@ static __always_inline void take_reservation_for_library(struct mmap_call *call)
 
 // A loader starts with one mapping of the whole library, at an address that the kernel picks here.
 // glibc's marks that with MAP_DENYWRITE; other loaders' libraries have execute permission.
-SEC("raw_tp/vm_unmapped_area")
+SEC("raw_tp/mmap:vm_unmapped_area")
 int on_mapping(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_event event;
@@ -140,18 +173,18 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 	bool is_ours;
 
 	if (!is_in_system_call(NR_MMAP))
-		return 0;
+		return KEEP_EVENT;
 	call = read_mmap_call();
 	take_reservation_for_library(&call);
 	if ((call.flags & (MAP_SHARED | MAP_ANONYMOUS)) || (call.protection & PROT_WRITE))
-		return 0;
+		return KEEP_EVENT;
 	inode = kernel_word(file_of_descriptor(call.fd) + settings.offsets.file_inode);
 	flags = flags_of_inode(inode);
 	event = own_event(TASK_MAPPING, current_pid_and_tid());
 	if (event.pid == settings.own_pid)
-		return 0;
+		return KEEP_EVENT;
 	event.other = call.fd;
-	event.address = context->args[0];
+	event.address = HOOK_ARGUMENT(__u64, context, 0, 1);
 	event.maps_code = (call.protection & PROT_EXEC) || (call.flags & MAP_DENYWRITE);
 	is_ours = is_followed(event.pid) &&
 		  (flags || event.maps_code ||
@@ -163,7 +196,7 @@ int on_mapping(struct bpf_raw_tracepoint_args *context)
 			*flags & (event.maps_code ? FILE_HOLDS_LOADERS : FILE_HOLDS_READERS);
 	if (event.wants_hold || is_ours || (flags && settings.scope == SCOPE_EVERYONE))
 		send_event_and_wait(context, &event);
-	return 0;
+	return KEEP_EVENT;
 }
 
 static long try_parent_cgroup(__u32 level, __u64 *cgroup)
@@ -284,19 +317,19 @@ static __always_inline bool ends_process_after_leader(__u64 task)
 		       PF_EXITING;
 }
 
-SEC("raw_tp/sched_process_exit")
+SEC("raw_tp/sched:sched_process_exit")
 int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 ids = current_pid_and_tid(), signal;
+	__u64 ids = current_pid_and_tid(), task = bpf_get_current_task(), signal;
 	struct sample_search search = { bpf_map_lookup_elem(&code_samples, &(__u32){ ids >> 32 }),
 					0 };
 	bool is_member = is_in_set(PID_SET_MEMBERS, ids >> 32);
 	struct task_event event;
 
 	if (!is_member && !search.samples)
-		return 0;
-	signal = kernel_word(context->args[0] + settings.offsets.task_signal);
-	if (is_member && ends_process_after_leader(context->args[0])) {
+		return KEEP_EVENT;
+	signal = kernel_word(task + settings.offsets.task_signal);
+	if (is_member && ends_process_after_leader(task)) {
 		event = own_event(TASK_LEADERLESS, ids);
 		send_event(context, &event);
 	}
@@ -305,7 +338,7 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 		if (event.pid != event.tid ||
 		    (kernel_word(signal + settings.offsets.signal_flags) & SIGNAL_GROUP_EXIT) ||
 		    kernel_word(signal + settings.offsets.signal_exec_task))
-			return 0;
+			return KEEP_EVENT;
 		event.kind = TASK_LEADERLESS;
 	} else if (search.samples) {
 		bpf_loop(CODE_SAMPLES_MAX, try_sample, &search, 0);
@@ -314,7 +347,7 @@ int on_thread_exit(struct bpf_raw_tracepoint_args *context)
 	}
 	if (is_member || event.other)
 		send_event(context, &event);
-	return 0;
+	return KEEP_EVENT;
 }
 
 static long note_inode(void *task, void *vma, void *unused)

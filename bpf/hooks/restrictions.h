@@ -60,9 +60,11 @@ static __always_inline void await_unpatching(const struct task_event *event)
 	if (!wait.doorbell)
 		return;
 	wait.doorbell->unpatched_pid = 0;
+	wait.doorbell->awaits_unpatching = true;
 	if (!bpf_ringbuf_output(&restrictions, &restriction, sizeof restriction,
 				BPF_RB_FORCE_WAKEUP))
 		bpf_loop(UNPATCHING_ROUNDS_MAX, look_for_unpatching, &wait, 0);
+	wait.doorbell->awaits_unpatching = false;
 }
 
 struct arming_call {
@@ -121,30 +123,46 @@ static __always_inline void tell_of_uprobes(__u64 number)
 		bpf_loop(at_most(count, TOLD_OFFSETS_MAX), tell_of_uprobe, &call, 0);
 }
 
-SEC("raw_tp/sys_enter")
-int on_system_call(struct bpf_raw_tracepoint_args *context)
+static __always_inline void tell_of_restriction(void *context, __u64 number)
 {
 	enum restricting_call call = RESTRICTS_CALLS;
-	__u64 number = context->args[1];
 	struct task_event event;
 
-	uphold_permits(number);
-	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
-		tell_of_uprobes(number);
 	if (number == NR_MLOCKALL)
 		call = LOCKS_ALL;
 	else if (overlaps_own_pages(number))
 		call = REPLACES_PAGES;
 	else if (!restricts(number))
-		return 0;
+		return;
 	event = own_event(call == RESTRICTS_CALLS ? TASK_RESTRICTING : TASK_EVICTING,
 			  current_pid_and_tid());
 	event.other = call;
 	if (!is_in_set(PID_SET_MEMBERS, event.pid) || !control.scope.sends_events)
-		return 0;
+		return;
 	if (call != LOCKS_ALL && control.scope.may_patch)
 		await_unpatching(&event);
 	event.wants_hold = true;
 	send_event_and_wait(context, &event);
+}
+
+// The call's number is the second word of the record too.
+SEC("raw_tp/raw_syscalls:sys_enter")
+int on_system_call(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 number = context->args[1];
+
+	uphold_permits(number);
+	if (number == NR_PERF_EVENT_OPEN || number == NR_BPF)
+		tell_of_uprobes(number);
+	tell_of_restriction(context, number);
+	return KEEP_EVENT;
+}
+
+// A perf event's program is skipped while a thread is preempted in a call that uses a BPF map. That
+// is rare, but could cost the process its life, so the raw tracepoint is watched as well.
+SEC("raw_tp/sys_enter")
+int on_system_call_again(struct bpf_raw_tracepoint_args *context)
+{
+	tell_of_restriction(context, context->args[1]);
 	return 0;
 }

@@ -7,8 +7,6 @@
 #define IS_TRACEPOINT true
 #include "bpf/handler/hit.h"
 
-enum { KEEP_EVENT = 1 }; // for the tracepoint's other users
-
 SEC("tracepoint")
 int on_hit(void *context)
 {

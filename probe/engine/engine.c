@@ -9,12 +9,10 @@
 #include "engine/results.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
@@ -148,25 +146,6 @@ void engine_uninstall(struct engine *engine, struct step_range *range)
 			engine->used_steps.items[kept++] = *used;
 	engine->used_steps.count = kept;
 	range->count = 0;
-}
-
-int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step,
-			     uint32_t first_step_32)
-{
-	struct perf_event_attr attributes = { .size = sizeof attributes,
-					      .type = PERF_TYPE_TRACEPOINT,
-					      .config = id };
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .perf_event.bpf_cookie = COOKIE(first_step, first_step_32));
-	AUTO_CLOSE int event =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
-	int link = event < 0 ? -errno
-			     : bpf_link_create(engine->programs.on_tracepoint, event,
-					       BPF_PERF_EVENT, &options);
-
-	if (link >= 0)
-		vec_push(&engine->hooks, link);
-	return MIN(link, 0);
 }
 
 static uint64_t *pid_word(const struct engine *engine, enum pid_set set, pid_t pid)

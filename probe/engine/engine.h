@@ -24,6 +24,7 @@ struct engine {
 	struct doorbell *doorbells;
 	struct ring *ring;
 	fd_list hooks;
+	bool has_system_call_link[2];	   // for entries and for exits
 	VEC(struct step_range) used_steps; // in order
 };
 
@@ -38,9 +39,6 @@ int engine_install(struct engine *engine, const struct plan *plan, const step_li
 		   struct step_range *range);
 void engine_uninstall(struct engine *engine, struct step_range *range);
 bool engine_has_room(const struct engine *engine, size_t step_count);
-// 32-bit programs run the plans at `first_step_32`, unless that is 0.
-int engine_attach_tracepoint(struct engine *engine, int id, uint32_t first_step,
-			     uint32_t first_step_32);
 
 bool engine_has_pid(const struct engine *engine, enum pid_set set, pid_t pid);
 void engine_set_pid(struct engine *engine, enum pid_set set, pid_t pid, bool is_in);

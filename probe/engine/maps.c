@@ -99,6 +99,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 		{ "armed_files", ARMED_FILES_MAX, 0 },
 		{ "code_samples", SAMPLED_PROCESSES_MAX, 0 },
 		{ "pending_holds", PENDING_HOLDS_MAX, 0 },
+		{ "seen_forks", settings->preempts_hooks ? PENDING_HOLDS_MAX : 0, 0 },
 		{ "return_sites", settings->features & FEATURE_CALLS ? RETURN_SITES_MAX : 0, 0 },
 		{ "return_requests",
 		  settings->features & FEATURE_CALLS ? RETURN_REQUESTS_BYTES : getpagesize(), 0 },

@@ -160,8 +160,6 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->files_next_fd = member(lookup, "next_fd");
 	enter(lookup, "fdtable");
 	offsets->table_files = member(lookup, "fd");
-	enter(lookup, "linux_binprm");
-	offsets->program_file = member(lookup, "file");
 	enter(lookup, "file");
 	offsets->file_inode = member(lookup, "f_inode");
 	offsets->file_position = member(lookup, "f_pos");

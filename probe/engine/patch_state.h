@@ -35,6 +35,7 @@ struct patches {
 	struct patched_process *processes;
 	struct ring_buffer *restrictions;
 	pid_t rouser;
+	struct ushers *ushers;
 	struct known_callers *known_callers;
 	_Atomic size_t count;
 	uint64_t longest_pause_ns;

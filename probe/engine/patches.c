@@ -4,6 +4,7 @@
 #include "engine/checks.h"
 #include "engine/evictions.h"
 #include "engine/unpatch.h"
+#include "engine/ushers.h"
 #include "patch/fitness.h"
 #include "target/rouser.h"
 
@@ -21,6 +22,7 @@ static int open_restrictions(struct watch *watch, struct patches *patches)
 	if ((patches->rouser = rouser_start(fd)) < 0)
 		return diag_error(-patches->rouser, "cannot start a process: %s",
 				  strerror(-patches->rouser));
+	patches->ushers = ushers_start(fd, watch->engine->doorbells);
 	watch->engine->control->scope.may_patch = true;
 	return 0;
 }
@@ -61,8 +63,10 @@ int patches_fd(const struct watch *watch)
 
 void patches_take_restrictions(struct watch *watch)
 {
-	if (patches_fd(watch) >= 0)
-		ring_buffer__consume(watch->patches->restrictions);
+	if (patches_fd(watch) < 0)
+		return;
+	ushers_serve_caller(watch->patches->ushers);
+	ring_buffer__consume(watch->patches->restrictions);
 }
 
 void patches_start_file(struct watch *watch, struct binary *binary)
@@ -434,6 +438,7 @@ void patches_free(struct watch *watch)
 		free_process(patches, patches->processes); // NOLINT(clang-analyzer-unix.Malloc)
 	known_callers_free(&patches->known_callers);
 	watch->engine->control->scope.may_patch = false;
+	ushers_finish(patches->ushers);
 	rouser_finish(patches->rouser);
 	ring_buffer__free(patches->restrictions);
 	stubs_free(patches->stubs);

@@ -2,7 +2,9 @@
 #include "engine/programs.h"
 
 #include "common/embed.h"
+#include "common/hook.h"
 #include "common/loader.h"
+#include "common/tracefs.h"
 #include "engine/maps.h"
 #include "engine/offsets.h"
 #include "engine/variants.h"
@@ -59,17 +61,40 @@ static int open_handlers(struct programs *programs)
 	return loader_explain(maps_make(first), CAPABILITIES);
 }
 
-static int open_hooks(struct programs *programs)
+// A hook's section is "raw_tp/" and its tracepoint. Returns the colon after its group, if it has
+// one.
+static const char *group_end(const struct bpf_program *program)
 {
-	enum scope scope = programs->sizing->settings.scope;
+	return strchr(bpf_program__section_name(program), ':');
+}
+
+static void choose_hook_types(struct programs *programs, struct bpf_object *object)
+{
+	struct settings *settings = &programs->sizing->settings;
+	struct bpf_program *program;
+	struct diag_message ignored;
+
+	if ((settings->preempts_hooks = hook_can_be_preempted()))
+		programs->tracefs = diag_captured(&ignored, tracefs_open_root());
+	settings->hooks_get_records = programs->tracefs >= 0;
+	bpf_object__for_each_program(program, object)
+		if (settings->hooks_get_records && group_end(program))
+			bpf_program__set_type(program, BPF_PROG_TYPE_TRACEPOINT);
+}
+
+static void choose_hooks(const struct programs *programs, struct bpf_object *object)
+{
+	const struct settings *settings = &programs->sizing->settings;
+	enum scope scope = settings->scope;
 	bool has_members = scope != SCOPE_EVERYONE,
 	     has_files = questions_use_files(programs->questions);
-	bool patches = has_files && programs->sizing->settings.is_in_process;
+	bool patches = has_files && settings->is_in_process;
 	const struct {
 		const char *name;
 		bool is_needed;
 	} hooks[] = {
 		{ "on_fork", has_members },
+		{ "on_first_wakeup", has_members && settings->preempts_hooks },
 		{ "on_thread_exit", has_members || has_files },
 		{ "on_exec", has_members || has_files },
 		{ "on_switch", has_members || has_files },
@@ -78,19 +103,28 @@ static int open_hooks(struct programs *programs)
 		{ "on_signal", has_files },
 		{ "find_inode", has_files },
 		{ "on_system_call", patches },
+		{ "on_system_call_again", patches && settings->preempts_hooks },
 		{ "on_rename", patches },
 		{ "find_call_filter", patches },
 	};
-	struct bpf_object *object = loader_open(hooks_start, hooks_end);
 
-	if (!(programs->objects[OBJECT_HOOKS] = object))
-		return -ENOEXEC;
-	maps_set_sizes(object, programs->sizing);
 	for (size_t i = 0; i < LENGTH(hooks); i++)
 		bpf_program__set_autoload(bpf_object__find_program_by_name(object, hooks[i].name),
 					  hooks[i].is_needed);
 	bpf_map__set_autocreate(map_in(object, "restrictions"), patches);
 	bpf_map__set_autocreate(map_in(object, "permit_holders"), patches);
+	bpf_map__set_autocreate(map_in(object, "seen_forks"), settings->preempts_hooks);
+}
+
+static int open_hooks(struct programs *programs)
+{
+	struct bpf_object *object = loader_open(hooks_start, hooks_end);
+
+	if (!(programs->objects[OBJECT_HOOKS] = object))
+		return -ENOEXEC;
+	choose_hook_types(programs, object);
+	choose_hooks(programs, object);
+	maps_set_sizes(object, programs->sizing);
 	return offsets_read(&programs->sizing->settings.offsets);
 }
 
@@ -146,8 +180,18 @@ static int load_handlers(struct programs *programs)
 		       ?: load_handler(programs, OBJECT_TRACEPOINT, &programs->on_tracepoint);
 }
 
-// A hook's section is "raw_tp/" and its tracepoint.
-static int attach_hooks(struct bpf_object *object, fd_list *links)
+static int attach_hook(const struct programs *programs, const struct bpf_program *program,
+		       const char *tracepoint)
+{
+	const char *colon = group_end(program);
+	int fd = bpf_program__fd(program);
+
+	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+		return hook_attach_by_name(fd, programs->tracefs, tracepoint, 0);
+	return bpf_raw_tracepoint_open(colon ? colon + 1 : tracepoint, fd);
+}
+
+static int attach_hooks(const struct programs *programs, struct bpf_object *object, fd_list *links)
 {
 	struct bpf_program *program;
 
@@ -157,10 +201,11 @@ static int attach_hooks(struct bpf_object *object, fd_list *links)
 
 		if (!slash || !bpf_program__autoload(program))
 			continue;
-		if ((link = bpf_raw_tracepoint_open(slash + 1, bpf_program__fd(program))) < 0)
-			return diag_errno(
-				"cannot follow processes, as the tracepoint %s is refused: %m",
-				slash + 1);
+		if ((link = attach_hook(programs, program, slash + 1)) < 0)
+			return diag_error(
+				-link,
+				"cannot follow processes, as the tracepoint %s is refused: %s",
+				slash + 1, strerror(-link));
 		vec_push(links, link);
 	}
 	return 0;
@@ -173,7 +218,7 @@ static int load_hooks(struct programs *programs, fd_list *links)
 
 	programs->find_inode = program_fd(object, "find_inode");
 	programs->find_call_filter = program_fd(object, "find_call_filter");
-	return error ?: attach_hooks(object, links);
+	return error ?: attach_hooks(programs, object, links);
 }
 
 static int load_scheduler_hooks(struct programs *programs, fd_list *links)
@@ -194,7 +239,7 @@ static int load_scheduler_hooks(struct programs *programs, fd_list *links)
 			program, (features & FEATURE_SLEEPS) ||
 					 !strcmp(bpf_program__name(program), "on_switch") ||
 					 !strcmp(bpf_program__name(program), "on_wakeup"));
-	return load_object(programs, object) ?: attach_hooks(object, links);
+	return load_object(programs, object) ?: attach_hooks(programs, object, links);
 }
 
 static void *take_side_step(void *argument)
@@ -243,7 +288,7 @@ static int open_objects(struct programs *programs)
 int programs_start(struct programs *programs, const question_list *questions, struct sizing *sizing,
 		   fd_list *links)
 {
-	*programs = (struct programs){ .questions = questions, .sizing = sizing };
+	*programs = (struct programs){ .questions = questions, .sizing = sizing, .tracefs = -1 };
 	uprobe_has_multi(); // for both threads to find the answer ready
 	return open_objects(programs) ?: adopt_ring(programs) ?: start_side_step(programs, load_handlers)
 		       ?: load_hooks(programs, links) ?: load_scheduler_hooks(programs, links)
@@ -255,10 +300,23 @@ int programs_finish(struct programs *programs)
 	return join_side_step(programs);
 }
 
+uint64_t programs_hook_skips(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t skips = 0;
+
+	bpf_object__for_each_program(program, programs->objects[OBJECT_HOOKS])
+		if (bpf_program__autoload(program) && group_end(program))
+			skips += hook_skips(bpf_program__fd(program));
+	return skips;
+}
+
 void programs_close(struct programs *programs)
 {
 	if (programs->side_step)
 		pthread_join(programs->side_thread, NULL);
 	for (int kind = 0; kind < OBJECT_KINDS; kind++)
 		bpf_object__close(programs->objects[kind]);
+	if (programs->sizing)
+		close_pointee(&programs->tracefs);
 }

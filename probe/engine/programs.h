@@ -11,6 +11,7 @@ enum object_kind { OBJECT_PROBE, OBJECT_TRACEPOINT, OBJECT_HOOKS, OBJECT_SCHEDUL
 struct programs {
 	struct bpf_object *objects[OBJECT_KINDS]; // NULL where the run has no need
 	int on_probe, on_tracepoint, find_inode, find_call_filter;
+	int tracefs; // if the hooks get records
 
 	const question_list *questions;
 	struct sizing *sizing;
@@ -29,4 +30,6 @@ int programs_finish(struct programs *programs);
 // The first object that has a map of this name. Any other shares it.
 struct bpf_object *programs_owner(const struct programs *programs, const char *name);
 int programs_map_fd(const struct programs *programs, const char *name);
+// How often the kernel has skipped a hook that nothing stands in for.
+uint64_t programs_hook_skips(const struct programs *programs);
 void programs_close(struct programs *programs);

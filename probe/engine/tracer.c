@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "elf/debuginfod.h"
 #include "engine/patch_points.h"
+#include "engine/tracepoints.h"
 #include "source/source.h"
 #include "source/unused_signatures.h"
 #include "stub/stub.h"
@@ -40,8 +41,7 @@ static int add_tracepoint(void *context, struct site *site)
 	if (site->tracepoint.for_32_bit &&
 	    (first_step_32 = install_tracepoint(tracer, site->tracepoint.for_32_bit)) < 0)
 		return first_step_32;
-	if ((error = engine_attach_tracepoint(&tracer->engine, site->tracepoint.id, first_step,
-					      first_step_32)))
+	if ((error = tracepoints_attach(&tracer->engine, site, first_step, first_step_32)))
 		return diag_error(
 			-error,
 			"cannot attach to the tracepoint %s:%s: %s; run with sudo, or leave it out",

@@ -121,7 +121,7 @@ static bool repair(const struct space *space, uint64_t address, const struct ori
 	vec_each(bias, &biases)
 		liveness_repair_moved(space, &origin->file, markers, *bias);
 	vec_free(&biases);
-	return space_write(space, address, &origin->marker->code, BREAKPOINT_SIZE);
+	return space_remove_breakpoint(space, address, &origin->marker->code);
 }
 
 static void open_gap(struct watch *watch, const struct task_event *event, struct binary *binary)
@@ -148,6 +148,7 @@ bool traps_take(struct watch *watch, const struct hold *hold)
 	struct space space;
 
 	space_open(&space, (pid_t)event->tid);
+	space.hold = hold->is_held ? hold : NULL;
 	is_found = find_origin(watch, &space, event, true, &origin) ||
 		   (hold->is_held && find_origin(watch, &space, event, false, &origin));
 	is_repaired = is_found && !hold->is_held_by_another &&

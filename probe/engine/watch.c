@@ -1,6 +1,7 @@
 #include "engine/watch.h"
 
 #include "common/clock.h"
+#include "common/hook.h"
 #include "elf/debuginfod.h"
 #include "engine/async_detach.h"
 #include "engine/checks.h"
@@ -224,10 +225,26 @@ static uint64_t gap_doubt_ns(const struct watch *watch)
 	return GAP_DOUBT_NS + (is_holding(watch) ? HOLD_PATIENCE_NS : 0);
 }
 
+// The side-band records tell of all that a skipped hook has missed, except for exits.
+static void look_for_skips(struct watch *watch)
+{
+	const struct programs *programs = &watch->engine->programs;
+	uint64_t now = clock_now_ns(), hits = hook_skips(programs->on_tracepoint);
+	uint64_t hooks =
+		programs->sizing->settings.preempts_hooks ? programs_hook_skips(programs) : 0;
+
+	if (hooks != watch->skips.hooks)
+		members_drop_exited(watch);
+	if (hits != watch->skips.hits)
+		gaps_add(&watch->gaps, "tracepoints", 0, GAP_SKIPPED, watch->skips.until_ns, now);
+	watch->skips = (struct skips){ hooks, hits, now };
+}
+
 static void sweep(struct watch *watch)
 {
 	uint64_t began = clock_now_ns(), now;
 
+	look_for_skips(watch);
 	members_follow_name(watch, true);
 	if (watch->target->cgroup)
 		members_enumerate(watch, watch->enumerated_ns, GAP_JOINED);
@@ -368,6 +385,7 @@ void watch_account(struct watch *watch, bool has_hits)
 	    !has_hits)
 		members_scan_everyone(watch);
 	checks_sweep(watch, NULL);
+	look_for_skips(watch);
 	postponed_count_gaps(watch);
 	arming_report_gaps(&watch->arming, NEVER);
 	watch->gaps.is_closed = true;

@@ -23,6 +23,11 @@ struct young_process {
 	uint64_t loaded_ns, due_ns;
 };
 
+// How often the kernel had skipped our programs when we last looked.
+struct skips {
+	uint64_t hooks, hits, until_ns;
+};
+
 struct watch {
 	// Set by the caller before watch_open:
 	struct unwinder *unwinder; // or NULL
@@ -37,6 +42,7 @@ struct watch {
 	struct rewrites rewrites;
 	struct return_requests return_requests;
 	struct gaps gaps;
+	struct skips skips;
 	struct patches *patches; // under --in-process
 	struct holds *holds;
 	struct sideband *sideband;

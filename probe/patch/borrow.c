@@ -77,7 +77,9 @@ static int await_stop(const struct loan *loan)
 	uint64_t deadline = clock_now_ns() + PATIENCE_NS, nap_ns = FIRST_NAP_NS;
 	siginfo_t stop;
 
-	while (!(stop = look_for_stop(loan)).si_pid && clock_now_ns() < deadline)
+	while ((!(stop = look_for_stop(loan)).si_pid ||
+		(loan->hold && hold_is_half_stopped(loan->hold))) &&
+	       clock_now_ns() < deadline)
 		nap(&nap_ns);
 	return stop.si_pid && stop.si_code == CLD_TRAPPED ? stop.si_status : 0;
 }

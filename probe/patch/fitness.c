@@ -3,6 +3,7 @@
 #include "elf/image.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -85,12 +86,23 @@ bool fitness_shares_namespace(pid_t pid, const char *kind)
 	return namespace_of(pid, kind) == namespace_of(getpid(), kind);
 }
 
+// Where only a debugger may, we could not take the jumps out while another is attached.
+static bool may_write_code(void)
+{
+	static const char constant = 1;
+	AUTO_CLOSE int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+
+	return pwrite(memory, &constant, 1, (off_t)(uintptr_t)&constant) == 1 || errno != EIO;
+}
+
 const char *fitness_obstacle(pid_t pid)
 {
 	const char *obstacle = NULL;
 	pid_list threads = { 0 };
 	struct rlimit limit;
 
+	if (!may_write_code())
+		return "this kernel lets only a debugger write to code; boot it with proc_mem.force_override=always";
 	if (!prlimit(pid, RLIMIT_AS, NULL, &limit) && limit.rlim_cur != RLIM_INFINITY)
 		return "its address space is limited";
 	if (!fitness_shares_namespace(pid, "time"))

@@ -1,6 +1,5 @@
 // Chooses how long the permits of bpf/permit.h last, by the clocks of the hook and of the stub.
 #include "common/clock.h"
-#include "common/loader.h"
 #include "common/procfs.h"
 #include "stub/state.h"
 
@@ -56,19 +55,6 @@ static bool has_steady_ticks(void)
 	return has_them;
 }
 
-// Since programs on system calls may sleep, all of them can be preempted. The kernel then skips the
-// program for the other threads of that CPU.
-static bool can_hook_be_skipped(void)
-{
-	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					 { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = BPF_F_SLEEPABLE);
-	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual BSD/GPL",
-					       code, LENGTH(code), &options);
-
-	return program != -EINVAL;
-}
-
 // The stub gives a permit up a little early, as NTP may make the hook's clock a tenth faster.
 void permit_times_choose(struct stubs *stubs)
 {
@@ -83,5 +69,5 @@ void permit_times_choose(struct stubs *stubs)
 	__atomic_store_n(&hook->permit_tag, stubs->run_tag, __ATOMIC_SEQ_CST);
 	times->ns = hook->permit_ns * 7 / 8;
 	times->ticks = times->ns * pace.ticks_in_ms / NS_PER_MS;
-	times->are_certain = has_steady_ticks() && !can_hook_be_skipped();
+	times->are_certain = has_steady_ticks() && !stubs->uprobes->sizing->settings.preempts_hooks;
 }

@@ -163,7 +163,7 @@ static void advance(struct catcher *catcher, struct caught *caught, uint64_t now
 {
 	bool is_overdue = now > caught->hold.event.time_ns + HOLD_PATIENCE_NS;
 
-	if (caught->state == CAUGHT_OFFERED && !is_overdue)
+	if ((caught->state == CAUGHT_OFFERED || hold_is_half_stopped(&caught->hold)) && !is_overdue)
 		return;
 	tracee_look(&caught->tracee);
 	if (caught->tracee.stop == STOP_DEAD)

@@ -21,6 +21,8 @@ static const struct {
 			    "patched sites of the process went back to their uprobes, so spans that were open then have no end" },
 	[GAP_DOWNLOADING] = { "downloading",
 			      "the process ran on while debuginfod was asked for the file's debug data; 'debuginfod-find debuginfo FILE' fetches that in advance" },
+	[GAP_SKIPPED] = { "skipped",
+			  "the kernel skipped some, of whatever process, as BPF was busy on their CPU" },
 	[GAP_MOVED] = { "moved",
 			"the process runs a copy of its code in anonymous memory, which the kernel cannot arm; turn off its huge pages for code, such as PHP's opcache.huge_code_pages or Node's --use-largepages" },
 	[GAP_WRITABLE] = { "writable",

@@ -15,6 +15,7 @@ enum gap_reason {
 	GAP_UNSEEN,
 	GAP_UNPATCHED,
 	GAP_DOWNLOADING,
+	GAP_SKIPPED,
 	// Those that last:
 	GAP_MOVED,
 	GAP_WRITABLE,

@@ -42,6 +42,9 @@ void gaps_add(struct gaps *gaps, const char *file, pid_t pid, enum gap_reason re
 	if (!until_ns && !gap->is_announced && !gap->count && reason != GAP_REFUSED)
 		diag_note("hits in %s are missed in process %d: %s", file, pid,
 			  gap_reason_text(reason));
+	else if (until_ns && !gap->is_announced && !gap->count && !pid)
+		diag_note("hits in %s may have been missed within %.3f ms: %s", gap->file,
+			  milliseconds(end - start), gap_reason_text(reason));
 	else if (until_ns && !gap->is_announced && !gap->count)
 		diag_note("hits in %s may have been missed for %.3f ms in process %d: %s",
 			  gap->file, milliseconds(end - start), pid, gap_reason_text(reason));

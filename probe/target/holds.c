@@ -207,6 +207,14 @@ void hold_release(const struct hold *hold, enum release release)
 	eventfd_write(hold->catcher->orders_fd, 1);
 }
 
+bool hold_is_half_stopped(const struct hold *hold)
+{
+	const volatile struct scope_control *control = hold->catcher->post.maps.control;
+	uint32_t kernel_tid = hold->event.kernel_tid;
+
+	return control->half_stopped[kernel_tid % HALF_STOPPED_SLOTS] == kernel_tid;
+}
+
 long hold_ptrace(const struct hold *hold, int request, uint64_t address, void *data)
 {
 	struct ptrace_call call = {

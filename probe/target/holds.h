@@ -49,6 +49,8 @@ int holds_fd(const struct holds *holds);
 // Appends the events that have come. Each is to be released.
 void holds_take(struct holds *holds, hold_list *list);
 void hold_release(const struct hold *hold, enum release release);
+// Whether a ptrace call on the thread would put its catcher to sleep.
+bool hold_is_half_stopped(const struct hold *hold);
 // Has the catcher make a ptrace call on the held thread, which must be stopped again by its
 // release.
 long hold_ptrace(const struct hold *hold, int request, uint64_t address, void *data);

@@ -19,7 +19,7 @@ static bool remove_breakpoint(const struct space *space, uint64_t address, const
 	static const uint32_t breakpoint = BREAKPOINT_CODE;
 
 	return has_code(space, address, &breakpoint) &&
-	       space_write(space, address, code, BREAKPOINT_SIZE);
+	       space_remove_breakpoint(space, address, code);
 }
 
 // Another run's jump has taken the place of a breakpoint that was ours too.

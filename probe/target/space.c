@@ -1,10 +1,13 @@
 #include "target/space.h"
 
+#include "common/thread.h"
+#include "target/holds.h"
 #include "target/jumps.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ptrace.h>
 
 enum { MARKERS_COMPARED_MAX = 8 };
 
@@ -22,6 +25,7 @@ int space_open(struct space *space, pid_t pid)
 {
 	int error;
 
+	space->hold = NULL;
 	space->memory = open_memory(pid);
 	if ((error = maps_read(&space->maps, pid)))
 		return error;
@@ -74,6 +78,50 @@ bool space_read(const struct space *space, uint64_t address, void *bytes, size_t
 bool space_write(const struct space *space, uint64_t address, const void *bytes, size_t size)
 {
 	return pwrite(space->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+struct code_repair {
+	const struct space *space;
+	uint64_t address;
+	const void *code;
+	bool is_done;
+};
+
+// The tracee is not stopped, and the end of this thread lets it go.
+static void *repair_as_debugger(void *argument)
+{
+	struct code_repair *repair = argument;
+
+	repair->is_done =
+		!ptrace(PTRACE_SEIZE, repair->space->maps.thread, NULL, NULL) &&
+		space_write(repair->space, repair->address, repair->code, BREAKPOINT_SIZE);
+	return NULL;
+}
+
+// The word is aligned, so that it lies within the page.
+static bool poke_code(const struct space *space, uint64_t address, const void *code)
+{
+	uint64_t start = address - address % sizeof(void *);
+	void *word;
+
+	if (!space_read(space, start, (void *)&word, sizeof word))
+		return false;
+	memcpy((char *)&word + (address - start), code, BREAKPOINT_SIZE);
+	return !hold_ptrace(space->hold, PTRACE_POKETEXT, start, word);
+}
+
+bool space_remove_breakpoint(const struct space *space, uint64_t address, const void *code)
+{
+	struct code_repair repair = { space, address, code, false };
+	pthread_t thread;
+
+	if (space_write(space, address, code, BREAKPOINT_SIZE))
+		return true;
+	if (space->hold)
+		return poke_code(space, address, code);
+	if (!thread_start_without_signals(&thread, repair_as_debugger, &repair))
+		pthread_join(thread, NULL);
+	return repair.is_done;
 }
 
 // The kernel turns the ten-byte nop of a wide marker into a step over the red zone, and a call.

@@ -6,7 +6,8 @@
 
 struct space {
 	struct maps maps;
-	int memory; // /proc/PID/mem, or -1 if we may not use it
+	int memory;		 // /proc/PID/mem, or -1 if we may not use it
+	const struct hold *hold; // the caller may set it, if it has that thread stopped
 };
 
 // How far a copy of a file lies from its addresses of link time. A process may load it twice.
@@ -24,5 +25,8 @@ bool space_maps_file_at(const struct space *space, const struct file_numbers *fi
 void space_find_loads(const struct space *space, const struct file_numbers *file,
 		      const struct markers *markers, bias_list *biases);
 bool space_read(const struct space *space, uint64_t address, void *bytes, size_t size);
-// Writes to read-only private memory too, as a debugger does.
+// Writes to read-only private memory too, unless the kernel keeps that for the process's debugger
+// (proc_mem.force_override=ptrace).
 bool space_write(const struct space *space, uint64_t address, const void *bytes, size_t size);
+// Puts the code back. If the kernel asks for that, it is the process's debugger for the moment.
+bool space_remove_breakpoint(const struct space *space, uint64_t address, const void *code);

@@ -30,6 +30,8 @@ def pytest_sessionstart():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     unfit = {"host" if IN_GUEST else "guest", "x86" if ON_ARM64 else "arm64"}
+    if "proc_mem.force_override=ptrace" not in Path("/proc/cmdline").read_text():
+        unfit.add("only_hardened")
     kept, left = [], []
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}

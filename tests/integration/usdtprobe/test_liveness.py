@@ -26,6 +26,7 @@ def finish(tracer, puppet, target):
 
 
 @pytest.mark.parametrize("target", ["launch", "-b", "-p", "-F -p"])
+@pytest.mark.hardened
 def test_a_program_that_moves_its_armed_code_survives(lab, target):
     tracer, puppet = traced_puppet(lab, target, "hit")
     puppet.do("hit", 1)
@@ -35,6 +36,7 @@ def test_a_program_that_moves_its_armed_code_survives(lab, target):
 
 
 @pytest.mark.parametrize("target", ["launch", "-b"])
+@pytest.mark.hardened
 def test_a_copy_of_armed_code_at_another_address_runs(lab, target):
     tracer, puppet = traced_puppet(lab, target, "two-words")
     assert puppet.do("copy", 1) == 0
@@ -43,11 +45,23 @@ def test_a_copy_of_armed_code_at_another_address_runs(lab, target):
 
 
 @pytest.mark.parametrize("target", ["-b", "-p"])
+@pytest.mark.hardened
 def test_moved_code_that_is_first_run_after_the_end_has_no_breakpoints(lab, target):
     tracer, puppet = traced_puppet(lab, target, "hit")
     puppet.do("move")
     assert NOTHING_REACHED_IT not in tracer.stop().err
     assert puppet.do("hit") == 0
+
+
+@pytest.mark.hardened
+@pytest.mark.only_hardened
+def test_nothing_is_patched_where_only_a_debugger_could_take_it_out(lab):
+    puppet = lab.puppet()
+    maps = Path(f"/proc/{puppet.pid}/maps").read_text()
+    tracer = lab.trace("--in-process", "-p", puppet.pid, "hit")
+    assert Path(f"/proc/{puppet.pid}/maps").read_text() == maps
+    puppet.do("hit", 1)
+    assert tracer.stop().numbers == [1] and "proc_mem.force_override=always" in tracer.err
 
 
 @pytest.mark.parametrize("other_file", ["puppet", "copy"])

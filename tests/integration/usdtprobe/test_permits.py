@@ -1,6 +1,6 @@
 """What the stub of --in-process does under a permit never faults, and is never out of date."""
 import os
-import re
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +12,8 @@ pytestmark = pytest.mark.x86
 READ = "remap:read(char *text, long is_there)"
 PERHAPS = 2
 ROUNDS = 4 if IN_GUEST else 100
-# Later kernels can skip the hook, so there the kernel makes every copy.
-READS_DIRECTLY = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (7, 2)
+# A kernel that can preempt the hook can skip it, so there the kernel makes every copy.
+READS_DIRECTLY = os.uname().release < "7" or "preempt=none" in Path("/proc/cmdline").read_text().split()
 
 
 def attach(lab, *words):

@@ -1,0 +1,39 @@
+"""While a thread is preempted within a BPF program, newer kernels skip that program for the others on its CPU."""
+import pytest
+
+from usdt_lab import IN_GUEST, PROGRAMS, Puppet
+
+pytestmark = pytest.mark.alone
+
+HIT = "jostle:hit(char *text)"
+ROUNDS = 40 if IN_GUEST else 200
+
+
+def jostler(lab, callers):
+    target = Puppet(lab.spawn([lab.copy(PROGRAMS / "jostler")]))
+    target.do("jostle", callers)
+    return target
+
+
+@pytest.mark.parametrize("tracepoint", ["syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"])
+def test_each_system_call_is_counted(lab, tracepoint):
+    target = jostler(lab, 2)
+    tracer = lab.trace("count", f"tracepoint:{tracepoint}", "-p", target.pid)
+    calls = target.do("call", 5 * ROUNDS)
+    assert tracer.stop().totals == (calls, 0, 0) and tracer.gaps == []
+
+
+@pytest.mark.parametrize("options", [[], pytest.param(["--in-process"], marks=pytest.mark.x86)])
+def test_each_child_is_followed(lab, options):
+    target = jostler(lab, 0)
+    tracer = lab.trace("count", *options, "--by", "text", HIT, "-F", "-p", target.pid)
+    assert target.do("fork", 4 * ROUNDS) == 4 * ROUNDS
+    assert tracer.stop().counts == {"on the heap": 4 * ROUNDS} and tracer.gaps == []
+
+
+@pytest.mark.x86
+def test_each_new_seccomp_filter_is_seen(lab):
+    target = jostler(lab, 2)
+    tracer = lab.trace("count", "--in-process", "--by", "text", HIT, "-F", "-p", target.pid)
+    assert target.do("sandbox", ROUNDS) == ROUNDS
+    assert tracer.stop().counts == {"on the heap": 2 * ROUNDS} and tracer.summary["patched_sites"]
