@@ -2,11 +2,9 @@
 #pragma once
 
 #include "bpf/base.h"
+#include "bpf/keep_event.h"
 
 enum { NAMESPACE_DEPTH_MAX = 33, CGROUP_DEPTH_MAX = 256 };
-
-// A program on a tracepoint's perf event must return this, or the event's other users lose it.
-enum { KEEP_EVENT = 1 };
 
 MAP(pid_sets, BPF_MAP_TYPE_ARRAY, 4, 8, BPF_F_MMAPABLE);
 

@@ -82,11 +82,13 @@ bool hook_can_be_preempted(void)
 	return !uname(&kernel) && atoi(kernel.release) >= FIRST_VERSION && is_kernel_preemptible();
 }
 
+// The program runs even so; the event stays disabled, as nobody reads its count.
 int hook_attach_by_id(int program, int tracepoint_id, uint64_t cookie)
 {
 	struct perf_event_attr attributes = { .size = sizeof attributes,
 					      .type = PERF_TYPE_TRACEPOINT,
-					      .config = tracepoint_id };
+					      .config = tracepoint_id,
+					      .disabled = true };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 	AUTO_CLOSE int event =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);

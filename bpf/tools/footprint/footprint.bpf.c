@@ -2,8 +2,11 @@
 //
 // The tracepoint programs run inside the services, where any kernel function that they called
 // would join the footprint. So they use only what the verifier inlines or ftrace cannot see:
-// array maps, direct loads and bpf_get_current_task_btf.
+// array maps, direct loads and bpf_get_current_task_btf. A program whose name ends in _record takes
+// the place of its namesake where the kernel could skip that (probe/common/hook.h).
 #include "bpf/tools/footprint/footprint.h"
+
+#include "bpf/keep_event.h"
 
 #include <linux/bpf.h>
 
@@ -159,17 +162,15 @@ static __always_inline void note_syscall(struct footprint_state *state, __u8 tag
 		*seen = 1;
 }
 
-SEC("tp_btf/sys_enter")
-int on_syscall(const __u64 *arguments)
+static __always_inline void take_syscall(__u64 number)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct footprint_state *state = only_value(&shared_state);
 	const struct footprint_tags *known = tags_of(task);
-	__u64 number = arguments[1];
 	__u8 cgroup;
 
 	if (!state || !known || !state->measuring || known->tree == TAG_SELF)
-		return 0;
+		return;
 	cgroup = cgroup_tag(task) % TAG_LIMIT;
 	if (settings.traces_functions && cgroup != known->cgroup) {
 		__u8 traced_as = known->cgroup & TAG_JOINING ? TAG_NONE : known->cgroup;
@@ -182,16 +183,30 @@ int on_syscall(const __u64 *arguments)
 		number = FOOTPRINT_SYSCALL_NUMBERS - 1;
 	note_syscall(state, known->tree, abi_of(task), number);
 	note_syscall(state, cgroup, abi_of(task), number);
+}
+
+SEC("tp_btf/sys_enter")
+int on_syscall(const __u64 *arguments)
+{
+	take_syscall(arguments[1]);
 	return 0;
 }
 
-// Every fork on the machine passes here, so a reused id never keeps its old tags.
-SEC("tp_btf/sched_process_fork")
+SEC("?tp/raw_syscalls:sys_enter")
+int on_syscall_record(const __u64 *record)
+{
+	take_syscall(record[1]);
+	return KEEP_EVENT;
+}
+
+// Every fork on the machine passes here, so a reused id never keeps its old tags. Unlike
+// sched_process_fork, this has interrupts off, so the kernel never skips it.
+SEC("tp_btf/sched_wakeup_new")
 int on_fork(const __u64 *arguments)
 {
-	const struct task_struct *child = (void *)arguments[1];
+	const struct task_struct *child = (void *)arguments[0];
 	struct footprint_state *state = only_value(&shared_state);
-	struct footprint_tags *from = tags_of((void *)arguments[0]), *to = tags_of(child);
+	struct footprint_tags *from = tags_of(bpf_get_current_task_btf()), *to = tags_of(child);
 
 	if (!state || !from || !to)
 		return 0;
@@ -202,27 +217,39 @@ int on_fork(const __u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int on_exec(const __u64 *arguments)
+static __always_inline void take_exec(int old_tid)
 {
-	const struct task_struct *task = (void *)arguments[0];
+	const struct task_struct *task = bpf_get_current_task_btf();
 	struct footprint_state *state = only_value(&shared_state);
 	const struct footprint_tags *known = tags_of(task);
 	struct footprint_tags tags;
 
 	if (!state || !known)
-		return 0;
+		return;
 	tags = (struct footprint_tags){ known->tree, cgroup_tag(task) };
 	log_process(state, task, tags, 0);
 	// A thread other than the main one has called exec, and has taken over the main thread's
 	// id. ftrace dropped that id when the main thread exited, so the process is untraced for
 	// now.
-	if (settings.traces_functions && (int)arguments[1] != task->pid && state->measuring) {
+	if (settings.traces_functions && old_tid != task->pid && state->measuring) {
 		__sync_fetch_and_add(&state->untraced[tags.tree % TAG_LIMIT], 1);
 		__sync_fetch_and_add(&state->untraced[tags.cgroup % TAG_LIMIT], 1);
 		state->threads_moved = 1;
 	}
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(const __u64 *arguments)
+{
+	take_exec((int)arguments[1]);
 	return 0;
+}
+
+SEC("?tp/sched:sched_process_exec")
+int on_exec_record(const __u64 *record)
+{
+	take_exec(*(const int *)(record + 2));
+	return KEEP_EVENT;
 }
 
 SEC("tp_btf/cgroup_attach_task")

@@ -16,7 +16,7 @@ static const char *const foreign_with_callees[] = {
 	"irqentry_nmi_*",    "common_interrupt", "spurious_interrupt", "sysvec_*",
 	"fred_sysvec_*",     "exc_nmi",		 "el1_interrupt",      "do_interrupt_handler",
 	"call_on_irq_stack", "bpf_trace_run*",	 "__bpf_trace_*",      "__traceiter_*",
-	"trace_pid_list_*",
+	"trace_pid_list_*",  "perf_trace_*",	 "trace_call_bpf",
 };
 
 // These are foreign too, but what they call is the thread's own work: scheduling, seccomp or audit.

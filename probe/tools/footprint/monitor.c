@@ -1,12 +1,15 @@
 #include "tools/footprint/monitor.h"
 
 #include "common/embed.h"
+#include "common/hook.h"
 #include "common/loader.h"
 #include "common/procfs.h"
+#include "common/tracefs.h"
 #include "tools/footprint/syscall.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -122,22 +125,57 @@ static int find_services(struct monitor *monitor)
 	return error;
 }
 
-static int attach(struct monitor *monitor)
+// Returns tracefs if the programs are to get records, and otherwise -1.
+static int choose_programs(struct bpf_object *object)
+{
+	static const char *const twins[][2] = { { "on_syscall", "on_syscall_record" },
+						{ "on_exec", "on_exec_record" } };
+	struct diag_message ignored;
+	int tracefs = hook_can_be_preempted() ? diag_captured(&ignored, tracefs_open_root()) : -1;
+
+	for (size_t i = 0; i < LENGTH(twins) && tracefs >= 0; i++)
+		for (int gets_record = 0; gets_record < 2; gets_record++)
+			bpf_program__set_autoload(
+				bpf_object__find_program_by_name(object, twins[i][gets_record]),
+				gets_record);
+	return MAX(tracefs, -1);
+}
+
+static int attach(struct monitor *monitor, int tracefs)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, monitor->object) {
-		struct bpf_link *link = bpf_program__attach(program);
+		const char *section = bpf_program__section_name(program);
+		int fd = bpf_program__fd(program), link;
 
-		if (!link)
-			return diag_errno(
-				"cannot attach to %s: %m; it takes Linux 6.1 or later and " CAPABILITIES,
-				bpf_program__section_name(program));
+		if (!bpf_program__autoload(program))
+			continue;
+		if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+			link = hook_attach_by_name(fd, tracefs, strchr(section, '/') + 1, 0);
+		else if (bpf_program__expected_attach_type(program) == BPF_TRACE_ITER)
+			link = monitor->iterator_fd = bpf_link_create(fd, 0, BPF_TRACE_ITER, NULL);
+		else
+			link = bpf_raw_tracepoint_open(NULL, fd);
+		if (link < 0)
+			return diag_error(
+				-link,
+				"cannot attach to %s: %s; it takes Linux 6.1 or later and " CAPABILITIES,
+				section, strerror(-link));
 		vec_push(&monitor->links, link);
-		if (bpf_program__expected_attach_type(program) == BPF_TRACE_ITER)
-			monitor->iterator_fd = bpf_link__fd(link);
 	}
 	return 0;
+}
+
+static uint64_t count_skips(const struct monitor *monitor)
+{
+	struct bpf_program *program;
+	uint64_t skips = 0;
+
+	bpf_object__for_each_program(program, monitor->object)
+		if (bpf_program__autoload(program))
+			skips += hook_skips(bpf_program__fd(program));
+	return skips;
 }
 
 // libbpf maps a BPF object's global data into our memory by itself.
@@ -157,6 +195,7 @@ static void keep_globals_from_children(struct bpf_object *object)
 int monitor_open(struct monitor *monitor, const struct request *request)
 {
 	struct footprint_threads *threads;
+	AUTO_CLOSE int tracefs = -1;
 	int error;
 
 	*monitor = (struct monitor){ .request = request,
@@ -167,6 +206,7 @@ int monitor_open(struct monitor *monitor, const struct request *request)
 	monitor->object = loader_open(footprint_start, footprint_end);
 	if (!monitor->object)
 		return -errno;
+	tracefs = choose_programs(monitor->object);
 	error = loader_load(monitor->object, &monitor->settings, sizeof monitor->settings,
 			    CAPABILITIES);
 	if (error)
@@ -180,13 +220,13 @@ int monitor_open(struct monitor *monitor, const struct request *request)
 	madvise(monitor->state, sizeof *monitor->state, MADV_DONTFORK);
 	madvise(threads, sizeof *threads, MADV_DONTFORK);
 	keep_globals_from_children(monitor->object);
-	return attach(monitor) ?: find_services(monitor);
+	return attach(monitor, tracefs) ?: find_services(monitor);
 }
 
 void monitor_close(struct monitor *monitor)
 {
 	vec_each(link, &monitor->links)
-		bpf_link__destroy(*link);
+		close(*link);
 	vec_free(&monitor->links);
 	vec_free(&monitor->threads);
 	bpf_object__close(monitor->object);
@@ -250,12 +290,14 @@ void monitor_start(struct monitor *monitor)
 	memset(monitor->state->syscalls, 0, sizeof monitor->state->syscalls);
 	memset(monitor->state->untraced, 0, sizeof monitor->state->untraced);
 	monitor->log_read = monitor->state->log_count;
+	monitor->skips = count_skips(monitor);
 	__atomic_store_n(&monitor->state->measuring, 1, __ATOMIC_SEQ_CST);
 }
 
 void monitor_stop(struct monitor *monitor)
 {
 	__atomic_store_n(&monitor->state->measuring, 0, __ATOMIC_SEQ_CST);
+	monitor->skips = count_skips(monitor) - monitor->skips;
 }
 
 static void note_process(const struct monitor *monitor, const struct footprint_process *process,
@@ -348,6 +390,7 @@ static void collect_service(const struct monitor *monitor, size_t service,
 			if (has_made(monitor, service, abi, number))
 				syscall_add_name(&footprint->lists[LIST_SYSCALLS], abi, number);
 	names_sort(&footprint->lists[LIST_SYSCALLS]);
+	footprint->lost[LOSS_SKIPPED] = monitor->skips;
 	footprint->lost[LOSS_CGROUP] = was_replaced(monitor, service);
 	for (size_t inner = 0; inner < monitor->request->services.count; inner++)
 		if (is_inside(monitor, inner, service))

@@ -13,9 +13,10 @@ struct monitor {
 	struct footprint_tags *tags; // by tid
 	struct footprint_settings settings;
 	struct bpf_object *object;
-	VEC(struct bpf_link *) links;
+	VEC(int) links;
 	int iterator_fd;   // the link of the BPF task iterator
 	uint64_t log_read; // how many entries of the process log have been read
+	uint64_t skips;	   // of our programs by the kernel: before the run, and after it within it
 };
 
 // Finds the running services, and follows them from now on. Close it after a failure too.

@@ -22,6 +22,8 @@ static const struct {
 				  "births and execs came too fast to be read, and may be missing from its process tree" },
 	[LOSS_CGROUP] = { "cgroups",
 			  "cgroup was replaced by another of the same name; name its parent instead" },
+	[LOSS_SKIPPED] = { "skipped",
+			   "system calls or execs, of whatever process, were kept from BPF by the kernel; measure again with sudo" },
 };
 
 static void put_text(struct sink *sink, const char *before, const char *text)

@@ -38,6 +38,27 @@ def test_system_calls_agree_with_strace(tmp_path, command):
     assert measure(tmp_path, "--", *command).syscalls(Path(command[0]).name) == expected
 
 
+PREEMPTOR = """
+import ctypes, os, time
+os.sched_setaffinity(0, {0})
+parent = os.getpid()
+for _ in range(2):
+    if not os.fork():
+        while os.getppid() == parent:
+            pass
+        os._exit(0)
+os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+for number in range(700, 1000):
+    time.sleep(0.0005)
+    ctypes.CDLL(None).syscall(number)
+"""
+
+
+def test_a_call_that_preempts_another_within_bpf_is_seen(tmp_path):
+    calls = measure(tmp_path, "--", "/usr/bin/python3", "-c", PREEMPTOR).syscalls("python3")
+    assert {f"syscall_{number}" for number in range(700, 1000)} <= calls
+
+
 def test_services_are_kept_apart_and_nest(tmp_path):
     with cgroup() as outer, cgroup(outer) as inner, \
             steps("fork", "wait", "thread", "getsid", "orphan", "sched_yield", "wait") as family, \
