@@ -133,12 +133,19 @@ static int choose_programs(struct bpf_object *object)
 	struct diag_message ignored;
 	int tracefs = hook_can_be_preempted() ? diag_captured(&ignored, tracefs_open_root()) : -1;
 
-	for (size_t i = 0; i < LENGTH(twins) && tracefs >= 0; i++)
+	if (tracefs < 0)
+		return -1;
+	// With the right to open perf events, only the lack of a program is in the way.
+	if (hook_attach_by_name(-1, tracefs, "sched:sched_process_exec", 0) != -EBADF) {
+		close(tracefs);
+		return -1;
+	}
+	for (size_t i = 0; i < LENGTH(twins); i++)
 		for (int gets_record = 0; gets_record < 2; gets_record++)
 			bpf_program__set_autoload(
 				bpf_object__find_program_by_name(object, twins[i][gets_record]),
 				gets_record);
-	return MAX(tracefs, -1);
+	return tracefs;
 }
 
 static int attach(struct monitor *monitor, int tracefs)

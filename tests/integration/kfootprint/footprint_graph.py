@@ -9,7 +9,7 @@ CALL = re.compile(r"^ *\d+\) +\S+-(\d+) +\| +(\S+) +\|[^|]*\|( +)"
 # Everything nested in these is an interrupt's.
 INTERRUPT_ROOTS = re.compile(r"irq_enter_rcu|irq_exit_rcu|do_softirq|handle_softirqs|__sysvec_")
 # Everything nested in this is the work of a tracer's hook, such as waiting for the hook's own lock.
-HOOK_ROOT = "__traceiter_"
+HOOK_ROOT = ("__traceiter_", "perf_trace_")
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ uwsgi_temp_path .; scgi_temp_path .; server { listen 127.0.0.1:18080; root .; } 
 # What function_graph shows outside interrupts and kfootprint leaves out, and why.
 EXPLAINED = {
     r"syscall_(trace_enter|trace_exit|exit_work)": "the slow path that kfootprint's tracepoint opens",
-    r"__traceiter_": "runs the hooks that the two tracers put on a tracepoint",
+    r"__traceiter_|perf_trace_|perf_swevent_get_recursion_context": "runs the hooks that the two tracers put on a tracepoint",
     r"raw_irqentry_exit_cond_resched|(arm64_)?preempt_schedule_irq": "the end of an interrupt",
 }
 
