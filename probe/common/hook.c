@@ -1,8 +1,10 @@
 #include "common/hook.h"
 
 #include "common/procfs.h"
+#include "common/tracefs.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
@@ -82,16 +84,32 @@ bool hook_can_be_preempted(void)
 	return !uname(&kernel) && atoi(kernel.release) >= FIRST_VERSION && is_kernel_preemptible();
 }
 
-// The program runs even so; the event stays disabled, as nobody reads its count.
+// The event stays disabled, as nobody reads its count. A program on it runs even so.
+static int open_event(uint32_t type, int id)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof attributes, .type = type, .config = id, .disabled = true
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int hook_open_tracefs(void)
+{
+	AUTO_CLOSE int event = open_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct diag_message ignored;
+	int tracefs = event < 0 ? -1 : diag_captured(&ignored, tracefs_open_root());
+
+	if (tracefs >= 0 && !faccessat(tracefs, "events/sched/sched_switch/id", R_OK, AT_EACCESS))
+		return tracefs;
+	close_pointee(&tracefs);
+	return -1;
+}
+
 int hook_attach_by_id(int program, int tracepoint_id, uint64_t cookie)
 {
-	struct perf_event_attr attributes = { .size = sizeof attributes,
-					      .type = PERF_TYPE_TRACEPOINT,
-					      .config = tracepoint_id,
-					      .disabled = true };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-	AUTO_CLOSE int event =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int event = open_event(PERF_TYPE_TRACEPOINT, tracepoint_id);
 
 	return event < 0 ? -errno : bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }

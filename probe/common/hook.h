@@ -11,6 +11,8 @@
 
 // If that cannot be found out, it is assumed.
 bool hook_can_be_preempted(void);
+// Returns -1 unless we may both read tracefs and open perf events.
+int hook_open_tracefs(void);
 // Each returns a link or a negative errno. `tracepoint` is "GROUP:NAME".
 int hook_attach_by_id(int program, int tracepoint_id, uint64_t cookie);
 int hook_attach_by_name(int program, int tracefs, const char *tracepoint, uint64_t cookie);

@@ -4,7 +4,6 @@
 #include "common/embed.h"
 #include "common/hook.h"
 #include "common/loader.h"
-#include "common/tracefs.h"
 #include "engine/maps.h"
 #include "engine/offsets.h"
 #include "engine/variants.h"
@@ -72,10 +71,9 @@ static void choose_hook_types(struct programs *programs, struct bpf_object *obje
 {
 	struct settings *settings = &programs->sizing->settings;
 	struct bpf_program *program;
-	struct diag_message ignored;
 
 	if ((settings->preempts_hooks = hook_can_be_preempted()))
-		programs->tracefs = diag_captured(&ignored, tracefs_open_root());
+		programs->tracefs = hook_open_tracefs();
 	settings->hooks_get_records = programs->tracefs >= 0;
 	bpf_object__for_each_program(program, object)
 		if (settings->hooks_get_records && group_end(program))

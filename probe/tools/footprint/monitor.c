@@ -4,7 +4,6 @@
 #include "common/hook.h"
 #include "common/loader.h"
 #include "common/procfs.h"
-#include "common/tracefs.h"
 #include "tools/footprint/syscall.h"
 
 #include <errno.h>
@@ -130,17 +129,9 @@ static int choose_programs(struct bpf_object *object)
 {
 	static const char *const twins[][2] = { { "on_syscall", "on_syscall_record" },
 						{ "on_exec", "on_exec_record" } };
-	struct diag_message ignored;
-	int tracefs = hook_can_be_preempted() ? diag_captured(&ignored, tracefs_open_root()) : -1;
+	int tracefs = hook_can_be_preempted() ? hook_open_tracefs() : -1;
 
-	if (tracefs < 0)
-		return -1;
-	// With the right to open perf events, only the lack of a program is in the way.
-	if (hook_attach_by_name(-1, tracefs, "sched:sched_process_exec", 0) != -EBADF) {
-		close(tracefs);
-		return -1;
-	}
-	for (size_t i = 0; i < LENGTH(twins); i++)
+	for (size_t i = 0; i < LENGTH(twins) && tracefs >= 0; i++)
 		for (int gets_record = 0; gets_record < 2; gets_record++)
 			bpf_program__set_autoload(
 				bpf_object__find_program_by_name(object, twins[i][gets_record]),
