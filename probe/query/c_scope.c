@@ -70,6 +70,8 @@ static const void *find_outward(const struct c_scope *scope, const char *keyword
 	bool is_global = !strncmp(name, "::", 2);
 	const void *found = NULL;
 
+	if (!(keyword ? scope->qualified.types : scope->qualified.enumerators))
+		return NULL;
 	for (int length = is_global ? 0 : (int)strlen(scope->prefix); length >= 0 && !found;
 	     length--) {
 		char *text;

@@ -59,7 +59,7 @@ const struct type *name_index_find_any_type(const struct name_index *index, cons
 	static const char *const keywords[] = { "", "struct ", "union ", "enum " };
 	const struct type *type = NULL;
 
-	for (size_t i = 0; i < LENGTH(keywords) && !type; i++) {
+	for (size_t i = 0; i < LENGTH(keywords) && !type && index->types; i++) {
 		char *whole = xasprintf("%s%s", keywords[i], name);
 
 		type = name_index_find_type(index, whole);
