@@ -1,7 +1,7 @@
 """While a thread is preempted within a BPF program, newer kernels skip that program for the others on its CPU."""
 import pytest
 
-from usdt_lab import IN_GUEST, PROGRAMS, Puppet
+from usdt_lab import IN_GUEST, PROGRAMS, Puppet, wait_until
 
 pytestmark = pytest.mark.alone
 
@@ -37,3 +37,13 @@ def test_each_new_seccomp_filter_is_seen(lab):
     tracer = lab.trace("count", "--in-process", "--by", "text", HIT, "-F", "-p", target.pid)
     assert target.do("sandbox", ROUNDS) == ROUNDS
     assert tracer.stop().counts == {"on the heap": 2 * ROUNDS} and tracer.summary["patched_sites"]
+
+
+@pytest.mark.host
+def test_hits_that_the_kernel_skips_are_a_gap(lab):
+    """A timer that interrupts our program at one tracepoint cannot run it at another."""
+    target = jostler(lab, 0)
+    tracer = lab.trace("count", "tracepoint:raw_syscalls:sys_enter", "tracepoint:timer:hrtimer_expire_entry", "-F", "-p", target.pid)
+    target.do("jostle", 1)
+    wait_until(lambda: "the kernel skipped some" in tracer.err, "a timer to interrupt the program")
+    assert tracer.stop().gaps == [("tracepoints", "skipped")]
