@@ -24,8 +24,8 @@ static __always_inline __u64 user_register(int index)
 }
 
 // The word of that index among a raw tracepoint's arguments, or else in the perf event's record.
-#define HOOK_ARGUMENT(type, context, raw_index, record_index)                          \
-	(settings.hooks_get_records ? *(volatile type *)&(context)->args[record_index] \
+#define HOOK_ARGUMENT(type, context, raw_index, record_index)                                      \
+	(settings.hooks_get_records ? *(volatile __typeof__(type) *)&(context)->args[record_index] \
 				    : (type)((volatile __u64 *)(context)->args)[raw_index])
 
 static __always_inline struct task_event own_event(enum task_event_kind kind, __u64 ids)
