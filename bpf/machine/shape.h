@@ -172,10 +172,13 @@ static __always_inline long shape_some(const struct work *work)
 	return LOOP_ON;
 }
 
-static long shape_more(__u32 round, struct work *work)
+// It finds the record anew, as its caller is on the deepest path and has no stack to spare.
+static long shape_more(__u32 round, struct scratch **scratch)
 {
+	struct work work;
+
 	(void)round;
-	return shape_some(work);
+	return work_in(&work, *scratch) ? shape_some(&work) : LOOP_DONE;
 }
 
 // Returns where the shape starts. The cursor is at the text.
@@ -271,7 +274,7 @@ SUBPROGRAM int shape_text(struct scratch *scratch)
 	shape = start_shape(&work, step);
 	// At worst each byte takes a round, and wide text grows as it is read.
 	if (shape_some(&work) == LOOP_ON)
-		loop(4 * KEY_TAIL_MAX, shape_more, &(struct work){ work.scratch, work.record });
+		loop(4 * KEY_TAIL_MAX, shape_more, &(struct scratch *){ scratch });
 	end_shape(&work, step, shape);
 	return 0;
 }

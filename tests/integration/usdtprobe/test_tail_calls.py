@@ -54,7 +54,9 @@ def test_every_call_has_its_true_return_or_counts_as_lost(lab, program):
     wait_until(has_whole_round, "all return addresses to be armed")
     assert len(rounds) == 1 or not HAS_UPROBE_MULTI
     spans = [span for span in tracer.stop().records("span") if span["span"] != "func:end_round"]
-    assert len(spans) + tracer.summary["lost"] == len(rounds) * (sum(map(len, RETURNS.values())) + 2)
+    # Until their return address is armed, the two calls that a longjmp leaves count as lost too.
+    left_and_lost = len(spans) + tracer.summary["lost"] - len(rounds) * (sum(map(len, RETURNS.values())) + 2)
+    assert 0 <= left_and_lost <= 2 * (len(rounds) - 1)
     assert all(span["args"]["retval"] in dict(RETURNS[span["span"].removeprefix("func:")]) for span in spans)
     assert all(span["duration_ns"] >= 2 * MS for span in spans if span["span"] in SLOW)
 

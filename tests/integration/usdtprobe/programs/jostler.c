@@ -20,12 +20,14 @@
 
 enum { FORKERS = 8, NAP_US = 500 };
 
-static char *text;
+static char *volatile text;
 
 static __attribute__((noinline)) void fire(long count)
 {
+	const char *in_register = text;
+
 	while (count--)
-		DTRACE_PROBE1(jostle, hit, text);
+		DTRACE_PROBE1(jostle, hit, in_register);
 }
 
 static void keep_calling(long unused)
