@@ -105,10 +105,15 @@ static long sleep_count(void)
 	return usage.ru_nvcsw;
 }
 
+// A wait for a page counts as a sleep too, and must not take the place of a nap.
 FRAME static void nap(void)
 {
-	for (long last = sleep_count() + 3; sleep_count() < last;)
+	for (int naps = 0; naps < 3;) {
+		long before = sleep_count();
+
 		usleep(20000);
+		naps += sleep_count() > before;
+	}
 }
 
 FRAME static void await(void)
