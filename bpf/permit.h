@@ -9,7 +9,7 @@
 enum permit_kind {
 	// Its ids, name and uid stay as they are, and no other thread gets its %fs base.
 	PERMIT_IDENTITY = 1,
-	// The page is private, and cannot be written.
+	// The page is private, and no thread of the process can write to it or to its file.
 	PERMIT_CONSTANT,
 	// A read of the page cannot fault, and the thread's rseq area starts in the given range.
 	PERMIT_READ,

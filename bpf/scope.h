@@ -37,13 +37,13 @@ struct kernel_offsets {
 	__u32 task_mm, mm_tree_root, vma_start, vma_end, vma_flags, vma_file, vma_page_offset;
 	__u32 files_next_fd, files_table, table_files, file_inode, file_position, inode_number,
 		inode_mode;
-	__u32 inode_super_block, super_block_magic;
+	__u32 inode_super_block, super_block_magic, inode_links, inode_writers, vma_anonymous;
 	__u32 cgroup_parent, cgroup_node, node_id;
 	__u32 irq_action_name;
 	__u32 mm_users, mm_program, mm_break, pid_tasks, task_pid_links;
 	__u32 proc_inode_pid; // from its inode, and so negative
 	// These are 0 if the kernel was built without the feature.
-	__u32 task_rseq, task_rseq_signature, task_io_uring;
+	__u32 task_rseq, task_rseq_signature, task_io_uring, mm_id, mm_tlb_generation;
 	__u32 task_seccomp_mode, task_seccomp_filter, filter_allowed_calls;
 };
 

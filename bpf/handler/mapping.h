@@ -1,9 +1,11 @@
 // Asks the kernel what is mapped at an address of the traced process.
 #pragma once
 
+#include "bpf/file.h"
 #include "bpf/handler/machine.h"
 
-enum { VM_READ = 0x1, VM_EXEC = 0x4, VM_MAYSHARE = 0x80, VM_PFNMAP = 0x400, VM_IO = 0x4000 };
+enum { VM_READ = 0x1, VM_WRITE = 0x2, VM_EXEC = 0x4, VM_MAYSHARE = 0x80 };
+enum { VM_PFNMAP = 0x400, VM_IO = 0x4000 };
 enum { MAPPINGS_BUSY = -16, MAPPING_TRIES = 64 };
 
 struct mapping {

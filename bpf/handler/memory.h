@@ -2,7 +2,7 @@
 // it no harm.
 #pragma once
 
-#include "bpf/handler/mapping.h"
+#include "bpf/handler/constants.h"
 
 enum { FUSE_SUPER_MAGIC = 0x65735546, ELF_MAGIC = 0x464c457f, SEGMENT_GAP_PAGES_MAX = 4 };
 
@@ -28,22 +28,20 @@ static __always_inline bool read_if_present(void *to, __u64 size, __u64 address)
 					  : !bpf_probe_read_user(to, size, (void *)address);
 }
 
-static __always_inline long read_string_if_present(char *to, __u64 size, __u64 address)
+static __always_inline long read_string_if_present(struct scratch *scratch, char *to, __u64 size,
+						   __u64 address)
 {
+	long kept_size = copy_kept_constant(scratch, to, size, address);
+
+	if (kept_size)
+		return kept_size;
 	return is_kernel_address(address) ? bpf_probe_read_kernel_str(to, size, (void *)address)
 					  : bpf_probe_read_user_str(to, size, (void *)address);
 }
 
-static __always_inline __u64 file_system_of(__u64 file)
-{
-	return kernel_word(kernel_word(file + settings.offsets.file_inode) +
-			   settings.offsets.inode_super_block);
-}
-
 static __always_inline bool is_on_fuse(__u64 file)
 {
-	return file && kernel_word(file_system_of(file) + settings.offsets.super_block_magic) ==
-			       FUSE_SUPER_MAGIC;
+	return file && magic_of(file) == FUSE_SUPER_MAGIC;
 }
 
 static __always_inline bool starts_as_elf(const struct mapping *mapping)

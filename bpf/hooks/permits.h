@@ -1,7 +1,8 @@
 // Gives the permits of bpf/permit.h, and keeps them true.
 #pragma once
 
-#include "bpf/hooks/doorbell.h"
+#include "bpf/file.h"
+#include "bpf/hooks/system_call.h"
 #include "bpf/permit.h"
 
 // Threads that share one only wait longer.
@@ -9,6 +10,8 @@ struct permit_holder {
 	__u64 identity_until_ns, memory_until_ns;
 	__u64 has_waited;
 	__u64 renamed_ns; // by when another thread will have done that
+	// These two are for the whole process, and are kept by its first thread's holder.
+	__u64 constants_until_ns, rewritten_ns;
 } OWN_CACHE_LINE;
 
 enum { PERMIT_HOLDERS = 1024, PERMIT_ROUNDS_MAX = 1 << 23 };
@@ -17,10 +20,13 @@ MAP(permit_holders, BPF_MAP_TYPE_ARRAY, 4, PERMIT_HOLDERS * sizeof(struct permit
 
 // The kernel's own constants, for x86-64.
 enum {
+	CALL_WRITE = 1,
 	CALL_MMAP = 9,
 	CALL_MPROTECT = 10,
 	CALL_MUNMAP = 11,
 	CALL_BRK = 12,
+	CALL_PWRITE = 18,
+	CALL_WRITEV = 20,
 	CALL_MREMAP = 25,
 	CALL_MADVISE = 28,
 	CALL_SHMAT = 30,
@@ -35,7 +41,9 @@ enum {
 	CALL_GETTID = 186,
 	CALL_IO_DESTROY = 207,
 	CALL_UNSHARE = 272,
+	CALL_PWRITEV = 296,
 	CALL_SETNS = 308,
+	CALL_PWRITEV2 = 328,
 	CALL_PKEY_MPROTECT = 329,
 	CALL_RSEQ = 334,
 	CALL_IO_URING_SETUP = 425,
@@ -43,6 +51,8 @@ enum {
 	CALL_PROCESS_MADVISE = 440,
 	CALL_LAST_KNOWN = 469, // x32 calls and those yet to come may change anything
 };
+
+enum { MAP_IS_FIXED = 0x10 };
 
 // The start of struct pt_regs.
 struct call_arguments {
@@ -81,7 +91,7 @@ static __always_inline bool is_in_member(const void *task)
 }
 
 struct page_facts {
-	__u64 flags;
+	__u64 flags, file;
 	bool can_be_cut;
 };
 
@@ -91,6 +101,7 @@ static long note_page_facts(void *task, void *vma, struct page_facts *facts)
 	const void *file = MEMBER(void *, vma, vma_file);
 
 	facts->flags = MEMBER(__u64, vma, vma_flags);
+	facts->file = kernel_word((__u64)vma + settings.offsets.vma_file);
 	if (file)
 		facts->can_be_cut =
 			file != MEMBER(void *, MEMBER(void *, task, task_mm), mm_program);
@@ -121,7 +132,7 @@ static __always_inline bool vouches_for_page(void *task,
 {
 	const __u64 readable = 0x1, writable = 0x2, shared = 0x80, userfaultfd = 0x1200,
 		    device = 0x10004400, huge = 0x400000, protection_key = 0xfULL << 32;
-	struct page_facts facts = { 0, false };
+	struct page_facts facts = { 0 };
 	char byte;
 
 	bpf_find_vma(task, request->third, note_page_facts, &facts, 0);
@@ -129,7 +140,7 @@ static __always_inline bool vouches_for_page(void *task,
 	    readable)
 		return false;
 	if (request->second == PERMIT_CONSTANT)
-		return !(facts.flags & writable);
+		return !(facts.flags & writable) && !(facts.file && may_have_writer(facts.file));
 	return !facts.can_be_cut && is_alone(task) &&
 	       has_rseq_in(task, request->fourth, request->fifth) &&
 	       !bpf_probe_read_user(&byte, 1, (void *)request->third);
@@ -140,6 +151,14 @@ static __always_inline bool extend_permit(__u64 *place, __u64 until_ns)
 	__u64 before = *(volatile __u64 *)place;
 
 	return before >= until_ns || __sync_val_compare_and_swap(place, before, until_ns) == before;
+}
+
+static __always_inline bool extend_for_process(const void *task, __u64 now, __u64 until_ns)
+{
+	struct permit_holder *process = permit_holder_of(MEMBER(__u32, task, task_tgid));
+
+	return process && extend_permit(&process->constants_until_ns, until_ns) &&
+	       now >= *(volatile __u64 *)&process->rewritten_ns;
 }
 
 // A refusal makes the stub ask less often. So one follows each delay, or a thread that keeps
@@ -156,6 +175,8 @@ static __always_inline void answer_request(void *task, struct permit_holder *hol
 	} else if (holder->has_waited) {
 		holder->has_waited = false;
 	} else if (is_in_member(task) && vouches_for_page(task, request) &&
+		   (request->second != PERMIT_CONSTANT ||
+		    extend_for_process(task, now, until_ns)) &&
 		   extend_permit(&holder->memory_until_ns, until_ns)) {
 		return;
 	}
@@ -176,14 +197,50 @@ static __always_inline void outwait_permits(const void *task, struct permit_hold
 	spin_until(until_ns);
 }
 
+static __always_inline bool is_write(__u32 number)
+{
+	return number == CALL_WRITE || number == CALL_PWRITE || number == CALL_WRITEV ||
+	       number == CALL_PWRITEV || number == CALL_PWRITEV2;
+}
+
+// A write to /proc/self/mem passes over a page's protection.
+static __always_inline bool may_rewrite_constants(void *task, __u32 number)
+{
+	enum { WRITABLE = 0x2, BUSY = -16, PROC_SUPER_MAGIC = 0x9fa0 };
+	const volatile struct call_arguments *arguments = (void *)bpf_task_pt_regs(task);
+	struct page_facts facts = { 0 };
+
+	if (is_write(number))
+		return magic_of(file_of_descriptor(arguments->first)) == PROC_SUPER_MAGIC;
+	if (number == CALL_MMAP ? !(arguments->fourth & MAP_IS_FIXED)
+				: !(arguments->third & WRITABLE))
+		return false;
+	return bpf_find_vma(task, arguments->first, note_page_facts, &facts, 0) == BUSY ||
+	       facts.file;
+}
+
+// Any thread's call counts here. It may be preempted before it has its effect, so the process gets
+// no permit for a long while.
+static __always_inline void outwait_kept_constants(void *task, __u32 number)
+{
+	enum { REFUSAL_NS = 100 * 1000 * 1000 };
+	struct permit_holder *process = permit_holder_of(MEMBER(__u32, task, task_tgid));
+
+	if (!process || !process->constants_until_ns || !is_in_member(task) ||
+	    !may_rewrite_constants(task, number))
+		return;
+	__sync_lock_test_and_set(&process->rewritten_ns, bpf_ktime_get_ns() + REFUSAL_NS);
+	spin_until(*(volatile __u64 *)&process->constants_until_ns);
+}
+
 // The commonest calls of an allocator take nothing away.
 static __always_inline bool only_adds_memory(const void *task, __u32 number,
 					     const volatile struct call_arguments *arguments)
 {
-	enum { FIXED = 0x10, DONT_NEED = 4, FREE = 8 };
+	enum { DONT_NEED = 4, FREE = 8 };
 
 	if (number == CALL_MMAP)
-		return !(arguments->fourth & FIXED);
+		return !(arguments->fourth & MAP_IS_FIXED);
 	if (number == CALL_MADVISE)
 		return (int)arguments->third == DONT_NEED || (int)arguments->third == FREE;
 	return number == CALL_BRK &&
@@ -262,9 +319,12 @@ static __always_inline void uphold_permits(__u32 number)
 	bool is_i386;
 	void *task;
 
-	if (!change && number != CALL_GETTID && !changes_as_i386(number))
+	if (!change && number != CALL_GETTID && !is_write(number) && !changes_as_i386(number))
 		return;
 	task = bpf_get_current_task_btf();
+	if (is_write(number) || number == CALL_MMAP || number == CALL_MPROTECT ||
+	    number == CALL_PKEY_MPROTECT)
+		outwait_kept_constants(task, number);
 	is_i386 = MEMBER(__u32, task, task_abi) & IS_I386_CALL;
 	if ((!is_i386 && !change && number != CALL_GETTID) ||
 	    !(holder = permit_holder_of(MEMBER(__u32, task, task_tid))))

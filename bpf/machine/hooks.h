@@ -41,7 +41,8 @@ static __always_inline __u64 length_before_nul(char *text, __u64 most);
 static __always_inline bool read_if_present(void *to, __u64 size, __u64 address);
 // The same for a string, of which it copies up to size - 1 bytes and then adds a NUL. Returns how
 // many bytes it has written, or 0 or less if it fails.
-static __always_inline long read_string_if_present(char *to, __u64 size, __u64 address);
+static __always_inline long read_string_if_present(struct scratch *scratch, char *to, __u64 size,
+						   __u64 address);
 
 enum fetch_result { FETCH_DONE, FETCH_FAILED, FETCH_AGAIN };
 

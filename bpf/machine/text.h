@@ -163,7 +163,7 @@ static __always_inline int read_text(const struct work *work, __u64 room)
 static __always_inline int read_present_string(const struct work *work, __u64 address, __u64 room)
 {
 	__u64 size = at_most(room, settings.string_max) + 2;
-	long copied = read_string_if_present(next_text(work), size, address);
+	long copied = read_string_if_present(work->scratch, next_text(work), size, address);
 
 	if (copied <= 0)
 		return -1;

@@ -2,4 +2,5 @@
 #define POSSIBLE_FEATURES FEATURES_OF_STREAM
 #define ASSUMED_FEATURES FEATURE_STREAM
 #define IS_SHARED false
+#define KEEPS_CONSTANTS true
 #include "bpf/variants/uprobe.h"

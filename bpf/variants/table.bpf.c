@@ -2,4 +2,5 @@
 #define POSSIBLE_FEATURES FEATURES_OF_TABLE
 #define ASSUMED_FEATURES (FEATURE_KEY | FEATURE_EXPRESSIONS)
 #define IS_SHARED false
+#define KEEPS_CONSTANTS true
 #include "bpf/variants/uprobe.h"

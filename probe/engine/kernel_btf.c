@@ -217,10 +217,23 @@ const struct btf_type *kernel_btf_struct(const struct kernel_btf *btf, const cha
 	return NULL;
 }
 
+// Looks through a typedef. NULL for an id that no type has.
+static const struct btf_type *type_of(const struct kernel_btf *btf, const struct btf_member *member)
+{
+	const struct btf_type *type =
+		member->type < btf->by_id.count ? btf->by_id.items[member->type] : NULL;
+
+	return type && kind_of(type) == BTF_KIND_TYPEDEF && type->type < btf->by_id.count
+		       ? btf->by_id.items[type->type]
+		       : type;
+}
+
 // Malformed types can contain themselves, so both the depth and the number of visits are limited.
 static long find_member(const struct kernel_btf *btf, const struct btf_type *type, const char *name,
 			int depth, size_t *visits_left)
 {
+	size_t length = strcspn(name, ".");
+
 	if (!type || (kind_of(type) != BTF_KIND_STRUCT && kind_of(type) != BTF_KIND_UNION) ||
 	    depth > NESTING_MAX || *visits_left <= vlen_of(type))
 		return -ENOENT;
@@ -229,15 +242,20 @@ static long find_member(const struct kernel_btf *btf, const struct btf_type *typ
 		const struct btf_member *member = (const struct btf_member *)(type + 1) + i;
 		__u32 bits = BTF_INFO_KFLAG(type->info) ? BTF_MEMBER_BIT_OFFSET(member->offset)
 							: member->offset;
+		const char *own_name;
 		long inner = -ENOENT;
 
 		if (member->name_off >= btf->names_size)
 			continue;
-		if (strcmp(btf->names + member->name_off, name) == 0)
-			inner = 0;
-		else if (!btf->names[member->name_off] && member->type < btf->by_id.count)
-			inner = find_member(btf, btf->by_id.items[member->type], name, depth + 1,
+		own_name = btf->names + member->name_off;
+		if (!*own_name)
+			inner = find_member(btf, type_of(btf, member), name, depth + 1,
 					    visits_left);
+		else if (!strncmp(own_name, name, length) && !own_name[length])
+			inner = name[length]
+					? find_member(btf, type_of(btf, member), name + length + 1,
+						      depth + 1, visits_left)
+					: 0;
 		if (inner >= 0)
 			return bits / 8 + inner;
 	}

@@ -20,5 +20,6 @@ void kernel_btf_free(struct kernel_btf *btf);
 // NULL if there is none.
 const struct btf_type *kernel_btf_struct(const struct kernel_btf *btf, const char *name);
 // In bytes, or -ENOENT if there is no such member. Looks inside anonymous structs and unions too.
+// The name may be a path, as in "context.tlb_gen".
 long kernel_btf_member_offset(const struct kernel_btf *btf, const struct btf_type *type,
 			      const char *name);

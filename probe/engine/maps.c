@@ -82,6 +82,7 @@ void maps_set_sizes(struct bpf_object *object, const struct sizing *sizing)
 	} sizes[] = {
 		{ "scratches", settings->scratch_count, 0 },
 		{ "counters", settings->scratch_count * settings->question_count, 0 },
+		{ "kept_constants", libbpf_num_possible_cpus(), 0 },
 		{ "records", 1, sizing_records_size(sizing) },
 		{ "table_0", sizing->table_rows, 0 },
 		{ "table_1", settings->swaps_tables ? sizing->table_rows : 0, 0 },

@@ -74,6 +74,20 @@ static void find_permit_offsets(struct lookup *lookup, struct kernel_offsets *of
 	find_rseq(lookup, offsets);
 }
 
+// Only x86 counts the flushes of an address space's TLB entries.
+static void find_constant_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
+{
+	enter(lookup, "mm_struct");
+	offsets->mm_id = optional_member(lookup, "context.ctx_id");
+	offsets->mm_tlb_generation =
+		offsets->mm_id ? optional_member(lookup, "context.tlb_gen") : 0;
+	enter(lookup, "vm_area_struct");
+	offsets->vma_anonymous = member(lookup, "anon_vma");
+	enter(lookup, "inode");
+	offsets->inode_links = member(lookup, "i_nlink");
+	offsets->inode_writers = member(lookup, "i_writecount");
+}
+
 static void find_seccomp_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 {
 	__u32 seccomp;
@@ -189,6 +203,7 @@ int offsets_parse(struct kernel_offsets *offsets, const void *btf, size_t size)
 		return error;
 	find_offsets(&lookup, offsets);
 	find_permit_offsets(&lookup, offsets);
+	find_constant_offsets(&lookup, offsets);
 	find_seccomp_offsets(&lookup, offsets);
 	kernel_btf_free(&lookup.btf);
 	return lookup.has_failed ? -ENOENT : 0;

@@ -129,6 +129,23 @@ Test(kernel_btf, the_layout_section_gives_the_size_of_a_new_kind)
 	expect_task();
 }
 
+Test(kernel_btf, a_path_leads_through_a_typedef)
+{
+	__u32 context = add_type("", BTF_KIND_STRUCT, 2, 16), named;
+
+	add_member("id", 0, 0);
+	add_member("generation", 0, 8);
+	named = add_type("context_t", BTF_KIND_TYPEDEF, 0, context);
+	add_type("task_struct", BTF_KIND_STRUCT, 2, 48);
+	add_member("contexts", named, 0);
+	add_member("context", named, 32);
+	build();
+	cr_assert_eq(kernel_btf_index(&btf, blob, blob_size), 0);
+	cr_expect_eq(offset_of("context.generation"), 40);
+	cr_expect_eq(offset_of("context.gen"), -ENOENT);
+	cr_expect_eq(offset_of("generation"), -ENOENT);
+}
+
 Test(kernel_btf, a_type_may_have_more_than_65535_elements)
 {
 	add_filled_type(BTF_KIND_ENUM, 0, 8, 70000);
