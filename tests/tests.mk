@@ -4,14 +4,15 @@ KERNELS ?= 6.1 6.12
 FUZZ_SECONDS ?= 60
 FUZZ_SMOKE_RUNS := 20000
 
-.PHONY: test test-build test-unit test-fuzz test-integration test-guests fuzz bench
+.PHONY: test test-build test-build-when-idle test-unit test-fuzz test-integration test-guests fuzz bench
 
 test:
 	@$(call install_packages,packages/test-*.txt)
-	@$(MAKE) $(PARALLEL) test-build
-	@$(MAKE) $(PARALLEL) --output-sync test-unit test-fuzz
+	@$(MAKE) $(PARALLEL) test-programs
 	@$(MAKE) --no-print-directory test-integration
-	@$(MAKE) $(PARALLEL) --output-sync test-guests
+	@$(MAKE) --no-print-directory -j4 --output-sync SHARING_GUESTS="$(KERNELS)" \
+		test-guests test-build-when-idle
+	@$(MAKE) $(PARALLEL) --output-sync test-unit test-fuzz
 	@echo "All tests passed."
 
 # Unit tests and fuzzers link against a program's code without its main, plain or sanitized.
@@ -95,6 +96,10 @@ $(PROGRAMS:%=test-programs-%): test-programs-%: $(BUILD)/% targets $$(call test_
 		$$($$*_FIXTURES)
 test-build: test-programs $(UNIT_PROGRAMS) $(UNIT_PROGRAMS:%=%-sanitized) $(FUZZ_PROGRAMS)
 
+# The guests leave a quarter of their time unused.
+test-build-when-idle: test-programs
+	@chrt --idle 0 $(MAKE) --no-print-directory test-build
+
 PYTEST = env BUILD=$(BUILD) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest
 TESTS ?= tests/integration
 
@@ -119,7 +124,7 @@ test-bytecode:
 test-guests: $(KERNELS:%=test-guest-%) test-guest-hardened
 $(sort $(KERNELS:%=test-guest-%) test-guest-testing): test-guest-%: test-programs test-bytecode
 	tests/vm/run --kernel $* --append proc_mem.force_override=always \
-		env USDTPROBE_GUEST=$* $(PYTEST) $(TESTS) </dev/null
+		env USDTPROBE_GUEST=$* SHARING_GUESTS="$(SHARING_GUESTS)" $(PYTEST) $(TESTS) </dev/null
 test-guest-hardened: test-programs test-bytecode
 	tests/vm/run --kernel 6.12 --append proc_mem.force_override=ptrace \
 		env USDTPROBE_GUEST=6.12 $(PYTEST) tests/integration/usdtprobe/test_liveness.py \

@@ -60,6 +60,8 @@ def cost(path: Path, hits: int) -> None:
     SCORE.check("lost", costs["record"].lost, 0)
     SCORE.check("hit / floor", costs["record"].hit_ns / costs["floor"].hit_ns, 1.3)
     SCORE.check("bytes a hit, with the text", os.stat("out").st_size / hits, 12)
+    costs = compare({"floor": floor("key"), "record": ours("record", "key")}, path, "key", ["-n", str(hits), "key"])
+    print(f"  a text that is no literal: {costs['record'].hit_ns:.0f} ns a hit, {costs['record'].hit_ns / costs['floor'].hit_ns:.2f} of its floor")
 
 
 def read_ours(path: Path, hits: int) -> dict[str, tuple[float, float]]:

@@ -27,6 +27,17 @@ def pytest_sessionstart():
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+def cases_for_other_guests(items):
+    """The guests of `make test` take turns at a test's cases, if the host runs them too."""
+    guests, cases = os.environ.get("SHARING_GUESTS", "").split(), {}
+    for item in items:
+        if guests and not {"guest", "every_guest"} & {mark.name for mark in item.iter_markers()}:
+            cases.setdefault(item.function, []).append(item)
+    # By the count of bits, so that each guest gets each value of two parameters that have two.
+    return {item for group in cases.values() if len(group) >= len(guests) for index, item in enumerate(group)
+            if guests[index.bit_count() % len(guests)] != os.environ["USDTPROBE_GUEST"]}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     unfit = {"host" if IN_GUEST else "guest", "x86" if ON_ARM64 else "arm64"}
@@ -40,8 +51,9 @@ def pytest_collection_modifyitems(config, items):
         if item.path.name not in ALONE_FILES and "alone" not in marks:
             item.add_marker("parallel")
         (left if unfit & marks else kept).append(item)
-    config.hook.pytest_deselected(items=left)
-    items[:] = kept
+    elsewhere = cases_for_other_guests(kept) if IN_GUEST else set()
+    config.hook.pytest_deselected(items=[*left, *elsewhere])
+    items[:] = [item for item in kept if item not in elsewhere]
 
 
 @pytest.hookimpl(hookwrapper=True)

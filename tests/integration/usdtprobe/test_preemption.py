@@ -1,4 +1,6 @@
 """While a thread is preempted within a BPF program, newer kernels skip that program for the others on its CPU."""
+import os
+
 import pytest
 
 from usdt_lab import IN_GUEST, PROGRAMS, Puppet, wait_until
@@ -6,7 +8,8 @@ from usdt_lab import IN_GUEST, PROGRAMS, Puppet, wait_until
 pytestmark = pytest.mark.alone
 
 HIT = "jostle:hit(char *text)"
-ROUNDS = 40 if IN_GUEST else 200
+# Of the guests, only the one with the newest kernel can preempt our programs.
+ROUNDS = 200 if not IN_GUEST else 40 if os.uname().release >= "7" else 8
 
 
 def jostler(lab, callers):

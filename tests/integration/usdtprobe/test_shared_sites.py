@@ -62,12 +62,14 @@ def answer_sizes(lab, questions, count, *commands):
     return sizes, {name: size for name, (_, size) in asked.items()}
 
 
+@pytest.mark.every_guest
 @pytest.mark.parametrize("count", [2, 10, 64])
 def test_all_features_at_one_marker(lab, count):
     found, right = answer_sizes(lab, AT_MARKERS, count, *NESTED_SPANS)
     assert found == right
 
 
+@pytest.mark.every_guest
 @pytest.mark.parametrize("count", [2, 64])
 def test_all_features_at_one_tracepoint(lab, count):
     number = str(lab.puppet().do("syscalls", 0))
