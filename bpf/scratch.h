@@ -193,11 +193,18 @@ struct mapped_range {
 	__u64 start, size;
 };
 
+// See bpf/handler/constants.h.
+struct address_space {
+	__u64 id, tlb_generation;
+};
+
 // What only the kernel's hooks use.
 struct kernel_scratch {
 	__u32 spare;			// in a CPU's scratch, the spare one that was free last
 	__u32 stack_word;		// the offset in the record of the next one to be hashed
 	struct mapped_range code, data; // the mappings of each kind that a stack pointed to last
+	struct address_space space;	// as the hit found it
+	__s64 copied_size;
 	__u64 tree_node[32];
 };
 

@@ -2,24 +2,13 @@
 // memory costs a third of a hit's handling, and many probes pass the same few literals.
 //
 // Such a string can change only if its page is unmapped or copied. x86 then has to flush the TLB,
-// and counts that in the mm's tlb_gen. So a copy is right for as long as that count stands. The
-// including variant defines KEEPS_CONSTANTS, as the verifier takes time over this.
+// and counts that in the mm's tlb_gen. So a copy is right for as long as that count stands.
 #pragma once
 
 #include "bpf/handler/mapping.h"
 
-#if !defined(KEEPS_CONSTANTS) || !defined(__TARGET_x86_64)
-#undef KEEPS_CONSTANTS
-#define KEEPS_CONSTANTS false
-#endif
-
 // To find out whether a string is constant costs several reads, so it is done only now and then.
-// The period is prime, so that each string of a hit gets its turn.
-enum { CONSTANT_BITS = 5, READS_BETWEEN_CHECKS = 61 };
-
-struct address_space {
-	__u64 id, tlb_generation;
-};
+enum { CONSTANT_BITS = 5, HITS_BETWEEN_CHECKS = 64, LAST_READS = 4 };
 
 struct constant {
 	__u64 address;
@@ -30,16 +19,26 @@ struct constant {
 
 struct kept_constants {
 	struct constant places[1 << CONSTANT_BITS];
-	__u32 unchecked_reads;
+	__u64 last_reads[LAST_READS]; // the addresses of strings that were not kept
+	__u32 read_count, check_count;
 };
 
 // The scratch of each CPU has one, and the spare ones have none.
 MAP(kept_constants, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct kept_constants), 0);
 
+static __always_inline bool keeps_constants(void)
+{
+	return KEEPS_CONSTANTS && settings.offsets.mm_tlb_generation;
+}
+
+// The verifier takes milliseconds over each path that loads task->mm, so a hit does this first.
 static __always_inline struct address_space current_address_space(void)
 {
-	const void *mm = TASK_MEMBER(void *, current_task(), settings.offsets.task_mm);
+	const void *mm;
 
+	if (!keeps_constants())
+		return (struct address_space){ 0 };
+	mm = TASK_MEMBER(void *, current_task(), settings.offsets.task_mm);
 	if (!mm)
 		return (struct address_space){ 0 };
 	return (struct address_space){ TASK_MEMBER(__u64, mm, settings.offsets.mm_id),
@@ -73,59 +72,82 @@ static long note_file(void *task, void *vma, __u64 *file)
 }
 
 // A later writer of the probe's file disarms it.
-static __always_inline bool is_constant(const struct scratch *scratch, __u64 address)
+__noinline int is_constant(__u64 address, __u64 site)
 {
 	__u64 file = 0, own_file = 0;
 
 	bpf_find_vma(bpf_get_current_task_btf(), address, note_pristine_file, &file, 0);
 	if (!file)
 		return false;
-	bpf_find_vma(bpf_get_current_task_btf(), scratch->registers[MACHINE_IP], note_file,
-		     &own_file, 0);
+	bpf_find_vma(bpf_get_current_task_btf(), site, note_file, &own_file, 0);
 	return file == own_file && !may_have_writer(file);
 }
 
-// The order matters: a page that is in memory after the generation was read cannot go uncounted.
-__noinline int keep_if_constant(struct scratch *scratch, __u64 address)
+// Tries one of the last strings that were read. Its page is in memory after the generation was
+// read, and so cannot go uncounted. Another thread may replace the mapping just before the read.
+__noinline int keep_a_constant(struct scratch *scratch)
 {
-	struct address_space space = current_address_space();
 	struct kept_constants *kept;
-	struct constant *constant;
+	struct constant *place;
+	__u64 address, site;
 	long size;
 
 	if (!scratch || !(kept = array_item(&kept_constants, scratch->index)))
 		return 0;
-	kept->unchecked_reads = 0;
-	if (address % TEXT_PAGE > TEXT_PAGE - SHORT_TEXT_MAX ||
-	    bpf_probe_read_user(&size, 1, (void *)address) || !is_constant(scratch, address))
+	site = scratch->registers[MACHINE_IP];
+	address = kept->last_reads[kept->check_count % LAST_READS];
+	kept->last_reads[kept->check_count++ % LAST_READS] = 0;
+	if (!address || address % TEXT_PAGE > TEXT_PAGE - SHORT_TEXT_MAX ||
+	    !is_constant(address, site))
 		return 0;
-	constant = place_for(kept, address, space.id);
-	size = bpf_probe_read_user_str(constant->words, SHORT_TEXT_MAX, (void *)address);
-	constant->address = size > 0 && size < SHORT_TEXT_MAX ? address : 0;
-	constant->space = space;
-	constant->size = size;
+	place = place_for(kept, address, scratch->kernel.space.id);
+	size = bpf_probe_read_user_str(place->words, SHORT_TEXT_MAX, (void *)address);
+	place->address =
+		size > 0 && size < SHORT_TEXT_MAX && is_constant(address, site) ? address : 0;
+	place->space = scratch->kernel.space;
+	place->size = size;
 	return 0;
 }
 
-// Copies the string if it is kept and has room, and returns its size with the NUL; or else 0.
-static __always_inline long copy_kept_constant(struct scratch *scratch, char *to, __u64 room,
+static __always_inline void look_for_constants(struct scratch *scratch)
+{
+	if (keeps_constants() && !(scratch->use_count % HITS_BETWEEN_CHECKS))
+		keep_a_constant(scratch);
+}
+
+#if KEEPS_CONSTANTS
+// Copies the string if it is kept and has room. One branch decides, as each multiplies the
+// verifier's work.
+static __always_inline bool copy_kept_constant(struct scratch *scratch, char *to, __u64 room,
 					       __u64 address)
 {
+	const struct address_space *space = &scratch->kernel.space;
+	const struct constant *place;
 	struct kept_constants *kept;
-	const struct constant *constant;
-	struct address_space space;
+	__u64 difference;
 
-	if (!KEEPS_CONSTANTS || !settings.offsets.mm_tlb_generation ||
-	    !(kept = array_item(&kept_constants, scratch->index)))
-		return 0;
-	space = current_address_space();
-	constant = place_for(kept, address, space.id);
-	if ((constant->address ^ address) | (constant->space.id ^ space.id) |
-	    (constant->space.tlb_generation ^ space.tlb_generation)) {
-		if (++kept->unchecked_reads == READS_BETWEEN_CHECKS)
-			keep_if_constant(scratch, address);
-		return 0;
+	if (!keeps_constants() || !(kept = array_item(&kept_constants, scratch->index)))
+		return false;
+	place = place_for(kept, address, space->id);
+	difference = (place->address ^ address) | (place->space.id ^ space->id) |
+		     (place->space.tlb_generation ^ space->tlb_generation) |
+		     (room - place->size) >> 63;
+	barrier_var(difference);
+	if (difference) {
+		kept->last_reads[kept->read_count++ % LAST_READS] = address;
+		return false;
 	}
-	copy_short_text((loose_u64 *)to, constant->words);
-	return constant->size <= room ? (long)constant->size : 0;
+	copy_short_text((loose_u64 *)to, place->words);
+	scratch->kernel.copied_size = (long)place->size;
+	return true;
 }
+
+static __always_inline long read_string_or_constant(struct scratch *scratch, char *to, __u64 size,
+						    __u64 address)
+{
+	if (!copy_kept_constant(scratch, to, size, address))
+		scratch->kernel.copied_size = read_string_if_present(to, size, address);
+	// The size goes through memory, so that the verifier has one state to go on from.
+	return *(volatile __s64 *)&scratch->kernel.copied_size;
+}
+#endif

@@ -57,6 +57,7 @@ static __always_inline __u32 first_step_at_tracepoint(__u64 cookie, const __u64 
 static __always_inline void handle(__u64 *context)
 {
 	__u64 cookie = bpf_get_attach_cookie(context), ids = current_pid_and_tid();
+	struct address_space space = current_address_space();
 	struct scratch *scratch;
 
 	KEEP_KERNEL_STACK();
@@ -73,6 +74,8 @@ static __always_inline void handle(__u64 *context)
 		}
 		scratch->pid = ids >> 32;
 		scratch->tid = ids;
+		if (KEEPS_CONSTANTS)
+			scratch->kernel.space = space;
 		if (any_question_needs(FEATURE_PAIR_IN_THREAD | FEATURE_CALLS | FEATURE_RECORD))
 			scratch->thread_start = TASK_MEMBER(__u64, current_task(),
 							    settings.offsets.task_start_time);
@@ -85,6 +88,7 @@ static __always_inline void handle(__u64 *context)
 				scratch->registers[i] = ((volatile __u64 *)context)[i];
 		}
 		run_plans(scratch, cookie);
+		look_for_constants(scratch);
 	}
 	if (scratch)
 		release_scratch(scratch);

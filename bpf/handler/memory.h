@@ -28,13 +28,8 @@ static __always_inline bool read_if_present(void *to, __u64 size, __u64 address)
 					  : !bpf_probe_read_user(to, size, (void *)address);
 }
 
-static __always_inline long read_string_if_present(struct scratch *scratch, char *to, __u64 size,
-						   __u64 address)
+static __always_inline long read_string_if_present(char *to, __u64 size, __u64 address)
 {
-	long kept_size = copy_kept_constant(scratch, to, size, address);
-
-	if (kept_size)
-		return kept_size;
 	return is_kernel_address(address) ? bpf_probe_read_kernel_str(to, size, (void *)address)
 					  : bpf_probe_read_user_str(to, size, (void *)address);
 }

@@ -42,7 +42,7 @@ SUBPROGRAM int read_guess(struct scratch *scratch, const struct step *step, __u6
 	region = (__u64)step->guess << 32 | address >> REGION_BITS | 1ULL << 63;
 	known_region = &scratch->guess_regions[step->guess % 8];
 	if (*known_region == region)
-		flags = read_present_string(&work, address, step->immediate);
+		flags = read_present_string(&work, address, step->immediate, false);
 	if (flags < 0 && (flags = read_text(&work, step->immediate)) != TEXT_UNKNOWN)
 		*known_region = region;
 	if (text->length == 1 && may_be_no_letter(step, address))

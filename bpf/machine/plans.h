@@ -218,7 +218,7 @@ static __always_inline long advance_plan(const struct work *work)
 	if (scratch->next_step || !is_at_limit(plan)) {
 		if (!scratch->next_step)
 			begin_plan(work, plan);
-		if (plan->step_count && finish_round(scratch, run_round(work)) == LOOP_ON)
+		if (plan->step_count && finish_round(scratch, run_round(work, false)) == LOOP_ON)
 			return LOOP_ON;
 		if (is_resuming(scratch)) {
 			scratch->registers[MACHINE_IP] = scratch->return_site.ip;

@@ -22,7 +22,7 @@ static __always_inline int read_string_once(const struct work *work, __u64 addre
 		return recent->length > room ? end_text(work, room, TEXT_CUT)
 					     : end_text(work, recent->length, 0);
 	}
-	flags = read_present_string(work, address, room);
+	flags = read_present_string(work, address, room, false);
 	if (!flags && text->length <= SHORT_TEXT_MAX) {
 		recent->address = address;
 		recent->use_count = scratch->use_count;

@@ -92,7 +92,7 @@ static __always_inline long pause_if_cut(const struct scratch *scratch)
 }
 
 static __always_inline int append_string(const struct work *work, const struct step *step,
-					 struct number address, bool is_guess)
+					 struct number address, bool is_guess, bool tries_constants)
 {
 	__u64 room = step->immediate;
 	struct scratch *scratch = work->scratch;
@@ -104,7 +104,8 @@ static __always_inline int append_string(const struct work *work, const struct s
 		return end_text(work, 0, TEXT_UNKNOWN);
 	if (is_guess && guess_type_of(step) != GUESS_TEXT)
 		return note_cut(scratch, step, read_guess(scratch, step, address.value));
-	flags = (IS_SHARED ? read_string_once : read_present_string)(work, address.value, room);
+	flags = IS_SHARED ? read_string_once(work, address.value, room)
+			  : read_present_string(work, address.value, room, tries_constants);
 	if (flags < 0)
 		flags = read_string_with_care(scratch, address.value, room);
 	if (!any_question_needs(FEATURE_KEY | FEATURE_PAIR_BY_KEY) || !(step->flags & STEP_KEY))
@@ -311,7 +312,7 @@ static __always_inline struct number load_number(const struct work *work, const 
 }
 
 // With several questions a hit has many steps, so more kinds of them run without a call.
-static __always_inline long run_step(const struct work *work)
+static __always_inline long run_step(const struct work *work, bool tries_constants)
 {
 	struct scratch *scratch = work->scratch;
 	const struct step *step = step_at(scratch->next_step++);
@@ -335,7 +336,7 @@ static __always_inline long run_step(const struct work *work)
 
 		if (is_guess)
 			emit_number(work, a);
-		a = text_result(start, append_string(work, step, a, is_guess));
+		a = text_result(start, append_string(work, step, a, is_guess, tries_constants));
 		pause = pause_if_cut(scratch);
 	} else {
 		a = sum_of(scratch, step, a);
@@ -345,8 +346,9 @@ static __always_inline long run_step(const struct work *work)
 	return set_result(work, step, a) | pause;
 }
 
-// The verifier walks the loop once for each step, so a round has few.
-static __always_inline int run_round(const struct work *work)
+// The verifier walks the loop once for each step, so a round has few. Kept constants add
+// half again to that, so only the steps that run_steps inlines try them.
+static __always_inline int run_round(const struct work *work, bool tries_constants)
 {
 	enum { STEPS_PER_ROUND = IS_SHARED ? 6 : 4 };
 	int status = LOOP_ON;
@@ -354,7 +356,7 @@ static __always_inline int run_round(const struct work *work)
 	NO_UNROLL
 	for (int i = 0; i < STEPS_PER_ROUND && status == LOOP_ON; i++) {
 		begin_turn();
-		status = run_step(work);
+		status = run_step(work, tries_constants);
 	}
 	return status;
 }
@@ -363,7 +365,7 @@ SUBPROGRAM int run_some_steps(struct scratch *scratch)
 {
 	struct work work;
 
-	return work_in(&work, scratch) ? run_round(&work) : LOOP_DONE;
+	return work_in(&work, scratch) ? run_round(&work, false) : LOOP_DONE;
 }
 
 static __always_inline long finish_round(struct scratch *scratch, int status)
@@ -392,7 +394,7 @@ static __always_inline int run_simple_steps(const struct work *work)
 
 	if (step->op == OP_STRING) {
 		__u32 start = scratch->cursor;
-		int flags = append_string(work, step, read_register(scratch, step->a), false);
+		int flags = append_string(work, step, read_register(scratch, step->a), false, true);
 
 		status = set_result(work, step, text_result(start, flags)) | pause_if_cut(scratch);
 		step = step_at(++scratch->next_step);
@@ -415,7 +417,7 @@ static __always_inline void run_steps(const struct work *work)
 	int status = is_only_table ? run_simple_steps(work) : LOOP_ON;
 
 	if (status == LOOP_ON)
-		status = is_plain_stream ? run_round(work) : run_some_steps(work->scratch);
+		status = is_plain_stream ? run_round(work, true) : run_some_steps(work->scratch);
 	if (finish_round(work->scratch, status) == LOOP_ON)
 		loop(PLAN_STEPS_MAX, run_more_steps, &(struct scratch *){ work->scratch });
 }

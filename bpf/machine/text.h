@@ -160,10 +160,13 @@ static __always_inline int read_text(const struct work *work, __u64 room)
 
 // The quick way. Appends the string if all of it is in memory now, and returns its text flags;
 // otherwise -1.
-static __always_inline int read_present_string(const struct work *work, __u64 address, __u64 room)
+static __always_inline int read_present_string(const struct work *work, __u64 address, __u64 room,
+					       bool tries_constants)
 {
 	__u64 size = at_most(room, settings.string_max) + 2;
-	long copied = read_string_if_present(work->scratch, next_text(work), size, address);
+	long copied = tries_constants ? read_string_or_constant(work->scratch, next_text(work),
+								size, address)
+				      : read_string_if_present(next_text(work), size, address);
 
 	if (copied <= 0)
 		return -1;

@@ -2,5 +2,5 @@
 #define POSSIBLE_FEATURES FEATURES_OF_STREAM
 #define ASSUMED_FEATURES FEATURE_STREAM
 #define IS_SHARED false
-#define KEEPS_CONSTANTS true
+#define KEEPS_CONSTANTS HAS_TLB_GENERATIONS
 #include "bpf/variants/uprobe.h"

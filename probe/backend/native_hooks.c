@@ -67,11 +67,10 @@ static bool read_if_present(void *to, __u64 size, __u64 address)
 	return true;
 }
 
-static long read_string_if_present(struct scratch *scratch, char *to, __u64 size, __u64 address)
+static long read_string_if_present(char *to, __u64 size, __u64 address)
 {
 	enum { PIECE_MAX = 64 }; // most strings are short
 
-	(void)scratch;
 	if (running->hit->recorded)
 		return recorded_memory_string(running->hit->recorded, to, size, address);
 	for (size_t done = 0, piece; done < size; done += piece) {

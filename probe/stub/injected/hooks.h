@@ -56,10 +56,8 @@ static __always_inline bool read_if_present(void *to, __u64 size, __u64 address)
 	return true;
 }
 
-static __always_inline long read_string_if_present(struct scratch *scratch, char *to, __u64 size,
-						   __u64 address)
+static __always_inline long read_string_if_present(char *to, __u64 size, __u64 address)
 {
-	(void)scratch;
 	for (__u64 done = 0; done < size;) {
 		struct bytes bytes = bytes_at(address + done);
 		const char *from = bytes.start, *end = from + at_most(bytes.size, size - done);

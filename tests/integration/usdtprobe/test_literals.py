@@ -9,15 +9,16 @@ from usdt_lab import IN_GUEST, PROGRAMS
 pytestmark = pytest.mark.x86
 
 SAY = "say(char *text, long is_new)"
-BURST = 200
+BURST, EITHER = 300, -1
 LETTERS = string.ascii_letters[:40]
 WAYS = ["mprotect", "mprotect-again", "poke", "poke-again", "mmap", "fork", "thread", "file", "memfd"]
 
 
 def counts_of(lab, way, command, *options):
     words = ["count", "--by", "text, is_new"] if command == "count" else []
-    tracer = lab.run(*words, *options, "--if", "is_new >= 0", SAY, "--", lab.copy(PROGRAMS / "literals"), way)
-    return tracer.counts if words else Counter(map(tuple, tracer.values))
+    tracer = lab.run(*words, *options, SAY, "--", lab.copy(PROGRAMS / "literals"), way)
+    counts = tracer.counts if words else Counter(map(tuple, tracer.values))
+    return {key: count for key, count in counts.items() if key[1] != EITHER}
 
 
 @pytest.mark.parametrize("options", [[], pytest.param(["--in-process"], marks=pytest.mark.host)], ids=["uprobe", "in-process"])

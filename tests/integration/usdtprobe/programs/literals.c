@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, BURST = 200, WRITABLE = PROT_READ | PROT_WRITE, OWN_MEMFD = 100, EITHER = -1 };
+enum { PAGE = 4096, BURST = 300, WRITABLE = PROT_READ | PROT_WRITE, OWN_MEMFD = 100, EITHER = -1 };
 
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "old";
 static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN";
