@@ -185,8 +185,11 @@ static void complete(struct c_cursor start, struct c_scope *scope, struct c_body
 		     struct composite *composite)
 {
 	struct diag_message why;
-	int error = diag_captured(&why, parse_body(start, scope, body));
+	int error;
 
+	// An inner struct with the same tag must not take this node for its own.
+	composite->completions[0].state = composite->completions[1].state = COMPLETION_RUNNING;
+	error = diag_captured(&why, parse_body(start, scope, body));
 	for (int is_wide = 0; is_wide < 2; is_wide++) {
 		struct completion *completion = &composite->completions[is_wide];
 

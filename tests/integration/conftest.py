@@ -28,14 +28,16 @@ def pytest_sessionstart():
 
 
 def cases_for_other_guests(items):
-    """The guests of `make test` take turns at a test's cases, if the host runs them too."""
-    guests, cases = os.environ.get("SHARING_GUESTS", "").split(), {}
+    """The guests of `make test` take turns at a test's cases if the host runs them too, and at the slowest tests."""
+    guests, cases, turns = os.environ.get("SHARING_GUESTS", "").split(), {}, {}
     for item in items:
-        if guests and not {"guest", "every_guest"} & {mark.name for mark in item.iter_markers()}:
+        if mark := item.get_closest_marker("guest_turn"):
+            turns[item] = mark.args[0]
+        elif not {"guest", "every_guest"} & {mark.name for mark in item.iter_markers()}:
             cases.setdefault(item.function, []).append(item)
     # By the count of bits, so that each guest gets each value of two parameters that have two.
-    return {item for group in cases.values() if len(group) >= len(guests) for index, item in enumerate(group)
-            if guests[index.bit_count() % len(guests)] != os.environ["USDTPROBE_GUEST"]}
+    turns |= {item: index.bit_count() for group in cases.values() if len(group) > 1 for index, item in enumerate(group)}
+    return {item for item, turn in turns.items() if guests and guests[turn % len(guests)] != os.environ["USDTPROBE_GUEST"]}
 
 
 @pytest.hookimpl(tryfirst=True)

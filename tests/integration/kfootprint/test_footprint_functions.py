@@ -110,6 +110,7 @@ def servers(tmp_path_factory):
     return Result(folder / "result")
 
 
+@pytest.mark.guest_turn(0)
 def test_nginx_and_redis_are_kept_apart(servers):
     web, redis = servers.functions("web"), servers.functions("redis")
     assert {"inet_csk_accept", "tcp_recvmsg", "do_epoll_wait"} <= web & redis
@@ -122,6 +123,7 @@ def test_nginx_and_redis_are_kept_apart(servers):
     assert servers.service("web")["functions"]["union"] == len(web)
 
 
+@pytest.mark.guest_turn(0)
 def test_sleep_does_not_reach_version_proc_show(servers):
     assert "do_nanosleep" in servers.functions("sleep")
     assert "version_proc_show" not in servers.functions("sleep")
@@ -166,28 +168,33 @@ def changing(tracing, tmp_path_factory):
     return result
 
 
+@pytest.mark.guest_turn(1)
 def test_seen_functions_are_muted_for_that_service_alone(changing):
     assert "version_proc_show" in changing.functions("busy")
     assert "version_proc_show" not in changing.muted_for_others
     assert changing.service("busy")["lost"]["records"] == 0
 
 
+@pytest.mark.guest_turn(1)
 def test_new_threads_and_orphans_are_followed(changing):
     names = " ".join(changing.functions("family"))
     assert "sys_getsid" in names and "sys_getpgid" in names
     assert "version_proc_show" not in names
 
 
+@pytest.mark.guest_turn(1)
 def test_module_loaded_during_the_run_is_named(changing):
     assert "alg_create" in changing.functions("family")
     assert changing.service("family")["lost"]["functions"] == 0
 
 
+@pytest.mark.guest_turn(1)
 def test_process_moved_into_the_cgroup_is_followed(changing):
     assert "uptime_proc_show" in changing.functions("group")
     assert changing.tree("group") == ["steps"]
 
 
+@pytest.mark.guest_turn(0)
 def test_killed_run_is_cleared_by_the_next(tracing, tmp_path):
     bystander = tracing / "instances/bystander"
     bystander.mkdir()
@@ -205,6 +212,7 @@ def test_killed_run_is_cleared_by_the_next(tracing, tmp_path):
     assert not functions & {"pipe_read", "bpf_map_mmap_close", "irq_work_queue"}
 
 
+@pytest.mark.guest_turn(0)
 def test_losses_are_reported(tmp_path):
     with cgroup() as group, \
             steps("wait", f"write={group}/cgroup.procs", "getsid", "wait") as joiner, \

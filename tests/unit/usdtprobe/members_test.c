@@ -309,6 +309,20 @@ Test(members, whose_size_is_in_doubt_in_a_32_bit_program_are_refused_only_there)
 	}
 }
 
+Test(members, an_inner_struct_may_have_the_tag_of_an_outer_one)
+{
+	const char *source =
+		"struct a { struct b { struct a { char x; } a; long y; } b; char z; };";
+	signature_list list = { 0 };
+	const struct layout *layout;
+
+	cr_assert_eq(signature_parse_providers(&list, "x.d", source, strlen(source)), 0);
+	cr_assert_eq(type_layout(signature_find_type(&list, "test", "a"), 8, &layout), 0);
+	cr_expect_eq(layout->size, 24);
+	cr_expect_eq(layout->members.count, 2);
+	signature_list_free(&list);
+}
+
 Test(members, of_cxx_classes_are_declared_as_in_a_header)
 {
 	static const char header[] =
