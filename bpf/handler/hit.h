@@ -74,7 +74,7 @@ static __always_inline void handle(__u64 *context)
 		}
 		scratch->pid = ids >> 32;
 		scratch->tid = ids;
-		if (KEEPS_CONSTANTS)
+		if (keeps_constants())
 			scratch->kernel.space = space;
 		if (any_question_needs(FEATURE_PAIR_IN_THREAD | FEATURE_CALLS | FEATURE_RECORD))
 			scratch->thread_start = TASK_MEMBER(__u64, current_task(),

@@ -17,7 +17,7 @@
 //   begin_turn()        starts the body of a `for` that is not unrolled
 //   CAN_FAULT           whether read_with_care can ever succeed
 //   CAN_DEFER           whether tail calls can be followed to their return sites; false if left out
-//   KEEPS_CONSTANTS     whether there is a read_string_or_constant; false if left out
+//   KEEPS_CONSTANTS     whether it defines read_string_or_constant itself; false if left out
 #pragma once
 
 #include "bpf/scratch.h"
@@ -46,12 +46,16 @@ static __always_inline bool read_if_present(void *to, __u64 size, __u64 address)
 // The same for a string, of which it copies up to size - 1 bytes and then adds a NUL. Returns how
 // many bytes it has written, or 0 or less if it fails.
 static __always_inline long read_string_if_present(char *to, __u64 size, __u64 address);
-#if KEEPS_CONSTANTS
 // The same, but it may use a copy that an earlier hit has made.
 static __always_inline long read_string_or_constant(struct scratch *scratch, char *to, __u64 size,
 						    __u64 address);
-#else
-#define read_string_or_constant(scratch, ...) read_string_if_present(__VA_ARGS__)
+#if !KEEPS_CONSTANTS
+static __always_inline long read_string_or_constant(struct scratch *scratch, char *to, __u64 size,
+						    __u64 address)
+{
+	(void)scratch;
+	return read_string_if_present(to, size, address);
+}
 #endif
 
 enum fetch_result { FETCH_DONE, FETCH_FAILED, FETCH_AGAIN };
