@@ -86,7 +86,7 @@ def system_calls() -> None:
     script = ("import os, sys, timeit\nprint(flush=True)\n"
               "for line in sys.stdin: print(min(timeit.repeat(os.getppid, number=10**4, repeat=50)) * 10**5, flush=True)")
     target, other = (subprocess.Popen([interpreter, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-                     for interpreter in (private_copy(Path("/usr/bin/python3").resolve()), "/usr/bin/python3"))
+                     for interpreter in (private_copy(Path("/usr/bin/python3").resolve()), Path("/usr/bin/python3")))
     with target, other:
         assert target.stdout and target.stdout.readline() and other.stdout and other.stdout.readline()
         usual = cost_ns(target), cost_ns(other)
