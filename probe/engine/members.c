@@ -125,11 +125,9 @@ bool members_take_mapping(struct watch *watch, const struct sideband_record *rec
 				   alike->numbers.device == mapping->device)
 				 ? alike
 				 : NULL;
-	else if (watch_is_for_everyone(watch))
-		binary = catalog_find(watch->catalog, fd);
-	else if (catalog_wants(watch->catalog, fd, mapping->path))
+	else if (!watch_is_for_everyone(watch) && catalog_wants(watch->catalog, fd, mapping->path))
 		binary = catalog_add(watch->catalog, fd, mapping->path, record->thread);
-	else if (is_numbered_alike)
+	else if (watch_is_for_everyone(watch) || is_numbered_alike)
 		binary = catalog_find(watch->catalog, fd);
 	if (binary) {
 		// A process that a scan has found is dated by that scan, so that an earlier exec

@@ -56,6 +56,8 @@ static unsigned calls_of_mapping(struct known_callers **known, pid_t thread,
 {
 	struct known_callers wanted = { .file = { mapping->device, mapping->inode } }, *found;
 
+	// The analyzer takes the single bytes of a number for garbage.
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult)
 	HASH_FIND(hh, *known, &wanted.file, sizeof wanted.file, found);
 	if (found)
 		return found->calls;

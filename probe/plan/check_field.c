@@ -206,7 +206,8 @@ static const struct typed_node *with_shown_type(struct checker *checker,
 		checker->debug_data_error = 0;
 		return typed;
 	}
-	return refined && typed->type == &type_undeclared && type_is_c_string(refined->type) &&
+	return typed && refined && typed->type == &type_undeclared &&
+			       type_is_c_string(refined->type) &&
 			       type_is_one_byte(refined->type->target)
 		       ? typed
 		       : refined;
