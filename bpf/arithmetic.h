@@ -19,6 +19,17 @@ static ALWAYS_INLINE __u64 step_narrow(const struct step *step, __u64 value)
 	return step->flags & STEP_SIGNED ? (__u64)((__s64)value >> unused) : value >> unused;
 }
 
+// The result of an OP_SUM, or the address of an OP_LOAD.
+static ALWAYS_INLINE __u64 step_sum(const struct step *step, __u64 a, __u64 b)
+{
+	return a + (b << (step->shift & 63)) + step->immediate;
+}
+
+static ALWAYS_INLINE __u64 step_load_size(const struct step *step)
+{
+	return 8 - (step->unused_bits / 8 & 7);
+}
+
 // BPF has only unsigned division before Linux 6.6.
 static ALWAYS_INLINE __u64 step_divide(const struct step *step, __u64 a, __u64 b)
 {

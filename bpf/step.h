@@ -198,6 +198,7 @@ enum plan_flag {
 	PLAN_VALUE_IS_SIGNED = 2,
 	PLAN_IS_UNCOUNTED = 4,	 // it is no hit of the question, unless it loses something
 	PLAN_NESTS_IN_FRAME = 8, // its runtime is known for HABIT_NESTS
+	PLAN_IS_BARE = 16, // it only records numbers, each with one step on the CPU's registers
 };
 
 // Takes the place of one step.

@@ -295,14 +295,13 @@ static __always_inline struct number sum_of(const struct scratch *scratch, const
 {
 	struct number b = read_register(scratch, step->b);
 
-	return (struct number){ a.value + (b.value << (step->shift & 63)) + step->immediate,
-				a.is_unknown | b.is_unknown };
+	return (struct number){ step_sum(step, a.value, b.value), a.is_unknown | b.is_unknown };
 }
 
 static __always_inline struct number load_number(const struct work *work, const struct step *step,
 						 __u64 address)
 {
-	__u64 size = 8 - (step->unused_bits / 8 & 7), loaded = 0;
+	__u64 size = step_load_size(step), loaded = 0;
 	bool is_read;
 
 	if (copy_if_present(&loaded, size, address))

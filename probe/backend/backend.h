@@ -7,7 +7,11 @@
 
 #include <stddef.h>
 
+struct bare_hit;
+
 typedef void record_handler(void *context, const void *record, size_t size);
+// Each hit has its schema in place of a site. The handler may change the hits.
+typedef void bare_hit_handler(void *context, struct bare_hit *hits, size_t count);
 typedef void row_handler(void *context, const struct row_key *key, const struct row *row);
 
 struct backend {
@@ -22,6 +26,9 @@ struct backend {
 	const uint64_t *replayed_ns;
 	// How many rings may have records waiting, beside the first.
 	size_t more_rings;
+	// A recorder sets these. They then take their turn with the record_handler.
+	bare_hit_handler *take_bare_hits;
+	void *recorder;
 };
 
 struct backend_ops {

@@ -12,7 +12,7 @@
 // As for a trace; see record/holdback.c.
 #define GUESS_WAIT_NS (30 * NS_PER_MS)
 enum { GUESS_SAMPLES_MAX = 4096 };
-enum { LOSS_CHECK_BYTES = 64 << 10 };
+enum { LOSS_CHECK_BYTES = 64 << 10, BARE_HIT_ROOM_MIN = 32 };
 // Slow spans come in bursts, and each save has its cost.
 #define SAVE_PERIOD_NS NS_PER_S
 
@@ -105,11 +105,15 @@ static uint64_t read_clock(struct recorder *recorder)
 	return now_ns;
 }
 
+static bare_hit_handler take_bare_hits;
+
 void recorder_attach(struct recorder *recorder, const struct plan *plan, struct backend *backend,
 		     const struct gaps *gaps)
 {
 	recorder->plan = plan;
 	recorder->backend = backend;
+	backend->take_bare_hits = take_bare_hits;
+	backend->recorder = recorder;
 	recorder->run_gaps = gaps;
 	recorder->guesses = (struct guesses){ .questions = plan->questions,
 					      .may_stay_undecided = true,
@@ -192,6 +196,23 @@ static void count_losses(struct recorder *recorder)
 	recorder->lost = lost;
 	recorder->lost_to_ring = lost_to_ring;
 	recorder->checked_position = recorder->position;
+}
+
+// The next record or hits take at least this many bytes of the ring.
+static inline void advance_position(struct recorder *recorder, uint64_t size)
+{
+	recorder->position += recorder->record_size;
+	recorder->record_size = size;
+	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
+		count_losses(recorder);
+}
+
+static inline uint32_t gap_flag(const struct recorder *recorder)
+{
+	return recorder->position < recorder->gap_end &&
+			       recorder->position + recorder->record_size > recorder->gap_start
+		       ? HIT_FOLLOWS_GAP
+		       : 0;
 }
 
 static struct recorded_text text_of_message(const struct sink *message)
@@ -297,8 +318,7 @@ static inline void add_hit(struct recorder *recorder, const struct captured_site
 	hit.address = state->address;
 	hit.time_ns = record->time_ns;
 	hit.thread = &thread;
-	if (recorder->position < recorder->gap_end && recorder->position >= recorder->gap_start)
-		hit.flags |= HIT_FOLLOWS_GAP;
+	hit.flags |= gap_flag(recorder);
 	writer_add(&recorder->writer, captured->site, &hit);
 }
 
@@ -341,10 +361,7 @@ bool recorder_take_record(struct recorder *recorder, const struct record *record
 {
 	const struct captured_site *captured;
 
-	recorder->position += recorder->record_size;
-	recorder->record_size = RING_HEADER_SIZE + RECORD_ALIGN(size);
-	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
-		count_losses(recorder);
+	advance_position(recorder, RING_HEADER_SIZE + RECORD_ALIGN(size));
 	if (record->schema >= recorder->sites.count || recorder->writer.error)
 		return false;
 	captured = &recorder->sites.items[record->schema];
@@ -364,6 +381,21 @@ void recorder_take_hit(struct recorder *recorder, const struct hit *hit)
 		recorder->writer.unwritten++;
 	else
 		take_values(recorder, &recorder->sites.items[hit->schema->id], hit->record, hit);
+}
+
+static void take_bare_hits(void *context, struct bare_hit *hits, size_t count)
+{
+	struct recorder *recorder = context;
+
+	advance_position(recorder, count * BARE_HIT_ROOM_MIN);
+	add_new_sites(recorder);
+	if (recorder->writer.error) {
+		recorder->writer.unwritten += count;
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		hits[i].site = recorder->sites.items[hits[i].site].index;
+	writer_add_bare(&recorder->writer, hits, count, gap_flag(recorder));
 }
 
 void recorder_take_trigger(void *context, const struct hit *span, size_t record_size)

@@ -170,6 +170,25 @@ static void mark_last(step_list *steps)
 		steps->items[steps->count - 1].flags |= STEP_LAST;
 }
 
+static bool is_given_register(uint8_t index)
+{
+	return index < MACHINE_REGISTERS || index == REGISTER_ZERO;
+}
+
+static bool is_bare(const struct draft *draft)
+{
+	enum { HARMLESS = FEATURE_GUESS | FEATURE_EXPRESSIONS | FEATURE_PAIR_KEY_IN_PROCESS };
+	const step_list *steps = draft->builder.steps;
+
+	vec_each(step, steps)
+		if (step->op > OP_LOAD || !(step->flags & STEP_EMIT) ||
+		    !is_given_register(step->a) || !is_given_register(step->b))
+			return false;
+	return (draft->features & ~HARMLESS) == (FEATURE_STREAM | FEATURE_RECORD) &&
+	       steps->count == draft->schema.fields.count &&
+	       schema_has_only_numbers(&draft->schema);
+}
+
 // Takes the schema over, and empties it, unless the plan has one like it. Returns the index of the
 // header.
 static int append_plan(struct draft *draft)
@@ -186,7 +205,8 @@ static int append_plan(struct draft *draft)
 		.part = draft->duty->part,
 		.flags = (schema->signed_values & 1 ? PLAN_VALUE_IS_SIGNED : 0) |
 			 (draft->duty->is_uncounted ? PLAN_IS_UNCOUNTED : 0) |
-			 (draft->duty->nests_in_frame ? PLAN_NESTS_IN_FRAME : 0),
+			 (draft->duty->nests_in_frame ? PLAN_NESTS_IN_FRAME : 0) |
+			 (is_bare(draft) ? PLAN_IS_BARE : 0),
 	};
 	int first_step = (int)plan->steps.count;
 

@@ -84,3 +84,11 @@ struct schema {
 
 // A record has 16 bits for its schema.
 enum { SCHEMAS_MAX = STEPS_MAX / 2 };
+
+static inline bool schema_has_only_numbers(const struct schema *schema)
+{
+	vec_each(field, &schema->fields)
+		if (field->kind >= FIELD_GUESS)
+			return false;
+	return true;
+}

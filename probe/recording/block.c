@@ -1,8 +1,8 @@
 #include "recording/block.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 #include <zstd.h>
 
 // Higher levels gain little, and take the CPU from the traced program.
@@ -41,7 +41,7 @@ int64_t recording_header_read(const char header[RECORDING_HEADER_SIZE])
 
 uint32_t block_checksum(const void *bytes, size_t size)
 {
-	return crc32(0, bytes, size);
+	return libdeflate_crc32(0, bytes, size);
 }
 
 static uint32_t header_checksum(const struct stored_header *stored)

@@ -38,6 +38,18 @@ struct recorded_hit {
 	const struct recorded_text *texts; // for the encoder, NULL if no value has a text
 };
 
+// A flood of hits that have only known numbers comes in batches of these, which cost less.
+struct bare_hit {
+	const struct bare_thread {
+		struct recorded_thread thread;
+		uint32_t cpu;
+	} * thread;
+	uint64_t time_ns;
+	uint32_t site, number_count;
+	// The stack pointer, the address, and the numbers. A traced process may be changing them.
+	const volatile uint64_t *words;
+};
+
 // A hit starts with its site, shifted past these.
 enum { HEAD_HAS_THREAD = 1, HEAD_HAS_FLAGS = 2, HEAD_BITS = 2 };
 // A text starts with one of these, or with a number from TEXT_FIRST_OTHER on. Less that, an even

@@ -12,6 +12,8 @@ struct thread_slot {
 	struct recorded_thread thread;
 	uint32_t index;
 	uint64_t block_number;
+	const struct bare_thread *bare; // that it has stood for last, in this batch
+	uint64_t batch_number;
 };
 
 struct text_slot {
@@ -19,15 +21,21 @@ struct text_slot {
 	uint64_t block_number;
 };
 
+struct times {
+	char *end;
+	uint64_t previous_ns, first_ns, last_ns;
+};
+
 struct hit_encoder {
 	// The times are apart from the rest, in which they would break up every repetition.
-	char times[VARINT_MAX * FULL_HITS], *times_end;
+	char time_bytes[VARINT_MAX * FULL_HITS];
+	struct times times;
 	// Only the pages that are used take memory, and earlier texts never move.
 	char *rows, *rows_end;
 	struct sink whole;
 
 	uint32_t hit_count, thread_count, text_count, cpu;
-	uint64_t time_ns, first_ns, last_ns;
+	uint64_t batch_number;
 	struct thread_slot *thread;
 	struct last_values last;
 	struct thread_slot threads[THREAD_SLOTS];
@@ -36,11 +44,9 @@ struct hit_encoder {
 
 static void start_block(struct hit_encoder *encoder)
 {
-	encoder->times_end = encoder->times;
+	encoder->times = (struct times){ .end = encoder->time_bytes, .first_ns = NEVER };
 	encoder->rows_end = encoder->rows;
 	encoder->hit_count = encoder->thread_count = encoder->text_count = 0;
-	encoder->time_ns = encoder->last_ns = 0;
-	encoder->first_ns = NEVER;
 	encoder->thread = NULL;
 	encoder->last.block_number++;
 }
@@ -83,8 +89,9 @@ static char *put_new_thread(char *out, struct hit_encoder *encoder, struct threa
 {
 	size_t length = strnlen(thread->comm, COMM_SIZE - 1);
 
-	*slot = (struct thread_slot){ *thread, encoder->thread_count++,
-				      encoder->last.block_number };
+	*slot = (struct thread_slot){ .thread = *thread,
+				      .index = encoder->thread_count++,
+				      .block_number = encoder->last.block_number };
 	slot->thread.stack_pointer = slot->thread.runnable_ns = slot->thread.sleeping_ns = 0;
 	out = wire_put_varint(out, slot->index);
 	out = wire_put_varint(out, thread->pid);
@@ -100,12 +107,27 @@ static inline bool has_same_cpu_times(const struct recorded_thread *a,
 	return a->runnable_ns == b->runnable_ns && a->sleeping_ns == b->sleeping_ns;
 }
 
-// The hit's site, its thread and its flags. It makes that thread the encoder's.
+static inline struct thread_slot *slot_of_thread(struct hit_encoder *encoder,
+						 const struct recorded_thread *thread)
+{
+	return &encoder->threads[thread->tid % THREAD_SLOTS];
+}
+
+// It follows the thread, and makes both the encoder's.
+static inline char *put_cpu(char *out, struct hit_encoder *encoder, struct thread_slot *slot,
+			    uint32_t cpu)
+{
+	encoder->thread = slot;
+	encoder->cpu = cpu;
+	return wire_put_varint(out, cpu);
+}
+
+// The hit's site, its thread and its flags.
 static __attribute__((noinline)) char *put_head(char *out, struct hit_encoder *encoder,
 						const struct recorded_hit *hit)
 {
 	const struct recorded_thread *thread = hit->thread;
-	struct thread_slot *slot = &encoder->threads[thread->tid % THREAD_SLOTS];
+	struct thread_slot *slot = slot_of_thread(encoder, thread);
 	struct recorded_thread *last = &slot->thread;
 	bool is_new =
 		slot->block_number != encoder->last.block_number || !is_same_thread(last, thread);
@@ -119,9 +141,7 @@ static __attribute__((noinline)) char *put_head(char *out, struct hit_encoder *e
 	if (has_thread) {
 		out = is_new ? put_new_thread(out, encoder, slot, thread)
 			     : wire_put_varint(out, slot->index);
-		out = wire_put_varint(out, hit->cpu);
-		encoder->thread = slot;
-		encoder->cpu = hit->cpu;
+		out = put_cpu(out, encoder, slot, hit->cpu);
 	}
 	if (!flags)
 		return out;
@@ -136,7 +156,7 @@ static __attribute__((noinline)) char *put_head(char *out, struct hit_encoder *e
 }
 
 // Most hits have the thread of the one before, and no flags.
-static inline bool has_bare_head(const struct hit_encoder *encoder, const struct recorded_hit *hit)
+static inline bool has_short_head(const struct hit_encoder *encoder, const struct recorded_hit *hit)
 {
 	return encoder->thread && is_same_thread(&encoder->thread->thread, hit->thread) &&
 	       has_same_cpu_times(&encoder->thread->thread, hit->thread) &&
@@ -149,7 +169,7 @@ static bool is_same_text(const struct recorded_text *a, const struct recorded_te
 	       !memcmp(a->bytes, b->bytes, a->length);
 }
 
-static struct text_slot *slot_for(struct hit_encoder *encoder, const struct recorded_text *text)
+static struct text_slot *slot_of_text(struct hit_encoder *encoder, const struct recorded_text *text)
 {
 	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 	uint64_t hash = text->length, word = 0;
@@ -173,7 +193,7 @@ static char *put_text(char *out, struct hit_encoder *encoder, const struct recor
 		return wire_put_varint(out, TEXT_IS_UNKNOWN);
 	if (is_same_text(text, last))
 		return wire_put_varint(out, TEXT_IS_REPEATED);
-	slot = slot_for(encoder, text);
+	slot = slot_of_text(encoder, text);
 	if (slot->block_number == encoder->last.block_number && is_same_text(text, &slot->text)) {
 		*last = slot->text;
 		return wire_put_varint(out, TEXT_FIRST_OTHER + 2U * last->index);
@@ -203,32 +223,98 @@ static __attribute__((noinline)) char *put_values(char *out, struct hit_encoder 
 	return out;
 }
 
-static inline char *put_numbers(char *out, const uint64_t *numbers, uint64_t *last, size_t count)
+static inline char *put_numbers(char *out, const volatile uint64_t *numbers, uint64_t *last,
+				size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		out = put_change(out, &last[i], numbers[i]);
 	return out;
 }
 
+static inline char *put_place(char *out, struct thread_slot *slot, struct site_values *last,
+			      uint64_t stack_pointer, uint64_t address)
+{
+	out = put_change(out, &slot->thread.stack_pointer, stack_pointer);
+	return put_change(out, &last->address, address);
+}
+
+static inline void put_time(struct times *times, uint64_t time_ns)
+{
+	times->end = put_change(times->end, &times->previous_ns, time_ns);
+	times->first_ns = MIN(times->first_ns, time_ns);
+	times->last_ns = MAX(times->last_ns, time_ns);
+}
+
+bool hit_encoder_is_full(const struct hit_encoder *encoder)
+{
+	return encoder->hit_count == FULL_HITS || encoder->rows_end - encoder->rows >= FULL_SIZE ||
+	       encoder->text_count > BLOCK_TEXTS_MAX - SITE_VALUES_MAX;
+}
+
 bool hit_encoder_add(struct hit_encoder *encoder, const struct recorded_site *site,
 		     const struct recorded_hit *hit)
 {
 	struct site_values *last = last_values_of(&encoder->last, hit->site, site->values.count);
-	uint64_t time_ns = hit->time_ns;
 	char *out = encoder->rows_end;
 
-	out = has_bare_head(encoder, hit) ? wire_put_varint(out, hit->site << HEAD_BITS)
-					  : put_head(out, encoder, hit);
-	out = put_change(out, &encoder->thread->thread.stack_pointer, hit->thread->stack_pointer);
-	out = put_change(out, &last->address, hit->address);
-	out = hit->texts ? put_values(out, encoder, site, hit, last)
-			 : put_numbers(out, hit->numbers, last->numbers, site->values.count);
+	out = has_short_head(encoder, hit) ? wire_put_varint(out, hit->site << HEAD_BITS)
+					   : put_head(out, encoder, hit);
+	out = put_place(out, encoder->thread, last, hit->thread->stack_pointer, hit->address);
+	encoder->rows_end =
+		hit->texts ? put_values(out, encoder, site, hit, last)
+			   : put_numbers(out, hit->numbers, last->numbers, site->values.count);
+	put_time(&encoder->times, hit->time_ns);
+	encoder->hit_count++;
+	return hit_encoder_is_full(encoder);
+}
+
+// A bare_thread stays the same throughout a batch, so only its first hit there needs comparing.
+static inline char *put_bare_head(char *out, struct hit_encoder *encoder,
+				  const struct bare_hit *hit, uint32_t flags)
+{
+	const struct bare_thread *bare = hit->thread;
+	struct thread_slot *slot = slot_of_thread(encoder, &bare->thread);
+
+	if (slot->bare != bare || slot->batch_number != encoder->batch_number) {
+		out = put_head(out, encoder,
+			       &(struct recorded_hit){ .site = hit->site,
+						       .cpu = bare->cpu,
+						       .thread = &bare->thread,
+						       .flags = flags });
+		slot->bare = flags ? NULL : bare;
+		slot->batch_number = encoder->batch_number;
+		return out;
+	}
+	if (slot == encoder->thread)
+		return wire_put_varint(out, hit->site << HEAD_BITS);
+	out = wire_put_varint(out, hit->site << HEAD_BITS | HEAD_HAS_THREAD);
+	return put_cpu(wire_put_varint(out, slot->index), encoder, slot, bare->cpu);
+}
+
+// A byte that is stored could be part of anything, so what changes at each hit is kept in locals. A
+// batch is too small to take the block far past its size.
+size_t hit_encoder_add_bare(struct hit_encoder *encoder, const struct bare_hit *hits, size_t count,
+			    uint32_t flags, uint64_t due_ns)
+{
+	const struct bare_hit *hit = hits, *end = hits + MIN(count, FULL_HITS - encoder->hit_count);
+	struct times times = encoder->times;
+	char *out = encoder->rows_end;
+
+	encoder->batch_number++;
+	do {
+		struct site_values *last =
+			last_values_of(&encoder->last, hit->site, hit->number_count);
+		const volatile uint64_t *words = hit->words;
+
+		out = put_bare_head(out, encoder, hit, flags);
+		out = put_place(out, encoder->thread, last, words[0], words[1]);
+		out = put_numbers(out, words + 2, last->numbers, hit->number_count);
+		put_time(&times, hit->time_ns);
+	} while (++hit < end && hit->time_ns < due_ns);
+	encoder->times = times;
 	encoder->rows_end = out;
-	encoder->times_end = put_change(encoder->times_end, &encoder->time_ns, time_ns);
-	encoder->first_ns = MIN(encoder->first_ns, time_ns);
-	encoder->last_ns = MAX(encoder->last_ns, time_ns);
-	return ++encoder->hit_count == FULL_HITS || out - encoder->rows >= FULL_SIZE ||
-	       encoder->text_count > BLOCK_TEXTS_MAX - SITE_VALUES_MAX;
+	encoder->hit_count += hit - hits;
+	return hit - hits;
 }
 
 uint32_t hit_encoder_count(const struct hit_encoder *encoder)
@@ -239,16 +325,16 @@ uint32_t hit_encoder_count(const struct hit_encoder *encoder)
 struct wire hit_encoder_finish(struct hit_encoder *encoder, struct block *block)
 {
 	struct sink *whole = &encoder->whole;
-	size_t times_size = encoder->times_end - encoder->times;
+	size_t times_size = encoder->times.end - encoder->time_bytes;
 
 	block->hit_count = encoder->hit_count;
 	if (encoder->hit_count) {
-		block->first_ns = encoder->first_ns;
-		block->last_ns = encoder->last_ns;
+		block->first_ns = encoder->times.first_ns;
+		block->last_ns = encoder->times.last_ns;
 	}
 	sink_clear(whole);
 	whole->cursor = wire_put_varint(sink_reserve(whole, VARINT_MAX), times_size);
-	sink_bytes(whole, encoder->times, times_size);
+	sink_bytes(whole, encoder->time_bytes, times_size);
 	sink_bytes(whole, encoder->rows, encoder->rows_end - encoder->rows);
 	start_block(encoder);
 	return (struct wire){ .at = whole->start, .end = whole->cursor };

@@ -244,6 +244,19 @@ void writer_start_block(struct writer *writer, uint64_t time_ns)
 		time_ns + MIN(BLOCK_AGE_NS, writer->options.last_ns / BLOCKS_IN_WINDOW ?: NEVER);
 }
 
+void writer_add_bare(struct writer *writer, const struct bare_hit *hits, size_t count,
+		     uint32_t flags)
+{
+	for (size_t done = 0; done < count;) {
+		if (hits[done].time_ns >= writer->block_due_ns)
+			writer_start_block(writer, hits[done].time_ns);
+		done += hit_encoder_add_bare(writer->encoder, hits + done, count - done, flags,
+					     writer->block_due_ns);
+		if (hit_encoder_is_full(writer->encoder))
+			writer_finish_block(writer);
+	}
+}
+
 void writer_add_lost(struct writer *writer, uint64_t count)
 {
 	if (!writer->block_due_ns)

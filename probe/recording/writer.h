@@ -59,6 +59,8 @@ static inline void writer_add(struct writer *writer, const struct recorded_site 
 		writer_finish_block(writer);
 }
 
+void writer_add_bare(struct writer *writer, const struct bare_hit *hits, size_t count,
+		     uint32_t flags);
 // Notes that so many more hits were lost before they came here.
 void writer_add_lost(struct writer *writer, uint64_t count);
 // Writes what is due. All times are on the clock of the hits. Returns when to call it again.

@@ -113,8 +113,8 @@ static void enqueue(void *context, const void *record, size_t size)
 }
 
 // Returns the time of the first record that still waits, or NEVER.
-static inline uint64_t pass_queue_until(struct stubs *stubs, uint64_t time_ns,
-					record_handler *handler, void *context)
+static uint64_t pass_queue_until(struct stubs *stubs, uint64_t time_ns, record_handler *handler,
+				 void *context)
 {
 	while (stubs->queue.start < stubs->queue.end) {
 		const struct ring_entry *entry = (void *)(stubs->queue.bytes + stubs->queue.start);
@@ -136,50 +136,10 @@ static void compact_queue(struct stubs *stubs)
 	stubs->queue.start = 0;
 }
 
-static inline void sift_down(struct cursor *heap, size_t count, size_t at)
-{
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		struct cursor moved = heap[at];
-
-		child += child + 1 < count &&
-			 heap[child + 1].entry.time_ns < heap[child].entry.time_ns;
-		if (moved.entry.time_ns <= heap[child].entry.time_ns)
-			return;
-		heap[at] = heap[child];
-		heap[child] = moved;
-	}
-}
-
-static int64_t bytes_in_chunks(const struct stubs *stubs)
-{
-	return (int64_t)stubs->layout.chunk_count * CHUNK_SIZE;
-}
-
-static void start_cursors(struct stubs *stubs)
-{
-	struct cursor cursor;
-
-	stubs->cursors.count = 0;
-	vec_each(item, &stubs->windows) {
-		struct window *window = *item;
-
-		steer(stubs, window);
-		window->unread_bytes = bytes_in_chunks(stubs);
-		window->last_stem = STEMS_MAX;
-		for (uint32_t slot = 0; slot < window->slots.count; slot++)
-			if (cursor_start(&cursor, stubs, window, slot))
-				vec_push(&stubs->cursors, cursor);
-	}
-	for (size_t i = stubs->cursors.count / 2; i--;)
-		sift_down(stubs->cursors.items, stubs->cursors.count, i);
-}
-
 static void merge_until(struct stubs *stubs, uint64_t time_ns, record_handler *handler,
 			void *context)
 {
 	struct outlet outlet = { stubs, handler, context };
-	struct cursor *heap;
-	size_t count, window_count;
 
 	if (stubs->sizing.settings.features & FEATURE_LIMIT) {
 		handler = pass_within_limit;
@@ -187,27 +147,19 @@ static void merge_until(struct stubs *stubs, uint64_t time_ns, record_handler *h
 	}
 	stubs->uprobes->ops->drain(stubs->uprobes, enqueue, stubs);
 	take_over_windows(stubs);
-	start_cursors(stubs);
+	vec_each(window, &stubs->windows)
+		steer(stubs, *window);
+	cursors_start(stubs);
 	stubs->backend.more_rings = MIN(stubs->cursors.count + 1, stubs->windows.count);
-	window_count = stubs->windows.count;
-	heap = stubs->cursors.items;
-	for (count = stubs->cursors.count; count && heap->entry.time_ns <= time_ns;) {
-		// A slot has its turn until a record of another is due.
-		uint64_t queued_ns = pass_queue_until(stubs, heap->entry.time_ns, handler, context);
-		uint64_t turn_ns = MIN(time_ns, queued_ns - 1);
+	while (cursors_next_ns(stubs) <= time_ns) {
+		uint64_t queued_ns =
+			pass_queue_until(stubs, cursors_next_ns(stubs), handler, context);
 
-		for (size_t child = 1; child < MIN(count, 3); child++)
-			turn_ns = MIN(turn_ns, heap[child].entry.time_ns);
-		if (!cursor_advance(heap, stubs, turn_ns, handler, context))
-			*heap = heap[--count];
-		sift_down(heap, count, 0);
+		cursors_read_until(stubs, MIN(time_ns, queued_ns - 1), handler, context);
 	}
 	pass_queue_until(stubs, time_ns, handler, context);
 	compact_queue(stubs);
-	stubs->drained_bytes = 0;
-	for (size_t i = 0; i < window_count; i++)
-		stubs->drained_bytes +=
-			bytes_in_chunks(stubs) - stubs->windows.items[i]->unread_bytes;
+	stubs->drained_bytes = cursors_finish(stubs);
 }
 
 static void keep_row(void *context, const struct row_key *key, const struct row *row)

@@ -67,17 +67,16 @@ static inline bool take_field(struct walk *walk, const struct field *field)
 }
 
 // A process may speak only for itself, and for a child that shares its memory. That may be gone.
-static bool is_child(const struct walk *walk, uint32_t pid)
+uint32_t record_checked_pid(const struct stubs *stubs, struct window *window, uint32_t pid)
 {
 	struct thread_stat stat;
 
-	if (!walk->stubs->follows || (pid_t)pid <= 0)
-		return false;
-	if ((pid_t)pid != walk->window->known_child && !thread_stat_read((pid_t)pid, &stat) &&
-	    stat.state != 'X' && stat.parent != walk->window->pid)
-		return false;
-	walk->window->known_child = (pid_t)pid;
-	return true;
+	if ((pid_t)pid == window->pid || !stubs->follows || (pid_t)pid <= 0)
+		return window->pid;
+	if ((pid_t)pid != window->known_child && !thread_stat_read((pid_t)pid, &stat) &&
+	    stat.state != 'X' && stat.parent != window->pid)
+		return window->pid;
+	return window->known_child = (pid_t)pid;
 }
 
 // Returns its schema, or NULL.
@@ -88,8 +87,7 @@ static inline const struct schema *take_section(struct walk *walk, unsigned kind
 
 	if (!header || !(LOAD(walk->stubs->section_kinds[header->schema]) & kinds))
 		return NULL;
-	if (header->pid != (uint32_t)walk->window->pid && !is_child(walk, header->pid))
-		header->pid = walk->window->pid;
+	header->pid = record_checked_pid(walk->stubs, walk->window, header->pid);
 	record_bound_time(header, walk->stubs, walk->time_ns);
 	schema = &walk->stubs->plan->schemas[header->schema];
 	for (int is_after_pairing = 0; is_after_pairing <= schema->is_end; is_after_pairing++)
@@ -178,10 +176,8 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 
 static bool has_fixed_layout(const struct schema *schema)
 {
-	vec_each(field, &schema->fields)
-		if (field->kind >= FIELD_GUESS)
-			return false;
-	return !schema->span && !schema->has_outer && !schema->has_key;
+	return schema_has_only_numbers(schema) && !schema->span && !schema->has_outer &&
+	       !schema->has_key;
 }
 
 __attribute__((flatten)) bool record_check_whole(struct stubs *stubs, struct window *window,

@@ -7,6 +7,9 @@
 bool record_check_whole(struct stubs *stubs, struct window *window, uint32_t size,
 			uint64_t time_ns);
 
+// The pid that a hit from this window is to have, if it says that it has this one.
+uint32_t record_checked_pid(const struct stubs *stubs, struct window *window, uint32_t pid);
+
 static inline void record_bound_time(struct record *record, const struct stubs *stubs,
 				     uint64_t latest_ns)
 {

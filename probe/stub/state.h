@@ -2,6 +2,7 @@
 // any time, so each value there is copied once and then checked, and no offset is taken from it.
 #pragma once
 
+#include "recording/hit.h"
 #include "stub/injected/window.h"
 #include "stub/stub.h"
 
@@ -15,7 +16,8 @@
 enum section_kind { SECTION_OWN = 1, SECTION_END = 2, SECTION_OUTER = 4 };
 
 struct slot_reader {
-	uint32_t position; // of the next entry
+	uint32_t position;	    // of the next entry
+	struct bare_thread *thread; // that was sent last; or NULL
 	// A hit that does not end, as in a stopped process, is waited for only once.
 	bool is_stuck;
 	uint64_t stuck_use_count;
@@ -35,7 +37,7 @@ struct window {
 	// The reader's.
 	VEC(struct slot_reader) slots;
 	struct front_row *handed_rows[2]; // of the shared tables
-	int64_t unread_bytes;		  // how many more this drain may take
+	uint64_t drained_bytes;		  // by the last drain
 	pid_t known_child;
 	bool is_damaged, is_leaving;
 	bool is_emptied;		   // its last records and rows have been handed over
@@ -47,11 +49,18 @@ struct window {
 
 typedef VEC(struct window *) window_list;
 
-// Reads the records that one slot had published when a drain began.
+// Reads the entries that one slot had published when a drain began.
 struct cursor {
 	struct window *window;
-	uint32_t slot, end;
+	const char *chunks;
+	struct bare_thread *thread; // that of its slot_reader
+	uint32_t slot, position, end;
 	struct ring_entry entry; // the next one
+};
+
+struct turn {
+	uint64_t time_ns;
+	struct cursor *cursor;
 };
 
 // All records of a schema that has only numbers are alike, so one that is sound vouches for those
@@ -67,6 +76,8 @@ struct permit_times {
 	bool are_certain; // enough to read memory by
 };
 
+enum { BARE_HITS_AT_ONCE = 256 };
+
 struct stubs {
 	struct backend backend, *uprobes;
 	const struct plan *plan;
@@ -81,6 +92,7 @@ struct stubs {
 	size_t window_size;
 	// These only grow, and are set before a site that needs them is patched.
 	uint8_t *section_kinds; // for each schema
+	uint16_t *bare_sizes;	// for each schema, that of its bare hits; or 0
 	uint32_t guess_count;
 
 	pthread_mutex_t lock; // for these, and never held while a handler runs
@@ -91,10 +103,12 @@ struct stubs {
 
 	// The reader's.
 	window_list windows;
-	VEC(struct cursor) cursors;	    // a heap
+	VEC(struct cursor) cursors;
+	VEC(struct turn) turns;		    // a heap of the cursors that have entries left
 	struct ring_entry *entry;	    // the private copy of one, and of its record
 	struct fixed_layout *fixed_layouts; // for each schema
 	uint64_t drained_bytes;		    // by the last drain
+	struct bare_hit bare_hits[BARE_HITS_AT_ONCE];
 	// The uprobes' records that wait for earlier ones, each after a struct ring_entry.
 	struct {
 		char *bytes;
@@ -132,12 +146,15 @@ void window_find_slots(const struct stubs *stubs, struct window *window);
 void window_free(struct stubs *stubs, struct window *window);
 
 // records.c
-// These two return whether the cursor has an entry.
-bool cursor_start(struct cursor *cursor, const struct stubs *stubs, struct window *window,
-		  uint32_t slot);
-// Hands over the entry's record, and those after it up to `until_ns`, as long as they are sound.
-bool cursor_advance(struct cursor *cursor, struct stubs *stubs, uint64_t until_ns,
-		    record_handler *handler, void *context);
+// Begins a drain, of all that the windows have published.
+void cursors_start(struct stubs *stubs);
+// The time of the next entry, or NEVER.
+uint64_t cursors_next_ns(const struct stubs *stubs);
+// Hands over the hits up to that time, as long as their windows are sound.
+void cursors_read_until(struct stubs *stubs, uint64_t until_ns, record_handler *handler,
+			void *context);
+// Returns how many bytes the drain has read.
+uint64_t cursors_finish(struct stubs *stubs);
 
 // rows.c
 // Hands over a table's rows, and clears it.

@@ -116,6 +116,7 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 		.start_ns = clock_now_ns(),
 		.fixed_layouts = xcalloc(UINT16_MAX + 1, sizeof(struct fixed_layout)),
 		.section_kinds = xcalloc(UINT16_MAX + 1, 1),
+		.bare_sizes = xcalloc(UINT16_MAX + 1, sizeof(uint16_t)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.robust_list = { .list.next = &stubs->robust_list.list,
 				 .futex_offset = sizeof(struct robust_list) },
@@ -155,10 +156,12 @@ void stubs_free(struct stubs *stubs)
 	vec_free(&stubs->added);
 	vec_free(&stubs->windows);
 	vec_free(&stubs->cursors);
+	vec_free(&stubs->turns);
 	vec_free(&stubs->left_rows);
 	free(stubs->queue.bytes);
 	free(stubs->entry);
 	free(stubs->fixed_layouts);
 	free(stubs->section_kinds);
+	free(stubs->bare_sizes);
 	free(stubs);
 }

@@ -189,6 +189,9 @@ static void prepare_for(struct stubs *stubs, struct window_memory *memory,
 {
 	__atomic_fetch_or(&stubs->section_kinds[plan->schema], section_kind_of(plan),
 			  __ATOMIC_RELEASE);
+	if (plan->flags & PLAN_IS_BARE)
+		__atomic_store_n(&stubs->bare_sizes[plan->schema], BARE_HIT_SIZE(plan->step_count),
+				 __ATOMIC_RELEASE);
 	if (plan_needs_permits(plan))
 		memory->needs_permits = true;
 	for (const struct step *step = steps_of(plan); step < steps_of(plan) + plan->step_count;
@@ -330,6 +333,7 @@ void window_free(struct stubs *stubs, struct window *window)
 	window_find_slots(stubs, window);
 	for (size_t i = 0; i < window->slots.count; i++) {
 		is_busy |= LOAD(memory->slots[i].scratch.is_busy) != 0;
+		free(window->slots.items[i].thread);
 		free(window->slots.items[i].handed_rows[0]);
 		free(window->slots.items[i].handed_rows[1]);
 	}

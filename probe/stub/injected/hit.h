@@ -1,7 +1,7 @@
 // A hit in the traced process, from start to end.
 #pragma once
 
-#include "stub/injected/hooks.h"
+#include "stub/injected/bare_hit.h"
 #include "stub/injected/signals.h"
 
 enum { HITS_AWAY_FROM_HOME = 1024 };
@@ -76,6 +76,13 @@ static __always_inline bool site_has_spans(__u32 plan_index)
 	return plan_has_spans(plan);
 }
 
+// entry.c has left room for these two.
+static __always_inline void complete_frame(struct frame *frame)
+{
+	frame->registers[MACHINE_IP] = site_of(frame)->ip;
+	frame->registers[MACHINE_SP] = (__u64)(frame + 1) + RED_ZONE;
+}
+
 static __always_inline void take_registers(struct scratch *scratch, const struct frame *frame)
 {
 	enum { PUSHED_REGISTERS = 15, FLAGS = 18 };
@@ -84,8 +91,8 @@ static __always_inline void take_registers(struct scratch *scratch, const struct
 	for (int i = 0; i < PUSHED_REGISTERS; i++)
 		scratch->registers[i] = frame->registers[i];
 	scratch->registers[FLAGS] = frame->registers[FLAGS];
-	scratch->registers[MACHINE_IP] = site_of(frame)->ip;
-	scratch->registers[MACHINE_SP] = (__u64)(frame + 1) + RED_ZONE;
+	scratch->registers[MACHINE_IP] = frame->registers[MACHINE_IP];
+	scratch->registers[MACHINE_SP] = frame->registers[MACHINE_SP];
 }
 
 static __attribute__((noinline)) void run_site(__u32 first_step)
@@ -133,10 +140,11 @@ static __always_inline void count_in_known_row(struct scratch *scratch, __u32 fi
 	}
 }
 
-static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base)
+static __always_inline void run_in_slot(struct frame *frame, __u64 fs_base)
 {
 	struct scratch *scratch = &slot->scratch;
 	__u32 first_step = site_of(frame)->first_step;
+	const struct plan_header *plan = step_at(first_step);
 	bool is_stream = !(POSSIBLE_FEATURES & FEATURE_KEY);
 
 	if (is_stream || window.needs_permits) {
@@ -155,10 +163,13 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 		scratch->pid = thread->pid;
 		scratch->tid = thread->tid;
 	}
-	if (is_plain_count(step_at(first_step))) {
+	if (is_plain_count(plan)) {
 		count_in_known_row(scratch, first_step);
 		return;
 	}
+	complete_frame(frame);
+	if (is_stream && (plan->flags & PLAN_IS_BARE) && likely(send_bare_hit(plan, frame)))
+		return;
 	take_registers(scratch, frame);
 	if (is_stream)
 		run_plans(scratch, first_step);
@@ -166,7 +177,7 @@ static __always_inline void run_in_slot(const struct frame *frame, __u64 fs_base
 		run_site(first_step);
 }
 
-static __always_inline void run_hit(const struct frame *frame)
+static __always_inline void run_hit(struct frame *frame)
 {
 	const struct stub_site *site = site_of(frame);
 	__u64 fs_base = quick_fs_base(), signals = 0;

@@ -236,7 +236,7 @@ static __always_inline void ring_submit_dispute(struct dispute *dispute)
 static __always_inline void ring_discard_dispute(struct dispute *dispute)
 {
 	if (slot->reserved)
-		slot->reserved->is_discarded = true;
+		slot->reserved->kind = ENTRY_DISCARDED;
 	ring_submit_dispute(dispute);
 }
 

@@ -52,8 +52,9 @@ static bool extend_chain(__u32 first, __u32 count)
 // take.
 static void wait_for_reader(void)
 {
-	enum { NS_FOR_EACH_RECORD = 1000, RECORDS_MAX = CHUNK_SIZE / sizeof(struct record) };
-	__u64 patience = at_most(slot->records_in_chunk, RECORDS_MAX) * NS_FOR_EACH_RECORD, start;
+	enum { NS_FOR_EACH_RECORD = 1000, RECORDS_MAX = CHUNK_SIZE / ENTRY_ROOM(1) };
+	__u64 patience = at_most(slot->records_in_chunk + 1, RECORDS_MAX) * NS_FOR_EACH_RECORD,
+	      start;
 
 	slot->records_in_chunk = 0;
 	if (chunk_backlog() < settings.ring_size / 4 || chunk_backlog() >= settings.ring_size)
@@ -79,7 +80,7 @@ static void write_stream(const char *bytes, __u32 size)
 
 bool append_across_chunks(const void *record, __u32 size)
 {
-	struct ring_entry entry = entry_for(size);
+	struct ring_entry entry = entry_for(ENTRY_RECORD, size);
 	__u32 room = ENTRY_ROOM(size);
 
 	wait_for_reader();

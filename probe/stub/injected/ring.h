@@ -30,9 +30,9 @@ static __always_inline void publish_ring(void)
 	__atomic_store_n(&slot->published, slot->position, __ATOMIC_RELEASE);
 }
 
-static __always_inline struct ring_entry entry_for(__u32 size)
+static __always_inline struct ring_entry entry_for(enum entry_kind kind, __u32 size)
 {
-	return (struct ring_entry){ size, false, window.is_timed ? slot->now : 0 };
+	return (struct ring_entry){ size, kind, 0, window.is_timed ? slot->now : 0 };
 }
 
 enum { AHEAD = 1024 };
@@ -48,19 +48,35 @@ bool append_across_chunks(const void *record, __u32 size);
 // Nothing is published until slot->reserved is NULL again.
 struct dispute *reserve_dispute(void);
 
-// Fails if there is no room. The size is a multiple of 8.
-static __always_inline bool append_to_ring(const void *record, __u32 size)
+// Returns NULL if the entry would reach the end of the chunk.
+static __always_inline struct ring_entry *start_entry(enum entry_kind kind, __u32 size)
 {
 	__u32 position = slot->position, room = ENTRY_ROOM(size);
 	struct ring_entry *entry = at_position(position);
 
-	slot->records_in_chunk++;
 	if (unlikely(position % CHUNK_SIZE + room >= CHUNK_SIZE))
-		return append_across_chunks(record, size);
+		return NULL;
 	if (position % CHUNK_SIZE + AHEAD + room <= CHUNK_SIZE)
 		fetch_for_writing(position + AHEAD, room);
-	*entry = entry_for(size);
+	slot->records_in_chunk++;
+	*entry = entry_for(kind, size);
+	return entry;
+}
+
+static __always_inline void finish_entry(__u32 size)
+{
+	slot->position += ENTRY_ROOM(size);
+	publish_ring();
+}
+
+// Fails if there is no room. The size is a multiple of 8.
+static __always_inline bool append_to_ring(const void *record, __u32 size)
+{
+	struct ring_entry *entry = start_entry(ENTRY_RECORD, size);
+
+	if (unlikely(!entry))
+		return append_across_chunks(record, size);
 	copy_memory(entry + 1, size & ~7U, record);
-	slot->position = position + room;
+	slot->position += ENTRY_ROOM(size);
 	return true;
 }

@@ -53,14 +53,31 @@ struct chunk_pool {
 	__u16 next[CHUNKS_MAX];
 };
 
-// Precedes each record, which is padded to a multiple of this size.
+// The last two never cross the end of a chunk; see bare_hit.h.
+enum entry_kind {
+	ENTRY_RECORD,
+	ENTRY_DISCARDED,
+	ENTRY_THREAD,	// a struct sent_thread, for the slot's bare hits from here on
+	ENTRY_BARE_HIT, // words: the stack pointer, the site's address, and the schema's numbers
+};
+
+// Precedes its contents, which are padded to a multiple of this size.
 struct ring_entry {
-	__u32 size, is_discarded;
+	__u32 size;
+	__u16 kind;
+	__u16 schema;  // of a bare hit
 	__u64 time_ns; // by which the reader puts records in order; 0 if the run has no use for it
 };
 
 #define ENTRY_ROOM(size) \
 	(((size) + 2 * sizeof(struct ring_entry) - 1) & ~(sizeof(struct ring_entry) - 1))
+
+#define BARE_HIT_SIZE(number_count) ((2 + (number_count)) * sizeof(__u64))
+
+struct sent_thread {
+	__u32 pid, tid, uid, cpu;
+	char comm[COMM_SIZE];
+};
 
 // What the stub remembers of the thread that has used a slot last. Here and below, the time at
 // which something was done is the slot.now of that hit, or 0.
@@ -70,6 +87,7 @@ struct known_thread {
 	__u32 pid, tid, uid;
 	__u8 has_ids, has_name, has_uid, is_own_process;
 	__u64 name[COMM_SIZE / 8];
+	__u32 is_sent, sent_cpu; // as an ENTRY_THREAD
 };
 
 // How many reads must pass before a permit is asked for again.

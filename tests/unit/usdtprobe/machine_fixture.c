@@ -338,6 +338,7 @@ static int add_question(question_list *questions, const struct ask *ask)
 						       .keys_max = ask->keys_max ?: 1 << 17,
 						       .limit = ask->limit,
 						       .is_flow = ask->is_flow,
+						       .is_recorded = ask->is_recorded,
 						       .has_over = ask->has_over,
 						       .over_ns = ask->over_ns });
 

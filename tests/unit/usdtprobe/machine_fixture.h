@@ -12,7 +12,7 @@ struct ask {
 	const char *providers; // the text of a --sig file, for the spans that it declares
 	uint32_t string_max, keys_max;
 	uint64_t limit, over_ns;
-	bool has_over, has_stack, is_flow;
+	bool has_over, has_stack, is_flow, is_recorded;
 };
 
 enum { MACHINE_PAGES = 320, MACHINE_RING_SIZE = 1 << 20 };
