@@ -127,20 +127,27 @@ static bool can_be_passed(const struct stand_in_search *search,
 
 	if (instruction->stack_growth)
 		written |= REGISTER_BIT(search->code->set->stack_register);
-	return instruction->flow == FLOW_NEXT && instruction->written != ALL_REGISTERS &&
+	// One that is not understood may be a system call, but none of those can be armed.
+	return instruction->flow == FLOW_NEXT &&
+	       (written != ALL_REGISTERS || instruction->can_be_armed) &&
 	       !(written & search->needs.registers) &&
 	       !(search->needs.memory && (instruction->stores || instruction->stack_growth));
+}
+
+static bool is_taken(const struct walk *walk, uint64_t address)
+{
+	return walk->search->is_taken(walk->search->context, address);
 }
 
 static bool may_enter(const struct walk *walk, uint64_t address)
 {
 	return range_has(walk->extent->range, address) &&
-	       !walk->search->is_taken(walk->search->context, address);
+	       (walk->search->needs.may_pass_sites || !is_taken(walk, address));
 }
 
 static bool try_address(struct walk *walk, uint64_t address)
 {
-	if (!walk->search->has_room(walk->search->context, address))
+	if (is_taken(walk, address) || !walk->search->has_room(walk->search->context, address))
 		return false;
 	walk->found.addresses[walk->found.count++] = address;
 	return true;

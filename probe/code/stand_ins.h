@@ -15,14 +15,15 @@ struct stand_ins {
 struct stand_in_needs {
 	uint64_t registers;
 	bool memory;
-	bool order;	// among the hits of all threads
-	bool one_place; // for all its hits
+	bool order;	     // among the hits of all threads
+	bool one_place;	     // for all its hits
+	bool may_pass_sites; // as no answer depends on which of a thread's hits came first
 };
 
 struct stand_in_search {
 	struct code *code;
 	struct stand_in_needs needs;
-	// Whether another site is there. None is passed, so hits keep their order.
+	// Whether a site is there.
 	bool (*is_taken)(void *context, uint64_t address);
 	bool (*has_room)(void *context, uint64_t address);
 	void *context;

@@ -1,6 +1,7 @@
 #include "patch/choice.h"
 
 #include "bpf/registers.h"
+#include "bpf/variants/features.h"
 #include "patch/fitness.h"
 #include "patch/layout.h"
 
@@ -172,6 +173,7 @@ static struct needs visit_steps(struct step *step, int64_t moved)
 		needs.registers |= REGISTER_BIT(MACHINE_SP) | REGISTER_BIT(MACHINE_IP);
 	needs.order = features & (FEATURE_STREAM | FEATURE_PAIR);
 	needs.one_place = needs.registers & REGISTER_BIT(MACHINE_IP);
+	needs.may_pass_sites = !(features & (~FEATURES_OF_TABLE | FEATURE_LIMIT));
 	return (struct needs){ needs, features & FEATURE_STACK };
 }
 

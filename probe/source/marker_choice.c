@@ -49,7 +49,7 @@ static bool can_be_armed(void *context, uint64_t address)
 static int distance_to_stand_in(struct marker_file *markers, const struct usdt_site *site)
 {
 	struct stand_in_search search = { marker_file_code(markers),
-					  { ALL_REGISTERS, true, true, true },
+					  { ALL_REGISTERS, true, true, true, false },
 					  is_taken,
 					  can_be_armed,
 					  markers };
