@@ -26,9 +26,11 @@ struct kept_constants {
 // The scratch of each CPU has one, and the spare ones have none.
 MAP(kept_constants, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct kept_constants), 0);
 
+// A summary reads a string only in an expression.
 static __always_inline bool keeps_constants(void)
 {
-	return KEEPS_CONSTANTS && settings.offsets.mm_tlb_generation;
+	return KEEPS_CONSTANTS && settings.offsets.mm_tlb_generation &&
+	       any_question_needs(FEATURE_STREAM | FEATURE_EXPRESSIONS);
 }
 
 // The verifier takes milliseconds over each path that loads task->mm, so a hit does this first.
@@ -64,23 +66,17 @@ static long note_pristine_file(void *task, void *vma, __u64 *file)
 	return 0;
 }
 
-static long note_file(void *task, void *vma, __u64 *file)
-{
-	(void)task;
-	*file = kernel_word((__u64)vma + settings.offsets.vma_file);
-	return 0;
-}
-
 // A later writer of the probe's file disarms it.
 __noinline int is_constant(__u64 address, __u64 site)
 {
-	__u64 file = 0, own_file = 0;
+	struct mapping code = { 0 };
+	__u64 file = 0;
 
 	bpf_find_vma(bpf_get_current_task_btf(), address, note_pristine_file, &file, 0);
 	if (!file)
 		return false;
-	bpf_find_vma(bpf_get_current_task_btf(), site, note_file, &own_file, 0);
-	return file == own_file && !may_have_writer(file);
+	bpf_find_vma(bpf_get_current_task_btf(), site, copy_mapping, &code, 0);
+	return file == code.file && !may_have_writer(file);
 }
 
 // Tries one of the last strings that were read. Its page is in memory after the generation was

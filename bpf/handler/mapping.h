@@ -3,10 +3,9 @@
 
 #include "bpf/file.h"
 #include "bpf/handler/machine.h"
+#include "bpf/vma.h"
 
-enum { VM_READ = 0x1, VM_WRITE = 0x2, VM_EXEC = 0x4, VM_MAYSHARE = 0x80 };
-enum { VM_PFNMAP = 0x400, VM_IO = 0x4000 };
-enum { MAPPINGS_BUSY = -16, MAPPING_TRIES = 64 };
+enum { MAPPING_TRIES = 64 };
 
 struct mapping {
 	__u64 start, end, flags, file, page_offset;
@@ -60,8 +59,8 @@ __noinline __u64 vma_without_lock(struct scratch *scratch, __u64 address)
 	return 0;
 }
 
-// Leaves the mapping zeroed if there is none. The kernel does not answer while any thread wants to
-// change the address space, which in a busy process can be always. What is read without the lock
+// Leaves the mapping zeroed if there is none. In a busy process, the kernel may never
+// answer. What is read without the lock
 // may be stale; then this returns false, to be called again.
 static __always_inline bool find_mapping(struct scratch *scratch, __u64 address,
 					 struct mapping *mapping)

@@ -4,6 +4,7 @@
 #include "bpf/file.h"
 #include "bpf/hooks/system_call.h"
 #include "bpf/permit.h"
+#include "bpf/vma.h"
 
 // Threads that share one only wait longer.
 struct permit_holder {
@@ -130,17 +131,16 @@ static __always_inline bool has_rseq_in(const void *task, __u64 start, __u64 siz
 static __always_inline bool vouches_for_page(void *task,
 					     const volatile struct call_arguments *request)
 {
-	const __u64 readable = 0x1, writable = 0x2, shared = 0x80, userfaultfd = 0x1200,
-		    device = 0x10004400, huge = 0x400000, protection_key = 0xfULL << 32;
+	const __u64 unusual = VM_MAYSHARE | VM_UFFD_MISSING | VM_UFFD_WP | VM_PFNMAP | VM_IO |
+			      VM_MIXEDMAP | VM_HUGETLB | VM_PKEY_BITS;
 	struct page_facts facts = { 0 };
 	char byte;
 
 	bpf_find_vma(task, request->third, note_page_facts, &facts, 0);
-	if ((facts.flags & (readable | shared | userfaultfd | device | huge | protection_key)) !=
-	    readable)
+	if ((facts.flags & (VM_READ | unusual)) != VM_READ)
 		return false;
 	if (request->second == PERMIT_CONSTANT)
-		return !(facts.flags & writable) && !(facts.file && may_have_writer(facts.file));
+		return !(facts.flags & VM_WRITE) && !(facts.file && may_have_writer(facts.file));
 	return !facts.can_be_cut && is_alone(task) &&
 	       has_rseq_in(task, request->fourth, request->fifth) &&
 	       !bpf_probe_read_user(&byte, 1, (void *)request->third);
@@ -206,16 +206,16 @@ static __always_inline bool is_write(__u32 number)
 // A write to /proc/self/mem passes over a page's protection.
 static __always_inline bool may_rewrite_constants(void *task, __u32 number)
 {
-	enum { WRITABLE = 0x2, BUSY = -16, PROC_SUPER_MAGIC = 0x9fa0 };
+	enum { PROT_WRITE = 0x2, PROC_SUPER_MAGIC = 0x9fa0 };
 	const volatile struct call_arguments *arguments = (void *)bpf_task_pt_regs(task);
 	struct page_facts facts = { 0 };
 
 	if (is_write(number))
 		return magic_of(file_of_descriptor(arguments->first)) == PROC_SUPER_MAGIC;
 	if (number == CALL_MMAP ? !(arguments->fourth & MAP_IS_FIXED)
-				: !(arguments->third & WRITABLE))
+				: !(arguments->third & PROT_WRITE))
 		return false;
-	return bpf_find_vma(task, arguments->first, note_page_facts, &facts, 0) == BUSY ||
+	return bpf_find_vma(task, arguments->first, note_page_facts, &facts, 0) == MAPPINGS_BUSY ||
 	       facts.file;
 }
 

@@ -21,8 +21,8 @@ static size_t field_size(uint32_t string_max)
 	return sizeof(__u64) + sizeof(struct record_text) + RECORD_ALIGN(string_max);
 }
 
-// Whether its records have nothing but their header and value.
-static bool is_bare(const struct question *question)
+// Its records may also have a value.
+static bool has_only_header(const struct question *question)
 {
 	return !features_most_fields(question) && !question->has_stack;
 }
@@ -51,14 +51,14 @@ static uint32_t ring_size(const struct question *question)
 		return 64 * MIB;
 	if (question_streams(question) || question->has_call_paths)
 		return 16 * MIB;
-	return is_bare(question) ? MIB : 16 * MIB;
+	return has_only_header(question) ? MIB : 16 * MIB;
 }
 
 static uint32_t table_rows(const struct question *question)
 {
 	if (question_streams(question))
 		return 0;
-	if (is_bare(question))
+	if (has_only_header(question))
 		return BUCKETS_MAX;
 	return question->keys_max *
 	       ((question_has_histograms(question) ? BUCKETS_FOR_EACH_KEY : 1) +
@@ -68,7 +68,7 @@ static uint32_t table_rows(const struct question *question)
 static void make_room_for_spans(struct settings *settings, struct question_sizing *own,
 				const struct question *question)
 {
-	uint32_t first_piece = is_bare(question)
+	uint32_t first_piece = has_only_header(question)
 				       ? (1 + question->has_context) * sizeof(struct record)
 				       : SPAN_RECORD_MAX;
 

@@ -12,7 +12,7 @@
 // As for a trace; see record/holdback.c.
 #define GUESS_WAIT_NS (30 * NS_PER_MS)
 enum { GUESS_SAMPLES_MAX = 4096 };
-enum { LOSS_CHECK_BYTES = 64 << 10, BARE_HIT_ROOM_MIN = 32 };
+enum { BARE_HIT_ROOM_MIN = 32 };
 // Slow spans come in bursts, and each save has its cost.
 #define SAVE_PERIOD_NS NS_PER_S
 
@@ -105,23 +105,6 @@ static uint64_t read_clock(struct recorder *recorder)
 	return now_ns;
 }
 
-static bare_hit_handler take_bare_hits;
-
-void recorder_attach(struct recorder *recorder, const struct plan *plan, struct backend *backend,
-		     const struct gaps *gaps)
-{
-	recorder->plan = plan;
-	recorder->backend = backend;
-	backend->take_bare_hits = take_bare_hits;
-	backend->recorder = recorder;
-	recorder->run_gaps = gaps;
-	recorder->guesses = (struct guesses){ .questions = plan->questions,
-					      .may_stay_undecided = true,
-					      .guess_types = backend->control->guess_types };
-	timestamps_init(&recorder->timestamps, TIME_MONOTONIC);
-	recorder->writer.now_ns = recorder->writer.contents.start_ns = read_clock(recorder);
-}
-
 void recorder_take_signal(struct recorder *recorder)
 {
 	if (!recorder->request->record.last_ns)
@@ -167,52 +150,23 @@ void recorder_start(struct recorder *recorder)
 	writer_start(&recorder->writer);
 }
 
-static void suspect(struct recorder *recorder, uint64_t start, uint64_t end)
-{
-	bool is_open = recorder->gap_end > recorder->position;
-
-	recorder->gap_start = is_open ? MIN(recorder->gap_start, start) : start;
-	recorder->gap_end = MAX(recorder->gap_end, end + 1);
-}
-
-// A hit that found the ring full would have come about a ring's length after what was being read.
-// Where several rings take turns, it could have come anywhere among the records that wait.
 static void count_losses(struct recorder *recorder)
 {
-	const struct settings *settings = &recorder->backend->sizing->settings;
-	struct totals totals = recorder->backend->ops->totals(recorder->backend, 0);
-	uint64_t lost = totals_lost(&totals), lost_to_ring = totals.outcomes[OUTCOME_RING_FULL];
-	size_t more_rings = recorder->backend->more_rings;
-	uint64_t sure_room = more_rings ? 0 : settings->ring_size / settings->question_count;
+	uint64_t count = lost_places_check(&recorder->lost_places, recorder->backend);
 
-	sure_room -= MIN(sure_room, settings->record_room + 2 * LOSS_CHECK_BYTES);
-	if (lost_to_ring > recorder->lost_to_ring)
-		suspect(recorder, recorder->checked_position + sure_room,
-			recorder->position + (1 + more_rings) * settings->ring_size);
-	if (lost - lost_to_ring > recorder->lost - recorder->lost_to_ring)
-		suspect(recorder, recorder->position, recorder->position);
-	if (lost > recorder->lost)
-		writer_add_lost(&recorder->writer, lost - recorder->lost);
-	recorder->lost = lost;
-	recorder->lost_to_ring = lost_to_ring;
-	recorder->checked_position = recorder->position;
+	if (count)
+		writer_add_lost(&recorder->writer, count);
 }
 
-// The next record or hits take at least this many bytes of the ring.
-static inline void advance_position(struct recorder *recorder, uint64_t size)
+static inline void advance_in_ring(struct recorder *recorder, uint64_t size)
 {
-	recorder->position += recorder->record_size;
-	recorder->record_size = size;
-	if (recorder->position - recorder->checked_position >= LOSS_CHECK_BYTES)
+	if (lost_places_advance(&recorder->lost_places, size))
 		count_losses(recorder);
 }
 
 static inline uint32_t gap_flag(const struct recorder *recorder)
 {
-	return recorder->position < recorder->gap_end &&
-			       recorder->position + recorder->record_size > recorder->gap_start
-		       ? HIT_FOLLOWS_GAP
-		       : 0;
+	return lost_places_may_be_here(&recorder->lost_places) ? HIT_FOLLOWS_GAP : 0;
 }
 
 static struct recorded_text text_of_message(const struct sink *message)
@@ -361,7 +315,7 @@ bool recorder_take_record(struct recorder *recorder, const struct record *record
 {
 	const struct captured_site *captured;
 
-	advance_position(recorder, RING_HEADER_SIZE + RECORD_ALIGN(size));
+	advance_in_ring(recorder, RING_HEADER_SIZE + RECORD_ALIGN(size));
 	if (record->schema >= recorder->sites.count || recorder->writer.error)
 		return false;
 	captured = &recorder->sites.items[record->schema];
@@ -387,7 +341,7 @@ static void take_bare_hits(void *context, struct bare_hit *hits, size_t count)
 {
 	struct recorder *recorder = context;
 
-	advance_position(recorder, count * BARE_HIT_ROOM_MIN);
+	advance_in_ring(recorder, count * BARE_HIT_ROOM_MIN);
 	add_new_sites(recorder);
 	if (recorder->writer.error) {
 		recorder->writer.unwritten += count;
@@ -396,6 +350,21 @@ static void take_bare_hits(void *context, struct bare_hit *hits, size_t count)
 	for (size_t i = 0; i < count; i++)
 		hits[i].site = recorder->sites.items[hits[i].site].index;
 	writer_add_bare(&recorder->writer, hits, count, gap_flag(recorder));
+}
+
+void recorder_attach(struct recorder *recorder, const struct plan *plan, struct backend *backend,
+		     const struct gaps *gaps)
+{
+	recorder->plan = plan;
+	recorder->backend = backend;
+	backend->take_bare_hits = take_bare_hits;
+	backend->recorder = recorder;
+	recorder->run_gaps = gaps;
+	recorder->guesses = (struct guesses){ .questions = plan->questions,
+					      .may_stay_undecided = true,
+					      .guess_types = backend->control->guess_types };
+	timestamps_init(&recorder->timestamps, TIME_MONOTONIC);
+	recorder->writer.now_ns = recorder->writer.contents.start_ns = read_clock(recorder);
 }
 
 void recorder_take_trigger(void *context, const struct hit *span, size_t record_size)

@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "cli/captured_values.h"
+#include "cli/lost_places.h"
 #include "cli/request.h"
 #include "output/timestamps.h"
 #include "plan/plan.h"
@@ -30,10 +31,7 @@ struct recorder {
 	struct guesses guesses;
 	uint64_t guesses_due_ns, guessed_ns;
 
-	// In bytes of the ring: how much was read, how much had been when losses were last counted,
-	// and where hits may be missing.
-	uint64_t position, checked_position, gap_start, gap_end;
-	uint64_t record_size, lost, lost_to_ring;
+	struct lost_places lost_places;
 
 	int signal_fd; // readable after SIGUSR1; -1 without --last
 	bool is_signalled;

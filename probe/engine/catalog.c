@@ -2,14 +2,8 @@
 
 #include "common/clock.h"
 #include "common/hash.h"
-#include "elf/debuginfod.h"
 #include "elf/image.h"
-#include "engine/patch_points.h"
-#include "engine/shared_sites.h"
-#include "patch/choice.h"
-#include "source/function_site.h"
-#include "source/marker_choice.h"
-#include "source/source.h"
+#include "engine/planning.h"
 #include "target/overlay.h"
 
 #include <fcntl.h>
@@ -22,11 +16,6 @@ struct plain_file {
 	struct stat status;
 	uint32_t name_hash;
 	UT_hash_handle hh;
-};
-
-struct explained {
-	UT_hash_handle hh;
-	char *message;
 };
 
 void catalog_init(struct catalog *catalog, struct plan *plan, const struct target *target)
@@ -51,226 +40,6 @@ void catalog_use_engine(struct catalog *catalog, struct engine *engine)
 	catalog->engine = engine;
 	vec_each(binary, &catalog->binaries)
 		(*binary)->inode = engine_inode_of(engine, (*binary)->fd);
-}
-
-// Takes the message.
-static void explain_once(struct catalog *catalog, char *message)
-{
-	struct explained *explained;
-
-	HASH_FIND_STR(catalog->explained, message, explained);
-	if (explained) {
-		free(message);
-		return;
-	}
-	diag_note("%s", message);
-	explained = xcalloc(1, sizeof *explained);
-	explained->message = message;
-	HASH_ADD_KEYPTR(hh, catalog->explained, message, strlen(message), explained);
-}
-
-static void explain_unknowns(struct catalog *catalog, const struct site *site)
-{
-	for (size_t i = 0; i < site->argument_count; i++)
-		if (site->arguments[i].operand.kind == OPERAND_UNREADABLE)
-			explain_once(
-				catalog,
-				xasprintf(
-					"%s:%s: arg%zu (%s) cannot be read, and shows as unknown: %s",
-					site->provider, site->name, i,
-					site->arguments[i].operand.text,
-					site->arguments[i].operand.why_unreadable));
-	if (site->usdt.note->has_more_operands)
-		explain_once(catalog, xasprintf("%s:%s: only the first %d arguments are read",
-						site->provider, site->name, USDT_OPERANDS_MAX));
-}
-
-// Raises another probe's semaphore, without the cost of a trap at its sites.
-static void raise_companion(struct binary *binary, const struct usdt_file *file,
-			    const char *provider, const char *name)
-{
-	vec_each(uprobe, &binary->uprobes)
-		if (uprobe->offset == HEADER_PADDING)
-			return;
-	for (const struct usdt_site *site = file->sites; site < file->sites + file->site_count;
-	     site++) {
-		if (!site->semaphore_address || !probe_names_equal(site->provider, provider) ||
-		    !probe_names_equal(site->name, name))
-			continue;
-		markers_add_semaphore(&binary->markers, file, site);
-		if (kernel_raises_semaphore(site))
-			vec_push(&binary->uprobes,
-				 (struct uprobe_site){ HEADER_PADDING, site->semaphore_offset, 0 });
-		return;
-	}
-}
-
-struct planned_file {
-	struct catalog *catalog;
-	struct binary *binary;
-	struct marker_file *markers;
-	struct chooser *chooser; // if sites may move
-	VEC(int) turns;		 // for each uprobe, once one is a function's
-	caller_point_list callers;
-	size_t unwinding_count; // of the sites that the user has not asked for
-};
-
-static int plan_function_site(void *context, struct site *site)
-{
-	struct planned_file *planned = context;
-	struct binary *binary = planned->binary;
-	int first_step = plan_add(planned->catalog->plan, site);
-
-	if (first_step < 0)
-		return first_step;
-	while (planned->turns.count < binary->uprobes.count)
-		vec_push(&planned->turns, 0);
-	vec_push(&planned->turns, function_site_turn(site->function));
-	vec_push(&binary->uprobes, (struct uprobe_site){ site->function->offset, 0, first_step });
-	markers_add_instruction(&binary->markers, site->function->image, site->address);
-	planned->unwinding_count += function_site_is_implied(site->function);
-	if (site->function->point->gate == GATE_EXPECT)
-		vec_each(caller, &site->function->points->callers)
-			vec_push(&planned->callers, *caller);
-	if (planned->catalog->search.target->is_in_process)
-		patch_points_add(binary, site, site->address);
-	return 0;
-}
-
-static int plan_site(void *context, struct site *site)
-{
-	struct catalog *catalog = ((struct planned_file *)context)->catalog;
-	struct binary *binary = ((struct planned_file *)context)->binary;
-	const struct usdt_file *file = site->usdt.file;
-	const struct usdt_site *note = site->usdt.note;
-	struct marker_choice choice =
-		marker_choose(((struct planned_file *)context)->markers, note);
-	struct chooser *chooser = ((struct planned_file *)context)->chooser;
-	const char *companion = NULL;
-	struct stand_ins places;
-	int first_step;
-
-	if (choice.obstacle) {
-		explain_once(catalog, xasprintf("%s:%s is left out of %s: %s", site->provider,
-						site->name, binary->path, choice.obstacle));
-		catalog->left_out_count++;
-		return 0;
-	}
-	site->address += choice.skipped;
-	if ((first_step = plan_add(catalog->plan, site)) < 0)
-		return first_step;
-	explain_unknowns(catalog, site);
-	places = chooser && !choice.skipped
-			 ? chooser_move(chooser, note, &catalog->plan->steps.items[first_step])
-			 : (struct stand_ins){ { note->address + choice.skipped }, 1 };
-	for (size_t i = 0; i < places.count; i++) {
-		int64_t distance = (int64_t)(places.addresses[i] - note->address);
-
-		vec_push(&binary->uprobes, (struct uprobe_site){ note->offset + distance,
-								 kernel_raises_semaphore(note)
-									 ? note->semaphore_offset
-									 : 0,
-								 first_step });
-		markers_add(&binary->markers, file, note, distance);
-		if (catalog->search.target->is_in_process)
-			patch_points_add(binary, site, places.addresses[i])->is_further_way = i;
-	}
-	vec_each(question, catalog->plan->questions)
-		companion = companion ?: signature_companion(question->signatures, note);
-	if (companion)
-		raise_companion(binary, file, site->provider, companion);
-	return 0;
-}
-
-static int plan_sites(struct catalog *catalog, struct binary *binary, struct usdt_file *file,
-		      pid_t thread)
-{
-	// A function's site might come to lie between a moved one and its nop.
-	bool may_move = catalog->search.target->is_in_process &&
-			!questions_use_source(catalog->plan->questions, SOURCE_FUNCTION);
-	struct marker_file markers = { .file = file, .optimisation = catalog->optimisation };
-	struct planned_file planned = { .catalog = catalog,
-					.binary = binary,
-					.markers = &markers,
-					.chooser =
-						may_move ? chooser_new(&markers, thread) : NULL };
-	struct plan *plan = catalog->plan;
-	struct search *search = &catalog->search;
-	int error = search->is_only_for_unwinding
-			    ? 0
-			    : usdt_source.each_site(search, file, plan_site, &planned);
-
-	error = error ?: function_source.each_site(search, file, plan_function_site, &planned);
-	binary->is_only_unwinder =
-		planned.unwinding_count && planned.unwinding_count == binary->uprobes.count;
-	if (!error && planned.turns.count &&
-	    (plan->questions->count > 1 || plan->planned->own_features & FEATURE_SHARED_SITES))
-		shared_sites_join(&binary->uprobes, &plan->steps, planned.turns.items);
-	markers_sort(&binary->markers);
-	return_sites_plan(binary, plan, &planned.callers);
-	patch_points_finish(binary, file);
-	chooser_free(planned.chooser);
-	marker_file_close(&markers);
-	vec_free(&planned.turns);
-	vec_free(&planned.callers);
-	return error;
-}
-
-// Without debug data, functions would be planned with other copies and other arguments.
-static const struct download *download_to_await(struct catalog *catalog, struct usdt_file *file)
-{
-	struct diag_message ignored;
-
-	if (debuginfod_is_configured() && !debuginfod_may_wait() &&
-	    !catalog->search.is_only_for_unwinding &&
-	    questions_use_source(catalog->plan->questions, SOURCE_FUNCTION))
-		diag_captured(&ignored,
-			      debug_info_open(debug_info_of(file, &catalog->search.enumerations)));
-	return debuginfod_take_unfinished();
-}
-
-// Returns the download that the plan has to wait for, or NULL.
-static const struct download *plan_file(struct catalog *catalog, struct binary *binary,
-					pid_t thread, bool is_named)
-{
-	AUTO_CLOSE int root = thread ? process_open_root(thread) : -1;
-	const struct download *download = NULL;
-	struct usdt_file file;
-	int error;
-
-	fstat(binary->fd, &binary->status);
-	catalog->search.is_only_for_unwinding =
-		!is_named && !binary->is_pinned &&
-		!file_choice_accepts(&catalog->choice, binary->fd, binary->path);
-	debuginfod_take_unfinished();
-	if ((error = search_read(&catalog->search, &file, binary->fd, binary->path, root,
-				 is_named))) {
-		if (is_named)
-			catalog->failure = error;
-		return NULL;
-	}
-	if ((file.site_count || is_named) && !usdt_file_is_native(&file)) {
-		diag_note("%s is for another kind of machine; 'usdtprobe list' can still read it",
-			  binary->path);
-		catalog->failure = is_named ? -ENOEXEC : catalog->failure;
-	} else if (!catalog->failure && usdt_file_is_native(&file) &&
-		   !(download = download_to_await(catalog, &file))) {
-		error = plan_sites(catalog, binary, &file, thread);
-		download = error == -EINPROGRESS ? debuginfod_take_unfinished() : NULL;
-		catalog->failure = download ? 0 : error;
-	}
-	usdt_file_free(&file);
-	binary->steps = catalog->plan->steps;
-	catalog->plan->steps = (step_list){ 0 };
-	return download;
-}
-
-static void plan_caller(struct catalog *catalog, struct binary *binary)
-{
-	fstat(binary->fd, &binary->status);
-	return_sites_plan(binary, catalog->plan, &(caller_point_list){ 0 });
-	binary->steps = catalog->plan->steps;
-	catalog->plan->steps = (step_list){ 0 };
 }
 
 static void get_ready_to_arm(struct binary *binary)
@@ -300,8 +69,9 @@ bool catalog_replan(struct catalog *catalog, struct binary *binary)
 	catalog_unplan(catalog, binary);
 	// Without a way to the file, there are no uprobes, and the links say why.
 	if (binary->is_only_caller) {
-		plan_caller(catalog, binary);
-	} else if (catalog_can_reach(catalog, binary, 0) && plan_file(catalog, binary, 0, false)) {
+		planning_add_caller(catalog, binary);
+	} else if (catalog_can_reach(catalog, binary, 0) &&
+		   planning_add_file(catalog, binary, 0, false)) {
 		catalog_unplan(catalog, binary);
 		return false;
 	}
@@ -446,7 +216,7 @@ static struct binary *add(struct catalog *catalog, int fd, const char *path, pid
 		return binary;
 	binary = xcalloc(1, sizeof *binary);
 	*binary = (struct binary){ .fd = fd, .path = xstrdup(path), .inode = inode };
-	if ((download = plan_file(catalog, binary, thread, is_named))) {
+	if ((download = planning_add_file(catalog, binary, thread, is_named))) {
 		postpone(catalog, binary, thread, download);
 		binary->fd = -1;
 		free_binary(catalog, binary);
@@ -478,7 +248,7 @@ struct binary *catalog_add_caller(struct catalog *catalog, int fd, const char *p
 	if (binary.fd < 0)
 		return NULL;
 	binary.path = xstrdup(path);
-	plan_caller(catalog, &binary);
+	planning_add_caller(catalog, &binary);
 	if ((plain = find_plain(catalog, binary.status.st_ino))) {
 		HASH_DEL(catalog->plain_files, plain);
 		free(plain);
@@ -521,10 +291,7 @@ bool catalog_can_reach(const struct catalog *catalog, struct binary *binary, pid
 void catalog_free(struct catalog *catalog)
 {
 	HASH_FREE_ALL(catalog->plain_files, free);
-	for (struct explained *explained = catalog->explained; explained;
-	     explained = explained->hh.next)
-		free(explained->message);
-	HASH_FREE_ALL(catalog->explained, free);
+	planning_free(catalog);
 	vec_each(binary, &catalog->binaries)
 		free_binary(catalog, *binary);
 	vec_free(&catalog->binaries);

@@ -42,7 +42,8 @@ def stress(lab, pid, commands, rounds, seed, check):
     for turn in range(rounds):
         ending = ("interrupt", "kill", "early kill", "early kill")[turn % 4]
         began = time.monotonic()
-        tracer = lab.start(*chance.choice(commands), "--in-process", "-p", pid)
+        command = chance.choice(commands)
+        tracer = lab.start(*command, "--in-process", "-p", pid, form=None if "record" in command else "json")
         if ending == "early kill":
             time.sleep(chance.uniform(0.3, 1) * attach_s)
         else:

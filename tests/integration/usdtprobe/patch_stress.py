@@ -13,6 +13,8 @@ from pathlib import Path
 from patch_lab import await_restored, foreign_memory, stress
 from usdt_lab import PROGRAMS, WORKLOADS, Lab, Puppet, children, wait_until
 
+RECORD = ["record", "--raw", "--force", "-o", "hits.rec"]
+
 PYTHON_LOAD = """
 import gc, sys, threading
 def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -52,7 +54,7 @@ def answering(target, answer):
 def self_check(lab):
     target = Puppet(lab.spawn(["nice", lab.copy(PROGRAMS / "self_check"), 16]))
     commands = [["count", "check:*"], ["count", "-F", "--by", "tid", "check:*"], ["latency", "-F", "check:plain..check:wide"],
-                ["count", "--by", "*(char *)arg0", "check:*"], ["count", "func:fire", "func:fire:return", "check:plain"]]
+                ["count", "--by", "*(char *)arg0", "check:*"], ["count", "func:fire", "func:fire:return", "check:plain"], [*RECORD, "check:*"]]
     yield target.pid, commands, lambda: target.do("rounds", 100)
 
 
@@ -71,7 +73,7 @@ def jvm(lab):
         shutil.copy(system / name, home / name)
     (lab.folder / "Load.java").write_text(JAVA_LOAD)
     target = lab.target(home / "bin/java", "-Xmx128m", "Load.java")
-    yield target.pid, [["count", "hotspot*:*"], ["latency", "gc"], ["hotspot*:*"]], answering(target, "488890 true")
+    yield target.pid, [["count", "hotspot*:*"], ["latency", "gc"], ["hotspot*:*"], [*RECORD, "hotspot*:*"]], answering(target, "488890 true")
 
 
 @contextlib.contextmanager
@@ -88,7 +90,8 @@ def postgresql(lab):
         run("bench", "-i")
         load = lab.spawn([WORKLOADS / "pg.sh", lab.folder, "bench", "-c", 3, "-T", 86400], stderr=subprocess.DEVNULL)
         wait_until(lambda: run("sql", "-c", "select count(*) > 0 from pgbench_history") == "t\n", "pgbench to start")
-        yield pid, [["count", "-F", "postgresql:*"], ["latency", "-F", "statement"], ["count", "-F", "--by", "shape(query)", "query-start"]], check
+        yield pid, [["count", "-F", "postgresql:*"], ["latency", "-F", "statement"], ["count", "-F", "--by", "shape(query)", "query-start"],
+                    [*RECORD, "-F", "lwlock-*"]], check
         for child in children(pid):
             with contextlib.suppress(OSError):  # it has ended
                 await_restored(child)
