@@ -14,13 +14,11 @@ static void add_field(struct captured_site *captured, size_t value)
 struct captured_site captured_site_of(const struct schema *schema, struct recorded_site *site,
 				      uint32_t index)
 {
-	struct captured_site captured = { schema, site, index, .is_plain = !schema->has_stack,
-					  .has_only_numbers = !site->has_filtered_starts };
+	struct captured_site captured = { schema, site, index, .is_plain = !schema->has_stack };
 
 	for (size_t i = 0; i < site->values.count; i++) {
 		const struct recorded_value *value = &site->values.items[i];
 
-		captured.has_only_numbers &= value->role <= VALUE_PRINTED && !value->text;
 		if (value->role > VALUE_PRINTED)
 			continue;
 		if (value_has_number(value))

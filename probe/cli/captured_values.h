@@ -11,7 +11,6 @@ struct captured_site {
 	struct recorded_site *site; // NULL for a schema that is not recorded
 	uint32_t index;		    // among the recording's sites
 	bool is_plain;		    // its records need no hit_decode
-	bool has_only_numbers;	    // each value is one number of the record
 	uint8_t field_count;	    // without the value of --if
 	struct captured_field {
 		uint8_t kind, value;

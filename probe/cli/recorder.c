@@ -319,7 +319,7 @@ bool recorder_take_record(struct recorder *recorder, const struct record *record
 	if (record->schema >= recorder->sites.count || recorder->writer.error)
 		return false;
 	captured = &recorder->sites.items[record->schema];
-	if (captured->has_only_numbers)
+	if (captured->site && captured->schema->has_only_numbers)
 		take_numbers(recorder, captured, record);
 	else if (captured->is_plain)
 		take_values(recorder, captured, record, NULL);

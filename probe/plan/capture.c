@@ -301,6 +301,9 @@ static void describe_site(const struct capture *capture)
 	capture->schema->site_size = message.cursor - message.start;
 	capture->schema->site = xmemdup(message.start, capture->schema->site_size);
 	sink_close(&message);
+	capture->schema->has_only_numbers = !capture->recorded.has_filtered_starts;
+	vec_each(value, &capture->recorded.values)
+		capture->schema->has_only_numbers &= value->role <= VALUE_PRINTED && !value->text;
 }
 
 int capture_compile(struct builder *builder, const struct question *question,

@@ -177,16 +177,11 @@ static bool is_given_register(uint8_t index)
 
 static bool is_bare(const struct draft *draft)
 {
-	enum { HARMLESS = FEATURE_GUESS | FEATURE_EXPRESSIONS | FEATURE_PAIR_KEY_IN_PROCESS };
-	const step_list *steps = draft->builder.steps;
-
-	vec_each(step, steps)
+	vec_each(step, draft->builder.steps)
 		if (step->op > OP_LOAD || !(step->flags & STEP_EMIT) ||
 		    !is_given_register(step->a) || !is_given_register(step->b))
 			return false;
-	return (draft->features & ~HARMLESS) == (FEATURE_STREAM | FEATURE_RECORD) &&
-	       steps->count == draft->schema.fields.count &&
-	       schema_has_only_numbers(&draft->schema);
+	return draft->schema.has_only_numbers && !(draft->features & (FEATURE_LIMIT | FEATURE_CPU));
 }
 
 // Takes the schema over, and empties it, unless the plan has one like it. Returns the index of the

@@ -71,6 +71,7 @@ struct schema {
 	// For `record`, what the recording says of the site, as a message; else NULL.
 	char *site;
 	size_t site_size, thread_size; // the second is that of its struct record_thread
+	bool has_only_numbers;	       // each value of the site is one number of the record
 	// Where several recordings are merged: which one the site is in, and its host or NULL.
 	uint16_t recording;
 	char *host;
@@ -84,11 +85,3 @@ struct schema {
 
 // A record has 16 bits for its schema.
 enum { SCHEMAS_MAX = STEPS_MAX / 2 };
-
-static inline bool schema_has_only_numbers(const struct schema *schema)
-{
-	vec_each(field, &schema->fields)
-		if (field->kind >= FIELD_GUESS)
-			return false;
-	return true;
-}

@@ -176,8 +176,10 @@ static bool accept_dispute(struct stubs *stubs, struct window *window, size_t si
 
 static bool has_fixed_layout(const struct schema *schema)
 {
-	return schema_has_only_numbers(schema) && !schema->span && !schema->has_outer &&
-	       !schema->has_key;
+	vec_each(field, &schema->fields)
+		if (field->kind >= FIELD_GUESS)
+			return false;
+	return !schema->span && !schema->has_outer && !schema->has_key;
 }
 
 __attribute__((flatten)) bool record_check_whole(struct stubs *stubs, struct window *window,

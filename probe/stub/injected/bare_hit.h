@@ -18,11 +18,10 @@ static __attribute__((noinline)) bool send_thread(__u32 cpu)
 	if (slot->has_missed_call)
 		return false;
 	// A signal may end the hit anywhere, so the order matters.
-	slot->thread.is_sent = false;
+	slot->thread.sent_cpu = 0;
 	finish_entry(sizeof *thread);
-	slot->thread.sent_cpu = cpu;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	slot->thread.is_sent = true;
+	slot->thread.sent_cpu = cpu + 1;
 	return true;
 }
 
@@ -45,7 +44,7 @@ static __always_inline bool send_bare_hit(const struct plan_header *plan, const 
 	struct ring_entry *entry;
 	__u64 *word;
 
-	if (unlikely(!slot->thread.is_sent || slot->thread.sent_cpu != cpu) && !send_thread(cpu))
+	if (unlikely(slot->thread.sent_cpu != cpu + 1) && !send_thread(cpu))
 		return false;
 	if (unlikely(!(entry = start_entry(ENTRY_BARE_HIT, size))))
 		return false;

@@ -26,7 +26,8 @@ static __always_inline void follow_thread(__u64 fs_base)
 	struct known_thread *thread = &slot->thread;
 
 	if (unlikely(!fs_base || fs_base != thread->fs_base || !is_recent(thread->asked_at))) {
-		thread->has_ids = thread->has_name = thread->has_uid = thread->is_sent = false;
+		thread->has_ids = thread->has_name = thread->has_uid = false;
+		thread->sent_cpu = 0;
 		// A signal may end the hit anywhere, so the order matters.
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		thread->fs_base = fs_base;

@@ -87,7 +87,7 @@ struct known_thread {
 	__u32 pid, tid, uid;
 	__u8 has_ids, has_name, has_uid, is_own_process;
 	__u64 name[COMM_SIZE / 8];
-	__u32 is_sent, sent_cpu; // as an ENTRY_THREAD
+	__u32 sent_cpu; // one more than that of its ENTRY_THREAD; 0 if none was sent
 };
 
 // How many reads must pass before a permit is asked for again.

@@ -62,6 +62,12 @@ def test_they_keep_their_place_among_texts_and_tracepoints(lab):
 
 
 @pytest.mark.host
+def test_a_filter_that_is_a_plain_number_still_chooses_the_spans(lab):
+    record_puppet(lab, ["--in-process", "--raw", "--if", "arg0", "begin..end"], *[(verb, n % 3) for n in range(9) for verb in ("begin", "end")])
+    assert replay(lab, "latency", "--by", "arg0", "begin..end").counts == {1: 3, 2: 3}
+
+
+@pytest.mark.host
 @pytest.mark.alone
 def test_those_that_the_ring_had_no_room_for_are_counted_and_end_no_span(lab):
     puppet = lab.puppet()
