@@ -234,6 +234,8 @@ static inline char *put_numbers(char *out, const volatile uint64_t *numbers, uin
 static inline char *put_place(char *out, struct thread_slot *slot, struct site_values *last,
 			      uint64_t stack_pointer, uint64_t address)
 {
+	if (stack_pointer == slot->thread.stack_pointer && address == last->address)
+		return mempcpy(out, (char[2]){ 0, 0 }, 2);
 	out = put_change(out, &slot->thread.stack_pointer, stack_pointer);
 	return put_change(out, &last->address, address);
 }
@@ -298,14 +300,16 @@ size_t hit_encoder_add_bare(struct hit_encoder *encoder, const struct bare_hit *
 {
 	const struct bare_hit *hit = hits, *end = hits + MIN(count, FULL_HITS - encoder->hit_count);
 	struct times times = encoder->times;
+	struct site_values *last = last_values_of(&encoder->last, hit->site, hit->number_count);
 	char *out = encoder->rows_end;
+	uint32_t site = hit->site;
 
 	encoder->batch_number++;
 	do {
-		struct site_values *last =
-			last_values_of(&encoder->last, hit->site, hit->number_count);
 		const volatile uint64_t *words = hit->words;
 
+		if (hit->site != site)
+			last = last_values_of(&encoder->last, site = hit->site, hit->number_count);
 		out = put_bare_head(out, encoder, hit, flags);
 		out = put_place(out, encoder->thread, last, words[0], words[1]);
 		out = put_numbers(out, words + 2, last->numbers, hit->number_count);

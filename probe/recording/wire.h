@@ -8,7 +8,7 @@ enum { VARINT_MAX = 10 };
 
 static inline char *wire_put_varint(char *out, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
+	for (; __builtin_expect(value >= 0x80, false); value >>= 7)
 		*out++ = (char)(value | 0x80);
 	*out++ = (char)value;
 	return out;

@@ -25,20 +25,36 @@ static __attribute__((noinline)) bool send_thread(__u32 cpu)
 	return true;
 }
 
-static __attribute__((noinline)) bool load_word(__u64 *word, const struct step *step, __u64 address)
-{
-	*word = 0;
-	return copy_if_present(word, step_load_size(step), address);
-}
-
 static __always_inline __u64 register_in(const struct frame *frame, __u8 index)
 {
 	return index < MACHINE_REGISTERS ? frame->registers[index] : 0;
 }
 
-static __always_inline bool send_bare_hit(const struct plan_header *plan, const struct frame *frame)
+static __attribute__((noinline)) bool compute_word(__u64 *word, const struct step *step,
+						   const struct frame *frame)
 {
-	struct scratch *scratch = &slot->scratch;
+	__u64 sum = step_sum(step, register_in(frame, step->a), register_in(frame, step->b));
+	__u64 loaded = 0;
+
+	if (step->op == OP_LOAD) {
+		slot->scratch.registers[MACHINE_SP] = frame->registers[MACHINE_SP];
+		slot->scratch.registers[MACHINE_IP] = frame->registers[MACHINE_IP];
+		if (!copy_if_present(&loaded, step_load_size(step), sum))
+			return false;
+	}
+	*word = step_narrow(step, step->op == OP_LOAD ? loaded : sum);
+	return true;
+}
+
+// Most arguments are in a register.
+static __always_inline bool only_copies(const struct step *step)
+{
+	return step->op == OP_SUM && step->a < MACHINE_REGISTERS && step->b == REGISTER_ZERO &&
+	       !step->immediate;
+}
+
+static __always_inline bool send_bare_hit(const struct plan_header *plan, struct frame *frame)
+{
 	const struct step *step = (const void *)(plan + 1), *end = step + plan->step_count;
 	__u32 cpu = current_cpu(), size = BARE_HIT_SIZE(plan->step_count);
 	struct ring_entry *entry;
@@ -50,18 +66,18 @@ static __always_inline bool send_bare_hit(const struct plan_header *plan, const 
 		return false;
 	entry->schema = plan->schema;
 	word = (__u64 *)(entry + 1);
-	*word++ = scratch->registers[MACHINE_SP] = frame->registers[MACHINE_SP];
-	*word++ = scratch->registers[MACHINE_IP] = frame->registers[MACHINE_IP];
-	for (; step < end; step++, word++) {
-		*word = step_sum(step, register_in(frame, step->a), register_in(frame, step->b));
-		if (step->op == OP_LOAD && !load_word(word, step, *word))
+	// entry.c has left room for these two.
+	*word++ = frame->registers[MACHINE_SP] = stack_pointer_of(frame);
+	*word++ = frame->registers[MACHINE_IP] = site_of(frame)->ip;
+	for (; step < end; step++, word++)
+		if (likely(only_copies(step)))
+			*word = step_narrow(step, frame->registers[step->a]);
+		else if (!compute_word(word, step, frame))
 			return false;
-		*word = step_narrow(step, *word);
-	}
 	if (unlikely(slot->has_missed_call))
 		return false;
 	finish_entry(size);
-	count_hit(scratch, plan, OUTCOME_DELIVERED);
-	scratch->use_count++;
+	count_hit(&slot->scratch, plan, OUTCOME_DELIVERED);
+	slot->scratch.use_count++;
 	return true;
 }

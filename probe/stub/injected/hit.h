@@ -10,7 +10,7 @@ static __always_inline __u16 *home_of(__u64 fs_base, const struct frame *frame)
 {
 	__u64 thread = fs_base ?: (__u64)frame >> 16;
 
-	return &window.homes[(thread * 0x9e3779b97f4a7c15 >> 32) % HOMES];
+	return &window.homes[thread * 0x9e3779b97f4a7c15 >> (64 - HOME_BITS)];
 }
 
 // A signal handler that leaves by longjmp leaves its slot busy. No two running hits have their
@@ -76,13 +76,6 @@ static __always_inline bool site_has_spans(__u32 plan_index)
 	return plan_has_spans(plan);
 }
 
-// entry.c has left room for these two.
-static __always_inline void complete_frame(struct frame *frame)
-{
-	frame->registers[MACHINE_IP] = site_of(frame)->ip;
-	frame->registers[MACHINE_SP] = (__u64)(frame + 1) + RED_ZONE;
-}
-
 static __always_inline void take_registers(struct scratch *scratch, const struct frame *frame)
 {
 	enum { PUSHED_REGISTERS = 15, FLAGS = 18 };
@@ -91,8 +84,8 @@ static __always_inline void take_registers(struct scratch *scratch, const struct
 	for (int i = 0; i < PUSHED_REGISTERS; i++)
 		scratch->registers[i] = frame->registers[i];
 	scratch->registers[FLAGS] = frame->registers[FLAGS];
-	scratch->registers[MACHINE_IP] = frame->registers[MACHINE_IP];
-	scratch->registers[MACHINE_SP] = frame->registers[MACHINE_SP];
+	scratch->registers[MACHINE_IP] = site_of(frame)->ip;
+	scratch->registers[MACHINE_SP] = stack_pointer_of(frame);
 }
 
 static __attribute__((noinline)) void run_site(__u32 first_step)
@@ -160,6 +153,8 @@ static __always_inline void run_in_slot(struct frame *frame, __u64 fs_base)
 		}
 		if (unlikely(!thread->is_own_process) && !private_page.counts_children)
 			return;
+		if (is_stream && (plan->flags & PLAN_IS_BARE) && likely(send_bare_hit(plan, frame)))
+			return;
 		scratch->pid = thread->pid;
 		scratch->tid = thread->tid;
 	}
@@ -167,9 +162,6 @@ static __always_inline void run_in_slot(struct frame *frame, __u64 fs_base)
 		count_in_known_row(scratch, first_step);
 		return;
 	}
-	complete_frame(frame);
-	if (is_stream && (plan->flags & PLAN_IS_BARE) && likely(send_bare_hit(plan, frame)))
-		return;
 	take_registers(scratch, frame);
 	if (is_stream)
 		run_plans(scratch, first_step);

@@ -46,6 +46,12 @@ static __always_inline const struct stub_site *site_of(const struct frame *frame
 	return (const void *)(frame->return_address + STUB_SITE_OFFSET);
 }
 
+// As it was at the site.
+static __always_inline __u64 stack_pointer_of(const struct frame *frame)
+{
+	return (__u64)(frame + 1) + RED_ZONE;
+}
+
 enum { FUTEX_TID_BITS = 0x3fffffff, CACHE_LINE = 64 };
 
 static __always_inline bool is_run_alive(void)

@@ -182,7 +182,7 @@ struct known_file {
 	__u64 read_only, whole;
 };
 
-enum { HOMES = 1024 };
+enum { HOME_BITS = 10 };
 
 struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u32 owner;   // a robust futex, from which the kernel clears the tracer's tid as it dies
@@ -197,7 +197,7 @@ struct window_memory { // NOLINT(clang-analyzer-optin.performance.Padding)
 	struct settings run_settings;
 	struct window_layout layout;
 	struct known_file files[KNOWN_FILES];
-	OWN_CACHE_LINE __u16 homes[HOMES]; // the slot that a thread tries first
+	OWN_CACHE_LINE __u16 homes[1 << HOME_BITS]; // the slot that a thread tries first
 	struct chunk_pool pool;
 	struct control run_control;
 	struct slot slots[SLOTS_MAX];
