@@ -46,11 +46,13 @@ def test_each_new_id_and_name_is_recorded_at_once(lab):
 def test_a_flood_of_several_threads_is_whole_and_in_order(lab):
     recorder = record_puppet(lab, ["--in-process", TICK], ("ticks", 30000, "4"))
     assert patched_totals(recorder) == (120000, 0, 0)
-    hits, by_thread = replay(lab, "trace", "tick").hits, {}
-    for hit in hits:
+    by_thread, under_way_until, latest = {}, {}, 0
+    for hit in replay(lab, "trace", "tick").hits:
         by_thread.setdefault(hit["tid"], []).append(hit["args"]["i"])
+        # Others overtake a hit only while its thread is preempted in it, and so before that thread's next.
+        assert hit["time_ns"] >= under_way_until.get(hit["tid"], 0)
+        latest = under_way_until[hit["tid"]] = max(latest, hit["time_ns"])
     assert list(by_thread.values()) == [list(range(30000))] * 4
-    assert all(earlier["time_ns"] <= later["time_ns"] for earlier, later in zip(hits, hits[1:]))
 
 
 @pytest.mark.host
