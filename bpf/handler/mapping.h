@@ -59,9 +59,8 @@ __noinline __u64 vma_without_lock(struct scratch *scratch, __u64 address)
 	return 0;
 }
 
-// Leaves the mapping zeroed if there is none. In a busy process, the kernel may never
-// answer. What is read without the lock
-// may be stale; then this returns false, to be called again.
+// Leaves the mapping zeroed if there is none. In a busy process, the kernel may never answer. What
+// is read without the lock may be stale; then this returns false, to be called again.
 static __always_inline bool find_mapping(struct scratch *scratch, __u64 address,
 					 struct mapping *mapping)
 {
