@@ -30,7 +30,7 @@ enum { GENERATIONS = 1 << (32 - PID_BITS) };
 struct kernel_offsets {
 	__u32 task_comm, task_tid, task_tgid, task_leader, task_pid, task_ptrace, task_signal,
 		task_files, task_flags, task_fs_base, task_tls, task_start_time, task_abi,
-		task_cred;
+		task_cred, task_state, task_runtime;
 	__u32 cred_uid;
 	__u32 signal_live, signal_flags, signal_exec_task;
 	__u32 pid_level, pid_numbers, upid_size, upid_namespace, namespace_inode;
@@ -43,7 +43,8 @@ struct kernel_offsets {
 	__u32 mm_users, mm_program, mm_break, pid_tasks, task_pid_links;
 	__u32 proc_inode_pid; // from its inode, and so negative
 	// These are 0 if the kernel was built without the feature.
-	__u32 task_rseq, task_rseq_signature, task_io_uring, mm_id, mm_tlb_generation;
+	__u32 task_rseq, task_rseq_signature, task_io_uring, task_run_delay, mm_id,
+		mm_tlb_generation;
 	__u32 task_seccomp_mode, task_seccomp_filter, filter_allowed_calls;
 };
 

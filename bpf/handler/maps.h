@@ -2,12 +2,11 @@
 #pragma once
 
 #include "bpf/handler/machine.h"
-#include "bpf/ring.h"
+#include "bpf/record_ring.h"
 
 MAP(scratches, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct scratch), BPF_F_MMAPABLE);
 MAP(counters, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct counters), BPF_F_MMAPABLE);
 MAP(records, BPF_MAP_TYPE_ARRAY, 4, 8, 0);
-MAP(ring, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 MAP(table_0, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
 MAP(table_1, BPF_MAP_TYPE_HASH, sizeof(struct row_key), sizeof(struct row), BPF_F_NO_PREALLOC);
 MAP(front_rows, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct front_row), BPF_F_MMAPABLE); // of both tables
@@ -86,10 +85,7 @@ static __always_inline bool span_delete(const struct scratch *scratch, const str
 
 static __always_inline bool ring_emit(const void *record, __u64 size)
 {
-	if (bpf_ringbuf_output(&ring, (void *)record, size, BPF_RB_NO_WAKEUP))
-		return false;
-	ring_wake_reader(&ring, &control.reader_is_asleep);
-	return true;
+	return record_ring_output(record, size);
 }
 
 static __always_inline struct dispute *ring_reserve_dispute(void)

@@ -36,11 +36,16 @@ static __always_inline __u64 thread_base(bool is_i386)
 static __always_inline bool read_off_cpu(struct off_cpu *totals)
 {
 	__u64 task = bpf_get_current_task();
-	const struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
+	struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
 
-	*totals = clock ? clock->off_cpu : (struct off_cpu){ 0 };
-	return clock ||
-	       !bpf_map_update_elem(&thread_clocks, &task, control.empty_piece, BPF_NOEXIST);
+	if (!clock) {
+		*totals = (struct off_cpu){ 0 };
+		return !bpf_map_update_elem(&thread_clocks, &task, control.empty_piece,
+					    BPF_NOEXIST);
+	}
+	catch_up(clock);
+	*totals = clock->off_cpu.totals;
+	return true;
 }
 
 static __always_inline void count_open_stems(const struct scratch *scratch, int change,

@@ -4,10 +4,16 @@
 // The kernel's own constant.
 enum { TASK_DEAD = 0x80 };
 
-// Another CPU may have read its clock a little later.
-static __always_inline __u64 time_since(const struct thread_clock *clock, __u64 now)
+// The event has the state that the thread asked for. With a signal pending, it stays runnable.
+static __always_inline void leave_cpu(struct thread_clock *clock, bool is_preempted)
 {
-	return now - at_most(clock->since_ns, now);
+	bool is_asleep =
+		!is_preempted && TASK_MEMBER(__u32, current_task(), settings.offsets.task_state);
+
+	catch_up(clock);
+	off_cpu_leave(&clock->off_cpu, bpf_ktime_get_ns(), is_asleep, own_scheduler_sums());
+	if (is_asleep && is_inside_span(clock))
+		send_sleep(clock);
 }
 
 // Its arguments are: whether it is a preemption, the task that leaves, the one that comes, and the
@@ -25,17 +31,10 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 		send_exit(before);
 		bpf_map_delete_elem(&thread_clocks, &leaving);
 	} else if (before) {
-		before->since_ns = bpf_ktime_get_ns();
-		before->is_asleep = !(__u8)context->args[0] && (__u32)context->args[3];
-		if (before->is_asleep && is_inside_span(before))
-			send_sleep(before);
+		leave_cpu(before, (__u8)context->args[0]);
 	}
-	// One that seemed to fall asleep but was never woken had a signal pending, and stayed
-	// runnable.
-	if (after && after->since_ns) {
-		after->off_cpu.runnable_ns += time_since(after, bpf_ktime_get_ns());
-		after->since_ns = after->is_asleep = 0;
-	}
+	if (after)
+		off_cpu_arrive(&after->off_cpu, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -43,16 +42,10 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_wakeup")
 int on_wakeup(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 task = context->args[0], now;
+	__u64 task = context->args[0];
 	struct thread_clock *clock = bpf_map_lookup_elem(&thread_clocks, &task);
 
-	if (!clock || !clock->is_asleep)
-		return 0;
-	now = bpf_ktime_get_ns();
-	clock->off_cpu.sleeping_ns += time_since(clock, now);
-	if (is_inside_span(clock))
-		send_wakeup(clock, time_since(clock, now));
-	clock->since_ns = now;
-	clock->is_asleep = false;
+	if (clock && !clock->off_cpu.arrived_ns)
+		report_wakeup(clock, off_cpu_wake(&clock->off_cpu, bpf_ktime_get_ns()));
 	return 0;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bpf/hooks/interrupts.h"
-#include "bpf/ring.h"
 #include "bpf/stack_pieces.h"
 #include "bpf/target.h"
 #include "bpf/thread_clock.h"
@@ -10,32 +9,8 @@
 // The kernel's own constant.
 enum { PF_KTHREAD = 0x00200000 };
 
-MAP(ring, BPF_MAP_TYPE_RINGBUF, 0, 0, 0);
 // One for each CPU, as interrupts are off during a switch. The verifier wants a page to spare.
 MAP(sleep_records, BPF_MAP_TYPE_ARRAY, 4, sizeof(struct sleep_record) + STACK_PAGE, 0);
-
-static __always_inline bool wants_sleeps(void)
-{
-	return settings.features & FEATURE_SLEEPS;
-}
-
-static __always_inline bool is_inside_span(const struct thread_clock *clock)
-{
-	return wants_sleeps() && clock->open_stems && !control.is_stopped;
-}
-
-// When the reader falls behind, stacks give way first and then wake-ups, so that spans still fit.
-static __always_inline bool ring_is_below(__u32 quarters)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < settings.ring_size / 4 * quarters;
-}
-
-static __always_inline void send(struct sleeper *record, __u16 schema, __u64 size)
-{
-	record->schema = schema;
-	if (!bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP))
-		ring_wake_reader(&ring, &control.reader_is_asleep);
-}
 
 static long copy_next_page(__u32 page, struct sleep_record **record)
 {
@@ -56,7 +31,7 @@ static __always_inline void send_sleep(struct thread_clock *clock)
 {
 	struct sleep_record *record = array_item(&sleep_records, bpf_get_smp_processor_id());
 
-	clock->wakeup.sleeper.asleep_ns = clock->since_ns;
+	clock->wakeup.sleeper.asleep_ns = clock->off_cpu.since_ns;
 	if (!record || !ring_is_below(2))
 		return;
 	record->sleeper = clock->wakeup.sleeper;
@@ -64,22 +39,16 @@ static __always_inline void send_sleep(struct thread_clock *clock)
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	record->stack.size = 0;
 	bpf_loop(STACK_PIECES_MAX, copy_next_page, &(struct sleep_record *){ record }, 0);
-	send(&record->sleeper, SCHEMA_SLEEP,
-	     __builtin_offsetof(struct sleep_record, bytes) +
-		     at_most(record->stack.size, STACK_BYTES_MAX));
-}
-
-static __always_inline void send_wakeup(struct thread_clock *clock, __u64 duration_ns)
-{
-	clock->wakeup.duration_ns = duration_ns;
-	if (ring_is_below(3))
-		send(&clock->wakeup.sleeper, SCHEMA_WAKEUP, sizeof clock->wakeup);
+	send_of_sleeper(&record->sleeper, SCHEMA_SLEEP,
+			__builtin_offsetof(struct sleep_record, bytes) +
+				at_most(record->stack.size, STACK_BYTES_MAX));
 }
 
 static __always_inline void send_exit(struct thread_clock *clock)
 {
 	if (wants_sleeps() && clock->wakeup.sleeper.asleep_ns && !control.is_stopped)
-		send(&clock->wakeup.sleeper, SCHEMA_SLEEPER_EXIT, sizeof clock->wakeup.sleeper);
+		send_of_sleeper(&clock->wakeup.sleeper, SCHEMA_SLEEPER_EXIT,
+				sizeof clock->wakeup.sleeper);
 }
 
 static __always_inline void copy_name(char name[COMM_SIZE], __u64 address)

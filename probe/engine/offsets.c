@@ -126,6 +126,9 @@ static void find_offsets(struct lookup *lookup, struct kernel_offsets *offsets)
 	offsets->task_cred = member(lookup, "cred");
 	offsets->task_mm = member(lookup, "mm");
 	offsets->task_signal = member(lookup, "signal");
+	offsets->task_state = member(lookup, "__state");
+	offsets->task_runtime = member(lookup, "se.sum_exec_runtime");
+	offsets->task_run_delay = optional_member(lookup, "sched_info.run_delay");
 #ifdef __x86_64__
 	offsets->task_fs_base = offsets->task_tls = member(lookup, "thread");
 	enter(lookup, "thread_struct");

@@ -3,16 +3,18 @@ import json
 import re
 import signal
 import socket
+import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from recording_lab import replay, start_recorder
-from usdt_lab import MS, PROGRAMS, ROOT, children
+from usdt_lab import IN_GUEST, MS, PROGRAMS, ROOT, children
 
 WORK = "work(char *name)"
 SLEEPS = ["--breakdown", "cpu", "--stack"]
-TIMER = {"kind": "timer"}
+TIMER, UNKNOWN = {"kind": "timer"}, {"kind": "unknown"}
 
 
 def start(lab, words, script, form="json", under=(), tracer_under=()):
@@ -37,6 +39,13 @@ def sleeps_in(function, record):
     return [(sleep["count"], sleep["waker"]) for sleep in found if re.search(r"(read|sleep)\b", " ".join(sleep["stack"]))]
 
 
+def naps_of(record):
+    """A host's kernel may run no BPF in the task that a timer's interrupt lands on. The guests' kernels tell of each."""
+    found = sleeps_in("nap", record)
+    assert [waker for _, waker in found if IN_GUEST or waker != UNKNOWN] == [TIMER] * bool(found)
+    return sum(count for count, _ in found)
+
+
 def process(name, pid):
     return {"kind": "process", "name": name, "pid": pid, "tid": pid}
 
@@ -45,13 +54,13 @@ def test_each_row_has_its_stacks_and_wakers(lab):
     tracer, ids = play(lab, ["latency", WORK, "--by", "name"], "nap thread network nap nest")
     rows = {row["key"]["name"]: row for row in tracer.rows}
     # The timer's interrupt lands on a child that spins, and the network's on the one that sends.
-    assert sleeps_in("nap", rows["nap"]) == [(6, TIMER)] and rows["nap"]["parts"]["sleeping"]["sum"] > 0
+    assert naps_of(rows["nap"]) == 6 and rows["nap"]["parts"]["sleeping"]["sum"] > 0
     assert sleeps_in("await", rows["network"]) == [(1, {"kind": "interrupt", "name": "network"})]
     assert sleeps_in("await", rows["thread"]) == [
         (1, {"kind": "process", "name": "sleeper", "pid": ids["main"], "tid": ids["worker"], "thread": "worker"})]
-    naps, waits = [(3, TIMER)], [(1, process("helper", ids["helper"]))]
-    assert [(sleeps_in("nap", rows[name]), sleeps_in("await", rows[name])) for name in ("first", "second", "nest")] == [
-        (naps, []), ([], waits), (naps, waits)]
+    waits = [(1, process("helper", ids["helper"]))]
+    assert [(naps_of(rows[name]), sleeps_in("await", rows[name])) for name in ("first", "second", "nest")] == [
+        (3, []), (0, waits), (3, waits)]
     assert tracer.totals == (14, 0, 0) and tracer.summary["lost_sleep_ns"] == 0
 
 
@@ -64,15 +73,36 @@ def test_each_row_has_its_stacks_and_wakers(lab):
 ])
 def test_single_spans(lab, words, names):
     tracer, ids = play(lab, [*words, WORK], "nest")
-    naps, waits = [(3, TIMER)], [(1, process("helper", ids["helper"]))]
-    right = {"first": (naps, []), "second": ([], waits), "nest": (naps, waits)}
-    assert [(span["args"]["name"], sleeps_in("nap", span), sleeps_in("await", span)) for span in tracer.records("span")] == [
+    waits = [(1, process("helper", ids["helper"]))]
+    right = {"first": (3, []), "second": (0, waits), "nest": (3, waits)}
+    assert [(span["args"]["name"], naps_of(span), sleeps_in("await", span)) for span in tracer.records("span")] == [
         (name, *right[name]) for name in names]
 
 
 def test_a_system_call_as_the_span(lab):
     tracer, _ = play(lab, ["latency", "syscall:clock_nanosleep"], "nap")
-    assert sleeps_in("nap", tracer.rows[0]) == [(3, TIMER)]
+    assert naps_of(tracer.rows[0]) == 3
+
+
+def close_hooks(tracer, *tracepoints):
+    """Makes any kernel leave out these events."""
+    for tracepoint in tracepoints:
+        (link,) = (info.name for info in Path(f"/proc/{tracer.process.pid}/fdinfo").iterdir()
+                   if f"tp_name:\t{tracepoint}\n" in info.read_text())
+        subprocess.run(["gdb", "-nx", "-batch", "-readnever", "-p", str(tracer.process.pid), "-ex", f"call (int)close({link})"],
+                       check=True, capture_output=True)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("tracepoints", [["sched_wakeup"], ["sched_waking"], ["sched_waking", "sched_wakeup"]])
+def test_a_wakeup_that_the_kernel_does_not_tell_of_still_ends_a_sleep(lab, tracepoints):
+    sleeper, tracer = start(lab, ["latency", WORK, "--by", "name"], "nest")
+    close_hooks(tracer, *tracepoints)
+    helper = process("helper", int(sleeper.finish().split()[1]))
+    rows = {row["key"]["name"]: row for row in tracer.wait().rows}
+    assert sleeps_in("await", rows["second"]) == [(1, UNKNOWN if "sched_waking" in tracepoints else helper)]
+    assert sum(count for count, _ in sleeps_in("nap", rows["first"])) == 3
+    assert rows["first"]["parts"]["sleeping"]["sum"] > 20 * MS and tracer.summary["lost_sleep_ns"] == 0
 
 
 def causes(record):
@@ -97,14 +127,14 @@ def test_a_recording_has_the_sleeps_of_a_live_run(lab):
 
     replayed = replay(lab, "run", "questions")
     assert answers(replayed) == answers(live.wait())
-    assert [sleeps_in("nap", row) for row in replayed.rows if row["key"]["name"] == "nap"] == [[(6, TIMER)]]
+    assert [naps_of(row) for row in replayed.rows if row["key"]["name"] == "nap"] == [6]
     assert [summary["lost_sleep_ns"] for summary in replayed.records("summary")] == [0, 0]
     assert re.search(r"\n +nap at \S*sleeper\.c:\d+", replay(lab, "latency", WORK, "--breakdown", "cpu", "--lines", form="text").out)
 
 
 def test_a_slow_span_saves_its_sleeps(lab):
     lab.run("record", "-o", "saved", "--last", "1m", "--over", "1ms", *SLEEPS, WORK, "--", lab.copy(PROGRAMS / "sleeper"), "nap", "nap", form=None)
-    assert sleeps_in("nap", lab.run("latency", "work", *SLEEPS, "-r", "saved").rows[0]) == [(6, TIMER)]
+    assert naps_of(lab.run("latency", "work", *SLEEPS, "-r", "saved").rows[0]) == 6
 
 
 @pytest.mark.host
@@ -126,7 +156,7 @@ def test_merged_recordings_keep_the_sleeps_of_equal_tids_apart(lab):
     for recorder in recorders:
         recorder.wait()
     rows = {row["key"]["name"]: row for row in lab.run("latency", "work", "--by", "name", *SLEEPS, "-r", "nap", "-r", "network").rows}
-    assert (sleeps_in("nap", rows["nap"]), sleeps_in("await", rows["nap"])) == ([(60, TIMER)], [])
+    assert (naps_of(rows["nap"]), sleeps_in("await", rows["nap"])) == (60, [])
     assert (sleeps_in("nap", rows["network"]), sleeps_in("await", rows["network"])[0][0]) == ([], 20)
     events = json.loads(lab.run("latency", "work", "-r", "nap", "-r", "network", form="trace").out)["traceEvents"]
     threads = {event["name"]: (event["pid"], event["tid"]) for event in events if event["ph"] == "X"}
