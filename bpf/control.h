@@ -9,8 +9,14 @@
 
 enum { TEXT_PAGE = 4096, TEXT_PIECE = 1024, KEY_TAIL_MAX = 1 << 20 };
 // A power of two, so that an index is bounded without a branch.
-enum { STEP_SLOTS = 1 << 17 };
+enum { STEP_BITS = 17, STEP_SLOTS = 1 << STEP_BITS };
 _Static_assert((int)STEPS_MAX <= STEP_SLOTS, "all steps fit");
+
+// In a run without function probes, another instruction may stand for a site's nop. The bits above
+// its first step then say how far it is from that, so that the plans still see the nop's address.
+enum { STAND_IN_REACH = 1 << (31 - STEP_BITS) };
+#define STAND_IN_STEP(first_step, distance) ((first_step) + ((__u32)(distance) << STEP_BITS))
+#define STAND_IN_DISTANCE(first_step) ((__s32)(first_step) >> STEP_BITS)
 enum { GUESSES_MAX = 1 << 16, ENDED_VALUES = 1 << 12, ANNOUNCED_KEYS = 1 << 14 };
 
 enum { SYSTEM_CALLS_MAX = 1 << 10 };

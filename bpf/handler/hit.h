@@ -86,6 +86,8 @@ static __always_inline void handle(__u64 *context)
 #pragma unroll
 			for (int i = 0; i < MACHINE_REGISTERS; i++)
 				scratch->registers[i] = ((volatile __u64 *)context)[i];
+			if (!any_question_needs(FEATURE_CALLS))
+				scratch->registers[MACHINE_IP] -= STAND_IN_DISTANCE(cookie);
 		}
 		run_plans(scratch, cookie);
 		look_for_constants(scratch);

@@ -12,6 +12,7 @@ _Static_assert(1 << BRANCHES_MAX == STAND_INS_MAX, "each way has one");
 
 struct walk {
 	const struct stand_in_search *search;
+	uint64_t site;
 	const struct extent *extent;
 	struct stand_ins found;
 };
@@ -120,6 +121,18 @@ static bool stores_outside_frame(const struct code *code, const struct instructi
 		 has_frame_pointer(code, instruction->address));
 }
 
+// A store's size is not always known, but it reaches only upwards.
+static bool may_change_what_is_read(const struct stand_in_needs *needs,
+				    const struct instruction *instruction)
+{
+	const struct move_end *to = &instruction->move.to;
+	bool is_above = needs->memory == READS_AT_BASE && to->is_memory &&
+			to->reg == (int8_t)needs->base && to->offset >= needs->end_offset;
+
+	return needs->memory != READS_NOTHING &&
+	       (instruction->stack_growth || (instruction->stores && !is_above));
+}
+
 static bool can_be_passed(const struct stand_in_search *search,
 			  const struct instruction *instruction)
 {
@@ -131,7 +144,7 @@ static bool can_be_passed(const struct stand_in_search *search,
 	return instruction->flow == FLOW_NEXT &&
 	       (written != ALL_REGISTERS || instruction->can_be_armed) &&
 	       !(written & search->needs.registers) &&
-	       !(search->needs.memory && (instruction->stores || instruction->stack_growth));
+	       !may_change_what_is_read(&search->needs, instruction);
 }
 
 static bool is_taken(const struct walk *walk, uint64_t address)
@@ -139,10 +152,38 @@ static bool is_taken(const struct walk *walk, uint64_t address)
 	return walk->search->is_taken(walk->search->context, address);
 }
 
+static bool has_site_in_the_way(const struct walk *walk, uint64_t address)
+{
+	return !walk->search->needs.may_pass_sites && is_taken(walk, address);
+}
+
 static bool may_enter(const struct walk *walk, uint64_t address)
 {
 	return range_has(walk->extent->range, address) &&
-	       (walk->search->needs.may_pass_sites || !is_taken(walk, address));
+	       llabs((int64_t)(address - walk->site)) < walk->search->needs.reach &&
+	       !has_site_in_the_way(walk, address);
+}
+
+// An empty destructor is such a function: it has no branch, and leaves the stack alone.
+static bool calls_passable_leaf(const struct walk *walk, const struct instruction *call)
+{
+	const struct stand_in_search *search = walk->search;
+	uint64_t address = call->target;
+	struct instruction passed;
+
+	if (call->flow != FLOW_CALL || call->is_indirect || search->needs.memory != READS_NOTHING)
+		return false;
+	for (int count = 0; count < PASSED_MAX && code_decode(search->code, address, &passed);
+	     count++, address += passed.size) {
+		// The other kind of return pops arguments too.
+		if (passed.flow == FLOW_RETURN)
+			return passed.can_be_armed;
+		if (!can_be_passed(search, &passed) || has_site_in_the_way(walk, address) ||
+		    passed.stack_growth || passed.stores == STORES_ON_STACK ||
+		    passed.written & REGISTER_BIT(search->code->set->stack_register))
+			return false;
+	}
+	return false;
 }
 
 static bool try_address(struct walk *walk, uint64_t address)
@@ -195,7 +236,8 @@ static bool walk_back(struct walk *walk, uint64_t address)
 	for (int count = 0; !try_address(walk, address); count++) {
 		if (count == PASSED_MAX || is_jump_target(code, address) ||
 		    !decode_before(code, address, &passed) ||
-		    !can_be_passed(walk->search, &passed) || !may_enter(walk, passed.address))
+		    !(can_be_passed(walk->search, &passed) || calls_passable_leaf(walk, &passed)) ||
+		    !may_enter(walk, passed.address))
 			return false;
 		address = passed.address;
 	}
@@ -204,10 +246,12 @@ static bool walk_back(struct walk *walk, uint64_t address)
 
 struct stand_ins stand_ins_find(const struct stand_in_search *search, uint64_t site)
 {
-	struct walk walk = { .search = search, .extent = code_extent_at(search->code, site) };
+	struct walk walk = { .search = search,
+			     .site = site,
+			     .extent = code_extent_at(search->code, site) };
 	bool is_found = walk.extent && is_entered_directly(search->code, walk.extent) &&
 			(walk_forward(&walk, site, 0) || walk_back(&walk, site) ||
-			 (!search->needs.one_place && walk_forward(&walk, site, BRANCHES_MAX)));
+			 (search->needs.may_branch && walk_forward(&walk, site, BRANCHES_MAX)));
 
 	return is_found ? walk.found : (struct stand_ins){ 0 };
 }

@@ -14,9 +14,14 @@ struct stand_ins {
 
 struct stand_in_needs {
 	uint64_t registers;
-	bool memory;
-	bool order;	     // among the hits of all threads
-	bool one_place;	     // for all its hits
+	// With READS_AT_BASE, all that is read lies at fixed offsets from one register, below an
+	// end.
+	enum { READS_NOTHING, READS_AT_BASE, READS_ANYWHERE } memory;
+	uint8_t base;
+	int64_t end_offset;
+	int64_t reach; // a stand-in must be nearer to the site than this
+	bool order;    // among the hits of all threads
+	bool may_branch;
 	bool may_pass_sites; // as no answer depends on which of a thread's hits came first
 };
 

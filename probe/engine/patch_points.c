@@ -6,14 +6,14 @@
 
 #include <elf.h>
 
-struct patch_point *patch_points_add(struct binary *binary, const struct site *site,
+struct patch_point *patch_points_add(struct binary *binary, const char *provider, const char *name,
 				     uint64_t address)
 {
 	return vec_push(&binary->points,
 			(struct patch_point){
 				.address = address,
 				.offset = binary->uprobes.items[binary->uprobes.count - 1].offset,
-				.name = xasprintf("%s:%s", site->provider, site->name) });
+				.name = xasprintf("%s:%s", provider, name) });
 }
 
 size_t patch_points_further_ways(const struct binary *binary)

@@ -15,8 +15,9 @@ size_t state_index(const struct patched_file *file, const struct patch_state *st
 
 const struct step *state_plan(const struct patched_file *file, const struct patch_state *state)
 {
-	return &file->binary->steps
-			.items[file->load.points->items[state_index(file, state)].first_step];
+	uint32_t first_step = file->load.points->items[state_index(file, state)].first_step;
+
+	return &file->binary->steps.items[first_step % STEP_SLOTS];
 }
 
 bool state_has_spans(const struct patched_file *file, const struct patch_state *state)

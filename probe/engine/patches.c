@@ -130,8 +130,7 @@ static bool find_obstacles(const struct watch *watch, const struct patched_proce
 
 	if (!common)
 		unpatch_note_global_breakpoints(watch, file);
-	each_state(state, file)
-	{
+	each_state(state, file) {
 		size_t index = state_index(file, state);
 
 		// It has inherited the jump from a parent that we did not know.
@@ -160,8 +159,7 @@ static void keep_spans_together(struct watch *watch, struct patched_process *pro
 	const char *obstacle = process->spans == SPANS_IN_KERNEL ? OBSTACLE_SPANS_APART : NULL;
 	bool has_any = false;
 
-	each_state(state, file)
-	{
+	each_state(state, file) {
 		if (!state_has_spans(file, state))
 			continue;
 		has_any = true;
@@ -174,8 +172,9 @@ static void keep_spans_together(struct watch *watch, struct patched_process *pro
 	}
 	if (!has_any || !obstacle)
 		return;
-	each_state(state, file) if (state_has_spans(file, state) && !state->is_patched)
-		state->obstacle = state->obstacle ?: obstacle;
+	each_state(state, file)
+		if (state_has_spans(file, state) && !state->is_patched)
+			state->obstacle = state->obstacle ?: obstacle;
 	unpatch_process(watch, process, space, OBSTACLE_SPANS_APART, false);
 }
 
@@ -187,8 +186,7 @@ static void set_jumps(struct watch *watch, struct patched_process *process,
 	stubs_sync(watch->patches->stubs, process->tenant.window, binary->installed.first,
 		   binary->installed.count, file->load.bias + binary->points.items->address,
 		   &process->allowed_calls);
-	each_state(state, file)
-	{
+	each_state(state, file) {
 		struct patch_point *point = &binary->points.items[state_index(file, state)];
 
 		if (!state->obstacle)
@@ -228,8 +226,11 @@ static void patch_file(struct watch *watch, struct patched_process *process,
 					   &file->load, file->binary->installed.first);
 		patches->longest_pause_ns = MAX(patches->longest_pause_ns, pause_ns);
 		if (!evictions_watch(watch, process))
-			each_state(state, file) if (!state->is_patched) state->obstacle =
-				state->obstacle ?: "too many pages are mapped for patches already";
+			each_state(state, file)
+				if (!state->is_patched)
+					state->obstacle =
+						state->obstacle
+							?: "too many pages are mapped for patches already";
 	}
 	keep_spans_together(watch, process, file, space, has_run);
 	if (process->tenant.window)
@@ -312,7 +313,9 @@ void patches_update(struct watch *watch, bool may_pause)
 static bool is_wholly_patched(const struct patched_process *process)
 {
 	vec_each(file, &process->files)
-		each_state(state, file) if (!state->is_patched && !file->is_due) return false;
+		each_state(state, file)
+			if (!state->is_patched && !file->is_due)
+				return false;
 	return process->tenant.window;
 }
 
@@ -327,8 +330,7 @@ static void patch_again(struct watch *watch, struct patched_process *process, ui
 	vec_each(file, &process->files) {
 		bool had_spans = false;
 
-		each_state(state, file)
-		{
+		each_state(state, file) {
 			if (state->is_patched && !file->is_due &&
 			    file->binary->armed.state == FILE_PER_PROCESS)
 				had_spans |= patcher_set_jump(&space, &file->load,
@@ -351,8 +353,10 @@ static void take_back_inherited(const struct patched_process *parent, const stru
 	vec_each(file, &parent->files) {
 		const struct use *use = arming_find_use(child, &file->binary->armed);
 
-		each_state(state, file) if (use && use_is_armed(use))
-			patcher_set_breakpoint(&space, &file->load, state_index(file, state));
+		each_state(state, file)
+			if (use && use_is_armed(use))
+				patcher_set_breakpoint(&space, &file->load,
+						       state_index(file, state));
 	}
 	space_close(&space);
 }
@@ -381,8 +385,9 @@ void patches_fork(struct watch *watch, const struct process *parent, struct proc
 		struct patched_file *inherited = patched_file_adopt(younger, file->binary);
 
 		inherited->is_due = true;
-		each_state(state, file) inherited->load.states[state_index(file, state)]
-			.is_contested = state->is_contested;
+		each_state(state, file)
+			inherited->load.states[state_index(file, state)].is_contested =
+				state->is_contested;
 	}
 	if (younger->shares_memory && is_wholly_patched(elder))
 		return;
@@ -421,8 +426,8 @@ void patches_leave(struct watch *watch, pid_t pid, bool has_exited)
 	process->shares_memory = false;
 	vec_each(file, &process->files) {
 		file->is_due = true;
-		each_state(state, file) *state =
-			(struct patch_state){ .is_contested = state->is_contested };
+		each_state(state, file)
+			*state = (struct patch_state){ .is_contested = state->is_contested };
 	}
 	if (has_exited)
 		free_process(watch->patches, process);

@@ -66,12 +66,20 @@ static void raise_companion(struct binary *binary, const struct usdt_file *file,
 	}
 }
 
+// A USDT site that has its plans, but no uprobe yet.
+struct planned_note {
+	const struct usdt_site *note;
+	int first_step, skipped;
+	struct stand_ins stand_ins;
+};
+
 struct planned_file {
 	struct catalog *catalog;
 	struct binary *binary;
 	struct marker_file *markers;
 	struct chooser *chooser; // if sites may move
-	VEC(int) turns;		 // for each uprobe, once one is a function's
+	VEC(struct planned_note) notes;
+	VEC(int) turns; // for each uprobe, once one is a function's
 	caller_point_list callers;
 	size_t unwinding_count; // of the sites that the user has not asked for
 };
@@ -94,7 +102,7 @@ static int plan_function_site(void *context, struct site *site)
 		vec_each(caller, &site->function->points->callers)
 			vec_push(&planned->callers, *caller);
 	if (planned->catalog->search.target->is_in_process)
-		patch_points_add(binary, site, site->address);
+		patch_points_add(binary, site->provider, site->name, site->address);
 	return 0;
 }
 
@@ -102,45 +110,57 @@ static int plan_site(void *context, struct site *site)
 {
 	struct planned_file *planned = context;
 	struct catalog *catalog = planned->catalog;
-	struct binary *binary = planned->binary;
-	const struct usdt_file *file = site->usdt.file;
 	const struct usdt_site *note = site->usdt.note;
 	struct marker_choice choice = marker_choose(planned->markers, note);
-	struct chooser *chooser = planned->chooser;
-	const char *companion = NULL;
-	struct stand_ins places;
-	int first_step;
+	struct planned_note added = { .note = note, .skipped = choice.skipped };
 
 	if (choice.obstacle) {
-		explain_once(catalog, xasprintf("%s:%s is left out of %s: %s", site->provider,
-						site->name, binary->path, choice.obstacle));
+		explain_once(catalog,
+			     xasprintf("%s:%s is left out of %s: %s", site->provider, site->name,
+				       planned->binary->path, choice.obstacle));
 		catalog->left_out_count++;
 		return 0;
 	}
 	site->address += choice.skipped;
-	if ((first_step = plan_add(catalog->plan, site)) < 0)
-		return first_step;
+	if ((added.first_step = plan_add(catalog->plan, site)) < 0)
+		return added.first_step;
 	explain_unknowns(catalog, site);
-	places = chooser && !choice.skipped
-			 ? chooser_move(chooser, note, &catalog->plan->steps.items[first_step])
-			 : (struct stand_ins){ { note->address + choice.skipped }, 1 };
+	if (planned->chooser && !choice.skipped)
+		added.stand_ins = chooser_find(planned->chooser, note,
+					       &catalog->plan->steps.items[added.first_step]);
+	vec_push(&planned->notes, added);
+	return 0;
+}
+
+static void add_note(struct planned_file *planned, const struct planned_note *added)
+{
+	const struct usdt_file *file = planned->markers->file;
+	const struct plan *plan = planned->catalog->plan;
+	const struct usdt_site *note = added->note;
+	struct binary *binary = planned->binary;
+	struct stand_ins places = { { note->address + added->skipped }, 1 };
+	uint64_t semaphore = kernel_raises_semaphore(note) ? note->semaphore_offset : 0;
+	const char *companion = NULL;
+
+	if (added->stand_ins.count &&
+	    chooser_may_move(planned->chooser, &plan->steps.items[added->first_step]))
+		places = added->stand_ins;
 	for (size_t i = 0; i < places.count; i++) {
 		int64_t distance = (int64_t)(places.addresses[i] - note->address);
 
-		vec_push(&binary->uprobes, (struct uprobe_site){ note->offset + distance,
-								 kernel_raises_semaphore(note)
-									 ? note->semaphore_offset
-									 : 0,
-								 first_step });
+		vec_push(&binary->uprobes,
+			 (struct uprobe_site){
+				 note->offset + distance, semaphore,
+				 STAND_IN_STEP(added->first_step, distance - added->skipped) });
 		markers_add(&binary->markers, file, note, distance);
-		if (catalog->search.target->is_in_process)
-			patch_points_add(binary, site, places.addresses[i])->is_further_way = i;
+		if (planned->catalog->search.target->is_in_process)
+			patch_points_add(binary, note->provider, note->name, places.addresses[i])
+				->is_further_way = i;
 	}
-	vec_each(question, catalog->plan->questions)
+	vec_each(question, plan->questions)
 		companion = companion ?: signature_companion(question->signatures, note);
 	if (companion)
-		raise_companion(binary, file, site->provider, companion);
-	return 0;
+		raise_companion(binary, file, note->provider, companion);
 }
 
 static int plan_sites(struct catalog *catalog, struct binary *binary, struct usdt_file *file,
@@ -150,17 +170,20 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	bool may_move = catalog->search.target->is_in_process &&
 			!questions_use_source(catalog->plan->questions, SOURCE_FUNCTION);
 	struct marker_file markers = { .file = file, .optimisation = catalog->optimisation };
-	struct planned_file planned = { .catalog = catalog,
-					.binary = binary,
-					.markers = &markers,
-					.chooser =
-						may_move ? chooser_new(&markers, thread) : NULL };
+	struct planned_file planned = {
+		.catalog = catalog,
+		.binary = binary,
+		.markers = &markers,
+		.chooser = may_move ? chooser_new(&markers, catalog->plan->questions, thread) : NULL
+	};
 	struct plan *plan = catalog->plan;
 	struct search *search = &catalog->search;
 	int error = search->is_only_for_unwinding
 			    ? 0
 			    : usdt_source.each_site(search, file, plan_site, &planned);
 
+	vec_each(note, &planned.notes)
+		add_note(&planned, note);
 	error = error ?: function_source.each_site(search, file, plan_function_site, &planned);
 	binary->is_only_unwinder =
 		planned.unwinding_count && planned.unwinding_count == binary->uprobes.count;
@@ -172,6 +195,7 @@ static int plan_sites(struct catalog *catalog, struct binary *binary, struct usd
 	patch_points_finish(binary, file);
 	chooser_free(planned.chooser);
 	marker_file_close(&markers);
+	vec_free(&planned.notes);
 	vec_free(&planned.turns);
 	vec_free(&planned.callers);
 	return error;

@@ -31,8 +31,10 @@ static void note_breakpoints(struct watch *watch, struct binary *binary, pid_t p
 		return;
 	file = patched_file_adopt(process, binary);
 	if (!space_open(&space, pid) && binary_find_load(&space, binary, &bias))
-		each_state(state, file) state->is_contested |= is_used_by_another(
-			&space, bias + binary->points.items[state_index(file, state)].address);
+		each_state(state, file)
+			state->is_contested |= is_used_by_another(
+				&space,
+				bias + binary->points.items[state_index(file, state)].address);
 	space_close(&space);
 }
 
@@ -48,8 +50,7 @@ void unpatch_note_global_breakpoints(const struct watch *watch, const struct pat
 	start = mmap(NULL, binary->status.st_size, PROT_READ, MAP_PRIVATE, binary->fd, 0);
 	if (start == MAP_FAILED)
 		return;
-	each_state(state, file)
-	{
+	each_state(state, file) {
 		uint8_t first = 0;
 
 		// The file may have been cut short, so it is not read directly.
@@ -67,8 +68,7 @@ void unpatch_process(struct watch *watch, struct patched_process *process,
 	vec_each(file, &process->files) {
 		bool had_spans = false, has_samples = false;
 
-		each_state(state, file)
-		{
+		each_state(state, file) {
 			if (!state->is_patched || !(takes_all || state_has_spans(file, state)))
 				continue;
 			if (!has_samples)
@@ -124,8 +124,7 @@ static void check_file(struct watch *watch, struct patched_process *process,
 		return;
 	// Newer kernels put no breakpoint over a jump, so we make way ourselves.
 	unpatch_note_global_breakpoints(watch, file);
-	each_state(state, file)
-	{
+	each_state(state, file) {
 		if (state->is_patched && state->is_contested)
 			patcher_set_breakpoint(space, &file->load, state_index(file, state));
 		if (!state->is_patched ||
@@ -185,8 +184,7 @@ static void make_way(struct watch *watch, struct patched_process *process, uint6
 	struct space space;
 
 	vec_each(file, &process->files) {
-		each_state(state, file)
-		{
+		each_state(state, file) {
 			if (file->load.points->items[state_index(file, state)].offset != offset)
 				continue;
 			state->is_contested = true;
@@ -249,8 +247,7 @@ void patches_remove(struct watch *watch)
 			if (!binary_find_load(&space, file->binary, &file->load.bias))
 				continue;
 			jumps_remove(&space, &file->binary->markers, file->load.bias);
-			each_state(state, file)
-			{
+			each_state(state, file) {
 				uint64_t semaphore =
 					file->load.points->items[state_index(file, state)]
 						.semaphore;

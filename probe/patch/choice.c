@@ -1,9 +1,13 @@
 #include "patch/choice.h"
 
+#include "bpf/arithmetic.h"
+#include "bpf/control.h"
 #include "bpf/registers.h"
 #include "bpf/variants/features.h"
 #include "patch/fitness.h"
 #include "patch/layout.h"
+#include "stub/plans.h"
+#include "stub/stub.h"
 
 // Libraries lie side by side, so this much around one is likely to be taken.
 #define LIBRARY_NEIGHBOURHOOD (32LL << 20)
@@ -17,7 +21,8 @@ struct chooser {
 	struct space space;
 	struct layout layout;
 	uint64_t bias;
-	bool has_process, is_unfit;
+	bool has_process, is_unfit, spans_lack_room;
+	bool needs_kernel[QUESTIONS_MAX];
 	VEC(uint64_t) chosen;
 	const struct usdt_site *site; // whose turn it is
 	enum room wanted_room;
@@ -32,13 +37,16 @@ void point_read(struct patch_point *point, int fd, const struct markers *neighbo
 	point_describe(point, code, MAX(size, 0), neighbours);
 }
 
-struct chooser *chooser_new(struct marker_file *markers, pid_t thread)
+struct chooser *chooser_new(struct marker_file *markers, const question_list *questions,
+			    pid_t thread)
 {
 	const struct usdt_file *file = markers->file;
 	struct chooser chooser = {
 		.file = file, .markers = markers, .thread = thread, .space.memory = -1
 	};
 
+	for (size_t i = 0; i < questions->count; i++)
+		chooser.needs_kernel[i] = stub_question_obstacle(&questions->items[i]);
 	return file->machine == EM_X86_64 && file->pointer_size == sizeof(uint64_t)
 		       ? xmemdup(&chooser, sizeof chooser)
 		       : NULL;
@@ -131,83 +139,76 @@ static bool is_taken(void *context, uint64_t address)
 	return marker_file_has_site(chooser->markers, address);
 }
 
-struct needs {
-	struct stand_in_needs of_stand_ins;
-	bool own_place;
-};
-
-static struct step *end_of_plans(struct step *plan)
+static void add_needs(struct stand_in_needs *needs, const struct step *step)
 {
-	for (bool has_next = true; has_next;) {
-		const struct plan_header *header = (const void *)plan;
+	bool loads_at_offset =
+		step->op == OP_LOAD && step->a < MACHINE_REGISTERS && step->b == REGISTER_ZERO;
+	int64_t end = (int64_t)(step->immediate + step_load_size(step));
 
-		has_next = header->flags & PLAN_HAS_NEXT;
-		plan += 1 + header->step_count;
+	needs->registers |= REGISTER_BIT(step->a) | REGISTER_BIT(step->b);
+	if (loads_at_offset && needs->memory == READS_NOTHING) {
+		needs->memory = READS_AT_BASE;
+		needs->base = step->a;
+		needs->end_offset = end;
+	} else if (loads_at_offset && needs->base == step->a) {
+		needs->end_offset = MAX(needs->end_offset, end);
+	} else if (step->op == OP_LOAD || step->op == OP_STRING || step->op == OP_GUESS ||
+		   step->op == OP_READ) {
+		needs->memory = READS_ANYWHERE;
 	}
-	return plan;
 }
 
-// Spans and recordings tell hits apart by their frames and addresses. Only sums take the
-// instruction pointer, to find where the file is loaded, and `moved` keeps them right.
-static struct needs visit_steps(struct step *step, int64_t moved)
+// Returns false if a question needs the kernel.
+static bool find_needs(const struct chooser *chooser, const struct step *first_plan,
+		       struct stand_in_needs *needs)
 {
-	struct step *end = end_of_plans(step), *next_plan = step;
-	struct stand_in_needs needs = { 0 };
 	uint32_t features = 0;
 
-	for (; step < end; step++) {
-		if (step == next_plan) {
-			const struct plan_header *header = (const void *)step;
-
-			features |= header->features;
-			next_plan += 1 + header->step_count;
-			continue;
-		}
-		needs.registers |= REGISTER_BIT(step->a) | REGISTER_BIT(step->b);
-		needs.memory |= step->op == OP_LOAD || step->op == OP_STRING ||
-				step->op == OP_GUESS || step->op == OP_READ;
-		if (step->a == MACHINE_IP || step->b == MACHINE_IP)
-			step->immediate -= moved;
+	*needs = (struct stand_in_needs){ .reach = STAND_IN_REACH, .may_branch = true };
+	FOR_EACH_PLAN(plan, first_plan) {
+		if (chooser->needs_kernel[plan->question])
+			return false;
+		features |= plan->features;
+		for (size_t i = 0; i < plan->step_count; i++)
+			add_needs(needs, &steps_of(plan)[i]);
 	}
+	// Spans and recordings tell hits apart by their frames.
 	if (features & (FEATURE_PAIR | FEATURE_RECORD))
-		needs.registers |= REGISTER_BIT(MACHINE_SP) | REGISTER_BIT(MACHINE_IP);
-	needs.order = features & (FEATURE_STREAM | FEATURE_PAIR);
-	needs.one_place = needs.registers & REGISTER_BIT(MACHINE_IP);
-	needs.may_pass_sites = !(features & (~FEATURES_OF_TABLE | FEATURE_LIMIT));
-	return (struct needs){ needs, features & FEATURE_STACK };
+		needs->registers |= REGISTER_BIT(MACHINE_SP);
+	needs->order = features & (FEATURE_STREAM | FEATURE_PAIR);
+	needs->may_pass_sites = !(features & (~FEATURES_OF_TABLE | FEATURE_LIMIT));
+	return true;
 }
 
-static struct stand_ins find_best(struct chooser *chooser, struct stand_in_needs needs)
+struct stand_ins chooser_find(struct chooser *chooser, const struct usdt_site *site,
+			      const struct step *first_plan)
 {
-	struct stand_in_search search = { NULL, needs, is_taken, has_room, chooser };
-	enum room own_room = find_room(chooser, chooser->site->address);
-	struct stand_ins found = { 0 };
-
-	for (chooser->wanted_room = ROOM_FREE; chooser->wanted_room > own_room && !found.count &&
-					       (search.code = marker_file_code(chooser->markers));
-	     chooser->wanted_room--)
-		found = stand_ins_find(&search, chooser->site->address);
-	return found;
-}
-
-// A site that will keep its uprobe stays on its nop, where the kernel needs no single step.
-struct stand_ins chooser_move(struct chooser *chooser, const struct usdt_site *site,
-			      struct step *first_plan)
-{
-	struct needs needs = visit_steps(first_plan, 0);
+	struct stand_in_search search = { .is_taken = is_taken,
+					  .has_room = has_room,
+					  .context = chooser };
 	struct stand_ins found = { 0 };
 	struct diag_message why;
+	enum room own_room;
 
 	chooser->site = site;
 	if (chooser->thread)
 		look_at_process(chooser, site);
-	if (!chooser->is_unfit && !needs.own_place &&
-	    !diag_captured(&why, instruction_set_x86_64.prepare()))
-		found = find_best(chooser, needs.of_stand_ins);
-	if (!found.count)
-		return (struct stand_ins){ { site->address }, 1 };
+	if (chooser->is_unfit || !find_needs(chooser, first_plan, &search.needs) ||
+	    diag_captured(&why, instruction_set_x86_64.prepare()))
+		return found;
+	own_room = find_room(chooser, site->address);
+	for (chooser->wanted_room = ROOM_FREE; chooser->wanted_room > own_room && !found.count &&
+					       (search.code = marker_file_code(chooser->markers));
+	     chooser->wanted_room--)
+		found = stand_ins_find(&search, site->address);
 	for (size_t i = 0; i < found.count; i++)
 		vec_push(&chooser->chosen, found.addresses[i]);
-	visit_steps(first_plan, (int64_t)(*found.addresses - site->address));
+	chooser->spans_lack_room |=
+		own_room == ROOM_NONE && !found.count && stub_site_has_spans(first_plan);
 	return found;
+}
+
+bool chooser_may_move(const struct chooser *chooser, const struct step *first_plan)
+{
+	return !chooser->spans_lack_room || !stub_site_has_spans(first_plan);
 }

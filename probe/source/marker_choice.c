@@ -2,6 +2,8 @@
 
 #include "code/stand_ins.h"
 
+#include <limits.h>
+
 // Function symbols would add little to the unwind table, and take long to read.
 struct code *marker_file_code(struct marker_file *markers)
 {
@@ -49,7 +51,10 @@ static bool can_be_armed(void *context, uint64_t address)
 static int distance_to_stand_in(struct marker_file *markers, const struct usdt_site *site)
 {
 	struct stand_in_search search = { marker_file_code(markers),
-					  { ALL_REGISTERS, true, true, true, false },
+					  { .registers = ALL_REGISTERS,
+					    .memory = READS_ANYWHERE,
+					    .reach = INT_MAX,
+					    .order = true },
 					  is_taken,
 					  can_be_armed,
 					  markers };

@@ -102,7 +102,7 @@ const char *stubs_call_obstacle(const struct stubs *stubs, const struct step *fi
 	unsigned needs = stubs_always_need_ids(stubs) ? NEED_IDS : 0;
 
 	FOR_EACH_PLAN(plan, first_plan)
-	needs |= needs_of_plan(plan);
+		needs |= needs_of_plan(plan);
 	for (const struct call *call = calls; call < calls + LENGTH(calls); call++)
 		if ((call->needs & (needs | NEED_PATCHING)) &&
 		    !(allowed->words[call->number / 64] >> call->number % 64 & 1))

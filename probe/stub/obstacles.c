@@ -14,16 +14,14 @@ static bool has_tracepoints(const struct question *question)
 	return false;
 }
 
-const char *question_obstacle(const struct stubs *stubs, size_t index)
+const char *stub_question_obstacle(const struct question *question)
 {
-	const struct question *question = &stubs->plan->questions->items[index];
 	uint32_t features = features_of(question);
 
 	if (features & (FEATURE_STACK | FEATURE_SLEEPS))
 		return "only the kernel can copy a stack safely";
 	if (features & FEATURE_CPU)
 		return "only the kernel sees a thread's time off the CPU";
-
 	if (features & FEATURE_SYMBOLS)
 		return "sym() goes by the kernel's record of mappings";
 	if (features & ~STUB_ALL_FEATURES)
@@ -69,8 +67,7 @@ static bool needs_our_ids(const struct stubs *stubs, const struct plan_header *p
 const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,
 				bool is_in_our_namespaces)
 {
-	FOR_EACH_PLAN(plan, first_plan)
-	{
+	FOR_EACH_PLAN(plan, first_plan) {
 		if (stubs->question_obstacles[plan->question])
 			return stubs->question_obstacles[plan->question];
 		if (plan_has_op(plan, OP_EXPECT_TAIL_CALL) || plan_has_op(plan, OP_DEFER))
@@ -92,7 +89,7 @@ static bool shares_state(const struct plan_header *plan)
 bool stub_site_has_spans(const struct step *first_plan)
 {
 	FOR_EACH_PLAN(plan, first_plan)
-	if (shares_state(plan))
-		return true;
+		if (shares_state(plan))
+			return true;
 	return false;
 }

@@ -127,7 +127,6 @@ static inline void *window_at(const struct window *window, uint64_t offset)
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
 // obstacles.c
-const char *question_obstacle(const struct stubs *stubs, size_t index);
 
 // calls.c
 // Whatever the plan of the site is.

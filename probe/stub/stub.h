@@ -34,6 +34,7 @@ void stubs_free(struct stubs *stubs);
 // An obstacle is a phrase that says why uprobes must be used; NULL if there is none.
 
 // One that holds for every site of the run.
+const char *stub_question_obstacle(const struct question *question);
 const char *stubs_obstacle(const struct stubs *stubs);
 // For one site's plans in one process. The namespaces are those of pids and of users.
 const char *stubs_site_obstacle(const struct stubs *stubs, const struct step *first_plan,

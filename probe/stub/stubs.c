@@ -122,7 +122,8 @@ struct stubs *stubs_new(struct backend *uprobes, const struct plan *plan, bool f
 				 .futex_offset = sizeof(struct robust_list) },
 	};
 	for (size_t i = 0; i < plan->questions->count; i++)
-		stubs->question_obstacles[i] = question_obstacle(stubs, i);
+		stubs->question_obstacles[i] =
+			stub_question_obstacle(&stubs->plan->questions->items[i]);
 	permit_times_choose(stubs);
 	choose_sizes(stubs);
 	lay_out(stubs);

@@ -68,7 +68,7 @@ static __always_inline bool send_bare_hit(const struct plan_header *plan, struct
 	word = (__u64 *)(entry + 1);
 	// entry.c has left room for these two.
 	*word++ = frame->registers[MACHINE_SP] = stack_pointer_of(frame);
-	*word++ = frame->registers[MACHINE_IP] = site_of(frame)->ip;
+	*word++ = frame->registers[MACHINE_IP] = site_address_of(frame);
 	for (; step < end; step++, word++)
 		if (likely(only_copies(step)))
 			*word = step_narrow(step, frame->registers[step->a]);

@@ -84,7 +84,7 @@ static __always_inline void take_registers(struct scratch *scratch, const struct
 	for (int i = 0; i < PUSHED_REGISTERS; i++)
 		scratch->registers[i] = frame->registers[i];
 	scratch->registers[FLAGS] = frame->registers[FLAGS];
-	scratch->registers[MACHINE_IP] = site_of(frame)->ip;
+	scratch->registers[MACHINE_IP] = site_address_of(frame);
 	scratch->registers[MACHINE_SP] = stack_pointer_of(frame);
 }
 

@@ -47,6 +47,11 @@ static __always_inline const struct stub_site *site_of(const struct frame *frame
 }
 
 // As it was at the site.
+static __always_inline __u64 site_address_of(const struct frame *frame)
+{
+	return site_of(frame)->ip - STAND_IN_DISTANCE(site_of(frame)->first_step);
+}
+
 static __always_inline __u64 stack_pointer_of(const struct frame *frame)
 {
 	return (__u64)(frame + 1) + RED_ZONE;

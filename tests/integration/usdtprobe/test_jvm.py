@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from recording_lab import start_recorder
 from usdt_lab import WORKLOADS, patched_files
 
 pytestmark = pytest.mark.host
@@ -78,8 +79,16 @@ def test_a_running_jvm_is_patched_and_answers_the_same(lab, home):
         tracer = work(java, lab.trace("count", *option, "-p", java.pid, "-b", "jvm", "*"))
         counts.append({probe: tracer.counts[f"hotspot:{probe}"] for probe in ("gc__begin", "gc__end", "thread__start")})
     patched, rest = map(int, re.search(r"(\d+) patched, (\d+) with uprobes", tracer.err).groups())
-    # It is about nine in ten, by where the JVM has put its memory.
-    assert counts[0] == counts[1] and patched >= 7 * rest and "libjvm.so" not in patched_files(java.pid)
+    assert counts[0] == counts[1] and patched >= 9 * rest and "libjvm.so" not in patched_files(java.pid)
+
+
+@pytest.mark.x86
+def test_nine_in_ten_sites_of_a_running_jvm_are_patched_for_a_recording(lab, home):
+    """No question needs more of a site's stand-ins."""
+    java = start(lab, home)
+    recorder = work(java, start_recorder(lab, "--in-process", "-p", java.pid, "-b", "jvm", "*").wait_armed())
+    patched, rest = map(int, re.search(r"(\d+) patched, (\d+) with uprobes", recorder.err).groups())
+    assert patched >= 9 * rest and "libjvm.so" not in patched_files(java.pid)
 
 
 @pytest.mark.x86

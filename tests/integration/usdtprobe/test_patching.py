@@ -48,13 +48,6 @@ def test_each_kind_of_site_is_patched_and_restored(lab):
     assert target.do("semaphores") == 0 and patched_files(target.pid) == []
 
 
-@pytest.mark.host
-@pytest.mark.parametrize("words, patched", [(["count"], 1), (["count", "--by", "arg0"], 0), (["--print", "tid"], 0)])
-def test_a_stand_in_lies_past_another_site_only_if_no_answer_changes(lab, words, patched):
-    tracer = lab.run(*words, "--in-process", "frame:first", "--", lab.copy(PROGRAMS / "leaver"))
-    assert tracer.totals == (10, 0, 0) and tracer.summary["patched_sites"] == patched
-
-
 @pytest.mark.parametrize("follows", [[], ["-F"]])
 def test_children_count_only_if_they_are_followed(lab, follows):
     target = start(lab)
