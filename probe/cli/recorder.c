@@ -12,7 +12,6 @@
 // As for a trace; see record/holdback.c.
 #define GUESS_WAIT_NS (30 * NS_PER_MS)
 enum { GUESS_SAMPLES_MAX = 4096 };
-enum { BARE_HIT_ROOM_MIN = 32 };
 // Slow spans come in bursts, and each save has its cost.
 #define SAVE_PERIOD_NS NS_PER_S
 

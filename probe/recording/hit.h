@@ -50,6 +50,9 @@ struct bare_hit {
 	const volatile uint64_t *words;
 };
 
+// The fewest bytes that one has taken on its way here.
+enum { BARE_HIT_ROOM_MIN = 32 };
+
 // A hit starts with its site, shifted past these.
 enum { HEAD_HAS_THREAD = 1, HEAD_HAS_FLAGS = 2, HEAD_BITS = 2 };
 // A text starts with one of these, or with a number from TEXT_FIRST_OTHER on. Less that, an even

@@ -253,7 +253,7 @@ bool hit_encoder_is_full(const struct hit_encoder *encoder)
 	       encoder->text_count > BLOCK_TEXTS_MAX - SITE_VALUES_MAX;
 }
 
-bool hit_encoder_add(struct hit_encoder *encoder, const struct recorded_site *site,
+void hit_encoder_add(struct hit_encoder *encoder, const struct recorded_site *site,
 		     const struct recorded_hit *hit)
 {
 	struct site_values *last = last_values_of(&encoder->last, hit->site, site->values.count);
@@ -267,7 +267,6 @@ bool hit_encoder_add(struct hit_encoder *encoder, const struct recorded_site *si
 			   : put_numbers(out, hit->numbers, last->numbers, site->values.count);
 	put_time(&encoder->times, hit->time_ns);
 	encoder->hit_count++;
-	return hit_encoder_is_full(encoder);
 }
 
 // A bare_thread stays the same throughout a batch, so only its first hit there needs comparing.

@@ -55,7 +55,8 @@ static inline void writer_add(struct writer *writer, const struct recorded_site 
 {
 	if (hit->time_ns >= writer->block_due_ns)
 		writer_start_block(writer, hit->time_ns);
-	if (hit_encoder_add(writer->encoder, site, hit))
+	hit_encoder_add(writer->encoder, site, hit);
+	if (hit_encoder_is_full(writer->encoder))
 		writer_finish_block(writer);
 }
 

@@ -7,6 +7,9 @@
 // Most records are copied as so many bytes, which takes no loop.
 enum { SMALL_ROOM = 128, PREFETCH_BYTES = 1024 };
 
+_Static_assert(ENTRY_ROOM(BARE_HIT_SIZE(0)) == BARE_HIT_ROOM_MIN,
+	       "the recorder places losses by it");
+
 // A handler may move it.
 static struct slot_reader *reader_of(const struct cursor *cursor)
 {

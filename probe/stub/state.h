@@ -126,8 +126,6 @@ static inline void *window_at(const struct window *window, uint64_t offset)
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 
-// obstacles.c
-
 // calls.c
 // Whatever the plan of the site is.
 bool stubs_always_need_ids(const struct stubs *stubs);
