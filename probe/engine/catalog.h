@@ -45,6 +45,7 @@ struct binary {
 	bool is_pinned;	       // it is to stay although no process maps it
 	bool is_successor; // it has replaced the file that -b names, and stderr is yet to say so
 	bool has_stray_children; // untraced children of plain -p may have inherited its breakpoints
+	bool was_loaded;	 // by a member
 	uint64_t used_ns;	 // when a member last loaded it
 
 	// What the last survey of its users has found (users.c).

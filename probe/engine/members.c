@@ -44,6 +44,7 @@ void members_drop_exited(struct watch *watch)
 void members_map(struct watch *watch, pid_t pid, struct binary *binary, uint64_t time_ns,
 		 enum gap_reason reason)
 {
+	binary->was_loaded = true;
 	binary->used_ns = clock_now_ns();
 	patches_map(watch, pid, binary);
 	arming_map(&watch->arming, members_adopt(watch, pid, time_ns), &binary->armed, time_ns,

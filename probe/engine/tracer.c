@@ -143,30 +143,36 @@ int tracer_load(struct tracer *tracer, bool has_intervals)
 }
 
 // The end of the line that announces the run, to free.
-static char *describe_patches(const struct tracer *tracer, size_t sites)
+static char *describe_patches(const struct tracer *tracer, size_t sites, size_t unloaded)
 {
-	size_t patched = MIN(sites, patches_count(&tracer->watch));
+	size_t patched = MIN(sites - unloaded, patches_count(&tracer->watch));
 	double pause_ms = (double)patches_longest_pause_ns(&tracer->watch) / NS_PER_MS;
+	char later[64] = "", pause[64] = "";
 
 	if (!tracer->target->is_in_process)
 		return xstrdup("");
-	if (!pause_ms)
-		return xasprintf(": %zu patched, %zu with uprobes", patched, sites - patched);
-	return xasprintf(": %zu patched, %zu with uprobes; a thread paused for %.1f ms", patched,
-			 sites - patched, pause_ms);
+	if (unloaded)
+		snprintf(later, sizeof later, ", %zu not loaded yet", unloaded);
+	if (pause_ms)
+		snprintf(pause, sizeof pause, "; a thread paused for %.1f ms", pause_ms);
+	return xasprintf(": %zu patched, %zu with uprobes%s%s", patched, sites - unloaded - patched,
+			 later, pause);
 }
 
 static void announce(struct tracer *tracer)
 {
 	const struct target *target = tracer->target;
-	size_t sites = tracer->tracepoint_count, files = 0;
+	size_t sites = tracer->tracepoint_count, unloaded = 0, files = 0;
 	const char *path = NULL;
 	char *where, *how;
 
 	vec_each(binary, &tracer->catalog.binaries)
 		if (!(*binary)->is_only_unwinder) {
-			sites +=
+			size_t count =
 				(*binary)->markers.sites.count - patch_points_further_ways(*binary);
+
+			sites += count;
+			unloaded += (*binary)->was_loaded ? 0 : count;
 			path = (*binary)->path;
 			files++;
 		}
@@ -179,7 +185,7 @@ static void announce(struct tracer *tracer)
 	engine_start(&tracer->engine);
 	if (tracer->watch.patches)
 		stubs_start(patches_stubs(&tracer->watch));
-	how = describe_patches(tracer, sites);
+	how = describe_patches(tracer, sites, unloaded);
 	tracer->has_started = true;
 	if (sites)
 		diag_note("tracing %zu site%s%s%s", sites, sites == 1 ? "" : "s", where, how);

@@ -92,6 +92,13 @@ def test_nine_in_ten_sites_of_a_running_jvm_are_patched_for_a_recording(lab, hom
 
 
 @pytest.mark.x86
+def test_a_launched_jvm_is_patched_when_it_loads_its_library(lab, home):
+    tracer = lab.run("count", "--in-process", "-b", home / "lib/server/libjvm.so", "*", "--", home / "bin/java", "-version")
+    (sites,) = map(int, re.findall(r": 0 patched, 0 with uprobes, (\d+) not loaded yet", tracer.err))
+    assert tracer.summary["patched_sites"] >= 0.9 * sites and tracer.counts["hotspot:vm__init__end"] == 1
+
+
+@pytest.mark.x86
 def test_the_hottest_probes_of_a_running_jvm_are_patched(lab, home):
     java = start(lab, home, "-XX:+DTraceMethodProbes")
     tracer = lab.trace("count", "--in-process", "-p", java.pid, "--if", 'str(arg1, arg2) == "Gc"', "--by", "str(arg3, arg4)",
