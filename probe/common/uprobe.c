@@ -9,6 +9,7 @@
 #include <linux/perf_event.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 // Newer than the kernel headers and libbpf of Debian 12.
@@ -76,14 +77,19 @@ static int attach_to_directory(int program_fd, pid_t pid)
 						       .columns = (uint64_t[3]){ 0 } });
 }
 
-static bool ask_for_multi(void)
+static int load_empty_program(void)
 {
 	static const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						   { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
 		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
-					       LENGTH(nothing), &options);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, LENGTH(nothing), &options);
+}
+
+static bool ask_for_multi(void)
+{
+	AUTO_CLOSE int program = load_empty_program();
 
 	// A kernel with the link refuses a directory. One whose pid filter matches a whole process,
 	// and not just one thread, refuses a negative pid before that.
@@ -196,6 +202,16 @@ int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_si
 	}
 	fd_list_move(links, &attachment.links);
 	return 0;
+}
+
+// Nobody maps the file, so no process is touched. It only saves time, and so may fail.
+void uprobe_warm_up(fd_list *links)
+{
+	AUTO_CLOSE int program = uprobe_has_multi() ? load_empty_program() : -1;
+	AUTO_CLOSE int file = memfd_create("usdtprobe-warm-up", MFD_CLOEXEC);
+
+	if (program >= 0 && file >= 0)
+		uprobe_attach(program, file, 0, &(struct uprobe_site){ 0 }, 1, links);
 }
 
 struct closing {

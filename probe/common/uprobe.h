@@ -42,6 +42,9 @@ void uprobe_prepare(struct bpf_program *program);
 // Like libbpf, it also leaves the error in errno.
 int uprobe_attach(int program_fd, int file_fd, pid_t pid, const struct uprobe_site *sites,
 		  size_t count, fd_list *links);
+// Making a multi link waits for a grace period, unless another has just done so. This appends one
+// that never fires, so that the wait can pass while the program is still being loaded.
+void uprobe_warm_up(fd_list *links);
 void uprobe_close_links(const int *links, size_t count);
 // The same for a list, which it empties.
 void uprobe_detach(fd_list *links);

@@ -50,15 +50,22 @@ static pid_t hand_over(const int *fds, size_t count, int gate, useconds_t delay_
 	_exit(EXIT_SUCCESS);
 }
 
-// Whether the child has taken the breakpoints out, and only waits for a grace period. If the kernel
-// waits in a function of another name, this is true only once the child has exited.
+static bool file_has(pid_t child, const char *name, const char *function)
+{
+	char *text = read_process_file(child, name, NULL);
+	bool has_it = text && strstr(text, function);
+
+	free(text);
+	return has_it;
+}
+
+// Whether the child has taken the breakpoints out, and only waits for a grace period. Only its
+// stack tells the first such wait from one that comes before, and that needs CAP_SYS_ADMIN. If the
+// kernel waits in functions of other names, this is true only once the child has exited.
 static bool has_only_to_wait(pid_t child)
 {
-	char *function = read_process_file(child, "wchan", NULL);
-	bool is_waiting = function && strstr(function, "synchronize_srcu");
-
-	free(function);
-	return is_waiting || waitpid(child, NULL, WNOHANG);
+	return file_has(child, "wchan", "synchronize_srcu") ||
+	       file_has(child, "stack", "uprobe_unregister_sync") || waitpid(child, NULL, WNOHANG);
 }
 
 void async_detach_uprobes(fd_list *links)

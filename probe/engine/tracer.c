@@ -131,7 +131,9 @@ int tracer_load(struct tracer *tracer, bool has_intervals)
 	catalog_use_engine(&tracer->catalog, &tracer->engine);
 	tracer->watch.unwinder = tracer->unwinder;
 	tracer->watch.launched = tracer->launch.pid;
-	error = watch_open(&tracer->watch) ?: programs_finish(&tracer->engine.programs);
+	if (!(error = watch_open(&tracer->watch)) && tracer->watch.has_files)
+		uprobe_warm_up(&tracer->engine.hooks);
+	error = error ?: programs_finish(&tracer->engine.programs);
 	tracer->backend = tracer->watch.patches ? stubs_backend(patches_stubs(&tracer->watch))
 						: &tracer->engine.backend;
 	if (!error && questions_use_source(tracer->questions, SOURCE_TRACEPOINT))
