@@ -17,6 +17,7 @@ _Static_assert((int)STEPS_MAX <= STEP_SLOTS, "all steps fit");
 enum { STAND_IN_REACH = 1 << (31 - STEP_BITS) };
 #define STAND_IN_STEP(first_step, distance) ((first_step) + ((__u32)(distance) << STEP_BITS))
 #define STAND_IN_DISTANCE(first_step) ((__s32)(first_step) >> STEP_BITS)
+
 enum { GUESSES_MAX = 1 << 16, ENDED_VALUES = 1 << 12, ANNOUNCED_KEYS = 1 << 14 };
 
 enum { SYSTEM_CALLS_MAX = 1 << 10 };

@@ -63,8 +63,7 @@ static inline __attribute__((always_inline)) void off_cpu_arrive(struct off_cpu_
 	}
 }
 
-// For a thread that runs, though since_ns is set. Returns the length of a sleep that this has
-// ended.
+// For a thread that runs, though since_ns is set. Returns the length of any sleep that it ends.
 static inline __attribute__((always_inline)) __u64
 off_cpu_catch_up(struct off_cpu_clock *clock, __u64 now, struct scheduler_sums sums)
 {

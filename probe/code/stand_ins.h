@@ -14,8 +14,7 @@ struct stand_ins {
 
 struct stand_in_needs {
 	uint64_t registers;
-	// With READS_AT_BASE, all that is read lies at fixed offsets from one register, below an
-	// end.
+	// With READS_AT_BASE, it reads only at fixed offsets from `base`, below `end_offset`.
 	enum { READS_NOTHING, READS_AT_BASE, READS_ANYWHERE } memory;
 	uint8_t base;
 	int64_t end_offset;
