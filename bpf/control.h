@@ -96,7 +96,7 @@ struct control { // NOLINT(clang-analyzer-optin.performance.Padding)
 	__u8 guess_types[GUESSES_MAX];
 	struct stem stems[STEMS_MAX];
 	// Two caches of hashes, where a new one takes the place of an old.
-	__u32 ended_values[ENDED_VALUES];
+	__u64 ended_values[ENDED_VALUES];
 	__u64 announced_keys[ANNOUNCED_KEYS];
 	struct shape_rules shape_rules;
 	// For a hit with SYSTEM_CALL_COOKIE: one more than the first step of each entry and exit.

@@ -106,18 +106,25 @@ static long visit_next_span(__u32 round, struct scratch **scratch)
 }
 
 // Whether an END of this process has lately had the same value for the rule. From now on, one has.
+// Each place keeps two hashes. Two statuses that took turns in one would both look like ids.
 static __always_inline bool has_ended_before(const struct scratch *scratch, __u32 rule)
 {
 	__u64 hash[2] = { scratch->pid, scratch->pairing.stem << 8 | rule };
-	__u32 *place, seen;
+	__u64 *place, seen;
+	__u32 tag;
 
 	mix_word(hash, rule == RULE_FRAME
 			       ? scratch->pairing.place.frame
 			       : scratch->pairing.place.marks[at_most(rule % MARKS, MARKS - 1)]);
+	// After one round, some seeds would put all rules in one place.
+	mix_word(hash, 0);
 	place = &control.ended_values[hash[0] >> 32 & (ENDED_VALUES - 1)];
 	seen = *place;
-	*place = hash[0];
-	return seen == (__u32)hash[0];
+	tag = hash[0];
+	if ((__u32)seen == tag)
+		return true;
+	*place = seen << 32 | tag;
+	return seen >> 32 == tag;
 }
 
 static long weigh_rule(__u32 rule, struct scratch **place)

@@ -371,7 +371,7 @@ static void free_questions(question_list *questions)
 	vec_free(questions);
 }
 
-static void open_parts(struct machine_parts *parts)
+static void open_parts(struct machine_parts *parts, uint64_t seed)
 {
 	struct control *control;
 	struct sizing sizing;
@@ -380,7 +380,7 @@ static void open_parts(struct machine_parts *parts)
 	cr_assert_eq(sizing_for(&sizing, &parts->questions, true), 0);
 	sizing.settings.ring_size = MACHINE_RING_SIZE;
 	sizing.settings.seeds[0] = 0x9e3779b97f4a7c15;
-	sizing.settings.seeds[1] = 0xd6e8feb86659fd93;
+	sizing.settings.seeds[1] = seed ?: 0xd6e8feb86659fd93;
 	parts->native = native_new(&parts->plan, &sizing);
 	control = native_backend(parts->native)->control;
 	parts->decoder = (struct decoder){ .schemas = parts->plan.schemas,
@@ -421,7 +421,7 @@ struct machine *machine_new(const struct ask *asks, size_t count)
 	machine->next_address = MACHINE_MEMORY;
 	machine->parts = xcalloc(1, sizeof *machine->parts);
 	machine->parts->questions = questions;
-	open_parts(machine->parts);
+	open_parts(machine->parts, asks->seed);
 	for (size_t i = 0; i < count; i++)
 		machine->parts->answers[i].shows_extras = &machine->shows_extras;
 	return machine;

@@ -12,6 +12,7 @@ struct ask {
 	const char *providers; // the text of a --sig file, for the spans that it declares
 	uint32_t string_max, keys_max;
 	uint64_t limit, over_ns;
+	uint64_t seed; // for the hashes; odd
 	bool has_over, has_stack, is_flow, is_recorded;
 };
 

@@ -200,3 +200,22 @@ Test(machine_span, the_stack_pointer_shows_which_start_was_abandoned)
 	cr_expect_eq(occurrences("1 = 50\n", machine_answer(tested, 0)), ROUNDS);
 	expect_unmatched(ROUNDS, 0);
 }
+
+// With these seeds, hashes that differ in little are neighbours.
+Test(machine_span, no_seed_makes_a_status_look_like_an_id)
+{
+	for (uint64_t seed = 1; seed < 20; seed += 2) {
+		machine_stop();
+		tested = MACHINE({ .kind = QUESTION_LATENCY, .seed = seed });
+		begin_site = machine_site(tested, "begin", "long kind");
+		end_site = machine_site(tested, "end", "long size, long status, long flags");
+		for (uint64_t first = 0; first < 300; first += 3) {
+			for (uint64_t span = first; span < first + 3; span++)
+				FIRE(tested, begin_site, span % 4);
+			for (uint64_t span = first; span < first + 3; span++)
+				FIRE(tested, end_site, 1000 + span, 0, 0);
+		}
+		machine_end_interval(tested);
+		expect_unmatched(0, 0);
+	}
+}
